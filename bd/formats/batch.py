@@ -1,0 +1,19 @@
+"""What a reader of a foreign file hands to the importer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from bd.model.issue import Issue
+from bd.model.values import Record
+
+
+@dataclass
+class Batch:
+    """Issues and memories in stored form, each id and key once, and what happened on the way."""
+
+    format: str
+    issues: list[Issue] = field(default_factory=list)
+    memories: list[Record] = field(default_factory=list)
+    # One sentence for each piece of damage, beginning with its line: "line 7: ...".
+    repairs: list[str] = field(default_factory=list)

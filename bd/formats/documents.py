@@ -1,0 +1,83 @@
+"""The files of a ledger (issues, memories and config), between bytes and checked records."""
+
+from __future__ import annotations
+
+import re
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats import decoding, layout, yaml_writer
+from bd.model import values
+from bd.model.config import normalize_config
+from bd.model.issue import PROSE_FIELDS, normalize
+from bd.model.memory import normalize_memory
+from bd.model.text import quoted
+from bd.model.values import Record
+
+_NORMALIZERS = {"issue": normalize, "memory": normalize_memory, "config": normalize_config}
+_PROSE = frozenset((*PROSE_FIELDS, "value"))
+
+
+def check(path: str, raw: object) -> Record:
+    """The stored form of the document at `path`. Raises InvalidDocument."""
+    kind = layout.kind_of(path)
+    if kind is None:
+        raise InvalidDocument("no ledger file belongs at this path")
+    document = _NORMALIZERS[kind](raw)
+    if kind == "issue" and document["id"].lower() != layout.stem(path):
+        raise InvalidDocument(
+            f"id: {quoted(document['id'])} does not match the file's name",
+            "An id cannot change; put the old one back.",
+            field="id",
+        )
+    if kind == "memory" and layout.memory_path(document["key"]) != path:
+        raise InvalidDocument("key: it does not match the file's name", field="key")
+    return document
+
+
+def dump(document: Record) -> bytes:
+    data = yaml_writer.dump(document, _PROSE).encode()
+    check_size(len(data))
+    return data
+
+
+def load(path: str, data: bytes) -> Record:
+    """Read a committed file. Raises InvalidDocument, with the line where that is known."""
+    from bd.formats import yaml_reader
+
+    check_size(len(data))
+    text = decoding.decode(data)
+    try:
+        return check(path, _as_document(yaml_reader.load(text)))
+    except InvalidDocument as fault:
+        raise with_line(fault, text) from None
+
+
+def parse_typed(text: str) -> Record:
+    """The unchecked fields of a file that a person wrote."""
+    from bd.formats import yaml_reader
+
+    check_size(len(text))
+    return _as_document(yaml_reader.load_typed_by_hand(decoding.unix_lines(text)))
+
+
+def with_line(fault: InvalidDocument, text: str) -> InvalidDocument:
+    """Give a fault in a field the number of the line on which that field begins."""
+    if fault.line is None and fault.field:
+        match = re.search(rf"(?m)^{re.escape(fault.field)} *:", text)
+        fault.line = text.count("\n", 0, match.start()) + 1 if match else None
+    return fault
+
+
+def check_size(size: int) -> None:
+    if size > values.MAX_FILE_BYTES:
+        raise InvalidDocument(
+            "the file would be larger than the limit of 8 MiB",
+            "Carry on in a new issue, and keep long material in the repository.",
+        )
+
+
+def _as_document(parsed: object) -> Record:
+    try:
+        return values.as_mapping(parsed)
+    except InvalidInput as fault:
+        raise InvalidDocument(fault.message, "Write one `key: value` a line.", line=1) from None

@@ -1,0 +1,48 @@
+"""Where each document lives, on the ledger branch and in the checkout alike."""
+
+from __future__ import annotations
+
+import re
+
+from bd.model.ids import is_file_name
+from bd.model.memory import file_stem
+
+ROOT = ".ledger"
+CONFIG = f"{ROOT}/config.yaml"
+ISSUES = f"{ROOT}/issues"
+MEMORIES = f"{ROOT}/memory"
+
+
+def issue_path(issue_id: str) -> str:
+    import hashlib
+
+    shard = hashlib.sha256(issue_id.lower().encode()).hexdigest()[:2]
+    return f"{ISSUES}/{shard}/{issue_id.lower()}.yaml"
+
+
+def memory_path(key: str) -> str:
+    return f"{MEMORIES}/{file_stem(key)}.yaml"
+
+
+def stem(path: str) -> str:
+    """A file's name without its extension. For an issue, that is its id in lower case."""
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
+def kind_of(path: str) -> str | None:
+    """`issue`, `memory` or `config`; None for a path that bd would never write."""
+    if path == CONFIG:
+        return "config"
+    name = stem(path)
+    if not is_file_name(name):
+        return None
+    if path == issue_path(name):
+        return "issue"
+    return "memory" if path == f"{MEMORIES}/{name.lower()}.yaml" else None
+
+
+def is_folder(path: str) -> bool:
+    """Whether bd keeps documents in or below this folder. It looks into no other."""
+    return path in (ROOT, ISSUES, MEMORIES) or bool(
+        re.fullmatch(r"\.ledger/issues/[0-9a-f]{2}", path)
+    )

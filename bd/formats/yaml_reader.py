@@ -1,0 +1,134 @@
+"""Reading YAML as plain data: no aliases, no tags, no repeated keys, and no guessed types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
+from ruamel.yaml.error import YAMLError
+
+from bd.errors import InvalidDocument
+from bd.model import values
+from bd.model.text import quoted
+
+_MOST_REPAIRS = 100
+_NO_KEY = object()
+_TYPED_INITIALS = frozenset("-0123456789tTfFnN~")
+
+
+def load(text: str) -> Any:
+    """Parse one document. Unquoted scalars that look typed come back as `Bare` strings."""
+    try:
+        return _build(_fast_events(text), None)
+    except YAMLError as fault:
+        raise _syntax_error(fault) from None
+
+
+def load_typed_by_hand(text: str) -> Any:
+    """Like `load`, but `title: fix: login` and `title: see #12` mean what their author meant."""
+    lines = text.split("\n")
+    for _ in range(_MOST_REPAIRS):
+        try:
+            return _build(_fast_events("\n".join(lines)), lines)
+        except YAMLError as fault:
+            if not _quote_colon(lines, fault):
+                break
+    try:
+        # The C parser rejects some valid YAML, such as [12:30].
+        return _build(YAML(typ="safe", pure=True).parse("\n".join(lines)), lines)
+    except (YAMLError, AssertionError, ValueError, OverflowError) as fault:
+        raise _syntax_error(fault) from None
+
+
+def _fast_events(text: str) -> Iterator[Any]:
+    return iter(CParser(text).get_event, None)
+
+
+def _build(stream: Iterator[Any], lines: list[str] | None) -> Any:
+    documents: list[Any] = []
+    container: Any = documents
+    key: Any = _NO_KEY
+    outer: list[Any] = []
+    for event in stream:
+        kind = type(event)
+        value: Any
+        if kind is events.ScalarEvent:
+            value = event.value if event.style else _plain_scalar(event, lines)
+        elif kind is events.MappingStartEvent:
+            value = {}
+        elif kind is events.SequenceStartEvent:
+            value = []
+        elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
+            container = outer.pop()
+            continue
+        elif kind is events.AliasEvent:
+            raise _fault(event, "YAML aliases are not allowed", "Quote text that begins with *.")
+        else:
+            continue
+        if event.anchor or event.ctag:
+            raise _fault(
+                event, "YAML anchors and tags are not allowed", "Quote text that begins with & or !."
+            )
+
+        if type(container) is list:
+            container.append(value)
+        elif key is not _NO_KEY:
+            container[key] = value
+            key = _NO_KEY
+        elif kind is not events.ScalarEvent:
+            raise _fault(event, "a key must be text", "Quote text that begins with [ or {.")
+        else:
+            key = event.value
+            if key in container:
+                raise _fault(event, f"the key {quoted(key)} is repeated", "Keep one of the two.")
+
+        if kind is not events.ScalarEvent:
+            outer.append(container)
+            container = value
+            if len(outer) > values.MAX_DEPTH:
+                raise _fault(event, values.too_deep().message, values.too_deep().hint)
+    documents = [document for document in documents if document is not None]
+    if len(documents) > 1:
+        raise InvalidDocument("the file holds several YAML documents", "Remove the `---` lines.")
+    return documents[0] if documents else None
+
+
+def _plain_scalar(event: Any, lines: list[str] | None) -> str | None:
+    text: str = event.value
+    if lines is not None and event.end_mark.line < len(lines):
+        rest = lines[event.end_mark.line][event.end_mark.column :]
+        if text and re.match(r"[ \t]+#\w", rest):
+            return text + rest.rstrip()
+    if not text:
+        return None
+    return values.Bare(text) if text[0] in _TYPED_INITIALS and values.looks_typed(text) else text
+
+
+def _quote_colon(lines: list[str], fault: Any) -> bool:
+    if "mapping values are not allowed" not in (getattr(fault, "problem", None) or ""):
+        return False
+    number = fault.problem_mark.line
+    line = lines[number] if number < len(lines) else ""
+    match = re.fullmatch(r"(\s*(?:- +)?\w+: +)([^\s'\"\[{|>&*!].*:.*)", line)
+    if not match:
+        return False
+    text = match[2].rstrip().replace("'", "''")
+    lines[number] = f"{match[1]}'{text}'"
+    return True
+
+
+def _fault(event: Any, message: str, hint: str) -> InvalidDocument:
+    return InvalidDocument(message, hint, line=event.start_mark.line + 1)
+
+
+def _syntax_error(fault: Exception) -> InvalidDocument:
+    mark = getattr(fault, "problem_mark", None)
+    problem = getattr(fault, "problem", None) or str(fault).partition("\n")[0]
+    return InvalidDocument(
+        f"this is not valid YAML ({problem})",
+        "Indent with spaces, and put quotes around text that begins with a symbol.",
+        line=mark.line + 1 if mark else None,
+    )

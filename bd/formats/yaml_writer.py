@@ -1,0 +1,67 @@
+"""Writing the stored YAML form.
+
+The bytes are part of the format: equal content must give equal blobs in every clone and release.
+No emitter promises that, and libyaml's turns prose with an emoji into one escaped line.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+
+from bd.model.values import Record
+
+# What YAML forbids in a file, or reads as a line break or a byte-order mark.
+_SPECIAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# Begins with a letter, so that no reader takes it for a number, a date or an indicator.
+_PLAIN = re.compile(r"[A-Za-z](?:[^\x00-\x1f:#]|:(?=[^\s]))*(?<!\s)")
+_TYPED_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
+
+
+def dump(document: Record, prose: Collection[str] = ()) -> str:
+    """Block-style YAML. Values under the keys in `prose` are literal blocks even on one line."""
+    lines: list[str] = []
+    _write_mapping(document, "", lines, prose)
+    return "\n".join(lines) + "\n"
+
+
+def _write_mapping(mapping: Record, indent: str, lines: list[str], prose: Collection[str]) -> None:
+    for key, value in mapping.items():
+        _write_entry(f"{indent}{_inline(key)}:", value, indent + "  ", lines, key in prose)
+
+
+def _write_entry(lead: str, value: object, indent: str, lines: list[str], is_prose: bool) -> None:
+    if isinstance(value, str) and (is_prose or "\n" in value) and _fits_literal(value):
+        body = value.removesuffix("\n")
+        chomp = "-" if body == value else "+" if body.endswith("\n") else ""
+        lines.append(f"{lead} |{chomp}")
+        lines.extend(indent + line if line else "" for line in body.split("\n"))
+    elif isinstance(value, dict) and value:
+        first = len(lines)
+        _write_mapping(value, indent, lines, ())
+        if lead.endswith("-"):
+            lines[first] = f"{lead} {lines[first][len(indent) :]}"
+        else:
+            lines.insert(first, lead)
+    elif isinstance(value, list) and value:
+        lines.append(lead)
+        for item in value:
+            _write_entry(f"{indent}-", item, indent + "  ", lines, False)
+    else:
+        lines.append(f"{lead} {_inline(value)}")
+
+
+def _fits_literal(text: str) -> bool:
+    # Editors strip the spaces at the ends of lines, which would then look like an edit.
+    ends_in_space = " \n" in text or "\t\n" in text or text.endswith((" ", "\t"))
+    return bool(text) and not (text[0].isspace() or ends_in_space or _SPECIAL.search(text))
+
+
+def _inline(value: object) -> str:
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if _PLAIN.fullmatch(value) and value.lower() not in _TYPED_WORDS and not _SPECIAL.search(value):
+        return value
+    quoted = json.dumps(value, ensure_ascii=False)
+    return _SPECIAL.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

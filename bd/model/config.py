@@ -1,0 +1,81 @@
+"""The settings that a ledger shares among its clones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from bd.errors import StorageError
+from bd.model import ids, times, values
+from bd.model.issue import FIELDS, as_conflicts, read_fields
+from bd.model.values import Record, as_flag
+
+FORMAT = 1
+
+
+class Setting(NamedTuple):
+    default: Any
+    read: Callable[[Any], Any]
+    meaning: str
+
+
+def _as_duration(value: object) -> str:
+    text = values.as_text(value).strip()
+    times.parse_duration(text)
+    return text
+
+
+def _as_duration_or_never(value: object) -> str:
+    return "never" if str(value).strip().lower() == "never" else _as_duration(value)
+
+
+_as_names = FIELDS["labels"]
+
+SETTINGS = {
+    "prefix": Setting("bd", lambda v: ids.check_prefix(values.as_text(v)), "Prefix of new ids"),
+    "other_prefixes": Setting([], _as_names, "More prefixes that belong to this ledger"),
+    "claims.lease": Setting("24h", _as_duration, "How long a claim lasts unless renewed"),
+    "next.lift_after": Setting(
+        "7d", _as_duration_or_never, "Wait that lifts work one priority step in `next`, or never"
+    ),
+    "close.require_reason": Setting(False, as_flag, "Refuse a close without a reason"),
+    "status.custom": Setting([], _as_names, "More statuses"),
+    "types.custom": Setting([], _as_names, "More issue types"),
+    "links.require": Setting(False, as_flag, "Every code commit must link an issue"),
+    "links.require_claim": Setting(False, as_flag, "The committer must hold the linked issue"),
+    "gates.all": Setting(False, as_flag, "Every issue needs an approved plan"),
+    "gates.forbid_self": Setting(False, as_flag, "Refuse `approve --self`"),
+}
+_READERS = {
+    "format": values.as_count,
+    **{key: setting.read for key, setting in SETTINGS.items()},
+    "conflicts": as_conflicts,
+}
+
+
+def normalize_config(raw: object) -> Record:
+    """A checked copy of config.yaml, with nested sections folded into dotted keys."""
+    mapping = dict(values.as_mapping(raw))
+    _check_format(mapping.get("format"))
+    for section in {key.partition(".")[0] for key in SETTINGS if "." in key}:
+        if isinstance(mapping.get(section), dict):
+            mapping |= {f"{section}.{key}": value for key, value in mapping.pop(section).items()}
+    return read_fields(mapping, _READERS, ("format", "prefix"), 1)
+
+
+def setting(config: Record, key: str) -> Any:
+    """The value in force: the ledger's, or else the default."""
+    return config.get(key, SETTINGS[key].default if key in SETTINGS else None)
+
+
+def prefixes(config: Record) -> list[str]:
+    return [setting(config, "prefix"), *setting(config, "other_prefixes")]
+
+
+def _check_format(version: object) -> None:
+    if version is not None and str(version).isdecimal() and str(version) not in ("0", str(FORMAT)):
+        raise StorageError(
+            f"This ledger has format {version}, and this bd reads format {FORMAT}",
+            "Upgrade the bd-ledger package.",
+            code="format_too_new",
+        )

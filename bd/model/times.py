@@ -1,0 +1,130 @@
+"""Instants, as whole microseconds since the epoch, and the ways they are written."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timedelta, timezone
+
+from bd.errors import InvalidInput
+from bd.model.text import counted, quoted
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+FOREVER = 2**62
+
+# The creation time of an imported issue whose source gave none. It must not depend on the clock.
+UNKNOWN_STAMP = "1970-01-01T00:00:00Z"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MICROSECOND = timedelta(microseconds=1)
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_STAMP = (
+    r"(?a)(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d)?(?:\.(\d{1,9}))?)?"
+    r" ?(?:([Zz])|([+-]\d\d):?(\d\d))?"
+)
+
+
+def to_stamp(instant: int) -> str:
+    """RFC 3339 in UTC, as bd stores every time that it makes."""
+    moment = (_EPOCH + instant * _MICROSECOND).replace(tzinfo=None)
+    return moment.isoformat(timespec="microseconds" if instant % SECOND else "seconds") + "Z"
+
+
+def to_instant(stamp: str) -> int:
+    """Read a stored time. Without a zone it is UTC, so that every clone reads it alike."""
+    moment = _read_stamp(stamp)
+    return _instant_of(moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc))
+
+
+def to_local(instant: int) -> datetime:
+    moment = _EPOCH + instant * _MICROSECOND
+    try:
+        return moment.astimezone()
+    except (OverflowError, OSError, ValueError):
+        return moment
+
+
+def parse_when(text: str, now: int) -> int:
+    """Read a time as people type it: `+3d`, `2027-01-31`, RFC 3339, `tomorrow`, `next monday`."""
+    try:
+        moment = _read_relative(" ".join(text.lower().split()), to_local(now))
+        return _instant_of((moment or _read_stamp(text.strip())).astimezone(timezone.utc))
+    except (ValueError, OverflowError, OSError):
+        raise InvalidInput(
+            f"{quoted(text)} is not a date",
+            "Use 2027-01-31, 2027-01-31T09:00:00Z, +3d (h, d, w, m for months, y), "
+            "tomorrow or next monday.",
+        ) from None
+
+
+def parse_duration(text: str) -> int:
+    """Read a length of time such as `90s`, `30m`, `1h30m` or `7d`."""
+    compact = text.lower().replace(" ", "")
+    if re.fullmatch(r"(?a)(\d{1,9}(\.\d{1,6})?[smhdw]){1,5}", compact):
+        parts = re.findall(r"([\d.]+)(\w)", compact)
+        length = sum(round(float(number) * _UNITS[unit]) for number, unit in parts)
+        if 0 < length <= 3650 * DAY:
+            return length
+    raise InvalidInput(
+        f"{quoted(text)} is not a length of time",
+        "Use a number and a unit, up to ten years: 90s, 30m, 2h, 7d or 1w.",
+    )
+
+
+def spoken(length: int) -> str:
+    """A length of time in its largest fitting unit: `12 minutes`."""
+    length = abs(length)
+    for unit, size, least in (("day", DAY, 2), ("hour", HOUR, 2), ("minute", MINUTE, 2)):
+        if length >= least * size:
+            return counted(round(length / size), unit)
+    return counted(round(length / SECOND), "second")
+
+
+def _instant_of(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def _read_stamp(stamp: str) -> datetime:
+    match = re.fullmatch(_STAMP, stamp)
+    if not match:
+        raise ValueError(stamp)
+    day, minute, second, fraction, utc, zone_hours, zone_minutes = match.groups("")
+    zone = "+00:00" if utc else f"{zone_hours}:{zone_minutes}" if zone_hours else ""
+    moment = datetime.fromisoformat(
+        f"{day}T{minute or '00:00'}{second or ':00'}.{fraction[:6]:0<6}{zone}"
+    )
+    if moment.tzinfo and moment.year in (1, 9999):
+        try:
+            moment.astimezone(timezone.utc)
+        except OverflowError:
+            raise ValueError(stamp) from None
+    return moment
+
+
+def _read_relative(words: str, now: datetime) -> datetime | None:
+    days = {"yesterday": -1, "now": 0, "today": 0, "tomorrow": 1, "next week": 7}
+    if words in days:
+        moment = now + timedelta(days=days[words])
+        return moment if words == "now" else _midnight(moment)
+    weekday = words.removeprefix("next ")
+    if weekday in _WEEKDAYS:
+        ahead = (_WEEKDAYS.index(weekday) - now.weekday() - 1) % 7 + 1
+        return _midnight(now + timedelta(days=ahead))
+    match = re.fullmatch(r"(?a)([+-]?\d{1,6})([hdwmy])", words)
+    if not match:
+        return None
+    number, unit = int(match[1]), match[2]
+    if unit in "hdw":
+        return now + number * _UNITS[unit] * _MICROSECOND
+    from dateutil.relativedelta import relativedelta
+
+    return now + relativedelta(months=number * (12 if unit == "y" else 1))
+
+
+def _midnight(moment: datetime) -> datetime:
+    # Without a zone, so that the offset of that day applies, not today's.
+    return datetime(moment.year, moment.month, moment.day)
