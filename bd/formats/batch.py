@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bd.model.issue import Issue
 from bd.model.values import Record
+
+# Called with how much of a file has been read, and how much there is in all.
+Progress = Callable[[int, int], None]
 
 
 @dataclass

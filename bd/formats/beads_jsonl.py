@@ -1,0 +1,196 @@
+"""Beads' `issues.jsonl`, of every era and from other writers, in and out."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats import json_rows, vocabulary
+from bd.formats.collector import Collector, at_line
+from bd.model import values
+from bd.model.issue import BLOCKS, FIELDS, PARENT, Issue, edge_kind, targets
+from bd.model.text import quoted
+from bd.model.values import Record
+
+_DERIVED = (
+    *("_type", "dependency_count", "dependent_count", "comment_count"),
+    *("revision", "before_sha256", "after_sha256", "path"),
+)
+# Only the ledger that granted a lease or an approval can vouch for it.
+_GRANTED = ("claim", "approval")
+
+
+def _camel_case(field: str) -> str:
+    first, *rest = field.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+_SPELLINGS = {_camel_case(field): field for field in FIELDS if "_" in field} | {
+    "body": "description",
+    "type": "issue_type",
+    "tags": "labels",
+    "wisp": "ephemeral",
+}
+_EDGE_SPELLINGS = {
+    "issueId": "issue_id",
+    "dependsOnId": "depends_on_id",
+    "depends_on": "depends_on_id",
+    "dependsOn": "depends_on_id",
+    "createdAt": "created_at",
+    "createdBy": "created_by",
+}
+_COMMENT_SPELLINGS = {"issueId": "issue_id", "body": "text", "createdAt": "created_at"}
+# Fields that hold the ids at the far end of edges.
+_LINKS = {
+    **dict.fromkeys(("parent", "parentId", "parent_id"), PARENT),
+    **dict.fromkeys(("blockedBy", "blocked_by", "dependsOn", "depends_on"), BLOCKS),
+}
+# JSON allows these raw, but many readers end a line at them.
+_LINE_BREAKS = ("\x85", "\u2028", "\u2029")
+
+
+def read(rows: Iterable[json_rows.Row], collector: Collector) -> None:
+    for line, row in rows:
+        with at_line(line):
+            kind = row.get("_type") or "issue"
+            if kind == "memory":
+                del row["_type"]
+                collector.add_memory(line, row)
+            elif kind == "issue":
+                _read_issue(line, row, collector)
+            else:
+                collector.tally(line, f"skipped a row of the unknown type {quoted(kind)}")
+
+
+def write(issues: Iterable[Issue], memories: Iterable[Record]) -> Iterator[str]:
+    issues = list(issues)
+    waiting = Counter(target.lower() for issue in issues for target in targets(issue, BLOCKS))
+    for issue in issues:
+        yield _line(_exported(issue, waiting[issue["id"].lower()]))
+    for memory in memories:
+        yield _line({"_type": "memory", **memory})
+
+
+def _read_issue(line: int, row: Record, collector: Collector) -> None:
+    for field in _DERIVED:
+        row.pop(field, None)
+    for field in _GRANTED:
+        if row.pop(field, None):
+            collector.tally(line, f"left out the {field}, which an import cannot grant")
+    _respell(row, _SPELLINGS)
+    _read_scalars(row)
+    edges = [_edge(item) for item in _listed(row.get("dependencies"))]
+    edges += _linked_edges(row, edges)
+    comments = [_comment(item) for item in _listed(row.get("comments"))]
+    for entry in (*edges, *comments):
+        owner = entry.pop("issue_id", None)
+        if owner and str(owner).lower() != str(row.get("id")).lower():
+            _note_stray(line, row, entry, owner, collector)
+    issue = collector.add_issue(line, row | {"dependencies": edges, "comments": comments})
+    if len(issue.get("dependencies", ())) < len(edges):
+        collector.tally(line, "skipped a repeated dependency")
+
+
+def _respell(record: Record, spellings: dict[str, str]) -> None:
+    """Rename foreign keys. Where ours has a value too, the other stays as an unknown field."""
+    if spellings.keys().isdisjoint(record):
+        return
+    for foreign, ours in spellings.items():
+        if foreign in record and record.get(ours) in (None, "", []):
+            record[ours] = record.pop(foreign)
+
+
+def _read_scalars(row: Record) -> None:
+    priority = row.get("priority")
+    if priority is None or priority == "":
+        row["priority"] = 0  # Some versions of beads leave zeros out.
+    elif type(priority) is not int and (level := vocabulary.priority(str(priority))) is not None:
+        row["priority"] = level
+    for field in ("status", "issue_type"):
+        if row.get(field) == "":
+            del row[field]
+    if isinstance(row.get("metadata"), str) and row["metadata"].startswith("{"):
+        row["metadata"] = json_rows.parse(row["metadata"])
+
+
+def _listed(value: object) -> list[object]:
+    if value is None or value == "":
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _edge(item: object) -> Record:
+    if not isinstance(item, dict):
+        return {"depends_on_id": item}
+    _respell(item, _EDGE_SPELLINGS)
+    if "depends_on_id" not in item and "id" in item:
+        # `bd show --json` gives the whole issue at the far end.
+        return {
+            "depends_on_id": item["id"],
+            "type": item.get("dependency_type") or item.get("type") or BLOCKS,
+        }
+    item["type"] = item.get("type") or BLOCKS
+    return item
+
+
+def _linked_edges(row: Record, edges: list[Record]) -> list[Record]:
+    """The edges that `parent`, `blockedBy` and the like name and `edges` lacks."""
+    if _LINKS.keys().isdisjoint(row):
+        return []
+    known = {
+        (str(edge.get("depends_on_id")).lower(), edge_kind(str(edge.get("type", BLOCKS))))
+        for edge in edges
+    }
+    missing = []
+    for field, kind in _LINKS.items():
+        for item in _listed(row.pop(field, None)):
+            target = item.get("id") if isinstance(item, dict) else item
+            if (str(target).lower(), kind) not in known:
+                known.add((str(target).lower(), kind))
+                missing.append({"depends_on_id": target, "type": kind})
+    return missing
+
+
+def _comment(item: object) -> Record:
+    if isinstance(item, str):
+        return {"text": item}
+    try:
+        comment = values.as_mapping(item)
+    except InvalidInput as fault:
+        raise InvalidDocument(f"comments: {fault.message}", fault.hint, field="comments") from None
+    _respell(comment, _COMMENT_SPELLINGS)
+    return comment
+
+
+def _note_stray(line: int, row: Record, entry: Record, owner: object, collector: Collector) -> None:
+    if "depends_on_id" in entry and entry["depends_on_id"] == row.get("id"):
+        raise InvalidInput(
+            f"dependencies: one of them belongs to {quoted(owner)}", "Move it to that issue's row."
+        )
+    collector.note(line, f"a dependency or comment names {quoted(owner)}; kept it on this row")
+
+
+def _exported(issue: Issue, dependent_count: int) -> Record:
+    row = {"_type": "issue", **issue}
+    if issue["status"] == "deleted":
+        row["status"] = "tombstone"
+    owner = {"issue_id": issue["id"]}
+    if "dependencies" in issue:
+        row["dependencies"] = [owner | edge | owner for edge in issue["dependencies"]]
+    if "comments" in issue:
+        row["comments"] = [comment | owner for comment in issue["comments"]]
+    if parents := targets(issue, PARENT):
+        row["parent"] = parents[0]
+    row["dependency_count"] = len(targets(issue, BLOCKS))
+    row["dependent_count"] = dependent_count
+    row["comment_count"] = len(issue.get("comments", ()))
+    return row
+
+
+def _line(row: Record) -> str:
+    text = json.dumps(row, ensure_ascii=False, separators=(",", ":"))
+    for character in _LINE_BREAKS:
+        text = text.replace(character, f"\\u{ord(character):04x}")
+    return text + "\n"

@@ -1,0 +1,157 @@
+"""What every reader does with its rows: fill the gaps, check them, and keep each id once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats import duplicates
+from bd.formats.batch import Batch
+from bd.model import ids, times, values
+from bd.model.issue import FIELDS, Issue, as_stamp, normalize, same_birth, with_defaults
+from bd.model.memory import normalize_memory
+from bd.model.text import counted, listed, one_line, quoted
+from bd.model.values import Record
+
+_PAST_TIMES = ("created_at", "started_at", "closed_at", "deleted_at", "updated_at")
+
+
+@contextmanager
+def at_line(line: int) -> Iterator[None]:
+    """Blame `line` for any invalid value."""
+    try:
+        yield
+    except (InvalidInput, RecursionError) as caught:
+        fault = caught if isinstance(caught, InvalidInput) else values.too_deep()
+        field = getattr(fault, "field", None)
+        raise InvalidDocument(fault.message, fault.hint, field=field, line=line) from None
+
+
+class Collector:
+    """Gathers the rows of one file into a Batch."""
+
+    def __init__(self, format: str, prefix: str) -> None:
+        self.prefix = prefix
+        self.batch = Batch(format)
+        self._versions: dict[str, list[tuple[int, Issue]]] = {}
+        self._memories: dict[str, Record] = {}
+        self._seed_of_id: dict[str, str] = {}
+        self._namesakes: Counter[str] = Counter()
+        self._tallies: dict[str, list[int]] = {}
+
+    def note(self, line: int, text: str) -> None:
+        self.batch.repairs.append(f"line {line}: {text}")
+
+    def tally(self, line: int, text: str) -> None:
+        """Note something that may happen on many lines. They share one sentence."""
+        self._tallies.setdefault(text, []).append(line)
+
+    def derive_id(self, seed: str) -> str:
+        """The id for `seed`. Among 100,000 seeds a few would otherwise share one."""
+        issue_id = ids.derived_id(self.prefix, seed)
+        while self._seed_of_id.setdefault(issue_id, seed) != seed:
+            issue_id = ids.derived_id(self.prefix, f"{seed} {issue_id}")
+        return issue_id
+
+    def add_issue(self, line: int, fields: Record) -> Issue:
+        """Check a row, whose keys are ours and which may be changed. Raises InvalidInput."""
+        _fill_times(fields)
+        if fields.get("id") in (None, ""):
+            seed = f"{fields.get('title')}\n{fields['created_at']}"
+            self._namesakes[seed] += 1
+            fields["id"] = self.derive_id(f"{seed}\n{self._namesakes[seed]}")
+        if isinstance(fields.get("comments"), list):
+            self._fill_comment_ids(line, fields)
+        issue = normalize(with_defaults(fields, times.UNKNOWN_STAMP) | _unknown_nulls(fields))
+        self._versions.setdefault(issue["id"].lower(), []).append((line, issue))
+        return issue
+
+    def add_memory(self, line: int, fields: Record) -> None:
+        memory = normalize_memory(fields)
+        earlier = self._memories.get(memory["key"])
+        if earlier is not None:
+            kept = [*earlier.get("conflicts", ()), *memory.get("conflicts", ())]
+            if earlier["value"] == memory["value"]:
+                self.tally(line, "skipped a repeated memory")
+            else:
+                kept.append({"field": "value", "value": earlier["value"]})
+                key = quoted(memory["key"])
+                self.note(line, f"the memory {key} is repeated; its earlier text is a conflict")
+            memory = normalize_memory({**memory, "conflicts": _distinct(kept)})
+        self._memories[memory["key"]] = memory
+
+    def finish(self) -> Batch:
+        batch = self.batch
+        batch.issues = [self._settle(versions) for versions in self._versions.values()]
+        batch.memories = list(self._memories.values())
+        for text, lines in self._tallies.items():
+            first, *others = sorted(set(lines))
+            times_over = f", {counted(len(lines), 'time')}" if len(lines) > 1 else ""
+            also = f" (also line {listed([str(line) for line in others])})" if others else ""
+            self.note(first, text + times_over + also)
+        if not batch.issues and not batch.memories:
+            self.note(1, "the file holds no issues")
+        batch.repairs.sort(key=lambda repair: int(repair[len("line ") : repair.index(":")]))
+        return batch
+
+    def _fill_comment_ids(self, line: int, fields: Record) -> None:
+        # Merges unite comments by id, so one that shared an id would vanish later.
+        taken: set[str] = set()
+        for place, comment in enumerate(fields["comments"]):
+            if not isinstance(comment, dict):
+                continue
+            given = "" if comment.get("id") is None else str(comment["id"])
+            if given in taken:
+                self.tally(line, "gave a new id to a comment that shared one")
+            if not given or given in taken:
+                seed = ascii([fields["id"], comment.get("created_at"), comment.get("text")])
+                comment["id"] = values.content_hash(seed)[:16]
+                if comment["id"] in taken:
+                    comment["id"] += f"-{place}"
+            taken.add(str(comment["id"]))
+
+    def _settle(self, versions: list[tuple[int, Issue]]) -> Issue:
+        if len(versions) == 1:
+            return versions[0][1]
+        *losers, (winning_line, winner) = duplicates.latest_last(versions)
+        kept: list[Record] = list(winner.get("conflicts", ()))
+        for line, loser in losers:
+            found = duplicates.conflicts(winner, loser)
+            if not found:
+                self.tally(line, "skipped a duplicate row that adds nothing")
+                continue
+            kept += found
+            fields = listed([one_line(entry["field"], 40) for entry in found], 8)
+            born = "" if same_birth(winner, loser) else f" (created {loser['created_at']})"
+            self.note(
+                line,
+                f"{winner['id']} is also on line {winning_line}, which stands; "
+                f"kept from this row{born} as conflicts: {fields}",
+            )
+        with at_line(winning_line):
+            return normalize({**winner, "conflicts": _distinct(kept)})
+
+
+def _distinct(entries: list[Record]) -> list[Record]:
+    return list({values.canonical(entry): entry for entry in entries}.values())
+
+
+def _unknown_nulls(fields: Record) -> Record:
+    """Null means "not given" in our fields, but in another tool's it is a value to give back."""
+    return {key: None for key, value in fields.items() if value is None and key not in FIELDS}
+
+
+def _fill_times(fields: Record) -> None:
+    if fields.get("created_at") and fields.get("updated_at"):
+        return
+    known = []
+    for field in _PAST_TIMES:
+        try:
+            known += [as_stamp(fields[field])] if fields.get(field) else []
+        except InvalidInput as fault:
+            raise InvalidDocument(f"{field}: {fault.message}", fault.hint, field=field) from None
+    known = sorted(known, key=times.to_instant) or [times.UNKNOWN_STAMP]
+    fields["created_at"] = fields.get("created_at") or known[0]
+    fields["updated_at"] = fields.get("updated_at") or known[-1]

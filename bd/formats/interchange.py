@@ -1,0 +1,104 @@
+"""Other tools' files, in and out. Reading is pure: the same bytes give the same issues anywhere."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
+
+from bd.errors import InvalidDocument, UsageError
+from bd.formats import beads_jsonl, decoding, github, json_rows, markdown
+from bd.formats.batch import Batch, Progress
+from bd.formats.collector import Collector
+from bd.model.issue import Issue
+from bd.model.text import quoted
+from bd.model.values import Record
+
+IMPORT_FORMATS = ("beads", "github", "csv")
+EXPORT_FORMATS = ("jsonl", "csv", "markdown")
+DATE_ORDERS = ("dmy", "mdy")
+
+_EXTENSIONS = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
+_SIGNATURES = {
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): ("a workbook or an archive", "Save the sheet as CSV."),
+    (b"\x1f\x8b",): ("compressed", "Unpack it first."),
+    (b"SQLite format 3",): ("a database", "Export it as JSONL with the tool that wrote it."),
+}
+
+
+def read(
+    data: bytes,
+    *,
+    prefix: str,
+    format: str | None = None,
+    date_order: str | None = None,
+    progress: Progress | None = None,
+) -> Batch:
+    """The issues and memories in a file. Raises InvalidDocument, with the line."""
+    _check_choice(format, IMPORT_FORMATS, "an import format")
+    _check_choice(date_order, DATE_ORDERS, "a date order")
+    for signatures, (kind, hint) in _SIGNATURES.items():
+        if data.startswith(signatures):
+            raise InvalidDocument(f"the file is {kind}, not text", hint, line=1)
+    collector = Collector(format or _family(data), prefix)
+    try:
+        if collector.batch.format == "csv":
+            from bd.formats import csv_table
+
+            csv_table.read(data, collector, date_order, progress)
+        else:
+            _read_json(data, collector, format, progress)
+    except InvalidDocument as fault:
+        fault.message = _encodable(fault.message)
+        fault.args = (fault.message,)
+        raise
+    batch = collector.finish()
+    batch.repairs = [_encodable(repair) for repair in batch.repairs]
+    return batch
+
+
+def write(issues: Iterable[Issue], memories: Iterable[Record], format: str) -> Iterator[str]:
+    """The file in pieces, to be saved as UTF-8 with line ends untouched. CSV holds no memories."""
+    _check_choice(format, EXPORT_FORMATS, "an export format")
+    if format == "csv":
+        from bd.formats import csv_export
+
+        return csv_export.write(issues)
+    if format == "markdown":
+        return markdown.write(issues, memories)
+    return beads_jsonl.write(issues, memories)
+
+
+def format_for(file_name: str) -> str:
+    """The export format that a file's extension suggests."""
+    return _EXTENSIONS.get(PurePath(file_name).suffix.lower(), "jsonl")
+
+
+def _family(data: bytes) -> str:
+    """`beads` for any JSON, whose first row tells more; else `csv`."""
+    start = data[:4096].decode(decoding.unicode_encoding(data), "ignore").lstrip("\ufeff").strip()
+    # Looking at the second line too gets a damaged first line reported as such.
+    is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n\s*\{\s*"\w+"\s*:', start)
+    return "beads" if is_json else "csv"
+
+
+def _read_json(
+    data: bytes, collector: Collector, format: str | None, progress: Progress | None
+) -> None:
+    rows = json_rows.rows(data, collector.batch.repairs, progress)
+    first = list(itertools.islice(rows, 1))
+    if format is None and first and github.recognizes(first[0][1]):
+        collector.batch.format = "github"
+    reader = github if collector.batch.format == "github" else beads_jsonl
+    reader.read(itertools.chain(first, rows), collector)
+
+
+def _check_choice(given: str | None, choices: tuple[str, ...], what: str) -> None:
+    if given is not None and given not in choices:
+        raise UsageError(f"{quoted(given)} is not {what}", f"Use one of: {', '.join(choices)}.")
+
+
+def _encodable(message: str) -> str:
+    """Messages quote the file, and JSON can spell lone surrogates, which cannot be printed."""
+    return message.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,149 @@
+"""The objects in a JSON file, each with its line: one a line, in arrays, or in pages of arrays."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats import decoding
+from bd.formats.batch import Progress
+from bd.model import values
+from bd.model.text import quoted
+from bd.model.values import Record
+
+Row = tuple[int, Record]
+
+_MARKER = re.compile(r"(<{7}|={7}|>{7}|\|{7})[^\r\n]*")
+# Windows tools leave a byte-order mark at each joint of joined files, and Ctrl-Z at the end.
+_GAP = re.compile(r"[\s\ufeff\x1a]*")
+_LONGEST_INTEGER = 78
+_ROWS_PER_REPORT = 500
+_HINT = "Mend or remove that line. Each issue is one JSON object."
+
+
+def rows(data: bytes, repairs: list[str], progress: Progress | None = None) -> Iterator[Row]:
+    """Each object with the line it begins on. Conflict markers are noted in `repairs`."""
+    if decoding.unicode_encoding(data) != "utf-8":
+        data = decoding.decode(data).encode()
+    # Taking JSON Lines one at a time spares a decoded copy of the whole file.
+    pieces = io.BytesIO(data) if _is_json_lines(data) else [data]
+    done = count = 0
+    for first_line, piece in enumerate(pieces, 1):
+        try:
+            text = decoding.decode(piece)
+        except InvalidDocument as fault:
+            fault.line = first_line + (fault.line or 1) - 1
+            raise
+        for line, end, record in _scan(text, first_line, repairs):
+            for row in _unwrapped(record, line):
+                yield line, row
+            count += 1
+            if progress and count % _ROWS_PER_REPORT == 0:
+                progress(done + len(piece) * end // len(text), len(data))
+        done += len(piece)
+    if progress:
+        progress(len(data), len(data))
+
+
+def parse(text: str) -> Any:
+    """One JSON value, under the same rules as a row."""
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as fault:
+        raise InvalidInput(f"{quoted(text)} is not valid JSON ({fault.msg})") from None
+    except RecursionError:
+        raise values.too_deep() from None
+
+
+def _is_json_lines(data: bytes) -> bool:
+    return bool(re.match(rb"(\xef\xbb\xbf)?\s*(<{7}.*\s+)?\{.*\}[ \t\r]*\n", data))
+
+
+def _scan(text: str, line: int, repairs: list[str]) -> Iterator[tuple[int, int, Record]]:
+    position = counted_to = depth = 0
+    while True:
+        gap = _GAP.match(text, position)
+        position = gap.end() if gap else position
+        if position == len(text):
+            break
+        line += text.count("\n", counted_to, position)
+        counted_to = position
+        symbol = text[position]
+        if symbol == "{":
+            record, position = _read_object(text, position, line)
+            yield line, position, record
+        elif symbol == "[" or (depth and symbol in ",]"):
+            depth += {"[": 1, ",": 0, "]": -1}[symbol]
+            position += 1
+            if depth > values.MAX_DEPTH:
+                raise InvalidDocument(values.too_deep().message, _HINT, line=line)
+        elif marker := _MARKER.match(text, position):
+            repairs.append(f"line {line}: skipped the conflict marker {marker[1]}")
+            position = marker.end()
+        else:
+            found = quoted(text[position : position + 80].partition("\n")[0])
+            raise InvalidDocument(f"expected a JSON object, not {found}", _HINT, line=line)
+    if depth:
+        raise InvalidDocument(
+            "the JSON array is never closed", "The file may be cut off. Export it again.", line=line
+        )
+
+
+def _read_object(text: str, start: int, line: int) -> tuple[Record, int]:
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as fault:
+        line += text.count("\n", start, min(fault.pos, len(text.rstrip())))
+        cause = fault.msg.removesuffix(" at").removesuffix(" starting")
+        problem = InvalidInput(f"this is not valid JSON ({cause} at column {fault.colno})", _HINT)
+        if fault.pos >= len(text.rstrip()):
+            problem = InvalidInput("this is not valid JSON (the object is cut off)", _HINT)
+    except RecursionError:
+        problem = values.too_deep()
+    except InvalidInput as fault:
+        problem = fault
+    raise InvalidDocument(problem.message, problem.hint, line=line)
+
+
+def _unwrapped(record: Record, line: int) -> list[Record]:
+    """The rows of a GitHub search result or of `bd list --summary`; else the record itself."""
+    inner = None if "title" in record else record.get("items", record.get("issues"))
+    if not isinstance(inner, list):
+        return [record]
+    if not all(isinstance(row, dict) for row in inner):
+        raise InvalidDocument("the list holds something that is no issue", _HINT, line=line)
+    return inner
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Record:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise InvalidInput(f"the key {quoted(key)} is repeated", "Keep one of the two.")
+            seen.add(key)
+    return record
+
+
+def _integer(text: str) -> int:
+    if len(text.lstrip("-")) > _LONGEST_INTEGER:
+        raise InvalidInput(f"the number {quoted(text)} is too long", "Write it as text.")
+    return int(text)
+
+
+def _real(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise InvalidInput(f"{quoted(text)} is not a finite number", "Write it as text, or null.")
+    return number
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_int=_integer, parse_float=_real, parse_constant=_real
+)
