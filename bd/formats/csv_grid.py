@@ -56,6 +56,7 @@ _REPEATABLE = ("labels", "blocked_by", "comments")
 _SEPARATORS = (",", ";", "\t", "|")
 _NO_SEPARATOR = "\x1f"
 _HEADER_WITHIN_LINES = 50
+_LONGEST_HEADER = 100_000
 
 
 @dataclass
@@ -66,6 +67,26 @@ class Grid:
     fields: list[str | None]
     above: list[Line]
     rows: list[Line]
+
+
+@dataclass
+class _Candidate:
+    """A line that may be the header, split at one of the separators."""
+
+    line: int
+    separator: str
+    cells: list[str]
+    known: int
+    title_rank: int | None
+
+    @property
+    def has_title(self) -> bool:
+        return self.title_rank is not None
+
+    @property
+    def likeness(self) -> tuple[int, bool, int]:
+        # A lone "Task" or "To do" may be a value or a caption, so a plain "Title" outranks it.
+        return self.known, self.has_title, -(self.title_rank or 0)
 
 
 def parse(text: str) -> Grid:
@@ -85,32 +106,34 @@ def parse(text: str) -> Grid:
 
 
 def _find_header(text: str, separators: tuple[str, ...]) -> tuple[str, int]:
-    """The separator and line of the row that names a title column and the most others."""
-    best, best_score = None, (0, 0)
-    first_lines = list(itertools.islice(io.StringIO(text, newline=""), _HEADER_WITHIN_LINES))
+    """The separator and line of the row that looks most like a header."""
+    first_lines = itertools.islice(io.StringIO(text, newline=""), _HEADER_WITHIN_LINES)
+    best: _Candidate | None = None
     for number, line in enumerate(first_lines, 1):
-        for separator in separators:
-            cells = next(
-                csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []
-            )
-            fields = set(_fields(cells)) - {None}
-            score = (len(fields), len(cells))
-            # Below a header of one known column, "Task" is more likely a value than a heading.
-            is_rival = best is None or best[1] == number or len(fields) > 1
-            if "title" in fields and score > best_score and is_rival:
-                best, best_score = (separator if len(cells) > 1 else _NO_SEPARATOR, number), score
-        if best_score[0] > 1:
+        if not line.strip():
+            continue
+        candidates = [_candidate(number, line, separator) for separator in separators]
+        candidate = max(candidates, key=lambda each: (each.likeness, len(each.cells)))
+        if best is None or candidate.likeness > best.likeness:
+            best = candidate
+        if best.has_title and best.known > 1:
             break
-    if best is None:
-        number, line = next(
-            ((n, row) for n, row in enumerate(first_lines, 1) if row.strip()), (1, "")
-        )
+    if best is None or not best.has_title:
+        found = quoted(", ".join(best.cells) if best else "")
         raise InvalidDocument(
-            f"no header row with a title column was found; the file begins {quoted(line)}",
-            "Name one column Title (or Summary, or Name). JSON needs one object for each issue.",
-            line=number,
+            f"there is no title column in {found}",
+            "Begin a CSV file with a header row, and name one column Title (or Summary, or Name).",
+            line=best.line if best else 1,
         )
-    return best
+    return (best.separator if len(best.cells) > 1 else _NO_SEPARATOR), best.line
+
+
+def _candidate(number: int, line: str, separator: str) -> _Candidate:
+    reader = csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True)
+    cells = next(reader, [])
+    meanings = [meaning for cell in cells if (meaning := _MEANINGS.get(squeezed(cell)))]
+    ranks = [rank for field, rank in meanings if field == "title"]
+    return _Candidate(number, separator, cells, len(dict(meanings)), min(ranks, default=None))
 
 
 def _fields(headings: list[str]) -> list[str | None]:

@@ -13,7 +13,7 @@ from bd.formats.batch import Progress
 from bd.formats.collector import Collector, at_line
 from bd.model import ids, values
 from bd.model.issue import BLOCKS, PARENT, STATUSES, as_status
-from bd.model.text import quoted
+from bd.model.text import listed, quoted
 from bd.model.values import Record
 
 _DATES = ("due_at", "defer_until", "created_at", "updated_at", "started_at", "closed_at")
@@ -36,6 +36,15 @@ def read(
     grid = csv_grid.parse(text)
     for line, _ in grid.above:
         collector.tally(line, "skipped a row above the header")
+    unknown = [
+        quoted(heading)
+        for heading, field in zip(grid.headings, grid.fields, strict=True)
+        if heading and not field
+    ]
+    if unknown:
+        collector.note(grid.header_line, f"these columns go to metadata: {listed(unknown)}")
+    if grid.rows and _is_total(grid.rows[-1][1]):
+        collector.note(grid.rows.pop()[0], "skipped the row of totals")
     reader = _RowReader(grid, collector, date_order)
     for done, (line, cells) in enumerate(grid.rows, 1):
         with at_line(line):
@@ -69,7 +78,10 @@ class _RowReader:
         row: Record = {"labels": [], "dependencies": [], "comments": [], "metadata": {}}
         for place, (field, cell) in enumerate(zip(self._grid.fields, cells, strict=False)):
             text = cell and csv_export.unguarded(cell, self._is_export)
-            if not text or (field in _NEVER_PROSE and text.lower() in _PLACEHOLDERS):
+            if not text:
+                continue
+            if field in _NEVER_PROSE and text.lower() in _PLACEHOLDERS and not self._is_export:
+                self._collector.tally(line, f"read {quoted(text)} as an empty {field}")
                 continue
             try:
                 if field is None:
@@ -163,6 +175,12 @@ class _RowReader:
         return {cells[number].strip().lower(): cells[key].strip() for cells in rows}
 
 
+def _is_total(cells: list[str]) -> bool:
+    label, *figures = (cell.strip() for cell in cells if cell.strip())
+    is_sum = bool(figures) and not any(letter.isalpha() for letter in "".join(figures))
+    return is_sum and vocabulary.squeezed(label) in ("total", "totals", "grandtotal", "sum")
+
+
 def _keep(metadata: Record, heading: str, text: str) -> None:
     key = heading[: values.MAX_KEY_LENGTH]
     if key not in metadata:
@@ -191,6 +209,8 @@ def _priority(text: str) -> int:
 
 def _whole_number(text: str) -> int:
     """Minutes are whole, so a mark before three digits can only group thousands."""
+    if re.fullmatch(r"(?a)\d(\.\d{1,15})?[Ee]\+?\d\d?", text):
+        return values.as_count(round(float(text), 6))
     text = re.sub(r"[.,]00?$", "", text)
     if re.fullmatch(r"[1-9]\d{0,2}([\s,.'’]\d{3})+", text):
         text = re.sub(r"\D", "", text)

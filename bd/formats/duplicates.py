@@ -34,5 +34,13 @@ def conflicts(winner: Issue, loser: Issue) -> list[Record]:
 def _agree(field: str, winner: Issue, loser: Issue) -> bool:
     if field not in _UNORDERED and field not in APPEND_ONLY_FIELDS:
         return canonical(winner.get(field)) == canonical(loser.get(field))
-    kept, other = ({canonical(item) for item in row.get(field, ())} for row in (winner, loser))
+    kept, other = _members(winner, field), _members(loser, field)
     return other <= kept if field in APPEND_ONLY_FIELDS else other == kept
+
+
+def _members(issue: Issue, field: str) -> set[str]:
+    items = issue.get(field, ())
+    if field == "dependencies":
+        # Each clone of old beads stamped the same edge anew when it imported it.
+        items = [edge | {"created_at": None} for edge in items]
+    return {canonical(item) for item in items}

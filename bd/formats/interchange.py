@@ -79,7 +79,7 @@ def _family(data: bytes) -> str:
     """`beads` for any JSON, whose first row tells more; else `csv`."""
     start = data[:4096].decode(decoding.unicode_encoding(data), "ignore").lstrip("\ufeff").strip()
     # Looking at the second line too gets a damaged first line reported as such.
-    is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n\s*\{\s*"\w+"\s*:', start)
+    is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n[\s\[]*\{\s*"\w+"\s*:', start)
     return "beads" if is_json else "csv"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 
 def _table(**words_by_meaning: str) -> dict[str, str]:
@@ -39,12 +40,13 @@ _TYPES = _table(
 
 def squeezed(text: str) -> str:
     """Only the letters and digits, in lower case: `Due Date`, `due_date` and `dueDate` agree."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def priority(text: str) -> int | None:
     """The priority in `1`, `1.0`, `P1`, `P1 - High` or `High`."""
-    number = re.fullmatch(r"[Pp]? ?([0-4])(?:[.,]0+|[\s:(–-]+[^\W\d][\D]*)?", text.strip())
+    text = unicodedata.normalize("NFKC", text).strip()
+    number = re.fullmatch(r"[Pp]? ?([0-4])(?:(?:[.,]0+)?(?:[Ee]\+?0+)?|[\s:(–-]+[^\W\d]\D*)", text)
     if number:
         return int(number[1])
     level = _PRIORITIES.get(squeezed(text)) or _PRIORITIES.get(

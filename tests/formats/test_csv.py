@@ -1,0 +1,139 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bd.errors import InvalidDocument
+from bd.formats import interchange
+from bd.model.issue import normalize, with_defaults
+
+CLEAN = 'id,title,priority,labels\na-1,Café für Zoë,1,"ui, auth"\na-2,Docs,3,\n'
+
+
+def read(text, encoding="utf-8", **options):
+    return interchange.read(text.encode(encoding), prefix="bd", **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\nID;Summary;Prio;Tags\na-1;Café für Zoë;High;ui, auth\na-2;Docs;P3;\n",
+        "Key\tNAME\tPriority\tLabels\tLabels\na-1\tCafé für Zoë\t1.0\tui\tauth\na-2\tDocs\tlow\n",
+        "To do,,,\n\n" + CLEAN + ",,,\n\nTotal,,4,\n",
+        ' id , title , priority , labels\n a-1 , Café für Zoë ,1, "ui, auth" \na-2,Docs,3,,\n',
+        CLEAN + CLEAN,
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
+    assert read(text).issues == read(CLEAN).issues
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252", "mac-roman", "cp850"]
+)
+def test_western_encodings(encoding):
+    assert read(CLEAN, encoding).issues[0]["title"] == "Café für Zoë"
+
+
+def test_a_guessed_encoding_is_reported():
+    title = "Исправить вход в систему после обновления пароля пользователя"
+    batch = read(f"title\n{title}\n", "cp1251")
+    assert batch.issues[0]["title"] == title
+    assert "cp1251" in batch.repairs[0]
+
+
+def test_a_single_column_keeps_its_commas():
+    titles = [issue["title"] for issue in read("Title\nOne, two\nTask\n").issues]
+    assert titles == ["One, two", "Task"]
+
+
+def test_a_jira_export():
+    epic, story = read(
+        "Summary,Issue key,Issue id,Issue Type,Status,Priority,Created,Parent,Comment,Sprint\n"
+        "Billing,PAY-1,10001,Epic,To Do,Highest,12/Mar/24 9:15 PM,,,\n"
+        "Refund,PAY-2,10002,Sub-task,Done,Low,13/Mar/24 9:15 AM,10001,14/Mar/24 1:00 PM;ada;Ok,S1\n"
+    ).issues
+    assert (epic["id"], epic["status"], epic["priority"]) == ("PAY-1", "open", 0)
+    assert epic["created_at"] == "2024-03-12T21:15:00Z"
+    assert (story["status"], story["issue_type"]) == ("closed", "task")
+    assert story["dependencies"] == [{"depends_on_id": "PAY-1", "type": "parent-child"}]
+    assert story["metadata"] == {"Issue id": "10002", "Sprint": "S1"}
+    assert (story["comments"][0]["author"], story["comments"][0]["text"]) == ("ada", "Ok")
+
+
+def test_a_trello_export_with_a_list_of_its_own():
+    batch = read("Card Name,Card Description,List Name,Members\nLogo,Blue,Nice ideas,mira\n")
+    [issue] = batch.issues
+    assert (issue["title"], issue["status"], issue["assignee"]) == ("Logo", "nice_ideas", "mira")
+    assert 'unknown status "nice_ideas"' in batch.repairs[0]
+
+
+def test_numbers_as_ids_get_the_prefix():
+    issue = read("ID,Title,Depends on\n1,A,\n2,B,#1\n").issues[1]
+    assert (issue["id"], issue["dependencies"][0]["depends_on_id"]) == ("bd-2", "bd-1")
+
+
+@pytest.mark.parametrize(
+    ("text", "stamp"),
+    [
+        ("2024/03/05", "2024-03-05T00:00:00Z"),
+        ("25.03.2024 14:30", "2024-03-25T14:30:00Z"),
+        ("3/25/24 2:30 PM", "2024-03-25T14:30:00Z"),
+        ("March 5, 2024", "2024-03-05T00:00:00Z"),
+        ("5-Mar-24", "2024-03-05T00:00:00Z"),
+        ("Tue Mar 05 2024 10:00:00 GMT+0100 (CET)", "2024-03-05T09:00:00Z"),
+        ("2024-03-05 10:00 EST", "2024-03-05T15:00:00Z"),
+        ("45356.5", "2024-03-05T12:00:00Z"),
+        ("20240305", "2024-03-05T00:00:00Z"),
+    ],
+)
+def test_dates_in_usual_spellings(text, stamp):
+    assert read(f'title,due\nA,"{text}"\n').issues[0]["due_at"] == stamp
+
+
+def test_day_and_month_are_settled_by_the_file_or_the_option():
+    text = "title,due,created\nA,01/02/2024,\n"
+    assert read(text, date_order="mdy").issues[0]["due_at"] == "2024-01-02T00:00:00Z"
+    assert read(text + "B,,25/02/2024\n").issues[0]["due_at"] == "2024-02-01T00:00:00Z"
+    with pytest.raises(InvalidDocument, match="01/02/2024") as caught:
+        read(text)
+    assert caught.value.line == 2
+    assert "--date-order" in caught.value.hint
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("id,status,type\na-1,open,Task\n", 1, "no title column"),
+        ('title,notes\nA,"two\nlines"\nB,x,y\n', 4, "3 cells"),
+        ('title,notes\nA,"lost\nB,"x"\n', 2, "quote"),
+        ("title,notes\n,x\n", 2, "no title"),
+        ("title,priority\nA,soonish\n", 2, "not a priority"),
+        ("title,due\nA,March 5\n", 2, "not a date"),
+        ("title,due\nA,31/02/2024\n", 2, "not a date"),
+        ("PK\x03\x04", 1, "workbook"),
+    ],
+)
+def test_an_error_names_line_and_cause(text, line, cause):
+    with pytest.raises(InvalidDocument, match=cause) as caught:
+        read(text)
+    assert caught.value.line == line
+
+
+TEXT = st.text("ab'\"=+-@,;|[] \t\r\né", min_size=1, max_size=8).filter(str.strip)
+
+
+@settings(deadline=None)
+@given(title=TEXT, notes=TEXT, labels=st.lists(TEXT, max_size=2))
+def test_export_holds_no_formula_and_reads_back(title, notes, labels):
+    fields = {"id": "7", "title": title, "notes": notes, "labels": labels, "status": "resolved"}
+    fields |= {"metadata": {"n": [1]}, "dependencies": ["bd-2"]}
+    issue = normalize(with_defaults(fields, "2026-01-01T09:00:00.5+01:00"))
+    text = "".join(interchange.write([issue], [], "csv"))
+    for cells in csv.reader(io.StringIO(text, newline="")):
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+    assert read(text).issues == [issue]
