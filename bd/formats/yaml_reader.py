@@ -70,7 +70,9 @@ def _build(stream: Iterator[Any], lines: list[str] | None) -> Any:
             continue
         if event.anchor or event.ctag:
             raise _fault(
-                event, "YAML anchors and tags are not allowed", "Quote text that begins with & or !."
+                event,
+                "YAML anchors and tags are not allowed",
+                "Quote text that begins with & or !.",
             )
 
         if type(container) is list:
@@ -99,7 +101,7 @@ def _build(stream: Iterator[Any], lines: list[str] | None) -> Any:
 def _plain_scalar(event: Any, lines: list[str] | None) -> str | None:
     text: str = event.value
     if lines is not None and event.end_mark.line < len(lines):
-        rest = lines[event.end_mark.line][event.end_mark.column :]
+        rest: str = lines[event.end_mark.line][event.end_mark.column :]
         if text and re.match(r"[ \t]+#\w", rest):
             return text + rest.rstrip()
     if not text:

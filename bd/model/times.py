@@ -14,6 +14,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 FOREVER = 2**62
+LAST_INSTANT = 253_402_300_799 * SECOND  # the end of the year 9999
 
 # The creation time of an imported issue whose source gave none. It must not depend on the clock.
 UNKNOWN_STAMP = "1970-01-01T00:00:00Z"
@@ -73,6 +74,11 @@ def parse_duration(text: str) -> int:
         f"{quoted(text)} is not a length of time",
         "Use a number and a unit, up to ten years: 90s, 30m, 2h, 7d or 1w.",
     )
+
+
+def parse_seconds(text: str) -> float:
+    """Read a length of time in which a bare number means seconds."""
+    return parse_duration(text if text[-1:].isalpha() else f"{text}s") / SECOND
 
 
 def spoken(length: int) -> str:

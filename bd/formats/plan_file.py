@@ -1,0 +1,115 @@
+"""A plan file: an epic, its children and their edges, which refer to each other by local names."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats import decoding, documents
+from bd.model.fields import SETTABLE
+from bd.model.issue import FIELDS
+from bd.model.text import quoted
+from bd.model.values import Record, as_list, as_mapping, as_text
+
+_SYNONYMS = {
+    "type": "issue_type",
+    "body": "description",
+    "acceptance": "acceptance_criteria",
+    "estimate": "estimated_minutes",
+    "due": "due_at",
+    "defer": "defer_until",
+    "gate": "gated",
+    "tags": "labels",
+    "key": "name",
+    "issues": "children",
+    "tasks": "children",
+    "depends_on": "blocked_by",
+    "needs": "blocked_by",
+}
+_STRUCTURE = ("name", "id", "parent", "blocked_by", "blocks", "deps", "children")
+
+
+class PlannedIssue(NamedTuple):
+    name: str  # the local name, or else the title
+    fields: Record
+    issue_id: str | None
+    parent: int | str | None  # a position in the plan, or a name or id
+    blocked_by: list[str]
+    blocks: list[str]
+    deps: list[str]
+
+
+def read_plan(data: bytes | str) -> list[PlannedIssue]:
+    """The plan's issues, parents before their children. Raises InvalidDocument."""
+    documents.check_size(len(data))
+    top = _spelled(
+        documents.parse_typed(decoding.decode(data) if isinstance(data, bytes) else data)
+    )
+    if "epic" in top:
+        epic = top.pop("epic")
+        top = {**top, **({"title": epic} if isinstance(epic, str) else _spelled(epic))}
+    roots = _entries(top["children"]) if top.keys() == {"children"} else [top]
+    plan: list[PlannedIssue] = []
+    pending: list[tuple[object, int | None]] = [(entry, None) for entry in reversed(roots)]
+    while pending:
+        raw, parent = pending.pop()
+        entry = _spelled({"title": raw} if isinstance(raw, str) else raw)
+        try:
+            children = _entries(entry.get("children"))
+            plan.append(_planned(entry, parent, is_epic=bool(children)))
+        except InvalidInput as fault:
+            name = quoted(entry.get("name") or entry.get("title") or f"issue {len(plan) + 1}")
+            raise InvalidDocument(f"{name}: {fault.message}", fault.hint) from None
+        pending += [(child, len(plan) - 1) for child in reversed(children)]
+    if not plan:
+        raise InvalidDocument("the plan has no issues", "List them under `children:`.")
+    return plan
+
+
+def _spelled(raw: object) -> Record:
+    try:
+        mapping = as_mapping(raw)
+    except InvalidInput as fault:
+        raise InvalidDocument(f"an issue of the plan: {fault.message}", fault.hint) from None
+    entry: Record = {}
+    for key, value in mapping.items():
+        spelling = key.strip().lower().replace("-", "_").replace(" ", "_")
+        name = _SYNONYMS.get(spelling, spelling)
+        if name in entry:
+            raise InvalidDocument(f"the key {quoted(key)} is repeated", "Keep one of the two.")
+        entry[name] = value
+    return entry
+
+
+def _entries(children: object) -> list[object]:
+    """Children are a list, or a mapping from local names to issues."""
+    if not isinstance(children, dict):
+        return [child for child in as_list(children or []) if child is not None]
+    return [
+        {"name": name, **({"title": body} if isinstance(body, str) else _spelled(body))}
+        for name, body in children.items()
+    ]
+
+
+def _planned(entry: Record, parent: int | None, is_epic: bool) -> PlannedIssue:
+    for key in entry:
+        if key not in SETTABLE and key not in _STRUCTURE:
+            known = ", ".join((*_STRUCTURE, *SETTABLE))
+            raise InvalidInput(f"{quoted(key)} is not a key of a plan", f"Use {known}.")
+    if entry.get("title") is None:
+        raise InvalidInput("it has no title", "Add `title:`.")
+
+    def names(key: str) -> list[str]:
+        listed: list[str] = FIELDS["labels"](entry.get(key) or [])
+        return [name.strip() for name in listed]
+
+    fields = {key: value for key, value in entry.items() if key in SETTABLE}
+    return PlannedIssue(
+        name=as_text(entry.get("name") or entry.get("id") or entry["title"]).strip(),
+        fields={"issue_type": "epic", **fields} if is_epic else fields,
+        issue_id=as_text(entry["id"]) if entry.get("id") and entry.get("name") else None,
+        parent=as_text(entry["parent"]) if entry.get("parent") else parent,
+        blocked_by=names("blocked_by"),
+        blocks=names("blocks"),
+        deps=names("deps"),
+    )

@@ -1,0 +1,67 @@
+"""Adding and removing the edges of one issue, and saying in words what they mean."""
+
+from __future__ import annotations
+
+from bd.errors import Refused
+from bd.model.issue import BLOCKING_EDGES, BLOCKS, PARENT, WAITS_FOR, Issue, edge_key, edge_kind
+from bd.model.records import Act
+from bd.model.text import one_line
+
+EXTERNAL = "external:"
+
+
+def add_edge(issue: Issue, target: str, edge_type: str, act: Act) -> None:
+    """Point the issue at `target`. An edge that is already there stays as it is."""
+    kind = edge_kind(edge_type)
+    present = [
+        key[1] for key in map(edge_key, issue.get("dependencies", ())) if key[0] == target.lower()
+    ]
+    if kind in present:
+        return
+    if present:
+        raise Refused(
+            f"{in_words(issue['id'], target, present[0])}, and a pair has only one edge",
+            f"Run `bd dep remove {issue['id']} {target}` first.",
+            code="edge_exists",
+        )
+    edge = {"depends_on_id": target, "type": kind, "created_at": act.stamp}
+    issue["dependencies"] = [*issue.get("dependencies", ()), {**edge, "created_by": act.who.actor}]
+
+
+def remove_edges(issue: Issue, target: str) -> None:
+    edges = issue.get("dependencies", ())
+    issue["dependencies"] = [edge for edge in edges if edge_key(edge)[0] != target.lower()]
+
+
+def set_parent(issue: Issue, parent: str | None, act: Act) -> None:
+    """Make `parent` the only parent, or with None take the issue out of its epic."""
+    issue["dependencies"] = [
+        edge
+        for edge in issue.get("dependencies", ())
+        if edge_key(edge)[1] != PARENT or edge_key(edge)[0] == (parent or "").lower()
+    ]
+    if parent:
+        add_edge(issue, parent, PARENT, act)
+
+
+def parse_dependency(spec: str) -> tuple[str, str, bool]:
+    """Read `X` or `type:X` as (X, edge type, whether the edge points from X to the issue)."""
+    edge_type, colon, target = spec.partition(":")
+    if not colon or spec.startswith(EXTERNAL):
+        return spec.strip(), BLOCKS, False
+    return target.strip(), edge_kind(edge_type.strip()), edge_type.strip().lower() == BLOCKS
+
+
+def in_words(source: str, target: str, edge_type: str) -> str:
+    kind = edge_kind(edge_type)
+    if kind in BLOCKING_EDGES:
+        return f"{source} waits for {target}"
+    verbs = {
+        PARENT: "is a child of",
+        WAITS_FOR: "waits for the children of",
+        "discovered-from": "was discovered from",
+        "related": "is related to",
+    }
+    if kind in verbs:
+        return f"{source} {verbs[kind]} {target}"
+    return f"{source} links to {target} ({one_line(edge_type)})"

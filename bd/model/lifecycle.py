@@ -1,0 +1,149 @@
+"""What follows from a change of status or assignee, whichever command or edit made it."""
+
+from __future__ import annotations
+
+from bd.errors import InvalidInput, Refused
+from bd.model import claims, times
+from bd.model.config import setting
+from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES, STATUSES, TYPES, Issue
+from bd.model.records import Act, add_event, added
+from bd.model.text import quoted
+from bd.model.values import Record
+
+DEFAULT_CLOSE_REASON = "Closed"
+
+# These change together, and merge as one value.
+UNIT = (
+    "status",
+    "assignee",
+    "claim",
+    "started_at",
+    "closed_at",
+    "close_reason",
+    "deleted_at",
+    "deleted_by",
+    "delete_reason",
+    "landing",
+)
+
+
+def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None:
+    """Complete `after` with the consequences of what changed, or refuse the change."""
+    old = before or {}
+    if after["status"] != old.get("status"):
+        _leave_status(old, after)
+        _enter_status(old, after, act, config)
+    if before is None:
+        return
+    _end_outdated_claim(before, after, act)
+    claims.guard(before, after, act)
+
+
+def known_statuses(config: Record) -> list[str]:
+    return [*STATUSES, *BEADS_STATUSES, *map(str.lower, setting(config, "status.custom"))]
+
+
+def known_types(config: Record) -> list[str]:
+    return [*TYPES, *PLUMBING_TYPES, *map(str.lower, setting(config, "types.custom"))]
+
+
+def unknown_word(field: str, word: str) -> InvalidInput:
+    noun, choices, key = (
+        ("a status", STATUSES, "status.custom")
+        if field == "status"
+        else ("an issue type", TYPES, "types.custom")
+    )
+    return InvalidInput(
+        f"{quoted(word)} is not {noun} of this ledger",
+        f"Use one of {', '.join(choices)}, or add yours with `bd config set {key} NAME`.",
+    )
+
+
+def is_gated(issue: Issue, config: Record) -> bool:
+    return bool(
+        issue.get("gated") or (setting(config, "gates.all") and issue["issue_type"] != "epic")
+    )
+
+
+def deferred_until(issue: Issue) -> int:
+    """When the issue's own deferral ends: 0 if it has none, FOREVER if it names no date."""
+    if "defer_until" in issue:
+        return times.to_instant(issue["defer_until"])
+    return times.FOREVER if issue["status"] == "deferred" else 0
+
+
+def is_workable(issue: Issue) -> bool:
+    """Whether the issue is work at all, rather than beads' plumbing, a template or a notice."""
+    kept_out = issue.get("ephemeral") or issue.get("pinned") or issue.get("is_template")
+    return not kept_out and issue["issue_type"] not in PLUMBING_TYPES
+
+
+def _leave_status(before: Issue, after: Issue) -> None:
+    outdated = {
+        "closed": ("closed_at", "close_reason"),
+        "deleted": ("deleted_at", "deleted_by", "delete_reason", "closed_at", "close_reason"),
+        "deferred": ("defer_until",),
+    }
+    if after["status"] != "deleted":
+        _drop_unless_set(before, after, *outdated.get(before.get("status", ""), ()))
+
+
+def _enter_status(before: Issue, after: Issue, act: Act, config: Record) -> None:
+    status = after["status"]
+    if status == "closed":
+        _check_closable(before, after, act, config)
+        after.setdefault("closed_at", act.stamp)
+        after.setdefault("close_reason", DEFAULT_CLOSE_REASON)
+    elif status == "deleted":
+        after.update(deleted_at=act.stamp, deleted_by=act.who.actor)
+    elif status == "in_progress" and "claim" not in after:
+        raise Refused(
+            f"Only a claim can put {after['id']} in progress",
+            f"Run `bd claim {after['id']}`.",
+            code="needs_claim",
+        )
+    elif status == "open" and before:
+        _drop_unless_set(before, after, "landing", "defer_until")
+        if before["status"] not in ("deferred", "deleted"):
+            _drop_unless_set(before, after, "assignee")
+
+
+def _check_closable(before: Issue, after: Issue, act: Act, config: Record) -> None:
+    if setting(config, "close.require_reason") and not after.get("close_reason", "").strip():
+        raise InvalidInput(
+            f"This ledger requires a reason to close {after['id']}", 'Add --reason "why".'
+        )
+    if before.get("status") == "pinned":
+        refuse_unless_forced(after, act, "it is pinned", "Set another status first")
+    if before and is_gated(before, config) and "landing" not in after:
+        next_step = f"Run `bd land {after['id']}`"
+        refuse_unless_forced(after, act, "it is gated and has not landed", next_step)
+
+
+def refuse_unless_forced(issue: Issue, act: Act, obstacle: str, next_step: str) -> None:
+    """Stop a close, or put on record that it was forced."""
+    if not act.force:
+        raise Refused(
+            f"Cannot close {issue['id']}: {obstacle}",
+            f"{next_step}, or add --force.",
+            code="cannot_close",
+        )
+    add_event(issue, act, "forced", note=f"closed although {obstacle}")
+
+
+def _end_outdated_claim(before: Issue, after: Issue, act: Act) -> None:
+    claim = after.get("claim")
+    if claim is None or (after["status"], after.get("assignee")) == ("in_progress", claim["actor"]):
+        return
+    del after["claim"]
+    if after["status"] == "in_progress":
+        after["status"] = "open"
+    on_record = any(event["type"] == "release" for event in added(before, after, "events"))
+    if after["status"] not in ("closed", "deleted", "in_review") and not on_record:
+        add_event(after, act, "release")
+
+
+def _drop_unless_set(before: Issue, after: Issue, *fields: str) -> None:
+    for field in fields:
+        if field in after and after[field] == before.get(field):
+            del after[field]

@@ -1,0 +1,207 @@
+"""Three-way merge of one document. Pure, and blind to clocks except for `updated_at`.
+
+"Theirs" is the published side. The cases:
+
+1. A field changed on one side takes the change.
+2. Labels, commits, dependencies and conflicts take the additions and removals of both sides.
+   Two different new parents are a clash.
+3. Metadata, config and memories merge key by key.
+4. Comments and events are a union by id.
+5. Prose merges by lines where that is clean, and two appends both stay.
+6. Status, assignee, claim and the closing fields are one unit. A mere renewal yields to its own
+   holder's close or release.
+7. In a true clash theirs stands, and our value is kept in `conflicts`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from bd.model import times
+from bd.model.claims import claim_id, lease_end
+from bd.model.issue import APPEND_ONLY_FIELDS, PARENT, PROSE_FIELDS, Issue, edge_key
+from bd.model.lifecycle import UNIT
+from bd.model.prose import merge_lines
+from bd.model.records import added
+from bd.model.values import MAX_TEXT_BYTES, Record, canonical
+
+_ABSENT: Any = object()
+_UNIT_TIMES = ("started_at", "closed_at", "deleted_at")
+_CONFIG_LISTS = ("other_prefixes", "status.custom", "types.custom")
+
+
+def merge_issue(base: Issue, ours: Issue, theirs: Issue) -> Issue:
+    """Merge two versions of one issue. `base` is empty if they have none in common."""
+    merge = _Merge(base, ours, theirs)
+    merge.put("id", theirs["id"])
+    merge.put("created_at", theirs["created_at"])
+    merge.put("updated_at", max(theirs["updated_at"], ours["updated_at"], key=times.to_instant))
+    for field in ("labels", "commits"):
+        merge.as_set(field, str)
+    for field in APPEND_ONLY_FIELDS:
+        merge.put(field, theirs.get(field, []) + added(theirs, ours, field))
+    for field in PROSE_FIELDS:
+        _merge_prose(merge, field)
+    _merge_edges(merge)
+    _merge_metadata(merge)
+    _merge_unit(merge)
+    return merge.finish()
+
+
+def merge_config(base: Record, ours: Record, theirs: Record) -> Record:
+    merge = _Merge(base, ours, theirs)
+    for key in _CONFIG_LISTS:
+        merge.as_set(key, str)
+    if len({base.get("prefix"), ours["prefix"], theirs["prefix"]}) == 3:
+        merge.put("prefix", theirs["prefix"])
+        merge.put("other_prefixes", [*merge.result["other_prefixes"], ours["prefix"]])
+    return merge.finish()
+
+
+def merge_memory(base: Record, ours: Record, theirs: Record) -> Record:
+    return _Merge(base, ours, theirs).finish()
+
+
+MERGERS = {"issue": merge_issue, "config": merge_config, "memory": merge_memory}
+
+
+class _Merge:
+    def __init__(self, base: Record, ours: Record, theirs: Record) -> None:
+        self.sides = (base, ours, theirs)
+        self.result: Record = {}
+        self.clashes: list[Record] = []
+
+    def put(self, field: str, value: Any) -> None:
+        self.result[field] = value
+
+    def clash(self, field: str, our_value: Any) -> None:
+        kept = {} if our_value is _ABSENT else {"value": our_value}
+        self.clashes.append({"field": field, **kept})
+
+    def choose(self, field: str, base: Any, ours: Any, theirs: Any) -> Any:
+        if _same(ours, base) or _same(ours, theirs):
+            return theirs
+        if _same(theirs, base):
+            return ours
+        self.clash(field, ours)
+        return theirs
+
+    def as_set(self, field: str, identity: Callable[[Any], Hashable]) -> None:
+        base, ours, theirs = (
+            {identity(item): item for item in side.get(field, ())} for side in self.sides
+        )
+        kept = [
+            ours.get(key, item) if _same(item, base.get(key, _ABSENT)) else item
+            for key, item in theirs.items()
+            if key in ours or key not in base
+        ]
+        new = [item for key, item in ours.items() if key not in base and key not in theirs]
+        self.put(field, kept + new)
+
+    def finish(self) -> Record:
+        """Merge each remaining field as a whole, and gather the conflicts."""
+        self.as_set("conflicts", canonical)
+        for field in sorted({key for side in self.sides for key in side} - self.result.keys()):
+            self.put(field, self.choose(field, *(side.get(field, _ABSENT) for side in self.sides)))
+        conflicts = {canonical(entry): entry for entry in self.result["conflicts"] + self.clashes}
+        self.put("conflicts", list(conflicts.values()))
+        return {field: value for field, value in self.result.items() if value is not _ABSENT}
+
+
+def _same(one: Any, other: Any) -> bool:
+    if one is _ABSENT or other is _ABSENT:
+        return one is other
+    return bool(one == other) and canonical(one) == canonical(other)
+
+
+def _merge_prose(merge: _Merge, field: str) -> None:
+    base, ours, theirs = (side.get(field, "") for side in merge.sides)
+    # Notes grow by appending even from nothing; two first descriptions are rival texts.
+    if len({base, ours, theirs}) == 3 and (base or field == "notes"):
+        merged = merge_lines(base, ours, theirs)
+        if merged is not None and len(merged.encode()) <= MAX_TEXT_BYTES:
+            merge.put(field, merged)
+
+
+def _merge_edges(merge: _Merge) -> None:
+    merge.as_set("dependencies", edge_key)
+    base, ours, theirs = (
+        {key for key in map(edge_key, side.get("dependencies", ())) if key[1] == PARENT}
+        for side in merge.sides
+    )
+    rivals = ours - base - theirs
+    if rivals and theirs - base - ours:
+        edges = merge.result["dependencies"]
+        merge.put("dependencies", [edge for edge in edges if edge_key(edge) not in rivals])
+        for edge in edges:
+            if edge_key(edge) in rivals:
+                merge.clash("parent", edge["depends_on_id"])
+
+
+def _merge_metadata(merge: _Merge) -> None:
+    base, ours, theirs = sides = [side.get("metadata", {}) for side in merge.sides]
+    merged = {
+        key: merge.choose(f"metadata.{key}", *(side.get(key, _ABSENT) for side in sides))
+        for key in {**theirs, **ours, **base}
+    }
+    merge.put("metadata", {key: value for key, value in merged.items() if value is not _ABSENT})
+
+
+def _merge_unit(merge: _Merge) -> None:
+    base, ours, theirs = ({key: side[key] for key in UNIT if key in side} for side in merge.sides)
+    our_events = added(merge.sides[2], merge.sides[1], "events")
+    if ours in (base, theirs):
+        winner = theirs
+    elif theirs == base:
+        winner = ours
+    elif _is_renewal(base, ours) and _is_renewal(base, theirs):
+        winner = max(theirs, ours, key=lambda unit: lease_end(unit["claim"]))
+    elif _is_renewal(base, theirs) and _ended_by_holder(ours, our_events):
+        winner = ours
+    else:
+        winner = theirs
+        if not _is_renewal(base, ours) and _without_times(ours) != _without_times(theirs):
+            merge.clash("status", ours)
+            merge.result["events"] += _losses(our_events)
+    for field in UNIT:
+        merge.put(field, winner.get(field, _ABSENT))
+
+    tokens = [side.get("claim_token", 0) for side in merge.sides]
+    claim = winner.get("claim")
+    if claim and claim_id(winner) not in (claim_id(theirs), claim_id(base)):
+        # They may have claimed and released meanwhile, and a token is never used twice.
+        tokens.append(max(claim["token"], tokens[2] + 1))
+        merge.put("claim", {**claim, "token": tokens[-1]})
+    merge.put("claim_token", max(tokens) or _ABSENT)
+
+
+def _is_renewal(base: Record, unit: Record) -> bool:
+    same_claim = claim_id(base) is not None and claim_id(base) == claim_id(unit)
+    return same_claim and {**base, "claim": None} == {**unit, "claim": None}
+
+
+def _ended_by_holder(unit: Record, new_events: list[Record]) -> bool:
+    by_another = any(event["type"] in ("forced", "takeover") for event in new_events)
+    return "claim" not in unit and not by_another
+
+
+def _without_times(unit: Record) -> Record:
+    return {field: value for field, value in unit.items() if field not in _UNIT_TIMES}
+
+
+def _losses(our_events: list[Record]) -> list[Record]:
+    """An event for each of our unpublished claims, by which its holder learns that it lost."""
+    recorded = {event["id"] for event in our_events}
+    return [
+        {
+            "id": f"{event['id']}-lost",
+            "type": "claim_lost",
+            "at": event.get("at"),
+            "claim": event.get("claim"),
+            "from_actor": event.get("actor"),
+            "from_worker": event.get("worker"),
+        }
+        for event in our_events
+        if event["type"] in ("claim", "takeover") and f"{event['id']}-lost" not in recorded
+    ]
