@@ -1,0 +1,1 @@
+"""All that touches git: dulwich for objects and the wire, the git binary for the rest."""

@@ -1,0 +1,111 @@
+"""Fetch and push through the git binary, for whatever only git gets right."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+from bd.git.database import Database
+from bd.git.network import Declined, Limits, Stale, Unconfirmed, Unreachable, Watchdog
+from bd.git.process import text_of, words_of
+
+INCOMING = "refs/bd/incoming/"
+
+# `--unshallow` would deepen the user's code history too; a depth applies to the fetched ref alone.
+_WHOLE_HISTORY = f"--depth={2**31 - 2}"
+_FETCH = (
+    *("-c", "core.fsync=objects,pack-metadata", "-c", "fetch.writeCommitGraph=false"),
+    *("fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head"),
+    *("--no-recurse-submodules", "--no-auto-gc", "--refmap="),
+)
+# The user's pre-push hook guards their code, and may run a whole test suite.
+_PUSH = ("push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags")
+
+
+class BinaryTransport:
+    """`target` is a remote's name, a URL, or the path of a bundle."""
+
+    def __init__(self, git: Database, target: str, limits: Limits) -> None:
+        self._git = git
+        self._target = target
+        self._limits = limits
+
+    def fetch(self, ref: str, have: Sequence[str], *, deepen: bool = False) -> str | None:
+        repository = self._git.repository
+        landing = INCOMING + os.urandom(6).hex()
+        options = [f"--negotiation-tip={sha}" for sha in have]
+        if deepen:
+            options.append(_WHOLE_HISTORY)
+        if is_partial_clone(self._git):
+            options.append("--no-filter")
+        status, _, stderr = self._run(*_FETCH, *options, "--", self._target, f"+{ref}:{landing}")
+        if status and b"couldn't find remote ref" in stderr:
+            return None
+        tip = repository.read_ref(landing)
+        if status or tip is None:
+            raise Unreachable(words_of(stderr))
+        repository.run("update-ref", "-d", landing, outlive=True)
+        return tip
+
+    def fetch_objects(self, shas: Sequence[str]) -> None:
+        """Bring in objects that a partial clone left out."""
+        status, _, stderr = self._run(
+            *("-c", "fetch.negotiationAlgorithm=noop", *_FETCH),
+            *("--no-filter", "--stdin", "--", self._target),
+            stdin="\n".join([*shas, ""]).encode(),
+        )
+        if status:
+            raise Unreachable(words_of(stderr))
+
+    def push(self, ref: str, base: str | None, tip: str, commits: list[str]) -> None:
+        """Move the remote's `ref` from exactly `base` to `tip`, or raise."""
+        self._git.objects.flush()
+        # `tip` descends from `base`, so the lease is a compare-and-swap and never forces.
+        options = (f"--force-with-lease={ref}:{base or ''}", "--recurse-submodules=no")
+        no_mirror = ("-c", f"remote.{self._target}.mirror=false") if "/" not in self._target else ()
+        _, stdout, stderr = self._run(
+            *no_mirror, *_PUSH, *options, "--", self._target, f"{tip}:{ref}", is_push=True
+        )
+        # Of several push URLs the first is the lock, and the others are mirrors.
+        verdict = next((line for line in text_of(stdout).split("\n") if f":{ref}\t" in line), "")
+        reason = verdict.rpartition("\t")[2]
+        if verdict[:1] in (" ", "*", "="):
+            return
+        if "stale info" in reason or "fetch first" in reason:
+            raise Stale("the branch has moved")
+        if "rejected]" in reason:
+            raise Declined(f"{words_of(stderr)}\n{reason}".strip())
+        raise (Unconfirmed if _was_sent(stderr) else Unreachable)(words_of(stderr))
+
+    def _run(
+        self, *arguments: str, stdin: bytes | None = None, is_push: bool = False
+    ) -> tuple[int, bytes, bytes]:
+        process = self._git.repository.start(
+            *arguments,
+            environment=self._limits.environment(),
+            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+            start_new_session=self._limits.own_session,
+        )
+        watchdog = Watchdog(process, self._limits)
+        stdout = watchdog.collect(process.stdout)
+        if stdin is not None and process.stdin:
+            with suppress(OSError), process.stdin:
+                process.stdin.write(stdin)
+        watchdog.wait()
+        if watchdog.expired:
+            if is_push and _was_sent(bytes(watchdog.stderr)):
+                raise Unconfirmed(str(watchdog.timeout()))
+            raise watchdog.timeout()
+        return process.returncode, bytes(stdout), bytes(watchdog.stderr)
+
+
+def is_partial_clone(git: Database) -> bool:
+    keys = git.repository.config_keys()
+    return any(key.endswith(".promisor") or key == "extensions.partialclone" for key in keys)
+
+
+def _was_sent(stderr: bytes) -> bool:
+    # Git packs objects only once the remote has answered and the update is on its way.
+    return b"Total " in stderr or b"Writing objects" in stderr

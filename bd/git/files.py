@@ -1,0 +1,52 @@
+"""Putting bytes on disk so that a crash leaves the old content or the new."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+TEMPORARY_PREFIX = ".bd-tmp-"
+
+
+def replace_file(
+    path: str, data: bytes, *, durable: bool = False, mtime_ns: int | None = None
+) -> None:
+    """Write `data` beside `path`, then rename it into place."""
+    folder = os.path.dirname(path)
+    temporary = os.path.join(folder, f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}")
+    try:
+        with open(temporary, "xb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if mtime_ns is not None:
+            os.utime(temporary, ns=(mtime_ns, mtime_ns))
+        _rename(temporary, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+    if durable:
+        flush_folder(folder)
+
+
+def flush_folder(path: str) -> None:
+    """Make a rename in the folder durable, where the platform allows that."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _rename(source: str, target: str) -> None:
+    # On Windows a virus scanner or an editor may hold the target open for a moment.
+    for pause in (0.01, 0.05, 0.2):
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(pause)
+    return os.replace(source, target)

@@ -1,0 +1,135 @@
+"""Reading and storing git objects. New ones stay in memory until `flush`."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from io import BytesIO
+
+from dulwich.object_format import get_object_format
+from dulwich.object_store import DiskObjectStore
+from dulwich.objects import ObjectID
+from dulwich.pack import UnpackedObject, write_pack_data
+
+from bd.errors import StorageError
+from bd.git.files import flush_folder
+from bd.git.repository import Repository
+
+COMMIT, TREE, BLOB = 1, 2, 3
+_TYPE_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob"}
+
+# As in git: a pack for every small transfer would soon slow every read.
+_MOST_LOOSE = 100
+# The first setting is for git before 2.36.
+_DURABLY = ("-c", "core.fsyncObjectFiles=true", "-c", "core.fsync=objects,pack-metadata")
+
+
+class MissingObject(StorageError):
+    def __init__(self, sha: str) -> None:
+        super().__init__(
+            f"The repository lacks object {sha} of the ledger, or it is damaged",
+            "Run `git fsck`; a fresh clone has all that was synced.",
+            code="missing_object",
+        )
+
+
+class Objects:
+    """The object database. dulwich's `Repo` is avoided: it rejects valid config and extensions."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self.format = get_object_format(repository.hash_name)
+        self._folder = os.path.join(repository.common_dir, "objects")
+        self._store = DiskObjectStore(self._folder, object_format=self.format)
+        self._unsaved: dict[str, tuple[int, bytes]] = {}
+
+    def close(self) -> None:
+        self._store.close()
+
+    def read(self, sha: str) -> bytes:
+        return self._read(sha)[1]
+
+    def find(self, sha: str) -> bytes | None:
+        try:
+            return self.read(sha)
+        except MissingObject:
+            return None
+
+    def name(self, kind: int, data: bytes) -> str:
+        header = b"%s %d\0" % (_TYPE_NAMES[kind], len(data))
+        return hashlib.new(self.repository.hash_name, header + data).hexdigest()
+
+    def add(self, kind: int, data: bytes) -> str:
+        sha = self.name(kind, data)
+        self._unsaved[sha] = (kind, data)
+        return sha
+
+    def forget_unsaved(self) -> None:
+        self._unsaved.clear()
+
+    def flush(self) -> None:
+        """Put the new objects on disk, durably, before any ref names them."""
+        if self._unsaved:
+            self.store_pack(self.pack(list(self._unsaved)))
+            if len(self._unsaved) < _MOST_LOOSE:
+                for folder in {sha[:2] for sha in self._unsaved}:
+                    flush_folder(os.path.join(self._folder, folder))
+            self._unsaved.clear()
+
+    def records(self, shas: Iterable[str]) -> Iterable[UnpackedObject]:
+        for sha in shas:
+            kind, data = self._read(sha)
+            yield UnpackedObject(kind, sha=bytes.fromhex(sha), decomp_chunks=[data])
+
+    def pack(self, shas: list[str]) -> bytes:
+        buffer = BytesIO()
+        records = iter(self.records(shas))
+        write_pack_data(buffer.write, records, self.format, num_records=len(shas))
+        return buffer.getvalue()
+
+    def store_pack(self, pack: bytes) -> None:
+        # Git stores it: it checks each object, honours core.sharedRepository, and takes no
+        # per-object lock that a kill could leave behind.
+        if int.from_bytes(pack[8:12], "big") < _MOST_LOOSE:
+            batched = ("-c", "core.fsyncMethod=batch")
+            self.repository.output(*_DURABLY, *batched, "unpack-objects", "-q", stdin=pack)
+        else:
+            self.repository.output(*_DURABLY, "index-pack", "--stdin", "--fix-thin", stdin=pack)
+            flush_folder(os.path.join(self._folder, "pack"))
+
+    def tidy(self) -> None:
+        """Let git collect loose objects and packs once they pass its own thresholds."""
+        loose = packs = 0
+        with suppress(OSError):
+            loose = len(os.listdir(os.path.join(self._folder, "17"))) * 256
+        with suppress(OSError):
+            packs = sum(name.endswith(".pack") for name in os.listdir(f"{self._folder}/pack"))
+        if loose > self._limit("gc.auto", 6700) or packs > self._limit("gc.autopacklimit", 50):
+            self.repository.run("gc", "--auto", "--quiet", outlive=True)
+
+    def _limit(self, key: str, default: int) -> float:
+        configured = self.repository.config(key) or ""
+        return (int(configured) or float("inf")) if configured.isdecimal() else default
+
+    def _read(self, sha: str) -> tuple[int, bytes]:
+        if sha in self._unsaved:
+            return self._unsaved[sha]
+        try:
+            return self._store.get_raw(ObjectID(sha.encode()))
+        except Exception:
+            # A concurrent gc may have moved it, or a partial clone may not have fetched it.
+            self._store.close()
+            return self._read_through_git(sha)
+
+    def _read_through_git(self, sha: str) -> tuple[int, bytes]:
+        no_network = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+        done = self.repository.run(
+            "cat-file", "--batch", stdin=f"{sha}\n".encode(), environment=no_network
+        )
+        header, _, data = done.stdout.partition(b"\n")
+        for kind, name in _TYPE_NAMES.items():
+            if not done.returncode and header.split()[1:2] == [name]:
+                return kind, data[:-1]
+        raise MissingObject(sha)

@@ -1,0 +1,79 @@
+"""Starting the git binary."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bd.errors import StorageError
+
+# A hook inherits these. Left in place, they would point a child at the wrong repository or index.
+_REPOSITORY_VARIABLES = frozenset(
+    (
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    )
+)
+_NOISE = (
+    *("hint:", "failed to push some refs", "warning: core.fsyncObjectFiles", "Delta compression"),
+    *("Enumerating objects", "Counting objects", "Compressing objects", "Writing objects"),
+    *("Receiving objects", "Unpacking objects", "Resolving deltas", "Total "),
+)
+Completed = subprocess.CompletedProcess[bytes]
+
+
+def child_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    kept = {key: value for key, value in environment.items() if key not in _REPOSITORY_VARIABLES}
+    # bd reads some of git's messages, so they must be in English.
+    return {**kept, "LANGUAGE": "en", "LC_MESSAGES": "C"}
+
+
+def start_git(
+    arguments: Sequence[str], cwd: str, environment: Mapping[str, str], **options: Any
+) -> subprocess.Popen[bytes]:
+    options = {"stdin": subprocess.DEVNULL, **options}
+    try:
+        return subprocess.Popen(
+            ["git", *arguments],
+            cwd=cwd,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            **options,
+        )
+    except (FileNotFoundError, NotADirectoryError):
+        if not os.path.isdir(cwd):
+            raise StorageError(f"{cwd} is not a folder", "Check the path.") from None
+        raise StorageError("git was not found", "Install git and put it on PATH.") from None
+
+
+def finish(process: subprocess.Popen[bytes], stdin: bytes | None = None) -> Completed:
+    stdout, stderr = process.communicate(stdin)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def text_of(output: bytes) -> str:
+    return output.decode("utf-8", "replace").strip()
+
+
+def words_of(stderr: bytes) -> str:
+    """What git or a server said, without progress meters, advice and prefixes."""
+    lines = []
+    for line in text_of(stderr[-4000:]).splitlines():
+        for prefix in ("remote:", "fatal:", "error:"):
+            line = line.removeprefix(prefix).strip()
+        if line and not line.startswith(_NOISE):
+            lines.append(line)
+    return "\n".join(dict.fromkeys(lines))

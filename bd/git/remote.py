@@ -1,0 +1,113 @@
+"""One branch of one remote, reached by whichever transport behaves as `git push` would."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bd.git.binary import BinaryTransport, is_partial_clone
+from bd.git.database import Database
+from bd.git.network import Limits, Silent, Unreachable
+
+if TYPE_CHECKING:
+    from bd.git.wire import WireTransport
+
+# dulwich sends no deltas, which a long run of commits needs.
+_MOST_COMMITS_UNDELTIFIED = 100
+_ONLY_GIT_KNOWS = r"core\.gitproxy|ssh\.variant|protocol\..*allow|push\.(gpgsign|pushoption)"
+_ONLY_GIT_KNOWS_VARIABLES = (
+    "GIT_SSH",
+    "GIT_SSH_VARIANT",
+    "GIT_PROXY_COMMAND",
+    "GIT_ALLOW_PROTOCOL",
+)
+_ONLY_GIT_KNOWS_OF_REMOTE = ("vcs", "proxy", "uploadpack", "receivepack")
+
+
+class Remote:
+    """dulwich speaks to paths, SSH and git://. Git carries HTTP, whose credentials, proxies and
+    certificates only git resolves as the user expects, and every unusual set-up."""
+
+    def __init__(self, git: Database, name: str, ref: str, limits: Limits) -> None:
+        self._git = git
+        self._repository = git.repository
+        self._ref = ref
+        self._limits = limits
+        self.name = name
+        self._fetch_url, self._push_urls = self._urls()
+
+    def fetch(self, have: Sequence[str], *, deepen: bool = False) -> str | None:
+        """The commit at the remote's branch, with its objects stored here; None if it has none."""
+        # The lock is where pushes go, so look there first: the fetch URL may be a lagging mirror.
+        try:
+            return self._fetch(self._push_urls[0], have, deepen)
+        except Unreachable as fault:
+            if self._fetch_url == self._push_urls[0] or isinstance(fault, Silent):
+                raise
+            return self._fetch(self._fetch_url, have, deepen)
+
+    def push(self, base: str | None, tip: str) -> None:
+        """Move the branch from exactly `base` to its descendant `tip`, or raise."""
+        commits = self._git.commits.since(base, tip)
+        is_simple = len(commits) <= _MOST_COMMITS_UNDELTIFIED and len(self._push_urls) == 1
+        wire = self._wire(self._push_urls[0]) if is_simple else None
+        (wire or self._binary(self.name)).push(self._ref, base, tip, commits)
+
+    def fill_in(self, tip: str) -> None:
+        """Fetch what a partial clone left out of the history of `tip`."""
+        if is_partial_clone(self._git):
+            listing = self._repository.output("rev-list", "--objects", "--missing=print", tip)
+            if missing := re.findall(r"(?m)^\?(\w+)", listing):
+                self._binary(self.name).fetch_objects(missing)
+
+    def _fetch(self, url: str, have: Sequence[str], deepen: bool) -> str | None:
+        if not deepen and (wire := self._wire(url)):
+            return wire.fetch(self._ref, have)
+        transport = self._binary(self.name if url == self._fetch_url else url)
+        tip = transport.fetch(self._ref, have, deepen=deepen)
+        self._git.commits.reread_shallow()
+        return tip
+
+    def _binary(self, target: str) -> BinaryTransport:
+        return BinaryTransport(self._git, target, self._limits)
+
+    def _wire(self, url: str) -> WireTransport | None:
+        if url.startswith("http") or self._needs_git():
+            return None
+        from bd.git.wire import WireTransport, parse_address
+
+        address = parse_address(url)
+        ssh = (
+            self._repository.environment.get("GIT_SSH_COMMAND")
+            or self._repository.config("core.sshcommand")
+            or "ssh"
+        )
+        is_plain_ssh = re.fullmatch(r"([\w/]*/)?ssh( [\w./=:@,+-]+)*", ssh)
+        if address is None or (address.scheme == "ssh" and not is_plain_ssh):
+            return None
+        if address.scheme == "file" and os.path.isfile(address.path):
+            return None  # a bundle
+        return WireTransport(self._git, address, ssh, self._limits)
+
+    def _needs_git(self) -> bool:
+        repository = self._repository
+        return (
+            repository.hash_name != "sha1"
+            or any(name in repository.environment for name in _ONLY_GIT_KNOWS_VARIABLES)
+            or any(re.fullmatch(_ONLY_GIT_KNOWS, key) for key in repository.config_keys())
+            or any(self._setting(key) for key in _ONLY_GIT_KNOWS_OF_REMOTE)
+        )
+
+    def _setting(self, key: str) -> list[str]:
+        return self._repository.config_values(f"remote.{self.name}.{key}")
+
+    def _urls(self) -> tuple[str, list[str]]:
+        if not any(key.startswith("url.") for key in self._repository.config_keys()):
+            return self._setting("url")[0], self._setting("pushurl") or self._setting("url")
+        get_url = ("remote", "get-url")
+        return (
+            self._repository.output(*get_url, "--", self.name),
+            self._repository.output(*get_url, "--push", "--all", "--", self.name).split("\n"),
+        )

@@ -1,0 +1,221 @@
+"""The user's repository: where it is, its config and its refs. None of this needs dulwich."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from bd.errors import NoLedger, StorageError
+from bd.git.files import flush_folder
+from bd.git.process import Completed, child_environment, finish, start_git, text_of, words_of
+
+# Git holds a ref's lock for milliseconds. One this old was left by a process that died.
+_STALE_LOCK_SECONDS = 5
+_DISCOVERY = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]
+
+
+class Repository:
+    """The repository that holds `path`, as git itself finds and configures it."""
+
+    def __init__(self, path: str | None = None) -> None:
+        self.environment = child_environment(os.environ)
+        # Only without a path does GIT_DIR, as a hook inherits it, say which repository is meant.
+        environment = self.environment if path else {**os.environ, **self.environment}
+        start = os.path.abspath(path or _working_directory())
+        located = start_git([*_DISCOVERY, "--show-toplevel"], start, environment)
+        configured = start_git(["config", "-z", "--list"], start, environment)
+        location, self._config = finish(located), _parse_config(finish(configured).stdout)
+        folders = [os.path.normpath(os.fsdecode(line)) for line in location.stdout.splitlines()]
+        if len(folders) < 2 or not os.path.isabs(folders[0]):
+            raise _not_found(start, location)
+        self.git_dir, self.common_dir = folders[:2]
+        self.work_tree = folders[2] if len(folders) > 2 else None
+        self.hash_name = self.config("extensions.objectformat") or "sha1"
+        self._refs_are_files = self.config("extensions.refstorage") in (None, "files")
+
+    def config(self, key: str) -> str | None:
+        """The value in force. Section and name are in lower case, as git lists them."""
+        return self._config[key][-1] if key in self._config else None
+
+    def config_values(self, key: str) -> list[str]:
+        return self._config.get(key, [])
+
+    def config_keys(self) -> list[str]:
+        return list(self._config)
+
+    def config_flag(self, key: str) -> bool:
+        return (self.config(key) or "false").lower() not in ("false", "no", "off", "0")
+
+    def set_config(self, key: str, value: str | None) -> None:
+        if value is None:
+            self.run("config", "--local", "--unset-all", key)
+            self._config.pop(key, None)
+        else:
+            self.output("config", "--local", "--replace-all", "--", key, value)
+            self._config[key] = [value]
+
+    @property
+    def main_work_tree(self) -> str | None:
+        """The worktree that owns the git directory. A bare repository has none."""
+        if self.git_dir == self.common_dir and self.work_tree:
+            return self.work_tree
+        if self.config_flag("core.bare"):
+            return None
+        if configured := self.config("core.worktree"):
+            return os.path.normpath(os.path.join(self.common_dir, configured))
+        parent, name = os.path.split(self.common_dir)
+        return parent if name == ".git" else None
+
+    def start(
+        self, *arguments: str, environment: Mapping[str, str] | None = None, **options: object
+    ) -> subprocess.Popen[bytes]:
+        work_tree = [f"--work-tree={self.work_tree}"] if self.work_tree else []
+        return start_git(
+            [f"--git-dir={self.git_dir}", *work_tree, *arguments],
+            self.work_tree or self.git_dir,
+            {**self.environment, **(environment or {})},
+            **options,
+        )
+
+    def run(
+        self,
+        *arguments: str,
+        stdin: bytes | None = None,
+        environment: Mapping[str, str] | None = None,
+        outlive: bool = False,
+    ) -> Completed:
+        """Run git. With `outlive` it finishes even if bd's process group is killed."""
+        source = subprocess.DEVNULL if stdin is None else subprocess.PIPE
+        process = self.start(
+            *arguments, environment=environment, stdin=source, start_new_session=outlive
+        )
+        return finish(process, stdin)
+
+    def output(
+        self,
+        *arguments: str,
+        stdin: bytes | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> str:
+        """Run git and return what it printed. A failure is a StorageError."""
+        done = self.run(*arguments, stdin=stdin, environment=environment)
+        if done.returncode:
+            raise git_failure(done)
+        return text_of(done.stdout)
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that a revision names, if any."""
+        done = self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return None if done.returncode else text_of(done.stdout)
+
+    def head(self) -> str | None:
+        """The commit that this worktree has checked out."""
+        with suppress(OSError), open(os.path.join(self.git_dir, "HEAD"), "rb") as file:
+            content = os.fsdecode(file.read().strip())
+            if self._refs_are_files and content.startswith("ref: refs/heads/"):
+                return self.read_ref(content.removeprefix("ref: "))
+        return self.resolve("HEAD")
+
+    def read_ref(self, name: str) -> str | None:
+        if self._refs_are_files:
+            # A loose ref outranks a packed one, so finding it saves a subprocess.
+            with suppress(OSError), open(os.path.join(self.common_dir, name), "rb") as file:
+                target = file.read(80).strip()
+                if len(target) in (40, 64) and target.isalnum():
+                    return target.decode()
+            if not self._may_exist(name):
+                return None
+        done = self.run("rev-parse", "-q", "--verify", name)
+        return None if done.returncode else text_of(done.stdout)
+
+    def move_refs(self, moves: Mapping[str, tuple[str | None, str]], reason: str) -> bool:
+        """Move each ref from its old value to its new one, durably. False if one had moved."""
+        script = "".join(
+            f"update {name} {new} {old}\n" if old else f"create {name} {new}\n"
+            for name, (old, new) in moves.items()
+        )
+        command = ("-c", "core.fsync=reference", "update-ref", "-m", reason, "--stdin")
+        deadline = time.monotonic() + 3 * _STALE_LOCK_SECONDS
+        while (done := self.run(*command, stdin=script.encode(), outlive=True)).returncode:
+            if any(self.read_ref(name) != old for name, (old, _) in moves.items()):
+                return False
+            locked = b"File exists" in done.stderr or b"cannot lock references" in done.stderr
+            if not locked or time.monotonic() > deadline:
+                raise git_failure(done)
+            for name in moves:
+                self._clear_stale_lock(name)
+            time.sleep(0.05)
+        for name in moves:
+            folder = os.path.dirname(name) if self._refs_are_files else "reftable"
+            flush_folder(os.path.join(self.common_dir, folder))
+        return True
+
+    def is_checked_out(self, ref: str) -> bool:
+        """Whether any worktree has the branch as its HEAD."""
+        if not self._refs_are_files:
+            return f"branch {ref}" in self.output("worktree", "list", "--porcelain").splitlines()
+        folders = [] if self.config_flag("core.bare") else [self.common_dir]
+        with suppress(OSError), os.scandir(os.path.join(self.common_dir, "worktrees")) as entries:
+            folders += [entry.path for entry in entries]
+        for folder in folders:
+            with suppress(OSError), open(os.path.join(folder, "HEAD"), "rb") as file:
+                if file.read().strip() == b"ref: " + os.fsencode(ref):
+                    return True
+        return False
+
+    def _may_exist(self, name: str) -> bool:
+        places = (name, "packed-refs")
+        return any(os.path.exists(os.path.join(self.common_dir, place)) for place in places)
+
+    def _clear_stale_lock(self, name: str) -> None:
+        lock = os.path.join(self.common_dir, f"{name}.lock")
+        with suppress(OSError):
+            if time.time() - os.stat(lock).st_mtime > _STALE_LOCK_SECONDS:
+                os.unlink(lock)
+
+
+def is_ref_name(name: str) -> bool:
+    return not re.search(
+        r"[\x00-\x20~^:?*\[\\\x7f]|\.\.|@\{|//|/\.|\.lock(/|$)|^[-./]|[./]$|^$", name
+    )
+
+
+def git_failure(done: Completed) -> StorageError:
+    return StorageError(
+        f"git failed: {words_of(done.stderr) or f'exit status {done.returncode}'}",
+        "Check the free space and permissions of the repository, then try again.",
+    )
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise NoLedger("The current folder no longer exists", "Change to another.") from None
+
+
+def _parse_config(listing: bytes) -> dict[str, list[str]]:
+    config: dict[str, list[str]] = {}
+    for entry in listing.decode("utf-8", "replace").split("\0")[:-1]:
+        key, has_value, value = entry.partition("\n")
+        config.setdefault(key, []).append(value if has_value else "true")
+    return config
+
+
+def _not_found(start: str, location: Completed) -> NoLedger:
+    if location.stdout.startswith(b"--path-format"):
+        return NoLedger("bd needs git 2.31 or later", "Upgrade git.", code="no_repository")
+    if b"not a git repository" not in location.stderr:
+        said = words_of(location.stderr)
+        return NoLedger(
+            f"git cannot open {start}: {said}", "Mend that first.", code="no_repository"
+        )
+    return NoLedger(
+        f"{start} is not in a git repository",
+        "Change to one, or run `git init` and then `bd init`.",
+        code="no_repository",
+    )

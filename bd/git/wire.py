@@ -1,0 +1,223 @@
+"""Fetch and push with dulwich, over a path, SSH or git://."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from dulwich.client import TCPGitClient, TraditionalGitClient
+from dulwich.errors import GitProtocolError, SendPackError
+from dulwich.objects import ObjectID
+from dulwich.protocol import Protocol
+from dulwich.refs import Ref
+
+from bd.git.database import Database
+from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, Watchdog
+from bd.git.process import text_of, words_of
+
+# dulwich meets a cut or garbled stream with any of these.
+_BROKEN = (GitProtocolError, OSError, ValueError, AssertionError, EOFError, TypeError)
+
+
+class Address(NamedTuple):
+    scheme: str  # file, ssh or git
+    host: str
+    port: int | None
+    path: str
+
+
+def parse_address(url: str) -> Address | None:
+    """The parts of a URL that this module can serve; None for any that git should handle."""
+    if "::" in url or "[" in url or "\\" in url or url.startswith("-"):
+        return None
+    if "://" not in url:
+        host, colon, path = url.partition(":")
+        if not colon or "/" in host:
+            return Address("file", "", None, url)
+        return Address("ssh", host, None, path) if len(host) > 1 and path[:1] != "-" else None
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        return None
+    host = unquote(parts.netloc.rpartition(":")[0] if port else parts.netloc)
+    path = unquote(parts.path)
+    if parts.scheme not in ("file", "ssh", "git") or host.startswith("-") or parts.fragment:
+        return None
+    return Address(parts.scheme, host, port, path[1:] if path.startswith("/~") else path)
+
+
+class WireTransport:
+    def __init__(self, git: Database, address: Address, ssh_command: str, limits: Limits) -> None:
+        self._git = git
+        self._address = address
+        self._ssh_command = ssh_command
+        self._limits = limits
+
+    def fetch(self, ref: str, have: Sequence[str]) -> str | None:
+        """Bring in the remote's `ref` and return its commit. `have` are complete local commits."""
+        name = Ref(ref.encode())
+        pack, messages = BytesIO(), bytearray()
+
+        def wanted(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
+            return [refs[name]] if name in refs and refs[name].decode() not in have else []
+
+        with self._client(messages) as client:
+            result = client.fetch_pack(
+                self._address.path,
+                wanted,
+                _Haves(have),
+                pack.write,
+                messages.extend,
+                ref_prefix=[name],
+            )
+        if pack.tell():
+            self._git.objects.store_pack(pack.getvalue())
+        tip = result.refs.get(name)
+        return tip.decode() if tip else None
+
+    def push(self, ref: str, base: str | None, tip: str, commits: list[str]) -> None:
+        """Move the remote's `ref` from exactly `base` to `tip`, or raise."""
+        name = Ref(ref.encode())
+        messages = bytearray()
+        sent = False
+
+        def update(advertised: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
+            nonlocal sent
+            # dulwich would force. This check, and the server's of the same value, are the lock.
+            check_base(text_of(advertised.get(name, b"")) or None, base)
+            sent = True
+            return {name: ObjectID(tip.encode())}
+
+        def objects(*_: Any, **__: Any) -> tuple[int, Iterator[Any]]:
+            shas = self._git.objects_of(commits)
+            return len(shas), iter(self._git.objects.records(shas))
+
+        try:
+            with self._client(messages) as client:
+                result = client.send_pack(
+                    self._address.path.encode(), update, objects, messages.extend
+                )
+        except Unreachable as fault:
+            if isinstance(fault.__cause__, SendPackError):
+                raise Declined(str(fault)) from None
+            if sent:
+                raise Unconfirmed(str(fault)) from None
+            raise
+        statuses = result.ref_status or {}
+        if name not in statuses:
+            raise Unconfirmed("the remote gave no verdict")
+        if statuses[name] is not None:
+            raise Declined(f"{words_of(bytes(messages))}\n{statuses[name]}".strip())
+
+    @contextmanager
+    def _client(self, messages: bytearray) -> Iterator[TraditionalGitClient]:
+        address = self._address
+        client = (
+            TCPGitClient(address.host, address.port, timeout=self._limits.silence)
+            if address.scheme == "git"
+            else _PipeClient(self._start, self._limits)
+        )
+        try:
+            yield client
+        except _BROKEN as fault:
+            if isinstance(client, _PipeClient) and (watchdog := client.watchdog):
+                client.hang_up()
+                if watchdog.expired:
+                    raise watchdog.timeout() from None
+                messages += watchdog.stderr
+            error = Silent if isinstance(fault.__cause__ or fault, TimeoutError) else Unreachable
+            raise error(
+                words_of(bytes(messages)) or str(fault) or "the connection broke"
+            ) from fault
+
+    def _start(self, service: str) -> subprocess.Popen[bytes]:
+        address, repository = self._address, self._git.repository
+        command = ["git", service, address.path]
+        if address.scheme == "ssh":
+            port = ["-p", str(address.port)] if address.port else []
+            quoted_path = "'" + address.path.replace("'", "'\\''") + "'"
+            command = [
+                *shlex.split(self._ssh_command),
+                *("-o", "SendEnv=GIT_PROTOCOL", *port, address.host),
+                f"git-{service} {quoted_path}",
+            ]
+        # As git does, keep this repository's `git -c` settings away from the other one.
+        environment = {
+            key: value
+            for key, value in repository.environment.items()
+            if key not in ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
+        }
+        if service == "upload-pack":
+            environment["GIT_PROTOCOL"] = "version=2"
+        return subprocess.Popen(
+            command,
+            cwd=repository.work_tree or repository.git_dir,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=self._limits.own_session,
+        )
+
+
+def check_base(advertised: str | None, base: str | None) -> None:
+    if advertised != base:
+        raise Stale("the branch has moved")
+
+
+class _Haves:
+    """Offers the server only commits of the ledger, never the code history."""
+
+    def __init__(self, commits: Sequence[str]) -> None:
+        self._commits = (ObjectID(sha.encode()) for sha in commits)
+
+    def __next__(self) -> ObjectID | None:
+        return next(self._commits, None)
+
+    def ack(self, sha: ObjectID) -> None:
+        pass
+
+    def nak(self) -> None:
+        pass
+
+
+class _PipeClient(TraditionalGitClient):
+    """Speaks to a child process that bd starts itself, to set its environment and deadline."""
+
+    def __init__(self, start: Callable[[str], subprocess.Popen[bytes]], limits: Limits) -> None:
+        super().__init__()
+        self._start = start
+        self._limits = limits
+        self.watchdog: Watchdog | None = None
+
+    def _connect(
+        self, cmd: bytes, path: str | bytes, protocol_version: int | None = None
+    ) -> tuple[Protocol, Callable[[], bool], IO[bytes] | None]:
+        process = self._start(cmd.decode())
+        assert process.stdin and process.stdout
+        self._pipes = to_server, from_server = process.stdin, process.stdout
+        self.watchdog = watchdog = Watchdog(process, self._limits)
+
+        def read(size: int) -> bytes:
+            to_server.flush()
+            watchdog.heard()
+            return from_server.read(size)
+
+        def write(data: bytes) -> int:
+            watchdog.heard()
+            return to_server.write(data)
+
+        return Protocol(read, write, self.hang_up), lambda: False, None
+
+    def hang_up(self) -> None:
+        for pipe in self._pipes:
+            with suppress(OSError):
+                pipe.close()
+        if self.watchdog:
+            self.watchdog.wait()
