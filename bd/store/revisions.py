@@ -1,0 +1,65 @@
+"""Revisions: `COMMIT:HASH`, the commit that last changed an issue and the hash of its content."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from contextlib import suppress
+
+from bd.errors import InvalidInput, RevisionChanged
+from bd.model.issue import Issue, differences
+from bd.model.text import listed, one_line, quoted
+from bd.model.values import content_hash
+from bd.store.ledger import Ledger
+from bd.store.view import View
+
+
+def revision_of(ledger: Ledger, view: View, issue: Issue) -> str:
+    return f"{_changed_in(ledger, view, issue['id'])}:{content_hash(issue)}"
+
+
+def check_expected(ledger: Ledger, view: View, issue: Issue, expected: str) -> None:
+    """Refuse unless the issue still has the content that the caller saw."""
+    match = re.fullmatch(
+        r"(?:([0-9a-f]{40}|[0-9a-f]{64}):)?([0-9a-f]{64})", expected.strip().lower()
+    )
+    if not match:
+        raise InvalidInput(
+            f"{quoted(expected)} is not a revision",
+            f"Copy the whole COMMIT:HASH, or the hash alone, from `bd show {issue['id']}`.",
+        )
+    found = content_hash(issue)
+    if found != match[2]:
+        story = _changes_since(ledger, view, issue, match[1]) if match[1] else []
+        raise RevisionChanged(
+            "\n".join([f"{issue['id']} has changed: expected {match[2]}, found {found}", *story]),
+            f"Run `bd show {issue['id']}`, and try again with its revision if you still agree.",
+        )
+
+
+def _changed_in(ledger: Ledger, view: View, issue_id: str) -> str:
+    commit = view.file_column("changed_in", issue_id)
+    if commit is None:
+        tip, path = view.index.meta("commit"), view.file_column("path", issue_id)
+        # Git's default simplification follows the first parent that holds the same blob.
+        commit = ledger.repository.output("rev-list", "-1", tip, "--", f":(top,literal){path}")
+        with suppress(sqlite3.OperationalError):  # a writer is busy; it is only a cache
+            view.index.run(
+                "UPDATE files SET changed_in = ? WHERE path = ?"
+                " AND (SELECT value FROM meta WHERE name = 'commit') = ?",
+                (commit, path, tip),
+            )
+    return commit
+
+
+def _changes_since(ledger: Ledger, view: View, issue: Issue, commit: str) -> list[str]:
+    from bd.store import history
+
+    if ledger.repository.resolve(commit) is None:
+        return []
+    tip, path = view.index.meta("commit"), view.file_column("path", issue["id"]) or ""
+    return [
+        f"  {one_line(step.trailers['Actor'])} changed "
+        f"{listed(list(differences(step.before or {}, step.after or {})))} in {step.commit[:12]}"
+        for step in history.steps(ledger, tip, path, since=commit)
+    ][-5:]

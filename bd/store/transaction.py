@@ -1,0 +1,204 @@
+"""A change in the making. Whatever command or edit it comes from, the same rules apply here."""
+
+from __future__ import annotations
+
+import copy
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from bd.errors import InvalidDocument, NotFound, Refused
+from bd.formats import documents, layout
+from bd.model import claims, config, ids, lifecycle, times
+from bd.model.issue import Issue, differences, normalize
+from bd.model.records import Act
+from bd.model.text import one_line
+from bd.model.values import Record
+from bd.store import graph_rules
+from bd.store.claim_notes import ClaimNotes
+from bd.store.view import View
+
+
+class Need(IntEnum):
+    """How much of the remote a change needs. It follows from the change's effect."""
+
+    LOCAL = 0  # stays here until a sync
+    ANNOUNCE = 1  # checked against and pushed to the remote, if that can be done
+    CONFIRM = 2  # confirmed by the remote, or not made
+
+
+class Edit(NamedTuple):
+    before: Record | None
+    after: Record | None
+
+
+class Transaction:
+    """Reads one snapshot and edits in memory. It may be thrown away and run again."""
+
+    def __init__(self, view: View, act: Act, notes: ClaimNotes) -> None:
+        self.view = view
+        self.act = act
+        self.notes = notes
+        self.edits: dict[str, Edit] = {}
+        self.need = Need.LOCAL
+        self.subject = "update"
+        self.trailers: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.adopted: set[str] = set()  # abandoned operations whose claims this one hands over
+        self.claims_in_force: set[str] = set()  # abandoned operations that hold something
+        self._checked: set[str] = set()
+        self._created = 0
+
+    def require(self, need: Need) -> None:
+        """Raise the need. Asking before deciding also makes any refusal wait for a fetch."""
+        self.need = max(self.need, need)
+
+    def warn(self, message: str) -> None:
+        """Say this once the change is made."""
+        self.warnings.append(message)
+
+    def describe(self, verb: str, *issues: Issue) -> None:
+        """Name the commit, as in `close bd-k7m2xq: Fix login`."""
+        if len(issues) == 1:
+            self.subject = f"{verb} {issues[0]['id']}: {one_line(issues[0]['title'], 60)}"
+        else:
+            names = ", ".join(issue["id"] for issue in issues)
+            self.subject = f"{verb} {names if len(issues) < 5 else f'{len(issues)} issues'}"
+
+    @property
+    def config(self) -> Record:
+        edit = self.edits.get(layout.CONFIG)
+        return (edit and edit.after) or self.view.config
+
+    def setting(self, key: str) -> Any:
+        return config.setting(self.config, key)
+
+    def document(self, path: str) -> Record | None:
+        """A copy that the caller may change and then `put` or `save`."""
+        if path in self.edits:
+            return copy.deepcopy(self.edits[path].after)
+        return self.view.document(path)
+
+    def find(self, issue_id: str) -> Issue | None:
+        return self.document(layout.issue_path(issue_id)) if ids.is_file_name(issue_id) else None
+
+    def issue(self, reference: str, *, even_deleted: bool = False) -> Issue:
+        """The issue that a typed id means."""
+        issue = self.find(reference)
+        if issue is None:
+            stored = self.view.issue(reference)
+            issue = self.find(stored["id"]) or stored
+        self.notes.tell_losses([issue], self.act.who)
+        if issue["status"] == "deleted" and not even_deleted:
+            raise NotFound(
+                f"{issue['id']} is deleted",
+                f"Run `bd reopen {issue['id']}` to bring it back.",
+                code="deleted",
+            )
+        return issue
+
+    def new_issue(self, issue_id: str | None = None) -> Issue:
+        """The beginnings of an issue. Those made together keep their order by creation time."""
+        if issue_id is not None and self._is_taken(ids.check_id(issue_id)):
+            raise Refused(f"The id {issue_id} is taken", "Leave out --id to get a new one.")
+        while issue_id is None or self._is_taken(issue_id):
+            issue_id = ids.random_id(self.setting("prefix"))
+        stamp = times.to_stamp(self.act.now + self._created)
+        self._created += 1
+        return {
+            "id": issue_id,
+            "created_at": stamp,
+            "created_by": self.act.who.actor,
+            "updated_at": stamp,
+        }
+
+    def save(self, issue: Issue) -> Issue:
+        """Keep a new or changed issue, with all that follows from the change. Returns it."""
+        before, after = self.find(issue["id"]), normalize(issue)
+        if before is not None and not differences(before, after):
+            return before
+        self._check_words(before or {}, after)
+        graph_rules.resolve_new_edges(self, before, after)
+        lifecycle.settle(before, after, self.act, self.config)
+        path = layout.issue_path(after["id"])
+        stored = self.edits[path].before if path in self.edits else before
+        if stored is not None:
+            # Clients notice a change by this time, so it must move even if the clock went back.
+            later = max(self.act.now, times.to_instant(stored["updated_at"]) + 1)
+            after["updated_at"] = times.to_stamp(min(later, times.LAST_INSTANT))
+        self.require(_need_of(before or {}, after))
+        self._checked.add(path)
+        return self.put(path, after)
+
+    def put(self, path: str, document: Record) -> Record:
+        """Keep a document with its form checked, but none of the rules. For imports and config."""
+        checked = documents.check(path, document)
+        self.put_checked(path, checked)
+        return copy.deepcopy(checked)
+
+    def put_checked(self, path: str, document: Record | None) -> None:
+        """Keep a document that is already in stored form, or with None remove it."""
+        before = self.edits[path].before if path in self.edits else self.view.document(path)
+        is_same = before == document and not differences(before or {}, document or {})
+        if is_same:
+            self.edits.pop(path, None)
+        else:
+            self.edits[path] = Edit(before, document)
+
+    def finish(self) -> None:
+        """Apply the rules that span issues, now that every edit is known."""
+        paths, self._checked = [path for path in self.edits if path in self._checked], set()
+        graph_rules.check(self, [self.edits[path] for path in paths])
+
+    def gained_claims(self) -> list[Issue]:
+        return [
+            after
+            for path, (before, after) in self.edits.items()
+            if after and path.startswith(layout.ISSUES) and claims.gained(before, after)
+        ]
+
+    def adoptable(self) -> list[Issue]:
+        """Issues that this worker claimed in a command that never got to say so."""
+        operations = self.notes.abandoned(self.act.who)
+        sql = "SELECT key FROM issues WHERE claim = ?"
+        keys = [
+            key for operation in operations for key in self.view.index.column(sql, (operation,))
+        ]
+        issues = self.view.issues(sorted(keys))
+        self.claims_in_force = {issue["claim"]["id"] for issue in issues}
+        return [issue for issue in issues if claims.lease_end(issue["claim"]) > self.act.now]
+
+    def adopt(self, issue: Issue) -> None:
+        self.adopted.add(issue["claim"]["id"])
+        self.warn(f"An earlier command of yours had already won {issue['id']}, so it is yours.")
+
+    def message(self) -> str:
+        who = self.act.who
+        trailers = {"Actor": who.actor, "Worker": who.worker, "Operation": self.act.operation}
+        return commit_message(self.subject, {**trailers, **self.trailers})
+
+    def _is_taken(self, issue_id: str) -> bool:
+        return self.view.exists(issue_id.lower()) or layout.issue_path(issue_id) in self.edits
+
+    def _check_words(self, before: Issue, after: Issue) -> None:
+        for field, column, known in (
+            ("status", "status", lifecycle.known_statuses),
+            ("issue_type", "type", lifecycle.known_types),
+        ):
+            word = after[field]
+            is_known = word == before.get(field) or word in known(self.config)
+            if not is_known and not self.view.is_in_use(column, word):
+                fault = lifecycle.unknown_word(field, word)
+                raise InvalidDocument(fault.message, fault.hint, field=field)
+
+
+def commit_message(subject: str, trailers: dict[str, str]) -> str:
+    # One line each, so that no title or name can forge a trailer.
+    lines = (f"{name}: {one_line(value)}" for name, value in trailers.items())
+    return "\n".join([one_line(subject), "", "[skip ci]", "", *lines, ""])
+
+
+def _need_of(before: Issue, after: Issue) -> Need:
+    for field in ("claim", "approval"):
+        if field in after and after[field] != before.get(field):
+            return Need.CONFIRM
+    return Need.ANNOUNCE if "claim" in before and "claim" not in after else Need.LOCAL

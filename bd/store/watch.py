@@ -1,0 +1,53 @@
+"""Noticing, by `stat` alone, that something in the checkout is not as bd left it.
+
+Every command runs this, so it imports nothing that a warm read does not need.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from bd.store.index import Index
+
+MISSING = -1
+
+
+def stamp_of(status: os.stat_result) -> int:
+    return status.st_mtime_ns + status.st_size
+
+
+def current_stamp(path: str) -> int:
+    try:
+        return stamp_of(os.lstat(path))
+    except OSError:
+        return MISSING
+
+
+def touched_paths(index: Index, root: str, named: Iterable[str], *, everything: bool) -> list[str]:
+    """The folders and files that differ from the record: of unclosed and `named` issues, or all."""
+    rows = index.rows(f"SELECT path, stamp FROM checkout{'' if everything else ' WHERE watched'}")
+    for path in named:
+        rows += index.rows("SELECT path, stamp FROM checkout WHERE path = ?", (path,))
+    if os.stat in os.supports_dir_fd:
+        try:
+            return _touched_below(root, rows)
+        except OSError:
+            pass  # something is missing, which the slower way below allows for
+    return [path for path, stamp in rows if current_stamp(f"{root}/{path}") != stamp]
+
+
+def has_files_due(index: Index) -> bool:
+    return bool(index.value("SELECT 1 FROM checkout WHERE due LIMIT 1"))
+
+
+def _touched_below(root: str, rows: list[tuple[str, int]]) -> list[str]:
+    folder = os.open(root, os.O_RDONLY)
+    try:
+        return [
+            path
+            for path, stamp in rows
+            if (status := os.lstat(path, dir_fd=folder)).st_mtime_ns + status.st_size != stamp
+        ]
+    finally:
+        os.close(folder)
