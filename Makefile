@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint soak bench docs
+
+demo: .venv-demo/installed
+	@.venv-demo/bin/python docs/demo.py
+
+test: $(VENV)/installed
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(VENV)/installed
+	BD_SOAK=$(or $(RUNS),300) $(BIN)/pytest -q tests/store/test_simulation.py tests/test_fuzz.py
+
+bench: $(VENV)/installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: $(VENV)/installed
+	$(BIN)/python docs/make_reference.py
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable .
+	@touch $@

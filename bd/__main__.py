@@ -1,0 +1,3 @@
+from bd.cli.main import run
+
+run()

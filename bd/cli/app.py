@@ -1,0 +1,175 @@
+"""What a command runs with: the global options, the Tracker, and where its words go."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bd import Observer, Page, Tracker
+from bd.cli import beads_compat, streams
+from bd.cli.render.style import paint
+from bd.errors import BdError
+from bd.model.text import printable
+from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+SCHEMA_VERSION = 1
+# JSON allows these unescaped, but terminals obey them.
+_C1_CONTROLS = [chr(code) for code in range(0x7F, 0xA0)]
+_PATIENCE_SECONDS = 0.5
+_LOG_EVERY_SECONDS = 5.0
+
+Lines = Callable[[], Iterable[str]]
+
+
+class App(Observer):
+    def __init__(self, *, wants_json: bool = False) -> None:
+        self.json = False
+        self.quiet = False
+        self.verbose = False
+        self.offline = False
+        self.readonly = False
+        self.actor: str | None = None
+        self.worker: str | None = None
+        self.directory: str | None = None
+        self.fields: str | None = None
+        self._wants_json = wants_json  # known even if the options cannot be parsed
+        self._started = self._last_logged = time.monotonic()
+        self._bar: tuple[Progress, TaskID] | None = None
+
+    @cached_property
+    def tracker(self) -> Tracker:
+        return self.open_tracker()
+
+    def open_tracker(self, **overrides: Any) -> Tracker:
+        options: dict[str, Any] = {
+            "actor": self.actor,
+            "worker": self.worker,
+            "offline": self.offline or None,
+            "readonly": self.readonly,
+            "interactive": streams.is_terminal(sys.stdin) and streams.is_terminal(sys.stderr),
+            "observer": self,
+        }
+        return Tracker(self.directory, **(options | overrides))
+
+    def close(self) -> None:
+        self._stop_bar()
+        if "tracker" in self.__dict__:
+            self.tracker.disconnect()
+
+    def emit(self, result: Any, lines: Lines) -> None:
+        """Print a result: as JSON, or as the lines that `lines` makes of it."""
+        self._stop_bar()
+        if self.json:
+            self._print_json(result)
+        elif text := "\n".join(lines()):
+            sys.stdout.write(text + "\n")
+
+    def confirm(self, result: Any, lines: Lines) -> None:
+        """Like `emit`, for the outcome of a change. --quiet drops it, and -v adds revisions."""
+        receipts = result if isinstance(result, list) else [result]
+        revisions = [
+            f"revision {r['revision']}" for r in receipts if self.verbose and "revision" in r
+        ]
+        self.emit(result, lambda: () if self.quiet else [*lines(), *revisions])
+
+    def emit_page(self, page: Page, lines: Lines, *, summary: bool = False) -> None:
+        """Print a list, and say so if it is cut."""
+        totals = ", ".join(
+            f"{count:,} {printable(status)}" for status, count in page.by_status.items()
+        )
+        shown = f"Showing {len(page):,} of {page.total:,}" + (f" ({totals})" if totals else "")
+        footer = f"{shown}. Use --limit 0 for all." if page.is_cut else f"{shown}."
+        if self.json and summary:
+            self._print_json({"issues": self._trimmed(page), "summary": page.summary()}, trim=False)
+        elif self.json:
+            self._print_json(page)
+            if page.is_cut:
+                self.note(footer)
+        else:
+            self.emit(
+                page,
+                lambda: [*lines(), *([paint(footer, "dim")] if page.is_cut or summary else [])],
+            )
+
+    def note(self, message: str) -> None:
+        """Say something that is not the result."""
+        self._stop_bar()
+        sys.stderr.write(printable(message) + "\n")
+
+    def warn(self, message: str) -> None:
+        self._stop_bar()
+        sys.stderr.write(f"{paint('Note:', 'yellow', sys.stderr)} {printable(message)}\n")
+
+    def report(self, fault: BdError) -> None:
+        self._stop_bar()
+        if self.json or self._wants_json:
+            sys.stderr.write(
+                json.dumps({**fault.as_json(), "schema_version": SCHEMA_VERSION}) + "\n"
+            )
+            return
+        sys.stderr.write(f"{paint('Error:', 'red', sys.stderr)} {printable(fault.message)}\n")
+        if fault.hint:
+            sys.stderr.write(f"{paint('Hint:', 'cyan', sys.stderr)} {printable(fault.hint)}\n")
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if self.quiet or done >= total:
+            self._stop_bar()
+        elif streams.is_terminal(sys.stderr):
+            if done and now - self._started > _PATIENCE_SECONDS:
+                self._show_bar(task, done, total)
+        elif done and not self.json and now - self._last_logged > _LOG_EVERY_SECONDS:
+            self._last_logged = now
+            self.note(f"{task}: {done / total:.0%}")
+
+    def _show_bar(self, task: str, done: int, total: int) -> None:
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bar.start()
+            self._bar = bar, bar.add_task(task)
+        self._bar[0].update(self._bar[1], description=task, completed=done, total=total)
+
+    def _stop_bar(self) -> None:
+        if self._bar is not None:
+            self._bar[0].stop()
+            self._bar = None
+
+    def _trimmed(self, result: Any) -> Any:
+        if not self.fields:
+            return result
+        names = [name.strip() for name in self.fields.split(",")]
+
+        def trim(row: Record) -> Record:
+            return {name: row[name] for name in names if name in row}
+
+        if isinstance(result, list):
+            return [trim(row) if isinstance(row, dict) else row for row in result]
+        return trim(result) if isinstance(result, dict) else result
+
+    def _print_json(self, result: Any, *, trim: bool = True) -> None:
+        result = self._trimmed(result) if trim else result
+        text = json.dumps(
+            beads_compat.versioned(result, SCHEMA_VERSION),
+            ensure_ascii=not streams.is_unicode(),
+            indent=2 if streams.is_terminal(sys.stdout) else None,
+        )
+        for control in _C1_CONTROLS:
+            text = text.replace(control, f"\\u{ord(control):04x}")
+        sys.stdout.write(text + "\n")
+
+
+def current_app(context: click.Context) -> App:
+    app: App = context.find_root().obj
+    return app

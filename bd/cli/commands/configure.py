@@ -1,0 +1,183 @@
+"""Starting a ledger, its settings, and its health."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+from bd import __version__
+from bd.cli.app import App
+from bd.cli.command import Group, command
+from bd.cli.render.style import aligned, paint
+from bd.model.config import SETTINGS
+from bd.model.text import one_line
+from bd.model.values import Record
+
+_CHECK_COLOURS = {"ok": "green", "fixed": "green", "warning": "yellow", "error": "red"}
+
+
+@command()
+@click.option(
+    "-p", "--prefix", metavar="NAME", help="The prefix of ids. Default: the folder's name."
+)
+def init(app: App, prefix: str | None) -> None:
+    """Start a ledger in this repository
+
+    It makes the branch `ledger` and the folder .ledger/, which ignores itself. No tracked file
+    changes. Other clones need no set-up.
+
+    Example:
+      bd init --prefix web
+    """
+    place = app.tracker.init(prefix)
+
+    def lines() -> Iterator[str]:
+        state = "Started a ledger" if place["created"] else "There is a ledger already,"
+        yield f"{state} on the branch {place['branch']}. Ids look like {place['prefix']}-k7m2xq"
+        share = (
+            f", and share it through {place['remote']} with `bd sync`" if place["remote"] else ""
+        )
+        yield f'Add work with `bd create "Title"`{share}.'
+
+    app.confirm(place, lines)
+
+
+config = Group(
+    "config",
+    help="""Show and change settings
+
+    Settings that begin with `bd.` belong to this clone and live in its git config. The others are
+    shared through the ledger.
+
+    Example:
+      bd config set claims.lease 2h
+    """,
+)
+
+
+@command("list", group=config)
+def list_settings(app: App) -> None:
+    """Show every setting
+
+    Example:
+      bd config list
+    """
+    settings = app.tracker.settings()
+    rows = (
+        [
+            (one_line(key), "cyan"),
+            (_spelled(value), ""),
+            (SETTINGS[key].meaning if key in SETTINGS else "", "dim"),
+        ]
+        for key, value in settings.items()
+    )
+    app.emit(settings, lambda: aligned(rows))
+
+
+@command("get", group=config)
+@click.argument("key")
+def get_setting(app: App, key: str) -> None:
+    """Show one setting
+
+    Example:
+      bd config get prefix
+    """
+    value = app.tracker.setting(key)
+    app.emit({"key": key, "value": value}, lambda: [_spelled(value)])
+
+
+@command("set", group=config)
+@click.argument("key")
+@click.argument("value")
+def set_setting(app: App, key: str, value: str) -> None:
+    """Change a setting
+
+    Example:
+      bd config set status.custom triage,qa
+    """
+    _confirm_setting(app, app.tracker.configure(key, value))
+
+
+@command("unset", group=config)
+@click.argument("key")
+def unset_setting(app: App, key: str) -> None:
+    """Put a setting back to its default
+
+    Example:
+      bd config unset claims.lease
+    """
+    _confirm_setting(app, app.tracker.configure(key, None))
+
+
+@command()
+@click.option("--fix", is_flag=True, help="Repair what can be repaired without loss.")
+def doctor(app: App, fix: bool) -> int:
+    """Check the branch, index, checkout, graph and remote
+
+    It exits 1 if something is really wrong. Warnings do not count.
+
+    Example:
+      bd doctor --fix
+    """
+    report = app.tracker.doctor(fix=fix)
+    rows = (
+        [
+            (check["status"], _CHECK_COLOURS[check["status"]]),
+            (check["area"], "dim"),
+            (f"{one_line(check['message'])}  {paint(check['hint'], 'dim')}", ""),
+        ]
+        for check in report["checks"]
+    )
+    app.emit(report, lambda: aligned(rows))
+    return 0 if report["ok"] else 1
+
+
+@command()
+def version(app: App) -> None:
+    """Show bd's version
+
+    Example:
+      bd version
+    """
+    app.emit(
+        {"version": __version__, "build": "bd-ledger"},
+        lambda: [f"bd version {__version__} (bd-ledger)"],
+    )
+
+
+@command()
+def info(app: App) -> None:
+    """Show the ledger's particulars, and who you are
+
+    Example:
+      bd info --json
+    """
+    facts = app.tracker.info()
+    rows = (
+        [(key, "dim"), (_spelled(value), "")] for key, value in facts.items() if key != "config"
+    )
+    app.emit(facts, lambda: aligned(rows))
+
+
+@command()
+def where(app: App) -> None:
+    """Show where the issues' files are
+
+    Example:
+      grep -r timeout "$(bd where)"
+    """
+    place = app.tracker.where()
+    app.emit(place, lambda: [place["path"]])
+
+
+def _confirm_setting(app: App, result: Record) -> None:
+    app.confirm(result, lambda: [f"{one_line(result['key'])} = {_spelled(result['value'])}"])
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return one_line(",".join(map(str, value)))
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return one_line(str(value))

@@ -1,0 +1,95 @@
+"""Making issues."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from bd.cli import inputs, options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import lists
+from bd.model.text import counted, one_line
+from bd.model.values import MAX_FILE_BYTES
+
+_labels = options.words(
+    "-l", "--label", "--labels", "--tag", "labels", metavar="A,B", help="Labels."
+)
+
+
+@command()
+@click.argument("title_argument", metavar="[TITLE]", required=False)
+@click.option("--title", metavar="TEXT", help="The title, if it is not the argument.")
+@inputs.field_options
+@_labels
+@click.option("--parent", metavar="ID", help="The epic or issue that it belongs to.")
+@options.words("--blocked-by", metavar="A,B", help="Issues that it waits for.")
+@options.words("--blocks", metavar="A,B", help="Issues that wait for it.")
+@options.words("--deps", metavar="TYPE:ID", help="Other edges, as in discovered-from:ID.")
+@click.option("-s", "--status", metavar="STATUS", help="Its first status. Default: open.")
+@click.option("--id", "issue_id", metavar="ID", help="An id of your own choice.")
+@click.option("-f", "--file", metavar="PLAN", help="Make a whole plan from a YAML file.")
+@click.option("--silent", is_flag=True, help="Print only the id.")
+@options.dry_run
+def create(
+    app: App,
+    title_argument: str | None,
+    title: str | None,
+    file: str | None,
+    silent: bool,
+    dry_run: bool,
+    **fields: Any,
+) -> None:
+    """Make an issue, or a whole plan
+
+    A plan file holds a `title` and `children`. Each child has a `title`, and may have a local
+    `name`, any field, and `blocked_by` with names or ids. It is one commit: all or nothing.
+
+    Example:
+      bd create "Fix login" --type bug --priority 1 --blocked-by bd-k7m2xq
+      bd create --file plan.yaml --dry-run
+    """
+    titles = {given for given in (title_argument, title) if given is not None}
+    if file is not None:
+        if titles or any(fields.values()):
+            raise click.UsageError("With --file, every field belongs in the file.")
+        _create_plan(app, file, dry_run)
+        return
+    if len(titles) != 1:
+        raise click.UsageError("The title is given twice." if titles else "The title is missing.")
+    issue = app.tracker.create(titles.pop(), dry_run=dry_run, **inputs.as_fields(fields))
+    if silent or app.quiet:
+        app.emit(issue, lambda: [issue["id"]])
+    else:
+        app.confirm(
+            issue, lambda: [lists.headline("Would create" if dry_run else "Created", issue)]
+        )
+
+
+@command()
+@click.argument("title", nargs=-1, required=True)
+@click.option("-p", "--priority", metavar="N", help="0 (most urgent) to 4.")
+@click.option("-t", "--type", "issue_type", metavar="TYPE", help="task, bug, feature, epic...")
+@_labels
+def q(app: App, title: tuple[str, ...], **fields: Any) -> None:
+    """Make an issue and print only its id
+
+    Example:
+      id=$(bd q "Add rate limits" -p 1)
+    """
+    issue = app.tracker.create(" ".join(title), **fields)
+    app.emit(issue, lambda: [issue["id"]])
+
+
+def _create_plan(app: App, file: str, dry_run: bool) -> None:
+    plan = inputs.read_bytes(file, MAX_FILE_BYTES + 1)
+    issues = app.tracker.create_plan(plan, source=inputs.source_name(file), dry_run=dry_run)
+    heading = f"{'Would create' if dry_run else 'Created'} {counted(len(issues), 'issue')}:"
+    rows = lists.table(
+        issues,
+        lead=lambda issue: [(one_line(issue["name"], 24) * (issue["name"] != issue["title"]), "")],
+        show_status=False,
+        indent="  ",
+    )
+    app.confirm(issues, lambda: [heading, *rows])

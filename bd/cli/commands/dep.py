@@ -1,0 +1,196 @@
+"""Edges between issues."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import Group, command
+from bd.cli.render import details, lists
+from bd.cli.render.style import paint
+from bd.model.edges import in_words
+from bd.model.issue import BLOCKS
+from bd.model.text import one_line
+from bd.model.values import Record
+
+_DEEPEST_INDENT = 30
+
+dep = Group(
+    "dep",
+    help="""Add, remove and follow the edges between issues
+
+    Example:
+      bd dep add bd-9wd4fa bd-k7m2xq
+    """,
+)
+dep.aliases["rm"] = "remove"
+_pair = options.stacked(
+    options.issue(metavar="A"), options.issue("depends_on", "B"), options.expected_revision
+)
+
+
+def _direction(*choices: str) -> options.Decorator[Any]:
+    return click.option(
+        "--direction",
+        type=click.Choice(choices),
+        default="down",
+        help="down: what it depends on (the default). up: what depends on it.",
+    )
+
+
+@command("add", group=dep)
+@_pair
+@click.option(
+    "-t",
+    "--type",
+    "edge_type",
+    default=BLOCKS,
+    metavar="TYPE",
+    help="blocks (the default), parent-child, or a mere note such as related.",
+)
+def add(app: App, reference: str, depends_on: str, **settings: Any) -> None:
+    """Make A wait for B
+
+    Example:
+      bd dep add bd-9wd4fa bd-k7m2xq
+    """
+    edge = app.tracker.add_dependency(reference, depends_on, **settings)
+    app.confirm(
+        edge, lambda: [f"{'Already so' if lists.is_unchanged(edge) else 'Linked'}: {_words(edge)}"]
+    )
+
+
+@command("remove", group=dep)
+@_pair
+def remove(app: App, reference: str, depends_on: str, **settings: Any) -> None:
+    """Remove the edge from A to B
+
+    Example:
+      bd dep remove bd-9wd4fa bd-k7m2xq
+    """
+    edge = app.tracker.remove_dependency(reference, depends_on, **settings)
+    app.confirm(edge, lambda: [f"No longer so: {_words(edge)}"])
+
+
+@command("list", group=dep)
+@options.issues
+@_direction("down", "up")
+@click.option("-t", "--type", "edge_type", metavar="TYPE", help="Only edges of this type.")
+def list_edges(
+    app: App, references: tuple[str, ...], direction: str, edge_type: str | None
+) -> None:
+    """Show what issues depend on, or what depends on them
+
+    Example:
+      bd dep list bd-k7m2xq --direction up
+    """
+    if len(references) > 1:
+        edges = app.tracker.edges(*references, direction=direction, edge_type=edge_type)
+        app.emit(edges, lambda: [_words(edge) for edge in edges] or ["No edges."])
+        return
+    linked = app.tracker.dependencies(references[0], direction=direction, edge_type=edge_type)
+    rows = lists.table(linked, lead=lambda issue: [(one_line(issue["dependency_type"]), "dim")])
+    app.emit(linked, lambda: rows or ["No edges."])
+
+
+@command("tree", group=dep)
+@options.issue()
+@_direction("down", "up", "both")
+@click.option(
+    "-d", "--max-depth", type=click.IntRange(min=0), default=50, metavar="N", help="Default: 50."
+)
+def tree(app: App, reference: str, direction: str, max_depth: int) -> None:
+    """Follow blockers and parents, or dependents and children
+
+    Example:
+      bd dep tree bd-k7m2xq --direction both
+    """
+    sides = ["down", "up"] if direction == "both" else [direction]
+    trees = [
+        app.tracker.dependency_tree(reference, direction=side, max_depth=max_depth)
+        for side in sides
+    ]
+    headings = {
+        "down": "What it waits for or belongs to",
+        "up": "What waits for it or belongs to it",
+    }
+
+    def lines() -> Iterator[str]:
+        for side, rows in zip(sides, trees, strict=True):
+            yield paint(headings[side], "bold")
+            yield from _tree_lines(rows)
+
+    flat = [
+        {**row, "direction": side} for side, rows in zip(sides, trees, strict=True) for row in rows
+    ]
+    app.emit([row for place, row in enumerate(flat) if row["depth"] or not place], lines)
+
+
+@command("cycles", group=dep)
+def cycles(app: App) -> None:
+    """Show issues that wait for each other
+
+    Commands refuse to make a cycle, but a merge or an import can bring one.
+
+    Example:
+      bd dep cycles
+    """
+    found = app.tracker.cycles()
+
+    def lines() -> Iterator[str]:
+        for cycle in found:
+            yield "Each of these waits for the next, and the last for the first:"
+            yield from lists.table(cycle, indent="  ")
+
+    app.emit(found, lambda: list(lines()) or ["No cycles."])
+
+
+@command()
+@options.issue()
+def deps(app: App, reference: str) -> None:
+    """Say why an issue is or is not ready
+
+    Example:
+      bd deps bd-k7m2xq
+    """
+    answer = app.tracker.deps(reference)
+
+    def lines() -> Iterator[str]:
+        yield from map(one_line, answer["reasons"])
+        for heading, field in (
+            ("Waits for", "unmet_blockers"),
+            ("No longer waits for", "met_blockers"),
+            (f"Holds up {answer['score']:,} in all, and directly", "dependents"),
+        ):
+            if answer[field]:
+                yield from details.section(heading, lists.first_few(answer[field], "bd dep list"))
+
+    app.emit(answer, lines)
+
+
+def _words(edge: Record) -> str:
+    return one_line(in_words(edge["issue_id"], edge["depends_on_id"], edge["type"]))
+
+
+def _tree_lines(rows: list[Record]) -> list[str]:
+    # Read backwards, a depth that has been met and not since closed has a sibling further down.
+    continues: list[bool] = []
+    lines = []
+    for row in reversed(rows):
+        depth = row["depth"]
+        continues = continues[: depth + 1] + [False] * (depth + 1 - len(continues))
+        guides = "".join("│  " if more else "   " for more in continues[1:depth][-_DEEPEST_INDENT:])
+        branch = ("├─ " if continues[depth] else "└─ ") if depth else ""
+        continues[depth] = True
+        kind = row.get("dependency_type", BLOCKS)
+        remarks = [kind] if kind != BLOCKS else []
+        remarks += ["shown above"] * row["repeated"] + ["more below --max-depth"] * row["truncated"]
+        lines.append(
+            f"{guides}{branch}{paint(row['id'], 'cyan')} {paint(*lists.status_cell(row))} "
+            f"{one_line(row['title'], 70)}  {paint(', '.join(remarks), 'dim')}".rstrip()
+        )
+    return lines[::-1]

@@ -1,0 +1,51 @@
+"""Counts and statistics."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import figures
+from bd.cli.render.style import aligned
+from bd.model.text import one_line
+from bd.tracker.statistics import GROUPINGS
+
+
+@command()
+@options.list_filters
+@options.stacked(
+    *(click.option(f"--by-{name}", is_flag=True, help=f"Count each {name}.") for name in GROUPINGS)
+)
+def count(app: App, **filters: Any) -> None:
+    """Count issues, closed ones too
+
+    Example:
+      bd count --type bug --by-status
+    """
+    chosen = [name for name in GROUPINGS if filters.pop(f"by_{name}")]
+    if len(chosen) > 1:
+        raise click.UsageError("Count by one thing at a time.")
+    result = app.tracker.count(options.as_filter(filters), by=next(iter(chosen), None))
+    if not chosen:
+        app.emit(result, lambda: [str(result["count"])])
+        return
+    rows = [(one_line(group["group"]), group["count"]) for group in result["groups"]]
+    rows.append(("total", result["total"]))
+    app.emit(result, lambda: aligned([(name, ""), (f"{number:7,}", "")] for name, number in rows))
+
+
+@command()
+def stats(app: App) -> None:
+    """Show totals, lead time and throughput
+
+    `bd status` adds what is unpushed, in conflict or held by you.
+
+    Example:
+      bd stats --json
+    """
+    result = app.tracker.stats()
+    app.emit(result, lambda: aligned(figures.stats(result)))

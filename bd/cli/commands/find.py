@@ -1,0 +1,168 @@
+"""Lists of issues: ready, list, search, blocked and stale."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import lists
+from bd.model import claims, times
+from bd.model.values import Record
+
+_SORTS = "priority, created, updated, closed, title, id, asc or desc (by last change)"
+
+
+@command()
+@options.limit(100)
+@options.words(
+    "--status", "statuses", metavar="A,B", help="Statuses in place of open, in this order."
+)
+@options.filters
+@options.below
+@click.option(
+    "-s",
+    "--sort",
+    default="ready",
+    metavar="ORDER",
+    help="Another order: priority, oldest, hybrid, asc or desc (by last change).",
+)
+@click.option("--include-deferred", is_flag=True, help="Also show deferred work.")
+@options.summary
+def ready(
+    app: App, limit: int, sort: str, include_deferred: bool, summary: bool, **filters: Any
+) -> None:
+    """Show work that can start now
+
+    The most urgent comes first, counting the priority of all that waits on it; then what frees the
+    most; then the oldest. To take the first in one step, use `bd next`.
+
+    Example:
+      bd ready --label api --limit 5
+    """
+    where = options.as_filter(filters)
+    page = app.tracker.ready(where, limit=limit, sort=sort, include_deferred=include_deferred)
+    why = "" if page else app.tracker.why_nothing_ready(where)["message"]
+    if why and app.json:
+        app.note(why)
+
+    def remark(issue: Record) -> str:
+        frees = f"holds up {issue['score']:,}" if issue["score"] else ""
+        if issue["effective_priority"] < issue["priority"]:
+            frees += f", P{issue['effective_priority']} work among them"
+        return f"{frees} {lists.usual_remark(issue)}"
+
+    show_status = bool(where.statuses) or include_deferred
+    app.emit_page(
+        page,
+        lambda: lists.table(page, remark=remark, show_status=show_status) or [why],
+        summary=summary,
+    )
+
+
+@command("list")
+@options.limit(None, "50, or all with --all")
+@click.option("--all", "include_closed", is_flag=True, help="Also show closed issues.")
+@options.list_filters
+@click.option("--ready", "only_ready", is_flag=True, help="Only ready work.")
+@click.option("--awaiting-approval", is_flag=True, help="Only issues whose plan needs a decision.")
+@click.option("--sort", default="priority", metavar="ORDER", help=f"By {_SORTS}.")
+@click.option("-r", "--reverse", is_flag=True, help="Reverse the order.")
+@click.option("--tree", is_flag=True, help="Set children in under their parents.")
+@options.summary
+def list_issues(
+    app: App,
+    limit: int | None,
+    include_closed: bool,
+    only_ready: bool,
+    sort: str,
+    reverse: bool,
+    tree: bool,
+    summary: bool,
+    **filters: Any,
+) -> None:
+    """List unclosed issues, or those that match
+
+    Example:
+      bd list --status in_progress,open --assignee mira
+    """
+    where = options.as_filter(filters)
+    limit = (0 if include_closed else 50) if limit is None else limit
+    if only_ready:
+        page = app.tracker.ready(where, limit=limit, sort=sort)
+    else:
+        page = app.tracker.list(
+            where, limit=limit, sort=sort, reverse=reverse, include_closed=include_closed
+        )
+    draw = lists.nested if tree else lists.table
+    app.emit_page(page, lambda: draw(page) or ["No issues match."], summary=summary)
+
+
+@command()
+@click.argument("words", nargs=-1, required=True)
+@options.limit(50)
+@options.list_filters
+@click.option("--sort", metavar="ORDER", help=f"By {_SORTS}.")
+@options.summary
+def search(
+    app: App, words: tuple[str, ...], limit: int, sort: str | None, summary: bool, **filters: Any
+) -> None:
+    """Find words in titles, text and comments
+
+    It looks in closed issues too. An issue must hold every word, or part of a word, in any letter
+    case. Put a phrase in double quotes.
+
+    Example:
+      bd search timeout '"token refresh"'
+    """
+    page = app.tracker.search(" ".join(words), options.as_filter(filters), limit=limit, sort=sort)
+    app.emit_page(page, lambda: lists.table(page) or ["No issues match."], summary=summary)
+
+
+@command()
+@options.limit(0)
+@options.filters
+@options.below
+@options.summary
+def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
+    """Show issues that wait for others, and for which
+
+    Example:
+      bd blocked --project bd-k7m2xq
+    """
+    page = app.tracker.blocked(options.as_filter(filters), limit=limit)
+    app.emit_page(
+        page,
+        lambda: (
+            lists.table(page, remark=lists.waits_for, show_status=False) or ["Nothing is blocked."]
+        ),
+        summary=summary,
+    )
+
+
+@command()
+@click.option("-d", "--days", default=30, metavar="N", help="Idle for N days. Default: 30.")
+@click.option("--expired", is_flag=True, help="Only leases that have run out.")
+@options.limit(50)
+@options.statuses
+@options.filters
+def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> None:
+    """Show expired leases and idle issues
+
+    `bd reclaim` takes an expired claim over.
+
+    Example:
+      bd stale --expired
+    """
+    where, now = options.as_filter(filters), app.tracker.now()
+    page = app.tracker.stale(where, days=days, expired_only=expired, limit=limit)
+
+    def remark(issue: Record) -> str:
+        if issue["stale_reason"] == "lease_expired":
+            return claims.held_in_words(issue["claim"], now)
+        return f"idle for {times.spoken(now - times.to_instant(issue['updated_at']))}"
+
+    app.emit_page(page, lambda: lists.table(page, remark=remark) or ["Nothing is stale."])

@@ -1,0 +1,174 @@
+"""Questions about the whole graph of work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import click
+
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import Group, command
+from bd.cli.render import lists
+from bd.cli.render.style import Cell, paint
+from bd.model import times
+from bd.model.text import counted
+from bd.model.values import Record
+
+_optional_issue = options.issue(metavar="[ID]", required=False)
+_BAR_WIDTH = 10
+
+
+@command()
+@click.option("--scores", is_flag=True, help="Show how many issues wait on each.")
+@options.filters
+@options.below
+def order(app: App, scores: bool, **filters: Any) -> None:
+    """Put unclosed work in an order that can be executed
+
+    The issues of one wave can run in parallel once the earlier waves are done.
+
+    Example:
+      bd order --scores --project bd-k7m2xq
+    """
+    ordering = app.tracker.order(options.as_filter(filters))
+
+    def lines() -> Iterator[str]:
+        rows = lists.table(ordering, lead=_score if scores else None, indent="  ")
+        for wave, members in groupby(
+            zip(ordering, rows, strict=True), lambda pair: pair[0]["wave"]
+        ):
+            yield paint(f"Wave {wave}", "bold")
+            yield from (row for _, row in members)
+
+    app.emit(ordering, lambda: list(lines()) or ["There is no work to order."])
+
+
+@command("critical-path")
+@_optional_issue
+def critical_path(app: App, reference: str | None) -> None:
+    """Show the longest chain of unclosed work
+
+    With an id, it is the longest chain that ends there. It goes by estimates; an issue without
+    one counts as the median of the others.
+
+    Example:
+      bd critical-path bd-k7m2xq
+    """
+    path = app.tracker.critical_path(reference)
+    estimates = [issue["estimated_minutes"] for issue in path if "estimated_minutes" in issue]
+    total = counted(len(path), "step")
+    if estimates:
+        total += f"; {len(estimates):,} estimated, at {times.spoken(sum(estimates) * times.MINUTE)}"
+
+    def lead(issue: Record) -> list[Cell]:
+        return [(f"{issue['estimated_minutes']}m" if "estimated_minutes" in issue else "", "dim")]
+
+    app.emit(
+        path,
+        lambda: (
+            [*lists.table(path, lead=lead), total] if path else ["No unclosed work leads there."]
+        ),
+    )
+
+
+@command()
+@options.limit(10)
+@options.filters
+@options.below
+def bottlenecks(app: App, limit: int, **filters: Any) -> None:
+    """Show the issues that the most work waits on
+
+    Example:
+      bd bottlenecks --limit 5
+    """
+    page = app.tracker.bottlenecks(options.as_filter(filters), limit=limit)
+
+    def remark(issue: Record) -> str:
+        frees = [f"the last blocker of {issue['frees']:,}"] if issue["frees"] else []
+        return ", ".join(frees + ["on the critical path"] * issue["on_critical_path"])
+
+    app.emit_page(page, lambda: lists.table(page, lead=_score, remark=remark) or ["Nothing waits."])
+
+
+@command()
+@_optional_issue
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "mermaid", "dot", "json"]),
+    default="text",
+    help="Default: text.",
+)
+@options.limit(None, "200 as text, else all")
+def graph(app: App, reference: str | None, form: str, limit: int | None) -> None:
+    """Draw unclosed work, an epic, or what surrounds an issue
+
+    Example:
+      bd graph bd-k7m2xq --format dot | dot -Tsvg -o work.svg
+    """
+    from bd.cli.render.drawing import draw
+    from bd.formats.diagrams import dot, mermaid
+
+    app.json = app.json or form == "json"
+    if limit is None:
+        limit = 200 if form == "text" and not app.json else 0
+    picture = app.tracker.graph(reference, limit=limit)
+    render = {"dot": dot, "mermaid": mermaid}.get(form, draw)
+    is_blank = render is draw and not picture["nodes"]
+    app.emit(picture, lambda: ["There is no unclosed work."] if is_blank else render(picture))
+    if len(picture["nodes"]) < picture["total"]:
+        app.note(
+            f"Showing {len(picture['nodes']):,} of {picture['total']:,}. Use --limit 0 for all."
+        )
+
+
+epic = Group(
+    "epic",
+    help="""Follow and close epics
+
+    Example:
+      bd epic status
+    """,
+)
+
+
+@command("status", group=epic)
+@click.option("--eligible-only", is_flag=True, help="Only epics whose children are all closed.")
+def epic_status(app: App, eligible_only: bool) -> None:
+    """Show how far each unclosed epic has come
+
+    Example:
+      bd epic status --eligible-only
+    """
+    progress = app.tracker.epics(eligible_only=eligible_only)
+
+    def lead(epic: Record) -> list[Cell]:
+        filled = _BAR_WIDTH * epic["closed_children"] // epic["total_children"]
+        bar = "#" * filled + "-" * (_BAR_WIDTH - filled)
+        return [(bar, "green"), (f"{epic['closed_children']}/{epic['total_children']}", "")]
+
+    epics = [{**entry["epic"], **entry} for entry in progress]
+    rows = lists.table(epics, lead=lead, remark=lambda e: "can be closed" * e["eligible_for_close"])
+    app.emit(progress, lambda: rows or ["No epics match."])
+
+
+@command("close-eligible", group=epic)
+@options.dry_run
+def close_eligible(app: App, dry_run: bool) -> None:
+    """Close epics whose children are all closed
+
+    Example:
+      bd epic close-eligible --dry-run
+    """
+    epics = app.tracker.close_eligible_epics(dry_run=dry_run)
+    verb = "Would close" if dry_run else "Closed"
+    app.confirm(
+        epics, lambda: [lists.headline(verb, e) for e in epics] or ["No epic can be closed."]
+    )
+
+
+def _score(issue: Record) -> list[Cell]:
+    return [(f"score {issue['score']}", "magenta")]

@@ -1,0 +1,152 @@
+"""Closing, reopening, deleting and deferring."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from bd.cli import inputs, options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import details, lists
+from bd.cli.render.style import moment
+from bd.errors import BdError, NothingReady
+from bd.model.text import counted
+from bd.model.values import Record
+
+_reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
+
+
+@command()
+@options.issues
+@_reason
+@click.option("--reason-file", metavar="FILE", help="Read the reason from FILE, or - for stdin.")
+@click.option("--commit", metavar="REV", help="The code commit that did the work.")
+@click.option("--claim-next", is_flag=True, help="Then claim the best ready issue.")
+@click.option("--suggest-next", is_flag=True, help="With --json, also give what became ready.")
+@options.expected_revision
+@options.force
+def close(
+    app: App,
+    references: tuple[str, ...],
+    reason: str | None,
+    reason_file: str | None,
+    claim_next: bool,
+    suggest_next: bool,
+    **settings: Any,
+) -> None:
+    """Close issues, and see what that frees
+
+    Example:
+      bd close bd-k7m2xq --reason "Fixed in the parser" --commit HEAD
+    """
+    if reason_file is not None:
+        reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
+    closed = app.tracker.close(*references, reason=reason, **settings)
+    claimed: list[Record] = []
+    if claim_next:
+        try:
+            claimed = app.tracker.next()
+        except NothingReady as nothing:
+            app.note(nothing.message)
+        except BdError as fault:
+            fault.message = f"The close is made, but nothing new is claimed. {fault.message}"
+            raise
+    extras: Record = {"claimed": claimed[0]} if claimed else {}
+    if suggest_next and closed.unblocked:
+        extras["unblocked"] = closed.unblocked
+    app.confirm(
+        {"closed": closed, **extras} if extras else closed,
+        lambda: [*details.closed(closed), *details.claimed(claimed, app.tracker.now())],
+    )
+
+
+@command()
+@options.issues
+@_reason
+@options.expected_revision
+@options.force
+def reopen(app: App, references: tuple[str, ...], **settings: Any) -> None:
+    """Open closed or deleted issues again
+
+    Example:
+      bd reopen bd-k7m2xq --reason "It fails again on Windows"
+    """
+    issues = app.tracker.reopen(*references, **settings)
+    app.confirm(issues, lambda: lists.outcomes("Reopened", issues))
+
+
+@command()
+@options.issues
+@click.option("-f", "--force", "is_sure", is_flag=True, help="Delete, rather than preview.")
+@click.option("--cascade", is_flag=True, help="Also their children and all that waits on them.")
+@click.option("--override-claim", "force", is_flag=True, help="Even if someone else holds one.")
+@_reason
+@options.dry_run
+@options.expected_revision
+def delete(
+    app: App,
+    references: tuple[str, ...],
+    is_sure: bool,
+    cascade: bool,
+    dry_run: bool,
+    **settings: Any,
+) -> None:
+    """Hide issues for good, or until reopened
+
+    Without --force it only shows what it would delete. The issue stays as a tombstone, so that
+    neither an import nor a stale clone brings it back.
+
+    Example:
+      bd delete bd-k7m2xq --force
+    """
+    preview = app.tracker.deletion_preview(*references, cascade=cascade)
+    names = [issue["id"] for issue in preview["issues"]]
+    if dry_run or not is_sure:
+        heading = (
+            f"Nothing is deleted yet. With --force, bd deletes {counted(len(names), 'issue')}:"
+        )
+        app.emit(
+            {"dry_run": True, "would_delete": names, "dependencies_removed": preview["edges"]},
+            lambda: [heading, *lists.table(preview["issues"], indent="  ")],
+        )
+        return
+    issues = app.tracker.delete(*names, **settings)
+    result = {
+        "deleted": names if len(names) > 1 else names[0],
+        "dependencies_removed": preview["edges"],
+        "references_updated": 0,
+        "issues": issues,
+    }
+    app.confirm(result, lambda: lists.outcomes("Deleted", issues))
+
+
+@command()
+@options.issues
+@click.option("--until", metavar="DATE", help="When it comes back: 2027-01-31, +2w, next monday.")
+@options.expected_revision
+@options.force
+def defer(app: App, references: tuple[str, ...], **settings: Any) -> None:
+    """Keep issues and their children out of `ready`
+
+    Example:
+      bd defer bd-k7m2xq --until +2w
+    """
+    issues = app.tracker.defer(*references, **settings)
+    until = issues[0].get("defer_until")
+    end = f"Back on {moment(until)}." if until else "Bring it back with `bd undefer`."
+    app.confirm(issues, lambda: [*lists.outcomes("Deferred", issues), end])
+
+
+@command()
+@options.issues
+@options.expected_revision
+def undefer(app: App, references: tuple[str, ...], **settings: Any) -> None:
+    """End a deferral
+
+    Example:
+      bd undefer bd-k7m2xq
+    """
+    issues = app.tracker.undefer(*references, **settings)
+    app.confirm(issues, lambda: lists.outcomes("Undeferred", issues))

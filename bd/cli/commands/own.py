@@ -1,0 +1,167 @@
+"""Claims: taking work, keeping it, and handing it on."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import click
+
+from bd import Closed
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import details, lists
+from bd.model import times
+
+_optional_issues = options.issue("references", "[ID...]", nargs=-1)
+
+
+@command("next")
+@click.option(
+    "--count", type=click.IntRange(min=1), default=1, metavar="N", help="Claim up to N in one push."
+)
+@options.lease
+@click.option(
+    "--wait",
+    is_flag=False,
+    flag_value="forever",
+    metavar="[TIME]",
+    help="Wait for work to appear: for ever, or for TIME, as in 10m.",
+)
+@click.option("--include-expired", is_flag=True, help="Also take over expired claims.")
+@options.filters
+@options.below
+def next_issue(
+    app: App, count: int, lease: str | None, wait: str | None, include_expired: bool, **filters: Any
+) -> None:
+    """Claim the best ready issue
+
+    If someone else is quicker, it moves on to the next best. It passes over issues labelled
+    needs-human, lifts work that has waited for weeks, and exits 4 if nothing is ready.
+
+    Example:
+      bd next --label api --lease 30m --json
+    """
+    issues = app.tracker.next(
+        options.as_filter(filters),
+        count=count,
+        lease=lease,
+        include_expired=include_expired,
+        wait=_seconds(wait),
+    )
+    if app.quiet:
+        app.emit(issues, lambda: [issue["id"] for issue in issues])
+    else:
+        app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+
+
+@command()
+@options.issues
+@options.lease
+@options.expected_revision
+@options.force
+def claim(app: App, references: tuple[str, ...], **settings: Any) -> None:
+    """Reserve issues so that others skip them
+
+    Of all who try, in any clone, exactly one exits 0 and the rest exit 3. Once the lease has run
+    out, others may take the issue over.
+
+    Example:
+      bd claim bd-k7m2xq --lease 2h
+    """
+    issues = app.tracker.claim(*references, **settings)
+    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+
+
+@command()
+@_optional_issues
+@options.lease
+@options.force
+def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
+    """Extend your leases
+
+    Without an id, it renews all that you hold.
+
+    Example:
+      bd renew bd-k7m2xq --lease 30m
+    """
+    issues = app.tracker.renew(*references, **settings)
+    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now(), "Renewed"))
+
+
+@command()
+@options.issues
+@click.option("--note", metavar="TEXT", help="What the next claimant should know.")
+@options.expected_revision
+@options.force
+def release(app: App, references: tuple[str, ...], **settings: Any) -> None:
+    """Give issues back, with a note for the next claimant
+
+    Example:
+      bd release bd-k7m2xq --note "The parser is done, on branch fix-login"
+    """
+    issues = app.tracker.release(*references, **settings)
+    app.confirm(issues, lambda: lists.outcomes("Released", issues))
+
+
+@command()
+@_optional_issues
+@options.lease
+@click.option("--release", is_flag=True, help="Give them straight back, for anyone to claim.")
+def reclaim(app: App, references: tuple[str, ...], lease: str | None, release: bool) -> None:
+    """Take over claims whose lease has run out
+
+    Without an id, it takes all that `bd stale --expired` lists.
+
+    Example:
+      bd reclaim --release
+    """
+    issues = app.tracker.reclaim(*references, lease=lease, release=release)
+    lines = details.claimed(issues, app.tracker.now(), "Freed" if release else "Took over")
+    app.confirm(issues, lambda: list(lines) or ["No lease has run out."])
+
+
+@command()
+@options.issue()
+@click.option("-r", "--reason", required=True, metavar="TEXT", help="What a person must decide.")
+@click.option("-p", "--priority", metavar="N", help="The new priority. Default: one step up.")
+def escalate(app: App, reference: str, reason: str, priority: str | None) -> None:
+    """Ask for a person's attention
+
+    It raises the priority, comments, and adds the label needs-human, which `bd next` passes over.
+    Remove the label to hand the issue back to the agents.
+
+    Example:
+      bd escalate bd-k7m2xq --reason "Which payment provider?"
+    """
+    issue = app.tracker.escalate(reference, reason, priority=priority)
+    app.confirm([issue], lambda: [lists.headline(f"Escalated, at P{issue['priority']},", issue)])
+
+
+@command()
+@click.argument("status")
+@options.issue()
+@click.option("--response", required=True, metavar="TEXT", help="What was done, or why.")
+@click.option("--commit", metavar="REV", help="The code commit that did the work.")
+@options.force
+def mark(app: App, status: str, reference: str, response: str, **settings: Any) -> None:
+    """Claim, release or close by status, with a note
+
+    in_progress claims, open (or todo) releases, and closed (or done) closes.
+
+    Example:
+      bd mark done bd-k7m2xq --response "Fixed, with a test" --commit HEAD
+    """
+    issues = app.tracker.mark(status, reference, response, **settings)
+    if isinstance(issues, Closed):
+        app.confirm(issues, lambda: details.closed(issues))
+    else:
+        verb = "Claimed" if "claim" in issues[0] else f"Marked {issues[0]['status']}"
+        app.confirm(issues, lambda: details.claimed(issues, app.tracker.now(), verb))
+
+
+def _seconds(wait: str | None) -> float:
+    if wait is None or wait == "forever":
+        return 0 if wait is None else math.inf
+    return times.parse_seconds(wait)

@@ -1,0 +1,45 @@
+"""History and undo."""
+
+from __future__ import annotations
+
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import history as render
+from bd.model.text import one_line
+
+
+@command()
+@options.issue(metavar="[ID]", required=False)
+@options.limit(None, "all of an issue's, 20 of the ledger's")
+def history(app: App, reference: str | None, limit: int | None) -> None:
+    """Tell who changed an issue, when and how
+
+    Without an id, it shows the latest changes to the whole ledger.
+
+    Example:
+      bd history bd-k7m2xq
+    """
+    if reference is None:
+        entries = app.tracker.log(limit=20 if limit is None else limit)
+        app.emit(entries, lambda: [render.heading(entry, entry["subject"]) for entry in entries])
+        return
+    entries = app.tracker.history(reference)
+    shown = entries[-(limit or 0) :]
+    app.emit(shown, lambda: render.story(shown))
+    if len(shown) < len(entries):
+        app.note(f"Showing {len(shown):,} of {len(entries):,}. Use --limit 0 for all.")
+
+
+@command()
+def undo(app: App) -> None:
+    """Reverse your last change
+
+    It makes a new commit, and refuses if someone has built on the change. Run it again to go
+    further back.
+
+    Example:
+      bd undo
+    """
+    result = app.tracker.undo()
+    app.confirm(result, lambda: [f"Undid: {one_line(result['subject'])}"])

@@ -1,0 +1,136 @@
+"""Syncing, and what a sync can leave to be decided."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import details, figures, lists
+from bd.cli.render.style import aligned, paint
+from bd.model import claims, times
+from bd.model.text import counted, listed, one_line
+from bd.model.values import Record
+
+_MOST_CONFLICTS_SHOWN = 5
+
+
+@command()
+@click.option("--no-push", is_flag=True, help="Only fetch and merge.")
+@click.option("--to-bundle", metavar="FILE", help="Write the unpushed changes to FILE instead.")
+@click.option("--from-bundle", metavar="FILE", help="Also merge the changes in FILE.")
+def sync(app: App, no_push: bool, to_bundle: str | None, from_bundle: str | None) -> None:
+    """Exchange changes with the remote
+
+    It records hand edits, fetches, merges and pushes, and exits 0 only when both sides agree.
+    Where the ledger branch may not be pushed, carry the changes to another clone in a bundle.
+
+    Example:
+      bd sync
+    """
+    if to_bundle is not None:
+        if from_bundle is not None:
+            raise click.UsageError("Use --to-bundle or --from-bundle, not both.")
+        bundle = app.tracker.write_bundle(to_bundle)
+        wrote = f"Wrote {counted(bundle['changes'], 'change')} to {to_bundle}."
+        after = " Publish them from another clone with `bd sync --from-bundle FILE`."
+        app.confirm(
+            bundle, lambda: [wrote + after if bundle["changes"] else "Nothing is unpushed."]
+        )
+        return
+    report = app.tracker.sync(push=not no_push, from_bundle=from_bundle)
+    app.confirm(report, lambda: _sync_lines(report))
+
+
+def _sync_lines(report: Record) -> Iterator[str]:
+    for verb, count, names in (
+        ("Pulled", report["pulled"], report["incoming"]),
+        ("Pushed", report["pushed"], report["outgoing"]),
+    ):
+        if count:
+            yield f"{verb} {counted(count, 'change')}" + (f": {listed(names)}" if names else "")
+    if report["conflicts"]:
+        yield paint(f"{counted(len(report['conflicts']), 'conflict')} to resolve:", "yellow")
+        yield from _conflict_lines(report["conflicts"][:_MOST_CONFLICTS_SHOWN])
+        yield "Nothing is lost. See `bd conflicts`, and choose with `bd resolve`."
+    if report["remote"] is None:
+        yield "There is no remote, so the ledger stays in this repository."
+    elif report["unpushed"]:
+        yield f"{counted(report['unpushed'], 'change')} not pushed to {report['remote']} yet."
+    else:
+        idle = "" if report["pulled"] or report["pushed"] else "Nothing to sync. "
+        yield f"{idle}Up to date with {report['remote']}."
+
+
+@command()
+def status(app: App) -> None:
+    """Show totals, and what is unpushed, in conflict or yours
+
+    It uses no network.
+
+    Example:
+      bd status
+    """
+    result, now = app.tracker.status(), app.tracker.now()
+
+    def lease(issue: Record) -> str:
+        left = claims.lease_end(issue["claim"]) - now
+        provisional = ", provisional" if issue["claim"]["provisional"] else ""
+        return (f"{times.spoken(left)} left" if left > 0 else "the lease has run out") + provisional
+
+    def lines() -> Iterator[str]:
+        yield from aligned(figures.stats(result) + figures.standing(result, now))
+        if result["held"]:
+            yield from details.section(
+                "You hold", lists.table(result["held"], remark=lease, indent="  ")
+            )
+
+    app.emit(result, lines)
+
+
+@command()
+def conflicts(app: App) -> None:
+    """Show values that lost a merge
+
+    When two clones change one field, the published value stands and the other is kept here.
+
+    Example:
+      bd conflicts --json
+    """
+    found = app.tracker.conflicts()
+    hint = (
+        "Choose with `bd resolve ID --take current` or `--take other`; --json has the whole values."
+    )
+    app.emit(found, lambda: [*_conflict_lines(found), hint] if found else ["No conflicts."])
+
+
+@command()
+@options.issue()
+@click.option(
+    "--take",
+    type=click.Choice(["current", "other"]),
+    required=True,
+    help="Keep the value that stands, or use the one that lost.",
+)
+@click.option("--field", metavar="NAME", help="Only this field's conflict.")
+@options.force
+def resolve(app: App, reference: str, take: str, field: str | None, force: bool) -> None:
+    """Settle an issue's conflicts
+
+    ID may also be `config` or `memory:KEY`.
+
+    Example:
+      bd resolve bd-k7m2xq --field title --take other
+    """
+    result = app.tracker.resolve(reference, take=take, field=field, force=force)
+    app.confirm(result, lambda: [f"Resolved {one_line(result['id'])} with the {take} value"])
+
+
+def _conflict_lines(found: list[Record]) -> Iterator[str]:
+    for conflict in found:
+        yield f"{paint(one_line(conflict['id']), 'cyan')} {one_line(conflict['field'])}"
+        yield f"  current: {details.brief(conflict['current'], 100)}"
+        yield f"  other:   {details.brief(conflict['other'], 100)}"

@@ -1,0 +1,85 @@
+"""Import and export."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from bd.cli import inputs, options, streams
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.formats.interchange import EXPORT_FORMATS, IMPORT_FORMATS, format_for
+from bd.model.text import counted, one_line, printable
+from bd.model.values import Record
+
+_MOST_NOTES_SHOWN = 20
+
+
+@command("import")
+@click.argument("file", required=False)
+@click.option("--format", type=click.Choice(IMPORT_FORMATS), help="Default: told from the content.")
+@click.option(
+    "--date-order", type=click.Choice(["dmy", "mdy"]), help="How a CSV writes 01/02/2026."
+)
+@options.dry_run
+def import_file(app: App, file: str | None, **settings: Any) -> None:
+    """Bring in issues from beads, GitHub or CSV
+
+    It is one commit, all or nothing, and importing again changes nothing. FILE may be - for stdin.
+
+    Example:
+      bd import .beads/issues.jsonl --dry-run
+    """
+    if file is None and streams.is_terminal(sys.stdin):
+        raise click.UsageError("Name the file to import.")
+    file = file or inputs.STDIN
+    report = app.tracker.import_data(
+        inputs.read_bytes(file), source=inputs.source_name(file), **settings
+    )
+    app.confirm(report, lambda: _import_lines(report, show_all=app.verbose))
+
+
+def _import_lines(report: Record, *, show_all: bool) -> Iterator[str]:
+    counts = [f"{report[key]:,} {key}" for key in ("created", "updated", "skipped", "repaired")]
+    counts += [counted(report["memories"], "memory", "memories")] if report["memories"] else []
+    verb = "Would import" if report.get("dry_run") else "Imported"
+    yield f"{verb} {one_line(report['source'])} ({report['format']}): {', '.join(counts)}"
+    notes = [f"kept {reason}" for reason in report["kept"]] + report["repairs"]
+    shown = notes if show_all else notes[:_MOST_NOTES_SHOWN]
+    yield from (f"  {one_line(note)}" for note in shown)
+    if len(shown) < len(notes):
+        yield f"  and {len(notes) - len(shown):,} more, which -v or --json shows"
+
+
+@command()
+@click.option("-o", "--output", metavar="FILE", help="Write to FILE. Default: stdout.")
+@click.option(
+    "--format", type=click.Choice(EXPORT_FORMATS), help="Default: by FILE's name, or jsonl."
+)
+@click.option("--all", "everything", is_flag=True, help="Also deleted issues and memories.")
+@click.option("--include-memories", is_flag=True, help="Also memories.")
+def export(
+    app: App, output: str | None, format: str | None, everything: bool, include_memories: bool
+) -> None:
+    """Write the issues as beads JSONL, CSV or Markdown
+
+    Example:
+      bd export --all -o issues.jsonl
+    """
+    format = format or format_for(output or "")
+    pieces = app.tracker.export(
+        format, include_deleted=everything, include_memories=everything or include_memories
+    )
+    if output not in (None, inputs.STDIN):
+        # Made whole first, so that a failure cannot leave half a file in place of a good one.
+        data = "".join(pieces).encode()
+        with open(output or "", "wb") as file:
+            file.write(data)
+        app.confirm({"path": output, "format": format}, lambda: [f"Exported to {output}"])
+    elif streams.is_terminal(sys.stdout):
+        sys.stdout.writelines(map(printable, pieces))
+    else:
+        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)

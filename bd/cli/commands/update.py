@@ -1,0 +1,90 @@
+"""Changing an issue's fields."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from bd.cli import inputs, options, streams
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import details, lists
+from bd.errors import BdError, UsageError
+
+
+@command()
+@options.issues
+@click.option("--title", metavar="TEXT", help="A new title.")
+@click.option("-s", "--status", metavar="STATUS", help="A new status. in_progress is a claim.")
+@click.option("--claim", is_flag=True, help="Claim it as well.")
+@inputs.field_options
+@click.option("--append-notes", metavar="TEXT", help="Add a line to the notes.")
+@options.words(
+    "--add-label",
+    "--labels",
+    "--label",
+    "--tag",
+    "-l",
+    "add_labels",
+    metavar="A,B",
+    help="Add labels.",
+)
+@options.words("--remove-label", "remove_labels", metavar="A,B", help="Remove labels.")
+@options.words_or_none("--set-labels", "labels", metavar="A,B", help="Replace all labels.")
+@click.option("--parent", metavar="ID", help="Move it to another parent.")
+@options.expected_revision
+@options.force
+def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
+    """Change fields of issues
+
+    An empty value clears a field.
+
+    Example:
+      bd update bd-k7m2xq --priority 0 --add-label urgent --assignee ""
+    """
+    changes = inputs.as_fields(changes)
+    unset = {"claim": False, "add_labels": [], "remove_labels": []}
+    guards = ("force", "expected_revision")
+    if all(value == unset.get(name) for name, value in changes.items() if name not in guards):
+        raise click.UsageError("Say what to change, as in --priority 1.")
+    issues = app.tracker.update(*references, **changes)
+    if all("lock" in issue.get("claim", ()) and not lists.is_unchanged(issue) for issue in issues):
+        app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+    else:
+        app.confirm(issues, lambda: lists.outcomes("Updated", issues))
+
+
+@command()
+@options.issue()
+@options.force
+def edit(app: App, reference: str, force: bool) -> None:
+    """Edit an issue's file in your editor
+
+    Changes that others make meanwhile are merged with yours. You can also edit the files in
+    .ledger/ directly: the next command records the edit.
+
+    Example:
+      EDITOR=nano bd edit bd-k7m2xq
+    """
+    import tempfile
+
+    editor = next(filter(None, map(os.environ.get, ("GIT_EDITOR", "VISUAL", "EDITOR"))), None)
+    if editor is None and not streams.is_terminal(sys.stdin):
+        raise UsageError("There is no terminal for an editor", "Use `bd update`, or set EDITOR.")
+    source = app.tracker.source(reference)
+    descriptor, path = tempfile.mkstemp(prefix="bd-", suffix=".yaml")
+    with open(descriptor, "wb") as file:
+        file.write(source.encode())
+    try:
+        click.edit(filename=path, editor=editor)
+        issue = app.tracker.edit(reference, inputs.read_bytes(path), force=force)
+    except click.ClickException as fault:
+        raise BdError(fault.format_message(), f"Nothing changed. Your text is in {path}") from None
+    except BdError as fault:
+        fault.hint += f" Nothing changed. Your text is in {path}"
+        raise
+    os.unlink(path)
+    app.confirm([issue], lambda: lists.outcomes("Updated", [issue]))

@@ -1,0 +1,99 @@
+"""Text and files that the user hands over, and the options that set an issue's fields."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from bd.cli.options import stacked
+from bd.errors import InvalidDocument, InvalidInput, UsageError
+from bd.formats.decoding import decode
+from bd.model.values import MAX_FILE_BYTES
+
+STDIN = "-"
+
+field_options = stacked(
+    click.option("-d", "--description", metavar="TEXT", help="What and why; - reads stdin."),
+    click.option(
+        "--body-file", metavar="FILE", help="Read the description from FILE, or - for stdin."
+    ),
+    click.option("--stdin", is_flag=True, help="Read the description from stdin."),
+    click.option("-p", "--priority", metavar="N", help="0 (most urgent) to 4."),
+    click.option(
+        "-t", "--type", "issue_type", metavar="TYPE", help="task, bug, feature, epic, chore..."
+    ),
+    click.option("-a", "--assignee", metavar="NAME", help="Who may claim it."),
+    click.option("--design", metavar="TEXT", help="How it is to be done."),
+    click.option("--design-file", metavar="FILE", help="Read the design from FILE."),
+    click.option("--acceptance", "acceptance_criteria", metavar="TEXT", help="When it is done."),
+    click.option("--notes", metavar="TEXT", help="Working notes."),
+    click.option(
+        "-e", "--estimate", "estimated_minutes", metavar="MINUTES", help="How long it takes."
+    ),
+    click.option(
+        "--due", "due_at", metavar="DATE", help="When it is due: 2027-01-31, +3d, tomorrow."
+    ),
+    click.option(
+        "--defer", "defer_until", metavar="DATE", help="Keep it out of `ready` until DATE."
+    ),
+    click.option("--external-ref", metavar="REF", help="Its name in another system."),
+    click.option("--spec-id", metavar="REF", help="The specification that it belongs to."),
+    click.option("--metadata", metavar="JSON", help="Keys of your own; null removes one."),
+    click.option("--gate/--no-gate", "gated", default=None, help="Require an approved plan."),
+)
+
+
+def as_fields(options: dict[str, Any]) -> dict[str, Any]:
+    """The Tracker's keyword arguments for the values of `field_options`."""
+    fields = dict(options)
+    body_file = STDIN if fields.pop("stdin") else fields.pop("body_file")
+    fields.pop("body_file", None)
+    for name, file in (("description", body_file), ("design", fields.pop("design_file"))):
+        if file is not None and fields[name] is not None:
+            raise UsageError(f"The {name} is given twice", "Give it as text or as a file.")
+        if file is not None or (name == "description" and fields[name] == STDIN):
+            fields[name] = read_text(file or STDIN)
+    return fields
+
+
+def text_argument(words: Sequence[str], file: str | None, what: str) -> str:
+    """The text that was typed, or else that of a file or of a pipe."""
+    if words and file is not None:
+        raise UsageError(f"The {what} is given twice", "Give it as text or as a file.")
+    if words and list(words) != [STDIN]:
+        return " ".join(words)
+    if not words and file is None:
+        raise UsageError(f"The {what} is missing", "Give its text, --file FILE, or - for stdin.")
+    return read_text(file or STDIN)
+
+
+def read_bytes(path: str, limit: int = -1) -> bytes:
+    try:
+        if path == STDIN:
+            return sys.stdin.buffer.read(limit) if sys.stdin else b""
+        with open(path, "rb") as file:
+            return file.read(limit)
+    except OSError as fault:
+        raise InvalidInput(f"Cannot read {path}: {fault.strerror}", "Check the path.") from None
+
+
+def read_text(path: str) -> str:
+    data = read_bytes(path, MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise InvalidInput(
+            f"{source_name(path)} is far larger than the limit of 1 MiB for a text",
+            "Keep long material in the repository and refer to it.",
+        )
+    try:
+        text = decode(data)
+    except InvalidDocument as fault:
+        raise fault.located(source_name(path)) from None
+    is_from_windows = path != STDIN and text.count("\r\n") == text.count("\n")
+    return text.replace("\r\n", "\n") if is_from_windows else text
+
+
+def source_name(path: str) -> str:
+    return "stdin" if path == STDIN else path

@@ -1,0 +1,74 @@
+"""The entry point, and the one place where errors become messages and exit codes."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from bd.cli import beads_compat, streams
+from bd.cli.app import App
+from bd.cli.registry import cli
+from bd.errors import BdError, UsageError
+
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+INTERNAL_ERROR = 70
+
+
+def run() -> None:
+    streams.prepare()
+    # A command is short and makes few cycles, so it skips the collector's work and the teardown.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    with suppress(OSError, ValueError):
+        sys.stderr.flush()
+    os._exit(status)
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code."""
+    app = App(wants_json="--json" in arguments)
+    try:
+        try:
+            status = _dispatch(app, list(arguments))
+        except BdError as fault:
+            app.report(fault)
+            status = fault.exit_code
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        return BROKEN_PIPE
+    except (KeyboardInterrupt, click.Abort):
+        return INTERRUPTED
+    except OSError as fault:
+        app.report(BdError(str(fault), "Check the path, its permissions and the free space."))
+        return 1
+    except Exception as fault:
+        if app.verbose:
+            raise
+        hint = "This is a fault in bd. Run the command again with -v, and report what it prints."
+        app.report(BdError(f"{type(fault).__name__}: {fault}", hint, code="internal"))
+        return INTERNAL_ERROR
+    finally:
+        app.close()
+
+
+def _dispatch(app: App, arguments: list[str]) -> int:
+    try:
+        arguments = beads_compat.translate(arguments)
+        status = cli.main(arguments, prog_name="bd", standalone_mode=False, obj=app)
+    except click.exceptions.NoArgsIsHelpError as fault:
+        click.echo(fault.format_message())
+        return 0
+    except click.ClickException as fault:
+        context = getattr(fault, "ctx", None)
+        hint = f"Run `{context.command_path if context else 'bd'} --help`."
+        raise UsageError(fault.format_message(), hint) from None
+    except SystemExit as stop:  # click leaves this way after a broken pipe or a completion
+        return stop.code if isinstance(stop.code, int) else 1
+    return status if isinstance(status, int) else 0

@@ -1,0 +1,103 @@
+"""Every command, by the task that it serves. A command's module loads only when it is used."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+import click
+
+from bd import __version__
+from bd.cli import beads_compat
+from bd.cli.command import Command, global_options
+
+# Heading -> module in bd.cli.commands -> its commands.
+SECTIONS = {
+    "Find work": {
+        "find": "ready list search blocked stale",
+        "show": "show",
+        "figures": "count stats",
+    },
+    "Edit": {
+        "create": "create q",
+        "update": "update edit",
+        "lifecycle": "close reopen delete defer undefer",
+        "annotate": "comment comments note label",
+    },
+    "Own": {"own": "next claim renew release reclaim escalate mark"},
+    "Graph": {"dep": "dep deps", "graph": "order critical-path bottlenecks epic graph"},
+    "Deliver": {
+        "deliver": "dispatch take plan approve reject stage checkpoint land",
+        "links": "commits orphans verify",
+    },
+    "Share": {
+        "share": "sync status conflicts resolve",
+        "past": "history undo",
+        "transfer": "import export",
+    },
+    "Agents": {"agents": "prime mcp", "memory": "remember memories recall forget"},
+    "Set up": {
+        "configure": "init config doctor version info where",
+        "hooks": "hooks",
+        "setup": "setup completion quickstart",
+        "serve": "serve",
+    },
+}
+MODULES = {
+    name: module
+    for modules in SECTIONS.values()
+    for module, names in modules.items()
+    for name in names.split()
+}
+
+
+class Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = beads_compat.ALIASES.get(cmd_name, cmd_name)
+        if name not in MODULES:
+            return None
+        members = vars(import_module(f"bd.cli.commands.{MODULES[name]}")).values()
+        return next(
+            (each for each in members if isinstance(each, Command) and each.name == name), None
+        )
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
+            from difflib import get_close_matches
+
+            guesses = " or ".join(get_close_matches(args[0], MODULES, 2))
+            suggestion = f" Did you mean {guesses}?" if guesses else ""
+            ctx.fail(f"There is no command {args[0]!r}.{suggestion}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, modules in SECTIONS.items():
+            names = " ".join(modules.values()).split()
+            found = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{name:13}", each.get_short_help_str(64)) for name, each in found if each]
+                )
+
+
+cli = Root(
+    "bd",
+    help="""Track issues in git, for people and fleets of agents.
+
+    \b
+    Example:
+      bd init
+      bd create "Fix login" --priority 1
+      bd next
+      bd close ID --reason "Fixed"
+      bd sync
+    """,
+    epilog="The options above work before or after any command. Try `bd COMMAND --help`.",
+    params=global_options(hidden=False),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+click.version_option(__version__, "-V", "--version", message="bd version %(version)s")(cli)

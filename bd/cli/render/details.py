@@ -1,0 +1,143 @@
+"""One issue in full, and what a claimant is told."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+
+from bd import Closed
+from bd.cli.render import lists
+from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint
+from bd.model import claims, times
+from bd.model.issue import BLOCKING_EDGES, PARENT, PROSE_FIELDS
+from bd.model.text import counted, listed, one_line, printable
+from bd.model.values import Record
+
+
+def full(issue: Record, now: int) -> Iterator[str]:
+    yield f"{paint(issue['id'], 'cyan')}  {paint(one_line(issue['title']), 'bold')}"
+    yield "  ".join(
+        [
+            paint(*lists.status_cell(issue)),
+            paint(f"P{issue['priority']}", PRIORITY_COLOURS.get(issue["priority"], "")),
+            one_line(issue["issue_type"]),
+        ]
+    )
+    yield ""
+    yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in _facts(issue, now))
+    for field in PROSE_FIELDS:
+        if field in issue:
+            yield from section(field.replace("_", " ").capitalize(), indented(issue[field]))
+    yield from _links(issue)
+    if "comments" in issue:
+        yield from section(
+            counted(len(issue["comments"]), "comment"), comments(issue["comments"], "  ")
+        )
+    if "conflicts" in issue:
+        rows = (
+            [(one_line(c["field"]), "yellow"), (brief(c.get("value")), "")]
+            for c in issue["conflicts"]
+        )
+        yield from section(
+            f"Values that lost a merge (bd resolve {issue['id']})", aligned(rows, "  ")
+        )
+
+
+def section(heading: str, lines: Iterable[str]) -> list[str]:
+    return ["", paint(heading, "bold"), *lines]
+
+
+def indented(text: str, indent: str = "  ") -> list[str]:
+    """Users' text, set in so that it cannot pass for bd's own lines."""
+    return [(indent + line).rstrip() for line in printable(text).rstrip().split("\n")]
+
+
+def comments(entries: Iterable[Record], indent: str = "") -> Iterator[str]:
+    for entry in entries:
+        yield f"{indent}{one_line(entry['author'])}  {paint(moment(entry['created_at']), 'dim')}"
+        yield from indented(entry["text"], indent + "  ")
+
+
+def brief(value: object, width: int = 70) -> str:
+    if value is None:
+        return "(none)"
+    if isinstance(value, dict) and isinstance(value.get("status"), str):
+        parts = (value.get(key) for key in ("status", "assignee", "close_reason"))
+        return one_line(", ".join(str(part) for part in parts if part), width)
+    return one_line(
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), width
+    )
+
+
+def closed(issues: Closed) -> Iterator[str]:
+    yield from lists.outcomes("Closed", issues)
+    if issues.unblocked:
+        yield "Now ready:"
+        yield from lists.first_few(issues.unblocked, "bd ready")
+
+
+def claimed(issues: Iterable[Record], now: int, verb: str = "Claimed") -> Iterator[str]:
+    for issue in issues:
+        yield lists.headline(verb, issue)
+        if claim := issue.get("claim"):
+            lock = ""
+            if claim["provisional"]:
+                lock = " It is provisional until `bd sync` publishes it, and may lose."
+            elif claim.get("lock") == "local":
+                lock = " The lock is local: this ledger is not shared with a remote."
+            yield f"  The lease runs for {times.spoken(claims.lease_end(claim) - now)}.{lock}"
+        if note := issue.get("handoff"):
+            yield f"  Handoff from {one_line(note['author'])}:"
+            yield from indented(note["text"], "    ")
+
+
+def _facts(issue: Record, now: int) -> Iterator[tuple[str, str]]:
+    if claim := issue.get("claim"):
+        provisional = ", provisional" if claim["provisional"] else ""
+        yield "Claim", f"{claims.held_in_words(claim, now)} (token {claim['token']}{provisional})"
+    elif "assignee" in issue:
+        yield "Assignee", issue["assignee"]
+    if issue.get("blocked_by"):
+        yield "Blocked by", listed(issue["blocked_by"], 8)
+    if issue.get("score"):
+        yield "Holds up", counted(issue["score"], "issue")
+    if "labels" in issue:
+        yield "Labels", ", ".join(issue["labels"])
+    if "estimated_minutes" in issue:
+        yield "Estimate", counted(issue["estimated_minutes"], "minute")
+    for name, field in (("Owner", "owner"), ("Reference", "external_ref"), ("Spec", "spec_id")):
+        if field in issue:
+            yield name, issue[field]
+    if "metadata" in issue:
+        yield "Metadata", json.dumps(issue["metadata"], ensure_ascii=False)[:300]
+    for name, field, detail in (
+        ("Due", "due_at", ""),
+        ("Deferred until", "defer_until", ""),
+        ("Created", "created_at", "created_by"),
+        ("Updated", "updated_at", ""),
+        ("Closed", "closed_at", "close_reason"),
+        ("Deleted", "deleted_at", "delete_reason"),
+    ):
+        if field in issue:
+            joint = " by " if detail == "created_by" else ": "
+            yield name, moment(issue[field]) + (joint + issue[detail] if detail in issue else "")
+    yield "Revision", issue["revision"]
+    yield "File", issue["path"]
+
+
+def _links(issue: Record) -> Iterator[str]:
+    for field, blocking, family, other in (
+        ("dependencies", "Waits for", "Parent", "Links to"),
+        ("dependents", "Blocks", "Children", "Linked from"),
+    ):
+        groups: dict[str, list[Record]] = {family: [], blocking: []}
+        for linked in issue.get(field, ()):
+            kind = linked["dependency_type"]
+            usual = blocking if kind in BLOCKING_EDGES else family if kind == PARENT else None
+            groups.setdefault(usual or f"{other} ({one_line(kind)})", []).append(linked)
+        for heading, members in groups.items():
+            if members:
+                yield from section(heading, lists.first_few(members, "bd dep list"))
+    if edges := issue.get("unresolved_dependencies"):
+        rows = (f"  {one_line(edge['depends_on_id'])} ({one_line(edge['type'])})" for edge in edges)
+        yield from section("Points outside the ledger, or to an unreadable issue", rows)

@@ -1,0 +1,71 @@
+"""The story of an issue."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from bd.cli.render.details import brief
+from bd.cli.render.style import moment, paint
+from bd.model.text import one_line
+from bd.model.values import Record
+
+# The events, or the change of status, already say what these would.
+_UNSPOKEN = frozenset(
+    (
+        *("claim", "claim_token", "started_at", "closed_at", "deleted_at", "deleted_by"),
+        *("plan", "approval", "landing"),
+    )
+)
+_EVENT_BASICS = ("id", "type", "at", "actor", "worker", "claim", "comment", "from_worker")
+
+
+def heading(entry: Record, text: str) -> str:
+    when, commit = paint(moment(entry["at"]), "dim"), paint(entry["commit"][:10], "cyan")
+    return f"{when}  {commit}  {one_line(entry['actor'])}  {one_line(text)}"
+
+
+def story(entries: list[Record]) -> Iterator[str]:
+    for entry in entries:
+        yield heading(entry, entry["action"])
+        changes = entry["changes"]
+        if "id" in changes:
+            changes = {field: changes[field] for field in ("title", "status") if field in changes}
+        for field, change in changes.items():
+            if field not in _UNSPOKEN:
+                yield f"    {one_line(field)}: {_change(field, change['from'], change['to'])}"
+        for event in entry["events"]:
+            yield f"    {paint(one_line(event['type']), 'yellow')}{_particulars(event)}"
+        for comment in entry["comments"]:
+            yield f"    comment: {one_line(comment['text'], 100)}"
+
+
+def _change(field: str, old: Any, new: Any) -> str:
+    if isinstance(old or new, list) and isinstance(new or old, list):
+        before, after = ([_name(field, item) for item in side or ()] for side in (old, new))
+        added = [f"+{name}" for name in after if name not in before]
+        return one_line(
+            ", ".join(added + [f"-{name}" for name in before if name not in after]), 200
+        )
+    return brief(new, 100) if old is None else f"{brief(old, 50)} → {brief(new, 50)}"
+
+
+def _name(field: str, item: object) -> str:
+    if field == "dependencies" and isinstance(item, dict):
+        return f"{item['depends_on_id']} ({item['type']})"
+    return item["field"] if field == "conflicts" and isinstance(item, dict) else brief(item, 40)
+
+
+def _particulars(event: Record) -> str:
+    parts = [
+        f"{one_line(key).replace('_', ' ')} {_short(value)}"
+        for key, value in event.items()
+        if key not in _EVENT_BASICS and key != "note"
+    ]
+    parts += [one_line(event["note"], 200)] if "note" in event else []
+    return f": {', '.join(parts)}" if parts else ""
+
+
+def _short(value: object) -> str:
+    is_hash = isinstance(value, str) and len(value) in (40, 64) and value.isalnum()
+    return str(value)[:10] if is_hash else brief(value, 100)

@@ -1,0 +1,198 @@
+"""What every part of the Tracker shares: opening a repository, one read, one write."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bd.errors import InvalidDocument, InvalidInput, StorageError, UsageError
+from bd.git.repository import Repository
+from bd.model.issue import Issue
+from bd.model.records import Identity
+from bd.model.values import Record, content_hash
+from bd.store.ledger import Ledger
+from bd.store.session import Observer, Session
+from bd.store.view import View
+from bd.tracker import shapes
+
+if TYPE_CHECKING:
+    from bd.store.transaction import Transaction
+    from bd.store.writer import Written
+
+T = TypeVar("T")
+Self = TypeVar("Self", bound="TrackerBase")
+
+
+class TrackerBase:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        actor: str | None = None,
+        worker: str | None = None,
+        offline: bool | None = None,
+        readonly: bool = False,
+        interactive: bool = False,
+        lock_timeout: float = 120,
+        clock: Callable[[], float] = time.time,
+        observer: Observer | None = None,
+    ) -> None:
+        """Open the repository that holds `path`, or the current folder.
+
+        `actor`, `worker` and `offline` default to BD_ACTOR (or BEADS_ACTOR, or git's user.name),
+        BD_WORKER and BD_OFFLINE. Only with `interactive` may git or ssh ask for a password.
+        """
+        variables = os.environ
+        if offline is None:
+            offline = variables.get("BD_OFFLINE", "").lower() not in ("", "0", "false", "no", "off")
+        repository = Repository(None if path is None else os.fspath(path))
+        self._session = Session(
+            repository,
+            actor=actor or variables.get("BD_ACTOR") or variables.get("BEADS_ACTOR"),
+            worker=worker or variables.get("BD_WORKER"),
+            offline=offline,
+            readonly=readonly,
+            interactive=interactive,
+            lock_timeout=lock_timeout,
+            clock=clock,
+            observer=observer or Observer(),
+        )
+        self._ledger = Ledger(repository, self._session)
+        self._turn = threading.RLock()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        """Close the files that the tracker has open. A later call opens them again."""
+        with self._turn:
+            self._ledger.close()
+
+    @property
+    def identity(self) -> Identity:
+        """The actor and worker that changes are made as."""
+        return self._session.who
+
+    def now(self) -> int:
+        """The tracker's clock, in microseconds since the epoch."""
+        return self._session.now()
+
+    @contextmanager
+    def _using_ledger(self) -> Iterator[Ledger]:
+        """One call at a time, and every failure as a BdError."""
+        try:
+            with self._turn:
+                yield self._ledger
+        except InvalidDocument as fault:
+            if fault.message.startswith(f"{fault.field}: "):
+                raise InvalidInput(f"Invalid {fault.message}", fault.hint) from None
+            raise
+        except (OSError, sqlite3.Error) as fault:
+            raise StorageError(
+                f"bd could not use its files: {fault}",
+                "Check the free space and permissions of the repository, then try again.",
+            ) from fault
+
+    def _read(self, question: Callable[[View], T], named: Iterable[str] = ()) -> T:
+        with self._using_ledger() as ledger:
+            return ledger.read(question, named)
+
+    def _write(
+        self,
+        operation: Callable[[Transaction], T],
+        named: Iterable[str] = (),
+        *,
+        force: bool = False,
+    ) -> Written[T]:
+        from bd.store.writer import write
+
+        with self._using_ledger() as ledger:
+            return write(ledger, operation, named, force=force)
+
+    def _rehearse(self, operation: Callable[[Transaction], T]) -> T:
+        """Run a write with all its checks against the local ledger, and keep nothing."""
+        from bd.store.claim_notes import NO_NOTES
+        from bd.store.transaction import Transaction
+
+        def rehearse(view: View) -> T:
+            tx = Transaction(view, self._session.act(), NO_NOTES)
+            value = operation(tx)
+            tx.finish()
+            return value
+
+        return self._read(rehearse)
+
+    def _change(
+        self,
+        verb: str,
+        references: Sequence[str],
+        change: Callable[[Transaction, Issue], object],
+        *,
+        expected_revision: str | None = None,
+        force: bool = False,
+        confirm: bool = False,
+        even_deleted: bool = False,
+    ) -> list[Record]:
+        """Let `change` alter each named issue, in one commit, and return the receipts.
+
+        With `confirm`, the remote must agree with the outcome, even if that is a refusal.
+        """
+        from bd.store.revisions import check_expected
+        from bd.store.transaction import Need
+
+        if not references or (expected_revision is not None and len(references) > 1):
+            amount = "exactly one issue with --expected-revision" if references else "an issue"
+            raise UsageError(f"Name {amount} to {verb}", "Run `bd list` to see the ids.")
+
+        def operation(tx: Transaction) -> list[Issue]:
+            if confirm or expected_revision is not None:
+                tx.require(Need.CONFIRM)
+            found = (tx.issue(reference, even_deleted=even_deleted) for reference in references)
+            saved = []
+            for issue_id in dict.fromkeys([issue["id"] for issue in found]):
+                issue = tx.issue(issue_id, even_deleted=True)
+                if expected_revision is not None:
+                    check_expected(self._ledger, tx.view, issue, expected_revision)
+                change(tx, issue)
+                saved.append(tx.save(issue))
+            tx.describe(verb, *saved)
+            return saved
+
+        written = self._write(operation, references, force=force)
+        return self._receipts(written, written.value)
+
+    def _receipts(self, written: Written[Any], issues: Iterable[Issue]) -> list[Record]:
+        """The issues as the write left them, each with its revision and hashes."""
+        from bd.formats.layout import issue_path
+        from bd.store.revisions import revision_of
+
+        receipts = []
+        for issue in issues:
+            edit = written.tx.edits.get(issue_path(issue["id"]))
+            before, after = (edit.before, edit.after or issue) if edit else (issue, issue)
+            digest = content_hash(after)
+            with self._using_ledger() as ledger:
+                revision = f"{written.commit}:{digest}" if edit else None
+                receipt = {
+                    **shapes.issue(ledger, after),
+                    "revision": revision or revision_of(ledger, ledger.view(), after),
+                    **({"before_sha256": content_hash(before)} if before else {}),
+                    "after_sha256": digest,
+                }
+            if "claim" in receipt and (
+                edit is None or (before or {}).get("claim") != after["claim"]
+            ):
+                receipt |= shapes.fresh_claim(receipt, after, is_confirmed=written.is_confirmed)
+            receipts.append(receipt)
+        return receipts
+
+    def _warn(self, message: str) -> None:
+        self._session.observer.warn(message)

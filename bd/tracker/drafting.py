@@ -1,0 +1,112 @@
+"""The steps of making issues inside a transaction."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from bd.errors import BdError, InvalidInput, NotFound
+from bd.model import edges
+from bd.model.fields import set_fields
+from bd.model.issue import BLOCKS, FIELDS, NEEDS_HUMAN, Issue, with_defaults
+from bd.model.text import quoted
+from bd.store.graph_rules import CycleError
+from bd.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from bd.formats.plan_file import PlannedIssue
+
+
+def draft(
+    tx: Transaction, fields: Mapping[str, Any], issue_id: str | None, status: str | None = None
+) -> Issue:
+    issue = tx.new_issue(issue_id)
+    set_fields(issue, fields, tx.act.now)
+    return tx.save(with_defaults({**issue, **({"status": status} if status else {})}, tx.act.stamp))
+
+
+def link(
+    tx: Transaction,
+    issue: Issue,
+    parent: str | None,
+    blocked_by: Sequence[str],
+    blocks: Sequence[str],
+    deps: Sequence[str],
+) -> Issue:
+    """Give a drafted issue its edges. Returns it as saved."""
+    links = [(target, BLOCKS, False) for target in FIELDS["labels"](blocked_by)]
+    links += [(target, BLOCKS, True) for target in FIELDS["labels"](blocks)]
+    links += map(edges.parse_dependency, FIELDS["labels"](deps))
+    if parent:
+        above = tx.issue(parent)
+        edges.set_parent(issue, above["id"], tx.act)
+        inherited = [label for label in above.get("labels", ()) if label != NEEDS_HUMAN]
+        issue["labels"] = [*issue.get("labels", ()), *inherited]
+    for target, kind, is_incoming in links:
+        if not is_incoming:
+            edges.add_edge(issue, target_id(tx, target), kind, tx.act)
+    issue = tx.save(issue)
+    for target, kind, is_incoming in links:
+        if is_incoming:
+            waiter = tx.issue(target)
+            edges.add_edge(waiter, issue["id"], kind, tx.act)
+            tx.save(waiter)
+    return issue
+
+
+def target_id(tx: Transaction, reference: str) -> str:
+    """The id that an edge should hold. One into another tracker is taken as it is."""
+    return reference if reference.startswith(edges.EXTERNAL) else str(tx.issue(reference)["id"])
+
+
+def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[Issue]:
+    uses = Counter(entry.name.casefold() for entry in plan)
+    made: list[str] = []
+    ids: dict[str, str] = {}
+
+    def resolve(name: str) -> str:
+        if uses[name.casefold()] > 1:
+            raise InvalidInput(
+                f"several issues are named {quoted(name)}", "Give each its own name."
+            )
+        try:
+            return ids.get(name.casefold()) or target_id(tx, name)
+        except NotFound:
+            raise NotFound(
+                f"its edge to {quoted(name)} leads to no name in the plan and no issue",
+                "Check the spelling.",
+            ) from None
+
+    def resolve_dependency(spec: str) -> str:
+        target, kind, is_incoming = edges.parse_dependency(spec)
+        return f"{kind}:{resolve(target)}" if is_incoming or kind != BLOCKS else resolve(target)
+
+    entry = plan[0]
+    try:
+        for entry in plan:
+            made.append(draft(tx, entry.fields, entry.issue_id)["id"])
+            ids[entry.name.casefold()] = made[-1]
+        for entry, issue_id in zip(plan, made, strict=True):
+            above = entry.parent
+            link(
+                tx,
+                tx.issue(issue_id),
+                made[above] if isinstance(above, int) else above and resolve(above),
+                [resolve(name) for name in entry.blocked_by],
+                [resolve(name) for name in entry.blocks],
+                [resolve_dependency(spec) for spec in entry.deps],
+            )
+        tx.finish()
+    except CycleError as fault:
+        names = {issue_id: entry.name for issue_id, entry in zip(made, plan, strict=True)}
+        renamed = CycleError([names.get(step, step) for step in fault.path], fault.kind)
+        raise InvalidInput(
+            f"{source}: {renamed.message}", "Remove one of these edges.", code="cycle"
+        ) from None
+    except BdError as fault:
+        message = f"{source}: {quoted(entry.name)}: {fault.message}"
+        raise InvalidInput(message, fault.hint, code=fault.code) from None
+    issues = [tx.issue(issue_id) for issue_id in made]
+    tx.describe("create plan", issues[0])
+    return issues

@@ -1,0 +1,5 @@
+from bd.tracker.base import TrackerBase
+
+
+class Links(TrackerBase):
+    pass

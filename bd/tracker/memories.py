@@ -1,0 +1,59 @@
+"""Standing notes that the whole team, and every agent it primes, should know."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bd.errors import InvalidInput, NotFound
+from bd.model.text import quoted
+from bd.model.values import Record, as_key
+from bd.tracker.base import TrackerBase
+
+if TYPE_CHECKING:
+    from bd.store.transaction import Transaction
+
+
+class Memories(TrackerBase):
+    def remember(self, text: str, *, key: str | None = None) -> Record:
+        """Keep a note under `key`, or under its first words: `{key, value, action}`."""
+        from bd.formats.layout import memory_path
+        from bd.model.memory import slug
+
+        if not text.strip():
+            raise InvalidInput("A memory cannot be empty", "Give its text.")
+        name = as_key(key or slug(text))
+
+        def operation(tx: Transaction) -> str:
+            old = tx.document(memory_path(name))
+            tx.put(memory_path(name), {**(old or {}), "key": name, "value": text})
+            tx.subject = f"remember {name}"
+            return "updated" if old else "remembered"
+
+        return {"key": name, "value": text, "action": self._write(operation).value}
+
+    def memories(self, query: str = "") -> dict[str, str]:
+        """Each note by its key, or only those whose key or text holds `query`."""
+        return {
+            memory["key"]: memory["value"]
+            for memory in self._read(lambda view: list(view.documents("memory")))
+            if query.casefold() in f"{memory['key']}\n{memory['value']}".casefold()
+        }
+
+    def recall(self, key: str) -> Record:
+        """`{key, value, found}`."""
+        value = self.memories().get(key)
+        return {"key": key, "value": value or "", "found": value is not None}
+
+    def forget(self, key: str) -> Record:
+        from bd.formats.layout import memory_path
+
+        path = memory_path(as_key(key))
+
+        def operation(tx: Transaction) -> None:
+            if tx.document(path) is None:
+                raise NotFound(f"No memory has the key {quoted(key)}", "Run `bd memories`.")
+            tx.put_checked(path, None)
+            tx.subject = f"forget {key}"
+
+        self._write(operation)
+        return {"key": key, "deleted": True}

@@ -1,0 +1,5 @@
+from bd.tracker.base import TrackerBase
+
+
+class Priming(TrackerBase):
+    pass

@@ -1,0 +1,139 @@
+"""Starting a ledger, its settings, and where its parts are."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from bd.errors import InvalidInput, NotFound
+from bd.git.repository import is_ref_name
+from bd.model import config, ids
+from bd.model.text import quoted
+from bd.model.values import Record, as_key
+from bd.store.ledger import DEFAULT_BRANCH, DEFAULT_REMOTE, DEFAULT_TIMEOUT, read_timeout
+from bd.store.view import View
+from bd.tracker.base import TrackerBase
+
+if TYPE_CHECKING:
+    from bd.store.transaction import Transaction
+
+# These belong to one clone, so they live in its git config.
+CLONE_SETTINGS = {
+    "bd.remote": DEFAULT_REMOTE,
+    "bd.branch": DEFAULT_BRANCH,
+    "bd.timeout": f"{DEFAULT_TIMEOUT:g}",
+}
+_FIXED = ("format", "conflicts")
+
+
+class Settings(TrackerBase):
+    def init(self, prefix: str | None = None) -> Record:
+        """Start a ledger, or join the one that this clone has fetched: `where` plus `created`."""
+        from bd.store import opening
+
+        with self._using_ledger() as ledger:
+            folder = ledger.repository.main_work_tree or ledger.repository.common_dir
+            chosen = ids.prefix_from_name(os.path.basename(folder))
+            created = opening.initialize(
+                ledger, chosen if prefix is None else ids.check_prefix(prefix)
+            )
+        place = self.where()
+        if prefix is not None and place["prefix"] != ids.check_prefix(prefix):
+            self._warn(
+                f"The ledger keeps its prefix, {place['prefix']}. "
+                "Change it with `bd config set prefix NAME`."
+            )
+        return {**place, "created": created}
+
+    def where(self) -> Record:
+        """The checkout's `path`, the `prefix`, the index's `database_path`, branch and remote."""
+        return self._read(self._place)
+
+    def info(self) -> Record:
+        """`where`, with the number of issues, who you are, and the settings."""
+        return self._read(
+            lambda view: {
+                **self._place(view),
+                "mode": "git",
+                "format": config.FORMAT,
+                "issue_count": view.index.value(
+                    "SELECT count(*) FROM issues WHERE status != 'deleted'"
+                ),
+                "actor": self.identity.actor,
+                "worker": self.identity.worker,
+                "config": self._settings(view),
+            }
+        )
+
+    def settings(self) -> Record:
+        """Every setting and the value in force."""
+        return self._read(self._settings)
+
+    def setting(self, key: str) -> Any:
+        if key in CLONE_SETTINGS:
+            return self._ledger.repository.config(key) or CLONE_SETTINGS[key]
+        settings = self.settings()
+        if key not in settings:
+            raise NotFound(f"No setting is named {quoted(key)}", "Run `bd config list`.")
+        return settings[key]
+
+    def configure(self, key: str, value: Any) -> Record:
+        """Set a setting, or with None go back to its default. Returns `{key, value}`."""
+        from bd.formats.layout import CONFIG
+
+        if key in CLONE_SETTINGS:
+            return self._configure_clone(key, value)
+        if key in _FIXED or not as_key(key).strip() or (key == "prefix" and value is None):
+            raise InvalidInput(
+                f"{quoted(key)} cannot be changed like that", "Run `bd config list`."
+            )
+
+        def operation(tx: Transaction) -> Any:
+            settings = {name: old for name, old in tx.config.items() if name != key}
+            if key == "prefix":
+                new = ids.check_prefix(str(value))
+                settings["other_prefixes"] = [p for p in config.prefixes(tx.config) if p != new]
+            if value is not None:
+                settings[key] = value
+            if key not in config.SETTINGS and value is not None:
+                tx.warn(
+                    f"bd itself does not use {quoted(key)}; `bd config list` shows what it does."
+                )
+            tx.subject = f"config {key}"
+            return config.setting(tx.put(CONFIG, settings), key)
+
+        return {"key": key, "value": self._write(operation).value}
+
+    def _configure_clone(self, key: str, value: Any) -> Record:
+        text = None if value is None else str(value)
+        with self._using_ledger() as ledger:
+            remotes = ledger.repository.config_keys()
+            if key == "bd.timeout" and text is not None:
+                read_timeout(text)
+            elif key == "bd.branch" and text is not None and not is_ref_name(text):
+                raise InvalidInput(f"{quoted(text)} cannot name a branch", "Try `issues`.")
+            elif (
+                key == "bd.remote"
+                and text not in (None, "none")
+                and f"remote.{text}.url" not in remotes
+            ):
+                raise NotFound(
+                    f"There is no remote {quoted(text)}", "See `git remote`, or use none."
+                )
+            ledger.repository.set_config(key, text)
+        return {"key": key, "value": self.setting(key)}
+
+    def _settings(self, view: View) -> Record:
+        defaults = {key: setting.default for key, setting in config.SETTINGS.items()}
+        stored = {key: value for key, value in view.config.items() if key not in _FIXED}
+        return {**defaults, **stored, **{key: self.setting(key) for key in CLONE_SETTINGS}}
+
+    def _place(self, view: View) -> Record:
+        ledger = self._ledger
+        return {
+            "path": os.path.join(ledger.checkout_root, ".ledger"),
+            "prefix": config.setting(view.config, "prefix"),
+            "database_path": ledger.index_path,
+            "branch": ledger.branch,
+            "remote": ledger.remote_name,
+        }

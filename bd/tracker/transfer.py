@@ -1,0 +1,72 @@
+"""Bringing issues in from files, and writing them out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bd.errors import InvalidDocument
+from bd.model.values import Record
+from bd.store.view import View
+from bd.tracker.base import TrackerBase
+from bd.tracker.finding import describe_cycles
+
+
+class Transfer(TrackerBase):
+    def import_data(
+        self,
+        data: bytes,
+        *,
+        source: str = "import",
+        format: str | None = None,
+        date_order: str | None = None,
+        dry_run: bool = False,
+    ) -> Record:
+        """Import beads JSONL, GitHub JSON or CSV in one commit. Doing it again changes nothing.
+
+        Returns how many issues were `created`, `updated` and `skipped`, with `repairs` in words.
+        """
+        from bd.formats import interchange
+        from bd.tracker.importing import apply_batch
+
+        observer = self._session.observer
+        try:
+            batch = interchange.read(
+                data,
+                prefix=self._read(lambda view: view.config["prefix"]),
+                format=format,
+                date_order=date_order,
+                progress=lambda done, total: observer.progress("Reading", done, total),
+            )
+        except InvalidDocument as fault:
+            raise fault.located(source) from None
+        finally:
+            observer.progress("Reading", 1, 1)
+        del data
+        if dry_run:
+            return {**self._rehearse(lambda tx: apply_batch(tx, batch, source)), "dry_run": True}
+        written = self._write(lambda tx: apply_batch(tx, batch, source))
+        for message in describe_cycles(self._read(View.cycles)):
+            self._warn(message)
+        return {**written.value, **({"commit": written.commit} if written.tx.edits else {})}
+
+    def export(
+        self,
+        format: str = "jsonl",
+        *,
+        include_deleted: bool = False,
+        include_memories: bool = False,
+    ) -> Iterator[str]:
+        """The ledger as `jsonl` (beads'), `csv` or `markdown`, in pieces to be written in turn."""
+        from bd.formats import interchange
+
+        def snapshot(view: View) -> tuple[list[Record], list[Record]]:
+            issues = view.documents("issue")
+            return (
+                [issue for issue in issues if include_deleted or issue["status"] != "deleted"],
+                list(view.documents("memory")) if include_memories else [],
+            )
+
+        issues, memories = self._read(snapshot)
+        if memories and format == "csv":
+            self._warn("CSV cannot hold memories, so they are left out. JSONL holds everything.")
+        return interchange.write(issues, memories, format)
