@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bd.model.issue import Issue, is_live
+from bd.model.values import Record
 
 
 def plan_verdict(issue: Issue) -> str | None:
@@ -16,3 +17,9 @@ def plan_verdict(issue: Issue) -> str | None:
 
 def awaits_approval(issue: Issue) -> bool:
     return is_live(issue) and "plan" in issue and plan_verdict(issue) is None
+
+
+def texts_of(record: Record, field: str) -> list[str]:
+    """A list in a plan or a landing. Those are stored free-form, so it may be anything."""
+    value = record.get(field)
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

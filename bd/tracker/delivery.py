@@ -1,5 +1,195 @@
+"""From handing work out, through its plan, to its landing. Every step is an event on the issue."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from bd.errors import InvalidInput, NotFound, Refused
+from bd.model import lifecycle, times
+from bd.model.issue import PARENT, Issue, targets
+from bd.model.records import add_event
+from bd.model.text import quoted
+from bd.model.values import Record
 from bd.tracker.base import TrackerBase
+from bd.tracker.owning import claim_issue
+
+if TYPE_CHECKING:
+    from bd.store.transaction import Transaction
 
 
 class Delivery(TrackerBase):
-    pass
+    """Each method returns the issue with its receipt."""
+
+    def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Record:
+        """Record that work is handed out, and add its `ticket` and `prompt`. The status stays."""
+        from bd.model import tickets
+
+        launch: Record = {}
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            blockers = tx.view.blocked_by(issue["id"])
+            ticket = tickets.issue_ticket(issue, tx.act, blockers, to=to, note=note)
+            parent = next(map(tx.view.find, targets(issue, PARENT)), None)
+            is_gated = lifecycle.is_gated(issue, tx.config)
+            prompt = tickets.prompt(issue, ticket, parent=parent, is_gated=is_gated)
+            launch.update(ticket=ticket, prompt=prompt)
+
+        return self._change("dispatch", [reference], change)[0] | launch
+
+    def report_launch(self, reference: str, ticket: str, *, failure: str | None = None) -> Record:
+        """Record that the worker launched for a ticket has ended, or its `failure`."""
+        from bd.model import tickets
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            kind = "launch_ended" if failure is None else "launch_failed"
+            known = tickets.find(issue, ticket)["ticket"]
+            add_event(issue, tx.act, kind, ticket=known, note=failure)
+
+        return self._change("launch", [reference], change, even_deleted=True)[0]
+
+    def take(
+        self,
+        reference: str,
+        *,
+        ticket: str | None = None,
+        lease: str | None = None,
+        force: bool = False,
+    ) -> Record:
+        """Claim an issue, with the ticket that it was dispatched under if there is one."""
+        from bd.model import tickets
+
+        length = None if lease is None else times.parse_duration(lease)
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            claim_issue(self._ledger, tx, issue, length)
+            if ticket is not None:
+                tickets.redeem(issue, tx.act, ticket)
+
+        return self._change("take", [reference], change, force=force, confirm=True)[0]
+
+    def submit_plan(
+        self,
+        reference: str,
+        text: str,
+        *,
+        scope: Sequence[str] = (),
+        verdicts: Sequence[str] = (),
+        tradeoffs: str | None = None,
+    ) -> Record:
+        """Put the holder's plan up for approval. A changed plan needs a new approval."""
+        from bd.model import plans
+
+        plan = plans.draft(text, scope, verdicts, tradeoffs)
+        return self._as_holder("plan", reference, lambda tx, it: plans.submit(it, tx.act, plan))
+
+    def approve(
+        self,
+        reference: str,
+        *,
+        note: str | None = None,
+        self_approve: bool = False,
+        plan_hash: str | None = None,
+    ) -> Record:
+        """Approve someone else's plan. Raises RevisionChanged if it is no longer `plan_hash`."""
+        from bd.model import plans
+
+        def decide(tx: Transaction, issue: Issue) -> None:
+            plans.approve(issue, tx.act, tx.config, note, self_approve=self_approve)
+
+        return self._decide("approve", reference, plan_hash, decide)
+
+    def reject(self, reference: str, reason: str, *, plan_hash: str | None = None) -> Record:
+        """Send a plan back, or withdraw its approval. The holder keeps the claim."""
+        from bd.model import plans
+
+        return self._decide(
+            "reject", reference, plan_hash, lambda tx, issue: plans.reject(issue, tx.act, reason)
+        )
+
+    def stage(self, reference: str, name: str, *, note: str | None = None) -> Record:
+        """Record that the holder has reached a stage, such as `testing`."""
+        if not name.strip() or len(name) > 200 or not name.isprintable():
+            raise InvalidInput(
+                f"{quoted(name)} cannot name a stage", "Use a few words, such as testing."
+            )
+        return self._as_holder(
+            "stage",
+            reference,
+            lambda tx, issue: add_event(issue, tx.act, "stage", name=name.strip(), note=note),
+        )
+
+    def checkpoint(self, reference: str, *, note: str | None = None) -> Record:
+        """Record this worktree's HEAD as the holder's progress, and add it as `checkpoint`."""
+        head = self._head()
+        issue = self._as_holder(
+            "checkpoint",
+            reference,
+            lambda tx, issue: add_event(issue, tx.act, "checkpoint", commit=head, note=note),
+        )
+        return issue | {"checkpoint": head}
+
+    def land(
+        self,
+        reference: str,
+        *,
+        verdict: str | None = None,
+        note: str | None = None,
+        allow_empty: bool = False,
+    ) -> Record:
+        """Put finished work in review. A refusal lists every unmet condition.
+
+        `sync` closes the issue once the work is on the default branch.
+        """
+        from bd.tracker.landing import Landing, Request
+
+        head, request = self._head(), Request(verdict, note, allow_empty)
+        return self._change(
+            "land",
+            [reference],
+            lambda tx, issue: Landing(self._ledger, tx, issue, head).record(request),
+        )[0]
+
+    def _as_holder(
+        self, verb: str, reference: str, step: Callable[[Transaction, Issue], object]
+    ) -> Record:
+        from bd.tracker.landing import check_holder
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            check_holder(tx, issue, verb)
+            step(tx, issue)
+
+        return self._change(verb, [reference], change)[0]
+
+    def _decide(
+        self,
+        verb: str,
+        reference: str,
+        plan_hash: str | None,
+        decide: Callable[[Transaction, Issue], None],
+    ) -> Record:
+        from bd.model import plans
+
+        # A verdict is on the plan that this clone showed, never on one that a fetch slips in.
+        expected = self._undecided_plan(reference) if plan_hash is None else plan_hash
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            plans.check_decidable(issue, expected)
+            decide(tx, issue)
+
+        return self._change(verb, [reference], change, confirm=True)[0]
+
+    def _undecided_plan(self, reference: str) -> str | None:
+        from bd.model.gates import awaits_approval
+
+        try:
+            issue = self._read(lambda view: view.issue(reference), [reference])
+        except NotFound:
+            return None
+        return str(issue["plan"].get("hash")) if awaits_approval(issue) else None
+
+    def _head(self) -> str:
+        head = self._ledger.repository.head()
+        if head is None:
+            raise Refused("This branch has no commit yet", "Commit the work first.")
+        return head

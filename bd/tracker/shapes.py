@@ -82,6 +82,12 @@ def dependencies(ledger: Ledger, view: View, stored: Issue) -> list[Record]:
     return linked(ledger, view, map(edge_key, stored.get("dependencies", ())))
 
 
+def linked_commits(ledger: Ledger, stored: Issue) -> list[Record]:
+    from bd.store.link_cache import LinkCache
+
+    return LinkCache(ledger).of_issue(stored)
+
+
 def detail(ledger: Ledger, view: View, stored: Issue) -> Record:
     """All about one issue, as `show` gives it."""
     from bd.store.revisions import revision_of
@@ -96,6 +102,7 @@ def detail(ledger: Ledger, view: View, stored: Issue) -> Record:
         ],
         "comments": comments(stored),
         "events": stored.get("events"),
+        "linked_commits": linked_commits(ledger, stored),
     }
     path = view.file_column("path", stored["id"]) or ""
     return {

@@ -1,0 +1,152 @@
+"""Reading the user's code history. It changes nothing, and needs no dulwich."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from bd.git.repository import Repository, git_failure
+from bd.model.links import Commit
+
+_USUAL_DEFAULTS = ("main", "master", "trunk")
+_FORMAT = "--format=%x00%P%x00%an%x00%ct%x00%B%x00"
+# Without context lines, a change keeps its patch id when the code around it moves on.
+_PATCH = ("-r", "-p", "-U0", "--root", "--no-renames", "--full-index", "--no-ext-diff")
+# In a partial clone, git would otherwise go to the network for a commit that is not here.
+_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1"}
+
+
+class CodeHistory:
+    """Revisions are given as `git rev-list` takes them: `TIP`, and `^TIP` to leave out."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        ledger_branch: str,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self._repository = repository
+        self._ledger_branch = ledger_branch
+        self._environment = dict(environment or {})
+
+    def branches(self) -> dict[str, str]:
+        """The tip of each local and fetched branch, apart from the ledger's."""
+        listing = self.output(
+            "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes"
+        )
+        pairs = (line.split(" ", 1) for line in _text(listing).split("\n") if line)
+        return {ref: sha for sha, ref in pairs if self._is_code(ref)}
+
+    def tips(self) -> set[str]:
+        """Where code history ends: at the branches, and at each worktree's detached HEAD."""
+        tips, common = set(self.branches().values()), self._repository.common_dir
+        folders = [common]
+        with suppress(OSError), os.scandir(os.path.join(common, "worktrees")) as entries:
+            folders += [entry.path for entry in entries]
+        for folder in folders:
+            with suppress(OSError), open(os.path.join(folder, "HEAD"), "rb") as file:
+                if (head := file.read().strip()).isalnum():
+                    tips.add(head.decode())
+        return tips
+
+    def default_branch(self, remote: str | None) -> tuple[str, str] | None:
+        """The name and tip of the remote's default branch as last fetched, or of the local one."""
+        repository = self._repository
+        folder = f"refs/remotes/{remote}/" if remote else "refs/heads/"
+        tips = {
+            ref.removeprefix(folder): sha
+            for ref, sha in self.branches().items()
+            if ref.startswith(folder)
+        }
+        if chosen := repository.config("bd.defaultbranch"):
+            names = [chosen]
+        else:
+            head = _text(repository.run("symbolic-ref", "-q", f"{folder}HEAD").stdout).strip()
+            names = [head.removeprefix(folder), *_USUAL_DEFAULTS]
+            names.append(repository.config("init.defaultbranch") or "")
+            # The one branch that a clone has fetched need not be the remote's default.
+            names += tips if len(tips) == 1 and not remote else ()
+        name = next((name for name in names if name in tips), None)
+        return None if name is None else (f"{remote}/{name}" if remote else name, tips[name])
+
+    def shallow_boundary(self) -> str:
+        """The commits at which a shallow clone's history is cut, or nothing."""
+        with suppress(OSError), open(os.path.join(self._repository.common_dir, "shallow")) as file:
+            return file.read()
+        return ""
+
+    def commits(self, revisions: Iterable[str], *options: str) -> list[Commit]:
+        """Newest first, and never a parent before its child."""
+        listing = self._walk(revisions, "--date-order", "--encoding=UTF-8", _FORMAT, *options)
+        fields = iter(_text(listing).split("\0"))
+        return [
+            Commit(header.split()[-1], parents.split(), author, int(seconds or 0), message)
+            for header, parents, author, seconds, message in zip(*[fields] * 5, strict=False)
+        ]
+
+    def shas(self, revisions: Iterable[str], *options: str) -> list[str]:
+        return _text(self._walk(revisions, *options)).split()
+
+    def existing(self, shas: Sequence[str]) -> set[str]:
+        """Those of the SHAs, whole or shortened, that name a commit in this repository."""
+        sound = [sha for sha in shas if sha.isascii() and sha.isalnum()]
+        answers = self._repository.output(
+            "cat-file", "--batch-check=%(objecttype)", stdin=_lines(sound), environment=_NO_FETCHING
+        )
+        pairs = zip(sound, answers.splitlines(), strict=True)
+        return {sha for sha, answer in pairs if answer == "commit"}
+
+    def is_ancestor(self, commit: str, tip: str) -> bool:
+        """False as well if either is missing."""
+        arguments = ("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
+        environment = {**_NO_FETCHING, **self._environment}
+        return not self._repository.run(*arguments, environment=environment).returncode
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return _text(self._repository.run("merge-base", one, other).stdout).strip() or None
+
+    def paths(self, sha: str) -> list[str]:
+        """The files that a commit changes. A merge changes none."""
+        arguments = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only")
+        return _text(self.output("diff-tree", *arguments, sha)).split("\0")[:-1]
+
+    def staged(self) -> dict[str, str]:
+        """Each staged path, with git's letter for its change."""
+        options = ("--cached", "-z", "--no-renames", "--no-relative", "--name-status")
+        fields = _text(self.output("diff", *options)).split("\0")
+        return dict(zip(fields[1::2], fields[::2], strict=False))
+
+    def patch_ids(self, shas: Iterable[str]) -> dict[str, str]:
+        """A name for each commit's change that survives a rebase. Empty changes have none."""
+        return self._patch_ids(_lines(shas))
+
+    def combined_patch_id(self, base: str, tip: str) -> str | None:
+        """The patch id that `base..tip` would have if it were squashed."""
+        return self._patch_ids(_lines([f"{tip} {base}"])).get(tip)
+
+    def output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
+        done = self._repository.run(*arguments, stdin=stdin, environment=self._environment)
+        if done.returncode:
+            raise git_failure(done)
+        return done.stdout
+
+    def _patch_ids(self, requests: bytes) -> dict[str, str]:
+        patches = self.output("diff-tree", "--stdin", *_PATCH, stdin=requests)
+        words = _text(self.output("patch-id", "--stable", stdin=patches)).split()
+        return dict(zip(words[1::2], words[::2], strict=True))
+
+    def _walk(self, revisions: Iterable[str], *options: str) -> bytes:
+        return self.output("rev-list", *options, "--stdin", stdin=_lines(revisions))
+
+    def _is_code(self, ref: str) -> bool:
+        name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]
+        return name not in (self._ledger_branch, "HEAD")
+
+
+def _text(output: bytes) -> str:
+    return output.decode("utf-8", "replace")
+
+
+def _lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode("utf-8", "replace")

@@ -1,0 +1,77 @@
+"""What a commit message says about issues."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# The ways to name an issue, from the weakest to the strongest.
+MENTION, SUBJECT, REFS, CLOSES = KINDS = ("mention", "subject", "refs", "closes")
+
+_WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
+# Squashing sets the messages in, so a trailer may be indented and need not come last.
+_TRAILER = r"(?im)^[ \t]*(refs|closes|fixes)[ \t]*:(.*)$"
+_SUBJECT_LIST = r"\(([^()]*)\)|\[([^\[\]]*)\]|^([^:()\[\]]*):"
+_REVERT = r"(?m)^[ \t]*This reverts commit ([0-9a-f]{7,64})\b"
+
+
+class Commit(NamedTuple):
+    sha: str
+    parents: list[str]
+    author: str
+    seconds: int  # when it was committed
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.message)
+
+
+def subject_of(message: str) -> str:
+    """The first paragraph on one line, as git gives it."""
+    return " ".join(re.split(r"\n\s*\n", message.strip(), maxsplit=1)[0].split())
+
+
+def citations(message: str) -> dict[str, str]:
+    """Each word that may be an id, as it is written, with the strongest way it is named."""
+    found = dict.fromkeys((word for word in re.findall(_WORD, message) if "-" in word), MENTION)
+    for groups in re.findall(_SUBJECT_LIST, subject_of(message)):
+        found |= dict.fromkeys(_leading_names("".join(groups)), SUBJECT)
+    for key, value in re.findall(_TRAILER, message):
+        for word in _leading_names(value):
+            is_closing = key.lower() != REFS or found.get(word) == CLOSES
+            found[word] = CLOSES if is_closing else REFS
+    return found
+
+
+def kinds_by_key(message: str) -> dict[str, str]:
+    """`citations`, with each id in lower case."""
+    weakest_first = sorted(citations(message).items(), key=lambda item: KINDS.index(item[1]))
+    return {word.lower(): kind for word, kind in weakest_first}
+
+
+def reverted_shas(message: str) -> list[str]:
+    return re.findall(_REVERT, message)
+
+
+def is_automatic(message: str) -> bool:
+    """Whether git wrote the subject, for a revert or an autosquash. Merges are told by parents."""
+    subject = subject_of(message)
+    return subject.startswith(("fixup! ", "squash! ", "amend! ")) or bool(reverted_shas(message))
+
+
+def is_ledger_change(message: str) -> bool:
+    """Whether bd made the commit, as on a copy of the ledger branch under another name."""
+    return "\n[skip ci]\n\nActor: " in message and "\nOperation: " in message
+
+
+def _leading_names(text: str) -> Iterator[str]:
+    """The ids in a list such as `bd-a, #12 and bd-b`, up to where prose begins."""
+    words = [word.strip("\"'`<>()[].!") for word in re.split(r"[\s,;]+", text) if word]
+    for word in words:
+        if len(words) > 1 and word.isalpha():
+            if word.lower() != "and":
+                return
+        elif re.fullmatch(_WORD, word):
+            yield word

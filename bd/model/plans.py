@@ -1,0 +1,172 @@
+"""Submitting a plan, deciding on it, and what its scope allows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bd.errors import InvalidInput, Refused, RevisionChanged
+from bd.model.config import setting
+from bd.model.gates import plan_verdict, texts_of
+from bd.model.issue import Issue, is_live
+from bd.model.records import Act, add_event
+from bd.model.text import listed, one_line, quoted
+from bd.model.values import Record, as_text, content_hash
+
+_SHORTEST_HASH = 7
+
+
+def draft(
+    text: str, scope: Sequence[str], verdicts: Sequence[str], tradeoffs: str | None
+) -> Record:
+    """A checked plan with its hash. Line ends and the order of lists do not change the hash."""
+    content = {
+        "text": _prose(text),
+        "scope": sorted(set(map(_as_glob, _words(scope)))),
+        "verdicts": sorted({word.lower() for word in _words(verdicts)}),
+        "tradeoffs": _prose(tradeoffs or ""),
+    }
+    if not content["text"]:
+        raise InvalidInput("A plan cannot be empty", "Say what you will change, and how.")
+    return {**content, "hash": content_hash(content)}
+
+
+def submit(issue: Issue, act: Act, plan: Record) -> None:
+    if issue.get("plan", {}).get("hash") != plan["hash"]:
+        issue["plan"] = {**plan, "submitted_by": act.who.actor, "submitted_at": act.stamp}
+        scope = plan["scope"] or None
+        add_event(issue, act, "plan", plan_hash=plan["hash"], scope=scope, note=_gist(plan))
+
+
+def check_decidable(issue: Issue, plan_hash: str | None) -> None:
+    """Refuse unless there is a plan, and it is the one that the reviewer read."""
+    name = issue["id"]
+    if "plan" not in issue or not is_live(issue):
+        obstacle = "has no plan" if is_live(issue) else f"is {issue['status']}"
+        raise Refused(
+            f"{name} {obstacle}, so there is nothing to decide",
+            "Run `bd list --awaiting-approval`. A new plan arrives once its author has synced.",
+            code="no_plan",
+        )
+    current = str(issue["plan"].get("hash"))
+    given = current if plan_hash is None else plan_hash.strip().lower()
+    if len(given) < _SHORTEST_HASH or not current.startswith(given):
+        raise RevisionChanged(
+            f"The plan of {name} has changed: expected {quoted(given[:12])}, "
+            f"found {quoted(current[:12])}",
+            f"Read it with `bd plan {name}`, then decide again.",
+            code="plan_changed",
+        )
+
+
+def approve(
+    issue: Issue, act: Act, config: Record, note: str | None, *, self_approve: bool
+) -> None:
+    authors = (issue["plan"].get("submitted_by"), issue.get("claim", {}).get("actor"))
+    is_own = act.who.actor in authors
+    is_forbidden = setting(config, "gates.forbid_self")
+    if is_own and (is_forbidden or not self_approve):
+        raise Refused(
+            f"Cannot approve {issue['id']}: the plan is {one_line(act.who.actor)}'s own",
+            "Ask someone else: this ledger sets gates.forbid_self."
+            if is_forbidden
+            else "Ask someone else. If your agent wrote it under your name, add --self.",
+            code="self_approval",
+        )
+    if plan_verdict(issue) != "approved":
+        _decide(issue, act, "approve", "approved", note, {"self": True} if is_own else {})
+
+
+def reject(issue: Issue, act: Act, reason: str) -> None:
+    if not reason.strip():
+        raise InvalidInput("A rejection needs a reason", "Say what the plan should change.")
+    _decide(issue, act, "reject", "rejected", reason, {})
+
+
+def approval_fault(issue: Issue) -> Record | None:
+    """Why the issue has no approved plan, as `{code, message, hint}`."""
+    name, verdict = issue["id"], plan_verdict(issue)
+    submit_one = f'Run `bd plan {name} "TEXT" --scope GLOB`, and have it approved.'
+    if verdict == "approved":
+        return None
+    if "plan" not in issue:
+        return fault("no_plan", f"{name} is gated and has no plan", submit_one)
+    if verdict == "rejected":
+        reason = one_line(str(issue["approval"].get("note", "")), 200)
+        return fault("plan_rejected", f"The plan of {name} was rejected: {reason}", submit_one)
+    was_approved = issue.get("approval", {}).get("verdict") == "approved"
+    standing = "has changed since it was approved" if was_approved else "is not approved yet"
+    return fault(
+        "plan_not_approved",
+        f"The plan of {name} {standing}",
+        f"Run `bd sync`, have someone else run `bd approve {name}`, and sync again.",
+    )
+
+
+def scope_fault(issue: Issue, paths: Iterable[str], subject: str) -> Record | None:
+    """The paths that the plan's scope does not cover. A plan without a scope covers all."""
+    scope = texts_of(issue.get("plan", {}), "scope")
+    outside = [one_line(path) for path in paths if scope and not in_scope(path, scope)]
+    if not outside:
+        return None
+    return fault(
+        "out_of_scope",
+        f"{subject} changes {listed(outside)}, outside the scope of {issue['id']} "
+        f"({one_line(listed(scope))})",
+        f'Leave that out, or widen the plan with `bd plan {issue["id"]} "TEXT" --scope GLOB`.',
+    )
+
+
+def in_scope(path: str, scope: Iterable[str]) -> bool:
+    """Globs begin at the root. `*` stays in one folder, `**` crosses, and a folder covers all."""
+    from fnmatch import fnmatchcase
+
+    parts = path.split("/")
+    for glob in scope:
+        reached = {0}  # how many parts of the path the glob may have used so far
+        for piece in glob.split("/"):
+            if piece == "**":
+                reached = set(range(min(reached), len(parts) + 1)) if reached else reached
+            else:
+                fitting = (at for at in reached if at < len(parts))
+                reached = {
+                    at + 1 for at in fitting if parts[at] == piece or fnmatchcase(parts[at], piece)
+                }
+        if len(parts) in reached or (reached and "*" not in piece):
+            return True
+    return False
+
+
+def fault(code: str, message: str, hint: str) -> Record:
+    return {"code": code, "message": message, "hint": hint}
+
+
+def _decide(
+    issue: Issue, act: Act, kind: str, verdict: str, note: str | None, more: Record
+) -> None:
+    details = {"plan_hash": issue["plan"].get("hash"), **more, **({"note": note} if note else {})}
+    issue["approval"] = {"verdict": verdict, "actor": act.who.actor, "at": act.stamp, **details}
+    add_event(issue, act, kind, **details)
+
+
+def _gist(plan: Record) -> str:
+    return one_line(plan["text"], 200)
+
+
+def _prose(text: str) -> str:
+    return as_text(text).removeprefix("\ufeff").replace("\r\n", "\n").strip()
+
+
+def _words(given: Sequence[str]) -> list[str]:
+    words = (as_text(word).strip() for word in ([given] if isinstance(given, str) else given))
+    return [word for word in words if word]
+
+
+def _as_glob(text: str) -> str:
+    pieces = [piece for piece in re.split(r"[/\\]", text) if piece not in ("", ".")]
+    if ".." in pieces or text.startswith("!") or "{" in text:
+        raise InvalidInput(
+            f"{quoted(text)} cannot be a scope",
+            "Give paths from the repository's root, with *, ** or ?, as in src/auth/**",
+        )
+    return "/".join(pieces) or "**"

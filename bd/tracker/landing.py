@@ -1,0 +1,161 @@
+"""The evidence that `land` asks for."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bd.errors import ClaimHeld, Refused
+from bd.model import claims, gates, lifecycle, links, plans
+from bd.model.issue import Issue
+from bd.model.links import Commit
+from bd.model.records import add_event, events_of
+from bd.model.text import counted, listed, one_line, quoted
+from bd.model.values import Record
+from bd.store.ledger import Ledger
+from bd.store.link_cache import code_of
+from bd.store.transaction import Need, Transaction
+
+
+class Request(NamedTuple):
+    verdict: str | None
+    note: str | None
+    allow_empty: bool
+
+
+def check_holder(tx: Transaction, issue: Issue, verb: str) -> None:
+    """Refuse all but the holder of the issue."""
+    if found := _holder_fault(tx, issue):
+        error = ClaimHeld if found["code"] == "claim_held" else Refused
+        message = f"Cannot {verb} {issue['id']}: {found['message']}"
+        raise error(message, found["hint"], code=found["code"])
+
+
+class Landing:
+    """The work between the base of an issue's claim and this worktree's HEAD."""
+
+    def __init__(self, ledger: Ledger, tx: Transaction, issue: Issue, head: str) -> None:
+        self._tx = tx
+        self._issue = issue
+        self._head = head
+        self._code = code_of(ledger)
+        self._has_remote = ledger.remote_name is not None
+        default = self._code.default_branch(ledger.remote_name)
+        self._default = default[1] if default else None
+        base = issue.get("claim", {}).get("base_commit")
+        self._base = base if base and self._code.existing([base]) else None
+        self._commits = self._work() if "claim" in issue else []
+
+    def record(self, request: Request) -> None:
+        """Put the issue in review, or refuse with every condition that is unmet."""
+        issue, act = self._issue, self._tx.act
+        verdict = (request.verdict or "").strip().lower() or None
+        self._refuse([found for found in self._faults(verdict, request.allow_empty) if found])
+        shas = [commit.sha for commit in reversed(self._commits)]
+        summary = {"commit": self._head, "verdict": verdict, "note": request.note or None}
+        landing = {
+            **summary,
+            "base_commit": self._base,
+            "commits": shas,
+            "patch_ids": list(self._code.patch_ids(shas).values()),
+            "squash_patch_ids": self._squash_patch_ids(),
+            "plan_hash": issue.get("plan", {}).get("hash"),
+            "actor": act.who.actor,
+            "at": act.stamp,
+        }
+        issue["landing"] = {key: value for key, value in landing.items() if value is not None}
+        issue["status"] = "in_review"
+        add_event(issue, act, "land", **summary)
+
+    def _work(self) -> list[Commit]:
+        since_base = [self._head, *([f"^{self._base}"] if self._base else [])]
+        if self._default is None:
+            return self._code.commits(since_base)
+        # What a merge or a rebase brought in from the default branch is other people's work.
+        if unmerged := self._code.commits([*since_base, f"^{self._default}"]):
+            return unmerged
+        return [commit for commit in self._code.commits(since_base) if self._is_ours(commit)]
+
+    def _is_ours(self, commit: Commit) -> bool:
+        """Of a commit that is on the default branch already."""
+        keys = links.kinds_by_key(commit.message)
+        if self._issue["id"].lower() in keys:
+            return True
+        return not self._has_remote and not any(map(self._tx.view.exists, keys))
+
+    def _squash_patch_ids(self) -> list[str]:
+        if not self._commits:
+            return []
+        fork = self._default and self._code.merge_base(self._default, self._head)
+        starts = dict.fromkeys(filter(None, (fork, *self._commits[-1].parents[:1])))
+        found = (self._code.combined_patch_id(start, self._head) for start in starts)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _faults(self, verdict: str | None, allow_empty: bool) -> list[Record | None]:
+        issue, name = self._issue, self._issue["id"]
+        faults = [_holder_fault(self._tx, issue)]
+        if "plan" in issue or lifecycle.is_gated(issue, self._tx.config):
+            faults.append(plans.approval_fault(issue))
+        allowed = gates.texts_of(issue.get("plan", {}), "verdicts")
+        if allowed and verdict not in allowed:
+            given = f"not {quoted(verdict)}" if verdict else "and none is given"
+            message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
+            faults.append(plans.fault("verdict", message, f"Run `bd land {name} --verdict WORD`."))
+        if "claim" in issue and not self._commits and not allow_empty:
+            hint = f"Commit the work with `Refs: {name}`, or run `bd land {name} --allow-empty`."
+            faults.append(plans.fault("no_commits", "Nothing is committed since the claim", hint))
+        for commit in reversed(self._commits):
+            faults += self._commit_faults(commit)
+        if all(event.get("commit") != self._head for event in events_of(issue, "checkpoint")):
+            message = f"HEAD ({self._head[:10]}) is not checkpointed"
+            faults.append(plans.fault("no_checkpoint", message, f"Run `bd checkpoint {name}`."))
+        return faults
+
+    def _commit_faults(self, commit: Commit) -> list[Record | None]:
+        if len(commit.parents) > 1:
+            return []
+        issue, name = self._issue, self._issue["id"]
+        label = f"Commit {commit.sha[:10]} {quoted(commit.subject)}"
+        faults: list[Record | None] = []
+        is_linked = name.lower() in links.kinds_by_key(commit.message)
+        if not (is_linked or links.is_automatic(commit.message)):
+            start = commit.parents[0][:10] if commit.parents else "--root"
+            hint = (
+                f'Run `git commit --amend --no-edit --trailer "Refs: {name}"`.'
+                if commit.sha == self._head
+                else f"Add `Refs: {name}` to it with `git rebase -i {start}`."
+            )
+            faults.append(plans.fault("unlinked", f"{label} does not link {name}", hint))
+        if gates.texts_of(issue.get("plan", {}), "scope"):
+            faults.append(plans.scope_fault(issue, self._code.paths(commit.sha), label))
+        return faults
+
+    def _refuse(self, faults: list[Record]) -> None:
+        if not faults:
+            return
+        codes = {found["code"] for found in faults}
+        if codes <= {"plan_not_approved", "plan_rejected"}:
+            self._tx.require(Need.CONFIRM)  # the approval may be waiting on the remote
+        lines = [f"  - {_sentence(found['message'])}\n    {found['hint']}" for found in faults]
+        heading = f"Cannot land {self._issue['id']}: {counted(len(faults), 'unmet condition')}"
+        raise (ClaimHeld if "claim_held" in codes else Refused)(
+            "\n".join([heading, *lines]), "Meet each of them, then land again.", code="cannot_land"
+        )
+
+
+def _holder_fault(tx: Transaction, issue: Issue) -> Record | None:
+    name = issue["id"]
+    if "claim" not in issue:
+        claims.check_not_superseded(issue, tx.act)
+        reopen = "" if issue["status"] in ("open", "in_progress") else f"`bd reopen {name}` and "
+        message = f"nobody holds it, and it is {issue['status']}"
+        return plans.fault("not_claimed", message, f"Run {reopen}`bd take {name}`.")
+    if not claims.may_act(issue, tx.act.who):
+        message = claims.held_in_words(issue["claim"], tx.act.now)
+        return plans.fault(
+            "claim_held", message, f'Tell the holder with `bd comment {name} "TEXT"`.'
+        )
+    return None
+
+
+def _sentence(message: str) -> str:
+    return "N" + message[1:] if message.startswith("nobody") else message
