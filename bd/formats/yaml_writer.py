@@ -14,8 +14,7 @@ from bd.model.values import Record
 
 # What YAML forbids in a file, or reads as a line break or a byte-order mark.
 _SPECIAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-# Begins with a letter, so that no reader takes it for a number, a date or an indicator.
-_PLAIN = re.compile(r"[A-Za-z](?:[^\x00-\x1f:#]|:(?=[^\s]))*(?<!\s)")
+_NOT_PLAIN = re.compile(r"[\t\n#]|:\s")
 _TYPED_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
 
 
@@ -58,10 +57,20 @@ def _fits_literal(text: str) -> bool:
     return bool(text) and not (text[0].isspace() or ends_in_space or _SPECIAL.search(text))
 
 
+def _fits_plain(text: str) -> bool:
+    # It begins with a letter, so that no reader takes it for a number, a date or an indicator.
+    return (
+        text[:1].isascii()
+        and text[:1].isalpha()
+        and not (text[-1] == ":" or text[-1].isspace() or text[:6].lower() in _TYPED_WORDS)
+        and not (_NOT_PLAIN.search(text) or _SPECIAL.search(text))
+    )
+
+
 def _inline(value: object) -> str:
     if not isinstance(value, str):
         return json.dumps(value)
-    if _PLAIN.fullmatch(value) and value.lower() not in _TYPED_WORDS and not _SPECIAL.search(value):
+    if _fits_plain(value):
         return value
     quoted = json.dumps(value, ensure_ascii=False)
     return _SPECIAL.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

@@ -49,6 +49,7 @@ class Checkout:
         self._index = index
         self._git = git
         self._observer = observer
+        self._made: set[str] = set()
 
     def edited_files(self, touched: Iterable[str]) -> list[EditedFile]:
         """The hand edits among the touched paths. Other differences are marked to be put right."""
@@ -172,12 +173,16 @@ class Checkout:
         self._record(path, past + len(data), due=False)
 
     def _make_folder(self, folder: str) -> None:
+        if folder in self._made:
+            return
         if folder != layout.ROOT:
             self._make_folder(os.path.dirname(folder))
         place = self._place(folder)
         if os.path.islink(place) or os.path.isfile(place):
             raise StorageError(f"{place} is not a real folder", "Remove it; bd makes its own.")
-        os.makedirs(place, exist_ok=True)
+        if not os.path.isdir(place):
+            os.makedirs(place, exist_ok=True)
+        self._made.add(folder)
         # First of all, so that `git status` never shows the folder.
         if folder == layout.ROOT and not os.path.exists(self._place(IGNORE_FILE)):
             self._write(IGNORE_FILE, None)

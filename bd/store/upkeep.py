@@ -160,3 +160,6 @@ def _signal_beads_clients(ledger: Ledger) -> None:
         if not os.path.islink(path):
             with open(path, "r+b") as file:
                 file.write(os.urandom(8).hex().encode())
+            for entry in list(os.scandir(os.path.dirname(path))):
+                if entry.name.endswith(".db") and entry.is_file(follow_symlinks=False):
+                    os.utime(entry.path)  # beads-ui watches a leftover database instead
