@@ -40,6 +40,7 @@ class App(Observer):
         self.actor: str | None = None
         self.worker: str | None = None
         self.directory: str | None = None
+        self.db: str | None = None
         self.fields: str | None = None
         self._wants_json = wants_json  # known even if the options cannot be parsed
         self._started = self._last_logged = time.monotonic()
@@ -58,7 +59,7 @@ class App(Observer):
             "interactive": streams.is_terminal(sys.stdin) and streams.is_terminal(sys.stderr),
             "observer": self,
         }
-        return Tracker(self.directory, **(options | overrides))
+        return Tracker(self.directory or beads_compat.named_store(self.db), **(options | overrides))
 
     def close(self) -> None:
         self._stop_bar()

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from bd import __version__
+from bd.cli import beads_compat
 from bd.cli.app import current_app
 
 
@@ -15,10 +17,16 @@ def _remember(context: click.Context, parameter: click.Parameter, value: object)
         setattr(current_app(context), parameter.name or "", value)
 
 
+def _show_version(context: click.Context, parameter: click.Parameter, value: bool) -> None:
+    if value and not context.resilient_parsing:
+        click.echo(f"bd version {__version__}")
+        context.exit()
+
+
 def global_options(*, hidden: bool) -> list[click.Parameter]:
     def option(*names: str, **settings: Any) -> click.Option:
-        settings = {"hidden": hidden, **settings}
-        return click.Option(names, expose_value=False, callback=_remember, **settings)
+        settings = {"hidden": hidden, "callback": _remember, **settings}
+        return click.Option(names, expose_value=False, **settings)
 
     return [
         option("--json", is_flag=True, hidden=False, help="Print JSON."),
@@ -30,13 +38,35 @@ def global_options(*, hidden: bool) -> list[click.Parameter]:
         option("--readonly", is_flag=True, help="Refuse every change."),
         option("-q", "--quiet", is_flag=True, help="Do not confirm changes."),
         option("-v", "--verbose", is_flag=True, help="Print revisions, and tracebacks of faults."),
+        option(
+            "-V",
+            "--version",
+            is_flag=True,
+            is_eager=True,
+            callback=_show_version,
+            help="Show the version.",
+        ),
+        option("--db", hidden=True),
     ]
 
 
 _GLOBAL_OPTIONS = global_options(hidden=True)
 
 
-class Command(click.Command):
+class Lenient(click.Command):
+    """Reads beads' spellings too, and completes from the ledger."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:
+            from bd.cli import completion
+
+            completion.attach(ctx)
+        else:
+            args = beads_compat.respell(ctx, args)
+        return super().parse_args(ctx, args)
+
+
+class Command(Lenient):
     """Its docstring is its help. What follows `Example:` there is printed as it is."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:

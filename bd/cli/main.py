@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from bd.cli import beads_compat, streams
+from bd.cli import streams
 from bd.cli.app import App
 from bd.cli.registry import cli
 from bd.errors import BdError, UsageError
@@ -32,7 +32,7 @@ def run() -> None:
 
 def main(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
-    app = App(wants_json="--json" in arguments)
+    app = App(wants_json="--json" in arguments or "--json=true" in arguments)
     try:
         try:
             status = _dispatch(app, list(arguments))
@@ -60,7 +60,6 @@ def main(arguments: Sequence[str]) -> int:
 
 def _dispatch(app: App, arguments: list[str]) -> int:
     try:
-        arguments = beads_compat.translate(arguments)
         status = cli.main(arguments, prog_name="bd", standalone_mode=False, obj=app)
     except click.exceptions.NoArgsIsHelpError as fault:
         click.echo(fault.format_message())

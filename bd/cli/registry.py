@@ -6,9 +6,8 @@ from importlib import import_module
 
 import click
 
-from bd import __version__
 from bd.cli import beads_compat
-from bd.cli.command import Command, global_options
+from bd.cli.command import Command, Lenient, global_options
 
 # Heading -> module in bd.cli.commands -> its commands.
 SECTIONS = {
@@ -50,7 +49,7 @@ MODULES = {
 }
 
 
-class Root(click.Group):
+class Root(click.Group, Lenient):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 
@@ -66,6 +65,11 @@ class Root(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing:
+            args = beads_compat.translate(args)
+            is_known = args[0] in MODULES or args[0] in beads_compat.ALIASES
+            if stand_in := beads_compat.stand_in(args, is_known=is_known):
+                return args[0], stand_in, args[1:]
         if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
             from difflib import get_close_matches
 
@@ -100,4 +104,3 @@ cli = Root(
     params=global_options(hidden=False),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-click.version_option(__version__, "-V", "--version", message="bd version %(version)s")(cli)

@@ -28,12 +28,18 @@ _FIXED = ("format", "conflicts")
 
 class Settings(TrackerBase):
     def init(self, prefix: str | None = None) -> Record:
-        """Start a ledger, or join the one that this clone has fetched: `where` plus `created`."""
+        """Start a ledger, or join the one that this clone has fetched: `where` plus `created`.
+
+        The prefix defaults to that of beads' issues here, or else to the folder's name.
+        """
         from bd.store import opening
+        from bd.tracker.beads_files import usual_prefix
 
         with self._using_ledger() as ledger:
             folder = ledger.repository.main_work_tree or ledger.repository.common_dir
-            chosen = ids.prefix_from_name(os.path.basename(folder))
+            export = self.beads_export()
+            chosen = export and usual_prefix(export)
+            chosen = chosen or ids.prefix_from_name(os.path.basename(folder))
             created = opening.initialize(
                 ledger, chosen if prefix is None else ids.check_prefix(prefix)
             )
@@ -44,6 +50,17 @@ class Settings(TrackerBase):
                 "Change it with `bd config set prefix NAME`."
             )
         return {**place, "created": created}
+
+    def beads_export(self) -> str | None:
+        """The path of the issues.jsonl that beads left in this repository, if there is one."""
+        from bd.tracker.beads_files import find_export
+
+        return find_export(self._ledger.repository)
+
+    def folders(self) -> Record:
+        """The repository's `work_tree` and `git_common_dir`. This needs no ledger."""
+        repository = self._ledger.repository
+        return {"work_tree": repository.work_tree, "git_common_dir": repository.common_dir}
 
     def where(self) -> Record:
         """The checkout's `path`, the `prefix`, the index's `database_path`, branch and remote."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 import click
@@ -19,7 +20,10 @@ _CHECK_COLOURS = {"ok": "green", "fixed": "green", "warning": "yellow", "error":
 
 @command()
 @click.option(
-    "-p", "--prefix", metavar="NAME", help="The prefix of ids. Default: the folder's name."
+    "-p",
+    "--prefix",
+    metavar="NAME",
+    help="The prefix of ids. Default: beads', or the folder's name.",
 )
 def init(app: App, prefix: str | None) -> None:
     """Start a ledger in this repository
@@ -31,6 +35,9 @@ def init(app: App, prefix: str | None) -> None:
       bd init --prefix web
     """
     place = app.tracker.init(prefix)
+    export = app.tracker.beads_export()
+    if export and not app.tracker.count()["count"]:
+        place["beads_export"] = export
 
     def lines() -> Iterator[str]:
         state = "Started a ledger" if place["created"] else "There is a ledger already,"
@@ -39,6 +46,9 @@ def init(app: App, prefix: str | None) -> None:
             f", and share it through {place['remote']} with `bd sync`" if place["remote"] else ""
         )
         yield f'Add work with `bd create "Title"`{share}.'
+        if "beads_export" in place:
+            name = one_line(os.path.relpath(place["beads_export"]))
+            yield f"Beads left issues in {name}. Bring them in with `bd import {name}`."
 
     app.confirm(place, lines)
 

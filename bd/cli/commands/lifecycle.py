@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from bd.cli import inputs, options
+from bd.cli import beads_compat, inputs, options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details, lists
@@ -43,6 +43,7 @@ def close(
     """
     if reason_file is not None:
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
+    references = beads_compat.or_last_touched(app.tracker, references)
     closed = app.tracker.close(*references, reason=reason, **settings)
     claimed: list[Record] = []
     if claim_next:

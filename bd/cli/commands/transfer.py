@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import click
 from bd.cli import inputs, options, streams
 from bd.cli.app import App
 from bd.cli.command import command
+from bd.errors import UsageError
 from bd.formats.interchange import EXPORT_FORMATS, IMPORT_FORMATS, format_for
 from bd.model.text import counted, one_line, printable
 from bd.model.values import Record
@@ -29,17 +31,25 @@ def import_file(app: App, file: str | None, **settings: Any) -> None:
     """Bring in issues from beads, GitHub or CSV
 
     It is one commit, all or nothing, and importing again changes nothing. FILE may be - for stdin.
+    With neither a file nor a pipe, it reads .beads/issues.jsonl.
 
     Example:
       bd import .beads/issues.jsonl --dry-run
     """
-    if file is None and streams.is_terminal(sys.stdin):
-        raise click.UsageError("Name the file to import.")
-    file = file or inputs.STDIN
-    report = app.tracker.import_data(
-        inputs.read_bytes(file), source=inputs.source_name(file), **settings
-    )
+    is_piped = file is None and not streams.is_terminal(sys.stdin)
+    if is_piped and (data := inputs.read_bytes(inputs.STDIN)):
+        file = inputs.STDIN
+    else:
+        file = beads_file(app) if file is None else file
+        data = inputs.read_bytes(file)
+    report = app.tracker.import_data(data, source=inputs.source_name(file), **settings)
     app.confirm(report, lambda: _import_lines(report, show_all=app.verbose))
+
+
+def beads_file(app: App) -> str:
+    if path := app.tracker.beads_export():
+        return os.path.relpath(path)
+    raise UsageError("There is no .beads/issues.jsonl to import", "Run `bd import FILE`.")
 
 
 def _import_lines(report: Record, *, show_all: bool) -> Iterator[str]:

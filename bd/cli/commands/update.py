@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from bd.cli import inputs, options, streams
+from bd.cli import beads_compat, inputs, options, streams
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details, lists
@@ -50,6 +50,7 @@ def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     guards = ("force", "expected_revision")
     if all(value == unset.get(name) for name, value in changes.items() if name not in guards):
         raise click.UsageError("Say what to change, as in --priority 1.")
+    references = beads_compat.or_last_touched(app.tracker, references)
     issues = app.tracker.update(*references, **changes)
     if all("lock" in issue.get("claim", ()) and not lists.is_unchanged(issue) for issue in issues):
         app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))

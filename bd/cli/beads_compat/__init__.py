@@ -1,0 +1,91 @@
+"""Spellings that exist only for those who come from beads. None of them shows in --help.
+
+Every command loads this module and `flags`. The others load when such a spelling is used.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bd.cli.beads_compat.flags import LAST_TOUCHED, respell
+
+if TYPE_CHECKING:
+    from bd import Tracker
+
+__all__ = [
+    "ALIASES",
+    "named_store",
+    "or_last_touched",
+    "respell",
+    "stand_in",
+    "translate",
+    "versioned",
+]
+
+ALIASES = {"new": "create", "done": "close", "view": "show"}
+
+# With one of these flags, beads means something else by a command that bd also has.
+_OTHER_MEANINGS = {
+    "sync": {"--flush-only", "--import-only", "--status", "--dry-run"},
+    "ready": {"--claim"},
+    "init": {"--stealth", "--from-jsonl"},
+    "doctor": {"--check=pollution"},
+}
+_SYNONYMS: dict[tuple[str, ...], list[str]] = {
+    ("comments", "add"): ["comment"],
+    ("dolt", "push"): ["sync"],
+    ("dolt", "pull"): ["sync", "--no-push"],
+    ("dolt", "commit"): ["sync", "--flush-only"],
+    ("repair-deps",): ["doctor"],
+    **{("config", verb, "issue_prefix"): ["config", verb, "prefix"] for verb in ("get", "set")},
+}
+
+
+def translate(words: list[str]) -> list[str]:
+    """A command's name and arguments in bd's own words."""
+    for length in (1, 2, 3):
+        if synonym := _SYNONYMS.get(tuple(words[:length])):
+            return synonym + words[length:]
+    if words[0] == "dep" and len(words) > 2 and words[2].partition("=")[0] in ("--blocks", "-b"):
+        waiter = words[2].partition("=")[2]
+        rest = [waiter, *words[3:]] if waiter else words[3:]
+        return ["dep", "add", *rest[:1], words[1], *rest[1:]]
+    return words
+
+
+def stand_in(words: list[str], *, is_known: bool) -> click.Command | None:
+    """The hidden command that answers these words, if bd's own does not."""
+    if is_known and _OTHER_MEANINGS.get(words[0], set()).isdisjoint(words[1:]):
+        return None
+    from bd.cli.beads_compat import commands
+
+    return commands.find(words[0])
+
+
+def named_store(database: str | None) -> str | None:
+    """The folder of the repository that --db, BEADS_DIR or BEADS_DB points to, if not this one."""
+    if not (database or os.environ.get("BEADS_DIR") or os.environ.get("BEADS_DB")):
+        return None
+    from bd.cli.beads_compat.location import other_repository
+
+    return other_repository(database)
+
+
+def or_last_touched(tracker: Tracker, references: tuple[str, ...]) -> tuple[str, ...]:
+    """The ids that were typed, or else that of the issue that this actor changed last."""
+    if references != (LAST_TOUCHED,):
+        return references
+    mine = [step for step in tracker.log() if step["actor"] == tracker.identity.actor]
+    if not mine or not (match := re.match(r"[a-z ]+ (\S+-\S+): ", mine[0]["subject"])):
+        raise click.UsageError("Name the issue: your last change was not to a single one.")
+    return (match[1],)
+
+
+def versioned(result: Any, version: int) -> Any:
+    if os.environ.get("BD_JSON_ENVELOPE") == "1":
+        return {"schema_version": version, "data": result}
+    return {**result, "schema_version": version} if isinstance(result, dict) else result

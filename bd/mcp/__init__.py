@@ -1,0 +1,1 @@
+"""The ledger as an MCP server. It needs the extra `mcp`."""

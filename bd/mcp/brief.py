@@ -1,0 +1,79 @@
+"""Results cut down to what an agent needs. Whatever is cut says so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bd import Page
+from bd.model.issue import PROSE_FIELDS
+from bd.model.values import Record
+
+_ROW = ("id", "title", "status", "priority", "issue_type", "assignee", "labels", "blocked_by")
+_DETAIL = (
+    *_ROW,
+    *PROSE_FIELDS,
+    "parent",
+    "due_at",
+    "defer_until",
+    "close_reason",
+    "external_ref",
+    "gated",
+    "plan",
+    "approval",
+    "revision",
+)
+_MOST_CHARACTERS = 2000
+_MOST_COMMENTS = 5
+_MOST_ROWS = 20
+
+
+def row(issue: Record, *extra: str) -> Record:
+    return {key: issue[key] for key in (*_ROW, *extra) if key in issue}
+
+
+def page(found: Page, offset: int) -> Record:
+    result: Record = {"issues": [row(issue) for issue in found], "total": found.total}
+    if (end := offset + len(found)) < found.total:
+        result["cut"] = f"Showing {len(found)} of {found.total}. Pass offset={end} for more."
+    return result
+
+
+def first_few(name: str, items: Sequence[object]) -> Record:
+    """`{name: items}`, and how many there are in all if that is more."""
+    total = {f"{name}_total": len(items)} if len(items) > _MOST_ROWS else {}
+    return {name: items[:_MOST_ROWS], **total}
+
+
+def detail(issue: Record) -> Record:
+    cut: list[str] = []
+
+    def shortened(name: str, value: object) -> object:
+        if isinstance(value, dict):
+            return {key: shortened(name, inner) for key, inner in value.items()}
+        if not isinstance(value, str) or len(value) <= _MOST_CHARACTERS:
+            return value
+        cut.append(name)
+        return value[:_MOST_CHARACTERS] + "…"
+
+    result = {key: shortened(key, issue[key]) for key in _DETAIL if key in issue}
+    if "claim" in issue:
+        result["claim"] = claim(issue)
+    for name in ("dependencies", "dependents"):
+        if name in issue:
+            result |= first_few(name, [row(other, "dependency_type") for other in issue[name]])
+    if comments := issue.get("comments"):
+        cut += ["comments"] * (len(comments) > _MOST_COMMENTS)
+        result["comments"] = [
+            shortened("comments", {key: entry[key] for key in ("author", "created_at", "text")})
+            for entry in comments[-_MOST_COMMENTS:]
+        ]
+    if "conflicts" in issue:
+        result["conflicts"] = [conflict["field"] for conflict in issue["conflicts"]]
+    if cut:
+        result["cut"] = f"Shortened: {', '.join(dict.fromkeys(cut))}. Call show with full=true."
+    return result
+
+
+def claim(issue: Record) -> Record:
+    wanted = ("actor", "worker", "expires_at", "provisional", "lock")
+    return {key: issue["claim"][key] for key in wanted if issue["claim"].get(key)}

@@ -1,0 +1,272 @@
+"""The tools. Each one's docstring and annotations are what a model reads about it."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from bd import Filter, Tracker
+from bd.mcp import brief
+from bd.model.issue import BLOCKS
+from bd.model.values import Record
+
+Id = Annotated[str, Field(description="An issue's id, such as bd-k7m2xq")]
+Labels = Annotated[Sequence[str], Field(description="Only issues with all of these labels")]
+Project = Annotated[str | None, Field(description="Only what is below this epic's id")]
+Priority = Annotated[int | str | None, Field(description="0 (most urgent) to 4")]
+Type = Annotated[str | None, Field(description="task, bug, feature, epic, chore...")]
+Limit = Annotated[int, Field(ge=1, le=200)]
+Offset = Annotated[int, Field(ge=0)]
+Force = Annotated[bool, Field(description="Override a claim or a check, on the record")]
+
+WORKFLOW = """\
+# Issues are tracked with bd
+Keep tasks in bd, not in TODO files.
+1. `claim` without an id takes the best ready issue, and nobody else gets it.
+2. Do the work. Put `Refs: ID` in commit messages. `claim` it again to extend your lease.
+3. File more work with `create` or `create_plan`, and order it with `link`.
+4. `close` with a reason. Or `release` with a note, or ask a person with `comment`.
+5. `sync` shares the issues, never code."""
+
+
+def prime(tracker: Tracker, full: bool = False) -> str:
+    """Call this first: the workflow, what you hold, the top ready work and the team's notes."""
+    return str(tracker.prime(full=full, workflow=WORKFLOW)["text"])
+
+
+def ready(
+    tracker: Tracker,
+    labels: Labels = (),
+    project: Project = None,
+    limit: Limit = 10,
+    offset: Offset = 0,
+) -> Record:
+    """List open work that nothing blocks, the most useful first. To take one, use claim."""
+    where = Filter(labels=labels, under=project)
+    found = tracker.ready(where, limit=limit, offset=offset)
+    why = {} if found.total else {"why": tracker.why_nothing_ready(where)["message"]}
+    return brief.page(found, offset) | why
+
+
+def search(
+    tracker: Tracker,
+    query: Annotated[str, Field(description="Words in the title, text or comments")] = "",
+    statuses: Annotated[
+        Sequence[str], Field(description="open, in_progress, in_review, deferred, closed or all")
+    ] = (),
+    labels: Labels = (),
+    issue_type: Type = None,
+    assignee: str | None = None,
+    project: Project = None,
+    blocked: Annotated[bool | None, Field(description="Whether it waits for others")] = None,
+    limit: Limit = 10,
+    offset: Offset = 0,
+) -> Record:
+    """Find issues by words, closed ones too. Without a query, list unclosed issues that match."""
+    where = Filter(
+        statuses=statuses,
+        labels=labels,
+        types=[issue_type] if issue_type else [],
+        assignee=assignee,
+        under=project,
+        blocked=blocked,
+    )
+    if query.strip():
+        return brief.page(tracker.search(query, where, limit=limit, offset=offset), offset)
+    return brief.page(tracker.list(where, limit=limit, offset=offset), offset)
+
+
+def show(tracker: Tracker, id: Id, full: bool = False) -> Record:
+    """Read an issue with its links and latest comments. Long text is shortened unless full."""
+    return tracker.get(id) if full else brief.detail(tracker.get(id))
+
+
+def claim(
+    tracker: Tracker,
+    id: Annotated[str | None, Field(description="Leave out for the best ready issue")] = None,
+    labels: Labels = (),
+    project: Project = None,
+    lease: Annotated[str | None, Field(description="How long it lasts, as in 30m or 2h")] = None,
+) -> Record:
+    """Take an issue before you work on it. Of all who try, exactly one succeeds.
+
+    Claiming an issue that you hold extends your lease. On claim_held, choose other work.
+    """
+    if id is None:
+        [taken] = tracker.next(Filter(labels=labels, under=project), lease=lease)
+    elif (held := [issue["id"] for issue in tracker.held()]) and tracker.get(id)["id"] in held:
+        [taken] = tracker.renew(id, lease=lease)
+    else:
+        [taken] = tracker.claim(id, lease=lease)
+    handoff = {"handoff": taken["handoff"]["text"]} if "handoff" in taken else {}
+    return {**brief.detail(tracker.get(taken["id"])), "claim": brief.claim(taken), **handoff}
+
+
+def release(
+    tracker: Tracker,
+    id: Id,
+    note: Annotated[str | None, Field(description="What the next claimant should know")] = None,
+    force: Force = False,
+) -> Record:
+    """Give back an issue that you will not finish."""
+    return _changed(tracker.release(id, note=note, force=force)[0])
+
+
+def create(
+    tracker: Tracker,
+    title: str,
+    description: Annotated[str | None, Field(description="What to do, and why")] = None,
+    acceptance_criteria: str | None = None,
+    priority: Priority = None,
+    issue_type: Type = None,
+    labels: Sequence[str] = (),
+    parent: Annotated[str | None, Field(description="The id of its epic")] = None,
+    blocked_by: Annotated[Sequence[str], Field(description="Ids that it waits for")] = (),
+    blocks: Annotated[Sequence[str], Field(description="Ids that wait for it")] = (),
+    discovered_from: Annotated[str | None, Field(description="The id you were working on")] = None,
+) -> Record:
+    """File one issue. Search first, so as not to file it twice."""
+    made = tracker.create(
+        title,
+        description=description,
+        acceptance_criteria=acceptance_criteria,
+        priority=priority,
+        issue_type=issue_type,
+        labels=labels,
+        parent=parent,
+        blocked_by=blocked_by,
+        blocks=blocks,
+        deps=[f"discovered-from:{discovered_from}"] if discovered_from else [],
+    )
+    return _changed(made)
+
+
+def create_plan(
+    tracker: Tracker,
+    plan: Annotated[str, Field(description="YAML or JSON text")],
+    dry_run: bool = False,
+) -> Record:
+    """File an epic, its children and their order at once, all or nothing. For example:
+
+    title: Login
+    children:
+      - {name: db, title: Add the table, priority: 1, description: Why and how}
+      - {name: api, title: Add the endpoint, blocked_by: [db]}
+    """
+    made = tracker.create_plan(plan, dry_run=dry_run)
+    if dry_run:
+        return {"dry_run": True, "would_create": [issue["name"] for issue in made]}
+    return {"created": [{"name": issue["name"], "id": issue["id"]} for issue in made]}
+
+
+def update(
+    tracker: Tracker,
+    id: Id,
+    title: str | None = None,
+    description: str | None = None,
+    acceptance_criteria: str | None = None,
+    append_notes: Annotated[str | None, Field(description="A line of working notes")] = None,
+    status: Annotated[str | None, Field(description="open (also reopens) or deferred")] = None,
+    priority: Priority = None,
+    issue_type: Type = None,
+    assignee: str | None = None,
+    add_labels: Sequence[str] = (),
+    remove_labels: Sequence[str] = (),
+    expected_revision: Annotated[
+        str | None, Field(description="Refuse if the issue has changed since this revision")
+    ] = None,
+) -> Record:
+    """Change fields of an issue. What you leave out stays, and an empty text clears a field."""
+    [issue] = tracker.update(
+        id,
+        title=title,
+        description=description,
+        acceptance_criteria=acceptance_criteria,
+        append_notes=append_notes,
+        status=status,
+        priority=priority,
+        issue_type=issue_type,
+        assignee=assignee,
+        add_labels=add_labels,
+        remove_labels=remove_labels,
+        expected_revision=expected_revision,
+    )
+    return _changed(issue)
+
+
+def link(
+    tracker: Tracker,
+    id: Annotated[str, Field(description="The issue that waits, or the child")],
+    depends_on: Annotated[str, Field(description="The issue that comes first, or the parent")],
+    type: Annotated[str, Field(description="blocks, parent-child, or a note: related")] = BLOCKS,
+    remove: bool = False,
+) -> Record:
+    """Make one issue wait for another or belong to it, or remove that link. Cycles are refused."""
+    if remove:
+        edge = tracker.remove_dependency(id, depends_on)
+    else:
+        edge = tracker.add_dependency(id, depends_on, type)
+    return {key: edge[key] for key in ("status", "issue_id", "depends_on_id", "type")}
+
+
+def comment(
+    tracker: Tracker,
+    id: Id,
+    text: str,
+    needs_human: Annotated[
+        bool, Field(description="Escalate: raise its priority and keep other agents off it")
+    ] = False,
+) -> Record:
+    """Comment on any issue, or with needs_human put a question to a person."""
+    if needs_human:
+        return _changed(tracker.escalate(id, text))
+    added = tracker.comment(id, text)
+    return {"id": added["issue_id"], "revision": added["revision"]}
+
+
+def submit_plan(
+    tracker: Tracker,
+    id: Id,
+    text: Annotated[str, Field(description="How you mean to do the work")],
+    scope: Annotated[Sequence[str], Field(description="Globs of the paths you will change")] = (),
+    verdicts: Annotated[Sequence[str], Field(description="The outcomes that may be reported")] = (),
+    tradeoffs: str | None = None,
+) -> Record:
+    """Ask for approval of your approach to a gated issue that you hold. show gives the decision."""
+    return _changed(
+        tracker.submit_plan(id, text, scope=scope, verdicts=verdicts, tradeoffs=tradeoffs)
+    )
+
+
+def close(
+    tracker: Tracker,
+    id: Id,
+    reason: Annotated[str, Field(description="What was done, or why it is not needed")],
+    commit: Annotated[str | None, Field(description="The code commit that did the work")] = None,
+    force: Force = False,
+) -> Record:
+    """Close a finished issue, and learn which issues that makes ready."""
+    closed = tracker.close(id, reason=reason, commit=commit, force=force)
+    return _changed(closed[0]) | brief.first_few(
+        "unblocked", list(map(brief.row, closed.unblocked))
+    )
+
+
+def sync(tracker: Tracker) -> Record:
+    """Exchange issue changes with the git remote. It never touches code. Call it when you stop."""
+    report = tracker.sync()
+    result = {key: value for key, value in report.items() if not isinstance(value, list)}
+    report["conflicts"] = [f"{each['id']} {each['field']}" for each in report["conflicts"]]
+    for key, value in report.items():
+        if isinstance(value, list) and value:
+            result |= brief.first_few(key, value)
+    return result
+
+
+def _changed(issue: Record) -> Record:
+    return brief.row(issue, "revision")
+
+
+READS = (prime, ready, search, show)
+ADDITIONS = (create, create_plan, comment)
+CHANGES = (claim, release, update, link, submit_plan, close, sync)
