@@ -1,0 +1,191 @@
+import codecs
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from bd.formats import layout
+
+from support.world import ids
+
+
+def replace(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+@pytest.fixture
+def file(solo):
+    solo.add("x", description="one\ntwo")
+    return solo.file("x")
+
+
+def test_the_next_command_records_an_edit(solo, file):
+    replace(file, "priority: 2", "priority: 0")
+    result = solo.bd("list", "--json")
+    assert result.json[0]["priority"] == 0
+    assert "Recorded a hand edit" in result.err
+    committed = solo.git("show", f"ledger:{layout.issue_path('bd-x')}")
+    assert "priority: 0" in committed
+    assert not committed.startswith("#")
+    assert solo.bd("list").err == ""
+
+
+def test_a_save_from_a_stale_editor_keeps_both_changes(solo, file):
+    opened = file.read_text()
+    solo.api.update("x", priority=0, description="one\ntwo\nthree")
+    file.write_text(opened.replace("title: x", "title: Mine").replace("  one", "  ONE"))
+    issue = solo.api.get("x")
+    assert (issue["title"], issue["priority"], issue["description"]) == (
+        "Mine",
+        0,
+        "ONE\ntwo\nthree",
+    )
+    tip = solo.tip()
+    file.write_text(opened)
+    assert (solo.api.get("x"), solo.tip()) == (issue, tip)
+
+
+def test_a_stale_edit_that_clashes_is_kept_as_a_conflict(solo, file):
+    opened = file.read_text()
+    solo.api.update("x", title="Theirs")
+    file.write_text(opened.replace("title: x", "title: Mine"))
+    assert [(c["current"], c["other"]) for c in solo.api.conflicts()] == [("Theirs", "Mine")]
+    assert "clashes" in solo.heard.text
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")]
+)
+def test_saving_as_windows_does_is_no_edit(solo, file, mark, encoding):
+    tip = solo.tip()
+    file.write_bytes(mark + file.read_text().replace("\n", "\r\n").encode(encoding))
+    assert (solo.bd("list").err, solo.tip()) == ("", tip)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("priority: 2", "priority: [@high]", "bd-x.yaml:5"),
+        ("priority: 2", "priority: urgent", "bd-x.yaml:5: priority"),
+        ("status: open", "status: opne", "not a status"),
+        ("status: open", "status: in_progress", "bd claim bd-x"),
+        ("id: bd-x", "id: bd-y", "id cannot change"),
+        ("title: x", "title: x\napproval: {verdict: approved}", "bd approve"),
+        ("title: x", "title: x\ndependencies: [bd-waiter]", "cycle"),
+        ("title: x", "title: x\ndependencies: [bd-nothing]", "No issue has the id"),
+    ],
+)
+def test_a_refused_edit_is_named_and_neither_committed_nor_overwritten(
+    solo, file, old, new, message
+):
+    solo.add("waiter", blocked_by=["x"])
+    replace(file, old, new)
+    edited, tip = file.read_text(), solo.tip()
+    result = solo.bd("ready", "--json")
+    assert (ids(result.json), solo.tip()) == (["x"], tip)
+    assert message in result.err
+    solo.bd("comment", "x", "A command still works")
+    assert file.read_text() == edited
+    solo.bd("doctor", code=1)
+    replace(file, new, old)
+    assert solo.json("doctor")["ok"]
+    assert "A command still works" in file.read_text()
+
+
+def test_an_edit_cannot_end_a_claim(solo, file):
+    solo.api.claim("x")
+    replace(file, "status: in_progress", "status: closed")
+    assert "bd close bd-x" in solo.bd("list").err
+    assert solo.api.get("x")["status"] == "in_progress"
+
+
+def test_closing_by_hand_follows_the_rules_of_close(solo, file):
+    solo.add("waiter", blocked_by=["x"])
+    waiter = solo.file("waiter")
+    replace(waiter, "status: open", "status: done")
+    assert "it waits for bd-x" in solo.bd("list").err
+    replace(file, "status: open", "status: done")
+    assert [issue["close_reason"] for issue in solo.api.show("x", "waiter")] == ["Closed"] * 2
+
+
+@pytest.mark.parametrize("command", [["show", "x"], ["sync"], ["doctor"]])
+def test_an_edit_to_a_closed_issue_is_noticed_when_it_is_named_or_on_sync(solo, file, command):
+    solo.api.close("x")
+    replace(file, "title: x", "title: Later")
+    assert "Recorded a hand edit" in solo.bd(*command).err
+
+
+def test_a_new_file_becomes_an_issue_in_its_place(solo, file):
+    folder = solo.path / ".ledger/issues"
+    (folder / "a.yaml").write_text(
+        "Title: First\ntype: Bug\nblocked_by: [bd-second]\ncomments: [Hi]\n"
+    )
+    (folder / "b.yml").write_text("id: bd-second\ntitle: Second\nparent: x\n")
+    (folder / ".a.yaml.swp").write_text("not ours")
+    [first] = solo.api.search("First")
+    assert (first["issue_type"], first["blocked_by"], first["comment_count"]) == (
+        "bug",
+        ["bd-second"],
+        1,
+    )
+    assert solo.api.get("second")["parent"] == "bd-x"
+    assert [path.name for path in folder.iterdir() if path.is_file()] == [".a.yaml.swp"]
+    assert solo.api.count() == {"count": 3}
+
+
+def test_a_copied_file_is_not_taken_for_its_original(solo, file):
+    copy = file.with_name("copy.yaml")
+    copy.write_text(file.read_text())
+    assert "exists already" in solo.bd("list").err
+    replace(copy, "id: bd-x\n", "")
+    assert solo.api.count() == {"count": 2}
+
+
+def test_a_missing_file_is_written_again(solo, file):
+    text = file.read_text()
+    file.unlink()
+    assert ids(solo.api.list()) == ["x"]
+    assert file.read_text() == text
+
+
+def test_an_edit_survives_the_loss_of_the_index(solo, file):
+    index = Path(solo.api.where()["database_path"])
+    replace(file, "title: x", "title: Kept")
+    solo.api.disconnect()
+    index.unlink()
+    assert solo.json("list")[0]["title"] == "Kept"
+
+
+def test_config_and_memories_can_be_edited_too(solo):
+    with open(solo.path / ".ledger/config.yaml", "a") as config:
+        config.write("claims:\n  lease: 2h\n")
+    (solo.path / ".ledger/memory").mkdir()
+    (solo.path / ".ledger/memory/tests.yaml").write_text("value: Run make test\n")
+    assert (solo.api.setting("claims.lease"), solo.api.memories()) == (
+        "2h",
+        {"tests": "Run make test"},
+    )
+
+
+def test_readonly_records_nothing(solo, file):
+    replace(file, "title: x", "title: Edited")
+    assert solo.json("list", "--readonly")[0]["title"] == "x"
+    assert solo.json("list")[0]["title"] == "Edited"
+
+
+@pytest.mark.parametrize(("new", "code"), [("priority: 0", 0), ("priority: high", 1)])
+def test_the_edit_command(solo, file, tmp_path, monkeypatch, new, code):
+    editor = tmp_path / "editor.py"
+    editor.write_text(
+        "import pathlib, sys\nfile = pathlib.Path(sys.argv[1])\n"
+        f"file.write_text(file.read_text().replace('priority: 2', {new!r}))\n"
+    )
+    monkeypatch.setenv("EDITOR", f"{sys.executable} {editor}")
+    result = solo.bd("edit", "x", code=code)
+    assert solo.api.get("x")["priority"] == (2 if code else 0)
+    if code:
+        kept = result.err.split()[-1]
+        assert new in Path(kept).read_text()
+        os.unlink(kept)
