@@ -1,0 +1,94 @@
+"""The board in a browser."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import partial
+from importlib.util import find_spec
+
+import click
+
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.errors import BdError, InvalidInput
+from bd.model import times
+
+_EXTRA = ("jinja2", "markdown_it", "python_multipart", "starlette", "uvicorn")
+_SHORTEST_TOKEN = 16
+
+
+@command()
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8337,
+    metavar="N",
+    help="Default: 8337. With 0, any free port.",
+)
+@click.option("--open", "open_browser", is_flag=True, help="Open the board in your browser.")
+@click.option("--sync-every", metavar="TIME", help="Sync this often, as in 30s or 5m.")
+@click.option("--read-only", is_flag=True, help="Allow no change, and never push.")
+@click.option(
+    "--allow-remote",
+    is_flag=True,
+    help="Accept any --host, and ask every visitor for a token [BD_SERVE_TOKEN].",
+)
+def serve(
+    app: App,
+    host: str,
+    port: int,
+    open_browser: bool,
+    sync_every: str | None,
+    read_only: bool,
+    allow_remote: bool,
+) -> None:
+    """Show the ledger as a live board in a browser
+
+    It shows what is blocked, ready and claimed, the graph, and what waits for your decision.
+    Changes are made as you, under the same rules as commands. It runs until Ctrl-C.
+
+    Example:
+      bd serve --open --sync-every 1m
+    """
+    if not all(map(find_spec, _EXTRA)):
+        raise BdError(
+            "The board needs the `web` extra",
+            "Run `pip install 'bd-ledger[web]'`.",
+            code="missing_extra",
+        )
+    import threading
+    import webbrowser
+
+    from bd.web import server
+    from bd.web.site import Site
+
+    seconds = None if sync_every is None else times.parse_seconds(sync_every)
+    token = _access_token() if allow_remote else None
+    # Nobody watches this terminal, so git must not ask it for a password.
+    open_tracker = partial(app.open_tracker, interactive=False)
+    with server.listen(host, port, allow_remote=allow_remote) as listener:
+        site = Site(open_tracker, read_only=read_only or app.readonly, access_token=token)
+        url = server.address_of(listener, token)
+        app.emit(
+            {"url": url, "read_only": site.read_only},
+            lambda: [f"The board is at {url}", "Press Ctrl-C to stop."],
+        )
+        sys.stdout.flush()
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        with site.reader:
+            server.run(site, listener, seconds, app)
+
+
+def _access_token() -> str:
+    import secrets
+
+    token = os.environ.get("BD_SERVE_TOKEN", "").strip() or secrets.token_urlsafe(24)
+    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise InvalidInput(
+            "BD_SERVE_TOKEN is too easy to guess, or is not plain ASCII",
+            f"Use {_SHORTEST_TOKEN} or more random letters and digits, or unset it.",
+        )
+    return token

@@ -1,0 +1,1 @@
+"""The live board: pages rendered on the server, by a client of the Tracker like any other."""

@@ -1,0 +1,60 @@
+"""What the issue page and the graph page show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from bd import Tracker
+from bd.model import claims
+from bd.model.issue import BLOCKING_EDGES, PARENT
+from bd.model.values import Record
+from bd.web import columns, layout, timeline
+
+_MOST_NODES = 250
+_MOST_CAUSES = 5
+
+
+def issue(tracker: Tracker, given: Mapping[str, str]) -> Record:
+    found = tracker.get(given["id"])
+    standing, links = tracker.deps(found["id"]), _links(found)
+    direct = {blocker["id"] for blocker in links["blockers"]}
+    causes = [root for root in standing["root_causes"] if root["id"] not in direct]
+    conflicts = tracker.conflicts() if "conflicts" in found else []
+    return {
+        "issue": found,
+        "is_ready": standing["is_ready"],
+        "links": links | {"causes": causes[:_MOST_CAUSES]},
+        "conflicts": [clash for clash in conflicts if clash["id"] == found["id"]],
+        "may_act": claims.may_act(found, tracker.identity),
+        "timeline": timeline.of(found, tracker.history(found["id"])),
+    }
+
+
+def graph(tracker: Tracker, given: Mapping[str, str]) -> Record:
+    focus = tracker.get(given["of"]) if given.get("of") else None
+    name = focus["id"] if focus else None
+    picture = tracker.graph(name)
+    nodes, edges = layout.nearest(picture["nodes"], picture["edges"], name, _MOST_NODES)
+    return {
+        "focus": focus,
+        "drawing": layout.draw(nodes, edges, name),
+        "shown": len(nodes),
+        "total": picture["total"],
+        "projects": columns.projects(tracker) | ({name: focus["title"]} if focus else {}),
+    }
+
+
+def _links(found: Record) -> dict[str, list[Record]]:
+    """Linked issues by their part in this one's work, unclosed ones first."""
+    groups: dict[str, list[Record]] = {
+        name: [] for name in ("parents", "blockers", "children", "waiters", "related")
+    }
+    for field, family, blocking in (
+        ("dependencies", "parents", "blockers"),
+        ("dependents", "children", "waiters"),
+    ):
+        for other in sorted(found.get(field, ()), key=lambda other: other["status"] == "closed"):
+            kind = other["dependency_type"]
+            group = family if kind == PARENT else blocking if kind in BLOCKING_EDGES else "related"
+            groups[group].append(other)
+    return groups

@@ -1,0 +1,178 @@
+"""The board's addresses, and how a request becomes a page or a change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from bd import BdError, Tracker
+from bd.errors import Contention, NotFound, Refused, RemoteError, RevisionChanged, StorageError
+from bd.model.values import Record
+from bd.web import actions, columns, editor, needs, pages
+from bd.web.guard import MOST_BODY_BYTES, Guard, local_address, same_secret
+from bd.web.site import Notice, Site
+from bd.web.templating import Query, templates
+
+# What a template needs, from the Tracker and the parameters of the address.
+View = Callable[[Tracker, Mapping[str, str]], Record]
+Handler = Callable[["Visit"], Response]
+
+_NOTICE_COOKIE = "bd-notice"
+_STATUSES = {NotFound: 404, Contention: 409, RemoteError: 502, StorageError: 500}
+
+
+class Visit:
+    """One request. Its methods use the Tracker, so they run off the event loop."""
+
+    def __init__(self, site: Site, request: Request, form: dict[str, str]) -> None:
+        self.site = site
+        self.request = request
+        self.form = form
+        # Only the path can name the issue that a page is about.
+        self.given = {**request.query_params, "id": "", **request.path_params}
+        self.address = local_address(f"{request.url.path}?{request.url.query}".rstrip("?"))
+
+    def show(self, template: str, view: View, fault: BdError | None = None) -> Response:
+        """A page. After a refusal it says why, and its forms hold what was typed."""
+        # The state comes first, so that a change made while the page is put together is not missed.
+        state, reader = self.site.state(), self.site.reader
+        context = {**view(reader, self.given), "needs_count": needs.count(reader), "state": state}
+        if fault:
+            return self._render(template, context, [Notice.of(fault)], _status_of(fault))
+        return self._render(template, context, [], 200)
+
+    def fail(self, fault: BdError) -> Response:
+        return self._render("error.html", {"fault": fault, "state": None}, [], _status_of(fault))
+
+    def write(self, change: Callable[[Tracker], str]) -> list[Notice]:
+        if self.site.read_only:
+            raise Refused(
+                "This board is read-only", "Run `bd serve` without --read-only.", code="forbidden"
+            )
+        if not same_secret(self.form.get("token", ""), self.site.form_token):
+            raise Refused(
+                "The form did not come from this run of the board, so nothing was changed",
+                "If you sent it, send it again.",
+                code="forbidden",
+            )
+        return self.site.write(change)
+
+    def go(self, address: str, notices: Sequence[Notice]) -> Response:
+        response = RedirectResponse(local_address(address), 303)
+        key = self.site.keep(list(notices))
+        response.set_cookie(_NOTICE_COOKIE, key, max_age=60, httponly=True, samesite="strict")
+        return response
+
+    def _render(
+        self, template: str, context: Record, notices: list[Notice], status: int
+    ) -> Response:
+        if "x-refresh" not in self.request.headers:
+            notices += self.site.collect(self.request.cookies.get(_NOTICE_COOKIE, ""))
+        html = templates.get_template(template).render(
+            site=self.site,
+            address=self.address,
+            query=Query(self.request.query_params),
+            now=self.site.reader.now(),
+            notices=notices,
+            typed=self.form,
+            **context,
+        )
+        return HTMLResponse(html.encode(errors="replace"), status)
+
+
+def make_app(site: Site) -> Starlette:
+    def answer(handler: Handler, visit: Visit) -> Response:
+        try:
+            return handler(visit)
+        except BdError as fault:
+            return visit.fail(fault)
+
+    def route(path: str, handler: Handler, *methods: str) -> Route:
+        async def endpoint(request: Request) -> Response:
+            visit = Visit(site, request, await _read_form(request))
+            return await run_in_threadpool(answer, handler, visit)
+
+        return Route(path, endpoint, methods=methods)
+
+    def missing(request: Request, _: Exception) -> Response:
+        return Visit(site, request, {}).fail(NotFound("There is no such page"))
+
+    return Starlette(
+        routes=[
+            route("/", _page("board.html", columns.board), "GET"),
+            route("/issues", _page("list.html", columns.listing), "GET"),
+            route("/graph", _page("graph.html", pages.graph), "GET"),
+            route("/needs-you", _page("needs.html", needs.gather), "GET", "POST"),
+            route("/issues/{id}", _page("issue.html", pages.issue), "GET", "POST"),
+            route("/issues/{id}/edit", _edit, "GET", "POST"),
+            route("/new", _edit, "GET", "POST"),
+            route("/sync", _sync, "POST"),
+            route("/version", lambda _: PlainTextResponse(site.state()["version"]), "GET"),
+            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        ],
+        middleware=[Middleware(Guard, site.access_token)],
+        exception_handlers={404: missing},
+    )
+
+
+async def _read_form(request: Request) -> dict[str, str]:
+    if request.method != "POST":
+        return {}
+    if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
+        raise HTTPException(415, "Send the form as application/x-www-form-urlencoded.")
+    async with request.form(max_part_size=MOST_BODY_BYTES) as form:
+        # Browsers send every line break as CRLF.
+        return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
+
+
+def _status_of(fault: BdError) -> int:
+    if fault.code == "forbidden":
+        return 403
+    return next((status for kind, status in _STATUSES.items() if isinstance(fault, kind)), 400)
+
+
+def _page(template: str, view: View) -> Handler:
+    """A page whose forms are posted back to it."""
+
+    def handle(visit: Visit) -> Response:
+        if visit.request.method != "POST":
+            return visit.show(template, view)
+        try:
+            notices = visit.write(lambda tracker: actions.perform(tracker, visit.form))
+        except BdError as fault:
+            return visit.show(template, view, fault)
+        return visit.go(visit.address, notices)
+
+    return handle
+
+
+def _edit(visit: Visit) -> Response:
+    if visit.request.method != "POST":
+        return visit.show("editor.html", editor.opened)
+    draft = editor.Draft(visit.given["id"], visit.form)
+    try:
+        notices = visit.write(draft.save)
+    except RevisionChanged:
+        return visit.show("editor.html", draft.rebased, editor.STALE)
+    except BdError as fault:
+        return visit.show("editor.html", draft.as_typed, fault)
+    return visit.go(f"/issues/{draft.issue_id}", notices)
+
+
+def _sync(visit: Visit) -> Response:
+    try:
+        notices = visit.write(visit.site.sync)
+    except BdError as fault:
+        if _status_of(fault) == 403:
+            raise
+        notices = [Notice.of(fault)]
+    return visit.go(visit.form.get("back", "/"), notices)

@@ -1,0 +1,99 @@
+"""One running board: its trackers, its secrets, and what it has to tell the browser."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bd import BdError, Observer, Tracker
+from bd.model import times
+from bd.model.text import counted
+from bd.model.values import Record
+
+# Leases run out and deferrals end without a commit, so pages also refresh this often.
+_CLOCK_TICK = 15 * times.SECOND
+_MOST_NOTICES_KEPT = 100
+
+
+class Notice(NamedTuple):
+    kind: str  # done, note or error
+    text: str
+    hint: str = ""
+
+    @classmethod
+    def of(cls, fault: BdError) -> Notice:
+        return cls("error", fault.message, fault.hint)
+
+
+class _Notes(Observer):
+    def __init__(self) -> None:
+        self.notices: list[Notice] = []
+
+    def warn(self, message: str) -> None:
+        self.notices.append(Notice("note", message))
+
+
+class Site:
+    def __init__(
+        self,
+        open_tracker: Callable[..., Tracker],
+        *,
+        read_only: bool = False,
+        access_token: str | None = None,
+    ) -> None:
+        """`open_tracker` takes Tracker's options. With an `access_token`, reads need it too."""
+        self._open_tracker = open_tracker
+        self.reader = open_tracker(readonly=read_only)
+        self.read_only = read_only
+        self.access_token = access_token
+        self.form_token = secrets.token_urlsafe(24)
+        self.name = os.path.basename(os.path.dirname(self.reader.where()["path"]))
+        self.actor = None if read_only else self.reader.identity.actor
+        self.sync_fault: BdError | None = None
+        self._synced_before_fault: str | None = None
+        self._started = self.reader.now()
+        self._notices: dict[str, list[Notice]] = {}
+
+    def write(self, change: Callable[[Tracker], str]) -> list[Notice]:
+        """Make a change, and return its warnings and the sentence in which it reports itself."""
+        notes = _Notes()
+        # A tracker of its own, so that waiting for the remote holds up no other request.
+        with self._open_tracker(observer=notes) as tracker:
+            return [Notice("done", change(tracker)), *notes.notices]
+
+    def sync(self, tracker: Tracker) -> str:
+        """Sync, and remember a failure for every page. A read-only board only fetches."""
+        try:
+            report = tracker.sync(push=not self.read_only)
+        except BdError as fault:
+            self._synced_before_fault = self.reader.sync_state()["last_sync"]
+            self.sync_fault = fault
+            raise
+        self.sync_fault = None
+        if report["remote"] is None:
+            return "There is no remote, so the ledger stays in this repository."
+        pulled, pushed = (counted(report[way], "change") for way in ("pulled", "pushed"))
+        return f"Synced with {report['remote']}: pulled {pulled}, pushed {pushed}."
+
+    def state(self) -> Record:
+        """The sync state, with a `version` that moves whenever a page may look different."""
+        state = self.reader.sync_state()
+        # A later sync, by the command line too, makes the failure old news.
+        fault = self.sync_fault if state["last_sync"] == self._synced_before_fault else None
+        tick = (self.reader.now() - self._started) // _CLOCK_TICK
+        parts = (state["tip"], state["unpushed"], state["last_sync"], fault and fault.code)
+        version = "/".join(map(str, (*parts, self._started, tick)))
+        return {**state, "fault": fault, "version": version}
+
+    def keep(self, notices: list[Notice]) -> str:
+        """Hold notices across a redirect, under the key that this returns."""
+        key = secrets.token_urlsafe(9)
+        self._notices[key] = notices
+        for old in list(self._notices)[:-_MOST_NOTICES_KEPT]:
+            self._notices.pop(old, None)
+        return key
+
+    def collect(self, key: str) -> list[Notice]:
+        return self._notices.pop(key, [])

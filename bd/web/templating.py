@@ -1,0 +1,159 @@
+"""The templates, and the small words and figures that they are written with."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from collections.abc import Mapping
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup, escape
+
+from bd.model import claims, gates, times
+from bd.model.issue import NEEDS_HUMAN, PROSE_FIELDS, is_live
+from bd.model.text import counted, printable
+from bd.model.values import Record
+from bd.web import columns, layout, markdown
+
+STATES = {
+    "blocked": "Blocked",
+    "ready": "Ready",
+    "claimed": "In progress",
+    "in_review": "In review",
+    "closed": "Closed",
+    "deferred": "Deferred",
+    "open": "Open",
+}
+_FILTERS = ("q", "project", "label", "type", "assignee", "status")
+_HUES = 8
+_MOST_LINKED = 200
+
+
+class Query(dict[str, str]):
+    """The parameters of the page's address, from which links to its neighbours are made."""
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        super().__init__({name: value for name, value in given.items() if value})
+
+    @property
+    def filters(self) -> Query:
+        return Query({name: self[name] for name in _FILTERS if name in self})
+
+    def link(self, path: str, **changes: object) -> str:
+        merged = {name: value for name, value in {**self, **changes}.items() if value}
+        return f"{path}?{urlencode(merged)}" if merged else path
+
+
+def state_of(issue: Record) -> str:
+    """Which of STATES an issue looks like. Only the Tracker can say that it is `ready`."""
+    status: str = issue["status"]
+    if status in ("closed", "deleted"):
+        return "closed"
+    if status in ("in_progress", "hooked"):
+        return "claimed"
+    if status in STATES and status != "open":
+        return status
+    return "blocked" if issue.get("is_blocked") else "open"
+
+
+def _short(length: int) -> str:
+    units = (("y", 365 * times.DAY, 2), ("d", times.DAY, 2), ("h", times.HOUR, 1.5))
+    for unit, size, least in (*units, ("m", times.MINUTE, 1)):
+        if abs(length) >= least * size:
+            return f"{round(abs(length) / size)}{unit}"
+    return "<1m"
+
+
+def _relative(stamp: str, now: int) -> str:
+    length = now - times.to_instant(stamp)
+    if abs(length) < times.MINUTE:
+        return "just now"
+    return f"{_short(length)} ago" if length > 0 else f"in {_short(length)}"
+
+
+def _time(stamp: object, now: int) -> Markup:
+    try:
+        instant = times.to_instant(str(stamp))
+    except ValueError:  # plans and approvals are free mappings, so they may hold anything
+        return Markup()
+    if instant == times.to_instant(times.UNKNOWN_STAMP):
+        return Markup()
+    exact = f"{times.to_local(instant):%Y-%m-%d %H:%M %Z}"
+    html = Markup('<time datetime="{}" title="{}">{}</time>')
+    return html.format(stamp, exact, _relative(str(stamp), now))
+
+
+def _lease(claim: Record, now: int) -> Record:
+    left = claims.lease_end(claim) - now
+    share = 100 * left // max(claim["lease_seconds"] * times.SECOND, 1)
+    words = f"{_short(left)} left" if left > 0 else f"expired {_short(left)} ago"
+    return {"words": words, "percent": min(max(share, 0), 100), "is_over": left <= 0}
+
+
+def _duration(minutes: int) -> str:
+    hours, rest = divmod(minutes, 60)
+    return " ".join([f"{hours}h"] * bool(hours) + [f"{rest}m"] * bool(rest or not hours))
+
+
+def _initial(name: object) -> str:
+    """Agents' names are often paths, whose last part tells them apart."""
+    last = str(name).rstrip("/").rpartition("/")[2]
+    return next(filter(str.isalnum, last), "?").upper()[0]
+
+
+def _with_code(text: str) -> Markup:
+    """A message of bd's, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_plain(inner)}" for key, inner in value.items())
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _visible(value: object) -> object:
+    # Marks that reorder text could disguise it. Form fields opt out with `|e`, to stay as typed.
+    return printable(value) if type(value) is str else value
+
+
+templates = Environment(
+    loader=PackageLoader("bd.web"),
+    autoescape=True,
+    finalize=_visible,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals.update(
+    BLOCKERS_A_CARD=columns.BLOCKERS_A_CARD,
+    MOST_LINKED=_MOST_LINKED,
+    NEEDS_HUMAN=NEEDS_HUMAN,
+    PROSE_FIELDS=PROSE_FIELDS,
+    STATES=STATES,
+    layout=layout,
+    link=Query({}).link,
+)
+templates.tests.update(awaiting_approval=gates.awaits_approval, live=is_live)
+templates.filters.update(
+    counted=counted,
+    duration=_duration,
+    holder=claims.holder_name,
+    hue=lambda name: zlib.crc32(str(name).encode(errors="replace")) % _HUES,
+    initial=_initial,
+    lease=_lease,
+    listed=_listed,
+    markdown=markdown.render,
+    number="{:,}".format,
+    plain=_plain,
+    state=state_of,
+    time=_time,
+    verdict=gates.plan_verdict,
+    with_code=_with_code,
+)

@@ -1,0 +1,113 @@
+"""An issue's comments, events and changes as one story, oldest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from bd.model import times
+from bd.model.issue import BLOCKS, PARENT, PROSE_FIELDS, edge_kind
+from bd.model.text import one_line
+from bd.model.values import Record
+
+_PLAIN_FIELDS = {
+    "title": "title",
+    "priority": "priority",
+    "issue_type": "type",
+    "assignee": "assignee",
+    "estimated_minutes": "estimate",
+    "due_at": "due date",
+}
+# Events or the change of status speak for these.
+_UNSPOKEN = frozenset(
+    (
+        *("status", "claim", "claim_token", "started_at", "closed_at", "close_reason"),
+        *("deleted_at", "deleted_by", "delete_reason", "plan", "approval", "landing"),
+    )
+)
+_TELL_OF_STATUS = ("claim", "takeover", "release", "land")
+_EVENT_WORDS = {
+    "claim": "claimed it",
+    "takeover": "took over the claim",
+    "release": "released it",
+    "claim_lost": "lost a claim in a merge",
+    "forced": "used force",
+    "plan": "submitted a plan",
+    "approve": "approved the plan",
+    "reject": "rejected the plan",
+    "land": "landed it",
+    "dispatch": "dispatched it",
+    "stage": "reached a stage",
+}
+
+
+def of(issue: Record, history: list[Record]) -> list[Record]:
+    """Entries of `{actor, at}`, each with a `comment` or with a `deed` in words."""
+    born = issue["created_at"]
+    entries = [
+        {
+            "actor": event.get("actor", ""),
+            "at": event.get("at", born),
+            "deed": _event_in_words(event),
+        }
+        for event in issue.get("events", ())
+    ]
+    entries += [
+        {"actor": comment["author"], "at": comment["created_at"], "comment": comment["text"]}
+        for comment in issue.get("comments", ())
+    ]
+    latest = 0
+    for step in history:
+        # A commit's time is in whole seconds. What came before it tells its place within one.
+        added = (*step["events"], *step["comments"])
+        stamps = [step["at"], *(item.get("at") or item.get("created_at") or born for item in added)]
+        latest = max(latest, *map(times.to_instant, stamps))
+        if "id" not in step["changes"] and (deeds := ", ".join(_deeds(step))):
+            entries.append({"actor": step["actor"], "at": times.to_stamp(latest), "deed": deeds})
+    entries.sort(key=lambda entry: times.to_instant(entry["at"]))
+    return [{"actor": issue.get("created_by", ""), "at": born, "deed": "created it"}, *entries]
+
+
+def _event_in_words(event: Record) -> str:
+    words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
+    details = [str(event[key]) for key in ("name", "verdict", "note", "reason") if event.get(key)]
+    return one_line(": ".join([words, *details]), 400)
+
+
+def _deeds(step: Record) -> Iterator[str]:
+    changes = step["changes"]
+    is_told = any(event["type"] in _TELL_OF_STATUS for event in step["events"])
+    if "status" in changes and not is_told:
+        yield _status_in_words(changes)
+    for field, change in changes.items():
+        if field in _UNSPOKEN or (field == "assignee" and (is_told or "status" in changes)):
+            continue
+        if field in ("labels", "dependencies"):
+            old, new = ([_item(item) for item in change[side] or ()] for side in ("from", "to"))
+            yield from (f"added {name}" for name in new if name not in old)
+            yield from (f"removed {name}" for name in old if name not in new)
+        elif field not in _PLAIN_FIELDS:
+            verb = "edited" if field in PROSE_FIELDS else "changed"
+            yield f"{verb} the {field.replace('_', ' ')}"
+        elif change["to"] is None:
+            yield f"cleared the {_PLAIN_FIELDS[field]}"
+        else:
+            value = f"P{change['to']}" if field == "priority" else f"“{change['to']}”"
+            yield f"set the {_PLAIN_FIELDS[field]} to {value}"
+
+
+def _status_in_words(changes: Record) -> str:
+    status = changes["status"]["to"]
+    if status == "closed":
+        reason = changes.get("close_reason", {}).get("to")
+        return f"closed it: {one_line(reason, 400)}" if reason else "closed it"
+    words = {"open": "reopened it", "deferred": "deferred it", "deleted": "deleted it", None: ""}
+    return words.get(status, f"set the status to {status}")
+
+
+def _item(item: Any) -> str:
+    if not isinstance(item, dict):
+        return f"the label {item}"
+    kind = edge_kind(item["type"])
+    role = {BLOCKS: "blocker", PARENT: "parent"}.get(kind, f"{kind} link to")
+    return f"the {role} {item['depends_on_id']}"
