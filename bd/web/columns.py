@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from bd import BdError, Filter, Page, Tracker
-from bd.model.issue import BEADS_STATUSES, STATUSES
+from bd.model.issue import BEADS_STATUSES, STATUSES, is_live
 from bd.model.values import Record
 
 CARDS_A_PAGE = 25
@@ -73,7 +73,16 @@ def listing(tracker: Tracker, given: Given) -> Record:
 
     statuses = ["all", *STATUSES, *BEADS_STATUSES, *tracker.setting("status.custom")]
     rows = _slice("page", given, ROWS_A_PAGE, fetch)
+    mark_ready(tracker, rows.issues)
     return {"rows": rows, "choices": {"status": statuses, **_choices(tracker)}}
+
+
+def mark_ready(tracker: Tracker, issues: list[Record]) -> None:
+    """Add `is_ready`, which only the Tracker can tell."""
+    ids = [issue["id"] for issue in issues if is_live(issue) and not issue.get("is_blocked")]
+    ready = {issue["id"] for issue in tracker.ready(Filter(ids=ids))} if ids else set()
+    for issue in issues:
+        issue["is_ready"] = issue["id"] in ready
 
 
 def _filter(given: Given) -> Filter:

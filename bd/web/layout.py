@@ -1,8 +1,8 @@
-"""Where the boxes and arrows of a dependency graph go: in layers, first work on the left."""
+"""Where the boxes and arrows of a dependency graph go: in layers, the first work first."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from itertools import accumulate, pairwise
 from statistics import fmean
@@ -14,11 +14,27 @@ from bd.model.issue import PARENT
 from bd.model.values import Record
 
 WIDTH, HEIGHT = 224, 72
-_ACROSS, _GAP, _BEND_HEIGHT = WIDTH + 56, 14, 4
+_GAP, _BEND_BREADTH = 14, 4
 _MARGIN, _BETWEEN_GROUPS = 12, 36
 _SWEEPS = 4
+_BOXES_A_SCREEN = 5  # side by side
 
 Point = tuple[float, float]
+
+
+class _Axes(NamedTuple):
+    """Layers follow each other along the flow of work, and their slots lie across it."""
+
+    length: int  # of a box, along
+    breadth: int  # of a box, across
+    between_layers: int
+    is_downward: bool
+
+    def on_page(self, along: float, across: float) -> Point:
+        return (across, along) if self.is_downward else (along, across)
+
+
+_RIGHTWARD, _DOWNWARD = _Axes(WIDTH, HEIGHT, 56, False), _Axes(HEIGHT, WIDTH, 36, True)
 
 
 class Box(NamedTuple):
@@ -61,7 +77,7 @@ def nearest(
 
 
 def draw(nodes: list[Record], edges: list[Record], focus: str | None) -> Drawing:
-    """Lay out the `nodes` and `edges` of `Tracker.graph`, each connected group below the last."""
+    """Lay out the `nodes` and `edges` of `Tracker.graph`, one connected group after another."""
     by_id = {node["id"]: node for node in nodes}
     rank = {name: place for place, name in enumerate(by_id)}
     flow = _flow(edges, focus)
@@ -69,21 +85,33 @@ def draw(nodes: list[Record], edges: list[Record], focus: str | None) -> Drawing
     components = networkx.weakly_connected_components(flow)
     groups = [sorted(group, key=rank.__getitem__) for group in components]
     groups.sort(key=lambda group: (not any(by_id[n]["critical"] for n in group), -len(group)))
-    boxes, arrows, top = [], [], float(_MARGIN)
-    for group in groups:
-        places, routes = _place(flow, group)
-        lift = top - min(y for _, y in places.values()) + HEIGHT / 2
-        places = {name: (x + _MARGIN, round(y + lift)) for name, (x, y) in places.items()}
-        boxes += [Box(by_id[n], places[n][0], places[n][1] - HEIGHT / 2) for n in group]
+    depths = [_depths(flow, group) for group in groups]
+    axes = _axes_for(depths)
+    half = axes.breadth / 2
+    boxes, arrows, edge = [], [], float(_MARGIN)
+    for group, depth in zip(groups, depths, strict=True):
+        places, routes = _place(flow, group, depth, axes)
+        shift = edge - min(across for _, across in places.values()) + half
+        places = {slot: (at[0] + _MARGIN, round(at[1] + shift)) for slot, at in places.items()}
+        boxes += [Box(by_id[n], *axes.on_page(places[n][0], places[n][1] - half)) for n in group]
         for (start, end), route in routes.items():
             kind = "critical" if (start, end) in critical else flow.edges[start, end]["kind"]
-            arrows.append(Arrow(start, end, _path([places[stop] for stop in route]), kind))
-        top = max(y for _, y in places.values()) + HEIGHT / 2 + _BETWEEN_GROUPS
+            arrows.append(Arrow(start, end, _path([places[stop] for stop in route], axes), kind))
+        edge = max(across for _, across in places.values()) + half + _BETWEEN_GROUPS
     is_heading = any(e["depends_on_id"] == focus and e["type"] == PARENT for e in edges)
     loose = [n for n in nodes if n["id"] not in flow and not (is_heading and n["id"] == focus)]
     arrows.sort(key=lambda arrow: arrow.kind == "critical")
-    width = max((box.x for box in boxes), default=0) + WIDTH + _MARGIN
-    return Drawing(boxes, arrows, loose, width, top)
+    layers = max((max(depth.values()) + 1 for depth in depths), default=0)
+    size = axes.on_page(layers * (axes.length + axes.between_layers), edge)
+    return Drawing(boxes, arrows, loose, *size)
+
+
+def _axes_for(depths: list[dict[str, int]]) -> _Axes:
+    """A long, thin picture fits a screen better from top to bottom."""
+    sizes = [Counter(depth.values()) for depth in depths]
+    is_long = any(len(layers) > _BOXES_A_SCREEN for layers in sizes)
+    is_thin = sum(max(layers.values()) for layers in sizes) <= _BOXES_A_SCREEN
+    return _DOWNWARD if is_long and is_thin else _RIGHTWARD
 
 
 def _flow(edges: list[Record], focus: str | None) -> networkx.DiGraph[str]:
@@ -103,10 +131,9 @@ def _flow(edges: list[Record], focus: str | None) -> networkx.DiGraph[str]:
 
 
 def _place(
-    flow: networkx.DiGraph[str], group: list[str]
+    flow: networkx.DiGraph[str], group: list[str], depth: dict[str, int], axes: _Axes
 ) -> tuple[dict[Hashable, Point], dict[tuple[str, str], list[Hashable]]]:
-    """The left middle of each box and bend, and the boxes and bends that each arrow passes."""
-    depth = _depths(flow, group)
+    """Where arrows enter each box and bend, and the boxes and bends that each one passes."""
     layers: dict[int, list[Hashable]] = defaultdict(list)
     for name in group:
         layers[depth[name]].append(name)
@@ -123,17 +150,18 @@ def _place(
             before[right].append(left)
             after[left].append(right)
 
-    heights: dict[Hashable, float] = {}
+    across: dict[Hashable, float] = {}
     ordered = [layers[layer] for layer in sorted(layers)]
     for layer in ordered:
-        _stack(layer, dict.fromkeys(layer, 0.0), heights)
+        _stack(layer, dict.fromkeys(layer, 0.0), across, axes)
     for sweep in range(2 * _SWEEPS + 1):
         neighbours, sequence = (after, ordered[::-1]) if sweep % 2 else (before, ordered)
         for layer in sequence:
-            wishes = {s: fmean(heights[n] for n in neighbours[s] or [s]) for s in layer}
+            wishes = {s: fmean(across[n] for n in neighbours[s] or [s]) for s in layer}
             layer.sort(key=wishes.__getitem__)
-            _stack(layer, wishes, heights)
-    places = {s: (float(at * _ACROSS), heights[s]) for at, layer in layers.items() for s in layer}
+            _stack(layer, wishes, across, axes)
+    pitch = float(axes.length + axes.between_layers)
+    places = {s: (at * pitch, across[s]) for at, layer in layers.items() for s in layer}
     return places, routes
 
 
@@ -150,10 +178,10 @@ def _depths(flow: networkx.DiGraph[str], group: list[str]) -> dict[str, int]:
 
 
 def _stack(
-    layer: list[Hashable], wishes: dict[Hashable, float], heights: dict[Hashable, float]
+    layer: list[Hashable], wishes: dict[Hashable, float], across: dict[Hashable, float], axes: _Axes
 ) -> None:
     """Put the slots of a layer in their order, as near to their wishes as they fit."""
-    sizes = [HEIGHT if isinstance(slot, str) else _BEND_HEIGHT for slot in layer]
+    sizes = [axes.breadth if isinstance(slot, str) else _BEND_BREADTH for slot in layer]
     offsets = [0.0, *accumulate((above + below) / 2 + _GAP for above, below in pairwise(sizes))]
     # Slots that would overlap move as one run, centred on what its members wish for.
     runs: list[list[float]] = []
@@ -163,18 +191,23 @@ def _stack(
             runs[-2:] = [runs[-2] + runs[-1]]
     shifts = [shift for run in runs for shift in [fmean(run)] * len(run)]
     for slot, offset, shift in zip(layer, offsets, shifts, strict=True):
-        heights[slot] = shift + offset
+        across[slot] = shift + offset
 
 
-def _path(stops: list[Point]) -> str:
-    (x, y), (end_x, end_y) = stops[0], stops[-1]
-    if end_x <= x:  # the arrow that closes a cycle goes underneath
-        low, end_low, middle = y + HEIGHT / 2, end_y + HEIGHT / 2, WIDTH / 2
-        dip = max(low, end_low) + _BETWEEN_GROUPS - _GAP / 2
-        start, end = x + middle + _GAP, end_x + middle - _GAP
-        return f"M{start} {low}C{start} {dip} {end} {dip} {end} {end_low + 2}"
-    steps = [f"M{x + WIDTH} {y}"]
-    for (x, y), (next_x, next_y) in pairwise(stops):
-        middle = (x + WIDTH + next_x) / 2
-        steps.append(f"H{x + WIDTH}C{middle} {y} {middle} {next_y} {next_x - 8} {next_y}")
-    return "".join([*steps, f"H{end_x - 1}"])
+def _path(stops: list[Point], axes: _Axes) -> str:
+    def step(command: str, *points: Point) -> str:
+        return command + " ".join("{:.0f} {:.0f}".format(*axes.on_page(*at)) for at in points)
+
+    (along, across), (end_along, end_across) = stops[0], stops[-1]
+    if end_along <= along:  # the arrow that closes a cycle goes round the side
+        side, end_side = across + axes.breadth / 2, end_across + axes.breadth / 2
+        dip = max(side, end_side) + _BETWEEN_GROUPS - _GAP / 2
+        start, end = along + axes.length / 2 + _GAP, end_along + axes.length / 2 - _GAP
+        return step("M", (start, side)) + step("C", (start, dip), (end, dip), (end, end_side + 2))
+    steps = [step("M", (along + axes.length, across))]
+    for (along, across), (next_along, next_across) in pairwise(stops):
+        out = along + axes.length
+        middle = (out + next_along) / 2
+        curve = ((middle, across), (middle, next_across), (next_along - 8, next_across))
+        steps += [step("L", (out, across)), step("C", *curve)]
+    return "".join([*steps, step("L", (end_along - 1, end_across))])

@@ -8,6 +8,7 @@ from typing import Any
 from bd import Filter, Tracker
 from bd.model.issue import NEEDS_HUMAN, SHAPING_EDGES, edge_kind
 from bd.model.values import Record
+from bd.web.columns import mark_ready
 
 _MOST_OF_A_KIND = 25
 _PLANS = Filter(awaiting_approval=True)
@@ -21,6 +22,7 @@ def count(tracker: Tracker) -> int:
 def gather(tracker: Tracker, _: Mapping[str, str]) -> Record:
     waiting = _waiting(tracker, _MOST_OF_A_KIND)
     found = {kind: entries for kind, (entries, _) in waiting.items()}
+    mark_ready(tracker, found["escalations"])
     for issue in found["escalations"]:
         issue["comments"] = tracker.comments(issue["id"])
     return {
@@ -46,7 +48,7 @@ def _waiting(tracker: Tracker, limit: int) -> dict[str, tuple[list[Any], int]]:
 
 def _with_edges(tracker: Tracker, cycle: list[Record]) -> list[Record]:
     """The edges among a cycle's issues, any of which someone may choose to remove."""
-    members = {issue["id"].lower(): issue for issue in cycle}
+    members = {issue["id"].lower(): issue | {"is_blocked": True} for issue in cycle}
     return [
         {
             "issue": members[edge["issue_id"].lower()],

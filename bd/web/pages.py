@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 
 from bd import Tracker
 from bd.model import claims
@@ -16,13 +17,14 @@ _MOST_CAUSES = 5
 
 def issue(tracker: Tracker, given: Mapping[str, str]) -> Record:
     found = tracker.get(given["id"])
-    standing, links = tracker.deps(found["id"]), _links(found)
+    links = _links(found)
+    roots = tracker.deps(found["id"])["root_causes"] if found.get("is_blocked") else []
     direct = {blocker["id"] for blocker in links["blockers"]}
-    causes = [root for root in standing["root_causes"] if root["id"] not in direct]
+    causes = [root for root in roots if root["id"] not in direct]
+    columns.mark_ready(tracker, [found, *causes, *chain(*links.values())])
     conflicts = tracker.conflicts() if "conflicts" in found else []
     return {
         "issue": found,
-        "is_ready": standing["is_ready"],
         "links": links | {"causes": causes[:_MOST_CAUSES]},
         "conflicts": [clash for clash in conflicts if clash["id"] == found["id"]],
         "may_act": claims.may_act(found, tracker.identity),

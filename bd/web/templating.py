@@ -47,7 +47,9 @@ class Query(dict[str, str]):
 
 
 def state_of(issue: Record) -> str:
-    """Which of STATES an issue looks like. Only the Tracker can say that it is `ready`."""
+    """Which of STATES an issue looks like. See `columns.mark_ready`."""
+    if issue.get("is_ready"):
+        return "ready"
     status: str = issue["status"]
     if status in ("closed", "deleted"):
         return "closed"

@@ -37,6 +37,7 @@ _EVENT_WORDS = {
     "reject": "rejected the plan",
     "land": "landed it",
     "dispatch": "dispatched it",
+    "take": "took the ticket",
     "stage": "reached a stage",
 }
 
@@ -70,6 +71,8 @@ def of(issue: Record, history: list[Record]) -> list[Record]:
 
 def _event_in_words(event: Record) -> str:
     words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
+    if event["type"] == "plan":  # its note repeats the plan, which the page shows in full
+        return words
     details = [str(event[key]) for key in ("name", "verdict", "note", "reason") if event.get(key)]
     return one_line(": ".join([words, *details]), 400)
 
@@ -86,6 +89,9 @@ def _deeds(step: Record) -> Iterator[str]:
             old, new = ([_item(item) for item in change[side] or ()] for side in ("from", "to"))
             yield from (f"added {name}" for name in new if name not in old)
             yield from (f"removed {name}" for name in old if name not in new)
+        elif field == "conflicts":
+            has_grown = len(change["to"] or ()) > len(change["from"] or ())
+            yield "merged changes that conflict" if has_grown else "resolved a conflict"
         elif field not in _PLAIN_FIELDS:
             verb = "edited" if field in PROSE_FIELDS else "changed"
             yield f"{verb} the {field.replace('_', ' ')}"
