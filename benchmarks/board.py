@@ -1,0 +1,41 @@
+"""How long `bd serve` takes to serve the board. By itself: `python -m benchmarks.board REPO`."""
+
+import json
+import statistics
+import subprocess
+import sys
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from benchmarks.timing import ROUNDS, milliseconds
+
+
+def first_page_ms(repository: Path) -> float:
+    """The median time from connecting to the page's last byte, after one request to warm up."""
+    command = [sys.executable, "-m", "bd", "serve", "--port", "0", "--json"]
+    with subprocess.Popen(command, cwd=repository, stdout=subprocess.PIPE) as server:
+        try:
+            announcement = server.stdout.readline() if server.stdout else b""
+            if not announcement:
+                raise RuntimeError(f"bd serve did not start in {repository}")
+            address = urlsplit(json.loads(announcement)["url"]).netloc
+            samples = [milliseconds(lambda: _fetch(address)) for _ in range(ROUNDS + 1)]
+        finally:
+            server.terminate()
+    return statistics.median(samples[1:])
+
+
+def _fetch(address: str) -> None:
+    connection = HTTPConnection(address, timeout=120)
+    try:
+        connection.request("GET", "/")
+        response = connection.getresponse()
+        if response.status != 200 or b'class="card"' not in response.read():
+            raise RuntimeError(f"The board answered {response.status}, without a card")
+    finally:
+        connection.close()
+
+
+if __name__ == "__main__":
+    print(f"{first_page_ms(Path(sys.argv[1])):.0f} ms")

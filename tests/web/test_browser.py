@@ -1,0 +1,374 @@
+"""The board as people use it, in Chromium."""
+
+import re
+import time
+
+from playwright.sync_api import expect
+
+from support.world import sync
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def ask(page, action, text):
+    page.locator(f"#ask-{action} summary").click()
+    page.locator(f"#ask-{action} [name=text]").fill(text)
+    page.locator(f"#ask-{action} button").click()
+
+
+def titles(page, column):
+    return page.locator(f"#{column} .card .title")
+
+
+def done(page, words):
+    expect(page.locator(".notice.done")).to_contain_text(words)
+
+
+def refused(page, words):
+    expect(page.get_by_role("alert")).to_contain_text(words)
+
+
+def long_ago(clone, actor):
+    return clone.tracker(actor=actor, clock=lambda: time.time() - 7200)
+
+
+def test_cards_stand_in_their_columns_and_follow_the_command_line(solo, serve, visit):
+    solo.add("schema", priority=1, labels=["db"])
+    solo.add("api", blocked_by=["bd-schema"])
+    solo.add("docs", "landed", "old")
+    solo.api.update("bd-landed", status="in_review")
+    solo.api.close("bd-old")
+    page = visit(serve(solo))
+    for column, expected in {
+        "blocked": ["api"],
+        "ready": ["schema", "docs"],
+        "claimed": [],
+        "in_review": ["landed"],
+        "closed": ["old"],
+    }.items():
+        expect(titles(page, column)).to_have_text(expected)
+    expect(page.locator("#ready .card").first).to_contain_text(
+        re.compile(r"unblocks 1\s+P1\s+schema\s+db")
+    )
+    expect(page.locator("#blocked .blocker")).to_have_text("schema")
+
+    titles(page, "ready").last.focus()
+    solo.bd("claim", "schema", "--actor", "robin", "--lease", "3h")
+    expect(page.locator("#claimed .holder")).to_contain_text(re.compile(r"robin\s+3h left"))
+    expect(titles(page, "ready")).to_be_focused()
+    solo.bd("close", "schema", "--actor", "robin")
+    expect(titles(page, "ready")).to_have_text(["api", "docs"])
+    expect(titles(page, "closed")).to_have_text(["schema", "old"])
+
+
+def test_search_and_filters_live_in_the_address(solo, serve, visit):
+    solo.add("shop", issue_type="epic")
+    solo.add("cart", parent="bd-shop", labels=["a&b"], description="zebra", assignee="robin")
+    solo.add("crash", issue_type="bug", description="zebra")
+    solo.add("other")
+    page = visit(serve(solo))
+    page.get_by_label("Search").press_sequentially("zebra")
+    expect(titles(page, "ready")).to_have_text(["cart", "crash"])
+    expect(page.get_by_label("Search")).to_be_focused()
+    page.get_by_label("Label").select_option("a&b")
+    expect(titles(page, "ready")).to_have_text(["cart"])
+    assert page.url.endswith("/?q=zebra&label=a%26b")
+    page.get_by_role("link", name="List", exact=True).click()
+    expect(page.locator("#rows .title")).to_have_text(["cart"])
+    for name, value, title in (
+        ("project", "bd-shop", "cart"),
+        ("type", "bug", "crash"),
+        ("assignee", "robin", "cart"),
+    ):
+        page.goto(f"/?{name}={value}")
+        expect(titles(page, "ready")).to_have_text([title])
+        expect(page.locator(f"select[name={name}]")).to_have_value(value)
+
+
+def test_an_issue_from_creation_to_close(solo, serve, visit):
+    solo.add("first")
+    page = visit(serve(solo), "/new")
+    page.get_by_label("Title").fill("Mend the café’s 门")
+    page.get_by_label("Priority").select_option("0")
+    page.get_by_label("Labels").fill("doors, urgent")
+    page.get_by_label("Estimate").fill("soon")
+    page.get_by_label("Description").fill("It is **stuck**.\n\n- oil it")
+    press(page, "Create issue")
+    refused(page, "soon")
+    page.get_by_label("Estimate").fill("90")
+    press(page, "Create issue")
+    expect(page.locator("#description strong")).to_have_text("stuck")
+    name = page.url.rpartition("/")[2]
+    issue = solo.api.get(name)
+    assert (issue["title"], issue["priority"]) == ("Mend the café’s 门", 0)
+    assert (issue["labels"], issue["estimated_minutes"]) == (["doors", "urgent"], 90)
+    assert issue["description"] == "It is **stuck**.\n\n- oil it"
+
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_label("Labels").fill("")
+    page.get_by_label("Estimate").fill("")
+    press(page, "Save")
+    done(page, "Saved")
+    assert not {"labels", "estimated_minutes"} & solo.api.get(name).keys()
+
+    ask(page, "link", "first")
+    expect(page.locator("#blockers .title")).to_have_text("first")
+    expect(page.locator("#status")).to_have_text("Blocked")
+    press(page, "Stop waiting for bd-first")
+    press(page, "Claim")
+    done(page, "Claimed")
+    assert solo.api.get(name)["claim"]["actor"] == "solo"
+    ask(page, "release", "Needs a ladder")
+    expect(page.locator("#status")).to_have_text("Ready")
+
+    solo.commit(f"Oil the hinge ({name})")
+    page.get_by_label("Write a comment").fill("Oiled")
+    press(page, "Comment")
+    expect(page.locator("#commits")).to_contain_text("Oil the hinge")
+    ask(page, "close", "It opens")
+    expect(page.locator("#outcome")).to_contain_text("It opens")
+    assert solo.api.get(name)["close_reason"] == "It opens"
+    story = ["created it", "removed the label doors", "added the blocker bd-first"]
+    story += ["removed the blocker", "claimed it", "Needs a ladder", "Oiled", "closed it: It opens"]
+    expect(page.locator("#timeline li")).to_contain_text(story)
+    press(page, "Reopen")
+    expect(page.locator("#status")).to_have_text("Ready")
+
+
+def test_a_stale_edit_is_refused_and_loses_nobodys_text(solo, serve, visit):
+    solo.add("a", description="Old", notes="\n  kept\r\nas it is \x1b[0m")
+    notes = solo.api.get("a")["notes"]
+    page = visit(serve(solo), "/issues/bd-a/edit")
+    page.get_by_label("Description").fill("\nMine <b>")
+    solo.bd("update", "a", "--title", "Retitled", "--description", "Theirs")
+    tip = solo.tip()
+    # The page has heard of the change, and must still carry the revision that it began with.
+    expect(page.locator("body")).to_have_attribute("data-version", re.compile(tip))
+    press(page, "Save")
+    refused(page, "changed while you were editing")
+    assert solo.tip() == tip
+    expect(page.get_by_label("Description")).to_have_value("\nMine <b>")
+    expect(page.get_by_label("Title")).to_have_value("Retitled")
+    expect(page.locator(".theirs pre")).to_have_text(["Theirs"])
+    press(page, "Save")
+    done(page, "Saved")
+    issue = solo.api.get("a")
+    assert [issue[key] for key in ("title", "description", "notes")] == [
+        "Retitled",
+        "\nMine <b>",
+        notes,
+    ]
+
+
+def test_typed_text_outlives_a_refresh_and_a_refusal(solo, serve, visit):
+    solo.add("a")
+    page = visit(serve(solo), "/issues/bd-a")
+    page.locator("#ask-close summary").click()
+    page.get_by_label("Reason").fill("Not needed")
+    solo.bd("claim", "a", "--actor", "robin")
+    expect(page.locator("#status")).to_have_text("In progress")
+    expect(page.get_by_label("Reason")).to_be_focused()
+    press(page, "Close issue")
+    refused(page, "robin holds it")
+    solo.bd("comment", "a", "Nearly there")
+    expect(page.locator("#timeline")).to_contain_text("Nearly there")
+    expect(page.get_by_label("Reason")).to_have_value("Not needed")
+    page.locator("#ask-close").get_by_label("Force").check()
+    press(page, "Close issue")
+    expect(page.locator("#timeline")).to_contain_text("overrode the claim of robin")
+
+
+def test_only_the_plan_that_was_read_can_be_approved(solo, serve, visit):
+    solo.add("a", gated=True)
+    agent = solo.tracker(actor="robin")
+    agent.claim("a")
+    agent.submit_plan("a", "Touch **little**", scope=["src/**"])
+    page = visit(serve(solo), "/needs-you")
+    expect(page.locator("#plans")).to_contain_text("src/**")
+    page.get_by_label("why you reject").fill("Too vague")
+    press(page, "Reject")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
+    assert solo.api.get("a")["approval"]["note"] == "Too vague"
+
+    agent.submit_plan("a", "Touch one file")
+    expect(page.locator(".plan .prose")).to_have_text("Touch one file")
+    agent.submit_plan("a", "Touch everything")
+    expect(page.get_by_text("This plan has changed")).to_be_visible()
+    expect(page.locator(".plan .prose")).to_have_text("Touch one file")
+    press(page, "Approve")
+    refused(page, "has changed")
+    assert solo.api.get("a")["approval"]["verdict"] == "rejected"
+    expect(page.locator(".plan .prose")).to_have_text("Touch everything")
+    press(page, "Approve")
+    done(page, "Approved")
+    issue = solo.api.get("a")
+    assert issue["approval"]["verdict"] == "approved"
+    assert issue["approval"]["plan_hash"] == issue["plan"]["hash"]
+
+
+def test_escalations_leases_conflicts_and_cycles_are_settled_in_place(ana, bob, serve, visit):
+    ana.add("ask", "idle", "clash", "x", "y")
+    ana.api.escalate("ask", "Which bucket?")
+    long_ago(ana, "robin").claim("idle", lease="1h")
+    sync(ana, bob)
+    for clone, edge in ((ana, "xy"), (bob, "yx")):
+        clone.api.update("clash", title=f"By {clone.path.name}")
+        clone.api.add_dependency(*edge)
+    sync(ana, bob)
+    page = visit(serve(ana), "/needs-you")
+    expect(page.locator(".badge")).to_have_text("4")
+
+    expect(page.locator("#escalations")).to_contain_text("Which bucket?")
+    page.get_by_label("Your answer").fill("The red one")
+    press(page, "Hand back")
+    done(page, "Handed bd-ask back")
+    press(page, "Release for others")
+    done(page, "Released bd-idle")
+    expect(page.locator("#conflicts pre")).to_have_text(["By ana", "By bob"])
+    press(page, "Take other")
+    done(page, "Resolved bd-clash")
+    press(page.locator(".edge").first, "Remove link")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
+    assert ana.api.comments("ask")[-1]["text"] == "The red one"
+    assert {issue["title"] for issue in ana.api.ready()} == {"ask", "idle", "By bob", "x"}
+
+
+def test_the_graph_is_layered_marks_the_critical_path_and_links(solo, serve, visit):
+    solo.add("shop", issue_type="epic")
+    solo.add("base", parent="bd-shop", estimated_minutes=10)
+    for name, minutes in (("slow", 500), ("quick", 5)):
+        solo.add(name, parent="bd-shop", blocked_by=["base"], estimated_minutes=minutes)
+    solo.add("ship", parent="bd-shop", blocked_by=["slow", "quick"], estimated_minutes=10)
+    solo.add("apart", estimated_minutes=1)
+    page = visit(serve(solo), "/graph")
+    expect(page.locator("#loose .title")).to_have_text(["apart"])
+    page.get_by_role("combobox").select_option("bd-shop")
+    expect(page.locator("#loose")).to_have_count(0)
+    expect(page.locator(".node.critical .title")).to_have_text(["base", "slow", "ship"])
+    expect(page.locator("#drawing .arrow.critical")).to_have_count(2)
+    base, slow, quick, ship = (
+        page.locator(f"[data-node=bd-{name}]") for name in ("base", "slow", "quick", "ship")
+    )
+    lefts = [node.bounding_box()["x"] for node in (base, slow, quick, ship)]
+    assert lefts[0] < lefts[1] == lefts[2] < lefts[3]
+    width = slow.bounding_box()["width"]
+    press(page, "Zoom out")
+    assert slow.bounding_box()["width"] < width
+    slow.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("slow")
+
+
+def test_sync_state_and_button(ana, bob, world, serve, visit):
+    ana.add("mine")
+    bob.add("theirs")
+    bob.api.sync()
+    board = serve(ana)
+    page = visit(board)
+    state = page.locator(".sync-state")
+    expect(state).to_contain_text("1 unpushed")
+    away = world.remote.rename(world.root / "away.git")
+    press(page, "Sync")
+    refused(page, "origin")
+    expect(state).to_have_text("Sync failed · 1 unpushed")
+    away.rename(world.remote)
+    press(page, "Sync")
+    done(page, "pulled 1 change, pushed 1 change")
+    expect(state).to_have_text(re.compile(r"^\s*Synced"))
+    expect(titles(page, "ready")).to_have_text(["mine", "theirs"])
+    board.stop()
+    expect(page.locator("#offline")).to_contain_text("The board is not answering")
+
+
+HOSTILE = "\"'></textarea></title></option><img class=planted src=x onerror=alert(1)>{{ 7*7 }}"
+HOSTILE_PROSE = f"""{HOSTILE}
+
+<script class=planted>alert(1)</script>
+
+[a](javascript:alert(1)) [b](JaVa&#x53;cript:alert(1)) <javascript:alert(1)> [c](data:text/html,x)
+[d](/sync) ![e](https://example.com/e.png) [f](https://example.com/ "\\" onclick=\\"x")
+
+```"><b class=planted>
+code
+```
+
+| left | right |
+|:-|-:|
+| 1 | 2 |
+"""
+
+
+def test_hostile_text_stays_text_on_every_page(solo, serve, visit):
+    solo.api.create(HOSTILE, issue_id="bd-top", issue_type="epic")
+    solo.api.create(
+        HOSTILE, issue_id="bd-a", parent="top", labels=[HOSTILE], description=HOSTILE_PROSE
+    )
+    solo.api.create("gnp\u202e.exe", issue_id="bd-b", blocked_by=["a"])
+    agent = solo.tracker(actor=HOSTILE)
+    agent.claim("a")
+    agent.submit_plan("a", HOSTILE_PROSE, scope=["<img class=planted>"], tradeoffs=HOSTILE_PROSE)
+    agent.escalate("a", HOSTILE_PROSE)
+    solo.commit(f"{HOSTILE} (bd-a)")
+    page = visit(serve(solo))
+    expect(titles(page, "blocked")).to_have_text(["gnp\\u202e.exe"])
+    for path in ("/", "/issues", "/graph", "/needs-you", "/issues/bd-a/edit", "/issues/bd-a"):
+        assert page.goto(path).ok
+        assert HOSTILE in page.locator("main").text_content()
+        assert page.locator(".planted, main img, main script, [onclick], [onerror]").count() == 0
+    links = page.locator(".prose a").evaluate_all("links => links.map(link => link.href)")
+    assert set(links) == {"https://example.com/e.png", "https://example.com/"}
+    page.goto("/issues?" + "q=%22%3E%3Cb+class%3Dplanted%3E&label=%22%3E%3Cb+class%3Dplanted%3E")
+    expect(page.get_by_label("Search")).to_have_value('"><b class=planted>')
+    assert page.locator(".planted").count() == 0
+
+
+def test_the_keyboard_reaches_and_works_everything(solo, serve, visit):
+    solo.add("a", "b")
+    solo.add("c", blocked_by=["b"])
+    page = visit(serve(solo))
+    for key, title in (("j", "c"), ("l", "b"), ("ArrowDown", "a"), ("k", "b")):
+        page.keyboard.press(key)
+        expect(page.locator(":focus")).to_have_text(title)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    page.keyboard.type("cby keys")
+    page.keyboard.press("Escape")
+    page.keyboard.press("g")  # would leave for the graph, if nothing had been typed
+    page.keyboard.press("c")
+    with page.expect_navigation():
+        page.keyboard.press("Control+Enter")
+    assert [comment["text"] for comment in solo.api.comments("b")] == ["by keys"]
+    with page.expect_navigation():
+        page.keyboard.press("b")
+    page.keyboard.press("/")
+    expect(page.get_by_label("Search")).to_be_focused()
+
+
+def test_dark_and_phone_width(solo, serve, visit):
+    solo.api.create("W" * 300, issue_id="bd-a", labels=["x" * 150], description=f"    {'y' * 300}")
+    solo.add("b", blocked_by=["a"], assignee="z" * 150)
+    solo.api.escalate("a", "w" * 300)
+    page = visit(serve(solo), viewport={"width": 360, "height": 740}, color_scheme="dark")
+
+    def brightness():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(re.search(r"\d+", colour)[0])
+
+    assert brightness() < 50
+    press(page, "Switch between light and dark")
+    for path in ("/", "/issues", "/graph", "/needs-you", "/issues/bd-a", "/issues/bd-b", "/new"):
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+    assert brightness() > 200
+
+
+def test_it_works_without_scripts(solo, serve, visit):
+    solo.add("apple", "pear")
+    page = visit(serve(solo), java_script_enabled=False)
+    page.get_by_label("Search").fill("pear")
+    page.get_by_label("Search").press("Enter")
+    expect(titles(page, "ready")).to_have_count(1)
+    titles(page, "ready").click()
+    press(page, "Claim")
+    done(page, "Claimed bd-pear")

@@ -1,0 +1,159 @@
+"""What pages hold, on large, odd and real ledgers."""
+
+import shutil
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bd.web import layout, markdown
+
+from support.world import real_ledger
+
+PAGES = ("/", "/issues", "/issues?status=all", "/graph", "/needs-you", "/new")
+
+
+def assert_all_served(board, issues):
+    paths = [*PAGES]
+    for issue in issues:
+        paths += [f"/issues/{issue['id']}{end}" for end in ("", "/edit")]
+        paths += [f"/graph?of={issue['id']}"]
+    assert {path: status for path in paths if (status := board.request(path).status) != 200} == {}
+
+
+def test_columns_are_paged_and_show_each_issue_once(solo, serve):
+    waiting = {"dependencies": [{"depends_on_id": "bd-root", "type": "blocks"}]}
+    solo.load(
+        [{"id": "bd-root"}]
+        + [{"id": f"bd-marked{n}", "status": "blocked"} for n in range(30)]
+        + [{"id": f"bd-waiting{n}", **waiting} for n in range(30)]
+    )
+    board = serve(solo)
+    pages = [board.cards("blocked", f"blocked={number}") for number in (1, 2, 3)]
+    assert [len(page) for page in pages] == [25, 25, 10]
+    assert len({name for page in pages for name in page}) == 60
+    assert board.cards("blocked", "blocked=99") == pages[2]
+    assert board.cards("ready", "blocked=2") == ["root"]
+    second = board.request("/?blocked=2&type=task").text
+    assert "26–50 of 60" in second
+    assert 'href="/?blocked=3&amp;type=task#blocked"' in second
+
+
+def test_bad_addresses_and_forms_get_an_answer_in_words(solo, serve):
+    solo.add("a")
+    board = serve(solo)
+    for path, status, words in (
+        ("/nowhere", 404, "no such page"),
+        ("/issues/bd-zzz", 404, "No issue has the id"),
+        ("/issues/%00%ff/edit", 404, "No issue has the id"),
+        ("/graph?of=zzz", 404, "No issue has the id"),
+        ("/?project=zzz", 404, "No issue has the id"),
+        ("/?type=nonsense", 400, "not an issue type"),
+        ("/issues?status=nonsense", 400, "not a status"),
+        ("/?ready=-1&closed=%C2%B2&blocked=" + "9" * 5000, 200, "card:bd-a"),
+        ("/?q=%22%27%25*&label=%00&assignee=%ff&path=x&self=x", 200, "Nothing matches"),
+        ("/issues?q=+", 200, "row:bd-a"),
+    ):
+        reply = board.request(path)
+        assert (reply.status, words in reply.text) == (status, True), path
+    tip = solo.tip()
+    for action in ("", "nonsense", "comment", "link", "unlink", "approve", "reject", "resolve"):
+        reply = board.post("/issues/bd-a", action=action, id="bd-a")
+        assert (reply.status in (400, 404), 'role="alert"' in reply.text) == (True, True), action
+    assert board.post("/new").status == 400
+    assert solo.tip() == tip
+
+
+def test_text_is_shown_again_when_its_form_is_gone(solo, serve):
+    solo.add("a")
+    board = serve(solo)
+    reply = board.post("/needs-you", action="reject", form="decide", id="bd-a", text="Long thought")
+    assert (reply.status, reply.text.count("Long thought")) == (400, 1)
+
+
+def test_free_form_fields_may_hold_anything(solo, serve):
+    odd = {"text": 7, "scope": {"a": 1}, "verdicts": 3, "submitted_by": [1], "submitted_at": []}
+    solo.load(
+        [
+            {"id": "bd-a", "plan": odd, "events": [{"id": "1", "type": "novel"}]},
+            {"id": "bd-b", "plan": {"hash": 1}, "approval": {"plan_hash": 1, "verdict": 5}},
+            {"id": "bd-c", "status": "odd", "issue_type": "odd", "due_at": "9999-12-31T00:00:00Z"},
+            {"id": "bd-d", "dependencies": [{"depends_on_id": "bd-gone", "type": "blocks"}]},
+            {"id": "bd-e", "status": "tombstone"},
+        ]
+    )
+    assert solo.api.get("a")["plan"] == odd
+    assert_all_served(serve(solo), [{"id": f"bd-{name}"} for name in "abcde"])
+
+
+def test_an_empty_ledger_and_the_example(world, serve):
+    clone = world.repository("shop")
+    clone.api.init("shop")
+    board = serve(clone)
+    assert_all_served(board, [])
+    example = Path(__file__).parents[2] / ".ledger-example" / "issues"
+    shutil.copytree(example, clone.path / ".ledger" / "issues", dirs_exist_ok=True)
+    issues = clone.api.list(include_closed=True)
+    assert len(issues) == len(list(example.glob("*/*.yaml"))) > 10
+    assert_all_served(board, issues)
+
+
+@pytest.mark.parametrize("name", ["gastown.jsonl", "beads-cycle.jsonl"])
+def test_real_ledgers(solo, serve, name):
+    solo.api.import_data(real_ledger(name).read_bytes())
+    issues = solo.api.list(include_closed=True)
+    assert_all_served(serve(solo), issues[:: len(issues) // 8])
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("# Top", "<h3>Top</h3>"),
+        ("- [x] done", "<li>☑ done</li>"),
+        (
+            "See https://example.com/a.",
+            '<a href="https://example.com/a">https://example.com/a</a>.',
+        ),
+        ("`https://example.com`", "<code>https://example.com</code>"),
+        ("![](javascript:x)", "<p>![](javascript:x)</p>"),
+        ("|a|\n|-:|\n|1|", '<td class="align-right">1</td>'),
+        ("<b>" * 40_000, "<pre>&lt;b&gt;"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_markdown(text, html):
+    assert html in markdown.render(text)
+
+
+def graph_of(count, pairs, critical=()):
+    nodes = [{"id": str(n), "critical": n in critical} for n in range(count)]
+    edges = [{"depends_on_id": str(a), "issue_id": str(b), "type": "blocks"} for a, b in pairs]
+    return nodes, edges
+
+
+@given(st.sets(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=25), st.booleans())
+def test_boxes_never_overlap_and_without_cycles_arrows_lead_one_way(pairs, may_cycle):
+    pairs = {(a, b) for a, b in pairs if a < b or (may_cycle and a != b)}
+    drawing = layout.draw(*graph_of(12, pairs), None)
+    assert (len(drawing.boxes) + len(drawing.loose), len(drawing.arrows)) == (12, len(pairs))
+    for one, other in combinations(drawing.boxes, 2):
+        assert abs(one.x - other.x) >= layout.WIDTH or abs(one.y - other.y) >= layout.HEIGHT
+    for box in drawing.boxes:
+        assert 0 <= box.x <= drawing.width - layout.WIDTH
+        assert 0 <= box.y <= drawing.height - layout.HEIGHT
+    at = {int(box.node["id"]): box for box in drawing.boxes}
+    is_rightward = all(at[a].x < at[b].x for a, b in pairs)
+    assert may_cycle or is_rightward or all(at[a].y < at[b].y for a, b in pairs)
+
+
+def test_a_long_chain_runs_down_the_page():
+    drawing = layout.draw(*graph_of(9, [(n, n + 1) for n in range(8)]), None)
+    assert len({box.x for box in drawing.boxes}) == 1
+
+
+def test_a_cut_graph_keeps_the_critical_path_and_its_neighbours():
+    nodes, edges = graph_of(10, [(0, 1), (7, 8), (8, 9), (5, 8), (4, 5)], critical=(7, 8, 9))
+    kept, links = layout.nearest(nodes, edges, None, 4)
+    assert ([node["id"] for node in kept], len(links)) == (["5", "7", "8", "9"], 3)

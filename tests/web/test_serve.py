@@ -1,0 +1,89 @@
+"""The command itself."""
+
+import json
+import os
+import signal
+import socket
+import time
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from bd.cli.commands import serve as command
+
+from support.world import finish, git, ids
+
+
+@contextmanager
+def running(clone, *arguments, **options):
+    with clone.start("serve", "--port", 0, "--json", *arguments, **options) as process:
+        try:
+            yield process, urlsplit(json.loads(process.stdout.readline())["url"])
+        finally:
+            process.kill()
+
+
+def status_of(url, path):
+    connection = HTTPConnection(url.netloc, timeout=60)
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status
+    finally:
+        connection.close()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
+def test_it_serves_on_loopback_syncs_and_stops_quietly(ana, bob, world):
+    ana.add("mine")
+    with running(ana, "--sync-every", "0.2s") as (process, url):
+        assert (url.hostname, status_of(url, "/")) == ("127.0.0.1", 200)
+        eventually(lambda: git(world.remote, "rev-parse", "ledger") == ana.tip())
+        bob.add("theirs")
+        bob.api.sync()
+        eventually(lambda: "theirs" in ids(ana.api.list()))
+        process.send_signal(signal.SIGINT)
+        assert finish(process) == (0, "", "")
+
+
+def test_a_read_only_board_fetches_and_never_pushes(ana, bob, world):
+    bob.add("theirs")
+    bob.api.sync()
+    ana.add("mine")
+    with running(ana, "--read-only", "--sync-every", "0.2s"):
+        eventually(lambda: "theirs" in ids(ana.api.list()))
+        bob.add("later")
+        bob.api.sync()
+        eventually(lambda: "later" in ids(ana.api.list()))
+    assert git(world.remote, "rev-parse", "ledger") == bob.tip()
+    assert sorted(ids(bob.api.list())) == ["later", "theirs"]
+
+
+def test_allow_remote_puts_a_token_in_the_address(solo):
+    with running(solo, "--allow-remote") as (_, url):
+        assert (status_of(url, "/"), status_of(url, f"/?{url.query}")) == (403, 303)
+
+
+def test_other_addresses_need_the_flag(solo, monkeypatch):
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("It listened"))
+    for host in ("0.0.0.0", "::", "", "board.example"):
+        assert "--allow-remote" in solo.bd("serve", "--host", host, code=1).err
+
+
+def test_each_obstacle_gets_a_remedy(solo, world, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "--port 0" in solo.bd("serve", "--port", busy.getsockname()[1], code=1).err
+    assert "length of time" in solo.bd("serve", "--sync-every", "often", code=1).err
+    assert "bd init" in world.repository("bare").bd("serve", "--port", 0, code=1).err
+    monkeypatch.setenv("BD_SERVE_TOKEN", "short")
+    assert "16 or more" in solo.bd("serve", "--allow-remote", code=1).err
+    monkeypatch.setattr(command, "find_spec", lambda name: None)
+    assert "[web]" in solo.bd("serve", code=1).err
