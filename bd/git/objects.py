@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import BytesIO
 
 from dulwich.object_format import get_object_format
@@ -19,9 +19,11 @@ from bd.git.repository import Repository
 
 COMMIT, TREE, BLOB = 1, 2, 3
 _TYPE_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob"}
+_TYPES = {name: kind for kind, name in _TYPE_NAMES.items()}
 
 # As in git: a pack for every small transfer would soon slow every read.
 _MOST_LOOSE = 100
+_FEWEST_READ_AHEAD = 100
 # The first setting is for git before 2.36.
 _DURABLY = ("-c", "core.fsyncObjectFiles=true", "-c", "core.fsync=objects,pack-metadata")
 
@@ -44,12 +46,23 @@ class Objects:
         self._folder = os.path.join(repository.common_dir, "objects")
         self._store = DiskObjectStore(self._folder, object_format=self.format)
         self._unsaved: dict[str, tuple[int, bytes]] = {}
+        self._at_hand: dict[str, tuple[int, bytes]] = {}
 
     def close(self) -> None:
         self._store.close()
 
     def read(self, sha: str) -> bytes:
         return self._read(sha)[1]
+
+    @contextmanager
+    def reading_ahead(self, shas: Collection[str]) -> Iterator[None]:
+        """Have these objects at hand. Git reads many of them several times faster than dulwich."""
+        if len(shas) >= _FEWEST_READ_AHEAD:
+            self._at_hand = self._read_through_git(shas)
+        try:
+            yield
+        finally:
+            self._at_hand = {}
 
     def find(self, sha: str) -> bytes | None:
         try:
@@ -114,22 +127,29 @@ class Objects:
         return (int(configured) or float("inf")) if configured.isdecimal() else default
 
     def _read(self, sha: str) -> tuple[int, bytes]:
-        if sha in self._unsaved:
-            return self._unsaved[sha]
+        if found := self._unsaved.get(sha) or self._at_hand.get(sha):
+            return found
         try:
             return self._store.get_raw(ObjectID(sha.encode()))
         except Exception:
             # A concurrent gc may have moved it, or a partial clone may not have fetched it.
             self._store.close()
-            return self._read_through_git(sha)
+            if found := self._read_through_git([sha]).get(sha):
+                return found
+            raise MissingObject(sha) from None
 
-    def _read_through_git(self, sha: str) -> tuple[int, bytes]:
+    def _read_through_git(self, shas: Collection[str]) -> dict[str, tuple[int, bytes]]:
+        """Those of the objects that git can read."""
         no_network = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
         done = self.repository.run(
-            "cat-file", "--batch", stdin=f"{sha}\n".encode(), environment=no_network
+            *("--no-replace-objects", "cat-file", "--batch", "--buffer"),
+            stdin="\n".join([*shas, ""]).encode(),
+            environment=no_network,
         )
-        header, _, data = done.stdout.partition(b"\n")
-        for kind, name in _TYPE_NAMES.items():
-            if not done.returncode and header.split()[1:2] == [name]:
-                return kind, data[:-1]
-        raise MissingObject(sha)
+        found, answer = {}, BytesIO(b"" if done.returncode else done.stdout)
+        for header in answer:
+            sha, name, *size = header.split()
+            data = answer.read(int(size[0]) + 1)[:-1] if size else b""
+            if name in _TYPES:
+                found[sha.decode()] = _TYPES[name], data
+        return found

@@ -21,6 +21,7 @@ from bd.store.session import Observer
 from bd.store.watch import MISSING, current_stamp, stamp_of
 
 IGNORE_FILE = f"{layout.ROOT}/.gitignore"
+_BATCH = 500
 _HEADER = "# bd blob {}: keep this line, and your edits are merged from that version\n"
 _HEADER_PATTERN = r"(?im)^[ \t]*# bd blob ([0-9a-f]{40}(?:[0-9a-f]{24})?):.*\n"
 
@@ -77,17 +78,23 @@ class Checkout:
         with self._index.transaction(write=True):
             for folder in sorted(folders):
                 self._make_folder(folder)
-            for done, (path, stamp, blob) in enumerate(due):
-                if done % 500 == 0:
-                    self._observer.progress("Writing .ledger/", done, len(due))
-                if current_stamp(self._place(path)) in (stamp, MISSING):
-                    self._write(path, blob)
-                else:
-                    changed.append(path)
+            for start in range(0, len(due), _BATCH):
+                self._observer.progress("Writing .ledger/", start, len(due))
+                changed += self._write_unedited(due[start : start + _BATCH])
             for folder in folders:
                 self._restamp(folder)
         self._observer.progress("Writing .ledger/", len(due), len(due))
         return changed
+
+    def _write_unedited(self, due: list[tuple[str, int, str | None]]) -> list[str]:
+        edited = []
+        with self._git.objects.reading_ahead([blob for _, _, blob in due if blob]):
+            for path, stamp, blob in due:
+                if current_stamp(self._place(path)) in (stamp, MISSING):
+                    self._write(path, blob)
+                else:
+                    edited.append(path)
+        return edited
 
     def _place(self, path: str) -> str:
         return os.path.join(self._root, path)

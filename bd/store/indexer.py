@@ -36,11 +36,14 @@ def catch_up(
                 index.run(f"DELETE FROM {table}")
         changes = list(git.changes(old, tip))
         keys = [layout.stem(change.path) for change in changes]
-        affected = readiness.neighbourhood(index, keys) if old else None
+        before = readiness.remember(index, keys) if old else None
         for start in range(0, len(changes), _BATCH):
             observer.progress("Indexing", start, len(changes))
-            _apply(index, git, changes[start : start + _BATCH], parsed, is_rebuild=old is None)
-        readiness.update(index, keys, affected)
+            batch = changes[start : start + _BATCH]
+            unknown = [new.sha for _, _, new in batch if new and new.sha not in parsed]
+            with git.objects.reading_ahead(unknown):
+                _apply(index, git, batch, parsed, is_rebuild=old is None)
+        readiness.update(index, before)
         _attribute(index, git, old, tip, changes)
         index.set_meta("commit", tip)
         observer.progress("Indexing", len(changes), len(changes))

@@ -43,6 +43,18 @@ def code_of(ledger: Ledger) -> CodeHistory:
     return CodeHistory(ledger.repository, ledger.branch)
 
 
+def ledger_start(ledger: Ledger) -> int:
+    """The second in which the ledger was begun. Commits before it owe it nothing."""
+    cache = LinkCache(ledger)
+    start: int | None = cache.recall("start")
+    if start is None:
+        roots = code_of(ledger).commits([ledger.index.meta("commit")], "--max-parents=0")
+        start = min(root.seconds for root in roots)
+        if not code_of(ledger).shallow_boundary():
+            cache.remember("start", start)
+    return start
+
+
 class LinkCache:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from bd.model.graph import Node, Standing, standings
 from bd.model.issue import BLOCKING_EDGES, PARENT, SHAPING_EDGES, WAITS_FOR
@@ -44,30 +45,48 @@ WITH RECURSIVE near (key) AS (
 )
 SELECT key FROM near
 """
+_PASSABLE_AMONG = f"SELECT key FROM issues o WHERE key IN ({_GIVEN}) AND {_PASSABLE}"
+_STANDING = "blocked, hidden_until, score, effective_priority, in_cycle"
+
+# All of an issue that any standing depends on: its own columns, and its edges.
+_Footing = tuple[list[Any], list[Any]]
+Earlier = dict[str, tuple[_Footing, Standing | None]]
 
 
-def neighbourhood(index: Index, keys: Collection[str]) -> list[str] | None:
-    """What the issues point to, before they change. None means: treat everything as affected."""
+def remember(index: Index, keys: Collection[str]) -> Earlier | None:
+    """Note what `update` needs, before these issues change. None means: recompute everything."""
     if len(keys) > _MOST_CHANGES_TRACED:
         return None
-    return index.column(
-        "SELECT o.key FROM edges e CROSS JOIN issues o ON o.key = e.target"
-        f" WHERE e.source IN ({_GIVEN}) AND {_PASSABLE}",
-        (json.dumps(list(keys)),),
-    )
+    return {key: (_footing(index, key), standing_of(index, key)) for key in keys if key.isascii()}
 
 
-def update(index: Index, changed: list[str], former_neighbours: list[str] | None) -> None:
+def update(index: Index, earlier: Earlier | None) -> None:
     """Recompute the standing of every issue that the changes can have affected."""
-    keys = None
-    if former_neighbours is not None:
-        seeds = [key for key in changed if key.isascii()] + former_neighbours
-        keys = index.column(_CONNECTED, (json.dumps(seeds),))
-    columns = "blocked, hidden_until, score, effective_priority, in_cycle"
+    if earlier is None:
+        _store(index, standings(load_nodes(index)))
+        return
+    seeds = []
+    for key, (footing, standing) in earlier.items():
+        if standing and footing == _footing(index, key):
+            _store(index, [(key, standing)])  # a comment or a claim moves nothing in the graph
+        else:
+            former_targets = json.dumps([target for target, _, _ in footing[1]])
+            seeds += [key, *index.column(_PASSABLE_AMONG, (former_targets,))]
+    if seeds:
+        _store(index, standings(load_nodes(index, index.column(_CONNECTED, (json.dumps(seeds),)))))
+
+
+def _footing(index: Index, key: str) -> _Footing:
+    own = "SELECT live, status = 'closed', priority, deferred_until FROM issues WHERE key = ?"
+    edges = index.rows("SELECT target, kind, any_child FROM edges WHERE source = ?", (key,))
+    return index.rows(own, (key,)), edges
+
+
+def _store(index: Index, found: Iterable[tuple[str, Standing]]) -> None:
     index.run_many(
-        f"UPDATE issues SET ({columns}) = (?2, ?3, ?4, ?5, ?6)"
-        f" WHERE key = ?1 AND ({columns}) IS NOT (?2, ?3, ?4, ?5, ?6)",
-        ((key, *standing) for key, standing in standings(load_nodes(index, keys))),
+        f"UPDATE issues SET ({_STANDING}) = (?2, ?3, ?4, ?5, ?6)"
+        f" WHERE key = ?1 AND ({_STANDING}) IS NOT (?2, ?3, ?4, ?5, ?6)",
+        ((key, *standing) for key, standing in found),
     )
 
 
@@ -93,9 +112,7 @@ def load_nodes(index: Index, keys: Collection[str] | None = None) -> dict[str, N
 
 
 def standing_of(index: Index, key: str) -> Standing | None:
-    sql = "SELECT blocked, hidden_until, score, effective_priority, in_cycle FROM issues"
-    for blocked, hidden_until, score, priority, in_cycle in index.rows(
-        f"{sql} WHERE key = ?", (key,)
-    ):
+    sql = f"SELECT {_STANDING} FROM issues WHERE key = ?"
+    for blocked, hidden_until, score, priority, in_cycle in index.rows(sql, (key,)):
         return Standing(bool(blocked), hidden_until, score, priority, bool(in_cycle))
     return None
