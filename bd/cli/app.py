@@ -16,7 +16,6 @@ from bd.cli import beads_compat, streams
 from bd.cli.render.style import paint
 from bd.errors import BdError
 from bd.model.text import printable
-from bd.model.values import Record
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -90,7 +89,7 @@ class App(Observer):
         shown = f"Showing {len(page):,} of {page.total:,}" + (f" ({totals})" if totals else "")
         footer = f"{shown}. Use --limit 0 for all." if page.is_cut else f"{shown}."
         if self.json and summary:
-            self._print_json({"issues": self._trimmed(page), "summary": page.summary()}, trim=False)
+            self._print_json({"issues": page, "summary": page.summary()})
         elif self.json:
             self._print_json(page)
             if page.is_cut:
@@ -148,19 +147,15 @@ class App(Observer):
             self._bar = None
 
     def _trimmed(self, result: Any) -> Any:
-        if not self.fields:
-            return result
-        names = [name.strip() for name in self.fields.split(",")]
+        from bd.cli.trimming import trimmed
 
-        def trim(row: Record) -> Record:
-            return {name: row[name] for name in names if name in row}
+        result, unknown = trimmed(result, self.fields or "")
+        if unknown:
+            self.warn(f"No row has the field {', '.join(unknown)}. Leave out --fields to see all.")
+        return result
 
-        if isinstance(result, list):
-            return [trim(row) if isinstance(row, dict) else row for row in result]
-        return trim(result) if isinstance(result, dict) else result
-
-    def _print_json(self, result: Any, *, trim: bool = True) -> None:
-        result = self._trimmed(result) if trim else result
+    def _print_json(self, result: Any) -> None:
+        result = self._trimmed(result) if self.fields else result
         text = json.dumps(
             beads_compat.versioned(result, SCHEMA_VERSION),
             ensure_ascii=not streams.is_unicode(),

@@ -17,6 +17,12 @@ def _remember(context: click.Context, parameter: click.Parameter, value: object)
         setattr(current_app(context), parameter.name or "", value)
 
 
+def _choose_fields(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value and not context.resilient_parsing:
+        app = current_app(context)
+        app.fields, app.json = value, True
+
+
 def _show_version(context: click.Context, parameter: click.Parameter, value: bool) -> None:
     if value and not context.resilient_parsing:
         click.echo(f"bd version {__version__}")
@@ -30,7 +36,12 @@ def global_options(*, hidden: bool) -> list[click.Parameter]:
 
     return [
         option("--json", is_flag=True, hidden=False, help="Print JSON."),
-        option("--fields", metavar="A,B", help="Keep only these keys of JSON rows."),
+        option(
+            "--fields",
+            metavar="A,B",
+            callback=_choose_fields,
+            help="Print JSON with only these keys.",
+        ),
         option("--actor", metavar="NAME", help="Act as NAME [BD_ACTOR, or git's user.name]."),
         option("--worker", metavar="NAME", help="Tell apart agents that share a name [BD_WORKER]."),
         option("-C", "--directory", metavar="DIR", help="Use the repository at DIR."),

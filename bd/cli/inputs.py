@@ -46,7 +46,7 @@ field_options = stacked(
 )
 
 
-def as_fields(options: dict[str, Any]) -> dict[str, Any]:
+def as_fields(options: dict[str, Any], *, replacing: bool = False) -> dict[str, Any]:
     """The Tracker's keyword arguments for the values of `field_options`."""
     fields = dict(options)
     body_file = STDIN if fields.pop("stdin") else fields.pop("body_file")
@@ -56,6 +56,12 @@ def as_fields(options: dict[str, Any]) -> dict[str, Any]:
             raise UsageError(f"The {name} is given twice", "Give it as text or as a file.")
         if file is not None or (name == "description" and fields[name] == STDIN):
             fields[name] = read_text(file or STDIN)
+            if replacing and not fields[name].strip():
+                # A pipe from a command that failed must not wipe what is there.
+                raise InvalidInput(
+                    f"The new {name} from {source_name(file or STDIN)} is empty",
+                    f'To clear it, use --{name} "".',
+                )
     return fields
 
 
@@ -91,8 +97,10 @@ def read_text(path: str) -> str:
         text = decode(data)
     except InvalidDocument as fault:
         raise fault.located(source_name(path)) from None
-    is_from_windows = path != STDIN and text.count("\r\n") == text.count("\n")
-    return text.replace("\r\n", "\n") if is_from_windows else text
+    if "\0" in text:
+        return text  # as in git, such data has no line ends to convert
+    # Among other line ends, a lone carriage return is content, as in a log's progress bar.
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def source_name(path: str) -> str:

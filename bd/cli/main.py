@@ -12,15 +12,19 @@ import click
 
 from bd.cli import streams
 from bd.cli.app import App
-from bd.cli.registry import cli
+from bd.cli.registry import BROKEN_PIPE, cli
 from bd.errors import BdError, UsageError
 
 INTERRUPTED = 130
-BROKEN_PIPE = 141
 INTERNAL_ERROR = 70
 
 
 def run() -> None:
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if os.name == "posix" and getattr(sys, name) and not os.get_blocking(descriptor):
+            from bd.cli import pipes
+
+            pipes.wait_on(name)
     streams.prepare()
     # A command is short and makes few cycles, so it skips the collector's work and the teardown.
     gc.set_threshold(200_000)

@@ -9,6 +9,8 @@ import click
 from bd.cli import beads_compat
 from bd.cli.command import Command, Lenient, global_options
 
+BROKEN_PIPE = 141
+
 # Heading -> module in bd.cli.commands -> its commands.
 SECTIONS = {
     "Find work": {
@@ -77,6 +79,12 @@ class Root(click.Group, Lenient):
             suggestion = f" Did you mean {guesses}?" if guesses else ""
             ctx.fail(f"There is no command {args[0]!r}.{suggestion}")
         return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            return BROKEN_PIPE  # click would make it 1, which means a refusal
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, modules in SECTIONS.items():

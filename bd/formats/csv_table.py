@@ -21,6 +21,7 @@ _EDGES = {"parent": PARENT, "blocked_by": BLOCKS}
 _NEVER_PROSE = (*_DATES, *_EDGES, "priority", "estimated_minutes")
 _PLACEHOLDERS = ("-", "–", "—", "n/a", "#n/a", "na", "none", "null", "nan", "tbd")
 _YES, _NO = ("yes", "y", "true", "x", "1"), ("no", "n", "false", "0")
+_NUMBER = re.compile(r"(?a)#?(\d{1,30})(\.0)?")
 _ROWS_PER_REPORT = 500
 
 
@@ -116,7 +117,7 @@ class _RowReader:
             row["is_done"] = text.lower() in _YES
         else:
             row[field] = self._value(line, field, text)
-            if field == "id" and not row["id"].endswith(text.lstrip("#")):
+            if field == "id" and row["id"] != text and not _NUMBER.fullmatch(text):
                 row["metadata"]["original_id"] = text
 
     def _value(self, line: int, field: str, text: str) -> Any:
@@ -141,7 +142,7 @@ class _RowReader:
 
     def _id(self, text: str) -> str:
         # A bare number as an id would match every commit message that holds it.
-        if number := re.fullmatch(r"(?a)#?(\d{1,30})(\.0)?", text):
+        if number := _NUMBER.fullmatch(text):
             return f"{self._collector.prefix}-{number[1]}"
         return text if ids.is_file_name(text) else self._collector.derive_id(text.lower())
 

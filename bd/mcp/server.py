@@ -1,4 +1,4 @@
-"""Offering the tools through the MCP SDK, over one Tracker that stays open."""
+"""Offering the tools through the MCP SDK."""
 
 from __future__ import annotations
 
@@ -26,7 +26,6 @@ class _Server(MCPServer[Any], Observer):
     def __init__(self, open_tracker: Callable[[Observer], Tracker]) -> None:
         super().__init__("bd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
         self._open_tracker = open_tracker
-        self._tracker: Tracker | None = None
         self._warnings: list[str] = []
         self._one_call = threading.Lock()
         self._parameters: dict[str, list[str]] = {}
@@ -41,9 +40,9 @@ class _Server(MCPServer[Any], Observer):
             with self._one_call:
                 self._warnings = []
                 try:
-                    # Opened late, so that the client hears what is wrong with the repository.
-                    self._tracker = self._tracker or self._open_tracker(self)
-                    return _result(tool(self._tracker, **arguments), self._warnings)
+                    # Opened anew, because a remote or a setting may have changed since the last.
+                    with self._open_tracker(self) as tracker:
+                        return _result(tool(tracker, **arguments), self._warnings)
                 except BdError as fault:
                     return _result(fault.as_json(), self._warnings, is_error=True)
 

@@ -10,6 +10,7 @@ from bd.git.repository import Repository
 
 _NAMES = ("issues.jsonl", "beads.jsonl")
 _SAMPLE_BYTES = 2**22
+_PREFIX = rb'(?m)^(?!.*"status": ?"tombstone").*?"id": ?"([A-Za-z0-9][\w-]{0,39})-[\w.]+"'
 
 
 def find_export(repository: Repository) -> str | None:
@@ -19,8 +20,8 @@ def find_export(repository: Repository) -> str | None:
 
 
 def usual_prefix(path: str) -> str | None:
-    """The prefix that most ids in the file have."""
+    """The prefix that most ids in the file have, leaving out deleted issues."""
     with open(path, "rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    found = re.findall(rb'(?m)^\{.*?"id": ?"([A-Za-z0-9][\w-]{0,39})-[\w.]+"', sample)
+    found = re.findall(_PREFIX, sample)
     return Counter(found).most_common(1)[0][0].decode() if found else None

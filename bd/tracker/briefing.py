@@ -61,10 +61,7 @@ def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Recor
     )
     notes = _section(
         "Team notes",
-        [
-            f"{one_line(k, 40)}: {one_line(text, None if full else 200)}"
-            for k, text in memories.items()
-        ],
+        [f"{one_line(k)}: {one_line(text, None if full else 200)}" for k, text in memories.items()],
         len(memories),
         "bd memories",
         room - _size(mine) - (_READY_BYTES if ready else 30),

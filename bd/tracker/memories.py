@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound
 from bd.model.text import quoted
-from bd.model.values import Record, as_key
+from bd.model.values import Record, as_key, content_hash
 from bd.tracker.base import TrackerBase
 
 if TYPE_CHECKING:
@@ -21,15 +21,19 @@ class Memories(TrackerBase):
 
         if not text.strip():
             raise InvalidInput("A memory cannot be empty", "Give its text.")
-        name = as_key(key or slug(text))
 
-        def operation(tx: Transaction) -> str:
+        def operation(tx: Transaction) -> Record:
+            name = as_key(key or slug(text))
             old = tx.document(memory_path(name))
+            if old and not key and old["value"] != text:
+                # Another note begins with the same words. Only its key may replace it.
+                name = f"{name}-{content_hash(text)[:6]}"
+                old = tx.document(memory_path(name))
             tx.put(memory_path(name), {**(old or {}), "key": name, "value": text})
             tx.subject = f"remember {name}"
-            return "updated" if old else "remembered"
+            return {"key": name, "value": text, "action": "updated" if old else "remembered"}
 
-        return {"key": name, "value": text, "action": self._write(operation).value}
+        return self._write(operation).value
 
     def memories(self, query: str = "") -> dict[str, str]:
         """Each note by its key, or only those whose key or text holds `query`."""

@@ -59,7 +59,8 @@ def translate(words: list[str]) -> list[str]:
 
 def stand_in(words: list[str], *, is_known: bool) -> click.Command | None:
     """The hidden command that answers these words, if bd's own does not."""
-    if is_known and _OTHER_MEANINGS.get(words[0], set()).isdisjoint(words[1:]):
+    flags = (word.removesuffix("=true") for word in words[1:])
+    if is_known and _OTHER_MEANINGS.get(words[0], set()).isdisjoint(flags):
         return None
     from bd.cli.beads_compat import commands
 

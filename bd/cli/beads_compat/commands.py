@@ -94,6 +94,7 @@ def merge(app: App, output: str, base: str, ours: str, theirs: str) -> None:
 @command()
 @click.option("--claim", is_flag=True, expose_value=False)
 @click.option("-n", "--limit", expose_value=False)
+@click.option("-s", "--sort", expose_value=False)
 @options.filters
 @options.below
 def ready(app: App, **filters: Any) -> None:

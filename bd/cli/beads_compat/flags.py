@@ -40,8 +40,8 @@ _BY_COMMAND = {
     "doctor": {"--check": "=", "--yes": "", "-y": ""},
     "info": {"--schema": ""},
 }
-# Clients hand these commands free text without `--` in front, even if it starts with a dash.
-_TAKE_TEXT = ("create", "q", "comment", "note", "remember", "search")
+# Where clients put free text, without `--` in front, even if it starts with a dash.
+_TEXT_PLACES = {"create": 0, "q": 0, "remember": 0, "search": 0, "comment": 1, "note": 1}
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _AGENT_MODE_LIMIT = "20"
 # Stands for the id that a person at a terminal left out. No command line can hold it.
@@ -58,7 +58,7 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
         if isinstance(parameter, click.Option)
         for spelling in (*parameter.opts, *parameter.secondary_opts)
     }
-    renames = {**_EVERYWHERE, **_BY_COMMAND.get(name, {})}
+    renames = _renames(name)
     spelled: list[str] = []
     places: list[int] = []  # of the arguments among the flags
     words = iter(arguments)
@@ -93,6 +93,10 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
     return spelled
 
 
+def _renames(command: str) -> dict[str, str]:
+    return _EVERYWHERE | _BY_COMMAND.get(command, {})
+
+
 def _switch(option: click.Option, flag: str, value: str) -> list[str]:
     if _TRUTH.get(value.lower()):
         return [flag]
@@ -104,10 +108,13 @@ def _switch(option: click.Option, flag: str, value: str) -> list[str]:
 def _is_text(name: str, word: str, arguments: list[str], options: dict[str, click.Option]) -> bool:
     if word == "-":
         return True
-    if name not in _TAKE_TEXT or word.partition("=")[0] in _EVERYWHERE | _BY_COMMAND.get(name, {}):
+    if name not in _TEXT_PLACES or word.partition("=")[0] in _renames(name):
         return False
-    short = options.get(word[:2])
-    if short and not word[2].isspace() and not (short.is_flag and " " in word):
+    there, following, *_ = [*arguments[_TEXT_PLACES[name] :], "-", "-"]
+    is_in_place = there == word and following.startswith("-")
+    if is_in_place and " " in word:
+        return True
+    if (short := options.get(word[:2])) and not (word[2] == " " or (short.is_flag and " " in word)):
         return False  # as in -p1
-    is_title = name == "create" and arguments[0] == word and arguments[1:2] in (["-p"], ["-t"])
+    is_title = name == "create" and is_in_place and following in ("-p", "-t")
     return is_title or not re.fullmatch(r"--?[A-Za-z][\w-]*(=.*)?", word, re.DOTALL)

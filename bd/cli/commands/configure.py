@@ -11,6 +11,7 @@ from bd import __version__
 from bd.cli.app import App
 from bd.cli.command import Group, command
 from bd.cli.render.style import aligned, paint
+from bd.errors import BdError
 from bd.model.config import SETTINGS
 from bd.model.text import one_line
 from bd.model.values import Record
@@ -140,6 +141,10 @@ def doctor(app: App, fix: bool) -> int:
         for check in report["checks"]
     )
     app.emit(report, lambda: aligned(rows))
+    if app.json and not report["ok"]:
+        # A program that sees the failure looks for its cause on stderr.
+        first = next(check for check in report["checks"] if check["status"] == "error")
+        raise BdError(first["message"], first["hint"], code="unhealthy")
     return 0 if report["ok"] else 1
 
 

@@ -91,6 +91,8 @@ def list_issues(
     """
     where = options.as_filter(filters)
     limit = (0 if include_closed else 50) if limit is None else limit
+    if only_ready and reverse:
+        raise click.UsageError("--ready cannot be reversed. Choose its order with --sort.")
     if only_ready:
         page = app.tracker.ready(where, limit=limit, sort=sort)
     else:

@@ -39,6 +39,12 @@ Agents
   bd prime                              What they should read first
 
 Every command takes --json and --help."""
+_FISH_RESET = """\
+# fish comes with completions for another program named bd. Load them now, to drop them.
+complete --do-complete 'bd -' >/dev/null
+complete --erase --command bd
+
+"""
 
 
 @command()
@@ -79,6 +85,9 @@ def completion(app: App, shell: str) -> None:
     kind = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     root = click.get_current_context().find_root().command
     script = kind(root, {}, "bd", "_BD_COMPLETE").source()
+    if shell == "fish":
+        # click's script would cut a list of labels, or a title, at its first comma.
+        script = _FISH_RESET + script.replace('string split ","', 'string split --max 1 ","')
     app.emit({"shell": shell, "script": script}, lambda: [script])
 
 

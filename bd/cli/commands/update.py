@@ -45,7 +45,7 @@ def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     Example:
       bd update bd-k7m2xq --priority 0 --add-label urgent --assignee ""
     """
-    changes = inputs.as_fields(changes)
+    changes = inputs.as_fields(changes, replacing=True)
     unset = {"claim": False, "add_labels": [], "remove_labels": []}
     guards = ("force", "expected_revision")
     if all(value == unset.get(name) for name, value in changes.items() if name not in guards):

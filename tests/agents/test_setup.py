@@ -1,0 +1,121 @@
+import json
+
+import pytest
+
+from bd.formats import insertions
+
+SETTINGS = ".claude/settings.json"
+HOOK = {"hooks": [{"type": "command", "command": "bd prime"}]}
+
+
+def files(clone):
+    paths = [*clone.path.rglob("*"), clone.path / ".git" / "info" / "exclude"]
+    return {
+        path: path.is_dir() or path.read_bytes()
+        for path in paths
+        if path.name == "exclude" or {".git", ".ledger"}.isdisjoint(path.parts)
+    }
+
+
+def put(clone, name, data):
+    (clone.path / name).parent.mkdir(parents=True, exist_ok=True)
+    (clone.path / name).write_bytes(data)
+    return clone.path / name
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "old"),
+    [
+        ("agents", "AGENTS.md", None),
+        ("codex", "AGENTS.md", b""),
+        ("agents", "AGENTS.md", b"# Rules\n\nBe kind.\n\n"),
+        ("agents", "AGENTS.md", b"No line end"),
+        ("agents", "AGENTS.md", b"\xef\xbb\xbf# Rules\r\nCaf\xe9\r\n"),
+        ("cursor", ".cursor/rules/bd.mdc", None),
+        ("cursor", ".cursor/rules/bd.mdc", b"---\nalwaysApply: true\n---\nMine\n"),
+        ("claude", SETTINGS, None),
+        ("claude", SETTINGS, b"{}"),
+        ("claude", SETTINGS, b'\xef\xbb\xbf{\r\n\t"model": "caf\\u00e9"\r\n}\r\n'),
+        ("claude", SETTINGS, b'{"a": "hooks", "hooks": {"Stop": []}}'),
+        ("claude", SETTINGS, b'{"hooks": {"SessionStart": [ ]}}'),
+        ("claude", SETTINGS, b'{"hooks": {"SessionStart": [\n  {"hooks": []}\n]}}'),
+    ],
+)
+def test_it_adds_once_and_removes_exactly(solo, target, name, old):
+    if old is not None:
+        put(solo, name, old)
+    before = files(solo)
+    assert solo.json("setup", target)["changed"]
+    new = (solo.path / name).read_bytes()
+    assert b"bd prime" in new
+    assert b"push" not in new
+    if target == "claude":
+        assert json.loads(new)["hooks"]["SessionStart"][0] == HOOK
+    if b"\r\n" in new:
+        assert new.count(b"\r\n") == new.count(b"\n")
+    assert not solo.json("setup", target)["changed"]
+    assert solo.json("setup", target, "--remove")["changed"]
+    assert files(solo) == before
+    assert not solo.json("setup", target, "--remove")["changed"]
+
+
+def test_what_was_written_since_stays(solo):
+    solo.bd("setup", "agents")
+    solo.bd("setup", "claude")
+    agents, settings = solo.path / "AGENTS.md", solo.path / SETTINGS
+    agents.write_text(f"Above\n\n{agents.read_text().replace('bd next', 'bd old')}Below\n")
+    settings.write_text(json.dumps({"model": "x", **json.loads(settings.read_text())}, indent=4))
+    solo.bd("setup", "agents")
+    assert "bd old" not in agents.read_text()
+
+    solo.bd("setup", "agents", "--remove")
+    solo.bd("setup", "claude", "--remove")
+    assert agents.read_text() == "Above\nBelow\n"
+    assert json.loads(settings.read_text()) == {"model": "x"}
+
+
+def test_a_hook_from_beads_is_not_doubled(solo):
+    theirs = {"matcher": "", "hooks": [{"type": "command", "command": "bd prime --hook-json"}]}
+    put(solo, SETTINGS, insertions.with_item(None, ["hooks", "SessionStart"], theirs).encode())
+    assert not solo.json("setup", "claude")["changed"]
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "old", "cause"),
+    [
+        ("claude", SETTINGS, b'{\n"a": 1,\n"b"}', "settings.json:3: it is not valid JSON"),
+        ("claude", SETTINGS, b'{"hooks": []}', "hooks.SessionStart is not a list"),
+        ("agents", "AGENTS.md", b"<!-- bd:begin -->\nMine", "do not make one pair"),
+        ("agents", "AGENTS.md", "Rules".encode("utf-16"), "not saved as UTF-8"),
+    ],
+)
+def test_a_file_that_it_cannot_edit_is_left_alone(solo, target, name, old, cause):
+    path = put(solo, name, old)
+    assert cause in solo.bd("setup", target, code=1).err
+    assert path.read_bytes() == old
+
+
+def test_a_link_is_followed_only_inside_the_tree(solo, home):
+    link, real = solo.path / "AGENTS.md", put(solo, "CLAUDE.md", b"Rules\n")
+    link.symlink_to("CLAUDE.md")
+    solo.bd("setup", "agents")
+    assert link.is_symlink()
+    assert "bd prime" in real.read_text()
+
+    link.unlink()
+    link.symlink_to(home / "notes")
+    assert "leads out of the working tree" in solo.bd("setup", "agents", code=1).err
+    assert not (home / "notes").exists()
+
+
+@pytest.mark.parametrize("left", [{}, {".beads/metadata.json": '{"database": "beads.db"}'}])
+def test_the_marker_for_beads_clients_stays_out_of_git(solo, left):
+    solo.commit("Beads", left)
+    before = files(solo)
+    solo.worktree("side").bd("setup", "beads")
+    solo.add("a")
+    assert json.loads((solo.path / ".beads" / "metadata.json").read_text())
+    assert (solo.path / ".beads" / "last-write").read_text()
+    assert solo.git("status", "--porcelain") == ""
+    solo.bd("setup", "beads", "--remove")
+    assert files(solo) == before
