@@ -229,6 +229,11 @@ def test_a_peripheral_command_names_the_nearest_thing(world, line, nearest):
     assert nearest in error["hint"]
 
 
+@pytest.mark.parametrize("command", [[], ["ready"], ["dep", "add"]])
+def test_help_is_also_a_command(solo, command):
+    assert solo.bd("help", *command) == solo.bd(*command, "--help")
+
+
 def test_help_shows_none_of_this(solo):
     commands = ([], ["create"], ["list"], ["ready"], ["sync"], ["init"], ["show"], ["import"])
     shown = "".join(solo.bd(*command, "--help").out for command in commands)

@@ -50,6 +50,8 @@ def translate(words: list[str]) -> list[str]:
     for length in (1, 2, 3):
         if synonym := _SYNONYMS.get(tuple(words[:length])):
             return synonym + words[length:]
+    if words[0] == "help" and len(words) > 1 and not words[1].startswith("-"):
+        return [*words[1:], "--help"]
     if words[0] == "dep" and len(words) > 2 and words[2].partition("=")[0] in ("--blocks", "-b"):
         waiter = words[2].partition("=")[2]
         rest = [waiter, *words[3:]] if waiter else words[3:]

@@ -34,7 +34,7 @@ _NEAREST = {
 
 
 def find(name: str) -> Command | None:
-    own = {each.name: each for each in (sync, ready, init, doctor, migrate, hook, merge)}
+    own = {each.name: each for each in (sync, ready, init, doctor, migrate, hook, merge, manual)}
     hint = next((hint for names, hint in _NEAREST.items() if name in names.split()), None)
     return own.get(name) if hint is None else _not_offered(name, hint)
 
@@ -51,6 +51,13 @@ def _not_offered(name: str, hint: str) -> Command:
 
 def _nothing_to_do(app: App, message: str) -> None:
     app.confirm({"changed": False, "message": message}, lambda: [message])
+
+
+@command("help", **_ANYTHING)
+@_rest
+def manual(app: App, rest: tuple[str, ...]) -> None:
+    """Print what --help does"""
+    click.echo(click.get_current_context().find_root().get_help())
 
 
 @command(**_ANYTHING)
