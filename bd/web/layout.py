@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -65,11 +65,13 @@ def nearest(
     web: networkx.Graph[str] = networkx.Graph()
     web.add_nodes_from(node["id"] for node in nodes)
     web.add_edges_from((edge["issue_id"], edge["depends_on_id"]) for edge in edges)
-    heart = [node["id"] for node in nodes if node["critical"] or node["id"] == focus]
-    rings = enumerate(networkx.bfs_layers(web, heart))
-    distance = {name: -1 if name == focus else far for far, ring in rings for name in ring}
-    ranked = sorted(web, key=lambda name: (distance.get(name, len(web)), not web[name]))
-    kept = set(ranked[:most])
+    heart = [node["id"] for node in nodes if node["id"] == focus]
+    heart += [node["id"] for node in nodes if node["critical"] and node["id"] != focus]
+    ranked = dict.fromkeys([*heart, *chain(*networkx.bfs_layers(web, heart))])
+    # Then whole groups, the largest first, so that a cut leaves few issues without their arrows.
+    for group in sorted(networkx.connected_components(web), key=len, reverse=True):
+        ranked |= dict.fromkeys(chain(*networkx.bfs_layers(web, [min(group)])))
+    kept = set(list(ranked)[:most])
     return (
         [node for node in nodes if node["id"] in kept],
         [edge for edge in edges if {edge["issue_id"], edge["depends_on_id"]} <= kept],

@@ -65,6 +65,8 @@ class Site:
 
     def sync(self, tracker: Tracker) -> str:
         """Sync, and remember a failure for every page. A read-only board only fetches."""
+        if self.read_only and tracker.sync_state()["remote"] is None:
+            return "There is no remote to fetch from."
         try:
             report = tracker.sync(push=not self.read_only)
         except BdError as fault:

@@ -157,3 +157,8 @@ def test_a_cut_graph_keeps_the_critical_path_and_its_neighbours():
     nodes, edges = graph_of(10, [(0, 1), (7, 8), (8, 9), (5, 8), (4, 5)], critical=(7, 8, 9))
     kept, links = layout.nearest(nodes, edges, None, 4)
     assert ([node["id"] for node in kept], len(links)) == (["5", "7", "8", "9"], 3)
+
+
+def test_a_cut_graph_keeps_groups_whole():
+    kept, links = layout.nearest(*graph_of(9, [(0, 5), (1, 6), (2, 7), (7, 8)]), None, 5)
+    assert ([node["id"] for node in kept], len(links)) == (["0", "2", "5", "7", "8"], 3)
