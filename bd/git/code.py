@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from bd.git.repository import Repository, git_failure
+from bd.git.repository import Repository, git_failure, is_ref_name
 from bd.model.links import Commit
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
@@ -14,7 +15,7 @@ _FORMAT = "--format=%x00%P%x00%an%x00%ct%x00%B%x00"
 # Without context lines, a change keeps its patch id when the code around it moves on.
 _PATCH = ("-r", "-p", "-U0", "--root", "--no-renames", "--full-index", "--no-ext-diff")
 # In a partial clone, git would otherwise go to the network for a commit that is not here.
-_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1"}
+_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
 class CodeHistory:
@@ -54,21 +55,31 @@ class CodeHistory:
         """The name and tip of the remote's default branch as last fetched, or of the local one."""
         repository = self._repository
         folder = f"refs/remotes/{remote}/" if remote else "refs/heads/"
+        label = f"{remote}/" if remote else ""
+        if chosen := repository.config("bd.defaultbranch"):
+            names = [chosen]
+        else:
+            head = self._symbolic_ref(f"{folder}HEAD").removeprefix(folder) if remote else ""
+            usual = (head, *_USUAL_DEFAULTS, repository.config("init.defaultbranch"))
+            names = [name for name in usual if name and name != self._ledger_branch]
+        if is_ref_name(names[0]) and (tip := repository.read_ref(folder + names[0])):
+            return label + names[0], tip
         tips = {
             ref.removeprefix(folder): sha
             for ref, sha in self.branches().items()
             if ref.startswith(folder)
         }
-        if chosen := repository.config("bd.defaultbranch"):
-            names = [chosen]
-        else:
-            head = _text(repository.run("symbolic-ref", "-q", f"{folder}HEAD").stdout).strip()
-            names = [head.removeprefix(folder), *_USUAL_DEFAULTS]
-            names.append(repository.config("init.defaultbranch") or "")
-            # The one branch that a clone has fetched need not be the remote's default.
-            names += tips if len(tips) == 1 and not remote else ()
-        name = next((name for name in names if name in tips), None)
-        return None if name is None else (f"{remote}/{name}" if remote else name, tips[name])
+        # The one branch that a clone has fetched need not be the remote's default.
+        names += tips if len(tips) == 1 and not (remote or chosen) else ()
+        return next(((label + name, tips[name]) for name in names if name in tips), None)
+
+    def is_on_ledger_branch(self) -> bool:
+        head = self._symbolic_ref("HEAD", self._repository.git_dir)
+        return head == f"refs/heads/{self._ledger_branch}"
+
+    def is_under_way(self, *markers: str) -> bool:
+        """Whether git has left one of these in this worktree, as MERGE_HEAD during a merge."""
+        return any(os.path.exists(os.path.join(self._repository.git_dir, m)) for m in markers)
 
     def shallow_boundary(self) -> str:
         """The commits at which a shallow clone's history is cut, or nothing."""
@@ -90,12 +101,21 @@ class CodeHistory:
 
     def existing(self, shas: Sequence[str]) -> set[str]:
         """Those of the SHAs, whole or shortened, that name a commit in this repository."""
-        sound = [sha for sha in shas if sha.isascii() and sha.isalnum()]
+        sound = [sha for sha in shas if re.fullmatch("[0-9a-fA-F]{4,64}", sha)]
+        if not sound:
+            return set()
         answers = self._repository.output(
             "cat-file", "--batch-check=%(objecttype)", stdin=_lines(sound), environment=_NO_FETCHING
         )
         pairs = zip(sound, answers.splitlines(), strict=True)
         return {sha for sha, answer in pairs if answer == "commit"}
+
+    def reached(self, shas: Sequence[str], tip: str) -> set[str]:
+        """Those of the SHAs, whole or shortened, that `tip` holds."""
+        present = self.existing(shas)
+        ahead = self.shas([*present, f"^{tip}"]) if present else []
+        starts = {sha[:length] for length in set(map(len, present)) for sha in ahead}
+        return {sha for sha in present if sha.lower() not in starts}
 
     def is_ancestor(self, commit: str, tip: str) -> bool:
         """False as well if either is missing."""
@@ -111,15 +131,16 @@ class CodeHistory:
         arguments = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only")
         return _text(self.output("diff-tree", *arguments, sha)).split("\0")[:-1]
 
-    def staged(self) -> dict[str, str]:
-        """Each staged path, with git's letter for its change."""
+    def staged(self, since: str | None = None) -> dict[str, str]:
+        """Each path that the index changes since HEAD or another commit, with git's letter."""
         options = ("--cached", "-z", "--no-renames", "--no-relative", "--name-status")
-        fields = _text(self.output("diff", *options)).split("\0")
+        fields = _text(self.output("diff", *options, *filter(None, [since]), "--")).split("\0")
         return dict(zip(fields[1::2], fields[::2], strict=False))
 
     def patch_ids(self, shas: Iterable[str]) -> dict[str, str]:
         """A name for each commit's change that survives a rebase. Empty changes have none."""
-        return self._patch_ids(_lines(shas))
+        requests = _lines(shas)
+        return self._patch_ids(requests) if requests else {}
 
     def combined_patch_id(self, base: str, tip: str) -> str | None:
         """The patch id that `base..tip` would have if it were squashed."""
@@ -139,9 +160,24 @@ class CodeHistory:
     def _walk(self, revisions: Iterable[str], *options: str) -> bytes:
         return self.output("rev-list", *options, "--stdin", stdin=_lines(revisions))
 
+    def _symbolic_ref(self, name: str, folder: str | None = None) -> str:
+        repository = self._repository
+        if repository.config("extensions.refstorage") not in (None, "files"):
+            return _text(repository.run("symbolic-ref", "-q", name).stdout).strip()
+        path = os.path.join(folder or repository.common_dir, name)
+        with suppress(OSError), open(path, "rb") as file:
+            return _text(file.read()).partition("ref: ")[2].strip()
+        return ""
+
     def _is_code(self, ref: str) -> bool:
         name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]
         return name not in (self._ledger_branch, "HEAD")
+
+
+def without_fetching(repository: Repository, ledger_branch: str, *kept: str) -> CodeHistory:
+    """For hooks: it keeps off the network, and passes on the `kept` variables that git set."""
+    inherited = {name: os.environ[name] for name in kept if name in os.environ}
+    return CodeHistory(repository, ledger_branch, _NO_FETCHING | inherited)
 
 
 def _text(output: bytes) -> str:

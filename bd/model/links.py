@@ -13,7 +13,8 @@ _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 # Squashing sets the messages in, so a trailer may be indented and need not come last.
 _TRAILER = r"(?im)^[ \t]*(refs|closes|fixes)[ \t]*:(.*)$"
 _SUBJECT_LIST = r"\(([^()]*)\)|\[([^\[\]]*)\]|^([^:()\[\]]*):"
-_REVERT = r"(?m)^[ \t]*This reverts commit ([0-9a-f]{7,64})\b"
+REVERT_WORDS = "This reverts commit "
+_REVERT = rf"(?m)^[ \t]*{REVERT_WORDS}([0-9a-f]{{7,64}})\b"
 
 
 class Commit(NamedTuple):
@@ -52,7 +53,7 @@ def kinds_by_key(message: str) -> dict[str, str]:
 
 
 def reverted_shas(message: str) -> list[str]:
-    return re.findall(_REVERT, message)
+    return re.findall(_REVERT, message) if REVERT_WORDS in message else []
 
 
 def is_automatic(message: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from bd.errors import InvalidInput, Refused, RevisionChanged
 from bd.model.config import setting
+from bd.model.faults import fault
 from bd.model.gates import plan_verdict, texts_of
 from bd.model.issue import Issue, is_live
 from bd.model.records import Act, add_event
@@ -84,7 +85,7 @@ def reject(issue: Issue, act: Act, reason: str) -> None:
 
 
 def approval_fault(issue: Issue) -> Record | None:
-    """Why the issue has no approved plan, as `{code, message, hint}`."""
+    """Why the issue has no approved plan, if it has none."""
     name, verdict = issue["id"], plan_verdict(issue)
     submit_one = f'Run `bd plan {name} "TEXT" --scope GLOB`, and have it approved.'
     if verdict == "approved":
@@ -103,9 +104,13 @@ def approval_fault(issue: Issue) -> Record | None:
     )
 
 
-def scope_fault(issue: Issue, paths: Iterable[str], subject: str) -> Record | None:
+def scope_of(issue: Issue) -> list[str]:
+    return texts_of(issue.get("plan", {}), "scope")
+
+
+def scope_fault(issue: Issue, paths: Iterable[str], subject: str, remedy: str) -> Record | None:
     """The paths that the plan's scope does not cover. A plan without a scope covers all."""
-    scope = texts_of(issue.get("plan", {}), "scope")
+    scope = scope_of(issue)
     outside = [one_line(path) for path in paths if scope and not in_scope(path, scope)]
     if not outside:
         return None
@@ -113,7 +118,7 @@ def scope_fault(issue: Issue, paths: Iterable[str], subject: str) -> Record | No
         "out_of_scope",
         f"{subject} changes {listed(outside)}, outside the scope of {issue['id']} "
         f"({one_line(listed(scope))})",
-        f'Leave that out, or widen the plan with `bd plan {issue["id"]} "TEXT" --scope GLOB`.',
+        f'{remedy}, or widen the plan with `bd plan {issue["id"]} "TEXT" --scope GLOB`.',
     )
 
 
@@ -135,10 +140,6 @@ def in_scope(path: str, scope: Iterable[str]) -> bool:
         if len(parts) in reached or (reached and "*" not in piece):
             return True
     return False
-
-
-def fault(code: str, message: str, hint: str) -> Record:
-    return {"code": code, "message": message, "hint": hint}
 
 
 def _decide(

@@ -116,7 +116,7 @@ class Delivery(TrackerBase):
         return self._as_holder(
             "stage",
             reference,
-            lambda tx, issue: add_event(issue, tx.act, "stage", name=name.strip(), note=note),
+            lambda tx, issue: add_event(issue, tx.act, "stage", stage=name.strip(), note=note),
         )
 
     def checkpoint(self, reference: str, *, note: str | None = None) -> Record:
@@ -171,7 +171,7 @@ class Delivery(TrackerBase):
         from bd.model import plans
 
         # A verdict is on the plan that this clone showed, never on one that a fetch slips in.
-        expected = self._undecided_plan(reference) if plan_hash is None else plan_hash
+        expected = self._shown_plan(reference) if plan_hash is None else plan_hash
 
         def change(tx: Transaction, issue: Issue) -> None:
             plans.check_decidable(issue, expected)
@@ -179,14 +179,12 @@ class Delivery(TrackerBase):
 
         return self._change(verb, [reference], change, confirm=True)[0]
 
-    def _undecided_plan(self, reference: str) -> str | None:
-        from bd.model.gates import awaits_approval
-
+    def _shown_plan(self, reference: str) -> str | None:
         try:
             issue = self._read(lambda view: view.issue(reference), [reference])
         except NotFound:
             return None
-        return str(issue["plan"].get("hash")) if awaits_approval(issue) else None
+        return str(issue["plan"].get("hash")) if "plan" in issue else None
 
     def _head(self) -> str:
         head = self._ledger.repository.head()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from bd.errors import ClaimHeld, Refused
+from bd.errors import BdError, ClaimHeld, Refused
 from bd.model import claims, gates, lifecycle, links, plans
+from bd.model.faults import fault
 from bd.model.issue import Issue
 from bd.model.links import Commit
 from bd.model.records import add_event, events_of
@@ -20,6 +21,28 @@ class Request(NamedTuple):
     verdict: str | None
     note: str | None
     allow_empty: bool
+
+
+class _Unmet(BdError):
+    """Its JSON also has each of the `conditions`."""
+
+    def __init__(self, issue: Issue, conditions: list[Record]) -> None:
+        lines = [f"  - {_sentence(it['message'])}\n    {it['hint']}" for it in conditions]
+        heading = f"Cannot land {issue['id']}: {counted(len(conditions), 'unmet condition')}"
+        hint = "Meet each of them, then land again."
+        super().__init__("\n".join([heading, *lines]), hint, code="cannot_land")
+        self.conditions = conditions
+
+    def as_json(self) -> Record:
+        return {**super().as_json(), "conditions": self.conditions}
+
+
+class _RefusedLanding(_Unmet, Refused):
+    pass
+
+
+class _HeldLanding(_Unmet, ClaimHeld):
+    pass
 
 
 def check_holder(tx: Transaction, issue: Issue, verb: str) -> None:
@@ -41,9 +64,10 @@ class Landing:
         self._has_remote = ledger.remote_name is not None
         default = self._code.default_branch(ledger.remote_name)
         self._default = default[1] if default else None
-        base = issue.get("claim", {}).get("base_commit")
-        self._base = base if base and self._code.existing([base]) else None
-        self._commits = self._work() if "claim" in issue else []
+        self._start = issue.get("claim") or _own_landing(tx, issue)
+        base = str((self._start or {}).get("base_commit"))
+        self._base = base if self._code.existing([base]) else None
+        self._commits = self._work() if self._start else []
 
     def record(self, request: Request) -> None:
         """Put the issue in review, or refuse with every condition that is unmet."""
@@ -99,15 +123,15 @@ class Landing:
         if allowed and verdict not in allowed:
             given = f"not {quoted(verdict)}" if verdict else "and none is given"
             message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
-            faults.append(plans.fault("verdict", message, f"Run `bd land {name} --verdict WORD`."))
-        if "claim" in issue and not self._commits and not allow_empty:
+            faults.append(fault("verdict", message, f"Run `bd land {name} --verdict WORD`."))
+        if self._start and not self._commits and not allow_empty:
             hint = f"Commit the work with `Refs: {name}`, or run `bd land {name} --allow-empty`."
-            faults.append(plans.fault("no_commits", "Nothing is committed since the claim", hint))
+            faults.append(fault("no_commits", "Nothing is committed since the claim", hint))
         for commit in reversed(self._commits):
             faults += self._commit_faults(commit)
         if all(event.get("commit") != self._head for event in events_of(issue, "checkpoint")):
             message = f"HEAD ({self._head[:10]}) is not checkpointed"
-            faults.append(plans.fault("no_checkpoint", message, f"Run `bd checkpoint {name}`."))
+            faults.append(fault("no_checkpoint", message, f"Run `bd checkpoint {name}`."))
         return faults
 
     def _commit_faults(self, commit: Commit) -> list[Record | None]:
@@ -117,16 +141,17 @@ class Landing:
         label = f"Commit {commit.sha[:10]} {quoted(commit.subject)}"
         faults: list[Record | None] = []
         is_linked = name.lower() in links.kinds_by_key(commit.message)
+        start = commit.parents[0][:10] if commit.parents else "--root"
         if not (is_linked or links.is_automatic(commit.message)):
-            start = commit.parents[0][:10] if commit.parents else "--root"
             hint = (
                 f'Run `git commit --amend --no-edit --trailer "Refs: {name}"`.'
                 if commit.sha == self._head
                 else f"Add `Refs: {name}` to it with `git rebase -i {start}`."
             )
-            faults.append(plans.fault("unlinked", f"{label} does not link {name}", hint))
-        if gates.texts_of(issue.get("plan", {}), "scope"):
-            faults.append(plans.scope_fault(issue, self._code.paths(commit.sha), label))
+            faults.append(fault("unlinked", f"{label} does not link {name}", hint))
+        if plans.scope_of(issue):
+            remedy = f"Take that out with `git rebase -i {start}`"
+            faults.append(plans.scope_fault(issue, self._code.paths(commit.sha), label, remedy))
         return faults
 
     def _refuse(self, faults: list[Record]) -> None:
@@ -135,26 +160,29 @@ class Landing:
         codes = {found["code"] for found in faults}
         if codes <= {"plan_not_approved", "plan_rejected"}:
             self._tx.require(Need.CONFIRM)  # the approval may be waiting on the remote
-        lines = [f"  - {_sentence(found['message'])}\n    {found['hint']}" for found in faults]
-        heading = f"Cannot land {self._issue['id']}: {counted(len(faults), 'unmet condition')}"
-        raise (ClaimHeld if "claim_held" in codes else Refused)(
-            "\n".join([heading, *lines]), "Meet each of them, then land again.", code="cannot_land"
-        )
+        raise (_HeldLanding if "claim_held" in codes else _RefusedLanding)(self._issue, faults)
 
 
 def _holder_fault(tx: Transaction, issue: Issue) -> Record | None:
     name = issue["id"]
+    if _own_landing(tx, issue):
+        return None
     if "claim" not in issue:
         claims.check_not_superseded(issue, tx.act)
         reopen = "" if issue["status"] in ("open", "in_progress") else f"`bd reopen {name}` and "
         message = f"nobody holds it, and it is {issue['status']}"
-        return plans.fault("not_claimed", message, f"Run {reopen}`bd take {name}`.")
+        return fault("not_claimed", message, f"Run {reopen}`bd take {name}`.")
     if not claims.may_act(issue, tx.act.who):
         message = claims.held_in_words(issue["claim"], tx.act.now)
-        return plans.fault(
-            "claim_held", message, f'Tell the holder with `bd comment {name} "TEXT"`.'
-        )
+        return fault("claim_held", message, f'Tell the holder with `bd comment {name} "TEXT"`.')
     return None
+
+
+def _own_landing(tx: Transaction, issue: Issue) -> Record | None:
+    """Whoever landed the work may answer its review, and land again."""
+    landing: Record = issue.get("landing", {})
+    is_own = issue["status"] == "in_review" and landing.get("actor") == tx.act.who.actor
+    return landing if is_own else None
 
 
 def _sentence(message: str) -> str:

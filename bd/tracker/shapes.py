@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
+from bd.errors import StorageError
 from bd.model import claims
 from bd.model.issue import BLOCKS, PARENT, Issue, edge_key, targets
 from bd.model.values import Record
@@ -85,7 +86,21 @@ def dependencies(ledger: Ledger, view: View, stored: Issue) -> list[Record]:
 def linked_commits(ledger: Ledger, stored: Issue) -> list[Record]:
     from bd.store.link_cache import LinkCache
 
-    return LinkCache(ledger).of_issue(stored)
+    try:
+        return LinkCache(ledger).of_issue(stored)
+    except StorageError as fault:  # damage to the code history must not hide the issue
+        ledger.session.warn_once(f"Commits are left out, because {fault.message}")
+        return []
+
+
+def orphan(stored: Issue, latest: Record) -> Record:
+    return {
+        "issue_id": stored["id"],
+        "title": stored["title"],
+        "status": stored["status"],
+        "latest_commit": latest["commit"],
+        "latest_commit_message": latest["subject"],
+    }
 
 
 def detail(ledger: Ledger, view: View, stored: Issue) -> Record:

@@ -6,11 +6,14 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from bd.errors import RemoteError
+from bd.errors import RemoteError, StorageError
 from bd.model import times
+from bd.model.filters import EVERYTHING
 from bd.model.text import counted
 from bd.model.values import Record
+from bd.store.selection import ORDERS, Selection
 from bd.store.view import View
+from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.conflicts import conflicts_of
 from bd.tracker.finding import describe_cycles
@@ -19,12 +22,14 @@ from bd.tracker.statistics import stats_of
 
 if TYPE_CHECKING:
     from bd.store.sync import Traffic
+    from bd.store.transaction import Transaction
 
 
 class Sharing(TrackerBase):
     def sync(self, *, push: bool = True, from_bundle: str | None = None) -> Record:
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
+        Issues whose work has reached the default branch are `closed`, and free the `unblocked`.
         Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
         unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
         """
@@ -49,7 +54,15 @@ class Sharing(TrackerBase):
                 sync.merge_bundle(ledger, from_bundle, traffic)
             if ledger.remote_name:
                 sync.synchronize(ledger, traffic, push=push)
-        return self._read(lambda view: self._sync_report(view, traffic))
+        may_close = push or not ledger.remote_name  # the remote must confirm such a close
+        closed, held_up = self._close_merged(traffic) if may_close else ([], [])
+
+        def report(view: View) -> Record:
+            freed = Selection(view, EVERYTHING).ready().among(held_up)
+            unblocked = shapes.rows(ledger, view, freed.keys(ORDERS["ready"])) if held_up else []
+            return {**self._sync_report(view, traffic), "closed": closed, "unblocked": unblocked}
+
+        return self._read(report)
 
     def write_bundle(self, path: str) -> Record:
         """Put what is unpushed in a git bundle, for a clone that may push: `{path, changes}`."""
@@ -74,6 +87,32 @@ class Sharing(TrackerBase):
     def sync_state(self) -> Record:
         """`{remote, branch, tip, shared, unpushed, last_sync}`. `tip` moves with every change."""
         return self._read(lambda view: self._sync_state())
+
+    def _close_merged(self, traffic: Traffic) -> tuple[list[Record], list[str]]:
+        """What it closed, and the keys of the issues that were waiting for those."""
+        from bd.store.arrivals import Arrivals
+        from bd.store.link_cache import code_of
+
+        ledger = self._ledger
+        try:
+            default = code_of(ledger).default_branch(ledger.remote_name)
+            arrivals = default and self._read(lambda v: Arrivals(ledger, v, default[1]).find())
+        except StorageError as fault:
+            self._warn(f"No issue is closed from commits, because {fault.message}")
+            return [], []
+        if not (default and arrivals):
+            return [], []
+        from bd.tracker.closing import close_arrived
+
+        def operation(tx: Transaction) -> tuple[list[Record], list[str]]:
+            closed = close_arrived(tx, arrivals, default[0])
+            return closed, [key for it in closed for key in tx.view.held_up_by(it["id"].lower())]
+
+        written = self._write(operation)
+        if written.tx.edits and written.is_confirmed:
+            traffic.pushed += 1
+            traffic.outgoing.update(written.tx.edits)
+        return written.value
 
     def _sync_state(self) -> Record:
         ledger = self._ledger

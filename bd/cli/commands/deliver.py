@@ -1,0 +1,222 @@
+"""From handing work out, through its plan, to its landing."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from bd.cli import inputs, options
+from bd.cli.app import App
+from bd.cli.command import Command, command
+from bd.cli.render import details, lists
+from bd.errors import BdError, NotFound
+from bd.model import gates
+from bd.model.text import counted, one_line, printable
+from bd.model.values import Record
+
+_note = click.option("--note", metavar="TEXT", help="What the history should say about it.")
+_plan_hash = click.option(
+    "--plan-hash", metavar="HASH", help="Refuse unless the plan is still the one with this hash."
+)
+
+
+class _Launcher(Command):
+    """Takes a program only after `--`, so that a second id is never run as one."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["program"] = args[cut + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
+@click.command(cls=_Launcher)
+@options.issue()
+@click.option("--to", metavar="NAME", help="Who it is for. COMMAND gets NAME as BD_ACTOR.")
+@click.option("--pipe-prompt", is_flag=True, help="Give COMMAND the prompt on its stdin.")
+@_note
+@click.pass_obj
+def dispatch(
+    app: App,
+    reference: str,
+    program: list[str],
+    to: str | None,
+    pipe_prompt: bool,
+    note: str | None,
+) -> None:
+    """Hand an issue to a worker, with a ticket and a prompt
+
+    The issue stays open until the worker runs `bd take`. COMMAND is run without a shell, with
+    BD_ISSUE, BD_TICKET and BD_PROMPT_FILE in its environment, and how it ends is recorded.
+
+    Example:
+      bd dispatch bd-k7m2xq --to agent-1
+    """
+    if pipe_prompt and not program:
+        raise click.UsageError("--pipe-prompt needs a command, after `--`.")
+    issue = app.tracker.dispatch(reference, to=to, note=note)
+    heading = [lists.headline("Dispatched", issue), f"Ticket: {issue['ticket']}"]
+    if not program:
+        prompt = printable(issue["prompt"]).rstrip()
+        app.emit(issue, lambda: [prompt] if app.quiet else [*heading, "", prompt])
+        return
+    from bd.cli.launching import launch
+
+    if not (app.json or app.quiet):
+        sys.stderr.write("\n".join(heading) + "\n")
+        sys.stderr.flush()
+    app.tracker.disconnect()
+    failure = launch(
+        program,
+        issue,
+        actor=to,
+        folder=app.directory,
+        feed_prompt=pipe_prompt,
+        keep_stdout_clean=app.json,
+    )
+    ended = app.tracker.report_launch(issue["id"], issue["ticket"], failure=failure)
+    standing = f"{ended['id']} is {one_line(ended['status'])}"
+    if failure:
+        release = f"Run `bd release {ended['id']} --force` if its worker is gone."
+        hint = release if "claim" in ended else "The attempt is on record."
+        raise BdError(f"The launch failed: {failure}", f"{standing}. {hint}", code="launch_failed")
+    if app.json:
+        app.emit({**ended, "ticket": issue["ticket"], "prompt": issue["prompt"]}, list)
+    elif not app.quiet:
+        app.note(f"The worker has ended, and {standing}.")
+
+
+@command()
+@options.issue()
+@click.option("--ticket", metavar="TICKET", help="From `bd dispatch` [BD_TICKET, for BD_ISSUE].")
+@options.lease
+@options.force
+def take(app: App, reference: str, ticket: str | None, **settings: Any) -> None:
+    """Claim an issue that was dispatched to you
+
+    It is `bd claim`, and also records the ticket, which is good for one claim.
+
+    Example:
+      bd take bd-k7m2xq --lease 2h
+    """
+    if ticket is None and reference.lower() == os.environ.get("BD_ISSUE", "").lower():
+        ticket = os.environ.get("BD_TICKET") or None
+    issues = [app.tracker.take(reference, ticket=ticket, **settings)]
+    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+
+
+@command()
+@options.issue()
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option("-f", "--file", metavar="FILE", help="Read the text from FILE, or - for stdin.")
+@options.words("--scope", metavar="GLOB", help="Paths that the work may change, as in src/auth/**")
+@options.words("--verdict", "verdicts", metavar="A,B", help="The verdicts that `land` may give.")
+@click.option("--tradeoffs", metavar="TEXT", help="What was weighed, and what it costs.")
+def plan(app: App, reference: str, words: tuple[str, ...], file: str | None, **parts: Any) -> None:
+    """Submit a plan for approval, or show the current one
+
+    A new plan replaces the old one, and needs a new approval.
+
+    Example:
+      bd plan bd-k7m2xq "Check the token before the redirect" --scope "src/auth/**"
+    """
+    if not (words or file is not None or any(parts.values())):
+        issue = app.tracker.get(reference)
+        if "plan" not in issue:
+            hint = f'Its holder submits one with `bd plan {issue["id"]} "TEXT"`, and syncs.'
+            raise NotFound(f"{issue['id']} has no plan", hint, code="no_plan")
+        app.emit(issue, lambda: [lists.headline("Plan of", issue), "", *details.plan(issue)])
+        return
+    issue = app.tracker.submit_plan(reference, inputs.text_argument(words, file, "plan"), **parts)
+    step = f" Run `bd sync`; someone else then runs `bd approve {issue['id']}`."
+    standing = f"  It is {details.plan_standing(issue)}." + step * gates.awaits_approval(issue)
+    _confirm(app, "Submitted the plan of", issue, standing)
+
+
+@command()
+@options.issue()
+@_note
+@_plan_hash
+@click.option("--self", "self_approve", is_flag=True, help="Although it bears your own name.")
+def approve(app: App, reference: str, **settings: Any) -> None:
+    """Approve someone else's plan
+
+    Find plans with `bd list --awaiting-approval`, and read one with `bd plan`. If the plan has
+    changed since this clone last saw it, nothing is approved.
+
+    Example:
+      bd approve bd-k7m2xq --note "Keep the old flag working"
+    """
+    _confirm(app, "Approved the plan of", app.tracker.approve(reference, **settings))
+
+
+@command()
+@options.issue()
+@click.option("-r", "--reason", required=True, metavar="TEXT", help="What the plan should change.")
+@_plan_hash
+def reject(app: App, reference: str, reason: str, plan_hash: str | None) -> None:
+    """Send a plan back, or withdraw its approval
+
+    Example:
+      bd reject bd-k7m2xq --reason "Leave the schema alone"
+    """
+    issue = app.tracker.reject(reference, reason, plan_hash=plan_hash)
+    _confirm(app, "Rejected the plan of", issue)
+
+
+@command()
+@options.issue()
+@click.argument("name")
+@_note
+def stage(app: App, reference: str, name: str, note: str | None) -> None:
+    """Record the stage that your work has reached
+
+    Example:
+      bd stage bd-k7m2xq testing
+    """
+    issue = app.tracker.stage(reference, name, note=note)
+    _confirm(app, f"Recorded the stage {name.strip()} of", issue)
+
+
+@command()
+@options.issue()
+@_note
+def checkpoint(app: App, reference: str, note: str | None) -> None:
+    """Record HEAD as your progress
+
+    Example:
+      bd checkpoint bd-k7m2xq --note "The tests pass"
+    """
+    issue = app.tracker.checkpoint(reference, note=note)
+    _confirm(app, f"Checkpointed {issue['checkpoint'][:10]} for", issue)
+
+
+@command()
+@options.issue()
+@click.option("--verdict", metavar="WORD", help="The outcome: one of those that the plan allows.")
+@click.option("--allow-empty", is_flag=True, help="Land although the work needed no commit.")
+@_note
+def land(app: App, reference: str, **settings: Any) -> None:
+    """Put finished work in review
+
+    You must hold the issue, any plan must be approved, every commit since the claim must link the
+    issue and keep to the scope, and HEAD must be checkpointed. `bd sync` closes the issue once the
+    work is on the default branch.
+
+    Example:
+      bd land bd-k7m2xq
+    """
+    issue = app.tracker.land(reference, **settings)
+    work = counted(len(issue["landing"].get("commits", ())), "commit")
+    step = f"  It is in review, with {work}. `bd sync` closes it once the work is merged."
+    _confirm(app, "Landed", issue, step)
+
+
+def _confirm(app: App, verb: str, issue: Record, *more: str) -> None:
+    app.confirm(issue, lambda: [*lists.outcomes(verb, [issue]), *more])

@@ -1,0 +1,85 @@
+"""Code commits and their issues."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+from bd import Filter
+from bd.cli import options
+from bd.cli.app import App
+from bd.cli.command import command
+from bd.cli.render import details, faults, lists
+from bd.cli.render.style import aligned
+from bd.model.faults import errors
+from bd.model.text import counted, one_line
+
+
+@command()
+@options.issue()
+def commits(app: App, reference: str) -> None:
+    """List the code commits of an issue
+
+    They are the commits, on any branch, whose message names it, and those recorded on it.
+
+    Example:
+      bd commits bd-k7m2xq
+    """
+    found = app.tracker.commits(reference)
+    app.emit(found, lambda: details.commits(found) or ["No commit links it."])
+
+
+@command()
+@click.option("--no-project", is_flag=True, help="Instead, unclosed work that is in no project.")
+def orphans(app: App, no_project: bool) -> None:
+    """List open issues that commits already cite
+
+    Example:
+      bd orphans
+    """
+    if no_project:
+        page = app.tracker.list(Filter(no_project=True))
+        app.emit_page(page, lambda: lists.table(page) or ["All unclosed work is in a project."])
+        return
+    found = app.tracker.orphans()
+    rows = (
+        [
+            (orphan["issue_id"], "cyan"),
+            lists.status_cell(orphan),
+            (one_line(orphan["title"], 50), ""),
+            (
+                f"{orphan['latest_commit'][:10]} {one_line(orphan['latest_commit_message'], 60)}",
+                "dim",
+            ),
+        ]
+        for orphan in found
+    )
+    app.emit(found, lambda: aligned(rows) or ["No commit cites an open issue."])
+
+
+@command()
+@click.argument("revisions", metavar="[RANGE]", nargs=-1)
+@click.option("--links-only", is_flag=True, help="Do not check the commits of closed issues.")
+def verify(app: App, revisions: tuple[str, ...], links_only: bool) -> int:
+    """Check commits against the ledger, for CI
+
+    It checks each commit's links as the commit-msg hook does, and that the commits recorded on
+    closed issues exist and reached the default branch. It exits 1 if there is a fault.
+    RANGE defaults to what the default branch lacks of HEAD or, failing that, HEAD alone.
+
+    Example:
+      bd verify main..HEAD
+    """
+    report = app.tracker.verify(" ".join(revisions) if revisions else None, links_only=links_only)
+
+    def lines() -> Iterator[str]:
+        yield from faults.lines(report["faults"])
+        checked = counted(report["commits_checked"], "commit")
+        if not links_only:
+            checked += f" and {counted(report['issues_checked'], 'closed issue')} with commits"
+        count = len(errors(report["faults"]))
+        yield f"Checked {checked}: {counted(count, 'fault') if count else 'no faults'}."
+
+    (app.confirm if report["ok"] else app.emit)(report, lines)
+    return 0 if report["ok"] else 1

@@ -26,6 +26,7 @@ def sync(app: App, no_push: bool, to_bundle: str | None, from_bundle: str | None
     """Exchange changes with the remote
 
     It records hand edits, fetches, merges and pushes, and exits 0 only when both sides agree.
+    It closes issues whose work is on the default branch, as git last fetched that.
     Where the ledger branch may not be pushed, carry the changes to another clone in a bundle.
 
     Example:
@@ -52,6 +53,11 @@ def _sync_lines(report: Record) -> Iterator[str]:
     ):
         if count:
             yield f"{verb} {counted(count, 'change')}" + (f": {listed(names)}" if names else "")
+    for issue in report["closed"]:
+        yield f"{lists.headline('Closed', issue)} (merged as {one_line(issue['commit'][:10])})"
+    if report["unblocked"]:
+        yield "Now ready:"
+        yield from lists.first_few(report["unblocked"], "bd ready")
     if report["conflicts"]:
         yield paint(f"{counted(len(report['conflicts']), 'conflict')} to resolve:", "yellow")
         yield from _conflict_lines(report["conflicts"][:_MOST_CONFLICTS_SHOWN])

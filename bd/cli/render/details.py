@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from bd import Closed
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint
-from bd.model import claims, times
+from bd.model import claims, gates, times
 from bd.model.issue import BLOCKING_EDGES, PARENT, PROSE_FIELDS
 from bd.model.text import counted, listed, one_line, printable
 from bd.model.values import Record
+
+_MOST_COMMITS = 10
 
 
 def full(issue: Record, now: int) -> Iterator[str]:
@@ -28,7 +30,15 @@ def full(issue: Record, now: int) -> Iterator[str]:
     for field in PROSE_FIELDS:
         if field in issue:
             yield from section(field.replace("_", " ").capitalize(), indented(issue[field]))
+    if "plan" in issue:
+        yield from section("Plan", plan(issue, "  "))
     yield from _links(issue)
+    if found := issue.get("linked_commits"):
+        rest = len(found) - _MOST_COMMITS
+        more = [f"  and {rest:,} more; see `bd commits {issue['id']}`"] if rest > 0 else []
+        yield from section(
+            counted(len(found), "commit"), commits(found[:_MOST_COMMITS], "  ") + more
+        )
     if "comments" in issue:
         yield from section(
             counted(len(issue["comments"]), "comment"), comments(issue["comments"], "  ")
@@ -56,6 +66,46 @@ def comments(entries: Iterable[Record], indent: str = "") -> Iterator[str]:
     for entry in entries:
         yield f"{indent}{one_line(entry['author'])}  {paint(moment(entry['created_at']), 'dim')}"
         yield from indented(entry["text"], indent + "  ")
+
+
+def commits(entries: Iterable[Record], indent: str = "") -> list[str]:
+    rows = (
+        [
+            (entry["commit"][:10], "cyan"),
+            (moment(entry["at"]), "dim"),
+            (one_line(entry["author"], 24), ""),
+            (entry["link"], "dim"),
+            (one_line(entry["subject"], 100), ""),
+        ]
+        for entry in entries
+    )
+    return aligned(rows, indent)
+
+
+def plan(issue: Record, indent: str = "") -> list[str]:
+    submitted = issue["plan"]
+    facts = {
+        "Standing": plan_standing(issue),
+        "Author": submitted.get("submitted_by"),
+        "Hash": str(submitted.get("hash"))[:12],
+        "Scope": ", ".join(gates.texts_of(submitted, "scope")) or "any file",
+        "Verdicts": ", ".join(gates.texts_of(submitted, "verdicts")),
+    }
+    rows = ([(name, "dim"), (one_line(str(fact)), "")] for name, fact in facts.items() if fact)
+    lines = [*aligned(rows, indent), "", *indented(str(submitted.get("text", "")), indent + "  ")]
+    if tradeoffs := submitted.get("tradeoffs"):
+        lines += ["", indent + paint("Trade-offs", "dim"), *indented(str(tradeoffs), indent + "  ")]
+    return lines
+
+
+def plan_standing(issue: Record) -> str:
+    verdict, approval = gates.plan_verdict(issue), issue.get("approval", {})
+    if verdict is None:
+        was_approved = approval.get("verdict") == "approved"
+        return "awaiting approval" + (", as it changed after the last one" if was_approved else "")
+    own = " (their own)" if approval.get("self") else ""
+    note = f": {approval['note']}" if "note" in approval else ""
+    return one_line(f"{verdict} by {approval.get('actor')}{own}{note}")
 
 
 def brief(value: object, width: int = 70) -> str:
@@ -97,6 +147,14 @@ def _facts(issue: Record, now: int) -> Iterator[tuple[str, str]]:
         yield "Claim", f"{claims.held_in_words(claim, now)} (token {claim['token']}{provisional})"
     elif "assignee" in issue:
         yield "Assignee", issue["assignee"]
+    if issue.get("gated") and "plan" not in issue:
+        yield "Gate", "needs an approved plan"
+    stages = [event for event in issue.get("events", ()) if event["type"] == "stage"]
+    if stages and "claim" in issue:
+        yield "Stage", str(stages[-1].get("stage"))
+    if landing := issue.get("landing"):
+        verdict = f": {landing['verdict']}" if "verdict" in landing else ""
+        yield "Landed", f"{str(landing.get('commit'))[:10]} by {landing.get('actor')}{verdict}"
     if issue.get("blocked_by"):
         yield "Blocked by", listed(issue["blocked_by"], 8)
     if issue.get("score"):

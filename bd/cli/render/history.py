@@ -53,12 +53,16 @@ def _change(field: str, old: Any, new: Any) -> str:
 def _name(field: str, item: object) -> str:
     if field == "dependencies" and isinstance(item, dict):
         return f"{item['depends_on_id']} ({item['type']})"
+    if field == "commits":
+        return _short(item)
     return item["field"] if field == "conflicts" and isinstance(item, dict) else brief(item, 40)
 
 
 def _particulars(event: Record) -> str:
     parts = [
-        f"{one_line(key).replace('_', ' ')} {_short(value)}"
+        _short(value)
+        if key == event["type"]
+        else f"{one_line(key).replace('_', ' ')} {_short(value)}"
         for key, value in event.items()
         if key not in _EVENT_BASICS and key != "note"
     ]
@@ -67,5 +71,7 @@ def _particulars(event: Record) -> str:
 
 
 def _short(value: object) -> str:
+    if isinstance(value, list):
+        return one_line(" ".join(map(str, value)), 100)
     is_hash = isinstance(value, str) and len(value) in (40, 64) and value.isalnum()
     return str(value)[:10] if is_hash else brief(value, 100)

@@ -1,0 +1,84 @@
+"""Turning what git hands a hook into a question for the Tracker."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from bd import Tracker
+from bd.errors import UsageError
+from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.links import RefUpdate
+
+USUAL = ("commit-msg", "pre-commit")
+# A hook would rather read a little more itself than wait for another bd.
+LOCK_TIMEOUT = 0.2
+
+
+def is_handled(name: str) -> bool:
+    """Scripts that beads left behind run every hook, and say so. That is no request for ours."""
+    return name in USUAL or (name in HOOKS and not os.environ.get("BD_GIT_HOOK"))
+
+
+def _commit_msg(tracker: Tracker, arguments: Sequence[str]) -> list[Record]:
+    return tracker.check_message(_read_message(arguments))
+
+
+def _pre_commit(tracker: Tracker, arguments: Sequence[str]) -> list[Record]:
+    return tracker.check_staged()
+
+
+def _prepare_commit_msg(tracker: Tracker, arguments: Sequence[str]) -> list[Record]:
+    source = arguments[1] if arguments[1:] else os.environ.get("PRE_COMMIT_COMMIT_MSG_SOURCE")
+    if source not in ("merge", "squash", "commit"):  # those messages come from other commits
+        draft = _read_message(arguments)
+        if (linked := tracker.with_trailer(draft)) != draft:
+            with open(arguments[0], "wb") as file:
+                file.write(linked.encode("utf-8", "surrogateescape"))
+    return []
+
+
+def _pre_push(tracker: Tracker, arguments: Sequence[str]) -> list[Record]:
+    updates: list[RefUpdate] = [(ref, _sha(old), _sha(new)) for _, new, ref, old in _rows(4)]
+    # The pre-commit framework reads stdin itself, and passes one branch on.
+    variables = os.environ
+    if not updates and (ref := variables.get("PRE_COMMIT_REMOTE_BRANCH")):
+        new = variables.get("PRE_COMMIT_TO_REF") or variables.get("PRE_COMMIT_LOCAL_BRANCH")
+        updates = [(ref, variables.get("PRE_COMMIT_FROM_REF"), new)]
+    return tracker.check_outgoing(updates)
+
+
+def _pre_receive(tracker: Tracker, arguments: Sequence[str]) -> list[Record]:
+    return tracker.check_incoming([(ref, _sha(old), _sha(new)) for old, new, ref in _rows(3)])
+
+
+HOOKS: dict[str, Callable[[Tracker, Sequence[str]], list[Record]]] = {
+    "commit-msg": _commit_msg,
+    "pre-commit": _pre_commit,
+    "prepare-commit-msg": _prepare_commit_msg,
+    "pre-push": _pre_push,
+    "pre-receive": _pre_receive,
+}
+
+
+def _read_message(arguments: Sequence[str]) -> str:
+    if not arguments:
+        raise UsageError("The message file is not named", 'Pass on git\'s arguments with "$@".')
+    with open(arguments[0], "rb") as file:
+        return file.read().decode("utf-8", "surrogateescape")
+
+
+def _rows(width: int) -> Iterator[list[str]]:
+    if sys.stdin and not sys.stdin.isatty():
+        for line in sys.stdin.buffer.read().decode("utf-8", "replace").split("\n"):
+            # The first field of a push is as it was typed, and may hold spaces.
+            if len(fields := line.strip().rsplit(" ", width - 1)) == width:
+                yield fields
+
+
+def _sha(field: str) -> str | None:
+    return field if field.strip("0") else None

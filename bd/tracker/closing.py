@@ -1,0 +1,66 @@
+"""Closing the issues whose work has reached the default branch."""
+
+from __future__ import annotations
+
+from bd.errors import InvalidInput, Refused
+from bd.formats import layout
+from bd.model.issue import Issue, is_live
+from bd.model.records import Identity, add_event, events_of
+from bd.model.values import Record
+from bd.store.arrivals import EVENT, Arrival
+from bd.store.transaction import Need, Transaction
+
+
+def close_arrived(tx: Transaction, arrivals: list[Arrival], branch: str) -> list[Record]:
+    """Close all that the usual rules allow, and warn of the rest. Returns `{id, title, commit}`."""
+    closed: list[Record] = []
+    warnings: dict[str, str] = {}
+    # One of them may wait for another, so go round while any succeeds.
+    while arrivals:
+        warnings = {}
+        for arrival in arrivals:
+            issue, sha = tx.find(arrival.key), arrival.commits[-1]
+            if issue is None or not _still_applies(arrival, issue):
+                continue
+            if obstacle := _close(tx, issue, arrival.commits, branch):
+                warnings[arrival.key] = f"{obstacle}, although {sha[:10]} is on {branch}."
+            else:
+                closed.append({"id": issue["id"], "title": issue["title"], "commit": sha})
+        if len(warnings) == len(arrivals):
+            break
+        arrivals = [arrival for arrival in arrivals if arrival.key in warnings]
+    for message in warnings.values():
+        tx.warn(message)
+    if closed:
+        tx.require(Need.CONFIRM)
+        tx.describe("close", *closed)
+    return closed
+
+
+def _still_applies(arrival: Arrival, issue: Issue) -> bool:
+    """A fetch may have brought another clone's close, and even a reopening."""
+    if arrival.landed:
+        return is_live(issue) and issue.get("landing", {}).get("commit") == arrival.landed
+    used = [event.get("commit") for event in events_of(issue, EVENT)]
+    return is_live(issue) and any(sha not in used for sha in arrival.commits)
+
+
+def _close(tx: Transaction, issue: Issue, shas: list[str], branch: str) -> str | None:
+    path, act = layout.issue_path(issue["id"]), tx.act
+    before = tx.document(path)
+    for sha in shas:
+        add_event(issue, act, EVENT, commit=sha, branch=branch)
+    issue.update(status="closed", close_reason=f"Merged into {branch} as {shas[-1][:10]}")
+    issue["commits"] = [*issue.get("commits", ()), *shas]
+    if claim := issue.get("claim"):
+        # The merge ends the claim on its holder's behalf, whoever happens to sync first.
+        tx.act = act._replace(who=Identity(claim["actor"], claim["worker"]))
+    try:
+        tx.save(issue)
+        tx.finish()
+    except (Refused, InvalidInput) as refusal:
+        tx.put_checked(path, before)
+        return refusal.message
+    finally:
+        tx.act = act
+    return None
