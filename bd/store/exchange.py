@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import random
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bd.errors import RemoteError
 from bd.formats import layout
-from bd.git.network import Declined, Limits, Stale, Unconfirmed, Unreachable
+from bd.git.network import Limits, Unreachable
 from bd.git.remote import Remote
 from bd.model import times
 from bd.store import opening, upkeep
 from bd.store.ledger import Ledger
 from bd.store.transaction import commit_message
-
-_DEADLINE_IN_TIMEOUTS = 4
-_LONGEST_PAUSE = 4.0
-_LOCK_SYMPTOMS = ("failed to update ref", "cannot lock", "incorrect old value", "already exists")
 
 
 class Exchange:
@@ -27,8 +21,7 @@ class Exchange:
         self._ledger = ledger
         self._git = ledger.git
         self.name = ledger.remote_name
-        self.timeout = ledger.network_timeout
-        limits = Limits(self.timeout, ledger.session.interactive)
+        limits = Limits(ledger.network_timeout, ledger.session.interactive)
         self._remote = Remote(ledger.git, self.name, ledger.ref, limits)
         self.integrator = Integrator(ledger)
         self.was_rewound = False
@@ -161,47 +154,3 @@ class Integrator:
         return self._git.commits.create(
             tree, [theirs, ours], message, act.now // times.SECOND
         ), renamed
-
-
-class Retry:
-    """Decides whether a failed push is worth another try, and spaces the tries out."""
-
-    def __init__(self, exchange: Exchange) -> None:
-        self._name = exchange.name
-        self._patience = _DEADLINE_IN_TIMEOUTS * exchange.timeout
-        self._started = self._last_try = time.monotonic()
-        self._losses = 0
-        self._refusals = 0
-
-    def pause(self) -> None:
-        """Wait a random part of a span that doubles with each lost race."""
-        now = time.monotonic()
-        if now - self._started > self._patience:
-            raise RemoteError(
-                f"{self._name} stayed too busy for {self._patience:g} seconds",
-                "Try again. With many agents, claim several issues at once: `bd next --count 5`.",
-                code="remote_busy",
-            )
-        self._losses += 1
-        span = min(_LONGEST_PAUSE, (now - self._last_try) * 2**self._losses)
-        time.sleep(random.SystemRandom().uniform(0, span))
-        self._last_try = time.monotonic()
-
-    def judge(self, fault: Declined | Unconfirmed, *, has_moved: bool) -> None:
-        """Raise unless the push failed because of a race, or may soon stop failing."""
-        is_race = isinstance(fault, Stale) or any(sign in str(fault) for sign in _LOCK_SYMPTOMS)
-        if is_race and has_moved:
-            self._refusals = 0
-            return
-        self._refusals += 1
-        may_pass = has_moved or isinstance(fault, Unconfirmed)
-        if self._refusals < (6 if is_race else 3 if may_pass else 1):
-            return
-        if isinstance(fault, Unconfirmed):
-            raise RemoteError(f"The push to {self._name} keeps breaking off: {fault}", "Try again.")
-        raise RemoteError(
-            f"{self._name} refused the push: {fault}",
-            "Ask for the right to push this branch, or carry the changes out with "
-            "`bd sync --to-bundle FILE`.",
-            code="push_refused",
-        )

@@ -12,8 +12,9 @@ from bd.git.network import Declined, Unconfirmed
 from bd.git.process import words_of
 from bd.model.text import counted
 from bd.store import opening, upkeep
-from bd.store.exchange import Exchange, Integrator, Retry
+from bd.store.exchange import Exchange, Integrator
 from bd.store.ledger import Ledger
+from bd.store.retry import Retry
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Traffic:
 def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
     """Fetch, merge and push until both sides agree."""
     exchange = Exchange(ledger)
-    retry = Retry(exchange)
+    retry = Retry(ledger)
     try:
         published = _fetch(ledger, exchange, traffic)
         while push and (tip := ledger.tip()) and tip != published:

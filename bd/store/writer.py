@@ -20,7 +20,8 @@ from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
 
 if TYPE_CHECKING:
-    from bd.store.exchange import Exchange, Retry
+    from bd.store.exchange import Exchange
+    from bd.store.retry import Retry
 
 T = TypeVar("T")
 
@@ -171,7 +172,7 @@ class _Writer(Generic[T]):
 
     def _consult_remote(self, attempt: _Attempt | None) -> Written[T] | None:
         """Push the attempt if there is one to push, else fetch. None means: decide again."""
-        from bd.git.network import Declined, Stale, Unconfirmed
+        from bd.git.network import Declined, Unconfirmed
 
         if attempt is None or attempt.base is None:
             return self._fetch()
@@ -193,7 +194,7 @@ class _Writer(Generic[T]):
                 self._in_doubt.pop()
                 self._ledger.git.objects.forget_unsaved()
             # A first push is a guess that nothing has changed; to lose it is not to lose a race.
-            if self.is_fresh or not isinstance(fault, Stale):
+            if self.is_fresh or isinstance(fault, Unconfirmed):
                 retry.pause()
             landed = self._fetch()
             if landed is None:
@@ -263,6 +264,6 @@ class _Writer(Generic[T]):
 
     @cached_property
     def _retry(self) -> Retry:
-        from bd.store.exchange import Retry
+        from bd.store.retry import Retry
 
-        return Retry(self._exchange)
+        return Retry(self._ledger)

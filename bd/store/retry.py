@@ -1,0 +1,82 @@
+"""Whether a failed push is worth another try, and how long to wait before it."""
+
+from __future__ import annotations
+
+import random
+import re
+import time
+
+from bd.errors import RemoteError
+from bd.git.network import Declined, Stale, Unconfirmed
+from bd.model import times
+from bd.store.ledger import Ledger
+
+_DEADLINE_IN_TIMEOUTS = 4
+_LONGEST_PAUSE = 20.0
+_TRIES_IN_A_BURST = 4
+_RECENT_SECONDS = 60
+_MOST_RECENT_COMMITS = 100
+_LOCK_SYMPTOMS = ("failed to update ref", "cannot lock", "incorrect old value", "already exists")
+
+
+class Retry:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._name = ledger.remote_name
+        self._patience = _DEADLINE_IN_TIMEOUTS * ledger.network_timeout
+        self._started = self._last_try = time.monotonic()
+        self._losses = 0
+        self._refusals = 0
+
+    def pause(self) -> None:
+        """Wait a random part of a span in which each contender could have had two tries.
+
+        The remote takes one push at a time, so a crowd that tries more often only wastes work.
+        """
+        now = time.monotonic()
+        waited = now - self._started
+        if waited > self._patience:
+            raise RemoteError(
+                f"{self._name} stayed too busy for {self._patience:g} seconds",
+                "Try again. With many agents, claim several issues at once: `bd next --count 5`.",
+                code="remote_busy",
+            )
+        self._losses += 1
+        # A try straight after another has little to catch up on, so it is quick and often wins.
+        # That favour goes to whoever has waited long.
+        is_overdue = waited > self._patience / 4
+        if not is_overdue or self._losses % _TRIES_IN_A_BURST == 0:
+            contenders = max(self._recent_writers(), 2**self._losses)
+            longest = min(_LONGEST_PAUSE, self._patience / 6) / (2 if is_overdue else 1)
+            span = min(longest, (now - self._last_try) * 2 * contenders)
+            time.sleep(random.SystemRandom().uniform(0, span))
+        self._last_try = time.monotonic()
+
+    def judge(self, fault: Declined | Unconfirmed, *, has_moved: bool) -> None:
+        """Raise unless the push failed because of a race, or may soon stop failing."""
+        is_race = isinstance(fault, Stale) or any(sign in str(fault) for sign in _LOCK_SYMPTOMS)
+        if is_race and has_moved:
+            self._refusals = 0
+            return
+        self._refusals += 1
+        may_pass = has_moved or isinstance(fault, Unconfirmed)
+        if self._refusals < (6 if is_race else 3 if may_pass else 1):
+            return
+        if isinstance(fault, Unconfirmed):
+            raise RemoteError(f"The push to {self._name} keeps breaking off: {fault}", "Try again.")
+        raise RemoteError(
+            f"{self._name} refused the push: {fault}",
+            "Ask for the right to push this branch, or carry the changes out with "
+            "`bd sync --to-bundle FILE`.",
+            code="push_refused",
+        )
+
+    def _recent_writers(self) -> int:
+        ledger, workers = self._ledger, set()
+        since, sha = ledger.session.now() // times.SECOND - _RECENT_SECONDS, ledger.seen()
+        for _ in range(_MOST_RECENT_COMMITS):
+            if sha is None or (commit := ledger.git.commits.read(sha)).time < since:
+                break
+            workers.update(re.findall(r"(?m)^Worker: .*", commit.message))
+            sha = next(iter(commit.parents), None)
+        return len(workers)
