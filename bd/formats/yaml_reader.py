@@ -29,7 +29,8 @@ def load(text: str) -> Any:
 
 def load_typed_by_hand(text: str) -> Any:
     """Like `load`, but `title: fix: login` and `title: see #12` mean what their author meant."""
-    lines = text.split("\n")
+    # Text pasted from a web page may have a no-break space after a key at the margin.
+    lines = re.sub("(?m)^(\\w+:)\u00a0", r"\1 ", text).split("\n")
     for _ in range(_MOST_REPAIRS):
         try:
             return _build(_fast_events("\n".join(lines)), lines)

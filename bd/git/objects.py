@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
@@ -45,6 +46,8 @@ class Objects:
         self.format = get_object_format(repository.hash_name)
         self._folder = os.path.join(repository.common_dir, "objects")
         self._store = DiskObjectStore(self._folder, object_format=self.format)
+        # Left to the interpreter's teardown, dulwich's open packs would print tracebacks.
+        weakref.finalize(self, self._store.close)
         self._unsaved: dict[str, tuple[int, bytes]] = {}
         self._at_hand: dict[str, tuple[int, bytes]] = {}
 

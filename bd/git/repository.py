@@ -138,6 +138,8 @@ class Repository:
             f"update {name} {new} {old}\n" if old else f"create {name} {new}\n"
             for name, (old, new) in moves.items()
         )
+        # Not every locale can pass every title as an argument.
+        reason = os.fsdecode(reason.replace("\0", " ").encode("utf-8", "replace"))
         command = ("-c", "core.fsync=reference", "update-ref", "-m", reason, "--stdin")
         deadline = time.monotonic() + 3 * _STALE_LOCK_SECONDS
         while (done := self.run(*command, stdin=script.encode(), outlive=True)).returncode:

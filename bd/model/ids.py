@@ -32,7 +32,7 @@ def check_id(text: str) -> str:
 
 
 def check_prefix(text: str) -> str:
-    prefix = text.strip().rstrip("-")
+    prefix = text.strip().rstrip("-.")
     if len(prefix) > 40 or not is_file_name(f"{prefix}-x"):
         raise InvalidInput(
             f"{quoted(text)} cannot be an id prefix",

@@ -75,6 +75,8 @@ def _apply_change(
     if kind == "issue":
         kept = {key: base[key] for key in ("id", "created_at", "updated_at")}
         edited = documents.check(path, {**kept, **_complete(tx, fields, base["id"])})
+        if same_birth(base, edited):  # YAML tools respell times
+            edited["created_at"] = base["created_at"]
         _check_allowed(base, edited, current)
     else:
         edited = documents.check(path, fields)

@@ -51,6 +51,7 @@ class Ledger:
         )
         # Documents just written, by blob, so that the index need not parse them again.
         self.parsed: dict[str, Record] = {}
+        self.is_checkout_trusted = False  # while set, reads look only at the files that they name
         self._index: Index | None = None
 
     @property
@@ -229,7 +230,8 @@ class Ledger:
         for reference in named:
             with suppress(BdError):
                 paths.append(view.file_column("path", view.resolve(reference)) or "")
-        return watch.touched_paths(self.index, self.checkout_root, paths, everything=everything)
+        scope = watch.ALL if everything else watch.NONE if self.is_checkout_trusted else watch.LIVE
+        return watch.touched_paths(self.index, self.checkout_root, paths, scope)
 
     def _close_index(self) -> None:
         if self._index is not None:

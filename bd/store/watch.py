@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from bd.store.index import Index
 
 MISSING = -1
+# Which files to look at, besides those named.
+ALL, LIVE, NONE = "1", "watched", "0"
 
 
 def stamp_of(status: os.stat_result) -> int:
@@ -24,9 +26,9 @@ def current_stamp(path: str) -> int:
         return MISSING
 
 
-def touched_paths(index: Index, root: str, named: Iterable[str], *, everything: bool) -> list[str]:
-    """The folders and files that differ from the record: of unclosed and `named` issues, or all."""
-    rows = index.rows(f"SELECT path, stamp FROM checkout{'' if everything else ' WHERE watched'}")
+def touched_paths(index: Index, root: str, named: Iterable[str], scope: str) -> list[str]:
+    """The folders and files that differ from the record, among those `named` or in `scope`."""
+    rows = index.rows(f"SELECT path, stamp FROM checkout WHERE {scope}")
     for path in named:
         rows += index.rows("SELECT path, stamp FROM checkout WHERE path = ?", (path,))
     if os.stat in os.supports_dir_fd:

@@ -76,6 +76,20 @@ class TrackerBase:
         with self._turn:
             self._ledger.close()
 
+    @contextmanager
+    def batch_reads(self) -> Iterator[None]:
+        """Look for hand edits once for all the reads in this block, which makes them much faster.
+
+        Other threads wait for the block to end. Other processes do not, so the ledger may change.
+        """
+        with self._using_ledger() as ledger:
+            ledger.read(lambda view: None)
+            was_trusted, ledger.is_checkout_trusted = ledger.is_checkout_trusted, True
+            try:
+                yield
+            finally:
+                ledger.is_checkout_trusted = was_trusted
+
     @property
     def identity(self) -> Identity:
         """The actor and worker that changes are made as."""

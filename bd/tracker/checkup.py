@@ -128,7 +128,7 @@ class Checkup:
         ledger = self._ledger
         if not ledger.is_writable or ledger.repository.is_checked_out(ledger.ref):
             return "Not checked, as bd cannot write it now"
-        touched = watch.touched_paths(ledger.index, ledger.checkout_root, (), everything=True)
+        touched = watch.touched_paths(ledger.index, ledger.checkout_root, (), watch.ALL)
         if files := [path for path in touched if not layout.is_folder(path)]:
             self._report(
                 "error",

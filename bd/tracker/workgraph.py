@@ -21,11 +21,11 @@ class WorkGraph:
         self._view = view
         self._nodes = readiness.load_nodes(view.index)
         facts = view.index.rows(
-            "SELECT key, type = 'epic', estimate, workable FROM issues WHERE live"
+            "SELECT key, type = 'epic', estimate, workable OR score FROM issues WHERE live"
         )
         self._epics = {key for key, is_epic, _, _ in facts if is_epic}
         self._estimates = {key: estimate for key, _, estimate, _ in facts if estimate is not None}
-        self._work = [key for key, _, _, is_workable in facts if is_workable]
+        self._work = [key for key, _, _, matters in facts if matters]
         self.schedule = Schedule(self._nodes, self._epics)
 
     def cycles(self) -> list[list[str]]:

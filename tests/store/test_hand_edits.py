@@ -189,3 +189,27 @@ def test_the_edit_command(solo, file, tmp_path, monkeypatch, new, code):
         kept = result.err.split()[-1]
         assert new in Path(kept).read_text()
         os.unlink(kept)
+
+
+def test_a_respelt_time_or_a_pasted_space_is_no_obstacle(solo, file):
+    born = solo.api.get("x")["created_at"]
+    text = file.read_text().replace(born, born.replace("Z", "+00:00"))
+    file.write_text(text.replace("title: x", "title:\u00a0Pasted"), encoding="utf-8")
+    issue = solo.api.get("x")
+    assert (issue["title"], issue["created_at"]) == ("Pasted", born)
+
+
+def test_an_edit_is_recorded_in_a_locale_that_cannot_spell_its_title(solo, file):
+    file.write_bytes(file.read_bytes().replace(b"title: x", "title: 検索".encode()))
+    only_ascii = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert solo.run("list", "--json", env=only_ascii).json[0]["title"] == "検索"
+
+
+def test_a_batch_of_reads_looks_for_edits_at_its_start_and_in_named_files(solo, file):
+    replace(file, "priority: 2", "priority: 1")
+    with solo.api.batch_reads():
+        replace(file, "priority: 1", "priority: 0")
+        assert solo.api.list()[0]["priority"] == 1
+        assert solo.api.get("x")["priority"] == 0
+    replace(file, "priority: 0", "priority: 4")
+    assert solo.api.list()[0]["priority"] == 4
