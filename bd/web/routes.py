@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -43,9 +44,11 @@ class Visit:
 
     def show(self, template: str, view: View, fault: BdError | None = None) -> Response:
         """A page. After a refusal it says why, and its forms hold what was typed."""
-        # The state comes first, so that a change made while the page is put together is not missed.
-        state, reader = self.site.state(), self.site.reader
-        context = {**view(reader, self.given), "needs_count": needs.count(reader), "state": state}
+        reader = self.site.reader
+        with reader.batch_reads():
+            # The state comes first, so that a change made in the meantime is not missed.
+            context = {"state": self.site.state(), "needs_count": needs.count(reader)}
+            context |= view(reader, self.given)
         if fault:
             return self._render(template, context, [Notice.of(fault)], _status_of(fault))
         return self._render(template, context, [], 200)
@@ -90,6 +93,9 @@ class Visit:
 
 
 def make_app(site: Site) -> Starlette:
+    # Windows' registry may call scripts plain text, which browsers then refuse to run.
+    mimetypes.add_type("text/javascript", ".js")
+
     def answer(handler: Handler, visit: Visit) -> Response:
         try:
             return handler(visit)

@@ -1,5 +1,6 @@
 """What pages hold, on large, odd and real ledgers."""
 
+import re
 import shutil
 from itertools import combinations
 from pathlib import Path
@@ -71,6 +72,36 @@ def test_text_is_shown_again_when_its_form_is_gone(solo, serve):
     board = serve(solo)
     reply = board.post("/needs-you", action="reject", form="decide", id="bd-a", text="Long thought")
     assert (reply.status, reply.text.count("Long thought")) == (400, 1)
+
+
+def edit_form(reply):
+    return dict(re.findall(r'<input [^>]*name="(\w+)" value="([^"]*)"', reply.text))
+
+
+def test_an_edit_is_stale_after_a_change_that_only_the_remote_knows(ana, bob, serve):
+    ana.add("a")
+    ana.api.sync()
+    board, path = serve(ana), "/issues/bd-a/edit"
+    form = edit_form(board.request(path))
+    bob.api.sync()
+    bob.api.update("a", labels=["theirs"])
+    bob.api.sync()
+    refusal = board.post(path, **form | {"title": "Mine"})
+    assert refusal.status == 409
+    assert board.post(path, **edit_form(refusal)).status == 303
+    assert [ana.api.get("a")[key] for key in ("title", "labels")] == ["Mine", ["theirs"]]
+
+
+def test_an_edit_survives_a_remote_that_is_away_and_saves_offline(ana, world, serve):
+    ana.add("a")
+    world.remote.rename(world.root / "away.git")
+    board, path = serve(ana), "/issues/bd-a/edit"
+    refusal = board.post(path, **edit_form(board.request(path)) | {"title": "Mine"})
+    assert (refusal.status, edit_form(refusal)["title"]) == (502, "Mine")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BD_OFFLINE", "1")
+        assert board.post(path, **edit_form(refusal)).status == 303
+    assert ana.api.get("a")["title"] == "Mine"
 
 
 def test_free_form_fields_may_hold_anything(solo, serve):
