@@ -1,3 +1,16 @@
-from bd.cli.main import run
+"""The `bd` program."""
 
-run()
+import gc
+
+
+def run() -> None:
+    # A command is short and makes few cycles, so it skips most of the collector's work. Much of
+    # that would fall during the imports.
+    gc.set_threshold(200_000)
+    from bd.cli.main import run_and_exit
+
+    run_and_exit()
+
+
+if __name__ == "__main__":
+    run()

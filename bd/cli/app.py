@@ -7,11 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from bd import Observer, Page, Tracker
+from bd import Observer, Page
 from bd.cli import beads_compat, streams
 from bd.cli.render.style import paint
 from bd.errors import BdError
@@ -19,6 +19,12 @@ from bd.model.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
+
+    from bd import Tracker
+    from bd.tracker.base import TrackerBase
+    from bd.tracker.finding import Finding
+
+Part = TypeVar("Part", bound="TrackerBase")
 
 SCHEMA_VERSION = 1
 # JSON allows these unescaped, but terminals obey them.
@@ -49,7 +55,19 @@ class App(Observer):
     def tracker(self) -> Tracker:
         return self.open_tracker()
 
+    @cached_property
+    def finder(self) -> Finding:
+        """The part of the Tracker that lists and shows, which loads in half the time."""
+        from bd.tracker.finding import Finding
+
+        return self.open_part(Finding)
+
     def open_tracker(self, **overrides: Any) -> Tracker:
+        from bd import Tracker
+
+        return self.open_part(Tracker, **overrides)
+
+    def open_part(self, part: type[Part], **overrides: Any) -> Part:
         options: dict[str, Any] = {
             "actor": self.actor,
             "worker": self.worker,
@@ -58,12 +76,12 @@ class App(Observer):
             "interactive": streams.is_terminal(sys.stdin) and streams.is_terminal(sys.stderr),
             "observer": self,
         }
-        return Tracker(self.directory or beads_compat.named_store(self.db), **(options | overrides))
+        return part(self.directory or beads_compat.named_store(self.db), **(options | overrides))
 
     def close(self) -> None:
         self._stop_bar()
-        if "tracker" in self.__dict__:
-            self.tracker.disconnect()
+        for name in self.__dict__.keys() & {"tracker", "finder"}:
+            getattr(self, name).disconnect()
 
     def emit(self, result: Any, lines: Lines) -> None:
         """Print a result: as JSON, or as the lines that `lines` makes of it."""

@@ -29,6 +29,23 @@ def _show_version(context: click.Context, parameter: click.Parameter, value: boo
         context.exit()
 
 
+def _show_help(context: click.Context, parameter: click.Parameter, value: bool) -> None:
+    if value and not context.resilient_parsing:
+        click.echo(context.get_help())
+        context.exit()
+
+
+# click's own would search for a translation of its text on every run.
+_HELP = click.Option(
+    ["-h", "--help"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_help,
+    help="Show this help.",
+)
+
+
 def global_options(*, hidden: bool) -> list[click.Parameter]:
     def option(*names: str, **settings: Any) -> click.Option:
         settings = {"hidden": hidden, "callback": _remember, **settings}
@@ -66,6 +83,9 @@ _GLOBAL_OPTIONS = global_options(hidden=True)
 
 class Lenient(click.Command):
     """Reads beads' spellings too, and completes from the ledger."""
+
+    def get_help_option(self, ctx: click.Context) -> click.Option | None:
+        return _HELP if self.add_help_option else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing:

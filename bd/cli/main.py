@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -19,19 +18,17 @@ INTERRUPTED = 130
 INTERNAL_ERROR = 70
 
 
-def run() -> None:
+def run_and_exit() -> None:
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if os.name == "posix" and getattr(sys, name) and not os.get_blocking(descriptor):
             from bd.cli import pipes
 
             pipes.wait_on(name)
     streams.prepare()
-    # A command is short and makes few cycles, so it skips the collector's work and the teardown.
-    gc.set_threshold(200_000)
     status = main(sys.argv[1:])
     with suppress(OSError, ValueError):
         sys.stderr.flush()
-    os._exit(status)
+    os._exit(status)  # the interpreter's teardown would take a tenth of a read's time
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -6,6 +6,7 @@ import re
 
 from bd.model.ids import is_file_name
 from bd.model.memory import file_stem
+from bd.model.values import sha256_of
 
 ROOT = ".ledger"
 CONFIG = f"{ROOT}/config.yaml"
@@ -14,9 +15,7 @@ MEMORIES = f"{ROOT}/memory"
 
 
 def issue_path(issue_id: str) -> str:
-    import hashlib
-
-    shard = hashlib.sha256(issue_id.lower().encode()).hexdigest()[:2]
+    shard = sha256_of(issue_id.lower())[:2]
     return f"{ISSUES}/{shard}/{issue_id.lower()}.yaml"
 
 

@@ -4,18 +4,32 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from bd.errors import NoLedger, StorageError
 from bd.git.files import flush_folder
-from bd.git.process import Completed, child_environment, finish, start_git, text_of, words_of
+from bd.git.process import (
+    Completed,
+    ask_git,
+    child_environment,
+    finish,
+    start_git,
+    text_of,
+    words_of,
+)
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 # Git holds a ref's lock for milliseconds. One this old was left by a process that died.
 _STALE_LOCK_SECONDS = 5
-_DISCOVERY = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]
+_DISCOVERY = (
+    ("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel"),
+    ("config", "-z", "--list"),
+)
 
 
 class Repository:
@@ -26,9 +40,8 @@ class Repository:
         # Only without a path does GIT_DIR, as a hook inherits it, say which repository is meant.
         environment = self.environment if path else {**os.environ, **self.environment}
         start = os.path.abspath(path or _working_directory())
-        located = start_git([*_DISCOVERY, "--show-toplevel"], start, environment)
-        configured = start_git(["config", "-z", "--list"], start, environment)
-        location, self._config = finish(located), _parse_config(finish(configured).stdout)
+        location, settings = ask_git(_DISCOVERY, start, environment)
+        self._config = _parse_config(settings.stdout)
         folders = [os.path.normpath(os.fsdecode(line)) for line in location.stdout.splitlines()]
         if len(folders) < 2 or not os.path.isabs(folders[0]):
             raise _not_found(start, location)
@@ -72,7 +85,7 @@ class Repository:
 
     def start(
         self, *arguments: str, environment: Mapping[str, str] | None = None, **options: object
-    ) -> subprocess.Popen[bytes]:
+    ) -> Popen[bytes]:
         work_tree = [f"--work-tree={self.work_tree}"] if self.work_tree else []
         return start_git(
             [f"--git-dir={self.git_dir}", *work_tree, *arguments],
@@ -89,7 +102,9 @@ class Repository:
         outlive: bool = False,
     ) -> Completed:
         """Run git. With `outlive` it finishes even if bd's process group is killed."""
-        source = subprocess.DEVNULL if stdin is None else subprocess.PIPE
+        from subprocess import DEVNULL, PIPE
+
+        source = DEVNULL if stdin is None else PIPE
         process = self.start(
             *arguments, environment=environment, stdin=source, start_new_session=outlive
         )

@@ -1,7 +1,5 @@
 """The settings that a ledger shares among its clones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

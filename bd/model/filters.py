@@ -1,7 +1,5 @@
 """Which issues a question is about."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Every write runs this, so it does without networkx, whose import costs more than
 here recurses: chains may be as long as the ledger.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The append-only parts of an issue: comments and events, and who makes them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from bd.errors import InvalidInput

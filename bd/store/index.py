@@ -31,7 +31,10 @@ CREATE TABLE issues (
 ) WITHOUT ROWID;
 CREATE INDEX issues_by_tail ON issues (tail);
 CREATE INDEX issues_by_status ON issues (status);
-CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until) WHERE live;
+CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until, live) WHERE live;
+CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, key)
+    WHERE live AND NOT blocked AND workable;
+CREATE INDEX issues_listed ON issues (priority, created DESC, key) WHERE live;
 CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
 CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;

@@ -57,7 +57,7 @@ class Ledger:
     @property
     def branch(self) -> str:
         name = self.repository.config("bd.branch") or DEFAULT_BRANCH
-        if not is_ref_name(name):
+        if name != DEFAULT_BRANCH and not is_ref_name(name):
             raise Refused(f"{quoted(name)} cannot name a branch", "Mend `git config bd.branch`.")
         return name
 

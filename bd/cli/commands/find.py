@@ -44,8 +44,8 @@ def ready(
       bd ready --label api --limit 5
     """
     where = options.as_filter(filters)
-    page = app.tracker.ready(where, limit=limit, sort=sort, include_deferred=include_deferred)
-    why = "" if page else app.tracker.why_nothing_ready(where)["message"]
+    page = app.finder.ready(where, limit=limit, sort=sort, include_deferred=include_deferred)
+    why = "" if page else app.finder.why_nothing_ready(where)["message"]
     if why and app.json:
         app.note(why)
 
@@ -94,9 +94,9 @@ def list_issues(
     if only_ready and reverse:
         raise click.UsageError("--ready cannot be reversed. Choose its order with --sort.")
     if only_ready:
-        page = app.tracker.ready(where, limit=limit, sort=sort)
+        page = app.finder.ready(where, limit=limit, sort=sort)
     else:
-        page = app.tracker.list(
+        page = app.finder.list(
             where, limit=limit, sort=sort, reverse=reverse, include_closed=include_closed
         )
     draw = lists.nested if tree else lists.table
@@ -120,7 +120,7 @@ def search(
     Example:
       bd search timeout '"token refresh"'
     """
-    page = app.tracker.search(" ".join(words), options.as_filter(filters), limit=limit, sort=sort)
+    page = app.finder.search(" ".join(words), options.as_filter(filters), limit=limit, sort=sort)
     app.emit_page(page, lambda: lists.table(page) or ["No issues match."], summary=summary)
 
 
@@ -135,7 +135,7 @@ def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
     Example:
       bd blocked --project bd-k7m2xq
     """
-    page = app.tracker.blocked(options.as_filter(filters), limit=limit)
+    page = app.finder.blocked(options.as_filter(filters), limit=limit)
     app.emit_page(
         page,
         lambda: (
@@ -159,8 +159,8 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
     Example:
       bd stale --expired
     """
-    where, now = options.as_filter(filters), app.tracker.now()
-    page = app.tracker.stale(where, days=days, expired_only=expired, limit=limit)
+    where, now = options.as_filter(filters), app.finder.now()
+    page = app.finder.stale(where, days=days, expired_only=expired, limit=limit)
 
     def remark(issue: Record) -> str:
         if issue["stale_reason"] == "lease_expired":

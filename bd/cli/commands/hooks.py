@@ -16,6 +16,7 @@ from bd.hooks import running
 from bd.model.faults import errors
 from bd.model.text import one_line, printable
 from bd.model.values import Record
+from bd.tracker.links import Links
 
 if TYPE_CHECKING:
     from bd.hooks.installing import Hooks
@@ -107,7 +108,7 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
     faults: list[Record] = []
     try:
         if running.is_handled(name):
-            with app.open_tracker(offline=True, lock_timeout=running.LOCK_TIMEOUT) as tracker:
+            with app.open_part(Links, offline=True, lock_timeout=running.LOCK_TIMEOUT) as tracker:
                 faults = running.HOOKS[name](tracker, arguments)
     except NoLedger:
         pass

@@ -20,11 +20,11 @@ def show(app: App, references: tuple[str, ...]) -> None:
     Example:
       bd show k7m
     """
-    issues = app.tracker.show(*references)
+    issues = app.finder.show(*references)
 
     def lines() -> Iterator[str]:
         for position, issue in enumerate(issues):
             yield from ["", ""] if position else []
-            yield from details.full(issue, app.tracker.now())
+            yield from details.full(issue, app.finder.now())
 
     app.emit(issues, lines)
