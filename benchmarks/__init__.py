@@ -1,0 +1,1 @@
+"""Benchmarks. Each figure is a ratio to something else timed in the same run."""

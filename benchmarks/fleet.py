@@ -1,0 +1,104 @@
+"""Clones that drain one ledger through `bd next` and `bd close`, as fast as they can."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from bd import Tracker
+from benchmarks import boards
+from benchmarks.timing import table
+from benchmarks.workshop import BD, Workshop, run
+
+_ISSUES = 200
+_NOTHING_READY = 4
+# (agents, round trip in seconds, issues a claim)
+_RUNS = [(1, 0, 1), (32, 0, 1), (1, 0.1, 1), (8, 0.1, 1), (32, 0.1, 1), (32, 0.1, 5)]
+
+
+class Shift(NamedTuple):
+    claimed: list[str]
+    waits: list[float]  # seconds that each command took
+    failures: list[str]
+    last_close: float
+
+
+def drain(workshop: Workshop) -> list[str]:
+    rows, alone = [], {}
+    for agents, round_trip, batch in _RUNS:
+        rate, shifts = run_fleet(workshop, agents, round_trip, batch)
+        claimed = [name for shift in shifts for name in shift.claimed]
+        waits = sorted(wait for shift in shifts for wait in shift.waits)
+        ratio = rate / alone.setdefault(round_trip, rate)
+        rows.append(
+            [
+                *(f"{round_trip * 1000:.0f} ms", agents, batch, f"{rate:.2f}", f"{ratio:.2f}"),
+                f"{waits[len(waits) // 2]:.1f} s, {waits[-1]:.1f} s",
+                len(claimed) - len(set(claimed)),
+                sum(len(shift.failures) for shift in shifts),
+            ]
+        )
+    header = ["Round trip", "Agents", "Issues a claim", "Issues a second", "Of one agent's rate"]
+    return table([*header, "A command: median, longest", "Double claims", "Failed commands"], rows)
+
+
+def run_fleet(
+    workshop: Workshop, agents: int, round_trip: float, batch: int
+) -> tuple[float, list[Shift]]:
+    board = [task._replace(blockers=[]) for task in boards.tasks(_ISSUES, closed_share=0)]
+    origin = workshop.ledger(board)
+    remote = workshop.publish(origin)
+    clones = [workshop.clone(remote) for _ in range(agents)]
+    for clone in clones:
+        run(clone, BD, "ready")
+        if round_trip:
+            _slow_down(clone, remote, round_trip)
+    os.sync()
+    started = time.monotonic()
+    with ThreadPoolExecutor(agents) as pool:
+        shifts = list(pool.map(lambda clone: _work(clone, batch), clones))
+    with Tracker(origin) as tracker:
+        tracker.sync()
+        if left := tracker.list().total:
+            print(f"{left} issues were not closed on the remote", file=sys.stderr)
+    return (_ISSUES - left) / (max(shift.last_close for shift in shifts) - started), shifts
+
+
+def _work(clone: Path, batch: int) -> Shift:
+    claimed, waits, failures, last_close = [], [], [], 0.0
+
+    def bd(*arguments: str) -> subprocess.CompletedProcess[str]:
+        started = time.monotonic()
+        done = subprocess.run([BD, *arguments], cwd=clone, capture_output=True, text=True)
+        waits.append(time.monotonic() - started)
+        # A close that could not be pushed exits 0 with a warning. Here that is a failure.
+        if done.returncode != _NOTHING_READY and (done.returncode or "kept here" in done.stderr):
+            failures.append(done.stderr)
+            print(done.stderr, file=sys.stderr)
+        return done
+
+    while len(failures) < 5:
+        done = bd("next", "--count", str(batch), "--json")
+        if done.returncode == _NOTHING_READY:
+            break
+        if names := [issue["id"] for issue in json.loads(done.stdout or "[]")]:
+            claimed += names
+            bd("close", *names)
+            last_close = time.monotonic()
+    return Shift(claimed, waits, failures, last_close)
+
+
+def _slow_down(clone: Path, remote: Path, round_trip: float) -> None:
+    """Reach the remote as if by SSH, through a pipe that delays each direction."""
+    ssh = remote.with_suffix(".bin") / "ssh"
+    if not ssh.exists():
+        ssh.parent.mkdir()
+        pipe = Path(__file__).with_name("slow_pipe.py")
+        ssh.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{pipe}" {round_trip} "$@"\n')
+        ssh.chmod(0o755)
+    run(clone, "git", "config", "core.sshCommand", ssh)
+    run(clone, "git", "remote", "set-url", "origin", f"far.invalid:{remote}")
