@@ -30,6 +30,7 @@ class CodeHistory:
         self._repository = repository
         self._ledger_branch = ledger_branch
         self._environment = dict(environment or {})
+        self._refs_are_files = repository.config("extensions.refstorage") in (None, "files")
 
     def branches(self) -> dict[str, str]:
         """The tip of each local and fetched branch, apart from the ledger's."""
@@ -41,15 +42,24 @@ class CodeHistory:
 
     def tips(self) -> set[str]:
         """Where code history ends: at the branches, and at each worktree's detached HEAD."""
-        tips, common = set(self.branches().values()), self._repository.common_dir
-        folders = [common]
-        with suppress(OSError), os.scandir(os.path.join(common, "worktrees")) as entries:
-            folders += [entry.path for entry in entries]
-        for folder in folders:
-            with suppress(OSError), open(os.path.join(folder, "HEAD"), "rb") as file:
-                if (head := file.read().strip()).isalnum():
-                    tips.add(head.decode())
-        return tips
+        return {*self.branches().values(), *self._detached_heads()}
+
+    def tips_mark(self) -> str | None:
+        """Changes whenever `tips` may have, and costs no process. None if git alone can tell."""
+        common = self._repository.common_dir
+        if not self._refs_are_files:
+            return None
+        marks = self._detached_heads()
+        for kind in ("heads", "remotes"):
+            for folder, _, names in os.walk(os.path.join(common, "refs", kind)):
+                start = folder[len(common) + 1 :].replace(os.sep, "/")
+                refs = filter(self._is_code, (f"{start}/{name}" for name in names))
+                marks += (f"{ref} {_content(common, ref)}" for ref in refs)
+        # Last, because git packs a ref before it removes the loose one.
+        with suppress(OSError):
+            packed = os.stat(os.path.join(common, "packed-refs"))
+            marks.append(f"{packed.st_ino} {packed.st_size} {packed.st_mtime_ns}")
+        return "\n".join(marks)
 
     def default_branch(self, remote: str | None) -> tuple[str, str] | None:
         """The name and tip of the remote's default branch as last fetched, or of the local one."""
@@ -83,9 +93,7 @@ class CodeHistory:
 
     def shallow_boundary(self) -> str:
         """The commits at which a shallow clone's history is cut, or nothing."""
-        with suppress(OSError), open(os.path.join(self._repository.common_dir, "shallow")) as file:
-            return file.read()
-        return ""
+        return _content(self._repository.common_dir, "shallow")
 
     def commits(self, revisions: Iterable[str], *options: str) -> list[Commit]:
         """Newest first, and never a parent before its child."""
@@ -162,12 +170,15 @@ class CodeHistory:
 
     def _symbolic_ref(self, name: str, folder: str | None = None) -> str:
         repository = self._repository
-        if repository.config("extensions.refstorage") not in (None, "files"):
+        if not self._refs_are_files:
             return _text(repository.run("symbolic-ref", "-q", name).stdout).strip()
-        path = os.path.join(folder or repository.common_dir, name)
-        with suppress(OSError), open(path, "rb") as file:
-            return _text(file.read()).partition("ref: ")[2].strip()
-        return ""
+        return _content(folder or repository.common_dir, name).partition("ref: ")[2]
+
+    def _detached_heads(self) -> list[str]:
+        folders = [self._repository.common_dir]
+        with suppress(OSError), os.scandir(os.path.join(folders[0], "worktrees")) as entries:
+            folders += [entry.path for entry in entries]
+        return [head for folder in folders if (head := _content(folder, "HEAD")).isalnum()]
 
     def _is_code(self, ref: str) -> bool:
         name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]
@@ -178,6 +189,12 @@ def without_fetching(repository: Repository, ledger_branch: str, *kept: str) -> 
     """For hooks: it keeps off the network, and passes on the `kept` variables that git set."""
     inherited = {name: os.environ[name] for name in kept if name in os.environ}
     return CodeHistory(repository, ledger_branch, _NO_FETCHING | inherited)
+
+
+def _content(folder: str, name: str) -> str:
+    with suppress(OSError), open(os.path.join(folder, name), "rb") as file:
+        return _text(file.read()).strip()
+    return ""
 
 
 def _text(output: bytes) -> str:

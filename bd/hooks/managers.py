@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from bd.hooks.running import BEADS_SIGN
+
 _LEFTHOOK_FILES = [
     f"{start}lefthook.{kind}"
     for start in ("", ".", ".config/")
@@ -39,8 +41,16 @@ def advice_for(name: str, folder: Path, work_tree: Path | None, git_dir: Path) -
 
 
 def by_hand(reason: str, script: Path) -> Advice:
-    line = f'if command -v bd >/dev/null; then bd hooks run {script.name} "$@" || exit 1; fi'
-    return Advice(reason, script, [line])
+    call = f'bd hooks run {script.stem} "$@"'
+    if script.is_file() and BEADS_SIGN.encode() in script.read_bytes():
+        call = f"{BEADS_SIGN}= {call}"
+    return Advice(reason, script, [f"if command -v bd >/dev/null; then {call} || exit 1; fi"])
+
+
+def calls_bd(text: bytes, name: str) -> bool:
+    """Whether a script or a manager's file runs bd's hook. Beads' own calls check nothing."""
+    start = f"{BEADS_SIGN}= " if BEADS_SIGN.encode() in text else ""
+    return bool(re.search(rf"(?m)^[^#\n]*{start}bd hooks run {name}".encode(), text))
 
 
 def may_go_by_its_name(script: bytes) -> bool:

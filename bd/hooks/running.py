@@ -10,14 +10,14 @@ from bd.errors import UsageError
 from bd.model.values import Record
 from bd.tracker.links import Links, RefUpdate
 
-USUAL = ("commit-msg", "pre-commit")
+BEADS_SIGN = "BD_GIT_HOOK"
 # A hook would rather read a little more itself than wait for another bd.
 LOCK_TIMEOUT = 0.2
 
 
 def is_handled(name: str) -> bool:
     """Scripts that beads left behind run every hook, and say so. That is no request for ours."""
-    return name in USUAL or (name in HOOKS and not os.environ.get("BD_GIT_HOOK"))
+    return name in HOOKS and not os.environ.get(BEADS_SIGN)
 
 
 def _commit_msg(tracker: Links, arguments: Sequence[str]) -> list[Record]:

@@ -36,7 +36,8 @@ def subject_of(message: str) -> str:
 
 def citations(message: str) -> dict[str, str]:
     """Each word that may be an id, as it is written, with the strongest way it is named."""
-    found = dict.fromkeys((word for word in re.findall(_WORD, message) if "-" in word), MENTION)
+    hyphenated = " ".join([word for word in message.split() if "-" in word])
+    found = dict.fromkeys((w for w in re.findall(_WORD, hyphenated) if "-" in w), MENTION)
     for groups in re.findall(_SUBJECT_LIST, subject_of(message)):
         found |= dict.fromkeys(_leading_names("".join(groups)), SUBJECT)
     for key, value in re.findall(_TRAILER, message):

@@ -64,12 +64,17 @@ class LinkCache:
     def linked(self, issue_ids: Iterable[str]) -> dict[str, list[Record]]:
         """The commits that name each issue, newest first, by its id in lower case."""
         keys = json.dumps([issue_id.lower() for issue_id in issue_ids])
-        now = {"tips": sorted(self._code.tips()), "shallow": self._code.shallow_boundary()}
+        mark, shallow = self._code.tips_mark(), self._code.shallow_boundary()
 
         def answer(database: sqlite3.Connection) -> list[Any]:
-            if _note(database, "scanned") != now:
-                database.execute("BEGIN IMMEDIATE")
-                self._catch_up(database, now)
+            if mark is None or _note(database, "mark") != [mark, shallow]:
+                now = {"tips": sorted(self._code.tips()), "shallow": shallow}
+                if mark is not None or _note(database, "scanned") != now:
+                    database.execute("BEGIN IMMEDIATE")
+                    self._catch_up(database, now)
+                    # A branch that moved meanwhile may be back where it was by the next look.
+                    is_steady = mark == self._code.tips_mark()
+                    _set_note(database, "mark", [mark, shallow] if is_steady else None)
             return database.execute(_LINKED, (keys,)).fetchall()
 
         found: dict[str, list[Record]] = {}

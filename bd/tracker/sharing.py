@@ -93,10 +93,12 @@ class Sharing(TrackerBase):
         from bd.store.arrivals import Arrivals
         from bd.store.link_cache import code_of
 
-        ledger = self._ledger
         try:
-            default = code_of(ledger).default_branch(ledger.remote_name)
-            arrivals = default and self._read(lambda v: Arrivals(ledger, v, default[1]).find())
+            with self._using_ledger() as ledger:
+                default = code_of(ledger).default_branch(ledger.remote_name)
+                arrivals = default and ledger.mending_index(
+                    lambda: Arrivals(ledger, ledger.view(), default[1]).find()
+                )
         except StorageError as fault:
             self._warn(f"No issue is closed from commits, because {fault.message}")
             return [], []

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from bd.git.code import CodeHistory
+from bd.store.arrivals import Arrivals
 
 from support.hooks import ONE, TWO, add_issues
 from support.world import ids, sync
@@ -103,6 +104,26 @@ def test_whoever_syncs_closes_it_once(ana, bob):
     ana.commit(f"Fix properly\n\nCloses: {ONE}")
     ana.git("push", "-q")
     assert closed(ana) == [ONE]
+
+
+def test_a_close_that_loses_the_race_is_decided_again(ana, bob, monkeypatch):
+    add_issues(ana)
+    sync(ana, bob)
+    ana.commit(f"Fix\n\nCloses: {ONE}")
+    ana.git("push", "-q")
+    bob.git("fetch", "-q")
+    find = Arrivals.find
+
+    def overtaken(arrivals):
+        monkeypatch.setattr(Arrivals, "find", find)
+        assert closed(ana) == [ONE]
+        ana.api.reopen(ONE)
+        ana.api.sync()
+        return find(arrivals)
+
+    monkeypatch.setattr(Arrivals, "find", overtaken)
+    assert closed(bob) == []
+    assert bob.tip() == ana.tip()
 
 
 def test_an_issue_that_was_closed_by_hand_and_reopened_stays_open(repo):

@@ -66,6 +66,15 @@ def test_links_follow_history_and_read_only_what_is_new(repo, monkeypatch):
     repo.git("reflog", "expire", "--expire=now", "--all")
     repo.git("gc", "-q", "--prune=now")
     assert links(repo) == [("One", "refs")]
+    repo.git("switch", "-q", "--detach")
+    repo.commit(f"Four ({ONE})")
+    assert len(links(repo)) == 2
+    repo.git("switch", "-q", "-c", "packed/deep")
+    repo.git("switch", "-q", "main")
+    repo.git("pack-refs", "--all")
+    assert len(links(repo)) == 2
+    repo.git("branch", "-q", "-D", "packed/deep")
+    assert links(repo) == [("One", "refs")]
     (repo.path / ".git/bd/links-1.sqlite").write_bytes(b"damaged" * 100)
     assert links(repo) == [("One", "refs")]
 

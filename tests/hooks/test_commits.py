@@ -243,10 +243,13 @@ def test_what_beads_left_behind_passes_in_silence(repo, world, monkeypatch):
     for words in (["post-merge", "0"], ["post-checkout", "a", "b", "1"], ["other", "--flag"]):
         assert repo.bd("hooks", "run", *words) == (0, "", "")
     assert world.repository("plain").bd("hooks", "run", "pre-commit") == (0, "", "")
-    repo.api.claim(ONE)
+    repo.api.update(ONE, gated=True, claim=True)
     (repo.path / "message").write_text("Fix\n")
+    stage(repo, {"a.py": "1"})
+    repo.bd("hooks", "run", "pre-commit", code=1)
     monkeypatch.setenv("BD_GIT_HOOK", "1")
-    assert repo.bd("hooks", "run", "prepare-commit-msg", "message") == (0, "", "")
+    for words in (["pre-commit"], ["prepare-commit-msg", "message"]):
+        assert repo.bd("hooks", "run", *words) == (0, "", "")
     assert (repo.path / "message").read_text() == "Fix\n"
 
 

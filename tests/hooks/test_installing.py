@@ -115,6 +115,15 @@ def test_a_global_hooks_path_is_not_edited(repo, home):
     assert "Take that out by hand" in repo.bd("hooks", "uninstall").out
 
 
+def test_beside_a_shared_script_of_beads(repo):
+    theirs = NO_WIP + 'export BD_GIT_HOOK=1\nbd hooks run commit-msg "$@"\n'
+    hook = executable(repo.path / ".beads/hooks/commit-msg", theirs)
+    repo.git("config", "core.hooksPath", ".beads/hooks")
+    executable(hook, theirs + "\n".join(advised(repo, hook.parent)["lines"]))
+    assert "No issue has the id" in refused(repo, *WRONG)
+    assert repo.json("hooks", "list")[0]["installed"]
+
+
 def test_husky(repo):
     run(repo, "husky")
     hook = executable(repo.path / ".husky/commit-msg", NO_WIP)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from bd import Closed
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint
 from bd.model import claims, gates, times
 from bd.model.issue import BLOCKING_EDGES, PARENT, PROSE_FIELDS
 from bd.model.text import counted, listed, one_line, printable
 from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd import Closed
 
 _MOST_COMMITS = 10
 

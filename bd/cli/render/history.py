@@ -60,14 +60,17 @@ def _name(field: str, item: object) -> str:
 
 def _particulars(event: Record) -> str:
     parts = [
-        _short(value)
-        if key == event["type"]
-        else f"{one_line(key).replace('_', ' ')} {_short(value)}"
+        f"{_label(event, key)} {_short(value)}".lstrip()
         for key, value in event.items()
         if key not in _EVENT_BASICS and key != "note"
     ]
     parts += [one_line(event["note"], 200)] if "note" in event else []
     return f": {', '.join(parts)}" if parts else ""
+
+
+def _label(event: Record, key: str) -> str:
+    """A key in words, without repeating the event's own name."""
+    return " ".join(word for word in one_line(key).split("_") if word != event["type"])
 
 
 def _short(value: object) -> str:
