@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
-from bd.errors import InvalidInput, NotFound
+from bd.errors import InvalidInput, NotFound, StorageError
 from bd.git.code import without_fetching
 from bd.model import links
 from bd.model.config import setting
@@ -64,14 +64,15 @@ class Verification:
         words = span.split()
         if not words or not span.isprintable() or any(word.startswith("-") for word in words):
             raise InvalidInput(f"{quoted(span)} is not a range", "Write it as origin/main..HEAD")
-        if self._ledger.repository.run("rev-parse", *words, "--").returncode:
+        try:
+            return self._code.commits(words)
+        except StorageError:
             is_shallow = self._code.shallow_boundary()
             raise NotFound(
                 f"This repository has no commits {quoted(span)}",
                 _WHOLE_HISTORY if is_shallow else "Check it with `git log`, or run `git fetch`.",
                 code="unknown_commit",
-            )
-        return self._code.commits(words)
+            ) from None
 
     def _unmerged(self, default: tuple[str, str] | None) -> list[Commit]:
         head = self._ledger.repository.head()

@@ -128,9 +128,10 @@ def test_verify_names_each_faulty_commit(repo, monkeypatch):
 
 
 def test_verify_refuses_what_is_no_range(repo):
-    for text in ("nope..HEAD", "", "HEAD\n--all"):
+    for text in ("nope..HEAD", f"{'0' * 40}..HEAD", "", "HEAD\n--all"):
         result = repo.bd("verify", text, code=1)
-        assert result.out == "" and "Hint:" in result.err
+        assert result.out == ""
+        assert "has no commits" in result.err or "is not a range" in result.err
 
 
 def test_verify_wants_recorded_commits_on_the_default_branch(ana, bob, world):

@@ -22,6 +22,7 @@ from support.hooks import (
     stage,
     typing,
 )
+from support.world import git
 
 
 @pytest.fixture
@@ -158,6 +159,15 @@ def test_a_ledger_of_a_later_format_lets_commits_through(repo):
     editing.git("push", "-q")
     install(repo)
     assert "has format 2" in accepted(repo, "-m", f"Fix ({UNKNOWN})")
+
+
+def test_a_hook_does_not_fetch_what_a_partial_clone_lacks(ana, world):
+    git(world.remote, "config", "uploadpack.allowFilter", "true")
+    partial = world.clone("partial", "--filter=blob:none", url=world.remote.as_uri())
+    install(partial, "commit-msg")
+    assert "Run `bd sync`" in accepted(partial, "-m", f"Fix ({UNKNOWN})")
+    partial.api.sync()
+    refused(partial, "-m", f"Fix ({UNKNOWN})")
 
 
 def test_init_changes_no_tracked_file_and_no_staged_work(world):

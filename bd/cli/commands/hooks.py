@@ -115,13 +115,20 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
     except Exception as failure:
         if app.verbose:
             raise
-        cause = failure.message if isinstance(failure, BdError) else repr(failure)
-        app.warn(f"bd skipped its {name} hook: {cause}")
+        app.warn(f"bd skipped its {name} hook: {_cause(failure)}")
     if app.json:
         app.emit({"ok": not errors(faults), "faults": faults}, list)
     elif faults:
         _report(name, faults)
     return refusal_code if errors(faults) else 0
+
+
+def _cause(failure: Exception) -> str:
+    if not isinstance(failure, BdError):
+        return f"{type(failure).__name__}: {failure}"
+    if failure.code == "missing_object":  # as in a partial clone, where bd has not yet run
+        return "Part of the ledger is not in this clone. Run `bd sync`."
+    return f"{failure.message}. {failure.hint}"
 
 
 def _report(name: str, faults: list[Record]) -> None:
