@@ -52,6 +52,7 @@ class Dependencies(TrackerBase):
     def remove_dependency(
         self, reference: str, depends_on: str, *, expected_revision: str | None = None
     ) -> Record:
+        """Remove the edges from the first issue to the second."""
         from bd.model.edges import remove_edges
 
         edge: Record = {}

@@ -188,6 +188,8 @@ class Editing(TrackerBase):
         )
 
     def undefer(self, *references: str, expected_revision: str | None = None) -> list[Record]:
+        """End the deferral of issues."""
+
         def change(tx: Transaction, issue: Issue) -> None:
             issue["defer_until"] = None
             if issue["status"] == "deferred":

@@ -34,6 +34,7 @@ class Finding(TrackerBase):
         return self.show(reference)[0]
 
     def comments(self, reference: str) -> list[Record]:
+        """An issue's comments, oldest first."""
         return self._read(lambda view: shapes.comments(view.issue(reference)), [reference])
 
     def labels(self) -> list[Record]:

@@ -44,11 +44,12 @@ class Memories(TrackerBase):
         }
 
     def recall(self, key: str) -> Record:
-        """`{key, value, found}`."""
+        """One note: `{key, value, found}`."""
         value = self.memories().get(key)
         return {"key": key, "value": value or "", "found": value is not None}
 
     def forget(self, key: str) -> Record:
+        """Remove a note."""
         from bd.formats.layout import memory_path
 
         path = memory_path(as_key(key))

@@ -22,6 +22,7 @@ CLONE_SETTINGS = {
     "bd.remote": DEFAULT_REMOTE,
     "bd.branch": DEFAULT_BRANCH,
     "bd.timeout": f"{DEFAULT_TIMEOUT:g}",
+    "bd.defaultBranch": None,
 }
 _FIXED = ("format", "conflicts")
 
@@ -87,8 +88,9 @@ class Settings(TrackerBase):
         return self._read(self._settings)
 
     def setting(self, key: str) -> Any:
+        """The value in force of one setting."""
         if key in CLONE_SETTINGS:
-            return self._ledger.repository.config(key) or CLONE_SETTINGS[key]
+            return self._ledger.repository.config(key.lower()) or CLONE_SETTINGS[key]
         settings = self.settings()
         if key not in settings:
             raise NotFound(f"No setting is named {quoted(key)}", "Run `bd config list`.")
@@ -127,7 +129,11 @@ class Settings(TrackerBase):
             remotes = ledger.repository.config_keys()
             if key == "bd.timeout" and text is not None:
                 read_timeout(text)
-            elif key == "bd.branch" and text is not None and not is_ref_name(text):
+            elif (
+                key in ("bd.branch", "bd.defaultBranch")
+                and text is not None
+                and not is_ref_name(text)
+            ):
                 raise InvalidInput(f"{quoted(text)} cannot name a branch", "Try `issues`.")
             elif (
                 key == "bd.remote"
@@ -137,7 +143,7 @@ class Settings(TrackerBase):
                 raise NotFound(
                     f"There is no remote {quoted(text)}", "See `git remote`, or use none."
                 )
-            ledger.repository.set_config(key, text)
+            ledger.repository.set_config(key.lower(), text)
         return {"key": key, "value": self.setting(key)}
 
     def _settings(self, view: View) -> Record:

@@ -38,7 +38,11 @@ _EVENT_WORDS = {
     "land": "landed it",
     "dispatch": "dispatched it",
     "take": "took the ticket",
+    "launch_failed": "could not launch its worker",
+    "launch_ended": "saw its worker end",
     "stage": "reached a stage",
+    "checkpoint": "recorded a checkpoint",
+    "merged": "saw its work merged",
 }
 
 
