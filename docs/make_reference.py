@@ -58,7 +58,8 @@ def _command(command: click.Command, name: str, parent: click.Context) -> Iterat
 
 
 def _options(command: click.Command, context: click.Context, skip: tuple[str, ...]) -> list[str]:
-    options = (it for it in command.params if not set(it.opts) & set(skip))
+    options = [it for it in command.params if isinstance(it, click.Option)]
+    options = [it for it in options if not set(it.opts) & set(skip)]
     records = [(row[0], it.help) for it in options if (row := it.get_help_record(context))]
     rows = ["| `{}` | {} |".format(*(cell.replace("|", "\\|") for cell in row)) for row in records]
     return ["", "| Option | |", "|---|---|", *rows] if rows else []

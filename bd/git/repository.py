@@ -137,13 +137,11 @@ class Repository:
 
     def read_ref(self, name: str) -> str | None:
         if self._refs_are_files:
-            # A loose ref outranks a packed one, so finding it saves a subprocess.
-            with suppress(OSError), open(os.path.join(self.common_dir, name), "rb") as file:
-                target = file.read(80).strip()
-                if len(target) in (40, 64) and target.isalnum():
-                    return target.decode()
-            if not self._may_exist(name):
-                return None
+            # Reading the files saves a process. Anything unusual in them is left to git.
+            with suppress(OSError):
+                target = self._stored_ref(name)
+                if target is None or (len(target) in (40, 64) and target.isalnum()):
+                    return target.decode() if target else None
         done = self.run("rev-parse", "-q", "--verify", name)
         return None if done.returncode else text_of(done.stdout)
 
@@ -184,9 +182,15 @@ class Repository:
                     return True
         return False
 
-    def _may_exist(self, name: str) -> bool:
-        places = (name, "packed-refs")
-        return any(os.path.exists(os.path.join(self.common_dir, place)) for place in places)
+    def _stored_ref(self, name: str) -> bytes | None:
+        # In this order, because git packs a ref before it removes the loose file.
+        with suppress(FileNotFoundError), open(os.path.join(self.common_dir, name), "rb") as file:
+            return file.read(80).strip()
+        packed = os.path.join(self.common_dir, "packed-refs")
+        with suppress(FileNotFoundError), open(packed, "rb") as file:
+            before, found, _ = file.read().partition(b" %s\n" % os.fsencode(name))
+            return before[-65:].rpartition(b"\n")[2] if found else None
+        return None
 
     def _clear_stale_lock(self, name: str) -> None:
         lock = os.path.join(self.common_dir, f"{name}.lock")

@@ -1,11 +1,7 @@
 """The hooks under real `git commit`."""
 
-import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
 
 import pytest
 
@@ -261,30 +257,3 @@ def test_what_beads_left_behind_passes_in_silence(repo, world, monkeypatch):
     for words in (["pre-commit"], ["prepare-commit-msg", "message"]):
         assert repo.bd("hooks", "run", *words) == (0, "", "")
     assert (repo.path / "message").read_text() == "Fix\n"
-
-
-@pytest.mark.parametrize(
-    "words",
-    [["hooks", "run", "commit-msg", "message"], ["hooks", "run", "pre-commit"], ["show", ONE]],
-)
-def test_hooks_and_show_are_warm_reads(ana, words):
-    add_issues(ana)
-    ana.commit(f"Fix ({ONE})")
-    ana.api.claim(ONE)
-    ana.api.sync()
-    ana.git("fetch", "-q")
-    (ana.path / "message").write_text(f"Fix a well-known fault\n\nRefs: {ONE}\n")
-    ana.bd(*words)
-    program = (
-        "import json, sys; started = []\n"
-        "sys.addaudithook(lambda event, _: event == 'subprocess.Popen' and started.append(1))\n"
-        "from bd.cli.main import main; status = main(sys.argv[1:])\n"
-        "print(json.dumps([status, len(started), list(sys.modules)]))"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", program, *words], cwd=ana.path, env=os.environ, capture_output=True
-    )
-    status, processes, modules = json.loads(done.stdout.splitlines()[-1])
-    assert (status, done.stderr) == (0, b"")
-    assert processes <= 3
-    assert not {"dulwich", "ruamel", "networkx", "rich"} & set(modules)

@@ -1,0 +1,80 @@
+"""Speed is guarded by counting work, never by timing it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+COUNTER = Path(__file__).parent / "support" / "counting.py"
+HEAVY = {"dulwich", "ruamel", "networkx", "rich"}
+
+
+class Cost(NamedTuple):
+    processes: list
+    files_parsed: int
+    modules: set
+
+    @property
+    def own_modules(self):
+        return [name for name in self.modules if name.startswith("bd.")]
+
+
+def cost(clone, command):
+    words = [sys.executable, COUNTER, *command.split()]
+    done = subprocess.run(words, cwd=clone.path, capture_output=True, text=True, check=True)
+    status, processes, parsed, modules = json.loads(done.stdout.splitlines()[-1])
+    assert (status, done.stderr) == (0, "")
+    return Cost(processes, parsed, set(modules))
+
+
+@pytest.fixture
+def busy(ana):
+    """A shared ledger with 600 issues, a linked commit, and packed refs."""
+    ana.load({"id": f"bd-n{n}", "status": "closed" if n % 3 else "open"} for n in range(600))
+    ana.commit("Begin (bd-n0)")
+    ana.api.sync()
+    ana.git("fetch", "-q")
+    ana.git("gc", "-q")
+    (ana.path / "message").write_text("Go on\n\nRefs: bd-n0\n")
+    return ana
+
+
+def test_a_warm_read_loads_little_parses_nothing_and_only_finds_the_repository(busy):
+    for command in (
+        *("ready --limit 20", "list", "show n0", "search n30 --json"),
+        *("hooks run commit-msg message", "hooks run pre-commit"),
+    ):
+        busy.bd(*command.split())
+        spent = cost(busy, command)
+        assert not spent.modules & {*HEAVY, "hashlib", "logging", "dataclasses"}, command
+        assert len(spent.own_modules) <= 58, command
+        assert spent.files_parsed == 0, command
+        assert len(spent.processes) <= (3 if "pre-commit" in command else 2), spent.processes
+
+
+def test_a_write_parses_nothing_and_leaves_the_next_read_warm(busy):
+    for command in ("create New", "update n0 -p 0", "dep add n3 n0", "close n6"):
+        spent = cost(busy, command)
+        assert spent.modules & HEAVY == {"dulwich"}, command
+        assert "dulwich.client" not in spent.modules, command
+        # Two find the repository, one stores the objects, and one moves the branch.
+        assert (len(spent.processes), spent.files_parsed) == (4, 0), spent.processes
+    assert not cost(busy, "ready").modules & HEAVY
+
+
+def test_a_claim_is_one_push_and_no_fetch(busy):
+    assert [it for it in cost(busy, "next").processes if "-pack" in it] == [
+        f"git receive-pack {busy.world.remote}"
+    ]
+
+
+def test_a_sync_parses_only_what_came_in(busy, bob):
+    bob.api.sync()
+    for number in range(3):
+        bob.api.comment(f"n{number}", "Seen")
+    bob.api.sync()
+    assert cost(busy, "sync").files_parsed == 3
+    assert not cost(busy, "ready").modules & HEAVY

@@ -1,0 +1,84 @@
+"""The manual's examples run, its links lead somewhere, and its references match the code."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from bd.cli.registry import cli
+from bd.model.issue import FIELDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text_of(page))
+
+
+def run(folder, *command):
+    done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
+
+
+@pytest.mark.parametrize("page", [it for it in PAGES if blocks(it, "sh")], ids=lambda it: it.name)
+def test_the_shell_examples_run(world, page):
+    clone = world.repository("project")
+    run(world.root, "git", "clone", "-q", "--bare", clone.path, world.remote)
+    clone.git("remote", "add", "origin", world.remote)
+    clone.git("fetch", "-q")
+    script = "\n".join(blocks(page, "sh"))
+    if "bd init" not in script:
+        clone.api.init("bd")
+    run(clone.path, "bash", "-euxo", "pipefail", "-c", script)
+    assert clone.api.count()["count"] > 0
+
+
+def test_the_python_example_runs(ana):
+    [example] = blocks(ROOT / "docs" / "python-api.md", "python")
+    assert run(ana.path, sys.executable, "-c", example) == "1 of 1\nNow ready: Build the API\n"
+
+
+def test_the_demo_plays_and_says_where_to_go_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    output = run(tmp_path, sys.executable, ROOT / "docs" / "demo.py")
+    assert "Now ready:" in output
+    assert "shop-" in run(re.search(r"cd (\S+)", output)[1], "bd", "ready")
+
+
+def test_the_references_are_current():
+    for page, wanted in runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["pages"]().items():
+        assert text_of(page) == wanted, "Run `make docs`."
+
+
+def test_every_command_has_an_example():
+    context = click.Context(cli)
+    pending = [cli.get_command(context, name) for name in cli.list_commands(context)]
+    for command in pending:
+        assert re.search(r"(?s)Example:.*\bbd ", command.help), command.name
+        pending += [it for it in getattr(command, "commands", {}).values() if not it.hidden]
+
+
+def test_the_format_page_names_every_stored_field_in_order():
+    rows = re.findall(r"(?m)^\| (`.*?) \|", text_of(ROOT / "docs" / "format.md"))
+    assert re.findall(r"`(\w+)`", " ".join(rows)) == list(FIELDS)
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", text_of(target).lower())
+                assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+        assert page.name == "README.md" or f"{page.name})" in text_of(ROOT / "README.md")
