@@ -8,9 +8,11 @@ from typing import Any
 
 import click
 
+from bd.cli.app import App
 from bd.cli.options import stacked
 from bd.errors import InvalidDocument, InvalidInput, UsageError
 from bd.formats.decoding import decode
+from bd.model import times
 from bd.model.values import MAX_FILE_BYTES
 
 STDIN = "-"
@@ -31,7 +33,11 @@ field_options = stacked(
     click.option("--acceptance", "acceptance_criteria", metavar="TEXT", help="When it is done."),
     click.option("--notes", metavar="TEXT", help="Working notes."),
     click.option(
-        "-e", "--estimate", "estimated_minutes", metavar="MINUTES", help="How long it takes."
+        "-e",
+        "--estimate",
+        "estimated_minutes",
+        metavar="TIME",
+        help="How long it takes: minutes, or as in 2h.",
     ),
     click.option(
         "--due", "due_at", metavar="DATE", help="When it is due: 2027-01-31, +3d, tomorrow."
@@ -63,6 +69,15 @@ def as_fields(options: dict[str, Any], *, replacing: bool = False) -> dict[str, 
                     f'To clear it, use --{name} "".',
                 )
     return fields
+
+
+def warn_of_past_deferral(app: App, until: str | None) -> bool:
+    """Say so if the date that was typed defers nothing."""
+    now = app.tracker.now()
+    if not until or times.parse_when(until, now) > now:
+        return False
+    app.warn(f"{until} has already passed, so it keeps nothing out of `ready`.")
+    return True
 
 
 def text_argument(words: Sequence[str], file: str | None, what: str) -> str:

@@ -13,6 +13,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
 
 
+class Whole(click.types.IntParamType):
+    """A number in a range. click's IntRange would print `[x>=0]` in the help."""
+
+    name = "integer"
+
+    def __init__(self, least: int, most: int | None = None) -> None:
+        self._least, self._most = least, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        number: int = click.INT.convert(value, param, ctx)
+        if number < self._least:
+            self.fail(f"{number} is less than {self._least}.", param, ctx)
+        if self._most is not None and number > self._most:
+            self.fail(f"{number} is more than {self._most}.", param, ctx)
+        return number
+
+
 def stacked(*decorators: Decorator[Any]) -> Decorator[Any]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
@@ -22,8 +39,12 @@ def stacked(*decorators: Decorator[Any]) -> Decorator[Any]:
     return decorate
 
 
-def _split(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+def split(*given: str) -> list[str]:
     return [word.strip() for value in given for word in value.split(",") if word.strip()]
+
+
+def _split(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return split(*given)
 
 
 def words(*names: str, **settings: Any) -> Decorator[Any]:
@@ -46,14 +67,14 @@ def issue(name: str = "reference", metavar: str = "ID", **settings: Any) -> Deco
     return click.argument(name, metavar=metavar, **settings)
 
 
-def limit(default: int | None, shown: str | None = None) -> Decorator[Any]:
+def limit(default: int | None, shown: str | None = None, of: str = "issues") -> Decorator[Any]:
     return click.option(
         "-n",
         "--limit",
-        type=click.IntRange(min=0),
+        type=Whole(0),
         metavar="N",
         default=default,
-        help=f"Show at most N issues, or all with 0. Default: {shown or default}.",
+        help=f"Show at most N {of}, or all with 0. Default: {shown or default}.",
     )
 
 
@@ -67,12 +88,16 @@ force = click.option(
 expected_revision = click.option(
     "--expected-revision", metavar="REV", help="Refuse if the issue has changed since REV."
 )
+blocking_edges = stacked(
+    words("--blocked-by", metavar="A,B", help="Issues that it waits for."),
+    words("--blocks", metavar="A,B", help="Issues that wait for it."),
+)
 
 statuses = words(
     "-s", "--status", "statuses", metavar="A,B", help="Statuses, grouped in this order."
 )
 filters = stacked(
-    click.option("-p", "--priority", metavar="N", help="Only this priority."),
+    words("-p", "--priority", metavar="N,M", help="Only these priorities."),
     words("-t", "--type", "types", metavar="A,B", help="Only these types."),
     click.option("-a", "--assignee", metavar="NAME", help="Only this assignee."),
     click.option("-u", "--unassigned", is_flag=True, help="Only issues with no assignee."),

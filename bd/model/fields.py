@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -25,7 +26,7 @@ class IssueFields(TypedDict, total=False):
     assignee: str | None
     owner: str | None
     labels: Sequence[str] | None
-    estimated_minutes: int | str | None
+    estimated_minutes: int | str | None  # or a length of time, such as `2h`
     due_at: str | None
     defer_until: str | None
     external_ref: str | None
@@ -49,6 +50,8 @@ def set_fields(issue: Issue, fields: Mapping[str, Any], now: int) -> None:
             continue
         if name in ("due_at", "defer_until") and value:
             value = times.to_stamp(times.parse_when(str(value), now))
+        elif name == "estimated_minutes" and isinstance(value, str) and value[-1:].isalpha():
+            value = math.ceil(times.parse_duration(value) / times.MINUTE)
         elif name == "metadata" and value:
             merged = {**issue.get("metadata", {}), **_as_object(value)}
             value = {key: inner for key, inner in merged.items() if inner is not None}

@@ -12,7 +12,7 @@ class Filter(NamedTuple):
 
     statuses: Sequence[str] = ()
     types: Sequence[str] = ()
-    priority: int | str | None = None
+    priority: int | str | Sequence[int | str] | None = None  # one, or any of several
     priority_min: int | str | None = None
     priority_max: int | str | None = None
     assignee: str | None = None
@@ -29,7 +29,7 @@ class Filter(NamedTuple):
     blocked: bool | None = None
     claimed: bool | None = None
     awaiting_approval: bool = False
-    created_after: str | None = None
+    created_after: str | None = None  # in these six, `3d` means three days ago
     created_before: str | None = None
     updated_after: str | None = None
     updated_before: str | None = None

@@ -49,10 +49,13 @@ def to_local(instant: int) -> datetime:
         return moment
 
 
-def parse_when(text: str, now: int) -> int:
-    """Read a time as people type it: `+3d`, `2027-01-31`, RFC 3339, `tomorrow`, `next monday`."""
+def parse_when(text: str, now: int, *, looking_back: bool = False) -> int:
+    """Read a time as people type it: `+3d`, `2027-01-31`, RFC 3339, `tomorrow`, `next monday`.
+
+    A bare `3d` or `monday` lies ahead or, when `looking_back`, behind.
+    """
     try:
-        moment = _read_relative(" ".join(text.lower().split()), to_local(now))
+        moment = _read_relative(" ".join(text.lower().split()), to_local(now), looking_back)
         return _instant_of((moment or _read_stamp(text.strip())).astimezone(timezone.utc))
     except (ValueError, OverflowError, OSError):
         raise InvalidInput(
@@ -79,6 +82,13 @@ def parse_duration(text: str) -> int:
 def parse_seconds(text: str) -> float:
     """Read a length of time in which a bare number means seconds."""
     return parse_duration(text if text[-1:].isalpha() else f"{text}s") / SECOND
+
+
+def is_overdue(due: str, now: int) -> bool:
+    """A date without a time is stored as its midnight, and lasts until that day is over."""
+    instant = to_instant(due)
+    local = to_local(instant)
+    return now >= instant + (DAY if local.hour == local.minute == local.second == 0 else 0)
 
 
 def spoken(length: int) -> str:
@@ -111,11 +121,13 @@ def _read_stamp(stamp: str) -> datetime:
     return moment
 
 
-def _read_relative(words: str, now: datetime) -> datetime | None:
+def _read_relative(words: str, now: datetime, looking_back: bool) -> datetime | None:
     days = {"yesterday": -1, "now": 0, "today": 0, "tomorrow": 1, "next week": 7}
     if words in days:
         moment = now + timedelta(days=days[words])
         return moment if words == "now" else _midnight(moment)
+    if looking_back and words in _WEEKDAYS:
+        return _midnight(now - timedelta(days=(now.weekday() - _WEEKDAYS.index(words)) % 7))
     weekday = words.removeprefix("next ")
     if weekday in _WEEKDAYS:
         ahead = (_WEEKDAYS.index(weekday) - now.weekday() - 1) % 7 + 1
@@ -124,6 +136,8 @@ def _read_relative(words: str, now: datetime) -> datetime | None:
     if not match:
         return None
     number, unit = int(match[1]), match[2]
+    if looking_back and words[0].isdigit():
+        number = -number
     if unit in "hdw":
         return now + number * _UNITS[unit] * _MICROSECOND
     from dateutil.relativedelta import relativedelta

@@ -148,8 +148,12 @@ class Selection:
         if types := [as_type(word) for word in _many(wanted.types)]:
             self._check_words("type", types)
             self._among("type", types)
-        bounds = {"=": wanted.priority, ">=": wanted.priority_min, "<=": wanted.priority_max}
-        for comparison, priority in bounds.items():
+        if wanted.priority is not None:
+            given = wanted.priority
+            several = given if isinstance(given, list | tuple) else [given]
+            if priorities := [as_priority(each) for each in several]:
+                self.where(f"priority IN ({', '.join('?' * len(priorities))})", *priorities)
+        for comparison, priority in ((">=", wanted.priority_min), ("<=", wanted.priority_max)):
             if priority is not None:
                 self.where(f"priority {comparison} ?", as_priority(priority))
         if wanted.assignee:
@@ -193,7 +197,8 @@ class Selection:
         for column in ("created", "updated", "closed"):
             for side, comparison in (("after", ">="), ("before", "<")):
                 if when := getattr(self._wanted, f"{column}_{side}"):
-                    self.where(f"{column} {comparison} ?", times.parse_when(when, self._view.now))
+                    instant = times.parse_when(when, self._view.now, looking_back=True)
+                    self.where(f"{column} {comparison} ?", instant)
 
 
 def order_for(name: str, now: int, *, reverse: bool = False) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound
@@ -37,17 +38,34 @@ class Dependencies(TrackerBase):
         expected_revision: str | None = None,
     ) -> Record:
         """Make the first issue wait for the second, or be its child, or just point to it."""
+        return self.add_dependencies(
+            reference, [depends_on], edge_type, expected_revision=expected_revision
+        )[0]
+
+    def add_dependencies(
+        self,
+        reference: str,
+        depends_on: Sequence[str],
+        edge_type: str = BLOCKS,
+        *,
+        expected_revision: str | None = None,
+    ) -> list[Record]:
+        """Like `add_dependency`, with an edge to each of several issues, in one commit."""
         from bd.model.edges import add_edge
         from bd.tracker.drafting import target_id
 
-        edge = {"type": edge_kind(edge_type.strip())}
+        kind = edge_kind(edge_type.strip())
+        given = [depends_on] if isinstance(depends_on, str) else depends_on
+        targets: list[str] = []
 
         def change(tx: Transaction, issue: Issue) -> None:
-            edge["depends_on_id"] = target_id(tx, depends_on)
-            add_edge(issue, edge["depends_on_id"], edge["type"], tx.act)
+            targets[:] = dict.fromkeys(target_id(tx, other) for other in given)
+            for target in targets:
+                add_edge(issue, target, kind, tx.act)
 
         [issue] = self._change("link", [reference], change, expected_revision=expected_revision)
-        return _edge_receipt("added", issue, edge)
+        edges = ({"type": kind, "depends_on_id": target} for target in targets)
+        return [_edge_receipt("added", issue, edge) for edge in edges]
 
     def remove_dependency(
         self, reference: str, depends_on: str, *, expected_revision: str | None = None
@@ -172,6 +190,7 @@ class Dependencies(TrackerBase):
                 "effective_priority": shape["effective_priority"],
                 "is_ready": is_ready,
                 "is_blocked": shape["is_blocked"],
+                "blocked_by": shape.get("blocked_by", []),
                 "unmet_blockers": [other for other in blockers if is_live(other)],
                 "met_blockers": [other for other in blockers if not is_live(other)],
                 "dependents": shapes.linked(self._ledger, view, waiters),

@@ -55,6 +55,18 @@ def link(
     return issue
 
 
+def add_blocking_edges(
+    tx: Transaction, issue: Issue, blocked_by: Sequence[str], blocks: Sequence[str]
+) -> None:
+    """Make a stored issue wait for some, and others wait for it. The caller saves the issue."""
+    for target in FIELDS["labels"](blocked_by):
+        edges.add_edge(issue, target_id(tx, target), BLOCKS, tx.act)
+    for target in FIELDS["labels"](blocks):
+        waiter = tx.issue(target)
+        edges.add_edge(waiter, issue["id"], BLOCKS, tx.act)
+        tx.save(waiter)
+
+
 def target_id(tx: Transaction, reference: str) -> str:
     """The id that an edge should hold. One into another tracker is taken as it is."""
     return reference if reference.startswith(edges.EXTERNAL) else str(tx.issue(reference)["id"])
@@ -105,8 +117,13 @@ def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[I
             f"{source}: {renamed.message}", "Remove one of these edges.", code="cycle"
         ) from None
     except BdError as fault:
-        message = f"{source}: {quoted(entry.name)}: {fault.message}"
-        raise InvalidInput(message, fault.hint, code=fault.code) from None
+        message = f"{quoted(entry.name)}: {fault.message}"
+        for issue_id, planned in zip(made, plan, strict=False):
+            if not planned.issue_id:  # a new id means nothing to the plan's author
+                message = message.replace(issue_id, quoted(planned.name))
+        is_about_drafts = any(issue_id in fault.hint for issue_id in made)
+        hint = "Mend the plan and try again." if is_about_drafts else fault.hint
+        raise InvalidInput(f"{source}: {message}", hint, code=fault.code) from None
     issues = [tx.issue(issue_id) for issue_id in made]
     tx.describe("create plan", issues[0])
     return issues

@@ -29,6 +29,22 @@ def test_anything_else_is_refused(text):
         times.parse_when(text, FRIDAY)
 
 
+def test_looking_back_a_bare_span_or_weekday_lies_behind():
+    for text, stamp in {
+        "1d": "2027-01-28T10:00:00Z",
+        "-1d": "2027-01-28T10:00:00Z",
+        "+1d": "2027-01-30T10:00:00Z",
+        "monday": "2027-01-25T00:00:00Z",
+        "next monday": "2027-02-01T00:00:00Z",
+    }.items():
+        assert times.to_stamp(times.parse_when(text, FRIDAY, looking_back=True)) == stamp
+
+
+def test_a_due_day_lasts_until_it_is_over():
+    dues = ("2027-01-28T00:00:00Z", "2027-01-29T00:00:00Z", "2027-01-29T09:00:00Z")
+    assert [times.is_overdue(due, FRIDAY) for due in dues] == [True, False, True]
+
+
 def test_in_a_length_of_time_m_means_minutes():
     assert times.parse_duration("1h 30m") == 90 * times.MINUTE
     for text in ("30", "0s", "-1h", "99999w"):

@@ -17,6 +17,7 @@ from bd.tracker.results import receipt_of
 _text = options.stacked(
     options.issue(),
     click.argument("words", metavar="[TEXT]", nargs=-1),
+    click.option("-m", "--message", metavar="TEXT", help="The text, if it is not the argument."),
     click.option("-f", "--file", metavar="FILE", help="Read the text from FILE, or - for stdin."),
     click.option("--stdin", is_flag=True, help="Read the text from stdin."),
     options.expected_revision,
@@ -26,9 +27,7 @@ _text = options.stacked(
 @command()
 @_text
 @click.option("-a", "--author", metavar="NAME", help="Sign it as NAME.")
-def comment(
-    app: App, reference: str, words: tuple[str, ...], file: str | None, stdin: bool, **settings: Any
-) -> None:
+def comment(app: App, reference: str, **settings: Any) -> None:
     """Add a comment to an issue
 
     Anyone may comment, whoever holds the issue.
@@ -36,7 +35,7 @@ def comment(
     Example:
       bd comment bd-k7m2xq "It happens only with an empty cache"
     """
-    text = inputs.text_argument(words, inputs.STDIN if stdin else file, "comment")
+    text = _take_text(settings, "comment")
     added = app.tracker.comment(reference, text, **settings)
     app.confirm(added, lambda: [f"Commented on {added['issue_id']}"])
 
@@ -55,9 +54,7 @@ def comments(app: App, reference: str) -> None:
 
 @command()
 @_text
-def note(
-    app: App, reference: str, words: tuple[str, ...], file: str | None, stdin: bool, **settings: Any
-) -> None:
+def note(app: App, reference: str, **settings: Any) -> None:
     """Add a line to an issue's notes
 
     Notes are a field that can be rewritten later. A comment is signed, and stays.
@@ -65,7 +62,7 @@ def note(
     Example:
       bd note bd-k7m2xq "Parser done; the tests are next"
     """
-    text = inputs.text_argument(words, inputs.STDIN if stdin else file, "note")
+    text = _take_text(settings, "note")
     issue = app.tracker.note(reference, text, **settings)
     app.confirm(issue, lambda: [lists.headline("Noted on", issue)])
 
@@ -78,29 +75,35 @@ label = Group(
       bd label add bd-k7m2xq bd-9wd4fa api
     """,
 )
-_ids_then_label = options.stacked(options.issues, click.argument("name", metavar="LABEL"))
+_ids_then_label = options.stacked(options.issues, click.argument("name", metavar="LABEL[,LABEL]"))
 
 
 @command("add", group=label)
 @_ids_then_label
 def add_label(app: App, references: tuple[str, ...], name: str) -> None:
-    """Give issues a label
+    """Give issues labels
 
     Example:
-      bd label add bd-k7m2xq api
+      bd label add bd-k7m2xq api,urgent
     """
-    _report(app, "added", name, app.tracker.update(*references, add_labels=[_checked(name)]))
+    names = _labels_in(name)
+    _report(app, "added", names, app.tracker.update(*references, add_labels=names))
 
 
 @command("remove", group=label)
 @_ids_then_label
 def remove_label(app: App, references: tuple[str, ...], name: str) -> None:
-    """Take a label off issues
+    """Take labels off issues
 
     Example:
       bd label remove bd-k7m2xq needs-human
     """
-    _report(app, "removed", name, app.tracker.update(*references, remove_labels=[_checked(name)]))
+    # An import or a hand edit can bring a label that holds a comma.
+    is_whole = "," in name and any(
+        name in i.get("labels", ()) for i in app.tracker.show(*references)
+    )
+    names = [name] if is_whole else _labels_in(name)
+    _report(app, "removed", names, app.tracker.update(*references, remove_labels=names))
 
 
 @command("list", group=label)
@@ -127,16 +130,27 @@ def list_all_labels(app: App) -> None:
     app.emit(totals, lambda: aligned(rows) or ["No labels."])
 
 
-def _checked(name: str) -> str:
-    if not name.strip():
+def _take_text(settings: dict[str, Any], what: str) -> str:
+    """Remove the options that give the text from `settings`, and return the text."""
+    words, message, file, stdin = map(settings.pop, ("words", "message", "file", "stdin"))
+    if words and message is not None:
+        raise click.UsageError(f"The {what} is given twice.")
+    typed = words if message is None else [message]
+    return inputs.text_argument(typed, inputs.STDIN if stdin else file, what)
+
+
+def _labels_in(typed: str) -> list[str]:
+    if not (names := options.split(typed)):
         raise click.UsageError("A label cannot be empty.")
-    return name
+    return list(dict.fromkeys(names))
 
 
-def _report(app: App, status: str, name: str, issues: list[dict[str, Any]]) -> None:
+def _report(app: App, status: str, names: list[str], issues: list[dict[str, Any]]) -> None:
     result = [
         {"status": status, "issue_id": issue["id"], "label": name, **receipt_of(issue)}
         for issue in issues
+        for name in names
     ]
-    verb = f"Added {one_line(name)} to" if status == "added" else f"Removed {one_line(name)} from"
+    shown = one_line(", ".join(names))
+    verb = f"Added {shown} to" if status == "added" else f"Removed {shown} from"
     app.confirm(result, lambda: lists.outcomes(verb, issues))

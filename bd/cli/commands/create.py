@@ -10,23 +10,26 @@ from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import lists
-from bd.model.text import counted, one_line
+from bd.errors import UsageError
+from bd.model.text import counted, one_line, quoted
 from bd.model.values import MAX_FILE_BYTES
 
 _labels = options.words(
     "-l", "--label", "--labels", "--tag", "labels", metavar="A,B", help="Labels."
 )
+_fields_and_edges = options.stacked(
+    inputs.field_options,
+    _labels,
+    click.option("--parent", metavar="ID", help="The epic or issue that it belongs to."),
+    options.blocking_edges,
+    options.words("--deps", metavar="TYPE:ID", help="Other edges, as in discovered-from:ID."),
+)
 
 
 @command()
-@click.argument("title_argument", metavar="[TITLE]", required=False)
+@click.argument("words", metavar="[TITLE]", nargs=-1)
 @click.option("--title", metavar="TEXT", help="The title, if it is not the argument.")
-@inputs.field_options
-@_labels
-@click.option("--parent", metavar="ID", help="The epic or issue that it belongs to.")
-@options.words("--blocked-by", metavar="A,B", help="Issues that it waits for.")
-@options.words("--blocks", metavar="A,B", help="Issues that wait for it.")
-@options.words("--deps", metavar="TYPE:ID", help="Other edges, as in discovered-from:ID.")
+@_fields_and_edges
 @click.option("-s", "--status", metavar="STATUS", help="Its first status. Default: open.")
 @click.option("--id", "issue_id", metavar="ID", help="An id of your own choice.")
 @click.option("-f", "--file", metavar="PLAN", help="Make a whole plan from a YAML file.")
@@ -34,7 +37,7 @@ _labels = options.words(
 @options.dry_run
 def create(
     app: App,
-    title_argument: str | None,
+    words: tuple[str, ...],
     title: str | None,
     file: str | None,
     silent: bool,
@@ -50,7 +53,12 @@ def create(
       bd create "Fix login" --type bug --priority 1 --blocked-by bd-k7m2xq
       bd create --file plan.yaml --dry-run
     """
-    titles = {given for given in (title_argument, title) if given is not None}
+    if len(words) > 1:
+        raise UsageError(
+            f"The title must be one argument, not {len(words)}",
+            f"Put it in quotes: bd create {quoted(' '.join(words))}",
+        )
+    titles = {given for given in (*words, title) if given is not None}
     if file is not None:
         if titles or any(fields.values()):
             raise click.UsageError("With --file, every field belongs in the file.")
@@ -59,6 +67,7 @@ def create(
     if len(titles) != 1:
         raise click.UsageError("The title is given twice." if titles else "The title is missing.")
     issue = app.tracker.create(titles.pop(), dry_run=dry_run, **inputs.as_fields(fields))
+    inputs.warn_of_past_deferral(app, fields["defer_until"])
     if silent or app.quiet:
         app.emit(issue, lambda: [issue["id"]])
     else:
@@ -69,16 +78,15 @@ def create(
 
 @command()
 @click.argument("title", nargs=-1, required=True)
-@click.option("-p", "--priority", metavar="N", help="0 (most urgent) to 4.")
-@click.option("-t", "--type", "issue_type", metavar="TYPE", help="task, bug, feature, epic...")
-@_labels
+@_fields_and_edges
 def q(app: App, title: tuple[str, ...], **fields: Any) -> None:
     """Make an issue and print only its id
 
     Example:
       id=$(bd q "Add rate limits" -p 1)
     """
-    issue = app.tracker.create(" ".join(title), **fields)
+    issue = app.tracker.create(" ".join(title), **inputs.as_fields(fields))
+    inputs.warn_of_past_deferral(app, fields["defer_until"])
     app.emit(issue, lambda: [issue["id"]])
 
 

@@ -28,9 +28,6 @@ dep = Group(
     """,
 )
 dep.aliases["rm"] = "remove"
-_pair = options.stacked(
-    options.issue(metavar="A"), options.issue("depends_on", "B"), options.expected_revision
-)
 
 
 def _direction(*choices: str) -> options.Decorator[Any]:
@@ -43,7 +40,10 @@ def _direction(*choices: str) -> options.Decorator[Any]:
 
 
 @command("add", group=dep)
-@_pair
+@options.issue(metavar="A")
+@options.issue("depends_on", "[B]", required=False)
+@options.words("--blocked-by", "--depends-on", metavar="B,C", help="B, or several, by name.")
+@options.expected_revision
 @click.option(
     "-t",
     "--type",
@@ -52,20 +52,30 @@ def _direction(*choices: str) -> options.Decorator[Any]:
     metavar="TYPE",
     help="blocks (the default), parent-child, or a mere note such as related.",
 )
-def add(app: App, reference: str, depends_on: str, **settings: Any) -> None:
+def add(
+    app: App, reference: str, depends_on: str | None, blocked_by: list[str], **settings: Any
+) -> None:
     """Make A wait for B
 
     Example:
       bd dep add bd-9wd4fa bd-k7m2xq
+      bd dep add bd-9wd4fa --blocked-by bd-k7m2xq,bd-3tq8zn
     """
-    edge = app.tracker.add_dependency(reference, depends_on, **settings)
+    if (depends_on is None) == (not blocked_by):
+        raise click.UsageError("Name what A waits for, either as B or with --blocked-by.")
+    targets = blocked_by if depends_on is None else [depends_on]
+    edges = app.tracker.add_dependencies(reference, targets, **settings)
+    verb = "Already so" if lists.is_unchanged(edges[0]) else "Linked"
     app.confirm(
-        edge, lambda: [f"{'Already so' if lists.is_unchanged(edge) else 'Linked'}: {_words(edge)}"]
+        edges if len(targets) > 1 else edges[0],
+        lambda: [f"{verb}: {_words(edge)}" for edge in edges],
     )
 
 
 @command("remove", group=dep)
-@_pair
+@options.issue(metavar="A")
+@options.issue("depends_on", "B")
+@options.expected_revision
 def remove(app: App, reference: str, depends_on: str, **settings: Any) -> None:
     """Remove the edge from A to B
 
@@ -101,7 +111,7 @@ def list_edges(
 @options.issue()
 @_direction("down", "up", "both")
 @click.option(
-    "-d", "--max-depth", type=click.IntRange(min=0), default=50, metavar="N", help="Default: 50."
+    "-d", "--max-depth", type=options.Whole(0), default=50, metavar="N", help="Default: 50."
 )
 def tree(app: App, reference: str, direction: str, max_depth: int) -> None:
     """Follow blockers and parents, or dependents and children

@@ -137,7 +137,8 @@ def defer(app: App, references: tuple[str, ...], **settings: Any) -> None:
     issues = app.tracker.defer(*references, **settings)
     until = issues[0].get("defer_until")
     end = f"Back on {moment(until)}." if until else "Bring it back with `bd undefer`."
-    app.confirm(issues, lambda: [*lists.outcomes("Deferred", issues), end])
+    is_over = inputs.warn_of_past_deferral(app, settings["until"])
+    app.confirm(issues, lambda: [*lists.outcomes("Deferred", issues), *([] if is_over else [end])])
 
 
 @command()

@@ -19,7 +19,7 @@ _optional_issues = options.issue("references", "[ID...]", nargs=-1)
 
 @command("next")
 @click.option(
-    "--count", type=click.IntRange(min=1), default=1, metavar="N", help="Claim up to N in one push."
+    "--count", type=options.Whole(1), default=1, metavar="N", help="Claim up to N in one push."
 )
 @options.lease
 @click.option(
@@ -92,7 +92,9 @@ def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
 
 @command()
 @options.issues
-@click.option("--note", metavar="TEXT", help="What the next claimant should know.")
+@click.option(
+    "--note", "--reason", "-r", metavar="TEXT", help="What the next claimant should know."
+)
 @options.expected_revision
 @options.force
 def release(app: App, references: tuple[str, ...], **settings: Any) -> None:
@@ -142,7 +144,15 @@ def escalate(app: App, reference: str, reason: str, priority: str | None) -> Non
 @command()
 @click.argument("status")
 @options.issue()
-@click.option("--response", required=True, metavar="TEXT", help="What was done, or why.")
+@click.option(
+    "--response",
+    "--reason",
+    "--note",
+    "-r",
+    required=True,
+    metavar="TEXT",
+    help="What was done, or why.",
+)
 @click.option("--commit", metavar="REV", help="The code commit that did the work.")
 @options.force
 def mark(app: App, status: str, reference: str, response: str, **settings: Any) -> None:

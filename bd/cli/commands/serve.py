@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 import click
 
+from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.errors import BdError, InvalidInput
@@ -22,7 +23,7 @@ _SHORTEST_TOKEN = 16
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
 @click.option(
     "--port",
-    type=click.IntRange(0, 65535),
+    type=options.Whole(0, 65535),
     default=8337,
     metavar="N",
     help="Default: 8337. With 0, any free port.",
@@ -67,7 +68,8 @@ def serve(
     seconds = None if sync_every is None else times.parse_seconds(sync_every)
     token = _access_token() if allow_remote else None
     # Nobody watches this terminal, so git must not ask it for a password.
-    open_tracker = partial(app.open_tracker, interactive=False)
+    # The site keeps to --readonly itself, as it does to --read-only, and so may still fetch.
+    open_tracker = partial(app.open_tracker, interactive=False, readonly=False)
     with server.listen(host, port, allow_remote=allow_remote) as listener:
         site = Site(open_tracker, read_only=read_only or app.readonly, access_token=token)
         url = server.address_of(listener, token)

@@ -52,6 +52,7 @@ def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
         raise click.UsageError("Say what to change, as in --priority 1.")
     references = beads_compat.or_last_touched(app.tracker, references)
     issues = app.tracker.update(*references, **changes)
+    inputs.warn_of_past_deferral(app, changes["defer_until"])
     if all("lock" in issue.get("claim", ()) and not lists.is_unchanged(issue) for issue in issues):
         app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
     else:
