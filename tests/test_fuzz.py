@@ -7,7 +7,7 @@ import resource
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bd.errors import BdError
@@ -86,6 +86,7 @@ def check_survives_storage(issue):
 
 @fuzz
 @given(damaged(ISSUE))
+@example(ISSUE.replace(b"author", b"9" * 5000))
 def test_issue_files(data):
     path = layout.issue_path("bd-a")
     with clear_outcome():

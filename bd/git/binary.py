@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 
 from bd.git.database import Database
-from bd.git.network import Declined, Limits, Stale, Unconfirmed, Unreachable, Watchdog
-from bd.git.process import text_of, words_of
+from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, run_watched
+from bd.git.process import Completed, text_of, words_of
 
 INCOMING = "refs/bd/incoming/"
 
@@ -38,7 +36,7 @@ class BinaryTransport:
         options = [f"--negotiation-tip={sha}" for sha in have]
         if deepen:
             options.append(_WHOLE_HISTORY)
-        if is_partial_clone(self._git):
+        if repository.is_partial_clone:
             options.append("--no-filter")
         status, _, stderr = self._run(*_FETCH, *options, "--", self._target, f"+{ref}:{landing}")
         if status and b"couldn't find remote ref" in stderr:
@@ -65,10 +63,14 @@ class BinaryTransport:
         # `tip` descends from `base`, so the lease is a compare-and-swap and never forces.
         options = (f"--force-with-lease={ref}:{base or ''}", "--recurse-submodules=no")
         no_mirror = ("-c", f"remote.{self._target}.mirror=false") if "/" not in self._target else ()
-        _, stdout, stderr = self._run(
-            *no_mirror, *_PUSH, *options, "--", self._target, f"{tip}:{ref}", is_push=True
-        )
-        # Of several push URLs the first is the lock, and the others are mirrors.
+        try:
+            _, stdout, stderr = self._run(
+                *no_mirror, *_PUSH, *options, "--", self._target, f"{tip}:{ref}"
+            )
+        except Silent as fault:
+            if _was_sent(fault.said):
+                raise Unconfirmed(str(fault)) from None
+            raise
         verdict = next((line for line in text_of(stdout).split("\n") if f":{ref}\t" in line), "")
         reason = verdict.rpartition("\t")[2]
         if verdict[:1] in (" ", "*", "="):
@@ -79,31 +81,16 @@ class BinaryTransport:
             raise Declined(f"{words_of(stderr)}\n{reason}".strip())
         raise (Unconfirmed if _was_sent(stderr) else Unreachable)(words_of(stderr))
 
-    def _run(
-        self, *arguments: str, stdin: bytes | None = None, is_push: bool = False
-    ) -> tuple[int, bytes, bytes]:
-        process = self._git.repository.start(
-            *arguments,
-            environment=self._limits.environment(),
-            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-            start_new_session=self._limits.own_session,
-        )
-        watchdog = Watchdog(process, self._limits)
-        stdout = watchdog.collect(process.stdout)
-        if stdin is not None and process.stdin:
-            with suppress(OSError), process.stdin:
-                process.stdin.write(stdin)
-        watchdog.wait()
-        if watchdog.expired:
-            if is_push and _was_sent(bytes(watchdog.stderr)):
-                raise Unconfirmed(str(watchdog.timeout()))
-            raise watchdog.timeout()
-        return process.returncode, bytes(stdout), bytes(watchdog.stderr)
+    def copy(self, ref: str, tip: str) -> None:
+        """Move a mirror's `ref` forward to `tip`, unless someone has moved it further."""
+        self._git.objects.flush()
+        options = ("--recurse-submodules=no", "--", self._target, f"{tip}:{ref}")
+        status, stdout, stderr = self._run(*_PUSH, *options)
+        if status and b"fetch first" not in stdout:
+            raise Unreachable(words_of(stderr + stdout.rpartition(b"\t")[2].partition(b"\n")[0]))
 
-
-def is_partial_clone(git: Database) -> bool:
-    keys = git.repository.config_keys()
-    return any(key.endswith(".promisor") or key == "extensions.partialclone" for key in keys)
+    def _run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
+        return run_watched(self._git.repository, self._limits, arguments, stdin)
 
 
 def _was_sent(stderr: bytes) -> bool:

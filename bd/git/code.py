@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from bd.git.process import NO_FETCHING, Completed
 from bd.git.repository import Repository, git_failure, is_ref_name
 from bd.model.links import Commit
 
@@ -14,8 +15,6 @@ _USUAL_DEFAULTS = ("main", "master", "trunk")
 _FORMAT = "--format=%x00%P%x00%an%x00%ct%x00%B%x00"
 # Without context lines, a change keeps its patch id when the code around it moves on.
 _PATCH = ("-r", "-p", "-U0", "--root", "--no-renames", "--full-index", "--no-ext-diff")
-# In a partial clone, git would otherwise go to the network for a commit that is not here.
-_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
 class CodeHistory:
@@ -26,7 +25,10 @@ class CodeHistory:
         repository: Repository,
         ledger_branch: str,
         environment: Mapping[str, str] | None = None,
+        run_fetching: Callable[[Sequence[str], bytes | None], Completed] | None = None,
     ) -> None:
+        """`run_fetching` runs git with a deadline, where a partial clone may go to its remote."""
+        self._run_fetching = run_fetching
         self._repository = repository
         self._ledger_branch = ledger_branch
         self._environment = dict(environment or {})
@@ -113,7 +115,7 @@ class CodeHistory:
         if not sound:
             return set()
         answers = self._repository.output(
-            "cat-file", "--batch-check=%(objecttype)", stdin=_lines(sound), environment=_NO_FETCHING
+            "cat-file", "--batch-check=%(objecttype)", stdin=_lines(sound), environment=NO_FETCHING
         )
         pairs = zip(sound, answers.splitlines(), strict=True)
         return {sha for sha, answer in pairs if answer == "commit"}
@@ -128,7 +130,7 @@ class CodeHistory:
     def is_ancestor(self, commit: str, tip: str) -> bool:
         """False as well if either is missing."""
         arguments = ("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
-        environment = {**_NO_FETCHING, **self._environment}
+        environment = {**NO_FETCHING, **self._environment}
         return not self._repository.run(*arguments, environment=environment).returncode
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -155,7 +157,10 @@ class CodeHistory:
         return self._patch_ids(_lines([f"{tip} {base}"])).get(tip)
 
     def output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
-        done = self._repository.run(*arguments, stdin=stdin, environment=self._environment)
+        if self._run_fetching and arguments[0] == "diff-tree":
+            done = self._run_fetching(arguments, stdin)
+        else:
+            done = self._repository.run(*arguments, stdin=stdin, environment=self._environment)
         if done.returncode:
             raise git_failure(done)
         return done.stdout
@@ -188,7 +193,7 @@ class CodeHistory:
 def without_fetching(repository: Repository, ledger_branch: str, *kept: str) -> CodeHistory:
     """For hooks: it keeps off the network, and passes on the `kept` variables that git set."""
     inherited = {name: os.environ[name] for name in kept if name in os.environ}
-    return CodeHistory(repository, ledger_branch, _NO_FETCHING | inherited)
+    return CodeHistory(repository, ledger_branch, NO_FETCHING | inherited)
 
 
 def _content(folder: str, name: str) -> str:

@@ -23,6 +23,15 @@ class Database:
     def changes(self, old: str | None, new: str) -> Iterator[Change]:
         return self.trees.diff(self.commits.tree(old), self.commits.tree(new))
 
+    def versions(self, commit: str, path: str) -> Iterator[Entry]:
+        """What the history of `commit` has had at the path, the newest first."""
+        self.objects.flush()
+        for sha in self.repository.output(
+            "rev-list", commit, "--", f":(top,literal){path}"
+        ).split():
+            if entry := self.entry(sha, path):
+                yield entry
+
     def objects_of(self, commits: list[str]) -> list[str]:
         """These commits, and the trees and blobs that they add to their parents."""
         found = dict.fromkeys(commits)

@@ -8,9 +8,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, NamedTuple
+
+from bd.git.process import Completed
+from bd.git.repository import Repository
 
 # A transfer that keeps moving may take this many times the limit on silence.
 _PATIENCE = 20
@@ -22,6 +25,10 @@ class Unreachable(Exception):
 
 class Silent(Unreachable):
     """The deadline passed."""
+
+    def __init__(self, message: str, said: bytes = b"") -> None:
+        super().__init__(message)
+        self.said = said  # what the child had written to stderr by then
 
 
 class Unconfirmed(Exception):
@@ -88,7 +95,8 @@ class Watchdog:
             reader.join(0.5)
 
     def timeout(self) -> Silent:
-        return Silent(f"no answer within {self._limits.silence:g} seconds (git config bd.timeout)")
+        cause = f"no answer within {self._limits.silence:g} seconds (git config bd.timeout)"
+        return Silent(cause, bytes(self.stderr))
 
     def _drain(self, stream: IO[bytes], keep: Callable[[bytes], None]) -> None:
         with stream, suppress(OSError):
@@ -112,3 +120,24 @@ class Watchdog:
                 os.killpg(self._process.pid, signal.SIGKILL)
             else:
                 self._process.kill()
+
+
+def run_watched(
+    repository: Repository, limits: Limits, arguments: Sequence[str], stdin: bytes | None
+) -> Completed:
+    """Run a git command that may use the network. Raises Silent."""
+    process = repository.start(
+        *arguments,
+        environment=limits.environment(),
+        stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+        start_new_session=limits.own_session,
+    )
+    watchdog = Watchdog(process, limits)
+    stdout = watchdog.collect(process.stdout)
+    if stdin is not None and process.stdin:
+        with suppress(OSError), process.stdin:
+            process.stdin.write(stdin)
+    watchdog.wait()
+    if watchdog.expired:
+        raise watchdog.timeout()
+    return Completed(process.returncode, bytes(stdout), bytes(watchdog.stderr))

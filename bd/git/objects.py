@@ -16,6 +16,7 @@ from dulwich.pack import UnpackedObject, write_pack_data
 
 from bd.errors import StorageError
 from bd.git.files import flush_folder
+from bd.git.process import NO_FETCHING
 from bd.git.repository import Repository
 
 COMMIT, TREE, BLOB = 1, 2, 3
@@ -143,11 +144,10 @@ class Objects:
 
     def _read_through_git(self, shas: Collection[str]) -> dict[str, tuple[int, bytes]]:
         """Those of the objects that git can read."""
-        no_network = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
         done = self.repository.run(
             *("--no-replace-objects", "cat-file", "--batch", "--buffer"),
             stdin="\n".join([*shas, ""]).encode(),
-            environment=no_network,
+            environment=NO_FETCHING,
         )
         found, answer = {}, BytesIO(b"" if done.returncode else done.stdout)
         for header in answer:

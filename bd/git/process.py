@@ -26,6 +26,8 @@ _REPOSITORY_VARIABLES = frozenset(
         "GIT_WORK_TREE",
     )
 )
+# In a partial clone, git would otherwise go to the network for an object that is not here.
+NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _NOISE = (
     *("hint:", "failed to push some refs", "warning: core.fsyncObjectFiles", "Delta compression"),
     *("Enumerating objects", "Counting objects", "Compressing objects", "Writing objects"),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bd.git.binary import BinaryTransport, is_partial_clone
+from bd.git.binary import BinaryTransport
 from bd.git.database import Database
 from bd.git.network import Limits, Silent, Unreachable
 
@@ -51,13 +51,24 @@ class Remote:
     def push(self, base: str | None, tip: str) -> None:
         """Move the branch from exactly `base` to its descendant `tip`, or raise."""
         commits = self._git.commits.since(base, tip)
-        is_simple = len(commits) <= _MOST_COMMITS_UNDELTIFIED and len(self._push_urls) == 1
-        wire = self._wire(self._push_urls[0]) if is_simple else None
-        (wire or self._binary(self.name)).push(self._ref, base, tip, commits)
+        # Of several push URLs the first is the lock. By name, git would push to all of them.
+        lock, *mirrors = self._push_urls
+        wire = self._wire(lock) if len(commits) <= _MOST_COMMITS_UNDELTIFIED else None
+        (wire or self._binary(lock if mirrors else self.name)).push(self._ref, base, tip, commits)
+
+    def update_mirrors(self, tip: str) -> list[str]:
+        """Send a confirmed tip to the other push URLs. Returns the cause of each failure."""
+        failures = []
+        for url in self._push_urls[1:]:
+            try:
+                self._binary(url).copy(self._ref, tip)
+            except Unreachable as fault:
+                failures.append(str(fault))
+        return failures
 
     def fill_in(self, tip: str) -> None:
         """Fetch what a partial clone left out of the history of `tip`."""
-        if is_partial_clone(self._git):
+        if self._repository.is_partial_clone:
             listing = self._repository.output("rev-list", "--objects", "--missing=print", tip)
             if missing := re.findall(r"(?m)^\?(\w+)", listing):
                 self._binary(self.name).fetch_objects(missing)

@@ -63,6 +63,11 @@ class Repository:
     def config_flag(self, key: str) -> bool:
         return (self.config(key) or "false").lower() not in ("false", "no", "off", "0")
 
+    @property
+    def is_partial_clone(self) -> bool:
+        keys = self._config
+        return any(key.endswith(".promisor") or key == "extensions.partialclone" for key in keys)
+
     def set_config(self, key: str, value: str | None) -> None:
         if value is None:
             self.run("config", "--local", "--unset-all", key)
@@ -127,6 +132,18 @@ class Repository:
         done = self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return None if done.returncode else text_of(done.stdout)
 
+    def count_changes(self, old: str | None, new: str) -> int:
+        """How many commits `new` has and `old` lacks, apart from merges."""
+        return int(
+            self.output("rev-list", "--count", "--no-merges", f"{old}..{new}" if old else new)
+        )
+
+    def tracks(self, folder: str) -> bool:
+        """Whether the main worktree's index holds anything below the folder."""
+        main = self.main_work_tree
+        place = (f"--git-dir={self.common_dir}", f"--work-tree={main}", "-C", str(main))
+        return bool(main and self.run(*place, "ls-files", "--", folder).stdout)
+
     def head(self) -> str | None:
         """The commit that this worktree has checked out."""
         with suppress(OSError), open(os.path.join(self.git_dir, "HEAD"), "rb") as file:
@@ -158,6 +175,11 @@ class Repository:
         while (done := self.run(*command, stdin=script.encode(), outlive=True)).returncode:
             if any(self.read_ref(name) != old for name, (old, _) in moves.items()):
                 return False
+            if b"exists; cannot create" in done.stderr:
+                raise StorageError(
+                    f"git cannot make the ledger's branch: {words_of(done.stderr)}",
+                    "Choose another name with `git config bd.branch NAME` in every clone.",
+                )
             locked = b"File exists" in done.stderr or b"cannot lock references" in done.stderr
             if not locked or time.monotonic() > deadline:
                 raise git_failure(done)

@@ -148,7 +148,10 @@ def handoff(issue: Issue) -> Record | None:
 
 def _lease_fields(now: int, lease: int) -> Record:
     seconds = max(1, round(lease / times.SECOND))
-    return {"expires_at": times.to_stamp(now + lease), "lease_seconds": seconds}
+    return {
+        "expires_at": times.to_stamp(min(now + lease, times.LAST_INSTANT)),
+        "lease_seconds": seconds,
+    }
 
 
 def _check_claimable(issue: Issue, act: Act) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from bd.errors import InvalidDocument, InvalidInput
 from bd.model import times, values
 from bd.model.ids import check_id
-from bd.model.text import quoted
+from bd.model.text import one_line, quoted
 from bd.model.values import Record, as_count, as_flag, as_list, as_mapping, as_text
 
 Issue = Record
@@ -150,7 +150,8 @@ def read_fields(raw: object, readers: Readers, required: tuple[str, ...], depth:
         for key in sorted(mapping.keys() - readers.keys(), key=str):
             record[values.as_key(key)] = values.as_data(mapping[key], depth + 1)
     except InvalidInput as fault:
-        raise InvalidDocument(f"{key}: {fault.message}", fault.hint, field=key) from None
+        name = one_line(str(key), 60)
+        raise InvalidDocument(f"{name}: {fault.message}", fault.hint, field=name) from None
     return record
 
 
@@ -243,6 +244,17 @@ FIELDS: Readers = {
     "comments": _as_entries(_COMMENT, ("id", "text")),
     "events": _as_entries(_EVENT, ("id", "type")),
     "conflicts": as_conflicts,
+}
+# What people write in a plan or in a file of their own.
+FIELD_SYNONYMS = {
+    "type": "issue_type",
+    "body": "description",
+    "acceptance": "acceptance_criteria",
+    "estimate": "estimated_minutes",
+    "due": "due_at",
+    "defer": "defer_until",
+    "gate": "gated",
+    "tags": "labels",
 }
 CORE_FIELDS = ("id", "title", "status", "priority", "issue_type", "created_at", "updated_at")
 

@@ -24,7 +24,7 @@ from bd.model.issue import APPEND_ONLY_FIELDS, PARENT, PROSE_FIELDS, Issue, edge
 from bd.model.lifecycle import UNIT
 from bd.model.prose import merge_lines
 from bd.model.records import added
-from bd.model.values import MAX_TEXT_BYTES, Record, canonical
+from bd.model.values import MAX_TEXT_BYTES, Record, canonical, content_hash
 
 _ABSENT: Any = object()
 _UNIT_TIMES = ("started_at", "closed_at", "deleted_at")
@@ -40,7 +40,7 @@ def merge_issue(base: Issue, ours: Issue, theirs: Issue) -> Issue:
     for field in ("labels", "commits"):
         merge.as_set(field, str)
     for field in APPEND_ONLY_FIELDS:
-        merge.put(field, theirs.get(field, []) + added(theirs, ours, field))
+        merge.put(field, _union(*(side.get(field, []) for side in merge.sides)))
     for field in PROSE_FIELDS:
         _merge_prose(merge, field)
     _merge_edges(merge)
@@ -64,6 +64,11 @@ def merge_memory(base: Record, ours: Record, theirs: Record) -> Record:
 
 
 MERGERS = {"issue": merge_issue, "config": merge_config, "memory": merge_memory}
+
+
+def has_new_clash(merged: Record, ours: Record, theirs: Record) -> bool:
+    known = ours.get("conflicts", []) + theirs.get("conflicts", [])
+    return any(conflict not in known for conflict in merged["conflicts"])
 
 
 class _Merge:
@@ -115,6 +120,19 @@ def _same(one: Any, other: Any) -> bool:
     return bool(one == other) and canonical(one) == canonical(other)
 
 
+def _union(base: list[Record], ours: list[Record], theirs: list[Record]) -> list[Record]:
+    """Imported comments are numbered, so two different ones may have one id. Both stay."""
+    published = {entry["id"]: entry for entry in theirs}
+    union = list(theirs)
+    for entry in ours:
+        rival = published.get(entry["id"])
+        if rival and rival.get("text") != entry.get("text") and entry not in base:
+            entry = {**entry, "id": f"{entry['id']}-{content_hash(entry)[:8]}"}
+        if entry["id"] not in published:
+            union.append(entry)
+    return union
+
+
 def _merge_prose(merge: _Merge, field: str) -> None:
     base, ours, theirs = (side.get(field, "") for side in merge.sides)
     # Notes grow by appending even from nothing; two first descriptions are rival texts.
@@ -163,7 +181,7 @@ def _merge_unit(merge: _Merge) -> None:
         winner = theirs
         if not _is_renewal(base, ours) and _without_times(ours) != _without_times(theirs):
             merge.clash("status", ours)
-            merge.result["events"] += _losses(our_events)
+            merge.result["events"] += losses(our_events)
     for field in UNIT:
         merge.put(field, winner.get(field, _ABSENT))
 
@@ -190,7 +208,7 @@ def _without_times(unit: Record) -> Record:
     return {field: value for field, value in unit.items() if field not in _UNIT_TIMES}
 
 
-def _losses(our_events: list[Record]) -> list[Record]:
+def losses(our_events: list[Record]) -> list[Record]:
     """An event for each of our unpublished claims, by which its holder learns that it lost."""
     recorded = {event["id"] for event in our_events}
     return [

@@ -162,11 +162,16 @@ class Checkout:
         is_copy = header + b"\n" == with_header(name, b"") and layout.kind_of(path)
         if is_copy and name == blob:
             self._record(path, _backdate(place), due=False)
-        elif is_copy or not data:
+        elif is_copy or not data or (blob and self._is_from_history(data)):
             self._record(path, stamp_of(status), due=True)
         else:
             return EditedFile(path, data, stamp_of(status))
         return None
+
+    def _is_from_history(self, data: bytes) -> bool:
+        """Whether git put an old version here, as `git restore` does, without bd's first line."""
+        objects, committed = self._git.objects, data.replace(b"\r\n", b"\n")
+        return b"# bd blob" not in data[:1000] and bool(objects.find(objects.name(BLOB, committed)))
 
     def _write(self, path: str, blob: str | None) -> None:
         if blob is None and path != IGNORE_FILE:

@@ -22,6 +22,8 @@ from bd.model.records import Identity, events_of
 from bd.model.text import listed
 from bd.store.lock import try_lock
 
+_PROVISIONAL = b"provisional "
+
 
 class LostInMerge(ClaimLost):
     """Said only once, so it is never reconsidered after a fetch."""
@@ -50,11 +52,14 @@ class ClaimNotes:
         for operation in set(_names_in(self._intents)) - self._locked.keys():
             with suppress(FileNotFoundError):
                 descriptor = os.open(self._intent(operation), os.O_RDWR)
-                if try_lock(descriptor) and os.read(descriptor, 1 << 22) == _signature(who):
+                maker = os.read(descriptor, 1 << 22) if try_lock(descriptor) else None
+                if maker == _signature(who):
                     self._locked[operation] = descriptor
                     self._abandoned.add(operation)
-                else:
-                    os.close(descriptor)
+                    continue
+                os.close(descriptor)
+                if maker == b"":  # its process died before it pushed, or after it was told
+                    os.unlink(self._intent(operation))
         return set(self._abandoned)
 
     def discharge(self, operation: str) -> None:
@@ -77,15 +82,13 @@ class ClaimNotes:
         self._locked.clear()
         self._abandoned.clear()
 
-    def mark_unpublished(self, issue: Issue, *, provisional: bool) -> None:
+    def mark_unpublished(self, issue: Issue, maker: Identity, *, provisional: bool) -> None:
         os.makedirs(self._unpublished, exist_ok=True)
         mark = self._mark(issue["claim"]["id"], issue)
-        replace_file(mark, b"provisional" if provisional else b"", durable=True)
+        replace_file(mark, _PROVISIONAL * provisional + _signature(maker), durable=True)
 
     def is_provisional(self, issue: Issue) -> bool:
-        with suppress(OSError, ValueError):
-            return os.path.getsize(self._mark(issue["claim"]["id"], issue)) > 0
-        return False
+        return self._read_mark(issue["claim"]["id"], issue).startswith(_PROVISIONAL)
 
     def unpublished(self) -> list[tuple[str, str]]:
         """(claim, issue key) for each mark."""
@@ -103,9 +106,11 @@ class ClaimNotes:
         lost = []
         for issue in issues:
             for event in events_of(issue, "claim_lost"):
-                if (event.get("from_actor"), event.get("from_worker")) == who[:2]:
+                claim = str(event.get("claim"))
+                is_holder = (event.get("from_actor"), event.get("from_worker")) == who[:2]
+                if is_holder or self._read_mark(claim, issue).endswith(_signature(who)):
                     with suppress(OSError, ValueError):
-                        os.unlink(self._mark(str(event.get("claim")), issue))
+                        os.unlink(self._mark(claim, issue))
                         lost.append(issue["id"])
         if lost:
             raise LostInMerge(
@@ -115,6 +120,11 @@ class ClaimNotes:
 
     def _intent(self, operation: str) -> str:
         return os.path.join(self._intents, operation)
+
+    def _read_mark(self, claim: str, issue: Issue) -> bytes:
+        with suppress(OSError, ValueError), open(self._mark(claim, issue), "rb") as file:
+            return file.read()
+        return b""
 
     def _mark(self, claim: str, issue: Issue) -> str:
         if not claim.isalnum():  # it may have come from a remote

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bd.errors import RemoteError
 from bd.formats import layout
-from bd.git.network import Limits, Unreachable
+from bd.git.network import Limits, Unreachable, run_watched
+from bd.git.process import Completed
 from bd.git.remote import Remote
-from bd.model import times
 from bd.store import opening, upkeep
+from bd.store.integrator import Integrator
 from bd.store.ledger import Ledger
-from bd.store.transaction import commit_message
 
 
 class Exchange:
@@ -21,8 +21,8 @@ class Exchange:
         self._ledger = ledger
         self._git = ledger.git
         self.name = ledger.remote_name
-        limits = Limits(ledger.network_timeout, ledger.session.interactive)
-        self._remote = Remote(ledger.git, self.name, ledger.ref, limits)
+        self._limits = Limits(ledger.network_timeout, ledger.session.interactive)
+        self._remote = Remote(ledger.git, self.name, ledger.ref, self._limits)
         self.integrator = Integrator(ledger)
         self.was_rewound = False
 
@@ -55,11 +55,18 @@ class Exchange:
         with self._reaching():
             self._remote.fill_in(tip)
 
+    def run_git(self, arguments: Sequence[str], stdin: bytes | None) -> Completed:
+        """Run a command for which a partial clone may fetch what it lacks."""
+        with self._reaching():
+            return run_watched(self._ledger.repository, self._limits, arguments, stdin)
+
     def push(self, base: str | None, commit: str) -> None:
         """Raises Declined or Unconfirmed for a `Retry` to judge, and RemoteError when hopeless."""
         assert base is None or self._git.commits.is_ancestor(base, commit), "bd never force-pushes"
         with self._reaching():
             self._remote.push(base, commit)
+        for cause in self._remote.update_mirrors(commit):
+            self._ledger.session.warn_once(f"Another push URL of {self.name} is behind: {cause}")
 
     def record(self, published: str, *, even_backwards: bool = False) -> None:
         """Take in a commit that the remote is known to have had as its tip."""
@@ -94,63 +101,3 @@ class Exchange:
                 f"Cannot reach {self.name}: {fault}",
                 f"Check that `git fetch {self.name}` and `git push` work, then try again.",
             ) from None
-
-
-class Integrator:
-    """Merges commits into the local branch, and remembers what that brought."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._git = ledger.git
-        self.steps: list[tuple[str | None, str]] = []  # how the branch moved
-        self.renamed: dict[str, str] = {}
-
-    def integrate(
-        self,
-        other: str,
-        source: str,
-        *,
-        is_published: bool = True,
-        also: dict[str, tuple[str | None, str]] | None = None,
-    ) -> None:
-        """In a clash `other` stands if it is published; if not, the local branch does."""
-        ledger, commits = self._ledger, self._git.commits
-        with ledger.lock:
-            while True:
-                tip = ledger.tip()
-                renamed: dict[str, str] = {}
-                if tip is None or commits.is_ancestor(tip, other):
-                    merged = other
-                elif commits.is_ancestor(other, tip):
-                    merged = tip
-                else:
-                    ours, theirs = (tip, other) if is_published else (other, tip)
-                    merged, renamed = self._merge(ours, theirs, f"merge {source}")
-                moves = {ref: move for ref, move in (also or {}).items() if move[0] != move[1]}
-                if merged != tip:
-                    ledger.check_writable()
-                    moves[ledger.ref] = (tip, merged)
-                if not moves or upkeep.move_refs(ledger, moves, f"merge {source}"):
-                    break
-                also = {
-                    ref: (ledger.repository.read_ref(ref), new)
-                    for ref, (_, new) in (also or {}).items()
-                }
-        if merged != tip:
-            self.steps.append((tip, merged))
-        self.renamed |= renamed
-        for old, new in renamed.items():
-            ledger.session.observer.warn(
-                f"{old} is taken by a published issue, so yours is now {new}"
-            )
-
-    def _merge(self, ours: str, theirs: str, subject: str) -> tuple[str, dict[str, str]]:
-        from bd.store.merging import merge_commits
-
-        tree, renamed = merge_commits(self._git, ours, theirs)
-        act = self._ledger.session.act()
-        message = commit_message(subject, {"Actor": act.who.actor, "Operation": act.operation})
-        # The published side first, so that the remote's first-parent line never changes.
-        return self._git.commits.create(
-            tree, [theirs, ours], message, act.now // times.SECOND
-        ), renamed

@@ -47,8 +47,9 @@ def _check_cycles(tx: Transaction, pairs: list[tuple[Issue | None, Issue]]) -> N
     new = [
         (after["id"].lower(), *edge_key(edge))
         for before, after in pairs
-        for edge in _new_edges(before, after)
-        if edge_key(edge)[1] in _ORDERING_EDGES
+        # A deleted issue's edges count again when it comes back.
+        for edge in _new_edges(before if before and before["status"] != "deleted" else None, after)
+        if after["status"] != "deleted" and edge_key(edge)[1] in _ORDERING_EDGES
     ]
     edited = {after["id"].lower(): after for _, after in pairs}
 

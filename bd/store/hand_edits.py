@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
+
 from bd.errors import BdError, InvalidDocument, Refused
 from bd.formats import decoding, documents, layout
 from bd.git.database import Database
 from bd.model import edges, ids, merge
-from bd.model.issue import FIELDS, differences, same_birth, with_defaults
+from bd.model.issue import FIELD_SYNONYMS, FIELDS, differences, same_birth, with_defaults
+from bd.model.text import quoted
 from bd.model.values import Record, as_list, as_mapping, as_text, content_hash
 from bd.store.checkout import EditedFile, base_blob
+from bd.store.indexer import last_readable
 from bd.store.transaction import Need, Transaction
 
 # Fields that only a command may change, and which command.
@@ -21,7 +25,7 @@ _PROTECTED = {
     "events": "Put the events back as they were.",
     "created_at": "Put the old time back.",
 }
-_SYNONYMS = {"type": "issue_type", "blocked_by": "dependencies", "body": "description"}
+_SYNONYMS = {**FIELD_SYNONYMS, "blocked_by": "dependencies"}
 
 
 def apply_file(tx: Transaction, git: Database, edit: EditedFile) -> None:
@@ -48,7 +52,7 @@ def apply_text(tx: Transaction, git: Database, path: str, text: str, seed: str =
         elif path == layout.CONFIG or path.startswith(layout.MEMORIES):
             _apply_new_document(tx, path, fields)
         else:
-            _apply_new_issue(tx, path, fields, seed)
+            _apply_new_issue(tx, git, path, fields, seed)
     except InvalidDocument as fault:
         raise documents.with_line(fault, text) from None
 
@@ -83,7 +87,7 @@ def _apply_change(
     if not differences(base, edited):
         return
     merged = merge.MERGERS[kind](base, edited, current)
-    if len(merged["conflicts"]) > max(len(side.get("conflicts", ())) for side in (edited, current)):
+    if merge.has_new_clash(merged, edited, current):
         tx.warn(
             f"{path} changed while you edited it, and some of your edit clashes. "
             "Nothing is lost: see `bd conflicts`."
@@ -105,7 +109,7 @@ def _apply_new_document(tx: Transaction, path: str, fields: Record) -> None:
     tx.subject = f"edit {path}"
 
 
-def _apply_new_issue(tx: Transaction, path: str, fields: Record, seed: str) -> None:
+def _apply_new_issue(tx: Transaction, git: Database, path: str, fields: Record, seed: str) -> None:
     is_placed = layout.kind_of(path) == "issue"
     # Derived, so that a bd which dies before moving the file does not make the issue twice.
     derived = layout.stem(path) if is_placed else ids.derived_id(tx.setting("prefix"), seed)
@@ -119,23 +123,34 @@ def _apply_new_issue(tx: Transaction, path: str, fields: Record, seed: str) -> N
             )
         return
     issue = with_defaults({**_complete(tx, fields, issue_id), "id": issue_id}, tx.act.stamp)
-    if tx.view.exists(issue_id.lower()):  # unreadable, and this mends it
-        tx.put(layout.issue_path(issue_id), issue)
-        tx.describe("mend", issue)
+    path, is_unreadable = layout.issue_path(issue_id), tx.view.exists(issue_id.lower())
+    if is_unreadable and (last := last_readable(git, tx.view.index.meta("commit"), path)):
+        # This mends it, under the rules of any edit to the last version that could be read.
+        tx.put_checked(path, last)
+        _apply_change(tx, path, last, fields, last)
+        tx.describe("mend", last)
         return
     for field in _PROTECTED.keys() - {"created_at"}:
         issue.pop(field, None)  # a copied file must not copy a claim or an approval
-    tx.describe("create", tx.save({"created_by": tx.act.who.actor, **issue}))
+    if is_unreadable:
+        tx.describe("mend", tx.put(path, issue))
+    else:
+        tx.describe("create", tx.save({"created_by": tx.act.who.actor, **issue}))
 
 
 def _complete(tx: Transaction, typed: Record, issue_id: str) -> Record:
     """Fill in what people leave out or spell loosely: keys, a parent, a comment's id."""
     fields: Record = {}
+    stored = tx.find(issue_id) or {}
     for key, value in typed.items():
         spelling = key.strip().lower().replace(" ", "_").replace("-", "_")
-        name = _SYNONYMS.get(spelling, spelling)
+        # An unknown field that the issue already has is no synonym, and no typo.
+        is_old = key in stored and key not in FIELDS
+        name = key if is_old else _SYNONYMS.get(spelling, spelling)
         is_ours = name in FIELDS or name == "parent"
         fields[name if is_ours and name not in typed else key] = value
+        if not (is_ours or is_old) and (meant := get_close_matches(name, FIELDS, 1, 0.85)):
+            tx.warn(f"{issue_id}: {quoted(key)} is kept, but bd ignores it. Is it {meant[0]}?")
     if parent := fields.pop("parent", None):
         fields["dependencies"] = FIELDS["dependencies"](fields.get("dependencies") or [])
         fields["id"] = issue_id

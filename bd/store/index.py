@@ -12,6 +12,8 @@ from typing import Any
 FILE_NAME = "index-1.sqlite"
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
+# The entry of `meta` that stands in for a config that cannot be read.
+LAST_CONFIG = "last_config"
 
 _SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 
 from bd.errors import InvalidDocument
@@ -15,7 +16,7 @@ from bd.model.issue import DEFAULT_PRIORITY, PROSE_FIELDS, WAITS_FOR, Issue, edg
 from bd.model.text import one_line
 from bd.model.values import Record
 from bd.store import readiness
-from bd.store.index import UNREADABLE, Index
+from bd.store.index import LAST_CONFIG, UNREADABLE, Index
 from bd.store.session import Observer
 
 _BATCH = 500
@@ -44,6 +45,7 @@ def catch_up(
             with git.objects.reading_ahead(unknown):
                 _apply(index, git, batch, parsed, is_rebuild=old is None)
         readiness.update(index, before)
+        _keep_config_in_force(index, git, tip)
         _attribute(index, git, old, tip, changes)
         index.set_meta("commit", tip)
         observer.progress("Indexing", len(changes), len(changes))
@@ -54,6 +56,24 @@ def read_document(git: Database, path: str, entry: Entry) -> Record:
     if not entry.is_file:
         raise InvalidDocument("it is not a regular file")
     return documents.load(path, git.objects.read(entry.sha))
+
+
+def last_readable(git: Database, commit: str, path: str) -> Record | None:
+    """The document at `commit` or, if that is broken or gone, the last that could be read."""
+    for entry in git.versions(commit, path):
+        with suppress(InvalidDocument):
+            return read_document(git, path, entry)
+    return None
+
+
+def _keep_config_in_force(index: Index, git: Database, tip: str) -> None:
+    """A typo in the config must not switch off its rules, or change the prefix."""
+    if not index.value("SELECT 1 FROM files WHERE kind = 'config' AND body IS NOT NULL"):
+        index.set_meta(LAST_CONFIG, json.dumps(last_readable(git, tip, layout.CONFIG)))
+        index.run(
+            "INSERT OR IGNORE INTO files (path, kind, problem) VALUES (?, 'config', ?)",
+            (layout.CONFIG, f"{layout.CONFIG}: it is missing"),
+        )
 
 
 def _apply(

@@ -105,10 +105,7 @@ class Ledger:
 
     def unpushed_count(self) -> int:
         tip, seen = self.tip(), self.seen()
-        if tip in (None, seen):
-            return 0
-        span = f"{seen}..{tip}" if seen else str(tip)
-        return int(self.repository.output("rev-list", "--count", "--no-merges", span))
+        return self.repository.count_changes(seen, tip) if tip and tip != seen else 0
 
     @cached_property
     def git(self) -> Database:

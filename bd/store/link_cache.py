@@ -8,12 +8,13 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from bd.errors import StorageError
-from bd.git.code import CodeHistory
+from bd.git.code import CodeHistory, without_fetching
+from bd.git.process import Completed
 from bd.model import links, times
 from bd.model.issue import Issue
 from bd.model.values import Record
@@ -40,7 +41,17 @@ WHERE key IN (SELECT value FROM json_each(?)) ORDER BY seconds DESC, number DESC
 
 
 def code_of(ledger: Ledger) -> CodeHistory:
-    return CodeHistory(ledger.repository, ledger.branch)
+    if not (ledger.repository.is_partial_clone and ledger.remote_name):
+        return CodeHistory(ledger.repository, ledger.branch)
+    if ledger.session.offline:
+        return without_fetching(ledger.repository, ledger.branch)
+
+    def run_fetching(arguments: Sequence[str], stdin: bytes | None) -> Completed:
+        from bd.store.exchange import Exchange
+
+        return Exchange(ledger).run_git(arguments, stdin)
+
+    return CodeHistory(ledger.repository, ledger.branch, run_fetching=run_fetching)
 
 
 def ledger_start(ledger: Ledger) -> int:

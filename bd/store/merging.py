@@ -1,8 +1,10 @@
-"""Merging two ledger trees. The result depends only on the three trees, and there always is one."""
+"""Merging two ledger trees. The result depends only on their histories, and there always is one."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from bd.errors import InvalidDocument
 from bd.formats import documents, layout
@@ -11,98 +13,140 @@ from bd.git.objects import BLOB
 from bd.git.trees import FILE_MODE, Change, Entry
 from bd.model import ids
 from bd.model.issue import Issue, edge_key, same_birth
-from bd.model.merge import MERGERS
+from bd.model.merge import MERGERS, has_new_clash, losses
+from bd.model.records import added
 from bd.model.values import Record
-from bd.store.indexer import read_document
+from bd.store.indexer import last_readable, read_document
 
 
-def merge_commits(git: Database, ours: str, theirs: str) -> tuple[str, dict[str, str]]:
-    """The merged tree, and the new id of each of our issues whose old one `theirs` has taken."""
-    merge = _TreeMerge(git, _base_tree(git, [ours], theirs), git.commits.read(theirs).tree)
-    return merge.apply(git.commits.read(ours).tree), merge.renamed
+class Merged(NamedTuple):
+    tree: str
+    renamed: dict[str, str]  # the new id of each of our issues that could not keep its old one
+    notes: list[str]
+    clashed: list[str]  # the paths that gained a conflict
 
 
-def _base_tree(git: Database, ours: Sequence[str], theirs: str) -> str | None:
+class _Side(NamedTuple):
+    tree: str | None
+    commit: str | None  # in whose history a broken file's last good version is sought
+
+
+def merge_commits(git: Database, ours: str, theirs: str) -> Merged:
+    return _TreeMerge(git, _base(git, [ours], theirs), _side(git, ours), _side(git, theirs)).run()
+
+
+def _side(git: Database, commit: str | None) -> _Side:
+    return _Side(git.commits.tree(commit), commit)
+
+
+def _base(git: Database, ours: Sequence[str], theirs: str) -> _Side:
     """Several best ancestors are merged into a virtual one; else a removal could come back."""
     bases = git.commits.merge_bases(ours, theirs)
-    tree = None
-    for position, base in enumerate(bases):
-        other = git.commits.read(base).tree
-        if tree is None:
-            tree = other
-        else:
-            tree = _TreeMerge(git, _base_tree(git, bases[:position], base), other).apply(tree)
-    return tree
+    side = _side(git, next(iter(bases), None))
+    for position, other in enumerate(bases[1:], 1):
+        merge = _TreeMerge(git, _base(git, bases[:position], other), side, _side(git, other))
+        side = side._replace(tree=merge.run().tree)
+    return side
 
 
 class _TreeMerge:
     """Applies our changes since the base to their tree."""
 
-    def __init__(self, git: Database, base: str | None, theirs: str) -> None:
+    def __init__(self, git: Database, base: _Side, ours: _Side, theirs: _Side) -> None:
         self._git = git
         self._base = base
+        self._ours = ours
         self._theirs = theirs
         self._result: dict[str, Entry | None] = {}
-        self.renamed: dict[str, str] = {}
+        self._renamed: dict[str, str] = {}
+        self._notes: dict[str, None] = {}
+        self._clashed: list[str] = []
 
-    def apply(self, ours: str) -> str:
-        changes = list(self._git.trees.diff(self._base, ours))
+    def run(self) -> Merged:
+        changes = list(self._git.trees.diff(self._base.tree, self._ours.tree))
         for change in changes:
             self._find_id_clash(change)
         for path, base, entry in changes:
             theirs = self._current(path)
             if entry == theirs:
                 continue
-            if theirs == base and not self.renamed:
+            if theirs == base and not self._renamed:
                 self._result[path] = entry
             else:
                 self._merge_file(path, base, entry)
-        return self._git.trees.rewrite(self._theirs, self._result)
+        tree = self._git.trees.rewrite(self._theirs.tree, self._result)
+        return Merged(tree, self._renamed, list(self._notes), self._clashed)
 
     def _current(self, path: str) -> Entry | None:
         if path in self._result:
             return self._result[path]
-        return self._git.trees.lookup(self._theirs, path)
+        return self._git.trees.lookup(self._theirs.tree, path)
 
-    def _read(self, path: str, entry: Entry | None) -> Record | None:
+    def _read(self, side: _Side, path: str, entry: Entry | None) -> Record | None:
+        """A broken file counts as its last good version, whose claim and comments still stand."""
         try:
             return read_document(self._git, path, entry) if entry else None
-        except InvalidDocument:
-            return None
+        except InvalidDocument as fault:
+            if side is not self._base:
+                note = (
+                    f"{fault.located(path).message}. Its last readable version was merged instead; "
+                    f"the broken one is in commit {str(side.commit)[:12]}"
+                )
+                self._notes[note] = None
+            return last_readable(self._git, side.commit, path) if side.commit else None
 
     def _find_id_clash(self, change: Change) -> None:
         path, base, entry = change
         published = self._current(path)
         if published not in (None, base, entry) and layout.kind_of(path) == "issue":
-            ours, theirs = self._read(path, entry), self._read(path, published)
+            ours = self._read(self._ours, path, entry)
+            theirs = self._read(self._theirs, path, published)
             if ours and theirs and not same_birth(ours, theirs):
-                self.renamed[ours["id"]] = ids.displaced_id(ours["id"], ours["created_at"])
+                new_id = ids.displaced_id(ours["id"], ours["created_at"])
+                self._rename(ours["id"], new_id, "is taken by a published issue")
+
+    def _rename(self, old_id: str, new_id: str, cause: str) -> None:
+        self._renamed.setdefault(old_id, new_id)
+        self._notes[f"{old_id} {cause}, so yours is now {new_id}"] = None
 
     def _merge_file(self, path: str, base_entry: Entry | None, entry: Entry | None) -> None:
         kind = layout.kind_of(path)
-        ours = self._read(path, entry) if kind else None
+        ours = self._read(self._ours, path, entry) if kind else None
         if kind is None or ours is None:
-            # Removed, unreadable or foreign: it stands only if they left the file alone.
+            # Removed, never readable or foreign: it stands only if they left the file alone.
             if self._current(path) == base_entry:
                 self._result[path] = entry
             return
-        base = self._read(path, base_entry) or {}
+        base = self._read(self._base, path, base_entry) or {}
         if kind == "issue":
             base = base if base and same_birth(base, ours) else {}
             ours = self._follow_renames(ours, base)
             path = layout.issue_path(ours["id"])
-        theirs = self._read(path, self._current(path))
+        theirs = self._read(self._theirs, path, self._current(path))
+        merged = MERGERS[kind](base, ours, theirs) if theirs else ours
+        if theirs and has_new_clash(merged, ours, theirs):
+            self._clashed.append(path)
         try:
-            self._store(path, MERGERS[kind](base, ours, theirs) if theirs else ours)
+            self._store(path, merged)
         except InvalidDocument:
-            # Together they pass a limit of the format, so ours lives on as an issue of its own.
-            if kind == "issue":
-                copy_id = ids.displaced_id(ours["id"], ours["updated_at"])
-                self.renamed.setdefault(ours["id"], copy_id)
-                self._store(layout.issue_path(copy_id), {**ours, "id": copy_id})
+            if kind == "issue" and theirs:
+                self._keep_apart(ours, theirs)
+            else:
+                self._notes[f"{path} is too large to merge, so the published one stands"] = None
+
+    def _keep_apart(self, ours: Issue, theirs: Issue) -> None:
+        """Together they pass a limit of the format, so ours lives on as an issue of its own."""
+        copy = {**ours, "id": ids.displaced_id(ours["id"], ours["updated_at"])}
+        if copy.pop("claim", None):  # one piece of work must not get two holders
+            copy.update(status="open", assignee=None)
+            events = theirs.get("events", []) + losses(added(theirs, ours, "events"))
+            with suppress(InvalidDocument):
+                self._store(layout.issue_path(theirs["id"]), {**theirs, "events": events})
+        self._store(layout.issue_path(copy["id"]), copy)
+        self._rename(ours["id"], copy["id"], "would pass a limit if its two versions were merged")
 
     def _follow_renames(self, issue: Issue, base: Issue) -> Issue:
-        new_ids = {old.lower(): new for old, new in self.renamed.items()}
+        new_ids = {old.lower(): new for old, new in self._renamed.items()}
         old_edges = set(map(edge_key, base.get("dependencies", ())))
         edges = [
             {**edge, "depends_on_id": new_ids[edge_key(edge)[0]]}

@@ -41,7 +41,7 @@ def initialize(ledger: Ledger, prefix: str) -> bool:
     """Start a ledger, unless this clone has or has fetched one. Returns whether it did."""
     from bd.git.objects import BLOB
     from bd.git.trees import FILE_MODE, Entry
-    from bd.store import upkeep
+    from bd.store import branch
     from bd.store.transaction import commit_message
 
     if ledger.tip() or _adopt_fetched(ledger):
@@ -59,31 +59,34 @@ def initialize(ledger: Ledger, prefix: str) -> bool:
         git.trees.rewrite(None, entries), [], message, act.now // times.SECOND
     )
     with ledger.lock:
-        return upkeep.move_refs(ledger, {ledger.ref: (None, commit)}, subject)
+        return branch.move_refs(ledger, {ledger.ref: (None, commit)}, subject)
 
 
 def check_is_ledger(ledger: Ledger, commit: str, where: str) -> None:
     """Refuse a branch that is something else, or a ledger of a later format."""
     entry = ledger.git.entry(commit, layout.CONFIG)
-    if entry is None:
+    if entry is None and not _has_lost_its_config(ledger, commit):
         raise Refused(
             f"{where} is not a bd ledger, so bd leaves it alone",
             "Choose another name with `git config bd.branch NAME` in every clone, then `bd init`.",
             code="not_a_ledger",
         )
-    if entry.is_file and entry.sha != ledger.indexed_config_blob():
+    if entry and entry.is_file and entry.sha != ledger.indexed_config_blob():
         with suppress(InvalidDocument):  # the index names a broken config and sets it aside
             documents.load(layout.CONFIG, ledger.git.objects.read(entry.sha))
 
 
 def complete_partial_clone(ledger: Ledger, tip: str) -> None:
     """Fetch the ledger's files, which a partial clone leaves out."""
-    from bd.git.binary import is_partial_clone
-
-    if is_partial_clone(ledger.git) and ledger.remote_name and not ledger.session.offline:
+    if ledger.repository.is_partial_clone and ledger.remote_name and not ledger.session.offline:
         from bd.store.exchange import Exchange
 
         Exchange(ledger).fill_in(tip)
+
+
+def _has_lost_its_config(ledger: Ledger, commit: str) -> bool:
+    git = ledger.git
+    return bool(git.entry(commit, layout.ISSUES) and any(git.versions(commit, layout.CONFIG)))
 
 
 def _adopt_fetched(ledger: Ledger) -> str | None:

@@ -14,9 +14,15 @@ from bd.store.ledger import Ledger
 _DEADLINE_IN_TIMEOUTS = 4
 _LONGEST_PAUSE = 20.0
 _TRIES_IN_A_BURST = 4
+_TRIES_FOR_EACH_RIVAL = 4
 _RECENT_SECONDS = 60
 _MOST_RECENT_COMMITS = 100
-_LOCK_SYMPTOMS = ("failed to update ref", "cannot lock", "incorrect old value", "already exists")
+_LOCK_SYMPTOMS = (
+    "failed to update ref",
+    "cannot lock",
+    "incorrect old value",
+    "reference already exists",
+)
 
 
 class Retry:
@@ -29,7 +35,7 @@ class Retry:
         self._refusals = 0
 
     def pause(self) -> None:
-        """Wait a random part of a span in which each contender could have had two tries.
+        """Wait a random part of a span in which each rival could have had a few tries.
 
         The remote takes one push at a time, so a crowd that tries more often only wastes work.
         """
@@ -44,11 +50,12 @@ class Retry:
         self._losses += 1
         # A try straight after another has little to catch up on, so it is quick and often wins.
         # That favour goes to whoever has waited long.
-        is_overdue = waited > self._patience / 4
+        is_overdue = self._losses > _TRIES_IN_A_BURST or waited > self._patience / 4
         if not is_overdue or self._losses % _TRIES_IN_A_BURST == 0:
-            contenders = max(self._recent_writers(), 2**self._losses)
+            # Rivals that have yet to win leave no trace, so each loss counts as one more.
+            rivals = max(self._recent_writers() - 2, 0) + self._losses
             longest = min(_LONGEST_PAUSE, self._patience / 6) / (2 if is_overdue else 1)
-            span = min(longest, (now - self._last_try) * 2 * contenders)
+            span = min(longest, (now - self._last_try) * _TRIES_FOR_EACH_RIVAL * rivals)
             time.sleep(random.SystemRandom().uniform(0, span))
         self._last_try = time.monotonic()
 

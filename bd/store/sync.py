@@ -12,7 +12,8 @@ from bd.git.network import Declined, Unconfirmed
 from bd.git.process import words_of
 from bd.model.text import counted
 from bd.store import opening, upkeep
-from bd.store.exchange import Exchange, Integrator
+from bd.store.exchange import Exchange
+from bd.store.integrator import Integrator
 from bd.store.ledger import Ledger
 from bd.store.retry import Retry
 
@@ -47,7 +48,7 @@ def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
             else:
                 base, published = published, tip
                 exchange.record(tip, even_backwards=base is None)
-            traffic.pushed += _count(ledger, base, tip)
+            traffic.pushed += ledger.repository.count_changes(base, tip)
             traffic.outgoing.update(_paths(ledger, base, tip))
             # What a sibling has written since is its own to publish.
             break
@@ -89,7 +90,7 @@ def merge_bundle(ledger: Ledger, path: str, traffic: Traffic) -> None:
 
 
 def note_arrival(ledger: Ledger, old: str | None, new: str, traffic: Traffic) -> None:
-    traffic.pulled += _count(ledger, old, new)
+    traffic.pulled += ledger.repository.count_changes(old, new)
     traffic.incoming.update(_paths(ledger, old, new))
 
 
@@ -113,11 +114,6 @@ def _note_arrivals(ledger: Ledger, integrator: Integrator, traffic: Traffic) -> 
     traffic.renamed |= integrator.renamed
     if integrator.steps:
         upkeep.after_write(ledger)
-
-
-def _count(ledger: Ledger, old: str | None, new: str) -> int:
-    span = f"{old}..{new}" if old else new
-    return int(ledger.repository.output("rev-list", "--count", "--no-merges", span))
 
 
 def _paths(ledger: Ledger, old: str | None, new: str) -> Iterable[str]:

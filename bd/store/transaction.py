@@ -11,7 +11,7 @@ from bd.formats import documents, layout
 from bd.model import claims, config, ids, lifecycle, times
 from bd.model.issue import Issue, differences, normalize
 from bd.model.records import Act
-from bd.model.text import one_line
+from bd.model.text import listed, one_line
 from bd.model.values import Record
 from bd.store import graph_rules
 from bd.store.claim_notes import ClaimNotes
@@ -168,8 +168,11 @@ class Transaction:
         return [issue for issue in issues if claims.lease_end(issue["claim"]) > self.act.now]
 
     def adopt(self, issue: Issue) -> None:
-        self.adopted.add(issue["claim"]["id"])
-        self.warn(f"An earlier command of yours had already won {issue['id']}, so it is yours.")
+        operation = issue["claim"]["id"]
+        if operation not in self.adopted:
+            self.adopted.add(operation)
+            won = self.view.index.column("SELECT id FROM issues WHERE claim = ?", (operation,))
+            self.warn(f"An earlier command of yours had already won {listed(won, 20)}")
 
     def message(self) -> str:
         who = self.act.who

@@ -1,18 +1,14 @@
-"""Moving the local branch, and bringing the index and the checkout along."""
+"""Bringing the index and the checkout level with the local branch."""
 
 from __future__ import annotations
 
-import os
 import sqlite3
-from collections.abc import Mapping
-from contextlib import suppress
 
-from bd.errors import BdError, InvalidDocument, StorageError
-from bd.formats import documents, layout
-from bd.git.objects import BLOB, MissingObject
-from bd.git.trees import FILE_MODE, Entry
-from bd.model import times
+from bd.errors import BdError, StorageError
+from bd.formats import layout
+from bd.git.objects import MissingObject
 from bd.store import indexer, opening
+from bd.store.branch import build_commit, move_refs
 from bd.store.checkout import Checkout, EditedFile
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
@@ -47,43 +43,14 @@ def update_checkout(ledger: Ledger, touched: list[str]) -> None:
     if not ledger.index.value("SELECT 1 FROM checkout WHERE path = ?", (layout.ROOT,)):
         touched = [layout.ROOT, *touched]
     try:
+        if touched and _is_in_gits_hands(ledger):
+            return
         _record_edits(ledger, checkout, checkout.edited_files(touched))
-        if changed := checkout.write_due():
+        if (changed := checkout.write_due()) and not _is_in_gits_hands(ledger):
             _record_edits(ledger, checkout, checkout.edited_files(changed))
             checkout.write_due()
     except (OSError, StorageError) as fault:
         ledger.session.warn_once(f"Could not update {layout.ROOT}/: {fault}")
-
-
-def build_commit(ledger: Ledger, tx: Transaction, parent: str | None) -> str:
-    """A commit of the transaction on top of `parent`. Its objects are not on disk yet."""
-    git = ledger.git
-    entries: dict[str, Entry | None] = dict.fromkeys(tx.edits)
-    for done, (path, edit) in enumerate(tx.edits.items()):
-        if done % 500 == 0:
-            ledger.session.observer.progress("Writing", done, len(entries))
-        if edit.after is not None:
-            try:
-                blob = git.objects.add(BLOB, documents.dump(edit.after))
-            except InvalidDocument as fault:
-                raise fault.located(layout.stem(path)) from None
-            ledger.parsed[blob] = edit.after
-            entries[path] = Entry(FILE_MODE, blob)
-    ledger.session.observer.progress("Writing", len(entries), len(entries))
-    tree = git.trees.rewrite(git.commits.tree(parent), entries)
-    return git.commits.create(
-        tree, [parent] if parent else [], tx.message(), tx.act.now // times.SECOND
-    )
-
-
-def move_refs(ledger: Ledger, moves: Mapping[str, tuple[str | None, str]], reason: str) -> bool:
-    """Store the new objects, then move the refs. False if someone else moved one first."""
-    ledger.git.objects.flush()
-    if not ledger.repository.move_refs(moves, f"bd: {reason}"):
-        return False
-    if ledger.ref in moves:
-        _signal_beads_clients(ledger)
-    return True
 
 
 def after_write(ledger: Ledger) -> None:
@@ -99,6 +66,16 @@ def after_write(ledger: Ledger) -> None:
         ledger.git.objects.tidy()
     except (sqlite3.Error, OSError, StorageError) as fault:
         ledger.session.observer.warn(f"The change is made, but the index is behind: {fault}")
+
+
+def _is_in_gits_hands(ledger: Ledger) -> bool:
+    """Tracked files are the user's own, or an old ledger commit. Neither is a hand edit."""
+    if is_tracked := ledger.repository.tracks(layout.ROOT):
+        ledger.session.warn_once(
+            f"Git tracks files in {layout.ROOT}/ here, so bd neither reads nor writes that folder. "
+            f"Switch to a code branch, or run `git rm -r --cached {layout.ROOT}`."
+        )
+    return is_tracked
 
 
 def _index_commit(ledger: Ledger, tip: str) -> None:
@@ -151,15 +128,3 @@ def _record_edit(ledger: Ledger, edit: EditedFile) -> None:
         catch_up_index(ledger)
         for message in (f"Recorded a hand edit: {tx.subject}", *tx.warnings):
             ledger.session.observer.warn(message)
-
-
-def _signal_beads_clients(ledger: Ledger) -> None:
-    # They watch this one folder for changes. `bd setup beads` makes the file.
-    with suppress(OSError):
-        path = os.path.join(ledger.checkout_root, ".beads", "last-write")
-        if not os.path.islink(path):
-            with open(path, "r+b") as file:
-                file.write(os.urandom(8).hex().encode())
-            for entry in list(os.scandir(os.path.dirname(path))):
-                if entry.name.endswith(".db") and entry.is_file(follow_symlinks=False):
-                    os.utime(entry.path)  # beads-ui watches a leftover database instead

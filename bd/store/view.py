@@ -12,7 +12,7 @@ from bd.model.issue import PARENT, WAITS_FOR, Issue
 from bd.model.text import listed, quoted
 from bd.model.values import Record
 from bd.store import readiness
-from bd.store.index import Index
+from bd.store.index import LAST_CONFIG, Index
 
 _FALLBACK_CONFIG = {"format": config.FORMAT, "prefix": "bd"}
 _HELD_UP = f"""
@@ -35,7 +35,7 @@ class View:
     @cached_property
     def config(self) -> Record:
         body = self.index.value("SELECT body FROM files WHERE kind = 'config'")
-        return json.loads(body) if body else dict(_FALLBACK_CONFIG)
+        return json.loads(body or self.index.meta(LAST_CONFIG) or "null") or dict(_FALLBACK_CONFIG)
 
     def document(self, path: str) -> Record | None:
         body = self.index.value("SELECT body FROM files WHERE path = ?", (path,))

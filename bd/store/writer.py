@@ -13,8 +13,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from bd.errors import BdError, Contention, OutcomeUnknown, RemoteError
+from bd.formats import layout
 from bd.model import ids
-from bd.store import upkeep
+from bd.model.text import listed
+from bd.store import branch, upkeep
 from bd.store.claim_notes import LostInMerge
 from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
@@ -50,9 +52,10 @@ def write(
     force: bool = False,
 ) -> Written[T]:
     """Run `operation` and commit what it did. It may run several times, so it must only decide."""
-    ledger.mending_index(lambda: ledger.refresh(named))
+    named = list(named)
+    ledger.read(lambda view: None, named)
     ledger.check_writable()
-    writer = _Writer(ledger, operation, force)
+    writer = _Writer(ledger, operation, force, names_issues=bool(named))
     try:
         written = writer.run()
         upkeep.after_write(ledger)
@@ -72,7 +75,15 @@ def write(
 
 
 class _Writer(Generic[T]):
-    def __init__(self, ledger: Ledger, operation: Callable[[Transaction], T], force: bool) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        operation: Callable[[Transaction], T],
+        force: bool,
+        *,
+        names_issues: bool,
+    ) -> None:
+        self._names_issues = names_issues
         self._ledger = ledger
         self._operation = operation
         self._force = force
@@ -130,7 +141,7 @@ class _Writer(Generic[T]):
         self._refusal = None
         if tx.gained_claims():
             ledger.notes.intend(self.operation_id, tx.act.who)
-        commit = upkeep.build_commit(ledger, tx, tip) if tx.edits else tip
+        commit = branch.build_commit(ledger, tx, tip) if tx.edits else tip
         base = ledger.seen() if self._need is not Need.LOCAL else None
         return _Attempt(tip, base, Written(value, tx, commit))
 
@@ -161,13 +172,13 @@ class _Writer(Generic[T]):
             return True
         if self._need is not Need.LOCAL and ledger.remote_name:
             for issue in tx.gained_claims():
-                ledger.notes.mark_unpublished(issue, provisional=ledger.session.offline)
+                ledger.notes.mark_unpublished(issue, tx.act.who, provisional=ledger.session.offline)
             if self._excuse:
                 tx.warn(self._excuse)
             elif ledger.session.offline and self._need is Need.CONFIRM and not tx.gained_claims():
                 tx.warn("Offline, so the remote has not confirmed this. Run `bd sync` soon.")
         move = (attempt.parent, attempt.written.commit)
-        self._is_made = upkeep.move_refs(ledger, {ledger.ref: move}, tx.subject)
+        self._is_made = branch.move_refs(ledger, {ledger.ref: move}, tx.subject)
         return self._is_made
 
     def _consult_remote(self, attempt: _Attempt | None) -> Written[T] | None:
@@ -209,6 +220,11 @@ class _Writer(Generic[T]):
         was_shared = ledger.seen() is not None
         tip = self._exchange.fetch()
         self.is_fresh = True
+        for path in self._exchange.integrator.clashed:
+            ledger.session.warn_once(
+                f"An earlier change of yours to {layout.stem(path)} lost to one published first. "
+                "It is kept: see `bd conflicts`."
+            )
         if tip is None:
             if was_shared:
                 raise RemoteError(
@@ -221,6 +237,12 @@ class _Writer(Generic[T]):
             if ledger.git.commits.is_ancestor(written.commit, tip):
                 return self._confirmed(written)
         self._in_doubt = [attempt for attempt in self._in_doubt if attempt.base == tip]
+        if self._names_issues and (renamed := self._exchange.integrator.renamed):
+            raise Contention(
+                f"Nothing was changed, because {listed(list(renamed))} now means another issue",
+                f"Run the command again. Yours is now {listed(list(renamed.values()))}",
+                code="id_taken",
+            )
         return None
 
     def _confirmed(self, written: Written[T]) -> Written[T]:

@@ -12,8 +12,9 @@ from bd.model.edges import EXTERNAL
 from bd.model.graph import standings
 from bd.model.text import counted, listed
 from bd.model.values import Record
-from bd.store import history, readiness, watch
+from bd.store import readiness, watch
 from bd.store.exchange import Exchange
+from bd.store.indexer import last_readable
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
 from bd.store.view import View
@@ -115,31 +116,32 @@ class Checkup:
         return f"{ledger.branch} holds {counted(count, 'readable issue')} and all its history"
 
     def _restore(self, path: str, tip: str) -> bool:
-        versions = [step.after for step in history.steps(self._ledger, tip, path) if step.after]
+        version = last_readable(self._ledger.git, tip, path)
 
         def operation(tx: Transaction) -> None:
             if tx.document(path) is None:
-                tx.put_checked(path, versions[-1])
+                tx.put_checked(path, version)
             tx.subject = f"restore {layout.stem(path)}"
 
-        return bool(versions and write(self._ledger, operation).tx.edits)
+        return bool(version and write(self._ledger, operation).tx.edits)
 
     def _checkout(self) -> str:
         ledger = self._ledger
         if not ledger.is_writable or ledger.repository.is_checked_out(ledger.ref):
             return "Not checked, as bd cannot write it now"
+        if ledger.repository.tracks(layout.ROOT):
+            self._report(
+                "warning",
+                f"Git tracks files in {layout.ROOT}/, so bd leaves that folder alone",
+                f"Switch to a code branch, or run `git rm -r --cached {layout.ROOT}` and commit.",
+            )
+            return ""
         touched = watch.touched_paths(ledger.index, ledger.checkout_root, (), watch.ALL)
         if files := [path for path in touched if not layout.is_folder(path)]:
             self._report(
                 "error",
                 f"Edits that could not be recorded: {listed(files)}",
                 "Mend each file as the warning says, or delete it to get the recorded one back.",
-            )
-        if ledger.repository.work_tree and ledger.repository.output("ls-files", layout.ROOT):
-            self._report(
-                "warning",
-                f"A code branch tracks files in {layout.ROOT}/",
-                f"Run `git rm -r --cached {layout.ROOT}` and commit.",
             )
         return f"{os.path.join(ledger.checkout_root, layout.ROOT)} matches the branch"
 
@@ -160,6 +162,10 @@ class Checkup:
             self._report(
                 "warning", f"Leases that have run out: {listed(expired)}", "Run `bd reclaim`."
             )
+        astray = "SELECT id FROM issues WHERE claim IS NOT NULL AND status != 'in_progress'"
+        if held := view.index.column(astray):
+            message = f"Claimed, yet not in progress: {listed(held)}"
+            self._report("warning", message, "Run `bd release ID --force` to free one.")
         return "No cycles, dangling edges or conflicts"
 
     def _remote(self) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from bd.store.transaction import Transaction
 
 _LONGEST_POLL = 5.0
+_SPARE_CANDIDATES = 50
 
 
 class Owning(TrackerBase):
@@ -148,9 +149,14 @@ class Owning(TrackerBase):
         return self._receipts(written, written.value)
 
     def escalate(self, reference: str, reason: str, *, priority: int | str | None = None) -> Record:
-        """Ask for a person: one step more urgent, the label `needs-human`, and a comment."""
+        """Ask for a person: one step more urgent, the label `needs-human`, and a comment.
+
+        It is pushed at once, if that can be done.
+        """
+        from bd.store.transaction import Need
 
         def change(tx: Transaction, issue: Issue) -> None:
+            tx.require(Need.ANNOUNCE)
             raised = max(issue["priority"] - 1, 0)
             issue["priority"] = raised if priority is None else as_priority(priority)
             issue["labels"] = [*issue.get("labels", ()), NEEDS_HUMAN]
@@ -177,16 +183,21 @@ class Owning(TrackerBase):
         passed_over = [] if NEEDS_HUMAN in where.labels else [NEEDS_HUMAN]
         wanted = where._replace(statuses=(), without_labels=[*where.without_labels, *passed_over])
         selection = Selection(tx.view, wanted).ready(include_expired=include_expired)
-        selection.where("assignee IS NULL OR assignee = ? OR claim IS NOT NULL", tx.act.who.actor)
-        taken = []
-        for issue in tx.view.issues(selection.keys(order, count)):
-            claim_issue(self._ledger, tx, issue, lease)
-            taken.append(tx.save(issue))
+        is_free = "claim IS NULL AND (assignee IS NULL OR assignee = ?) OR takeover_at <= ?"
+        selection.where(is_free, tx.act.who.actor, tx.act.now)
+        taken: list[Issue] = []
+        for key in selection.keys(order, count + _SPARE_CANDIDATES):
+            issue = tx.view.issue(key)
+            try:
+                claim_issue(self._ledger, tx, issue, lease)
+                taken.append(tx.save(issue))
+            except InvalidInput as fault:  # one odd issue must not stop every agent
+                tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {fault.message}")
+            if len(taken) == count:
+                break
         if not taken:
-            raise NothingReady(
-                why_nothing_ready(tx.view, where)["message"],
-                "Add --wait to wait for work, or run `bd blocked` to see what holds it up.",
-            )
+            why = why_nothing_ready(tx.view, where)
+            raise NothingReady(why["message"], why.get("hint", ""))
         tx.describe("claim", *taken)
         return taken
 

@@ -176,6 +176,53 @@ def test_a_checked_out_ledger_branch_refuses_writes_and_takes_no_damage(solo):
     assert solo.json("doctor")["ok"]
 
 
+@pytest.mark.parametrize(
+    "command", ["checkout -q origin/ledger", "restore --source=origin/ledger .ledger"]
+)
+def test_old_files_that_git_puts_in_the_checkout_are_no_edits(ana, command):
+    ana.add("x", "y")
+    ana.api.sync()
+    ana.git("fetch", "-q")
+    ana.api.update("x", title="New")
+    ana.api.close("y")
+    ana.git(*command.split())
+    assert [issue["title"] for issue in ana.json("list")] == ["New"]
+    ana.api.comment("x", "Meanwhile")
+    ana.git("switch", "-q", "main")
+    assert "Meanwhile" in ana.file("x").read_text()
+    assert ana.git("status", "--short") == ""
+
+
+def test_a_tracked_folder_named_like_the_checkout_is_left_alone(world):
+    clone = world.repository("books")
+    clone.commit("Add the accounts", {".ledger/q1.yaml": "title: First quarter\n"})
+    assert "Git tracks files in .ledger/" in clone.bd("init").err
+    clone.bd("create", "Audit")
+    assert [issue["title"] for issue in clone.json("list")] == ["Audit"]
+    assert clone.git("status", "--short", "--ignored") == ""
+
+
+def test_alternates_pack_indexes_and_a_branch_of_a_like_name(world, shared):
+    shared.git("push", "-q", "origin", "main:refs/heads/ledger-old")
+    git(world.remote, "repack", "-adq", "--write-bitmap-index")
+    bob = world.clone("bob", "--shared")
+    shared.git("repack", "-adq", "--write-bitmap-index")
+    shared.git("multi-pack-index", "write")
+    shared.git("commit-graph", "write", "--reachable")
+    main_job(shared, bob)
+
+
+def test_a_repository_that_git_distrusts_is_refused(solo):
+    refusal = solo.run("list", code=1, env={"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}).err
+    assert "safe.directory" in refusal
+
+
+def test_a_branch_in_the_way_of_the_ledgers_name_is_explained(world):
+    clone = world.repository("books")
+    clone.git("branch", "ledger/feature")
+    assert "git config bd.branch" in clone.bd("init", code=1).err
+
+
 def test_a_claim_from_inside_a_hook_leaves_the_users_work_alone(world, shared):
     linked = shared.worktree("linked")
     hook = shared.path / ".git/hooks/pre-commit"

@@ -5,8 +5,10 @@ import socket
 
 import pytest
 
+from bd.errors import RemoteError
 from bd.git.binary import BinaryTransport
 from bd.git.wire import parse_address
+from bd.store.link_cache import code_of
 
 from support import servers
 from support.world import finish, git, ids
@@ -174,3 +176,35 @@ def test_a_fetch_offers_no_code_commit_and_a_push_sends_none(world, ana, bob, mo
 )
 def test_addresses(url, parts):
     assert parse_address(url) == parts
+
+
+def test_a_second_push_url_gets_only_what_the_first_confirmed(world, ana, bob):
+    mirror = world.root / "mirror.git"
+    git(world.root, "init", "-q", "--bare", mirror)
+    ana.git("remote", "set-url", "--add", "origin", mirror)
+    ana.add("x")
+    ana.bd("sync")
+    published = ana.tip()
+    bob.api.claim("x")
+    ana.bd("claim", "x", code=3)
+    assert git(mirror, "rev-parse", "ledger") == published
+    ana.api.comment("x", "Seen")
+    ana.bd("sync")
+    assert git(mirror, "rev-parse", "ledger") == ana.tip()
+    mirror.rename(world.root / "gone.git")
+    ana.api.comment("x", "Again")
+    assert "Another push URL of origin is behind" in ana.bd("sync").err
+
+
+def test_what_a_partial_clone_fetches_for_landing_has_a_deadline(world, ana):
+    ana.add("x")
+    ana.commit("Add a file", {"a": "1"})
+    ana.commit("Change it", {"a": "2"})
+    ana.git("push", "-q")
+    ana.api.sync()
+    git(world.remote, "config", "uploadpack.allowFilter", "true")
+    bob = world.clone("bob", "--filter=blob:none", url=world.remote.as_uri())
+    bob.git("config", "bd.timeout", "0.5")
+    bob.git("config", "remote.origin.uploadpack", "sleep 60 #")
+    with pytest.raises(RemoteError, match="no answer"):
+        code_of(bob.api._ledger).patch_ids([bob.git("rev-parse", "HEAD")])

@@ -312,3 +312,18 @@ def test_resolve_cannot_end_or_give_back_a_claim(ana, bob):
         bob.api.resolve("x", take="other")
     with pytest.raises(Refused):
         bob.api.resolve("y", take="other")
+
+
+def test_whoever_claimed_offline_for_another_hears_of_the_loss(ana, bob):
+    ana.add("x")
+    sync(ana, bob)
+    bob.bd("--offline", "update", "x", "--status", "in_progress", "--assignee", "agent")
+    ana.api.claim("x")
+    bob.bd("sync", code=3)
+
+
+def test_an_escalation_is_pushed_at_once(world, ana):
+    ana.add("x")
+    ana.api.sync()
+    ana.api.escalate("x", "Which provider?")
+    assert ana.api.sync_state()["unpushed"] == 0

@@ -213,3 +213,10 @@ def test_a_batch_of_reads_looks_for_edits_at_its_start_and_in_named_files(solo, 
         assert solo.api.get("x")["priority"] == 0
     replace(file, "priority: 0", "priority: 4")
     assert solo.api.list()[0]["priority"] == 4
+
+
+def test_a_plan_files_spellings_work_and_a_misspelt_key_is_pointed_out(solo, file):
+    (file.parents[1] / "new.yaml").write_text("title: New\nestimate: 30\npriorty: 0\n")
+    result = solo.bd("search", "New", "--json")
+    assert (result.json[0]["estimated_minutes"], result.json[0]["priorty"]) == (30, 0)
+    assert "Is it priority?" in result.err

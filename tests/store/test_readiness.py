@@ -128,3 +128,12 @@ def test_the_index_agrees_with_a_naive_recomputation(ana, bob, seed):
     assert was_blocked
     sync(ana, bob)
     assert ana.api.ready() == bob.api.ready()
+
+
+def test_bringing_back_a_deleted_issue_cannot_close_a_cycle(solo):
+    solo.add("a")
+    solo.add("b", blocked_by=["a"])
+    solo.api.delete("b")
+    solo.load([{"id": "bd-c", "dependencies": [{"depends_on_id": "bd-b", "type": "blocks"}]}])
+    solo.api.add_dependency("a", "c")
+    assert "cycle" in solo.bd("reopen", "b", code=1).err

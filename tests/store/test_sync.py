@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from bd import Filter
@@ -338,3 +340,95 @@ def test_a_foreign_branch_of_that_name_is_left_alone(world):
     with pytest.raises(BdError):
         ana.tracker().get("nothing")
     assert ana.git("log", "-1", "--format=%s", "issues").endswith(": X")
+
+
+def break_file(clone, path, old, new):
+    commit_raw(clone, path, clone.git("show", f"ledger:{path}").replace(old, new) + "\n")
+    clone.git("push", "-q", "origin", "ledger")
+
+
+def test_a_merge_with_a_broken_file_keeps_the_claim_and_comments_before_it(ana, bob):
+    ana.add("x")
+    sync(ana, bob)
+    bob.api.comment("x", "Bob's")
+    bob.api.claim("x")
+    break_file(bob, layout.issue_path("bd-x"), "priority: 2", "priority: high")
+    ana.api.comment("x", "Ana's")
+    assert "last readable version" in ana.bd("sync").err
+    ana.bd("claim", "x", code=3)
+    assert [comment["text"] for comment in ana.api.comments("x")] == ["Bob's", "Ana's"]
+
+
+def test_mending_a_broken_file_cannot_take_its_claim(ana):
+    ana.add("x")
+    ana.api.claim("x")
+    file = ana.file("x")
+    break_file(ana, layout.issue_path("bd-x"), "priority: 2", "priority: high")
+    ana.api.list()
+    mended = file.read_text().replace("priority: high", "priority: 0")
+    file.write_text(mended.replace("  actor: ana", "  actor: eve"))
+    assert "claim: it cannot be changed by hand" in ana.bd("list").err
+    file.write_text(mended)
+    assert (ana.api.get("x")["priority"], ids(ana.api.held())) == (0, ["x"])
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_broken_config_leaves_the_last_good_one_in_force(world, ana, is_removed):
+    ana.api.configure("prefix", "shop")
+    ana.api.configure("gates.all", True)
+    ana.add("x")
+    broken = "format: 1\nprefix: shop\nclaims.lease: 2 hours\n"
+    commit_raw(ana, layout.CONFIG, None if is_removed else broken)
+    ana.api.sync()
+    for clone in (ana, world.clone("bob")):
+        assert "config.yaml" in clone.bd("close", "x", code=1).err
+        assert clone.api.create("New")["id"].startswith("shop-")
+    ana.api.configure("claims.lease", "2h")
+    assert "gates.all: true" in ana.git("show", f"ledger:{layout.CONFIG}")
+    assert ana.bd("list").err == ""
+
+
+def test_odd_issues_do_not_stop_next(ana):
+    ana.add("x", priority=0)
+    ana.api.claim("x")
+    break_file(ana, layout.issue_path("bd-x"), "status: in_progress", "status: open")
+    ana.load([{"id": "bd-y", "priority": 0, "claim_token": 10**15 - 1}, {"id": "bd-z"}])
+    assert ids(ana.api.next()) == ["z"]
+    assert "Claimed, yet not in progress: bd-x" in ana.bd("doctor").out
+
+
+def test_a_command_is_refused_if_its_own_fetch_gives_the_id_to_another_issue(ana, bob):
+    bob.add("x")
+    ana.add("x")
+    ana.api.sync()
+    assert "now means another issue" in bob.bd("claim", "x", code=3).err
+    assert bob.api.held() == []
+
+
+def test_a_clash_that_a_claim_brings_about_is_told(ana, bob):
+    ana.add("x", "y")
+    sync(ana, bob)
+    bob.api.update("y", title="Bob's")
+    ana.api.update("y", title="Ana's")
+    ana.api.sync()
+    assert "to bd-y lost" in bob.bd("claim", "x").err
+
+
+def test_two_imported_comments_with_one_number_both_stay(ana, bob):
+    for clone, text in ((ana, "Ana's"), (bob, "Bob's")):
+        clone.load([{"id": "bd-x", "comments": [{"id": 1, "text": text}]}])
+    sync(ana, bob)
+    assert [comment["text"] for comment in ana.api.comments("x")] == ["Ana's", "Bob's"]
+
+
+def test_a_copy_made_at_a_limit_holds_no_second_claim(ana, bob):
+    def nested(value):
+        return {"m": json.loads('{"k":' * 30 + value + "}" * 30)}
+
+    ana.add("x")
+    sync(ana, bob)
+    bob.api.update("x", metadata=nested("2"))
+    bob.tracker(offline=True).claim("x")
+    ana.api.update("x", metadata=nested("1"), claim=True)
+    bob.bd("sync", code=3)
+    assert sorted(issue["status"] for issue in bob.api.list()) == ["in_progress", "open"]
