@@ -21,3 +21,5 @@ class Batch:
     memories: list[Record] = field(default_factory=list)
     # One sentence for each piece of damage, beginning with its line: "line 7: ...".
     repairs: list[str] = field(default_factory=list)
+    # The ids, in lower case, of the issues whose `created_at` is a guess.
+    undated: set[str] = field(default_factory=set)

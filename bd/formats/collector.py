@@ -57,6 +57,7 @@ class Collector:
 
     def add_issue(self, line: int, fields: Record) -> Issue:
         """Check a row, whose keys are ours and which may be changed. Raises InvalidInput."""
+        is_dated = bool(fields.get("created_at"))
         _fill_times(fields)
         if fields.get("id") in (None, ""):
             seed = f"{fields.get('title')}\n{fields['created_at']}"
@@ -65,6 +66,8 @@ class Collector:
         if isinstance(fields.get("comments"), list):
             self._fill_comment_ids(line, fields)
         issue = normalize(with_defaults(fields, times.UNKNOWN_STAMP) | _unknown_nulls(fields))
+        if not is_dated:
+            self.batch.undated.add(issue["id"].lower())
         self._versions.setdefault(issue["id"].lower(), []).append((line, issue))
         return issue
 

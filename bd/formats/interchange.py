@@ -15,8 +15,8 @@ from bd.model.issue import Issue
 from bd.model.text import quoted
 from bd.model.values import Record
 
-IMPORT_FORMATS = ("beads", "github", "csv")
-EXPORT_FORMATS = ("jsonl", "csv", "markdown")
+IMPORT_FORMATS = ("beads", "jsonl", "github", "csv")
+EXPORT_FORMATS = ("jsonl", "beads", "csv", "markdown")
 DATE_ORDERS = ("dmy", "mdy")
 
 _EXTENSIONS = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
@@ -41,6 +41,7 @@ def read(
     for signatures, (kind, hint) in _SIGNATURES.items():
         if data.startswith(signatures):
             raise InvalidDocument(f"the file is {kind}, not text", hint, line=1)
+    format = "beads" if format == "jsonl" else format
     collector = Collector(format or _family(data), prefix)
     try:
         if collector.batch.format == "csv":

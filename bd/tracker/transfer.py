@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from bd.errors import InvalidDocument
+from bd.errors import InvalidDocument, InvalidInput
 from bd.model.values import Record
 from bd.store.view import View
 from bd.tracker.base import TrackerBase
@@ -23,11 +24,17 @@ class Transfer(TrackerBase):
     ) -> Record:
         """Import beads JSONL, GitHub JSON or CSV in one commit. Doing it again changes nothing.
 
-        Returns how many issues were `created`, `updated` and `skipped`, with `repairs` in words.
+        Returns how many issues were `created`, `updated` and `skipped`, with `repairs` in words,
+        the ids that are newly `conflicted`, and the `dangling` edges.
         """
         from bd.formats import interchange
         from bd.tracker.importing import apply_batch
 
+        if format is None and source.lower().endswith((".yaml", ".yml")):
+            raise InvalidInput(
+                f"{source} is YAML, and import reads beads JSONL, GitHub JSON and CSV",
+                f"If it is a plan of new issues, run `bd create --file {source}`.",
+            )
         observer = self._session.observer
         try:
             batch = interchange.read(
@@ -42,9 +49,10 @@ class Transfer(TrackerBase):
         finally:
             observer.progress("Reading", 1, 1)
         del data
+        apply = partial(apply_batch, self._ledger, batch=batch, source=source)
         if dry_run:
-            return {**self._rehearse(lambda tx: apply_batch(tx, batch, source)), "dry_run": True}
-        written = self._write(lambda tx: apply_batch(tx, batch, source))
+            return {**self._rehearse(apply), "dry_run": True}
+        written = self._write(apply)
         for message in describe_cycles(self._read(View.cycles)):
             self._warn(message)
         return {**written.value, **({"commit": written.commit} if written.tx.edits else {})}

@@ -163,12 +163,10 @@ def test_an_import_undoes_no_work_done_here(solo):
     future = {"updated_at": "2099-01-01T00:00:00Z", "title": "Theirs"}
     text = line("edited") + "".join(line(n, **future) for n in ("deleted", "held", "discussed"))
     report = bring(solo, text, "--json").json
-    assert report["ids"] == ["bd-discussed"]
-    assert [reason.split(":")[0] for reason in report["kept"]] == [
-        "bd-edited",
-        "bd-deleted",
-        "bd-held",
-    ]
+    assert report["ids"] == ["bd-held", "bd-discussed"]
+    assert [reason.split(":")[0] for reason in report["kept"]] == ["bd-edited", "bd-deleted"]
+    held = solo.api.get("held")
+    assert (held["title"], held["claim"]["actor"]) == ("Theirs", "solo")
     assert solo.api.comments("discussed")[0]["text"] == "Mine"
 
 

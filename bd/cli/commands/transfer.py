@@ -14,7 +14,7 @@ from bd.cli.app import App
 from bd.cli.command import command
 from bd.errors import UsageError
 from bd.formats.interchange import EXPORT_FORMATS, IMPORT_FORMATS, format_for
-from bd.model.text import counted, one_line, printable
+from bd.model.text import counted, listed, one_line, printable
 from bd.model.values import Record
 
 _MOST_NOTES_SHOWN = 20
@@ -57,6 +57,12 @@ def _import_lines(report: Record, *, show_all: bool) -> Iterator[str]:
     counts += [counted(report["memories"], "memory", "memories")] if report["memories"] else []
     verb = "Would import" if report.get("dry_run") else "Imported"
     yield f"{verb} {one_line(report['source'])} ({report['format']}): {', '.join(counts)}"
+    if names := report["conflicted"]:
+        amount = counted(len(names), "issue")
+        yield f"  conflicts in {amount} ({listed(names, 3)}); see `bd conflicts`"
+    if edges := [f"{it['issue_id']} → {it['depends_on_id']}" for it in report["dangling"]]:
+        amount = counted(len(edges), "dependency", "dependencies")
+        yield f"  {amount} on a missing issue, which blocks nothing: {one_line(listed(edges, 3))}"
     notes = [f"kept {reason}" for reason in report["kept"]] + report["repairs"]
     shown = notes if show_all else notes[:_MOST_NOTES_SHOWN]
     yield from (f"  {one_line(note)}" for note in shown)

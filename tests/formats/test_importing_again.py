@@ -1,0 +1,113 @@
+"""A file and the ledger that have both moved on since the last import."""
+
+import json
+
+import pytest
+
+from support.world import sync
+
+
+def day(number):
+    return f"2020-01-{number:02}T00:00:00Z"
+
+
+def load(clone, updated, **fields):
+    return clone.load([{"id": "bd-x", "created_at": day(1), "updated_at": updated, **fields}])
+
+
+def fields(clone, *names):
+    issue = clone.api.get("x")
+    return [issue.get(name) for name in names]
+
+
+@pytest.mark.parametrize("year", ["2020", "2099"], ids=["before ours", "after ours"])
+def test_the_changes_of_both_sides_stay_import_after_import(solo, year):
+    load(solo, day(1), description="One\nTwo\nThree\n")
+    solo.api.update("x", priority=0, add_labels=["mine"], description="Mine\nTwo\nThree\n")
+    for number, assignee in ((2, "bob"), (3, "carol"), (4, "dan")):
+        row = {"assignee": assignee, "description": f"One\nTwo\n{assignee}\n"}
+        assert load(solo, day(number).replace("2020", year), **row)["updated"] == 1
+        assert fields(solo, "priority", "labels", "description", "assignee", "conflicts") == [
+            *(0, ["mine"], f"Mine\nTwo\n{assignee}\n", assignee, None)
+        ]
+        tip = solo.tip()
+        load(solo, day(number).replace("2020", year), **row)
+        load(solo, day(1), title="Older")
+        assert solo.tip() == tip
+
+
+def test_a_close_in_the_file_arrives_although_we_commented_later(solo):
+    load(solo, day(1))
+    solo.api.comment("x", "Mine")
+    load(solo, day(2), status="closed")
+    assert fields(solo, "status", "comment_count") == ["closed", 1]
+    solo.api.reopen("x")
+    load(solo, day(3), status="closed", title="Renamed")
+    assert fields(solo, "status", "title", "conflicts") == ["open", "Renamed", None]
+
+
+def test_in_a_clash_the_files_value_is_kept_once(solo):
+    load(solo, day(1))
+    solo.api.update("x", title="Mine", claim=True)
+    assert load(solo, day(2), title="Theirs", status="closed")["conflicted"] == ["bd-x"]
+    assert fields(solo, "title", "status") == ["Mine", "in_progress"]
+    assert [found["other"] for found in solo.api.conflicts()] == [{"status": "closed"}, "Theirs"]
+    solo.api.resolve("x", take="current")
+    load(solo, day(3), title="Theirs", status="closed", priority=1)
+    assert fields(solo, "title", "priority", "conflicts") == ["Mine", 1, None]
+
+
+def test_an_old_export_brings_nothing_back_and_an_edited_one_is_merged(solo):
+    solo.add("x")
+    solo.api.update("x", add_labels=["old"])
+    export = "".join(solo.api.export("beads"))
+    solo.api.update("x", remove_labels=["old"], priority=0)
+    assert solo.api.import_data(export.encode(), format="jsonl")["updated"] == 0
+    row = json.loads(export) | {"title": "New", "labels": [], "updated_at": "2099-01-01"}
+    solo.api.import_data(json.dumps(row).encode())
+    assert fields(solo, "title", "priority", "labels", "conflicts") == ["New", 0, None, None]
+
+
+def test_a_sheet_without_creation_dates_is_merged_too(solo):
+    solo.api.import_data(b"id,title,updated\nbd-x,One,2020-01-01\n")
+    solo.api.update("x", priority=0)
+    solo.api.import_data(b"id,title,updated\nbd-x,Two,2020-02-01\n")
+    assert fields(solo, "title", "priority", "conflicts") == ["Two", 0, None]
+
+
+def test_an_import_that_was_undone_can_be_made_again(solo):
+    load(solo, day(1))
+    load(solo, day(2), title="Two")
+    solo.api.undo()
+    assert load(solo, day(2), title="Two")["updated"] == 1
+
+
+def test_two_clones_merge_a_row_alike(ana, bob):
+    load(ana, day(1))
+    ana.api.update("x", priority=0)
+    sync(ana, bob)
+    for clone in (ana, bob):
+        load(clone, day(2), title="Two")
+    assert len({clone.git("rev-parse", "ledger^{tree}") for clone in (ana, bob)}) == 1
+    sync(ana, bob)
+    load(bob, day(3), title="Three")
+    assert fields(bob, "title", "priority", "conflicts") == ["Three", 0, None]
+
+
+def test_another_issue_with_the_same_id_replaces_nothing(solo):
+    solo.add("x", description="Mine")
+    [reason] = load(solo, "2099-01-01", title="Another project's")["kept"]
+    assert reason.startswith("bd-x: the row is another issue")
+    assert fields(solo, "title", "description") == ["x", "Mine"]
+
+
+def test_the_summary_names_dependencies_on_missing_issues(solo):
+    solo.add("here")
+    row = {"id": "bd-x", "title": "X", "blockedBy": ["bd-here", "bd-gone", "external:a:b"]}
+    said = solo.bd("import", stdin=json.dumps(row).encode()).out
+    assert "1 dependency on a missing issue, which blocks nothing: bd-x → bd-gone\n" in said
+
+
+def test_a_plan_is_sent_to_create(solo):
+    (solo.path / "plan.yaml").write_text("title: Login\n")
+    assert "`bd create --file plan.yaml`" in solo.bd("import", "plan.yaml", code=1).err
