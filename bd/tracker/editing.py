@@ -36,6 +36,8 @@ class Editing(TrackerBase):
         status: str | None = None,
         claim: bool = False,
         parent: str | None = None,
+        blocked_by: Sequence[str] = (),
+        blocks: Sequence[str] = (),
         add_labels: Sequence[str] = (),
         remove_labels: Sequence[str] = (),
         append_notes: str | None = None,
@@ -47,6 +49,7 @@ class Editing(TrackerBase):
         """Set fields. None leaves one alone and an empty value clears it. `in_progress` claims."""
         from bd.model import edges
         from bd.model.fields import append_note, set_fields
+        from bd.tracker import drafting
 
         status = None if status is None else as_status(status)
         is_claim = claim or status == "in_progress"
@@ -62,6 +65,8 @@ class Editing(TrackerBase):
                 issue["status"] = status
             if parent is not None:
                 edges.set_parent(issue, tx.issue(parent)["id"] if parent else None, tx.act)
+            if blocked_by or blocks:
+                drafting.add_blocking_edges(tx, issue, blocked_by, blocks)
             unwanted = FIELDS["labels"](remove_labels)
             labels = FIELDS["labels"](issue.get("labels") or []) + FIELDS["labels"](add_labels)
             issue["labels"] = [label for label in labels if label not in unwanted]

@@ -8,16 +8,30 @@ from collections.abc import Iterable
 from bd.errors import StorageError
 from bd.model import claims
 from bd.model.issue import BLOCKS, PARENT, Issue, edge_key, targets
+from bd.model.records import events_of
 from bd.model.values import Record
 from bd.store.ledger import Ledger
 from bd.store.view import View
 
-_LISTED_APART = ("dependencies", "comments", "events")
+# Every key that bd adds to an issue's shape. A file may hold unknown fields of these names, which
+# stay in storage and in exports but must not pass for bd's own.
+DERIVED = frozenset(
+    (
+        *("parent", "dependents", "unresolved_dependencies", "linked_commits", "path"),
+        *("dependency_count", "dependent_count", "comment_count", "dependency_type"),
+        *("is_blocked", "is_ready", "blocked_by", "blocked_by_count"),
+        *("score", "effective_priority", "wave", "stale_reason"),
+        *("depth", "parent_id", "truncated", "repeated", "direction"),
+        *("revision", "before_sha256", "after_sha256", "schema_version"),
+        *("handoff", "ticket", "prompt", "checkpoint"),
+    )
+)
+_LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
 
 
 def issue(ledger: Ledger, stored: Issue) -> Record:
     """An issue's own fields and its `parent`."""
-    shape = {key: value for key, value in stored.items() if key not in _LISTED_APART}
+    shape = {key: value for key, value in stored.items() if key not in _LEFT_OUT}
     if parents := targets(stored, PARENT):
         shape["parent"] = parents[0]
     if "claim" in stored:
@@ -29,7 +43,8 @@ def fresh_claim(shape: Record, stored: Issue, *, is_confirmed: bool) -> Record:
     """What whoever has just claimed an issue also needs to know."""
     extra = {"claim": {**shape["claim"], "lock": "remote" if is_confirmed else "local"}}
     if note := claims.handoff(stored):
-        extra["handoff"] = comment(stored, note)
+        worker = events_of(stored, "release")[-1].get("worker")
+        extra["handoff"] = {**comment(stored, note), **({"worker": worker} if worker else {})}
     return extra
 
 
