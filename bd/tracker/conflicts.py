@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput, NotFound, Refused
-from bd.model.issue import APPEND_ONLY_FIELDS, PARENT, targets
+from bd.errors import InvalidInput, NotFound, Refused, UsageError
+from bd.model.issue import APPEND_ONLY_FIELDS, FIELDS, PARENT, Issue, normalize, targets
 from bd.model.lifecycle import UNIT
 from bd.model.records import added
-from bd.model.text import quoted
-from bd.model.values import Record, as_list, as_mapping, as_text
+from bd.model.text import listed, quoted
+from bd.model.values import Record, as_mapping, as_text
 from bd.store.view import View
 from bd.tracker.base import TrackerBase
 
@@ -25,38 +25,39 @@ class Conflicts(TrackerBase):
         return self._read(conflicts_of)
 
     def resolve(
-        self, reference: str, *, take: str, field: str | None = None, force: bool = False
-    ) -> Record:
-        """Settle the conflicts of an issue, or of one field, by taking `current` or `other`."""
-        from bd.formats import layout
+        self,
+        *references: str,
+        take: str,
+        field: str | None = None,
+        everything: bool = False,
+        force: bool = False,
+    ) -> list[Record]:
+        """Settle conflicts, or those of one field, by taking `current` or `other`, in one commit.
 
+        Name what `conflicts` lists, or ask for `everything` in it.
+        """
         if take not in ("current", "other"):
             raise InvalidInput(f"{quoted(take)} is not a side", "Take current or other.")
+        if bool(references) == everything:
+            raise UsageError("Name what to resolve, or else use --all", "Run `bd conflicts`.")
 
-        def choose(tx: Transaction, document: Record) -> None:
-            entries = document.get("conflicts", [])
-            chosen = [entry for entry in entries if field in (None, entry["field"])]
-            if not chosen:
-                where = f" in {quoted(field)}" if field else ""
-                raise NotFound(
-                    f"{reference} has no conflict{where}", "Run `bd conflicts`.", code="no_conflict"
-                )
-            document["conflicts"] = [entry for entry in entries if entry not in chosen]
-            for entry in chosen if take == "other" else ():
-                _apply(tx, document, entry)
+        def operation(tx: Transaction) -> dict[str, Record]:
+            names = references or [
+                found["id"] for found in conflicts_of(tx.view) if field in (None, found["field"])
+            ]
+            paths = dict(_place(tx, name) for name in dict.fromkeys(names))
+            settled = {name: _settle(tx, name, path, take, field) for name, path in paths.items()}
+            if all(map(_is_issue, settled)):
+                tx.describe("resolve", *settled.values())
+            else:
+                tx.subject = f"resolve {listed(list(settled))}"
+            return settled
 
-        if reference != CONFIG and not reference.startswith(MEMORY):
-            return self._change("resolve", [reference], choose, force=force, even_deleted=True)[0]
-        key = reference.removeprefix(MEMORY)
-        path = layout.CONFIG if reference == CONFIG else layout.memory_path(key)
-
-        def operation(tx: Transaction) -> Record:
-            document = tx.document(path) or {}
-            choose(tx, document)
-            tx.subject = f"resolve {reference}"
-            return tx.put(path, document)
-
-        return {"id": reference, **self._write(operation).value}
+        written = self._write(operation, list(filter(_is_issue, references)), force=force)
+        return [
+            self._receipts(written, [document])[0] if _is_issue(name) else {**document, "id": name}
+            for name, document in written.value.items()
+        ]
 
 
 def conflicts_of(view: View) -> list[Record]:
@@ -72,7 +73,7 @@ def conflicts_of(view: View) -> list[Record]:
                 "id": name,
                 "title": document["title"] if is_issue else "",
                 "field": entry["field"],
-                "current": _current(document, entry["field"]),
+                "current": (_current if is_issue else dict.get)(document, entry["field"]),
                 "other": entry.get("value"),
             }
             for entry in document["conflicts"]
@@ -84,17 +85,55 @@ def _fields(document: Record) -> set[str]:
     return {entry["field"] for entry in document["conflicts"]}
 
 
-def _current(document: Record, field: str) -> object:
+def _is_issue(name: str) -> bool:
+    return name != CONFIG and not name.startswith(MEMORY)
+
+
+def _place(tx: Transaction, reference: str) -> tuple[str, str]:
+    """The whole name of what `reference` means, and its path."""
+    from bd.formats import layout
+
+    if _is_issue(reference):
+        name = tx.issue(reference, even_deleted=True)["id"]
+        return name, layout.issue_path(name)
+    key = reference.removeprefix(MEMORY)
+    return reference, layout.CONFIG if reference == CONFIG else layout.memory_path(key)
+
+
+def _settle(tx: Transaction, name: str, path: str, take: str, field: str | None) -> Record:
+    document = tx.document(path) or {}
+    entries = document.get("conflicts", [])
+    chosen = [entry for entry in entries if field in (None, entry["field"])]
+    if not chosen:
+        where = f" in {quoted(field)}" if field else ""
+        raise NotFound(f"{name} has no conflict{where}", "Run `bd conflicts`.", code="no_conflict")
+    document["conflicts"] = [entry for entry in entries if entry not in chosen]
+    for entry in chosen if take == "other" else ():
+        try:
+            if _is_issue(name):
+                _apply(tx, document, entry)
+                document = normalize(document)  # the next entry builds on it
+            else:
+                _set(document, entry["field"], entry)
+        except InvalidInput as fault:
+            raise InvalidInput(
+                f"The other {quoted(entry['field'])} of {name} cannot be used: {fault.message}",
+                f"Resolve {name} with --take current.",
+            ) from None
+    return tx.save(document) if _is_issue(name) else tx.put(path, document)
+
+
+def _current(issue: Issue, field: str) -> object:
     if field == "status":
-        return {key: document[key] for key in UNIT if key in document}
+        return {key: issue[key] for key in UNIT if key in issue}
     if field == "parent":
-        return next(iter(targets(document, PARENT)), None)
+        return next(iter(targets(issue, PARENT)), None)
     if field.startswith("metadata."):
-        return document.get("metadata", {}).get(field.removeprefix("metadata."))
-    return document.get(field)
+        return issue.get("metadata", {}).get(field.removeprefix("metadata."))
+    return issue.get(field)
 
 
-def _apply(tx: Transaction, document: Record, entry: Record) -> None:
+def _apply(tx: Transaction, issue: Issue, entry: Record) -> None:
     from bd.model.edges import set_parent
 
     field, value = entry["field"], entry.get("value")
@@ -102,24 +141,25 @@ def _apply(tx: Transaction, document: Record, entry: Record) -> None:
         unit = as_mapping(value)
         if unit.get("status") == "in_progress":
             raise Refused(
-                f"The other side is a claim on {document['id']}, which cannot be given back",
-                f"Resolve with --take current, then run `bd claim {document['id']}`.",
+                f"The other side is a claim on {issue['id']}, which cannot be given back",
+                f"Resolve it with --take current, then run `bd claim {issue['id']}`.",
             )
         # The claim stays for now, so that the usual rules decide whether it may be ended.
-        document.update({key: unit.get(key) for key in UNIT if key != "claim"})
+        issue.update({key: unit.get(key) for key in UNIT if key != "claim"})
     elif field == "parent":
-        set_parent(document, as_text(value), tx.act)
+        set_parent(issue, as_text(value), tx.act)
     elif field in APPEND_ONLY_FIELDS:
-        missing = added(
-            document, {field: [as_mapping(item) for item in as_list(value or [])]}, field
-        )
-        document[field] = [*document.get(field, ()), *missing]
+        missing = added(issue, {field: FIELDS[field](value or [])}, field)
+        issue[field] = [*issue.get(field, ()), *missing]
     elif field in ("id", "created_at", "claim"):
-        raise Refused(f"{field} cannot be changed", "Resolve with --take current.")
+        raise InvalidInput("it never changes by a merge", "")
+    elif field.startswith("metadata."):
+        _set(issue.setdefault("metadata", {}), field.removeprefix("metadata."), entry)
     else:
-        holder, key = document, field
-        if field.startswith("metadata."):
-            holder, key = document.setdefault("metadata", {}), field.removeprefix("metadata.")
-        holder.pop(key, None)
-        if "value" in entry:
-            holder[key] = value
+        _set(issue, field, entry)
+
+
+def _set(holder: Record, key: str, entry: Record) -> None:
+    holder.pop(key, None)
+    if "value" in entry:
+        holder[key] = entry["value"]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from bd.errors import RemoteError, StorageError
 from bd.model import times
-from bd.model.filters import EVERYTHING
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import NEEDS_HUMAN
 from bd.model.text import counted
 from bd.model.values import Record
 from bd.store.selection import ORDERS, Selection
@@ -74,15 +75,27 @@ class Sharing(TrackerBase):
         return {"path": os.path.abspath(path) if changes else None, "changes": changes}
 
     def status(self) -> Record:
-        """`stats`, and what is unpushed, in conflict or held by you. It uses no network."""
-        return self._read(
-            lambda view: {
+        """`stats`, and what is unpushed, `needs_you` or is held by you. It uses no network."""
+
+        def answer(view: View) -> Record:
+            def unclosed(where: Filter) -> Selection:
+                return Selection(view, where).listed(include_closed=False)
+
+            conflicts = len(conflicts_of(view))
+            return {
                 **stats_of(view),
                 "sync": self._sync_state(),
-                "conflicts": len(conflicts_of(view)),
+                "conflicts": conflicts,
+                "needs_you": {
+                    "escalations": unclosed(Filter(labels=[NEEDS_HUMAN])).count(),
+                    "plans": unclosed(Filter(awaiting_approval=True)).count(),
+                    "expired": unclosed(EVERYTHING).where("lease_end <= ?", view.now).count(),
+                    "conflicts": conflicts,
+                },
                 "held": held_by(self._ledger, view, self.identity),
             }
-        )
+
+        return self._read(answer)
 
     def sync_state(self) -> Record:
         """`{remote, branch, tip, shared, unpushed, last_sync}`. `tip` moves with every change."""

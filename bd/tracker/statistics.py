@@ -45,7 +45,7 @@ class Statistics(TrackerBase):
         return self._read(answer)
 
     def stats(self) -> Record:
-        """`{summary, by_status, throughput}`. Lead time runs from creation to close."""
+        """`{summary, by_status, not_ready, throughput}`. Lead time runs from creation to close."""
         return self._read(stats_of)
 
     def epics(self, *, eligible_only: bool = False) -> list[Record]:
@@ -85,6 +85,16 @@ class Statistics(TrackerBase):
         )
 
 
+def _not_ready(view: View) -> Record:
+    """The open issues that are neither ready nor blocked, by the first reason that fits."""
+    reason = (
+        "CASE WHEN NOT workable THEN 'not_work' WHEN type = 'epic' THEN 'epics' "
+        f"WHEN hidden_until > {view.now} THEN 'deferred' END"
+    )
+    totals = Selection(view, EVERYTHING).where("status = 'open' AND NOT blocked").totals(reason)
+    return {name: totals.get(name, 0) for name in ("epics", "deferred", "not_work")}
+
+
 def stats_of(view: View) -> Record:
     def issues() -> Selection:
         return Selection(view, EVERYTHING).listed(include_closed=True)
@@ -119,5 +129,6 @@ def stats_of(view: View) -> Record:
             "median_lead_time_hours": round(median / times.HOUR, 2),
         },
         "by_status": by_status,
+        "not_ready": _not_ready(view),
         "throughput": dict(zip(names, map(int, recent), strict=True)),
     }

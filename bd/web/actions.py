@@ -80,7 +80,7 @@ def _answer(tracker: Tracker, form: Form) -> str:
 
 
 def _resolve(tracker: Tracker, form: Form) -> str:
-    result = tracker.resolve(form["id"], take=form["take"], field=form["field"])
+    [result] = tracker.resolve(form["id"], take=form["take"], field=form["field"])
     return f"Resolved {result['id']} with the {form['take']} value"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from bd.cli.command import command
 from bd.cli.render import details, figures, lists
 from bd.cli.render.style import aligned, paint
 from bd.model import claims, times
+from bd.model.contrast import contrasted
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 
@@ -73,7 +75,7 @@ def _sync_lines(report: Record) -> Iterator[str]:
 
 @command()
 def status(app: App) -> None:
-    """Show totals, and what is unpushed, in conflict or yours
+    """Show totals, and what is unpushed, needs you or is yours
 
     It uses no network.
 
@@ -108,13 +110,15 @@ def conflicts(app: App) -> None:
     """
     found = app.tracker.conflicts()
     hint = (
-        "Choose with `bd resolve ID --take current` or `--take other`; --json has the whole values."
+        "Choose with `bd resolve ID... --take current` or `--take other`, or with --all for the "
+        "ids. --json has the whole values."
     )
     app.emit(found, lambda: [*_conflict_lines(found), hint] if found else ["No conflicts."])
 
 
 @command()
-@options.issue()
+@options.issue("references", "[ID...]", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="All that `bd conflicts` lists.")
 @click.option(
     "--take",
     type=click.Choice(["current", "other"]),
@@ -123,20 +127,23 @@ def conflicts(app: App) -> None:
 )
 @click.option("--field", metavar="NAME", help="Only this field's conflict.")
 @options.force
-def resolve(app: App, reference: str, take: str, field: str | None, force: bool) -> None:
-    """Settle an issue's conflicts
+def resolve(app: App, references: tuple[str, ...], take: str, **settings: Any) -> None:
+    """Settle conflicts
 
-    ID may also be `config` or `memory:KEY`.
+    It is one commit, all or nothing. ID may also be `config` or `memory:KEY`.
 
     Example:
       bd resolve bd-k7m2xq --field title --take other
     """
-    result = app.tracker.resolve(reference, take=take, field=field, force=force)
-    app.confirm(result, lambda: [f"Resolved {one_line(result['id'])} with the {take} value"])
+    results = app.tracker.resolve(*references, take=take, **settings)
+    names = one_line(listed([result["id"] for result in results]))
+    said = f"Resolved {names} with the {take} value" if results else "No conflicts."
+    app.confirm(results, lambda: [said])
 
 
 def _conflict_lines(found: list[Record]) -> Iterator[str]:
     for conflict in found:
         yield f"{paint(one_line(conflict['id']), 'cyan')} {one_line(conflict['field'])}"
-        yield f"  current: {details.brief(conflict['current'], 100)}"
-        yield f"  other:   {details.brief(conflict['other'], 100)}"
+        current, other = contrasted(conflict["current"], conflict["other"], 100)
+        yield f"  current: {current}"
+        yield f"  other:   {other}"

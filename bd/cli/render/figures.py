@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from bd.cli.render.style import Cell
 from bd.model import times
+from bd.model.issue import NEEDS_HUMAN
 from bd.model.text import counted, one_line
 from bd.model.values import Record
+
+_NEEDS = {
+    "escalations": ("escalation", "", f"list -l {NEEDS_HUMAN}"),
+    "plans": ("plan", " to approve", "list --awaiting-approval"),
+    "expired": ("expired lease", "", "stale --expired"),
+    "conflicts": ("conflict", "", "conflicts"),
+}
 
 
 def stats(result: Record) -> list[list[Cell]]:
     summary, pace = result["summary"], result["throughput"]
     statuses = ", ".join(
-        f"{count:,} {one_line(name)}" for name, count in result["by_status"].items()
+        f"{count:,} {'marked blocked' if name == 'blocked' else one_line(name)}"
+        for name, count in result["by_status"].items()
     )
     rows = {
         "Issues": f"{summary['total_issues']:,}" + (f": {statuses}" if statuses else ""),
-        "Work": f"{summary['ready_issues']:,} ready, {summary['blocked_issues']:,} blocked",
+        "Work": f"{summary['ready_issues']:,} ready, "
+        f"{summary['blocked_issues']:,} blocked by other issues",
+        "Also open": _not_ready(result["not_ready"]),
         **{
             f"Last {days} days": f"{pace[f'closed_last_{days}_days']:,} closed, "
             f"{pace[f'created_last_{days}_days']:,} created"
@@ -30,24 +41,39 @@ def stats(result: Record) -> list[list[Cell]]:
         rows["Lead time"] = f"median {median}, mean {mean}"
     if eligible := summary["epics_eligible_for_closure"]:
         rows["Epics"] = f"{eligible:,} can be closed with `bd epic close-eligible`"
-    return [[(name, "dim"), (text, "")] for name, text in rows.items()]
+    return [[(name, "dim"), (text, "")] for name, text in rows.items() if text]
 
 
 def standing(result: Record, now: int) -> list[list[Cell]]:
     sync = result["sync"]
+    needs = [
+        f"{counted(count, noun)}{state} (`bd {command}`)"
+        for kind, (noun, state, command) in _NEEDS.items()
+        if (count := result["needs_you"][kind])
+    ]
+    return [
+        [("Remote", "dim"), (_remote(sync, now), "yellow" if sync["unpushed"] else "")],
+        [("Needs you", "dim"), (", ".join(needs), "yellow") if needs else ("nothing", "")],
+    ]
+
+
+def _remote(sync: Record, now: int) -> str:
     if sync["remote"] is None:
-        remote = "none, so the ledger is local"
-    else:
-        unpushed = (
-            f"{counted(sync['unpushed'], 'change')} not pushed"
-            if sync["unpushed"]
-            else "all pushed"
-        )
-        ago = sync["last_sync"] and times.spoken(now - times.to_instant(sync["last_sync"]))
-        remote = f"{sync['remote']}: {unpushed}, " + (
-            f"synced {ago} ago" if ago else "not yet synced"
-        )
-    rows = [[("Remote", "dim"), (remote, "yellow" if sync["unpushed"] else "")]]
-    if result["conflicts"]:
-        rows.append([("Conflicts", "dim"), (f"{result['conflicts']:,}; see `bd conflicts`", "red")])
-    return rows
+        return "none, so the ledger is local"
+    unpushed = (
+        f"{counted(sync['unpushed'], 'change')} not pushed"
+        if sync["unpushed"]
+        else "nothing to push"
+    )
+    ago = sync["last_sync"] and times.spoken(now - times.to_instant(sync["last_sync"]))
+    heard = f"last synced {ago} ago" if ago else "`bd sync` fetches what others have changed"
+    return f"{sync['remote']}: {unpushed}; {heard}"
+
+
+def _not_ready(counts: Record) -> str:
+    parts = {
+        "epics": counted(counts["epics"], "epic"),
+        "deferred": f"{counts['deferred']:,} deferred by a date or a parent",
+        "not_work": f"{counts['not_work']:,} not work (ephemeral, pinned and the like)",
+    }
+    return ", ".join(words for kind, words in parts.items() if counts[kind])
