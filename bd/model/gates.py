@@ -19,6 +19,10 @@ def awaits_approval(issue: Issue) -> bool:
     return is_live(issue) and "plan" in issue and plan_verdict(issue) is None
 
 
+def is_landed(issue: Issue) -> bool:
+    return issue["status"] == "in_review" and "landing" in issue
+
+
 def texts_of(record: Record, field: str) -> list[str]:
     """A list in a plan or a landing. Those are stored free-form, so it may be anything."""
     value = record.get(field)

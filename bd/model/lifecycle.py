@@ -35,6 +35,7 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
         _enter_status(old, after, act, config)
     if before is None:
         return
+    _guard_gate(before, after, act, config)
     _end_outdated_claim(before, after, act)
     claims.guard(before, after, act)
 
@@ -104,7 +105,8 @@ def _enter_status(before: Issue, after: Issue, act: Act, config: Record) -> None
         )
     elif status == "open" and before:
         _drop_unless_set(before, after, "landing", "defer_until")
-        if before["status"] not in ("deferred", "deleted"):
+        is_sent_back = any(event["type"] == "reject" for event in added(before, after, "events"))
+        if before["status"] not in ("deferred", "deleted") and not is_sent_back:
             _drop_unless_set(before, after, "assignee")
 
 
@@ -129,6 +131,20 @@ def refuse_unless_forced(issue: Issue, act: Act, obstacle: str, next_step: str) 
             code="cannot_close",
         )
     add_event(issue, act, "forced", note=f"closed although {obstacle}")
+
+
+def _guard_gate(before: Issue, after: Issue, act: Act, config: Record) -> None:
+    is_claimed = "claim" in before or "claim" in after
+    is_lifted = is_gated(before, config) and not is_gated(after, config)
+    if not (is_claimed and is_lifted) or "landing" in before:
+        return
+    if not act.force:
+        raise Refused(
+            f"Cannot remove the gate of {after['id']}: it is claimed and has not landed",
+            f"Land it, or run `bd update {after['id']} --no-gate --force`, which is recorded.",
+            code="gated",
+        )
+    add_event(after, act, "forced", note="removed the gate although it has not landed")
 
 
 def _end_outdated_claim(before: Issue, after: Issue, act: Act) -> None:

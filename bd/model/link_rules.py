@@ -9,9 +9,9 @@ from typing import Protocol
 from bd.model import claims, ids, links
 from bd.model.config import prefixes, setting
 from bd.model.faults import doubt, fault
-from bd.model.issue import Issue
+from bd.model.issue import Issue, is_live
 from bd.model.records import Identity
-from bd.model.text import listed
+from bd.model.text import listed, quoted
 from bd.model.values import Record
 
 
@@ -59,6 +59,7 @@ class Message:
         if self.is_automatic:
             return faults
         linked = self.linked()
+        faults += self._failed_closes()
         if self._demands_claim() and not any(_is_entitled(issue, who) for issue in linked):
             held = linked[0].get("claim")
             standing = claims.held_in_words(held, now) if held else "nobody holds it"
@@ -82,6 +83,14 @@ class Message:
             message = f"This ledger requires a claim, and nobody has claimed {_any_of(linked)}"
             faults.append(fault("not_held", message, f"Run `bd claim {linked[0]['id']}`."))
         return faults
+
+    def _failed_closes(self) -> Iterator[Record]:
+        closed = {word.lower() for word, kind in self._kinds.items() if kind == links.CLOSES}
+        for word, phrase in links.closing_phrases(self._text).items():
+            issue = self._found.get(word)
+            if issue and is_live(issue) and word.lower() not in closed:
+                hint = f"To close it, write `Closes: {issue['id']}` on a line of its own."
+                yield doubt("does_not_close", f"{quoted(phrase)} closes nothing", hint)
 
     def _demands_claim(self) -> bool:
         return bool(setting(self._issues.config, "links.require_claim") and self.linked())
@@ -139,8 +148,10 @@ def is_held_here(issue: Issue, who: Identity) -> bool:
 
 def _is_entitled(issue: Issue, who: Identity) -> bool:
     """The holder is, and so is whoever landed the work and now answers its review."""
-    if "claim" in issue:
-        return is_held_here(issue, who) or issue["claim"]["actor"] == who.actor
+    if claim := issue.get("claim"):
+        if not who.explicit_worker:  # a person may commit for an agent that has their name
+            issue = {**issue, "claim": {**claim, "explicit_worker": False}}
+        return is_held_here(issue, who) or claims.may_act(issue, who)
     return issue["status"] == "in_review" and issue.get("assignee") == who.actor
 
 

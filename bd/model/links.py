@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 # The ways to name an issue, from the weakest to the strongest.
@@ -13,6 +14,8 @@ _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 # Squashing sets the messages in, so a trailer may be indented and need not come last.
 _TRAILER = r"(?im)^[ \t]*(refs|closes|fixes)[ \t]*:(.*)$"
 _SUBJECT_LIST = r"\(([^()]*)\)|\[([^\[\]]*)\]|^([^:()\[\]]*):"
+# Forges close on these. `Fix` is left out: many subjects begin so and mean no such thing.
+_CLOSING_VERBS = ("close", "closes", "closed", "fixes", "fixed", "resolve", "resolves", "resolved")
 REVERT_WORDS = "This reverts commit "
 _REVERT = rf"(?m)^[ \t]*{REVERT_WORDS}([0-9a-f]{{7,64}})\b"
 
@@ -51,6 +54,15 @@ def kinds_by_key(message: str) -> dict[str, str]:
     """`citations`, with each id in lower case."""
     weakest_first = sorted(citations(message).items(), key=lambda item: KINDS.index(item[1]))
     return {word.lower(): kind for word, kind in weakest_first}
+
+
+def closing_phrases(message: str) -> dict[str, str]:
+    """Each word that follows `Closes`, `Resolves:` or the like, and the phrase that they make."""
+    return {
+        name.strip("\"'`<>()[].!,;:#"): f"{verb} {name}"
+        for verb, name in pairwise(message.split())
+        if verb.lstrip("([").rstrip(":").lower() in _CLOSING_VERBS
+    }
 
 
 def reverted_shas(message: str) -> list[str]:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from bd.errors import InvalidInput, Refused, RevisionChanged
 from bd.model.config import setting
 from bd.model.faults import fault
-from bd.model.gates import plan_verdict, texts_of
+from bd.model.gates import is_landed, plan_verdict, texts_of
 from bd.model.issue import Issue, is_live
-from bd.model.records import Act, add_event
+from bd.model.records import Act, add_comment, add_event, events_of
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Record, as_text, content_hash
 
@@ -79,9 +79,27 @@ def approve(
 
 
 def reject(issue: Issue, act: Act, reason: str) -> None:
+    """Landed work goes back to its author, open, with the reason as the handoff."""
     if not reason.strip():
         raise InvalidInput("A rejection needs a reason", "Say what the plan should change.")
-    _decide(issue, act, "reject", "rejected", reason, {})
+    landing = issue.get("landing") if is_landed(issue) else None
+    work = {"commit": landing.get("commit")} if landing else {}
+    if "plan" in issue:
+        _decide(issue, act, "reject", "rejected", reason, work)
+    else:
+        add_event(issue, act, "reject", note=reason, **work)
+    if landing:
+        issue["status"] = "open"
+        handoff = add_comment(issue, act, reason)["id"]
+        add_event(issue, act, "release", comment=handoff, base_commit=landing.get("base_commit"))
+
+
+def rework_base(issue: Issue) -> str | None:
+    """Where the work that was sent back began. The next landing answers for all of it."""
+    for event in reversed(events_of(issue, "land", "release")):
+        if event["type"] == "land" or "base_commit" in event:
+            return event.get("base_commit")
+    return None
 
 
 def approval_fault(issue: Issue) -> Record | None:

@@ -2,37 +2,47 @@
 
 from __future__ import annotations
 
-from bd.errors import ClaimHeld, NotFound, Refused
-from bd.model import claims, ids
+from bd.errors import BdError, ClaimHeld, NotFound, Refused
+from bd.model import claims, ids, times
 from bd.model.issue import PROSE_FIELDS, Issue
-from bd.model.lifecycle import deferred_until
-from bd.model.records import Act, add_event, events_of
+from bd.model.records import Act, Identity, add_event, events_of
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Record
 
 _MOST_COMMENTS = 5
+_FIND_WORK = "Run `bd ready` to find work that can start."
 
 
-def issue_ticket(issue: Issue, act: Act, blockers: list[str], **details: str | None) -> str:
-    """Record a dispatch, unless no worker could take the issue."""
-    name, held = issue["id"], issue.get("claim")
-    if held and held["actor"] != act.who.actor and act.now < claims.takeover_time(held):
-        raise ClaimHeld(
-            f"Cannot dispatch {name}: {claims.held_in_words(held, act.now)}",
-            "Run `bd ready` to find unclaimed work.",
-        )
-    has_lapsed = issue["status"] == "deferred" and deferred_until(issue) <= act.now
-    is_set_aside = issue["status"] not in ("open", "in_progress") and not has_lapsed
-    if is_set_aside or blockers:
-        standing = issue["status"] if is_set_aside else f"blocked by {listed(blockers)}"
+def issue_ticket(
+    issue: Issue, act: Act, blockers: list[str], *, to: str | None, note: str | None
+) -> str:
+    """Record a dispatch, unless its worker could not take the issue."""
+    _check_takeable(issue, act, to)
+    if blockers:
         raise Refused(
-            f"Cannot dispatch {name}: it is {standing}",
-            "Run `bd ready` to find work that can start.",
-            code="not_open" if is_set_aside else "blocked",
+            f"Cannot dispatch {issue['id']}: it is blocked by {listed(blockers)}",
+            _FIND_WORK,
+            code="blocked",
         )
     ticket = f"t{ids.random_token()[:11]}"
-    add_event(issue, act, "dispatch", ticket=ticket, **details)
+    add_event(issue, act, "dispatch", ticket=ticket, to=to, note=note)
     return ticket
+
+
+def _check_takeable(issue: Issue, act: Act, to: str | None) -> None:
+    """Try the claim on a copy, so that claims alone say what can be claimed."""
+    held = issue.get("claim")
+    taker = to or (None if held else issue.get("assignee")) or act.who.actor
+    if held and held["actor"] == taker:
+        return  # a dispatcher may claim for the worker that it launches
+    try:
+        claims.take({**issue}, act._replace(who=Identity(taker, "")), times.SECOND, None)
+    except BdError as refusal:
+        hint = _FIND_WORK
+        if refusal.code == "assigned_to_other":
+            hint = f"Reassign it first, with `bd update {issue['id']} --assignee NAME`."
+        message = refusal.message.replace("Cannot claim", "Cannot dispatch", 1)
+        raise type(refusal)(message, hint, code=refusal.code) from None
 
 
 def find(issue: Issue, ticket: str) -> Record:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound, Refused
-from bd.model import lifecycle, times
+from bd.model import gates, lifecycle, times
 from bd.model.issue import PARENT, Issue, targets
 from bd.model.records import add_event
 from bd.model.text import quoted
@@ -100,7 +100,10 @@ class Delivery(TrackerBase):
         return self._decide("approve", reference, plan_hash, decide)
 
     def reject(self, reference: str, reason: str, *, plan_hash: str | None = None) -> Record:
-        """Send a plan back, or withdraw its approval. The holder keeps the claim."""
+        """Send a plan back, or withdraw its approval. The holder keeps the claim.
+
+        Landed work becomes open again, assigned to its author, with the reason as the handoff.
+        """
         from bd.model import plans
 
         return self._decide(
@@ -174,7 +177,8 @@ class Delivery(TrackerBase):
         expected = self._shown_plan(reference) if plan_hash is None else plan_hash
 
         def change(tx: Transaction, issue: Issue) -> None:
-            plans.check_decidable(issue, expected)
+            if "plan" in issue or not (verb == "reject" and gates.is_landed(issue)):
+                plans.check_decidable(issue, expected)
             decide(tx, issue)
 
         return self._change(verb, [reference], change, confirm=True)[0]

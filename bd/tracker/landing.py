@@ -65,7 +65,7 @@ class Landing:
         default = self._code.default_branch(ledger.remote_name)
         self._default = default[1] if default else None
         self._start = issue.get("claim") or _own_landing(tx, issue)
-        base = str((self._start or {}).get("base_commit"))
+        base = str(plans.rework_base(issue) or (self._start or {}).get("base_commit"))
         self._base = base if self._code.existing([base]) else None
         self._commits = self._work() if self._start else []
 

@@ -95,8 +95,10 @@ def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Iss
     restored = {**before, **{field: current[field] for field in lasting if field in current}}
     if "claim" in before and claims.claim_id(current) is None:
         del restored["claim"]
-        restored.update(status="open", assignee=tx.act.who.actor)
-        claim_issue(ledger, tx, restored)
+        restored.update(status="open", assignee=None)
+        if claims.may_act(before, tx.act.who):  # someone else's claim is theirs to make again
+            restored["assignee"] = tx.act.who.actor
+            claim_issue(ledger, tx, restored)
         return tx.save(restored)
     if "claim" in before and "claim" in current and before["claim"]["id"] != current["claim"]["id"]:
         if before["claim"]["worker"] != current["claim"]["worker"]:

@@ -43,6 +43,7 @@ _EVENT_WORDS = {
     "stage": "reached a stage",
     "checkpoint": "recorded a checkpoint",
     "merged": "saw its work merged",
+    "import": "merged an imported row with the changes made here",
 }
 
 
@@ -75,9 +76,11 @@ def of(issue: Record, history: list[Record]) -> list[Record]:
 
 def _event_in_words(event: Record) -> str:
     words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
+    if event["type"] == "reject" and "commit" in event:
+        words = "sent the landed work back"
     if event["type"] == "plan":  # its note repeats the plan, which the page shows in full
         return words
-    details = [str(event[key]) for key in ("name", "verdict", "note", "reason") if event.get(key)]
+    details = [str(event[key]) for key in ("stage", "verdict", "note", "reason") if event.get(key)]
     return one_line(": ".join([words, *details]), 400)
 
 

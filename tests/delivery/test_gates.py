@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -223,6 +224,66 @@ def test_others_work_is_not_judged_and_a_review_can_be_answered(repo):
     repo.git("merge", "-q", "--squash", "work")
     repo.commit("Squashed")
     assert ids(repo.api.sync()["closed"]) == [TWO.removeprefix("bd-")]
+
+
+def test_a_reviewer_is_given_the_hash_and_told_what_was_decided(repo):
+    repo.bd("take", ONE)
+    repo.bd("plan", ONE, "Small")
+    [read] = re.findall(r"bd (approve .*)", repo.bd("plan", ONE).out)
+    digest = repo.json("plan", ONE, "Large", "--scope", "src")["plan"]["hash"][:12]
+    assert error(repo, *read.split(), "--actor", "mira", code=3)["code"] == "plan_changed"
+    for verb, flag in (("approve", "-r"), ("reject", "--note")):
+        said = repo.bd(verb, ONE, flag, "Why", "--actor", "mira").out
+        assert f"Hash {digest} Scope src Plan Large" in " ".join(said.split())
+        assert repo.api.get(ONE)["approval"]["note"] == "Why"
+
+
+def test_the_gate_of_claimed_work_comes_off_only_by_force(repo):
+    assert error(repo, "update", ONE, "--claim", "--no-gate")["code"] == "gated"
+    repo.bd("take", ONE)
+    assert error(repo, "update", ONE, "--no-gate")["code"] == "gated"
+    file = repo.file(ONE)
+    text = file.read_text()
+    file.write_text(text.replace("gated: true\n", ""))
+    shown = repo.bd("show", ONE, "--json")
+    assert shown.json[0]["gated"] and "Cannot remove the gate" in shown.err
+    file.write_text(text)
+    repo.bd("update", ONE, "--no-gate", "--force")
+    assert events(repo)[-1]["note"] == "removed the gate although it has not landed"
+
+
+@pytest.mark.parametrize("name", [ONE, TWO], ids=["planned", "unplanned"])
+def test_rejected_work_goes_back_to_its_author(repo, name):
+    mira = repo.tracker(actor="mira")
+
+    def land():
+        if name == ONE:
+            repo.api.submit_plan(name, "Text")
+            mira.approve(name)
+        work = repo.commit(f"Work ({name})")
+        repo.api.checkpoint(name)
+        return work, repo.api.land(name)["landing"]["commits"]
+
+    repo.git("switch", "-q", "-c", "work")
+    repo.api.take(name)
+    first, _ = land()
+    back = mira.reject(name, "It still loops")
+    assert (back["status"], back["assignee"], "landing" in back) == ("open", "solo", False)
+    assert name in [issue["id"] for issue in repo.api.ready()]
+    assert repo.api.take(name)["handoff"]["text"] == "It still loops"
+    second, landed = land()
+    assert landed == [first, second]
+
+
+def test_no_ticket_is_issued_that_its_worker_could_not_take(repo):
+    repo.api.update(ONE, assignee="bob")
+    refusal = error(repo, "dispatch", ONE, "--to", "carol", code=3)
+    assert refusal["error"] == f"Cannot dispatch {ONE}: it is assigned to bob"
+    assert events(repo) == []
+    repo.bd("dispatch", ONE, "--to", "bob")
+    repo.bd("dispatch", ONE)
+    repo.api.close(TWO)
+    assert error(repo, "dispatch", TWO)["code"] == "not_open"
 
 
 def test_scope_globs():

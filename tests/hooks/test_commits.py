@@ -50,6 +50,25 @@ def test_a_wrong_link_is_refused_and_a_doubtful_one_noted(repo):
     assert f"Note: {TWO} is already closed" in accepted(repo, "-m", f"Fix ({TWO})")
 
 
+@pytest.mark.parametrize("words", ["Work\n\nCloses", "Fixes", "Work\n\nResolves:"])
+def test_a_close_that_closes_nothing_is_noted(repo, words):
+    install(repo, "commit-msg")
+    said = accepted(repo, "-m", f"{words} {ONE}")
+    assert "closes nothing" in said and f"`Closes: {ONE}`" in said
+    assert accepted(repo, "-m", f"{words} {ONE}", "-m", f"Closes: {ONE}") == ""
+
+
+def test_a_worker_that_was_taken_over_no_longer_holds_the_issue(repo):
+    repo.tracker(worker="dead", clock=lambda: 1e9).claim(ONE)
+    repo.tracker(worker="new").claim(ONE)
+    install(repo, "commit-msg")
+    message = ("-m", "Work", "-m", f"Closes: {ONE}")
+    assert "is not yours" in accepted(repo, *message, env={"BD_WORKER": "dead"})
+    repo.api.configure("links.require_claim", True)
+    assert "(worker new) holds it" in refused(repo, *message, env={"BD_WORKER": "dead"})
+    assert accepted(repo, *message, env={"BD_WORKER": "new"}) == accepted(repo, *message) == ""
+
+
 def test_required_links_spare_what_git_writes(repo):
     repo.git("switch", "-q", "-c", "side")
     repo.commit("Side", {"side": "1"})

@@ -67,6 +67,14 @@ def test_undo_takes_only_ones_own_change(solo):
     assert ids(solo.api.list()) == ["theirs"]
 
 
+def test_undoing_a_forced_close_gives_nobody_the_claim(solo):
+    solo.add("x")
+    solo.tracker(actor="mira").claim("x")
+    solo.api.close("x", force=True)
+    [issue] = solo.api.undo()["issues"]
+    assert issue["status"] == "open" and not {"claim", "assignee"} & issue.keys()
+
+
 def test_a_comment_cannot_be_undone(solo):
     solo.add("x")
     solo.api.comment("x", "Oops")

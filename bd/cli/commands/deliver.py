@@ -12,6 +12,7 @@ from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.command import Command, command
 from bd.cli.render import details, lists
+from bd.cli.render.style import aligned
 from bd.errors import BdError, NotFound
 from bd.model import gates
 from bd.model.text import counted, one_line, printable
@@ -131,43 +132,54 @@ def plan(app: App, reference: str, words: tuple[str, ...], file: str | None, **p
         if "plan" not in issue:
             hint = f'Its holder submits one with `bd plan {issue["id"]} "TEXT"`, and syncs.'
             raise NotFound(f"{issue['id']} has no plan", hint, code="no_plan")
-        app.emit(issue, lambda: [lists.headline("Plan of", issue), "", *details.plan(issue)])
+        app.emit(issue, lambda: [lists.headline("Plan of", issue), "", *_for_review(issue)])
         return
     issue = app.tracker.submit_plan(reference, inputs.text_argument(words, file, "plan"), **parts)
-    step = f" Run `bd sync`; someone else then runs `bd approve {issue['id']}`."
+    step = f" Run `bd sync`; someone else then runs `{_decision('approve', issue)}`."
     standing = f"  It is {details.plan_standing(issue)}." + step * gates.awaits_approval(issue)
     _confirm(app, "Submitted the plan of", issue, standing)
 
 
 @command()
 @options.issue()
-@_note
+@click.option(
+    "--note", "-r", "--reason", "note", metavar="TEXT", help="What the history should say about it."
+)
 @_plan_hash
 @click.option("--self", "self_approve", is_flag=True, help="Although it bears your own name.")
 def approve(app: App, reference: str, **settings: Any) -> None:
     """Approve someone else's plan
 
-    Find plans with `bd list --awaiting-approval`, and read one with `bd plan`. If the plan has
-    changed since this clone last saw it, nothing is approved.
+    Find plans with `bd list --awaiting-approval`, and read one with `bd plan`, which prints this
+    command with --plan-hash. Without that, you approve the plan that this clone has now, which a
+    sync may have replaced since you read it.
 
     Example:
       bd approve bd-k7m2xq --note "Keep the old flag working"
     """
-    _confirm(app, "Approved the plan of", app.tracker.approve(reference, **settings))
+    issue = app.tracker.approve(reference, **settings)
+    _confirm(app, "Approved the plan of", issue, *_decided(issue))
 
 
 @command()
 @options.issue()
-@click.option("-r", "--reason", required=True, metavar="TEXT", help="What the plan should change.")
+@click.option(
+    "-r", "--reason", "--note", "reason", required=True, metavar="TEXT", help="What should change."
+)
 @_plan_hash
 def reject(app: App, reference: str, reason: str, plan_hash: str | None) -> None:
-    """Send a plan back, or withdraw its approval
+    """Send a plan or landed work back
+
+    It also withdraws an approval. Landed work becomes open again, assigned to its author.
 
     Example:
       bd reject bd-k7m2xq --reason "Leave the schema alone"
     """
     issue = app.tracker.reject(reference, reason, plan_hash=plan_hash)
-    _confirm(app, "Rejected the plan of", issue)
+    verb = "Rejected the plan of" if "plan" in issue else "Rejected the work on"
+    is_back = issue["status"] == "open" and "assignee" in issue
+    standing = [f"  It is open, and assigned to {one_line(issue['assignee'])}."] if is_back else []
+    _confirm(app, verb, issue, *_decided(issue), *standing)
 
 
 @command()
@@ -216,6 +228,33 @@ def land(app: App, reference: str, **settings: Any) -> None:
     work = counted(len(issue["landing"].get("commits", ())), "commit")
     step = f"  It is in review, with {work}. `bd sync` closes it once the work is merged."
     _confirm(app, "Landed", issue, step)
+
+
+def _for_review(issue: Record) -> list[str]:
+    steps = [
+        "",
+        f"To approve this very plan: {_decision('approve', issue)}",
+        f'To send it back: {_decision("reject", issue)} --reason "WHY"',
+    ]
+    return details.plan(issue) + (steps if gates.awaits_approval(issue) else [])
+
+
+def _decision(verb: str, issue: Record) -> str:
+    # It is there to be pasted, and a fetched plan may hold anything in place of a hash.
+    digits = "".join(filter(str.isalnum, str(issue["plan"].get("hash"))))
+    return f"bd {verb} {issue['id']} --plan-hash {digits[:12]}"
+
+
+def _decided(issue: Record) -> list[str]:
+    if "plan" not in issue:
+        return []
+    decided = issue["plan"]
+    facts = {
+        "Hash": str(decided.get("hash"))[:12],
+        "Scope": ", ".join(gates.texts_of(decided, "scope")) or "any file",
+        "Plan": one_line(str(decided.get("text", "")), 200),
+    }
+    return aligned(([(name, "dim"), (one_line(fact), "")] for name, fact in facts.items()), "  ")
 
 
 def _confirm(app: App, verb: str, issue: Record, *more: str) -> None:
