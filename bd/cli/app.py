@@ -6,6 +6,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -48,6 +49,8 @@ class App(Observer):
         self.db: str | None = None
         self.fields: str | None = None
         self._wants_json = wants_json  # known even if the options cannot be parsed
+        self._holds_notes = True
+        self._notes: list[tuple[str, str]] = []  # each with its label, until the outcome is known
         self._started = self._last_logged = time.monotonic()
         self._bar: tuple[Progress, TaskID] | None = None
 
@@ -80,6 +83,8 @@ class App(Observer):
 
     def close(self) -> None:
         self._stop_bar()
+        with suppress(OSError):
+            self.release_notes()
         for name in self.__dict__.keys() & {"tracker", "finder"}:
             getattr(self, name).disconnect()
 
@@ -99,12 +104,14 @@ class App(Observer):
         ]
         self.emit(result, lambda: () if self.quiet else [*lines(), *revisions])
 
-    def emit_page(self, page: Page, lines: Lines, *, summary: bool = False) -> None:
-        """Print a list, and say so if it is cut."""
+    def emit_page(self, page: Page, lines: Lines, *, summary: bool = False, of: str = "") -> None:
+        """Print a list, and say so if it is cut. `of` names its rows, where statuses would not."""
         totals = ", ".join(
             f"{count:,} {printable(status)}" for status, count in page.by_status.items()
         )
-        shown = f"Showing {len(page):,} of {page.total:,}" + (f" ({totals})" if totals else "")
+        shown = f"Showing {len(page):,} of {page.total:,} {of}".rstrip()
+        if totals and (summary or not of):
+            shown += f" (their own statuses: {totals})" if of else f" ({totals})"
         footer = f"{shown}. Use --limit 0 for all." if page.is_cut else f"{shown}."
         if self.json and summary:
             self._print_json({"issues": page, "summary": page.summary()})
@@ -120,19 +127,31 @@ class App(Observer):
 
     def note(self, message: str) -> None:
         """Say something that is not the result."""
-        self._stop_bar()
-        sys.stderr.write(printable(message) + "\n")
+        self._say("", message)
 
     def warn(self, message: str) -> None:
-        self._stop_bar()
-        sys.stderr.write(f"{paint('Note:', 'yellow', sys.stderr)} {printable(message)}\n")
+        self._say(f"{paint('Note:', 'yellow', sys.stderr)} ", message)
+
+    def release_notes(self) -> None:
+        """With --json, notes wait, so that an error is all of stderr. This ends the wait."""
+        notes, self._notes, self._holds_notes = self._notes, [], False
+        for label, message in notes:
+            self._say(label, message)
+
+    def _say(self, label: str, message: str) -> None:
+        if self.json and self._holds_notes:
+            self._notes.append((label, message))
+        else:
+            self._stop_bar()
+            sys.stderr.write(f"{label}{printable(message)}\n")
 
     def report(self, fault: BdError) -> None:
         self._stop_bar()
         if self.json or self._wants_json:
-            sys.stderr.write(
-                json.dumps({**fault.as_json(), "schema_version": SCHEMA_VERSION}) + "\n"
-            )
+            notes = {"notes": [message for _, message in self._notes]} if self._notes else {}
+            self._notes = []
+            error = {**fault.as_json(), **notes, "schema_version": SCHEMA_VERSION}
+            sys.stderr.write(json.dumps(error) + "\n")
             return
         sys.stderr.write(f"{paint('Error:', 'red', sys.stderr)} {printable(fault.message)}\n")
         if fault.hint:

@@ -49,6 +49,17 @@ MODULES = {
     for module, names in modules.items()
     for name in names.split()
 }
+# What other tools call a command.
+_OTHER_WORDS = {
+    "start": "claim",
+    "add": "create",
+    "log": "history",
+    "assign": "update ID --assignee NAME",
+    "ls": "list",
+    "rm": "delete",
+    "push": "sync",
+    "pull": "sync",
+}
 
 
 class Root(click.Group, Lenient):
@@ -75,7 +86,8 @@ class Root(click.Group, Lenient):
         if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
             from difflib import get_close_matches
 
-            guesses = " or ".join(get_close_matches(args[0], MODULES, 2))
+            meant = _OTHER_WORDS.get(args[0])
+            guesses = meant or " or ".join(get_close_matches(args[0], MODULES, 2))
             suggestion = f" Did you mean {guesses}?" if guesses else ""
             ctx.fail(f"There is no command {args[0]!r}.{suggestion}")
         return super().resolve_command(ctx, args)

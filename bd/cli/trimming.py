@@ -7,7 +7,7 @@ from typing import Any
 from bd.model.issue import FIELDS
 
 # In a result that is no row itself, these keys hold the rows.
-_HOLDERS = ("issues", "closed", "claimed", "unblocked", "held", "ready")
+_HOLDERS = ("issues", "closed", "claimed", "unblocked", "held", "ready", "nodes", "epic")
 # Like an issue's own fields, these are left out when they are empty.
 _OPTIONAL = ("parent", "dependents", "blocked_by", "blocked_by_count", "linked_commits", "handoff")
 
@@ -23,11 +23,14 @@ def trimmed(result: Any, fields: str) -> tuple[Any, list[str]]:
         if not isinstance(value, dict):
             return value
         holders = [key for key in _HOLDERS if isinstance(value.get(key), list | dict)]
-        if holders and "id" not in value and value.keys().isdisjoint(names):
-            return value | {key: trim(value[key]) for key in holders}
+        own = {name: value[name] for name in names if name in value}
+        if holders and "id" not in value and len(own) < len(names):
+            seen.update(own)
+            return (own or value) | {key: trim(value[key]) for key in holders if key not in own}
         seen.update(value)
-        return {name: value[name] for name in names if name in value}
+        if "id" in value and "created_at" in value:
+            seen.update(FIELDS, _OPTIONAL)
+        return own
 
     result = trim(result)
-    known = seen.union(FIELDS, _OPTIONAL)
-    return result, [name for name in names if seen and name not in known]
+    return result, [name for name in names if seen and name not in seen]

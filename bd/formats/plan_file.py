@@ -7,19 +7,12 @@ from typing import NamedTuple
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding, documents
 from bd.model.fields import SETTABLE
-from bd.model.issue import FIELDS
+from bd.model.issue import FIELD_SYNONYMS, FIELDS
 from bd.model.text import quoted
 from bd.model.values import Record, as_list, as_mapping, as_text
 
 _SYNONYMS = {
-    "type": "issue_type",
-    "body": "description",
-    "acceptance": "acceptance_criteria",
-    "estimate": "estimated_minutes",
-    "due": "due_at",
-    "defer": "defer_until",
-    "gate": "gated",
-    "tags": "labels",
+    **FIELD_SYNONYMS,
     "key": "name",
     "issues": "children",
     "tasks": "children",

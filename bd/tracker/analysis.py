@@ -21,7 +21,7 @@ class Analysis(TrackerBase):
             work = WorkGraph(view)
             waves = work.schedule.waves()
             selection = Selection(view, where).listed(include_closed=False)
-            keys = selection.where("workable OR score").keys(ORDERS["ready"], grouped=False)
+            keys = selection.among(work.work).keys(ORDERS["ready"], grouped=False)
             ordered = sorted((key for key in keys if key in waves), key=waves.__getitem__)
             rows = shapes.rows(self._ledger, view, ordered)
             return Ordering(
@@ -42,7 +42,7 @@ class Analysis(TrackerBase):
         from bd.tracker.workgraph import WorkGraph
 
         def answer(view: View) -> list[Record]:
-            work = WorkGraph(view)
+            work = WorkGraph(view, whole=reference is not None)
             self._warn_of(work.cycles(), len(work.schedule.stuck))
             ends = None if reference is None else [view.resolve(reference)]
             return shapes.rows(self._ledger, view, work.critical_path(ends))
@@ -56,6 +56,7 @@ class Analysis(TrackerBase):
         def answer(view: View) -> Page:
             work = WorkGraph(view)
             selection = Selection(view, where).listed(include_closed=False).where("score > 0")
+            selection.among(work.work)
             rows = shapes.rows(self._ledger, view, selection.keys(ORDERS["score"], limit))
             critical, frees = set(work.critical_path()), work.sole_blocker_counts()
             for row in rows:
@@ -74,7 +75,7 @@ class Analysis(TrackerBase):
 
         def answer(view: View) -> Record:
             focus = None if reference is None else view.issue(reference)
-            return WorkGraph(view).picture(focus, limit)
+            return WorkGraph(view, whole=focus is not None).picture(focus, limit)
 
         return self._read(answer, [reference] if reference else [])
 

@@ -11,6 +11,7 @@ from bd.store.selection import ORDERS, Selection
 from bd.store.view import View
 
 _MOST_ROOTS_NAMED = 10
+_NOT_WORK = {"ephemeral": "ephemeral", "pinned": "pinned", "is_template": "a template"}
 
 
 def explain(view: View, issue: Issue) -> tuple[bool, list[str], list[str]]:
@@ -77,4 +78,8 @@ def _own_obstacle(view: View, issue: Issue, nodes: dict[str, graph.Node]) -> str
             return f"is deferred{date}{through}"
     if issue["issue_type"] == "epic":
         return "is an epic, whose work is in its children"
-    return None if lifecycle.is_workable(issue) else "is not work (ephemeral, pinned or plumbing)"
+    if lifecycle.is_workable(issue):
+        return None
+    marks = [word for field, word in _NOT_WORK.items() if issue.get(field)]
+    marks = marks or [f"of the type {one_line(issue['issue_type'])}"]
+    return f"is {' and '.join(marks)}, and such issues are never offered as work"

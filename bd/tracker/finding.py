@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.text import counted, listed
+from bd.model.text import listed
 from bd.model.values import Record
 from bd.store import search
 from bd.store.selection import ORDERS, Selection, order_for
@@ -62,7 +62,7 @@ class Finding(TrackerBase):
         return self._page(where, select, order_for(sort, self.now()), limit, offset)
 
     def why_nothing_ready(self, where: Filter = EVERYTHING) -> Record:
-        """How much unclosed work is `blocked`, `claimed`, `deferred` or `in_cycle`; a `message`."""
+        """A `message`, a `hint`, and counts such as `blocked`, `claimed` and `expired` leases."""
         return self._read(lambda view: why_nothing_ready(view, where))
 
     def blocked(self, where: Filter = EVERYTHING, *, limit: int = 0, offset: int = 0) -> Page:
@@ -182,29 +182,6 @@ def _cycle_in_words(cycle: list[str]) -> str:
 
 
 def why_nothing_ready(view: View, where: Filter) -> Record:
-    selection = Selection(view, where._replace(statuses=())).listed(include_closed=False)
-    cause = f"""CASE
-        WHEN in_cycle THEN 'in_cycle'
-        WHEN status = 'in_progress' THEN 'claimed'
-        WHEN blocked OR status = 'blocked' THEN 'blocked'
-        WHEN hidden_until > {view.now} THEN 'deferred'
-        WHEN status = 'in_review' THEN 'in_review'
-        ELSE 'other' END"""
-    totals = selection.where("workable AND type != 'epic'").totals(cause)
-    words = {
-        "blocked": "blocked",
-        "claimed": "claimed",
-        "deferred": "deferred",
-        "in_cycle": "in a cycle",
-        "in_review": "in review",
-        "other": "set aside or assigned to others",
-    }
-    parts = [f"{totals[key]:,} {word}" for key, word in words.items() if key in totals]
-    scope = "" if where == EVERYTHING else " that match"
-    message = (
-        f"Nothing is ready. Of {counted(sum(totals.values()), 'unclosed issue')}{scope}: "
-        f"{', '.join(parts)}."
-        if parts
-        else f"Nothing is ready: there are no unclosed issues{scope}."
-    )
-    return {**dict.fromkeys(words, 0), **totals, "message": message}
+    from bd.tracker.idleness import explain_idleness
+
+    return explain_idleness(view, where)

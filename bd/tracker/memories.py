@@ -21,6 +21,11 @@ class Memories(TrackerBase):
 
         if not text.strip():
             raise InvalidInput("A memory cannot be empty", "Give its text.")
+        if key == "schema_version":
+            raise InvalidInput(
+                "The key schema_version is taken by bd's JSON output",
+                "Use another, such as schema-version.",
+            )
 
         def operation(tx: Transaction) -> Record:
             name = as_key(key or slug(text))

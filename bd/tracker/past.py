@@ -14,6 +14,8 @@ from bd.tracker.base import TrackerBase
 if TYPE_CHECKING:
     from bd.store.history import Step
 
+_TRAILERS = {"worker": "Worker", "undoes": "Undoes"}
+
 
 class Past(TrackerBase):
     def history(self, reference: str) -> list[Record]:
@@ -40,13 +42,18 @@ class Past(TrackerBase):
     def undo(self) -> Record:
         """Reverse this worker's last change with a new commit, unless someone has built on it.
 
-        Returns `{undone, subject, issues}`. Calling it again goes one change further back.
+        Returns `{undone, subject, issues}`, each issue with the `changes` that the undo made.
+        Calling it again goes one change further back.
         """
+        from bd.formats.layout import issue_path
         from bd.tracker.undoing import undo_last
 
         written = self._write(lambda tx: undo_last(self._ledger, tx))
         step, issues = written.value
         receipts = self._receipts(written, issues)
+        for receipt in receipts:
+            before, after = written.tx.edits.get(issue_path(receipt["id"]), (None, None))
+            receipt["changes"] = _changes(before or {}, after or {})
         return {"undone": step.commit, "subject": step.subject, "issues": receipts}
 
 
@@ -55,17 +62,22 @@ def _heading(step: Step) -> Record:
         "commit": step.commit,
         "at": times.to_stamp(min(step.seconds * times.SECOND, times.LAST_INSTANT)),
         "actor": step.trailers["Actor"],
+        **{key: step.trailers[name] for key, name in _TRAILERS.items() if name in step.trailers},
         "action": step.subject.partition(" ")[0].rstrip(":"),
         "subject": step.subject,
     }
 
 
+def _changes(before: Record, after: Record) -> Record:
+    changes = differences(before, after)
+    return {field: changes[field] for field in changes if field not in APPEND_ONLY_FIELDS}
+
+
 def _entry(step: Step) -> Record:
     before, after = step.before or {}, step.after or {}
-    changes = differences(before, after)
     return {
         **_heading(step),
         **({"revision": f"{step.commit}:{content_hash(after)}"} if after else {}),
-        "changes": {field: changes[field] for field in changes if field not in APPEND_ONLY_FIELDS},
+        "changes": _changes(before, after),
         **{field: added(before, after, field) for field in APPEND_ONLY_FIELDS},
     }

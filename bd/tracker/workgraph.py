@@ -17,15 +17,23 @@ from bd.store.view import View
 
 
 class WorkGraph:
-    def __init__(self, view: View) -> None:
+    """It leaves out what is never work, such as ephemeral issues, unless real work waits on it.
+
+    With `whole`, for a question about one issue that may be any, it leaves out nothing.
+    """
+
+    def __init__(self, view: View, *, whole: bool = False) -> None:
         self._view = view
         self._nodes = readiness.load_nodes(view.index)
         facts = view.index.rows(
-            "SELECT key, type = 'epic', estimate, workable OR score FROM issues WHERE live"
+            "SELECT key, type = 'epic', estimate, workable FROM issues WHERE live"
         )
+        self.work = [key for key, _, _, is_workable in facts if is_workable or whole]
+        if len(self.work) < len(self._nodes):
+            self._keep_what_work_needs()
+        facts = [fact for fact in facts if fact[0] in self._nodes]
         self._epics = {key for key, is_epic, _, _ in facts if is_epic}
         self._estimates = {key: estimate for key, _, estimate, _ in facts if estimate is not None}
-        self._work = [key for key, _, _, matters in facts if matters]
         self.schedule = Schedule(self._nodes, self._epics)
 
     def cycles(self) -> list[list[str]]:
@@ -40,7 +48,7 @@ class WorkGraph:
         durations = {
             key: self._estimates.get(key, usual) for key in self._nodes.keys() - containers
         }
-        path = self.schedule.critical_path(durations, self._work if ends is None else ends)
+        path = self.schedule.critical_path(durations, self.work if ends is None else ends)
         return [key for key in path if key not in containers] or path
 
     def sole_blocker_counts(self) -> Counter[str]:
@@ -50,7 +58,7 @@ class WorkGraph:
     def picture(self, focus: Issue | None, limit: int) -> Record:
         view = self._view
         waves = self.schedule.waves()
-        keys = self._work if focus is None else list(self._around(focus))
+        keys = self.work if focus is None else list(self._around(focus))
         ranked = (
             Selection(view, EVERYTHING)
             .listed(include_closed=True)
@@ -87,6 +95,12 @@ class WorkGraph:
             ],
             "total": len(ranked),
         }
+
+    def _keep_what_work_needs(self) -> None:
+        nodes = self._nodes
+        needed = graph.reachable(self.work, lambda key: nodes[key].blockers + nodes[key].parents)
+        self._nodes = {key: node for key, node in nodes.items() if key in needed}
+        self.work = sorted({*self.work, *(b for key in needed for b in nodes[key].blockers)})
 
     def _around(self, focus: Issue) -> set[str]:
         """The issue, its descendants, and what unclosed work leads to or from them."""

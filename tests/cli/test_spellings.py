@@ -27,6 +27,14 @@ def test_dep_add_takes_blocked_by(solo):
     solo.bd("dep", "add", "a", code=2)
 
 
+def test_update_adds_edges_both_ways_but_no_cycle(solo):
+    solo.add("a", "b", "c")
+    solo.bd("update", "b", "--blocked-by", "a", "--blocks", "c")
+    assert [row["blocked_by"] for row in solo.api.show("b", "c")] == [["bd-a"], ["bd-b"]]
+    assert "cycle" in solo.bd("update", "c", "--blocks", "a", code=1).err
+    assert "itself" in solo.bd("update", "a", "--blocks", "a", code=1).err
+
+
 def test_a_text_has_its_usual_names(solo):
     solo.add("x")
     solo.bd("comment", "-m", "- one", "x")

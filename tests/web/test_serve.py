@@ -54,11 +54,12 @@ def test_it_serves_on_loopback_syncs_and_stops_quietly(ana, bob, world):
         assert finish(process) == (0, "", "")
 
 
-def test_a_read_only_board_fetches_and_never_pushes(ana, bob, world):
+@pytest.mark.parametrize("flag", ["--read-only", "--readonly"])
+def test_a_read_only_board_fetches_and_never_pushes(ana, bob, world, flag):
     bob.add("theirs")
     bob.api.sync()
     ana.add("mine")
-    with running(ana, "--read-only", "--sync-every", "0.2s"):
+    with running(ana, flag, "--sync-every", "0.2s"):
         eventually(lambda: "theirs" in ids(ana.api.list()))
         bob.add("later")
         bob.api.sync()

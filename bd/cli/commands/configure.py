@@ -10,7 +10,7 @@ import click
 from bd import __version__
 from bd.cli.app import App
 from bd.cli.command import Group, command
-from bd.cli.render.style import aligned, paint
+from bd.cli.render.style import Cell, aligned, paint, terminal_width
 from bd.errors import BdError
 from bd.model.config import SETTINGS
 from bd.model.text import one_line
@@ -132,15 +132,7 @@ def doctor(app: App, fix: bool) -> int:
       bd doctor --fix
     """
     report = app.tracker.doctor(fix=fix)
-    rows = (
-        [
-            (check["status"], _CHECK_COLOURS[check["status"]]),
-            (check["area"], "dim"),
-            (f"{one_line(check['message'])}  {paint(check['hint'], 'dim')}", ""),
-        ]
-        for check in report["checks"]
-    )
-    app.emit(report, lambda: aligned(rows))
+    app.emit(report, lambda: aligned(_check_rows(report["checks"])))
     if app.json and not report["ok"]:
         # A program that sees the failure looks for its cause on stderr.
         first = next(check for check in report["checks"] if check["status"] == "error")
@@ -184,6 +176,26 @@ def where(app: App) -> None:
     """
     place = app.tracker.where()
     app.emit(place, lambda: [place["path"]])
+
+
+def _check_rows(checks: list[Record]) -> Iterator[list[Cell]]:
+    """In a terminal, a long text continues under itself, since none of it may be cut."""
+    from textwrap import wrap
+
+    columns = terminal_width()
+    used = sum(max(len(check[key]) for check in checks) + 2 for key in ("status", "area"))
+    for check in checks:
+        message, hint = one_line(check["message"]), one_line(check["hint"])
+        texts = [(f"{message}  {paint(hint, 'dim')}", "")]
+        if columns and used + len(f"{message}  {hint}".rstrip()) > columns:
+            room = max(columns - used, 20)
+            texts = [
+                (line, style)
+                for text, style in ((message, ""), (hint, "dim"))
+                for line in wrap(text, room, break_long_words=False, break_on_hyphens=False)
+            ]
+        yield [(check["status"], _CHECK_COLOURS[check["status"]]), (check["area"], "dim"), texts[0]]
+        yield from ([("", ""), ("", ""), text] for text in texts[1:])
 
 
 def _confirm_setting(app: App, result: Record) -> None:

@@ -11,7 +11,7 @@ from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import Group, command
 from bd.cli.render import details, lists
-from bd.cli.render.style import paint
+from bd.cli.render.style import paint, terminal_width, titled
 from bd.model.edges import in_words
 from bd.model.issue import BLOCKS
 from bd.model.text import one_line
@@ -190,6 +190,7 @@ def _tree_lines(rows: list[Record]) -> list[str]:
     # Read backwards, a depth that has been met and not since closed has a sibling further down.
     continues: list[bool] = []
     lines = []
+    columns = terminal_width()
     for row in reversed(rows):
         depth = row["depth"]
         continues = continues[: depth + 1] + [False] * (depth + 1 - len(continues))
@@ -199,8 +200,8 @@ def _tree_lines(rows: list[Record]) -> list[str]:
         kind = row.get("dependency_type", BLOCKS)
         remarks = [kind] if kind != BLOCKS else []
         remarks += ["shown above"] * row["repeated"] + ["more below --max-depth"] * row["truncated"]
-        lines.append(
-            f"{guides}{branch}{paint(row['id'], 'cyan')} {paint(*lists.status_cell(row))} "
-            f"{one_line(row['title'], 70)}  {paint(', '.join(remarks), 'dim')}".rstrip()
-        )
+        status = lists.status_cell(row)
+        room = columns and columns - len(f"{guides}{branch}{row['id']} {status[0]} ")
+        text = titled(row["title"], ", ".join(remarks), room)
+        lines.append(f"{guides}{branch}{paint(row['id'], 'cyan')} {paint(*status)} {text}")
     return lines[::-1]

@@ -6,14 +6,19 @@ from typing import Any
 
 import click
 
+from bd import Filter
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import lists
 from bd.model import claims, times
+from bd.model.text import counted
 from bd.model.values import Record
 
-_SORTS = "priority, created, updated, closed, title, id, asc or desc (by last change)"
+_SORTS = (
+    "priority, ready, score, created, oldest, hybrid, updated, closed, title, status, type, "
+    "assignee, id, or asc or desc (by last change)"
+)
 
 
 @command()
@@ -28,7 +33,7 @@ _SORTS = "priority, created, updated, closed, title, id, asc or desc (by last ch
     "--sort",
     default="ready",
     metavar="ORDER",
-    help="Another order: priority, oldest, hybrid, asc or desc (by last change).",
+    help=f"By {_SORTS}.",
 )
 @click.option("--include-deferred", is_flag=True, help="Also show deferred work.")
 @options.summary
@@ -45,9 +50,7 @@ def ready(
     """
     where = options.as_filter(filters)
     page = app.finder.ready(where, limit=limit, sort=sort, include_deferred=include_deferred)
-    why = "" if page else app.finder.why_nothing_ready(where)["message"]
-    if why and app.json:
-        app.note(why)
+    why = [] if page else _why_nothing_ready(app, where)
 
     def remark(issue: Record) -> str:
         frees = f"holds up {issue['score']:,}" if issue["score"] else ""
@@ -58,7 +61,7 @@ def ready(
     show_status = bool(where.statuses) or include_deferred
     app.emit_page(
         page,
-        lambda: lists.table(page, remark=remark, show_status=show_status) or [why],
+        lambda: lists.table(page, remark=remark, show_status=show_status) or why,
         summary=summary,
     )
 
@@ -101,6 +104,7 @@ def list_issues(
         )
     draw = lists.nested if tree else lists.table
     app.emit_page(page, lambda: draw(page) or ["No issues match."], summary=summary)
+    _point_to_blocked(app, where)
 
 
 @command()
@@ -142,6 +146,7 @@ def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
             lists.table(page, remark=lists.waits_for, show_status=False) or ["Nothing is blocked."]
         ),
         summary=summary,
+        of="that wait for others",
     )
 
 
@@ -168,3 +173,23 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
         return f"idle for {times.spoken(now - times.to_instant(issue['updated_at']))}"
 
     app.emit_page(page, lambda: lists.table(page, remark=remark) or ["Nothing is stale."])
+
+
+def _why_nothing_ready(app: App, where: Filter) -> list[str]:
+    why = app.finder.why_nothing_ready(where)
+    lines = [why["message"], why["hint"]]
+    if app.json:
+        app.note(" ".join(lines))
+    return lines
+
+
+def _point_to_blocked(app: App, where: Filter) -> None:
+    """Rows show an open issue that waits as `blocked`, but --status goes by the stored status."""
+    asked = {status.lower() for status in where.statuses}
+    if "blocked" not in asked or not asked.isdisjoint(("open", "all")):
+        return
+    if waiting := app.finder.blocked(where._replace(statuses=["open"]), limit=1).total:
+        app.warn(
+            "--status blocked finds only issues that were given that status. Run `bd blocked` for "
+            f"the {counted(waiting, 'open issue that waits', 'open issues that wait')} for others."
+        )

@@ -11,9 +11,9 @@ from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details, lists
 from bd.cli.render.style import moment
-from bd.errors import BdError, NothingReady
 from bd.model.text import counted
 from bd.model.values import Record
+from bd.tracker.continuing import Continuing
 
 _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 
@@ -44,16 +44,11 @@ def close(
     if reason_file is not None:
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
     references = beads_compat.or_last_touched(app.tracker, references)
-    closed = app.tracker.close(*references, reason=reason, **settings)
-    claimed: list[Record] = []
     if claim_next:
-        try:
-            claimed = app.tracker.next()
-        except NothingReady as nothing:
-            app.note(nothing.message)
-        except BdError as fault:
-            fault.message = f"The close is made, but nothing new is claimed. {fault.message}"
-            raise
+        with app.open_part(Continuing) as tracker:
+            closed, claimed = tracker.close_and_claim_next(*references, reason=reason, **settings)
+    else:
+        closed, claimed = app.tracker.close(*references, reason=reason, **settings), []
     extras: Record = {"claimed": claimed[0]} if claimed else {}
     if suggest_next and closed.unblocked:
         extras["unblocked"] = closed.unblocked

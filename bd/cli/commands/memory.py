@@ -36,6 +36,8 @@ def memories(app: App, query: str) -> None:
       bd memories tests
     """
     found = app.tracker.memories(query)
+    if app.json and "schema_version" in found:  # an import can bring the key that JSON reserves
+        app.warn("The memory schema_version is left out. Run `bd recall schema_version`.")
     rows = ([(one_line(key), "cyan"), (one_line(text, 100), "")] for key, text in found.items())
     app.emit(found, lambda: aligned(rows) or ["No memories."])
 

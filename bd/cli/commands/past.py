@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import history as render
 from bd.model.text import one_line
 
+_MOST_DETAILED = 10
+
 
 @command()
 @options.issue(metavar="[ID]", required=False)
-@options.limit(None, "all of an issue's, 20 of the ledger's")
+@options.limit(None, "all of an issue's, 20 of the ledger's", of="changes")
 def history(app: App, reference: str | None, limit: int | None) -> None:
     """Tell who changed an issue, when and how
 
@@ -42,4 +46,14 @@ def undo(app: App) -> None:
       bd undo
     """
     result = app.tracker.undo()
-    app.confirm(result, lambda: [f"Undid: {one_line(result['subject'])}"])
+
+    def lines() -> Iterator[str]:
+        yield f"Undid: {one_line(result['subject'])}"
+        issues = result["issues"]
+        for issue in issues[:_MOST_DETAILED]:
+            yield from [f"  {issue['id']}"] if len(issues) > 1 else []
+            yield from render.changed(issue["changes"])
+        if len(issues) > _MOST_DETAILED:
+            yield f"  and {len(issues) - _MOST_DETAILED:,} more"
+
+    app.confirm(result, lines)

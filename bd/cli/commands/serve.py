@@ -78,6 +78,7 @@ def serve(
             lambda: [f"The board is at {url}", "Press Ctrl-C to stop."],
         )
         sys.stdout.flush()
+        app.release_notes()
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         with site.reader:

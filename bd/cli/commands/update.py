@@ -35,18 +35,19 @@ from bd.errors import BdError, UsageError
 @options.words("--remove-label", "remove_labels", metavar="A,B", help="Remove labels.")
 @options.words_or_none("--set-labels", "labels", metavar="A,B", help="Replace all labels.")
 @click.option("--parent", metavar="ID", help="Move it to another parent.")
+@options.blocking_edges
 @options.expected_revision
 @options.force
 def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     """Change fields of issues
 
-    An empty value clears a field.
+    An empty value clears a field. --blocked-by and --blocks add edges; `bd dep remove` drops one.
 
     Example:
       bd update bd-k7m2xq --priority 0 --add-label urgent --assignee ""
     """
     changes = inputs.as_fields(changes, replacing=True)
-    unset = {"claim": False, "add_labels": [], "remove_labels": []}
+    unset = {"claim": False, "add_labels": [], "remove_labels": [], "blocked_by": [], "blocks": []}
     guards = ("force", "expected_revision")
     if all(value == unset.get(name) for name, value in changes.items() if name not in guards):
         raise click.UsageError("Say what to change, as in --priority 1.")

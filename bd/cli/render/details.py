@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
-from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint
+from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint, person
 from bd.model import claims, gates, times
 from bd.model.issue import BLOCKING_EDGES, PARENT, PROSE_FIELDS
 from bd.model.text import counted, listed, one_line, printable
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bd import Closed
 
 _MOST_COMMITS = 10
+_MARKS = {"ephemeral": "ephemeral", "pinned": "pinned", "is_template": "template"}
 
 
 def full(issue: Record, now: int) -> Iterator[str]:
@@ -26,6 +27,8 @@ def full(issue: Record, now: int) -> Iterator[str]:
             paint(*lists.status_cell(issue)),
             paint(f"P{issue['priority']}", PRIORITY_COLOURS.get(issue["priority"], "")),
             one_line(issue["issue_type"]),
+            *(word for field, word in _MARKS.items() if issue.get(field)),
+            *([paint("overdue", "red")] if lists.is_overdue(issue) else ()),
         ]
     )
     yield ""
@@ -140,7 +143,7 @@ def claimed(issues: Iterable[Record], now: int, verb: str = "Claimed") -> Iterat
                 lock = " The lock is local: this ledger is not shared with a remote."
             yield f"  The lease runs for {times.spoken(claims.lease_end(claim) - now)}.{lock}"
         if note := issue.get("handoff"):
-            yield f"  Handoff from {one_line(note['author'])}:"
+            yield f"  Handoff from {person(note['author'], note.get('worker'))}:"
             yield from indented(note["text"], "    ")
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from bd.cli.render.style import paint, terminal_width
+from bd.cli.render.style import fitted, paint, terminal_width, titled
 from bd.model.graph import reachable
 from bd.model.issue import PARENT
-from bd.model.text import listed, one_line
+from bd.model.text import listed
 from bd.model.values import Record
 
 _MARKS = {
@@ -20,7 +20,10 @@ _MARKS = {
 }
 _OTHER_MARK = ("·", "blue")
 _MOST_LANES = 16
-_LEGEND = "● ready  ◐ claimed  ○ blocked  ✓ closed  · other  ◆ critical path; work flows downwards"
+_LEGEND = (
+    "● ready  ◐ claimed  ○ blocked  ✓ closed  · other  ◆ critical path",
+    "Work flows downwards.",
+)
 
 
 def draw(picture: Record) -> Iterator[str]:
@@ -29,10 +32,11 @@ def draw(picture: Record) -> Iterator[str]:
     needs: dict[str, list[str]] = defaultdict(list)
     linked: dict[str, list[str]] = defaultdict(list)
     remarks: dict[str, list[str]] = defaultdict(list)
+    parents: dict[str, list[str]] = defaultdict(list)
     for edge in picture["edges"]:
         source, target = edge["issue_id"], edge["depends_on_id"]
         if edge["type"] == PARENT:
-            remarks[source].append(f"in {target}")
+            parents[source].append(target)
         elif place[target] < place[source]:
             needs[source].append(target)
             linked[source].append(target)
@@ -40,20 +44,52 @@ def draw(picture: Record) -> Iterator[str]:
         else:  # a cycle, or a forced close: the lane would have to run upwards
             remarks[source].append(f"also waits for {target}")
 
-    parts = _connected_parts(nodes, linked, place)
-    singles = [part[0] for part in parts if len(part) == 1]
-    for part in [part for part in parts if len(part) > 1] + ([singles] if singles else []):
-        rows = list(_lanes(part, needs))
-        if max(len(cells) for _, cells in rows) > 2 * _MOST_LANES:
-            rows = [(name, "*") for name in part]  # too wide to follow, so say it in words
-            for name in filter(needs.get, part):
-                remarks[name].insert(0, f"← {listed(needs[name], 4)}")
-        width = max(len(cells) for _, cells in rows)
-        id_width = max(map(len, part))
-        for name, cells in rows:
-            yield _row(nodes[name], cells.ljust(width), id_width, remarks[name]) if name else cells
-        yield ""
-    yield paint(_LEGEND, "dim")
+    # Each part is drawn under the parent that most of its issues share.
+    homes: dict[str, list[list[str]]] = defaultdict(list)
+    for part in _connected_parts(nodes, linked, place):
+        home, members = Counter(next(iter(parents[name]), "") for name in part).most_common(1)[0]
+        homes[home if 2 * members > len(part) and home not in part else ""].append(part)
+    # A parent's own row heads its children, unless it has lanes to join.
+    heads = {home for home in homes if home and not linked[home]}
+
+    for home in sorted(homes, key=lambda home: not home):
+        if home in heads:
+            above = [f"in {parent}" for parent in parents[home]]
+            yield _row(nodes[home], "*", 0, remarks[home] + above)
+        elif home:
+            title = fitted(nodes[home]["title"], (terminal_width() or 140) - len(home) - 5)
+            yield f"In {paint(home, 'cyan')}: {title}"
+        singles = [part[0] for part in homes[home] if len(part) == 1 and part[0] not in heads]
+        parts = [part for part in homes[home] if len(part) > 1] + ([singles] if singles else [])
+        for part in parts:
+            for name in part:
+                remarks[name] += [f"in {parent}" for parent in parents[name] if parent != home]
+                remarks[name] += [f"not in {home}"] if home and not parents[name] else []
+            yield from _part(part, nodes, needs, remarks, "  " if home else "")
+            yield ""
+        yield from [""] if home and not parts else []
+    yield from (paint(line, "dim") for line in _LEGEND)
+
+
+def _part(
+    part: list[str],
+    nodes: dict[str, Record],
+    needs: dict[str, list[str]],
+    remarks: dict[str, list[str]],
+    indent: str,
+) -> Iterator[str]:
+    rows = list(_lanes(part, needs))
+    if max(len(cells) for _, cells in rows) > 2 * _MOST_LANES:
+        rows = [(name, "*") for name in part]  # too wide to follow, so say it in words
+        for name in filter(needs.get, part):
+            remarks[name].insert(0, f"← {listed(needs[name], 4)}")
+    width = max(len(cells) for _, cells in rows)
+    id_width = max(map(len, part))
+    for name, cells in rows:
+        if name:
+            yield _row(nodes[name], indent + cells.ljust(width), id_width, remarks[name])
+        else:
+            yield indent + cells
 
 
 def _connected_parts(
@@ -103,11 +139,9 @@ def _lanes(order: list[str], needs: dict[str, list[str]]) -> Iterator[tuple[str,
 def _row(node: Record, cells: str, id_width: int, remarks: list[str]) -> str:
     mark, colour = _MARKS.get(node["state"], _OTHER_MARK)
     holder = [f"@{node['assignee']}"] if node["state"] == "claimed" and "assignee" in node else []
-    remark = one_line(", ".join(holder + remarks), 70)
-    room = max((terminal_width() or 140) - len(cells) - id_width - len(remark) - 12, 24)
-    title = paint(one_line(node["title"], room), "bold" if node["critical"] else "")
+    room = (terminal_width() or 140) - len(cells) - max(id_width, len(node["id"])) - 8
+    text = titled(node["title"], ", ".join(holder + remarks), room, "bold" * node["critical"])
     return (
         f"{cells.replace('*', paint(mark, colour))}  {paint(node['id'].ljust(id_width), 'cyan')} "
-        f"{paint('◆', 'magenta') if node['critical'] else ' '} P{node['priority']} {title}"
-        f"  {paint(remark, 'dim')}"
-    ).rstrip()
+        f"{paint('◆', 'magenta') if node['critical'] else ' '} P{node['priority']} {text}"
+    )

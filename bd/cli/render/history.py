@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bd.cli.render.details import brief
-from bd.cli.render.style import moment, paint
+from bd.cli.render.style import moment, paint, person
 from bd.model.text import one_line
 from bd.model.values import Record
 
@@ -17,27 +17,43 @@ _UNSPOKEN = frozenset(
         *("plan", "approval", "landing"),
     )
 )
-_EVENT_BASICS = ("id", "type", "at", "actor", "worker", "claim", "comment", "from_worker")
+_EVENT_BASICS = (
+    "id",
+    "type",
+    "at",
+    "actor",
+    "worker",
+    "claim",
+    "comment",
+    "from_actor",
+    "from_worker",
+)
 
 
 def heading(entry: Record, text: str) -> str:
     when, commit = paint(moment(entry["at"]), "dim"), paint(entry["commit"][:10], "cyan")
-    return f"{when}  {commit}  {one_line(entry['actor'])}  {one_line(text)}"
+    return f"{when}  {commit}  {person(entry['actor'], entry.get('worker'))}  {one_line(text)}"
 
 
 def story(entries: list[Record]) -> Iterator[str]:
     for entry in entries:
-        yield heading(entry, entry["action"])
-        changes = entry["changes"]
-        if "id" in changes:
-            changes = {field: changes[field] for field in ("title", "status") if field in changes}
-        for field, change in changes.items():
-            if field not in _UNSPOKEN:
-                yield f"    {one_line(field)}: {_change(field, change['from'], change['to'])}"
+        action = entry["action"]
+        if "undoes" in entry:
+            action += f" of {entry['undoes'][:10]} ({''.join(entry['subject'].split()[1:2])})"
+        yield heading(entry, action)
+        yield from changed(entry["changes"])
         for event in entry["events"]:
             yield f"    {paint(one_line(event['type']), 'yellow')}{_particulars(event)}"
         for comment in entry["comments"]:
             yield f"    comment: {one_line(comment['text'], 100)}"
+
+
+def changed(changes: Record) -> Iterator[str]:
+    if "id" in changes:
+        changes = {field: changes[field] for field in ("title", "status") if field in changes}
+    for field, change in changes.items():
+        if field not in _UNSPOKEN:
+            yield f"    {one_line(field)}: {_change(field, change['from'], change['to'])}"
 
 
 def _change(field: str, old: Any, new: Any) -> str:
@@ -64,6 +80,8 @@ def _particulars(event: Record) -> str:
         for key, value in event.items()
         if key not in _EVENT_BASICS and key != "note"
     ]
+    if "from_actor" in event:
+        parts.append(f"from {person(str(event['from_actor']), str(event.get('from_worker', '')))}")
     parts += [one_line(event["note"], 200)] if "note" in event else []
     return f": {', '.join(parts)}" if parts else ""
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 
 from bd.cli.render.style import (
+    NARROWEST_TITLE,
     PRIORITY_COLOURS,
     STATUS_COLOURS,
+    WIDEST_TITLE,
     Cell,
     aligned,
     paint,
     terminal_width,
+    titled,
+    width_of,
 )
+from bd.model import times
+from bd.model.issue import is_live
 from bd.model.text import listed, one_line
 from bd.model.values import Record
-
-_WIDEST_TITLE = 100
-_NARROWEST_TITLE = 24
 
 
 def table(
@@ -38,16 +42,16 @@ def table(
         ]
         for issue in issues
     ]
-    used = len(indent) + sum(
-        max(len(text) for text, _ in column) + 2 for column in zip(*heads, strict=True)
+    widths = [max(width_of(text) for text, _ in column) for column in zip(*heads, strict=True)]
+    room = terminal_width()
+    if room is not None:
+        room -= len(indent) + sum(width + 2 for width in widths if width)
+        if heads and room < NARROWEST_TITLE:  # long ids: the type is the least needed
+            heads, room = [head[:-1] for head in heads], room + widths[-1] + 2
+    rows = (
+        [*head, (titled(issue["title"], (remark or usual_remark)(issue), room), "")]
+        for issue, head in zip(issues, heads, strict=True)
     )
-    columns = terminal_width()
-    rows = []
-    for issue, head in zip(issues, heads, strict=True):
-        extra = one_line((remark or usual_remark)(issue), 80)
-        room = max(columns - used - len(extra) - 3, _NARROWEST_TITLE) if columns else _WIDEST_TITLE
-        title = one_line(issue["title"], room)
-        rows.append([*head, (f"{title}  {paint(extra, 'dim')}" if extra else title, "")])
     return aligned(rows, indent)
 
 
@@ -64,8 +68,15 @@ def status_cell(issue: Record) -> Cell:
     return one_line(status, 16), STATUS_COLOURS.get(status, "")
 
 
+def is_overdue(issue: Record) -> bool:
+    if "due_at" not in issue or not is_live(issue):
+        return False
+    return times.is_overdue(issue["due_at"], round(time.time() * times.SECOND))
+
+
 def usual_remark(issue: Record) -> str:
-    parts = [f"@{issue['assignee']}"] if "assignee" in issue else []
+    parts = ["(overdue)"] if is_overdue(issue) else []
+    parts += [f"@{issue['assignee']}"] if "assignee" in issue else []
     if issue.get("claim", {}).get("provisional"):
         parts.append("(provisional)")
     if "labels" in issue:
@@ -74,11 +85,12 @@ def usual_remark(issue: Record) -> str:
 
 
 def waits_for(issue: Record) -> str:
-    return f"waits for {listed(issue['blocked_by'], 3)}" if issue.get("blocked_by") else ""
+    waits = f"waits for {listed(issue['blocked_by'], 3)}" if issue.get("blocked_by") else ""
+    return f"(overdue) {waits}" if is_overdue(issue) else waits
 
 
 def headline(verb: str, issue: Record) -> str:
-    return f"{verb} {paint(issue['id'], 'cyan')}: {one_line(issue['title'], _WIDEST_TITLE)}"
+    return f"{verb} {paint(issue['id'], 'cyan')}: {one_line(issue['title'], WIDEST_TITLE)}"
 
 
 def is_unchanged(receipt: Record) -> bool:

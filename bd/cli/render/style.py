@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +11,7 @@ import click
 
 from bd.cli import streams
 from bd.model import times
+from bd.model.text import one_line
 
 # A cell of a table: its text, and how to paint it.
 Cell = tuple[str, str]
@@ -24,6 +26,11 @@ STATUS_COLOURS = {
     "deleted": "dim",
 }
 PRIORITY_COLOURS = {0: "bright_red", 1: "yellow", 3: "dim", 4: "dim"}
+
+WIDEST_TITLE = 100
+NARROWEST_TITLE = 24
+_WIDEST_REMARK = 80
+_SHORTEST_TEXT = 8
 
 
 def paint(text: str, style: str, stream: object = None) -> str:
@@ -51,6 +58,33 @@ def width_of(text: str) -> int:
     return cell_len(text)
 
 
+def fitted(text: str, room: int) -> str:
+    """One line of users' text in at most `room` columns, where a character may take two."""
+    line = one_line(text)
+    if width_of(line) <= room:
+        return line
+    line = line[: max(room - 1, 0)]
+    while line and width_of(line) >= room:
+        line = line[:-1]
+    return f"{line.rstrip()}…"
+
+
+def titled(title: str, remark: str, room: int | None, style: str = "") -> str:
+    """A title and a remark in `room` columns, or with None at their usual lengths.
+
+    The title gives way first, until it would become unreadable.
+    """
+    if room is None:
+        title, remark = one_line(title, WIDEST_TITLE), one_line(remark, _WIDEST_REMARK)
+    else:
+        room = max(room, _SHORTEST_TEXT)
+        spare = room - min(width_of(one_line(title)), NARROWEST_TITLE) - 2
+        is_legible = spare >= min(len(remark), _SHORTEST_TEXT)
+        remark = fitted(remark, min(spare, _WIDEST_REMARK)) if remark and is_legible else ""
+        title = fitted(title, room - (width_of(remark) + 2 if remark else 0))
+    return f"{paint(title, style)}  {paint(remark, 'dim')}".rstrip()
+
+
 def aligned(rows: Iterable[Sequence[Cell]], indent: str = "") -> list[str]:
     """Rows with each column but the last padded to its widest cell. Empty columns vanish."""
     rows = list(rows)
@@ -67,6 +101,13 @@ def aligned(rows: Iterable[Sequence[Cell]], indent: str = "") -> list[str]:
         ]
         lines.append((indent + "  ".join([*padded, paint(*last)])).rstrip())
     return lines
+
+
+def person(actor: str, worker: str | None) -> str:
+    """Who acted, with the worker if someone chose its name, rather than bd for a worktree."""
+    if not worker or re.fullmatch(r"wt-[0-9a-z]{8}", worker):
+        return one_line(actor)
+    return one_line(f"{actor} (worker {worker})")
 
 
 def moment(stamp: str) -> str:
