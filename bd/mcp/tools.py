@@ -44,8 +44,11 @@ def ready(
     """List open work that nothing blocks, the most useful first. To take one, use claim."""
     where = Filter(labels=labels, under=project)
     found = tracker.ready(where, limit=limit, offset=offset)
-    why = {} if found.total else {"why": tracker.why_nothing_ready(where)["message"]}
-    return brief.page(found, offset) | why
+    if found.total:
+        return brief.page(found, offset)
+    why = tracker.why_nothing_ready(where)
+    expired = f" Leases that have run out: {why['expired']}." if why["expired"] else ""
+    return {**brief.page(found, offset), "why": why["message"] + expired}
 
 
 def search(

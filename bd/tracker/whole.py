@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bd.tracker.analysis import Analysis
 from bd.tracker.conflicts import Conflicts
+from bd.tracker.continuing import Continuing
 from bd.tracker.creating import Creating
 from bd.tracker.delivery import Delivery
 from bd.tracker.dependencies import Dependencies
@@ -24,6 +25,7 @@ from bd.tracker.transfer import Transfer
 class Tracker(
     Analysis,
     Conflicts,
+    Continuing,
     Creating,
     Delivery,
     Dependencies,

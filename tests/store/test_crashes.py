@@ -93,6 +93,7 @@ def test_a_disk_that_takes_no_more_gives_a_clean_answer(solo, room):
     result = solo.run(
         *("comment", "x", os.urandom(600).hex()),
         code=None,
+        env={"PYTHONDONTWRITEBYTECODE": "1"},  # or the limit would leave half a .pyc behind
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert (result.code, len(solo.api.comments("x"))) in ((0, 1), (1, 0)), result

@@ -13,7 +13,6 @@ from bd.cli.render import details, lists
 from bd.cli.render.style import moment
 from bd.model.text import counted
 from bd.model.values import Record
-from bd.tracker.continuing import Continuing
 
 _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 
@@ -45,8 +44,7 @@ def close(
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
     references = beads_compat.or_last_touched(app.tracker, references)
     if claim_next:
-        with app.open_part(Continuing) as tracker:
-            closed, claimed = tracker.close_and_claim_next(*references, reason=reason, **settings)
+        closed, claimed = app.tracker.close_and_claim_next(*references, reason=reason, **settings)
     else:
         closed, claimed = app.tracker.close(*references, reason=reason, **settings), []
     extras: Record = {"claimed": claimed[0]} if claimed else {}
