@@ -42,6 +42,30 @@ def flush_folder(path: str) -> None:
             os.close(descriptor)
 
 
+def move_contents(source: str, target: str) -> None:
+    """Move a folder's files into another, which others may create or, while it is empty, remove."""
+    for name in os.listdir(source):
+        while True:
+            try:
+                os.replace(os.path.join(source, name), os.path.join(target, name))
+                break
+            except FileNotFoundError:
+                if not os.path.exists(os.path.join(source, name)):
+                    raise
+            with suppress(FileExistsError, FileNotFoundError):
+                os.mkdir(target)
+                os.chmod(target, os.stat(source).st_mode)  # as core.sharedRepository had it
+
+
+def remove_tree(folder: str) -> None:
+    """Remove what can be removed. Importing shutil would cost a write more than this does."""
+    for parent, _, names in os.walk(folder, topdown=False):
+        with suppress(OSError):
+            for name in names:
+                os.unlink(os.path.join(parent, name))
+            os.rmdir(parent)
+
+
 def _rename(source: str, target: str) -> None:
     # On Windows a virus scanner or an editor may hold the target open for a moment.
     for pause in (0.01, 0.05, 0.2):

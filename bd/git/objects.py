@@ -15,7 +15,7 @@ from dulwich.objects import ObjectID
 from dulwich.pack import UnpackedObject, write_pack_data
 
 from bd.errors import StorageError
-from bd.git.files import flush_folder
+from bd.git.files import flush_folder, move_contents, remove_tree
 from bd.git.process import NO_FETCHING
 from bd.git.repository import Repository
 
@@ -90,9 +90,6 @@ class Objects:
         """Put the new objects on disk, durably, before any ref names them."""
         if self._unsaved:
             self.store_pack(self.pack(list(self._unsaved)))
-            if len(self._unsaved) < _MOST_LOOSE:
-                for folder in {sha[:2] for sha in self._unsaved}:
-                    flush_folder(os.path.join(self._folder, folder))
             self._unsaved.clear()
 
     def records(self, shas: Iterable[str]) -> Iterable[UnpackedObject]:
@@ -110,8 +107,7 @@ class Objects:
         # Git stores it: it checks each object, honours core.sharedRepository, and takes no
         # per-object lock that a kill could leave behind.
         if int.from_bytes(pack[8:12], "big") < _MOST_LOOSE:
-            batched = ("-c", "core.fsyncMethod=batch")
-            self.repository.output(*_DURABLY, *batched, "unpack-objects", "-q", stdin=pack)
+            self._store_loose(pack)
         else:
             self.repository.output(*_DURABLY, "index-pack", "--stdin", "--fix-thin", stdin=pack)
             flush_folder(os.path.join(self._folder, "pack"))
@@ -125,6 +121,25 @@ class Objects:
             packs = sum(name.endswith(".pack") for name in os.listdir(f"{self._folder}/pack"))
         if loose > self._limit("gc.auto", 6700) or packs > self._limit("gc.autopacklimit", 50):
             self.repository.run("gc", "--auto", "--quiet", outlive=True)
+
+    def _store_loose(self, pack: bytes) -> None:
+        # To flush objects in one go, git writes them aside and then moves them. If a concurrent gc
+        # removes an empty folder just then, it drops the object and reports success. So git writes
+        # to a folder of bd's, which gc leaves alone until it is weeks old, and bd moves them.
+        aside = os.path.join(self._folder, f"tmp_objdir-bd-{os.urandom(6).hex()}")
+        escaped = self._folder.replace("\\", "\\\\").replace('"', '\\"')
+        places = {"GIT_OBJECT_DIRECTORY": aside, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"'}
+        command = (*_DURABLY, "-c", "core.fsyncMethod=batch", "unpack-objects", "-q")
+        os.mkdir(aside)
+        try:
+            self.repository.output(*command, stdin=pack, environment=places)
+            names = [name for name in os.listdir(aside) if len(name) == 2]
+            for name in names:
+                move_contents(os.path.join(aside, name), os.path.join(self._folder, name))
+        finally:
+            remove_tree(aside)
+        for name in [*names, ""]:
+            flush_folder(os.path.join(self._folder, name))
 
     def _limit(self, key: str, default: int) -> float:
         configured = self.repository.config(key) or ""

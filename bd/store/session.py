@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from bd.errors import Refused
+from bd.git.files import remove_tree
 from bd.git.repository import Repository
 from bd.model import ids, times
 from bd.model.records import Act, Identity
@@ -94,7 +95,5 @@ class Session:
             try:
                 os.rename(draft, folder)
             except OSError:
-                import shutil
-
-                shutil.rmtree(draft)
+                remove_tree(draft)
         return max(os.listdir(folder))

@@ -119,6 +119,28 @@ def test_writes_survive_a_concurrent_gc(solo):
     assert_sound(solo)
 
 
+def test_no_object_is_lost_while_empty_object_folders_are_removed(ana, bob):
+    """A gc removes them once. Here that never stops, so that it meets every write and fetch."""
+    sweep = (
+        "import contextlib, os\n"
+        "while True:\n"
+        "    for name in os.listdir():\n"
+        "        with contextlib.suppress(OSError):\n"
+        "            len(name) == 2 and os.rmdir(name)"
+    )
+    sweeper = subprocess.Popen([sys.executable, "-c", sweep], cwd=ana.path / ".git" / "objects")
+    try:
+        for number in range(25):
+            ana.add(f"a{number}")
+            bob.add(f"b{number}")
+            bob.api.sync()
+            ana.api.sync(push=False)
+    finally:
+        sweeper.kill()
+        sweeper.wait()
+    assert_sound(ana)
+
+
 def test_loose_objects_do_not_pile_up(solo):
     solo.git("config", "gc.auto", "50")
     solo.git("config", "gc.autoDetach", "false")
