@@ -1,7 +1,8 @@
-"""Clones that drain one ledger through `bd next` and `bd close`, as fast as they can."""
+"""Clones that drain one ledger through `bd next` and `bd close`."""
 
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -16,8 +17,19 @@ from benchmarks.workshop import BD, Workshop, run
 
 _ISSUES = 200
 _NOTHING_READY = 4
-# (agents, round trip in seconds, issues a claim)
-_RUNS = [(1, 0, 1), (32, 0, 1), (1, 0.1, 1), (8, 0.1, 1), (32, 0.1, 1), (32, 0.1, 5)]
+
+
+class Fleet(NamedTuple):
+    agents: int
+    round_trip: float = 0  # seconds
+    batch: int = 1  # issues a claim
+    work: float = 0  # seconds between a claim and its close, on average
+
+
+_FLEETS = [
+    *(Fleet(1), Fleet(32)),
+    *(Fleet(1, 0.1), Fleet(32, 0.1), Fleet(32, 0.1, batch=5), Fleet(32, 0.1, work=60)),
+]
 
 
 class Shift(NamedTuple):
@@ -29,38 +41,52 @@ class Shift(NamedTuple):
 
 def drain(workshop: Workshop) -> list[str]:
     rows, alone = [], {}
-    for agents, round_trip, batch in _RUNS:
-        rate, shifts = run_fleet(workshop, agents, round_trip, batch)
+    for fleet in _FLEETS:
+        rate, shifts = run_fleet(workshop, fleet)
         claimed = [name for shift in shifts for name in shift.claimed]
         waits = sorted(wait for shift in shifts for wait in shift.waits)
-        ratio = rate / alone.setdefault(round_trip, rate)
+        ratio = rate / alone.setdefault(fleet.round_trip, rate)
         rows.append(
             [
-                *(f"{round_trip * 1000:.0f} ms", agents, batch, f"{rate:.2f}", f"{ratio:.2f}"),
-                f"{waits[len(waits) // 2]:.1f} s, {waits[-1]:.1f} s",
+                *(
+                    f"{fleet.round_trip * 1000:.0f} ms",
+                    fleet.agents,
+                    fleet.batch,
+                    f"{fleet.work} s",
+                ),
+                *(f"{rate:.2f}", "" if fleet.work else f"{ratio:.2f}"),
+                ", ".join(f"{waits[(len(waits) - 1) * rank // 100]:.1f}" for rank in (50, 95, 100)),
                 len(claimed) - len(set(claimed)),
                 sum(len(shift.failures) for shift in shifts),
             ]
         )
-    header = ["Round trip", "Agents", "Issues a claim", "Issues a second", "Of one agent's rate"]
-    return table([*header, "A command: median, longest", "Double claims", "Failed commands"], rows)
+    header = [
+        *(
+            "Round trip",
+            "Agents",
+            "Issues a claim",
+            "Work",
+            "Issues a second",
+            "Of one agent's rate",
+        ),
+        *("Seconds a command: median, 95%, longest", "Double claims", "Failed commands"),
+    ]
+    return table(header, rows)
 
 
-def run_fleet(
-    workshop: Workshop, agents: int, round_trip: float, batch: int
-) -> tuple[float, list[Shift]]:
+def run_fleet(workshop: Workshop, fleet: Fleet) -> tuple[float, list[Shift]]:
     board = [task._replace(blockers=[]) for task in boards.tasks(_ISSUES, closed_share=0)]
     origin = workshop.ledger(board)
     remote = workshop.publish(origin)
-    clones = [workshop.clone(remote) for _ in range(agents)]
+    clones = [workshop.clone(remote) for _ in range(fleet.agents)]
     for clone in clones:
         run(clone, BD, "ready")
-        if round_trip:
-            _slow_down(clone, remote, round_trip)
+        if fleet.round_trip:
+            _slow_down(clone, remote, fleet.round_trip)
     os.sync()
     started = time.monotonic()
-    with ThreadPoolExecutor(agents) as pool:
-        shifts = list(pool.map(lambda clone: _work(clone, batch), clones))
+    with ThreadPoolExecutor(fleet.agents) as pool:
+        shifts = list(pool.map(lambda clone: _work(clone, fleet), clones))
     with Tracker(origin) as tracker:
         tracker.sync()
         if left := tracker.list().total:
@@ -68,7 +94,7 @@ def run_fleet(
     return (_ISSUES - left) / (max(shift.last_close for shift in shifts) - started), shifts
 
 
-def _work(clone: Path, batch: int) -> Shift:
+def _work(clone: Path, fleet: Fleet) -> Shift:
     claimed, waits, failures, last_close = [], [], [], 0.0
 
     def bd(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -81,12 +107,15 @@ def _work(clone: Path, batch: int) -> Shift:
             print(done.stderr, file=sys.stderr)
         return done
 
+    chance = random.Random(clone.name)
+    time.sleep(fleet.work * chance.random())
     while len(failures) < 5:
-        done = bd("next", "--count", str(batch), "--json")
+        done = bd("next", "--count", str(fleet.batch), "--json")
         if done.returncode == _NOTHING_READY:
             break
         if names := [issue["id"] for issue in json.loads(done.stdout or "[]")]:
             claimed += names
+            time.sleep(fleet.work * chance.uniform(0.5, 1.5))
             bd("close", *names)
             last_close = time.monotonic()
     return Shift(claimed, waits, failures, last_close)

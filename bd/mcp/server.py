@@ -27,6 +27,7 @@ class _Server(MCPServer[Any], Observer):
         super().__init__("bd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
         self._open_tracker = open_tracker
         self._warnings: list[str] = []
+        self._reader: Tracker | None = None
         self._one_call = threading.Lock()
         self._parameters: dict[str, list[str]] = {}
 
@@ -40,9 +41,8 @@ class _Server(MCPServer[Any], Observer):
             with self._one_call:
                 self._warnings = []
                 try:
-                    # Opened anew, because a remote or a setting may have changed since the last.
-                    with self._open_tracker(self) as tracker:
-                        return _result(tool(tracker, **arguments), self._warnings)
+                    answer = self._run(tool, arguments, is_read=bool(hints.read_only_hint))
+                    return _result(answer, self._warnings)
                 except BdError as fault:
                     return _result(fault.as_json(), self._warnings, is_error=True)
 
@@ -57,6 +57,22 @@ class _Server(MCPServer[Any], Observer):
             annotations=hints,
             structured_output=False,
         )
+
+    def _run(
+        self, tool: Callable[..., object], arguments: dict[str, object], *, is_read: bool
+    ) -> object:
+        """Reads that go well share a tracker. Anything else gets git's config and warnings anew."""
+        reader, self._reader = self._reader, None
+        if reader and not is_read:
+            reader.disconnect()
+        tracker = reader if reader and is_read else self._open_tracker(self)
+        try:
+            answer = tool(tracker, **arguments)
+            self._reader = tracker if is_read and not self._warnings else None
+            return answer
+        finally:
+            if self._reader is None:
+                tracker.disconnect()
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None

@@ -14,6 +14,8 @@ FILE_NAME = "index-1.sqlite"
 UNREADABLE = "(unreadable)"
 # The entry of `meta` that stands in for a config that cannot be read.
 LAST_CONFIG = "last_config"
+# The entry that is set while most files do not know which commit last changed them.
+UNATTRIBUTED = "unattributed"
 
 _SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;

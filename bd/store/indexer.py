@@ -16,7 +16,7 @@ from bd.model.issue import DEFAULT_PRIORITY, PROSE_FIELDS, WAITS_FOR, Issue, edg
 from bd.model.text import one_line
 from bd.model.values import Record
 from bd.store import readiness
-from bd.store.index import LAST_CONFIG, UNREADABLE, Index
+from bd.store.index import LAST_CONFIG, UNATTRIBUTED, UNREADABLE, Index
 from bd.store.session import Observer
 
 _BATCH = 500
@@ -207,6 +207,7 @@ def _attribute(index: Index, git: Database, old: str | None, tip: str, net: list
     new_line, old_line, have_met = _first_parent_lines(git, tip, old)
     if not have_met:
         index.run("UPDATE files SET changed_in = NULL WHERE changed_in IS NOT NULL")
+        index.set_meta(UNATTRIBUTED, len(new_line) == _MOST_COMMITS_ATTRIBUTED)
         old_line = []
     for line, is_new in ((old_line, False), (new_line, True)):
         for sha in reversed(line):

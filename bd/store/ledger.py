@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -51,7 +51,8 @@ class Ledger:
         )
         # Documents just written, by blob, so that the index need not parse them again.
         self.parsed: dict[str, Record] = {}
-        self.is_checkout_trusted = False  # while set, reads look only at the files that they name
+        self._is_checkout_trusted = False
+        self._lookout = watch.Lookout(self.checkout_root)
         self._index: Index | None = None
 
     @property
@@ -155,6 +156,15 @@ class Ledger:
 
         return self.mending_index(answer)
 
+    @contextmanager
+    def trusting_checkout(self) -> Iterator[None]:
+        """Straight after a look at the checkout, reads need look only at the files they name."""
+        was_trusted, self._is_checkout_trusted = self._is_checkout_trusted, True
+        try:
+            yield
+        finally:
+            self._is_checkout_trusted = was_trusted
+
     def mending_index(self, work: Callable[[], T]) -> T:
         """Run `work`, and once more on a new index if it finds the old one missing or damaged."""
         if self._index and self._index.is_replaced:
@@ -227,8 +237,8 @@ class Ledger:
         for reference in named:
             with suppress(BdError):
                 paths.append(view.file_column("path", view.resolve(reference)) or "")
-        scope = watch.ALL if everything else watch.NONE if self.is_checkout_trusted else watch.LIVE
-        return watch.touched_paths(self.index, self.checkout_root, paths, scope)
+        scope = watch.ALL if everything else watch.NONE if self._is_checkout_trusted else watch.LIVE
+        return self._lookout.touched_paths(self.index, paths, scope)
 
     def _close_index(self) -> None:
         if self._index is not None:

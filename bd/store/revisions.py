@@ -10,6 +10,7 @@ from bd.errors import InvalidInput, RevisionChanged
 from bd.model.issue import Issue, differences
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import content_hash
+from bd.store.index import UNATTRIBUTED
 from bd.store.ledger import Ledger
 from bd.store.view import View
 
@@ -39,16 +40,25 @@ def check_expected(ledger: Ledger, view: View, issue: Issue, expected: str) -> N
 
 def _changed_in(ledger: Ledger, view: View, issue_id: str) -> str:
     commit = view.file_column("changed_in", issue_id)
-    if commit is None:
-        tip, path = view.index.meta("commit"), view.file_column("path", issue_id)
-        # Git's default simplification follows the first parent that holds the same blob.
-        commit = ledger.repository.output("rev-list", "-1", tip, "--", f":(top,literal){path}")
-        with suppress(sqlite3.OperationalError):  # a writer is busy; it is only a cache
-            view.index.run(
-                "UPDATE files SET changed_in = ? WHERE path = ?"
-                " AND (SELECT value FROM meta WHERE name = 'commit') = ?",
-                (commit, path, tip),
-            )
+    if commit is not None:
+        return commit
+    from bd.git import past
+
+    tip, path = view.index.meta("commit"), view.file_column("path", issue_id) or ""
+    found: dict[str, str | None] = {}
+    if is_bulk := bool(ledger.is_writable and view.index.meta(UNATTRIBUTED)):
+        # One pass over a long history, in place of one for each issue that is ever shown.
+        blobs = dict(view.index.rows("SELECT path, blob FROM files WHERE changed_in IS NULL"))
+        for sha, changed, blob in past.introductions(ledger.repository, tip):
+            if blobs.get(changed) == blob:
+                found[changed] = None if changed in found else sha  # of two, only a walk can tell
+    commit = found[path] = found.get(path) or past.last_change(ledger.repository, tip, path)
+    # It is only a cache, so a busy writer is no fault.
+    with suppress(sqlite3.OperationalError), view.index.transaction():
+        if view.index.meta("commit") == tip:
+            view.index.run_many("UPDATE files SET changed_in = ?2 WHERE path = ?1", found.items())
+            if is_bulk:
+                view.index.set_meta(UNATTRIBUTED, None)
     return commit
 
 

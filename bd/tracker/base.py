@@ -78,17 +78,14 @@ class TrackerBase:
 
     @contextmanager
     def batch_reads(self) -> Iterator[None]:
-        """Look for hand edits once for all the reads in this block, which makes them much faster.
+        """Look for hand edits once for all the reads in this block, and not before each.
 
         Other threads wait for the block to end. Other processes do not, so the ledger may change.
         """
         with self._using_ledger() as ledger:
             ledger.read(lambda view: None)
-            was_trusted, ledger.is_checkout_trusted = ledger.is_checkout_trusted, True
-            try:
+            with ledger.trusting_checkout():
                 yield
-            finally:
-                ledger.is_checkout_trusted = was_trusted
 
     @property
     def identity(self) -> Identity:

@@ -63,7 +63,8 @@ class Sharing(TrackerBase):
             unblocked = shapes.rows(ledger, view, freed.keys(ORDERS["ready"])) if held_up else []
             return {**self._sync_report(view, traffic), "closed": closed, "unblocked": unblocked}
 
-        return self._read(report)
+        with self._using_ledger(), ledger.trusting_checkout():
+            return self._read(report)
 
     def write_bundle(self, path: str) -> Record:
         """Put what is unpushed in a git bundle, for a clone that may push: `{path, changes}`."""

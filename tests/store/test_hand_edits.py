@@ -205,6 +205,23 @@ def test_an_edit_is_recorded_in_a_locale_that_cannot_spell_its_title(solo, file)
     assert solo.run("list", "--json", env=only_ascii).json[0]["title"] == "検索"
 
 
+def test_a_long_lived_tracker_notices_every_kind_of_edit(solo, file, monkeypatch):
+    def after_a_quiet_spell(change):
+        for _ in range(8):
+            solo.api.list()
+        change()
+        return {issue["title"] for issue in solo.api.list()}
+
+    assert after_a_quiet_spell(lambda: replace(file, "title: x", "title: v")) == {"v"}
+    new = file.parents[1] / "new.yaml"
+    assert after_a_quiet_spell(lambda: new.write_text("title: z")) == {"v", "z"}
+    after_a_quiet_spell(lambda: solo.git("clean", "-fdxq"))
+    assert after_a_quiet_spell(lambda: replace(file, "title: v", "title: w")) == {"w", "z"}
+    if sys.platform == "linux":  # and in between it looks at no file
+        assert after_a_quiet_spell(lambda: monkeypatch.setattr(os, "lstat", None)) == {"w", "z"}
+        monkeypatch.undo()
+
+
 def test_a_batch_of_reads_looks_for_edits_at_its_start_and_in_named_files(solo, file):
     replace(file, "priority: 2", "priority: 1")
     with solo.api.batch_reads():

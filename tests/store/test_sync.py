@@ -432,3 +432,24 @@ def test_a_copy_made_at_a_limit_holds_no_second_claim(ana, bob):
     ana.api.update("x", metadata=nested("1"), claim=True)
     bob.bd("sync", code=3)
     assert sorted(issue["status"] for issue in bob.api.list()) == ["in_progress", "open"]
+
+
+def test_revisions_agree_with_git_in_a_history_too_long_to_index(world, ana, bob, monkeypatch):
+    monkeypatch.setattr("bd.store.indexer._MOST_COMMITS_ATTRIBUTED", 2)
+    ana.add("early", "merged", "theirs", "reverted")
+    sync(ana, bob)
+    ana.api.comment("merged", "Ana's")
+    bob.api.comment("merged", "Bob's")
+    bob.api.comment("theirs", "Bob's")
+    sync(ana, bob)
+    path = layout.issue_path("bd-reverted")
+    text = ana.git("show", f"ledger:{path}") + "\n"
+    for content in (text.replace("priority: 2", "priority: 1"), text):
+        commit_raw(ana, path, content)
+    ana.add("late", "last")
+    ana.api.sync()
+    fresh = world.clone("fresh")
+    for name in ("early", "merged", "theirs", "reverted", "last"):
+        wanted = ana.git("rev-list", "-1", "ledger", "--", layout.issue_path(f"bd-{name}"))
+        assert fresh.api.get(name)["revision"].startswith(f"{wanted}:")
+        monkeypatch.setattr("bd.git.past.introductions", None)  # one pass serves them all
