@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime, timedelta, timezone
+from functools import lru_cache
 
 from bd.errors import InvalidInput
 from bd.model.text import counted, quoted
@@ -35,6 +36,7 @@ def to_stamp(instant: int) -> str:
     return moment.isoformat(timespec="microseconds" if instant % SECOND else "seconds") + "Z"
 
 
+@lru_cache(maxsize=8192)  # each time is read to check it, and again to index it
 def to_instant(stamp: str) -> int:
     """Read a stored time. Without a zone it is UTC, so that every clone reads it alike."""
     moment = _read_stamp(stamp)
