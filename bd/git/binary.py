@@ -47,6 +47,12 @@ class BinaryTransport:
         repository.run("update-ref", "-d", landing, outlive=True)
         return tip
 
+    def peek(self, ref: str) -> str | None:
+        status, stdout, stderr = self._run("ls-remote", "--heads", "--", self._target, ref)
+        if status:
+            raise Unreachable(words_of(stderr))
+        return text_of(stdout).partition("\t")[0] or None
+
     def fetch_objects(self, shas: Sequence[str]) -> None:
         """Bring in objects that a partial clone left out."""
         status, _, stderr = self._run(

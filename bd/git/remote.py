@@ -48,6 +48,11 @@ class Remote:
                 raise
             return self._fetch(self._fetch_url, have, deepen)
 
+    def peek(self) -> str | None:
+        """The commit at the remote's branch, without its objects."""
+        url = self._push_urls[0]
+        return (self._wire(url) or self._binary_for(url)).peek(self._ref)
+
     def push(self, base: str | None, tip: str) -> None:
         """Move the branch from exactly `base` to its descendant `tip`, or raise."""
         commits = self._git.commits.since(base, tip)
@@ -76,10 +81,13 @@ class Remote:
     def _fetch(self, url: str, have: Sequence[str], deepen: bool) -> str | None:
         if not deepen and (wire := self._wire(url)):
             return wire.fetch(self._ref, have)
-        transport = self._binary(self.name if url == self._fetch_url else url)
-        tip = transport.fetch(self._ref, have, deepen=deepen)
+        tip = self._binary_for(url).fetch(self._ref, have, deepen=deepen)
         self._git.commits.reread_shallow()
         return tip
+
+    def _binary_for(self, url: str) -> BinaryTransport:
+        """By the remote's name where that leads to the URL, so that its settings apply."""
+        return self._binary(self.name if url == self._fetch_url else url)
 
     def _binary(self, target: str) -> BinaryTransport:
         return BinaryTransport(self._git, target, self._limits)

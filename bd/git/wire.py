@@ -59,19 +59,26 @@ class WireTransport:
         self._ssh_command = ssh_command
         self._limits = limits
 
-    def fetch(self, ref: str, have: Sequence[str]) -> str | None:
-        """Bring in the remote's `ref` and return its commit. `have` are complete local commits."""
+    def peek(self, ref: str) -> str | None:
+        return self.fetch(ref, None)
+
+    def fetch(self, ref: str, have: Sequence[str] | None) -> str | None:
+        """Bring in the remote's `ref` and return its commit. `have` are complete local commits.
+
+        With None, nothing is brought in.
+        """
         name = Ref(ref.encode())
         pack, messages = BytesIO(), bytearray()
 
         def wanted(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            return [refs[name]] if name in refs and refs[name].decode() not in have else []
+            is_new = have is not None and name in refs and refs[name].decode() not in have
+            return [refs[name]] if is_new else []
 
         with self._client(messages) as client:
             result = client.fetch_pack(
                 self._address.path,
                 wanted,
-                _Haves(have),
+                _Haves(have or ()),
                 pack.write,
                 messages.extend,
                 ref_prefix=[name],

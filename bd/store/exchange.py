@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from bd.errors import RemoteError
 from bd.formats import layout
@@ -50,6 +50,12 @@ class Exchange:
         have = list(dict.fromkeys(filter(None, (ledger.seen(), ledger.tip()))))
         with self._reaching():
             return self._remote.fetch(have, deepen=self._is_cut_short())
+
+    def peek(self) -> str | None:
+        """The remote's tip, or None if that cannot be learned just now."""
+        with suppress(Unreachable):
+            return self._remote.peek()
+        return None
 
     def fill_in(self, tip: str) -> None:
         with self._reaching():

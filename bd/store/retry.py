@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 import time
+from collections.abc import Callable
 
 from bd.errors import RemoteError
 from bd.git.network import Declined, Stale, Unconfirmed
@@ -13,6 +14,7 @@ from bd.store.ledger import Ledger
 
 _DEADLINE_IN_TIMEOUTS = 4
 _LONGEST_PAUSE = 20.0
+_LONGEST_NAP = 4.0
 _TRIES_IN_A_BURST = 4
 _TRIES_FOR_EACH_RIVAL = 4
 _RECENT_SECONDS = 60
@@ -23,10 +25,12 @@ _LOCK_SYMPTOMS = (
     "incorrect old value",
     "reference already exists",
 )
+_CHANCE = random.SystemRandom()
 
 
 class Retry:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, peek: Callable[[], str | None]) -> None:
+        self._peek = peek
         self._ledger = ledger
         self._name = ledger.remote_name
         self._patience = _DEADLINE_IN_TIMEOUTS * ledger.network_timeout
@@ -55,8 +59,9 @@ class Retry:
             # Rivals that have yet to win leave no trace, so each loss counts as one more.
             rivals = max(self._recent_writers() - 2, 0) + self._losses
             longest = min(_LONGEST_PAUSE, self._patience / 6) / (2 if is_overdue else 1)
-            span = min(longest, (now - self._last_try) * _TRIES_FOR_EACH_RIVAL * rivals)
-            time.sleep(random.SystemRandom().uniform(0, span))
+            one_try = now - self._last_try
+            span = min(longest, one_try * _TRIES_FOR_EACH_RIVAL * rivals)
+            self._wait_for_lull(now + _CHANCE.uniform(0, span), min(10 * one_try, _LONGEST_NAP))
         self._last_try = time.monotonic()
 
     def judge(self, fault: Declined | Unconfirmed, *, has_moved: bool) -> None:
@@ -77,6 +82,18 @@ class Retry:
             "`bd sync --to-bundle FILE`.",
             code="push_refused",
         )
+
+    def _wait_for_lull(self, end: float, longest_nap: float) -> None:
+        """Sleep until `end`, or until the remote has stood still for one nap."""
+        before = None
+        nap = longest_nap / 10
+        while time.monotonic() + nap < end:
+            time.sleep(nap)
+            tip = self._peek()
+            if tip in (before, None):
+                return
+            before, nap = tip, longest_nap * _CHANCE.uniform(0.1, 1)
+        time.sleep(max(end - time.monotonic(), 0))
 
     def _recent_writers(self) -> int:
         ledger, workers = self._ledger, set()

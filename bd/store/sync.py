@@ -33,7 +33,7 @@ class Traffic:
 def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
     """Fetch, merge and push until both sides agree."""
     exchange = Exchange(ledger)
-    retry = Retry(ledger)
+    retry = Retry(ledger, exchange.peek)
     try:
         published = _fetch(ledger, exchange, traffic)
         while push and (tip := ledger.tip()) and tip != published:

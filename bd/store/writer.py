@@ -288,4 +288,4 @@ class _Writer(Generic[T]):
     def _retry(self) -> Retry:
         from bd.store.retry import Retry
 
-        return Retry(self._ledger)
+        return Retry(self._ledger, self._exchange.peek)
