@@ -14,7 +14,7 @@ from bd.store.ledger import Ledger
 
 _DEADLINE_IN_TIMEOUTS = 4
 _LONGEST_PAUSE = 20.0
-_LONGEST_NAP = 4.0
+_LONGEST_NAP = 3.0
 _TRIES_IN_A_BURST = 4
 _TRIES_FOR_EACH_RIVAL = 4
 _RECENT_SECONDS = 60
@@ -39,7 +39,7 @@ class Retry:
         self._refusals = 0
 
     def pause(self) -> None:
-        """Wait a random part of a span in which each rival could have had a few tries.
+        """Wait most of a span in which each rival could have had a few tries, or for a lull.
 
         The remote takes one push at a time, so a crowd that tries more often only wastes work.
         """
@@ -61,7 +61,8 @@ class Retry:
             longest = min(_LONGEST_PAUSE, self._patience / 6) / (2 if is_overdue else 1)
             one_try = now - self._last_try
             span = min(longest, one_try * _TRIES_FOR_EACH_RIVAL * rivals)
-            self._wait_for_lull(now + _CHANCE.uniform(0, span), min(10 * one_try, _LONGEST_NAP))
+            end = now + span * _CHANCE.uniform(0.5, 1)
+            self._wait_for_lull(end, min(10 * one_try, _LONGEST_NAP))
         self._last_try = time.monotonic()
 
     def judge(self, fault: Declined | Unconfirmed, *, has_moved: bool) -> None:
