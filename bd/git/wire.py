@@ -162,6 +162,8 @@ class WireTransport:
         }
         if service == "upload-pack":
             environment["GIT_PROTOCOL"] = "version=2"
+            # Or glibc gives zlib's buffers back after each object: a third of the time to pack.
+            environment.setdefault("MALLOC_TOP_PAD_", str(4 << 20))
         return subprocess.Popen(
             command,
             cwd=repository.work_tree or repository.git_dir,

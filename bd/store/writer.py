@@ -207,6 +207,8 @@ class _Writer(Generic[T]):
             # A first push is a guess that nothing has changed; to lose it is not to lose a race.
             if self.is_fresh or isinstance(fault, Unconfirmed):
                 retry.pause()
+            else:
+                retry.give_way()
             landed = self._fetch()
             if landed is None:
                 retry.judge(fault, has_moved=self._ledger.seen() != base)
