@@ -24,11 +24,18 @@ class Fleet(NamedTuple):
     round_trip: float = 0  # seconds
     batch: int = 1  # issues a claim
     work: float = 0  # seconds between a claim and its close, on average
+    is_spread: bool = False  # each agent as if on a machine of its own, so that none take turns
 
 
 _FLEETS = [
-    *(Fleet(1), Fleet(32)),
-    *(Fleet(1, 0.1), Fleet(32, 0.1), Fleet(32, 0.1, batch=5), Fleet(32, 0.1, work=60)),
+    Fleet(1),
+    Fleet(32),
+    Fleet(32, is_spread=True),
+    Fleet(1, 0.1),
+    Fleet(32, 0.1),
+    Fleet(32, 0.1, is_spread=True),
+    Fleet(32, 0.1, batch=5, is_spread=True),
+    Fleet(32, 0.1, work=60, is_spread=True),
 ]
 
 
@@ -48,12 +55,9 @@ def drain(workshop: Workshop) -> list[str]:
         ratio = rate / alone.setdefault(fleet.round_trip, rate)
         rows.append(
             [
-                *(
-                    f"{fleet.round_trip * 1000:.0f} ms",
-                    fleet.agents,
-                    fleet.batch,
-                    f"{fleet.work} s",
-                ),
+                f"{fleet.round_trip * 1000:.0f} ms",
+                f"{fleet.agents}{', spread' if fleet.is_spread else ''}",
+                *(fleet.batch, f"{fleet.work} s"),
                 *(f"{rate:.2f}", "" if fleet.work else f"{ratio:.2f}"),
                 ", ".join(f"{waits[(len(waits) - 1) * rank // 100]:.1f}" for rank in (50, 95, 100)),
                 len(claimed) - len(set(claimed)),
@@ -61,14 +65,8 @@ def drain(workshop: Workshop) -> list[str]:
             ]
         )
     header = [
-        *(
-            "Round trip",
-            "Agents",
-            "Issues a claim",
-            "Work",
-            "Issues a second",
-            "Of one agent's rate",
-        ),
+        *("Round trip", "Agents", "Issues a claim", "Work"),
+        *("Issues a second", "Of one agent's rate"),
         *("Seconds a command: median, 95%, longest", "Double claims", "Failed commands"),
     ]
     return table(header, rows)
@@ -96,10 +94,14 @@ def run_fleet(workshop: Workshop, fleet: Fleet) -> tuple[float, list[Shift]]:
 
 def _work(clone: Path, fleet: Fleet) -> Shift:
     claimed, waits, failures, last_close = [], [], [], 0.0
+    own_cache = {"XDG_CACHE_HOME": str(clone / ".git" / "cache")} if fleet.is_spread else {}
+    environment = os.environ | own_cache
 
     def bd(*arguments: str) -> subprocess.CompletedProcess[str]:
         started = time.monotonic()
-        done = subprocess.run([BD, *arguments], cwd=clone, capture_output=True, text=True)
+        done = subprocess.run(
+            [BD, *arguments], cwd=clone, env=environment, capture_output=True, text=True
+        )
         waits.append(time.monotonic() - started)
         # A close that could not be pushed exits 0 with a warning. Here that is a failure.
         if done.returncode != _NOTHING_READY and (done.returncode or "kept here" in done.stderr):

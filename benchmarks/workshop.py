@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import boards
 
 BD = shutil.which("bd", path=os.path.dirname(sys.executable)) or "bd"
+_SETTINGS = ("GIT_", "BD_", "BEADS_", "XDG_")
 
 
 def run(folder: Path, *command: object, stdin: bytes | None = None) -> str:
@@ -27,7 +28,7 @@ class Workshop:
         (root / ".gitconfig").write_text(
             "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n"
         )
-        for name in [name for name in os.environ if name.startswith(("GIT_", "BD_", "BEADS_"))]:
+        for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
             del os.environ[name]
         os.environ.update(HOME=str(root), XDG_CONFIG_HOME=str(root), GIT_CONFIG_NOSYSTEM="1")
 

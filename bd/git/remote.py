@@ -38,6 +38,13 @@ class Remote:
         self.name = name
         self._fetch_url, self._push_urls = self._urls()
 
+    @property
+    def destination(self) -> str:
+        """A name for the remote's branch that other clones of it are likely to share."""
+        url = self._push_urls[0]
+        path = os.path.join(self._repository.work_tree or self._repository.git_dir, url)
+        return f"{os.path.realpath(path) if os.path.isdir(path) else url} {self._ref}"
+
     def fetch(self, have: Sequence[str], *, deepen: bool = False) -> str | None:
         """The commit at the remote's branch, with its objects stored here; None if it has none."""
         # The lock is where pushes go, so look there first: the fetch URL may be a lagging mirror.

@@ -23,6 +23,7 @@ class Exchange:
         self.name = ledger.remote_name
         self._limits = Limits(ledger.network_timeout, ledger.session.interactive)
         self._remote = Remote(ledger.git, self.name, ledger.ref, self._limits)
+        self.destination = self._remote.destination
         self.integrator = Integrator(ledger)
         self.was_rewound = False
 

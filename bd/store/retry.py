@@ -5,23 +5,21 @@ from __future__ import annotations
 import random
 import re
 import time
-from collections.abc import Callable
-from typing import NamedTuple
 
 from bd.errors import RemoteError
 from bd.git.network import Declined, Stale, Unconfirmed
 from bd.model import times
+from bd.store.exchange import Exchange
 from bd.store.ledger import Ledger
+from bd.store.waiting_line import WaitingLine
 
 _DEADLINE_IN_TIMEOUTS = 4
 _LONGEST_PAUSE = 20.0
 _LONGEST_NAP = 3.0
-_QUICK_TRIES = 2
-_SMALLEST_CROWD = 8
-_MOMENTS = 5
+_TRIES_IN_A_BURST = 4
 _TRIES_FOR_EACH_RIVAL = 4
 _RECENT_SECONDS = 60
-_MOST_RECENT_COMMITS = 64
+_MOST_RECENT_COMMITS = 100
 _LOCK_SYMPTOMS = (
     "failed to update ref",
     "cannot lock",
@@ -31,51 +29,56 @@ _LOCK_SYMPTOMS = (
 _CHANCE = random.SystemRandom()
 
 
-class _Crowd(NamedTuple):
-    """The workers who wrote to the remote of late, as far as this clone has seen."""
-
-    size: int
-    pace: float  # seconds from one commit to the next
-    quiet_for: float  # seconds since the last
-
-
 class Retry:
-    def __init__(self, ledger: Ledger, peek: Callable[[], str | None]) -> None:
-        self._peek = peek
+    def __init__(self, ledger: Ledger, exchange: Exchange) -> None:
+        self._peek = exchange.peek
+        self._line = WaitingLine(exchange.destination)
         self._ledger = ledger
         self._name = ledger.remote_name
         self._patience = _DEADLINE_IN_TIMEOUTS * ledger.network_timeout
         self._started = self._last_try = time.monotonic()
         self._losses = 0
-        self._quick_tries = 0
         self._refusals = 0
 
-    def give_way(self) -> None:
-        """After a lost guess, wait for a turn if a crowd has moved the remote within moments."""
-        crowd = self._crowd()
-        if crowd.size >= _SMALLEST_CROWD and crowd.quiet_for <= _MOMENTS:
-            self._wait(1.5 * crowd.size * crowd.pace, one_try=crowd.pace)
+    @property
+    def has_line(self) -> bool:
+        """Whether others on this machine are taking turns at the remote."""
+        return not self._line.is_empty
+
+    def take_turn(self) -> None:
+        self._line.join(self._started + self._patience - time.monotonic())
+        self._last_try = time.monotonic()
+
+    def end_turn(self) -> None:
+        self._line.leave()
 
     def pause(self) -> None:
-        """After a lost race, wait for as long as each rival needs for a few tries.
+        """Wait most of a span in which each rival could have had a few tries, or for a lull.
 
         The remote takes one push at a time, so a crowd that tries more often only wastes work.
         """
         now = time.monotonic()
-        if now - self._started > self._patience:
+        waited = now - self._started
+        if waited > self._patience:
             raise RemoteError(
                 f"{self._name} stayed too busy for {self._patience:g} seconds",
                 "Try again. With many agents, claim several issues at once: `bd next --count 5`.",
                 code="remote_busy",
             )
         self._losses += 1
-        one_try, self._last_try = now - self._last_try, now
-        if self._quick_tries:
-            self._quick_tries -= 1
-            return
-        # Rivals that have yet to win leave no trace, so each loss counts as one more.
-        rivals = max(self._crowd().size - 2, 0) + self._losses
-        self._wait(one_try * _TRIES_FOR_EACH_RIVAL * rivals, one_try)
+        # A try straight after another has little to catch up on, so it is quick and often wins.
+        # That favour goes to whoever has waited long.
+        is_overdue = self._losses > _TRIES_IN_A_BURST or waited > self._patience / 4
+        if not is_overdue or self._losses % _TRIES_IN_A_BURST == 0:
+            # Rivals that have yet to win leave no trace, so each loss counts as one more.
+            rivals = max(self._recent_writers() - 2, 0) + self._losses
+            longest = min(_LONGEST_PAUSE, self._patience / 6) / (2 if is_overdue else 1)
+            one_try = now - self._last_try
+            span = min(longest, one_try * _TRIES_FOR_EACH_RIVAL * rivals)
+            self.end_turn()
+            end = now + span * _CHANCE.uniform(0.5, 1)
+            self._wait_for_lull(end, min(10 * one_try, _LONGEST_NAP))
+        self.take_turn()
 
     def judge(self, fault: Declined | Unconfirmed, *, has_moved: bool) -> None:
         """Raise unless the push failed because of a race, or may soon stop failing."""
@@ -96,13 +99,6 @@ class Retry:
             code="push_refused",
         )
 
-    def _wait(self, span: float, one_try: float) -> None:
-        span = min(span, _LONGEST_PAUSE, self._patience / 6) * _CHANCE.uniform(0.5, 1)
-        self._wait_for_lull(time.monotonic() + span, min(10 * one_try, _LONGEST_NAP))
-        self._last_try = time.monotonic()
-        # The first try has much to catch up on. Those straight after it are quick, and often win.
-        self._quick_tries = _QUICK_TRIES
-
     def _wait_for_lull(self, end: float, longest_nap: float) -> None:
         """Sleep until `end`, or until the remote has stood still for one nap."""
         before = None
@@ -115,17 +111,12 @@ class Retry:
             before, nap = tip, longest_nap * _CHANCE.uniform(0.1, 1)
         time.sleep(max(end - time.monotonic(), 0))
 
-    def _crowd(self) -> _Crowd:
+    def _recent_writers(self) -> int:
         ledger, workers = self._ledger, set()
-        now, sha = ledger.session.now() / times.SECOND, ledger.seen()
-        ages: list[float] = []
-        while sha and len(ages) < _MOST_RECENT_COMMITS:
-            commit = ledger.git.commits.read(sha)
-            if now - commit.time > _RECENT_SECONDS:
+        since, sha = ledger.session.now() // times.SECOND - _RECENT_SECONDS, ledger.seen()
+        for _ in range(_MOST_RECENT_COMMITS):
+            if sha is None or (commit := ledger.git.commits.read(sha)).time < since:
                 break
-            ages.append(max(now - commit.time, 0))
             workers.update(re.findall(r"(?m)^Worker: .*", commit.message))
             sha = next(iter(commit.parents), None)
-        if not ages:
-            return _Crowd(0, _RECENT_SECONDS, _RECENT_SECONDS)
-        return _Crowd(len(workers), pace=max(ages) / len(ages), quiet_for=min(ages))
+        return len(workers)

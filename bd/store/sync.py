@@ -33,7 +33,7 @@ class Traffic:
 def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
     """Fetch, merge and push until both sides agree."""
     exchange = Exchange(ledger)
-    retry = Retry(ledger, exchange.peek)
+    retry = Retry(ledger, exchange)
     try:
         published = _fetch(ledger, exchange, traffic)
         while push and (tip := ledger.tip()) and tip != published:
@@ -57,6 +57,7 @@ def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
         fault.message += f"\n{counted(unpushed, 'change')} not pushed, and safe in this clone."
         raise
     finally:
+        retry.end_turn()
         _note_arrivals(ledger, exchange.integrator, traffic)
     with open(ledger.last_sync_path, "w") as file:
         file.write(str(ledger.session.now()))

@@ -101,6 +101,12 @@ class _Writer(Generic[T]):
         return self._is_made or bool(self._in_doubt)
 
     def run(self) -> Written[T]:
+        try:
+            return self._run_until_made()
+        finally:
+            self._end_turn()
+
+    def _run_until_made(self) -> Written[T]:
         while True:
             with self._ledger.lock:
                 attempt = self._decide()
@@ -191,8 +197,11 @@ class _Writer(Generic[T]):
         if written.commit == base or not self._ledger.git.commits.is_ancestor(base, written.commit):
             written.is_confirmed = self.is_fresh and written.commit == base
             return written if written.is_confirmed else self._fetch()
-        self._in_doubt.append(attempt)
         retry = self._retry  # it times the attempt
+        if not self.is_fresh and retry.has_line:
+            retry.take_turn()
+            return self._fetch()
+        self._in_doubt.append(attempt)
         try:
             self._exchange.push(base, written.commit)
         except RemoteError:
@@ -208,7 +217,7 @@ class _Writer(Generic[T]):
             if self.is_fresh or isinstance(fault, Unconfirmed):
                 retry.pause()
             else:
-                retry.give_way()
+                retry.take_turn()
             landed = self._fetch()
             if landed is None:
                 retry.judge(fault, has_moved=self._ledger.seen() != base)
@@ -250,8 +259,13 @@ class _Writer(Generic[T]):
     def _confirmed(self, written: Written[T]) -> Written[T]:
         # Won is won: if a sibling has moved the local branch, merge, and never decide again.
         self._is_made = written.is_confirmed = True
+        self._end_turn()
         self._exchange.record(written.commit)
         return written
+
+    def _end_turn(self) -> None:
+        if "_retry" in vars(self):
+            self._retry.end_turn()
 
     def _carry_on_without_remote(self, fault: RemoteError) -> Written[T] | None:
         ledger = self._ledger
@@ -290,4 +304,4 @@ class _Writer(Generic[T]):
     def _retry(self) -> Retry:
         from bd.store.retry import Retry
 
-        return Retry(self._ledger, self._exchange.peek)
+        return Retry(self._ledger, self._exchange)

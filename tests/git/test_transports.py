@@ -194,7 +194,7 @@ def test_a_pause_ends_as_soon_as_the_remote_stands_still(ana, bob, monkeypatch, 
             bob.api.sync()
 
     monkeypatch.setattr("bd.store.retry.time", SimpleNamespace(sleep=nap, monotonic=lambda: 0))
-    Retry(ledger, Exchange(ledger).peek)._wait_for_lull(end=60, longest_nap=1)
+    Retry(ledger, Exchange(ledger))._wait_for_lull(end=60, longest_nap=1)
     assert len(naps) == 4
     assert ana.git("cat-file", "-e", bob.tip(), check=False).returncode
 

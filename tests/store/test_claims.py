@@ -13,7 +13,12 @@ ROUNDS = 20
 
 
 def race(clones, *arguments):
-    return [finish(process) for process in [clone.start(*arguments) for clone in clones]]
+    """Each clone has a cache of its own, as on separate machines, so that clones take no turns."""
+    processes = [
+        clone.start(*arguments, env={"XDG_CACHE_HOME": str(clone.path / ".git" / "cache")})
+        for clone in clones
+    ]
+    return [finish(process) for process in processes]
 
 
 def later(clone, seconds, **options):
