@@ -47,7 +47,7 @@ def move_contents(source: str, target: str) -> None:
     for name in os.listdir(source):
         while True:
             try:
-                os.replace(os.path.join(source, name), os.path.join(target, name))
+                _rename(os.path.join(source, name), os.path.join(target, name))
                 break
             except FileNotFoundError:
                 if not os.path.exists(os.path.join(source, name)):
