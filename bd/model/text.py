@@ -20,7 +20,9 @@ def printable(text: str) -> str:
 
 def one_line(text: str, width: int | None = None) -> str:
     """`text` as one printable line of at most `width` characters."""
-    line = " ".join(text.split()).translate(_VISIBLE)
+    line = " ".join(text.split())
+    if not line.isprintable():
+        line = line.translate(_VISIBLE)
     if width is not None and len(line) > width:
         return line[: max(width - 1, 0)] + "…"
     return line

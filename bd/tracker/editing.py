@@ -117,7 +117,8 @@ class Editing(TrackerBase):
             keys = Selection(view, EVERYTHING).ready().among(candidates).keys(ORDERS["ready"])
             return shapes.rows(self._ledger, view, keys)
 
-        return Closed(closed, self._read(unblocked) if candidates else [])
+        with self._using_ledger() as ledger, ledger.trusting_checkout():
+            return Closed(closed, ledger.read(unblocked) if candidates else [])
 
     def reopen(
         self,

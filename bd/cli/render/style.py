@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import click
 
@@ -35,8 +36,9 @@ _SHORTEST_TEXT = 8
 
 def paint(text: str, style: str, stream: object = None) -> str:
     """`text` in a colour, `bold` or `dim`, if it is bound for a terminal that wants that."""
-    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    if not (style and text and is_wanted and streams.is_terminal(stream or sys.stdout)):
+    if not (style and text and streams.is_terminal(stream or sys.stdout)):
+        return text
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
     if style in ("bold", "dim"):
         return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
@@ -92,14 +94,15 @@ def aligned(rows: Iterable[Sequence[Cell]], indent: str = "") -> list[str]:
         max(width_of(text) for text, _ in column)
         for column in zip(*(r[:-1] for r in rows), strict=True)
     ]
+
+    @cache  # most cells of a column repeat
+    def padded(cell: Cell, width: int) -> str:
+        return paint(*cell) + " " * (width - width_of(cell[0]))
+
     lines = []
     for *cells, last in rows:
-        padded = [
-            paint(text, style) + " " * (width - width_of(text))
-            for (text, style), width in zip(cells, widths, strict=True)
-            if width
-        ]
-        lines.append((indent + "  ".join([*padded, paint(*last)])).rstrip())
+        heads = [padded(cell, width) for cell, width in zip(cells, widths, strict=True) if width]
+        lines.append((indent + "  ".join([*heads, paint(*last)])).rstrip())
     return lines
 
 
