@@ -22,9 +22,9 @@ def assert_sound(clone):
 def test_a_write_killed_at_any_step_is_wholly_there_or_wholly_absent(solo):
     solo.add("a", "b")
     solo.api.disconnect()
-    outcomes = set()
-    for step in itertools.count():
-        label = f"step{step}"
+    outcomes, step = set(), 0
+    for number in range(200):
+        label = f"try{number}x"
         was_killed = killed_at(
             step, lambda label=label: Tracker(solo.path).update("a", "b", add_labels=[label])
         )
@@ -32,8 +32,10 @@ def test_a_write_killed_at_any_step_is_wholly_there_or_wholly_absent(solo):
         files = [Path(issue["path"]).read_text() for issue in solo.json("show", "a", "b")]
         assert [label in text for text in files] == [has_label] * 2
         outcomes.add((was_killed, has_label))
-        if not was_killed:
+        if not was_killed and (True, True) in outcomes:
             break
+        # The number of steps varies with the objects' names, so a run can skip the last few.
+        step += 1 if was_killed else -1
     assert outcomes == {(True, False), (True, True), (False, True)}
     assert_sound(solo)
 

@@ -97,7 +97,7 @@ def visit(browser, world):
         context = browser.new_context(base_url=board.url, **options)
         world.cleanup.callback(context.close)
         page = context.new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(board.url) or faults.append(sent.url))
         page.goto(path)
