@@ -147,7 +147,7 @@ class LinkCache:
         """Work on the file; or, if it is busy, read-only or past mending, on a copy in memory."""
         for _ in range(2 if self._ledger.is_writable else 0):
             try:
-                with closing(sqlite3.connect(self._path, _PATIENCE_SECONDS)) as database:
+                with closing(sqlite3.connect(self._path, timeout=_PATIENCE_SECONDS)) as database:
                     return _in_transaction(database, work)
             except (sqlite3.DatabaseError, ValueError) as fault:
                 if not (isinstance(fault, ValueError) or is_damage(fault)):
@@ -163,7 +163,7 @@ class LinkCache:
         from pathlib import Path
 
         copy, address = sqlite3.connect(":memory:"), f"{Path(self._path).as_uri()}?mode=ro"
-        with closing(sqlite3.connect(address, 0, uri=True)) as stored:
+        with closing(sqlite3.connect(address, timeout=0, uri=True)) as stored:
             # Holding a read lock first, because a backup waits for one without end.
             stored.execute("BEGIN")
             stored.execute("SELECT count(*) FROM notes").fetchall()
