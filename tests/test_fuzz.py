@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bd.errors import BdError
 from bd.formats import decoding, documents, interchange, layout, plan_file
-from bd.model import links, messages, times
+from bd.model import commit_messages, times
 from bd.model.issue import FIELDS
 
 fuzz = settings(max_examples=100 * int(os.environ.get("BD_SOAK", 3)))
@@ -115,8 +115,8 @@ def test_plans(solo, data):
 @given(damaged(b"fix(bd-a1): [bd-b2, BD-C3] x\n\n# bd-d4\nCloses: bd-e5, #12\nRefs:bd-f6\n"))
 def test_commit_messages(solo, data):
     message = data.decode("utf-8", "surrogateescape")
-    kept = messages.kept_text(message, mark="#", cleanup="default", is_edited=True)
-    assert all(key in kept.lower() for key in links.kinds_by_key(kept))
+    kept = commit_messages.kept_text(message, mark="#", cleanup="default", is_edited=True)
+    assert all(key in kept.lower() for key in commit_messages.kinds_by_key(kept))
     assert all(fault["message"] for fault in solo.api.check_message(message))
 
 

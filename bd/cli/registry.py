@@ -16,7 +16,7 @@ SECTIONS = {
     "Find work": {
         "find": "ready list search blocked stale",
         "show": "show",
-        "figures": "count stats",
+        "stats": "count stats",
     },
     "Edit": {
         "create": "create q",
@@ -24,15 +24,15 @@ SECTIONS = {
         "lifecycle": "close reopen delete defer undefer",
         "annotate": "comment comments note label",
     },
-    "Own": {"own": "next claim renew release reclaim escalate mark"},
+    "Own": {"claims": "next claim renew release reclaim escalate mark"},
     "Graph": {"dep": "dep deps", "graph": "order critical-path bottlenecks epic graph"},
     "Deliver": {
         "deliver": "dispatch take plan approve reject stage checkpoint land",
-        "links": "commits orphans verify",
+        "commit_links": "commits orphans verify",
     },
     "Share": {
-        "share": "sync status conflicts resolve",
-        "past": "history undo",
+        "sync": "sync status conflicts resolve",
+        "history": "history undo",
         "transfer": "import export",
     },
     "Agents": {"agents": "prime mcp", "memory": "remember memories recall forget"},

@@ -7,12 +7,12 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bd.git.binary import BinaryTransport
 from bd.git.database import Database
 from bd.git.network import Limits, Silent, Unreachable
+from bd.git.transport_git import BinaryTransport
 
 if TYPE_CHECKING:
-    from bd.git.wire import WireTransport
+    from bd.git.transport_dulwich import WireTransport
 
 # dulwich sends no deltas, which a long run of commits needs.
 _MOST_COMMITS_UNDELTIFIED = 100
@@ -102,7 +102,7 @@ class Remote:
     def _wire(self, url: str) -> WireTransport | None:
         if url.startswith("http") or self._needs_git():
             return None
-        from bd.git.wire import WireTransport, parse_address
+        from bd.git.transport_dulwich import WireTransport, parse_address
 
         address = parse_address(url)
         ssh = (

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bd.errors import BdError, ClaimHeld, ClaimLost, Refused
 from bd.model import times
+from bd.model.events import Act, Identity, add_event, events_of
 from bd.model.issue import Issue
-from bd.model.records import Act, Identity, add_event, events_of
 from bd.model.text import one_line
 from bd.model.values import Record
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bd.errors import Refused
+from bd.model.events import Act
 from bd.model.issue import BLOCKING_EDGES, BLOCKS, PARENT, WAITS_FOR, Issue, edge_key, edge_kind
-from bd.model.records import Act
 from bd.model.text import one_line
 
 EXTERNAL = "external:"

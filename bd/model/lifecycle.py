@@ -5,8 +5,9 @@ from __future__ import annotations
 from bd.errors import InvalidInput, Refused
 from bd.model import claims, times
 from bd.model.config import setting
+from bd.model.events import Act, add_event, added
 from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES, STATUSES, TYPES, Issue
-from bd.model.records import Act, add_event, added
+from bd.model.plans import is_gated
 from bd.model.text import quoted
 from bd.model.values import Record
 
@@ -57,12 +58,6 @@ def unknown_word(field: str, word: str) -> InvalidInput:
     return InvalidInput(
         f"{quoted(word)} is not {noun} of this ledger",
         f"Use one of {', '.join(choices)}, or add yours with `bd config set {key} NAME`.",
-    )
-
-
-def is_gated(issue: Issue, config: Record) -> bool:
-    return bool(
-        issue.get("gated") or (setting(config, "gates.all") and issue["issue_type"] != "epic")
     )
 
 

@@ -1,4 +1,4 @@
-"""Submitting a plan, deciding on it, and what its scope allows."""
+"""Gates and plans: submitting a plan, deciding on it, and what its scope allows."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bd.errors import InvalidInput, Refused, RevisionChanged
+from bd.model.checks import fault
 from bd.model.config import setting
-from bd.model.faults import fault
-from bd.model.gates import is_landed, plan_verdict, texts_of
+from bd.model.events import Act, add_comment, add_event, events_of
 from bd.model.issue import Issue, is_live
-from bd.model.records import Act, add_comment, add_event, events_of
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Record, as_text, content_hash
 
@@ -189,3 +188,32 @@ def _as_glob(text: str) -> str:
             "Give paths from the repository's root, with *, ** or ?, as in src/auth/**",
         )
     return "/".join(pieces) or "**"
+
+
+def plan_verdict(issue: Issue) -> str | None:
+    """`approved` or `rejected`, if someone has decided on the plan as it now reads."""
+    plan, approval = issue.get("plan"), issue.get("approval")
+    if plan and approval and approval.get("plan_hash") == plan.get("hash"):
+        verdict: str | None = approval.get("verdict")
+        return verdict
+    return None
+
+
+def awaits_approval(issue: Issue) -> bool:
+    return is_live(issue) and "plan" in issue and plan_verdict(issue) is None
+
+
+def is_landed(issue: Issue) -> bool:
+    return issue["status"] == "in_review" and "landing" in issue
+
+
+def texts_of(record: Record, field: str) -> list[str]:
+    """A list in a plan or a landing. Those are stored free-form, so it may be anything."""
+    value = record.get(field)
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def is_gated(issue: Issue, config: Record) -> bool:
+    return bool(
+        issue.get("gated") or (setting(config, "gates.all") and issue["issue_type"] != "epic")
+    )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from bd.model import links
-from bd.model.links import Commit
+from bd.model import commit_messages
+from bd.model.commit_messages import Commit
 
 _MERGE_REVERT = r"This reverts commit ([0-9a-f]{7,64}), reversing\s+changes made to ([0-9a-f]+)"
 # How `git merge --squash` (newest first) and the forges (oldest first) join messages.
@@ -28,7 +28,7 @@ def stands(commit: Commit, later: Sequence[Commit], is_ancestor: IsAncestor) -> 
 def closed_keys(commit: Commit) -> set[str]:
     """The ids that a commit closes, less those that were reverted before it was squashed."""
     messages = [commit.message]
-    if links.reverted_shas(commit.message):
+    if commit_messages.reverted_shas(commit.message):
         messages = re.split(_GIT_JOINT, commit.message)[::-1]
         if len(messages) == 1:
             messages = re.split(_FORGE_JOINT, commit.message)
@@ -36,13 +36,13 @@ def closed_keys(commit: Commit) -> set[str]:
     return {
         key
         for place, part in enumerate(parts, 1)
-        for key, kind in links.kinds_by_key(part.message).items()
-        if kind == links.CLOSES and stands(part, parts[place:], lambda *_: False)
+        for key, kind in commit_messages.kinds_by_key(part.message).items()
+        if kind == commit_messages.CLOSES and stands(part, parts[place:], lambda *_: False)
     }
 
 
 def _reverts(revert: Commit, commit: Commit, is_ancestor: IsAncestor) -> bool:
-    if commit.sha.startswith(tuple(links.reverted_shas(revert.message))):
+    if commit.sha.startswith(tuple(commit_messages.reverted_shas(revert.message))):
         return True
     # A rebase or a squash outdates the SHA, but git also quotes the subject.
     subject = commit.subject

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bd.errors import BdError, ClaimHeld, NotFound, Refused
 from bd.model import claims, ids, times
+from bd.model.events import Act, Identity, add_event, events_of
 from bd.model.issue import PROSE_FIELDS, Issue
-from bd.model.records import Act, Identity, add_event, events_of
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Record
 

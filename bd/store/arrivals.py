@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bd.formats import layout
-from bd.model import config, links, reverts, times
-from bd.model.gates import texts_of
+from bd.model import commit_messages, config, reverts, times
+from bd.model.commit_messages import Commit
+from bd.model.events import events_of
 from bd.model.issue import Issue, is_live
-from bd.model.links import Commit
-from bd.model.records import events_of
+from bd.model.plans import texts_of
 from bd.model.values import Record
 from bd.store import history
 from bd.store.ledger import Ledger
@@ -25,7 +25,7 @@ EVENT = "merged"
 
 _NOTE = "arrivals"
 _CLOSING = ("--extended-regexp", "-i", "--grep=^[[:space:]]*(closes|fixes)[[:space:]]*:")
-_REVERTING = ("--fixed-strings", f"--grep={links.REVERT_WORDS}")
+_REVERTING = ("--fixed-strings", f"--grep={commit_messages.REVERT_WORDS}")
 _CLOCK_SKEW = times.DAY
 
 

@@ -17,8 +17,8 @@ from contextlib import suppress
 from bd.errors import ClaimLost
 from bd.git.files import flush_folder, replace_file
 from bd.model import claims
+from bd.model.events import Identity, events_of
 from bd.model.issue import Issue
-from bd.model.records import Identity, events_of
 from bd.model.text import listed
 from bd.store.lock import try_lock
 

@@ -11,7 +11,7 @@ from bd.errors import InvalidDocument
 from bd.formats import documents, layout
 from bd.git.database import Database
 from bd.git.trees import Change, Entry
-from bd.model import claims, gates, ids, lifecycle, times
+from bd.model import claims, ids, lifecycle, plans, times
 from bd.model.issue import DEFAULT_PRIORITY, PROSE_FIELDS, WAITS_FOR, Issue, edge_key, is_live
 from bd.model.text import one_line
 from bd.model.values import Record
@@ -184,7 +184,7 @@ def _issue_row(key: str, issue: Issue) -> tuple[object, ...]:
         issue.get("estimated_minutes"),
         is_live(issue),
         lifecycle.is_workable(issue),
-        gates.awaits_approval(issue),
+        plans.awaits_approval(issue),
         claim and claim["id"],
         claim and claims.takeover_time(claim),
         claim and claims.lease_end(claim),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from bd.errors import BdError, InvalidDocument, StorageError
-from bd.git.code import without_fetching
+from bd.git.code_history import without_fetching
 from bd.model import times
 from bd.model.issue import Issue
 from bd.store.ledger import Ledger

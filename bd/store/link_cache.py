@@ -13,9 +13,9 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from bd.errors import StorageError
-from bd.git.code import CodeHistory, without_fetching
+from bd.git.code_history import CodeHistory, without_fetching
 from bd.git.process import Completed
-from bd.model import links, times
+from bd.model import commit_messages, times
 from bd.model.issue import Issue
 from bd.model.values import Record
 from bd.store.index import is_damage
@@ -126,8 +126,8 @@ class LinkCache:
         database.executemany("DELETE FROM commits WHERE sha = ?", ((sha,) for sha in gone or ()))
         revisions = [*(new - old), *(f"^{sha}" for sha in old)]
         for commit in reversed(self._code.commits(revisions) if new - old else []):
-            kinds = links.kinds_by_key(commit.message)
-            if kinds and not links.is_ledger_change(commit.message):
+            kinds = commit_messages.kinds_by_key(commit.message)
+            if kinds and not commit_messages.is_ledger_change(commit.message):
                 number = database.execute(
                     "INSERT OR REPLACE INTO commits VALUES (NULL, ?, ?, ?, ?)",
                     (commit.sha, commit.subject, commit.author, min(commit.seconds, 1 << 40)),

@@ -12,9 +12,9 @@ from bd.git.database import Database
 from bd.git.objects import BLOB
 from bd.git.trees import FILE_MODE, Change, Entry
 from bd.model import ids
+from bd.model.events import added
 from bd.model.issue import Issue, edge_key, same_birth
 from bd.model.merge import MERGERS, has_new_clash, losses
-from bd.model.records import added
 from bd.model.values import Record
 from bd.store.indexer import last_readable, read_document
 

@@ -42,17 +42,17 @@ def _changed_in(ledger: Ledger, view: View, issue_id: str) -> str:
     commit = view.file_column("changed_in", issue_id)
     if commit is not None:
         return commit
-    from bd.git import past
+    from bd.git import log
 
     tip, path = view.index.meta("commit"), view.file_column("path", issue_id) or ""
     found: dict[str, str | None] = {}
     if is_bulk := bool(ledger.is_writable and view.index.meta(UNATTRIBUTED)):
         # One pass over a long history, in place of one for each issue that is ever shown.
         blobs = dict(view.index.rows("SELECT path, blob FROM files WHERE changed_in IS NULL"))
-        for sha, changed, blob in past.introductions(ledger.repository, tip):
+        for sha, changed, blob in log.introductions(ledger.repository, tip):
             if blobs.get(changed) == blob:
                 found[changed] = None if changed in found else sha  # of two, only a walk can tell
-    commit = found[path] = found.get(path) or past.last_change(ledger.repository, tip, path)
+    commit = found[path] = found.get(path) or log.last_change(ledger.repository, tip, path)
     # It is only a cache, so a busy writer is no fault.
     with suppress(sqlite3.OperationalError), view.index.transaction():
         if view.index.meta("commit") == tip:

@@ -10,7 +10,7 @@ from bd.errors import Refused
 from bd.git.files import remove_tree
 from bd.git.repository import Repository
 from bd.model import ids, times
-from bd.model.records import Act, Identity
+from bd.model.events import Act, Identity
 from bd.model.values import as_text
 
 

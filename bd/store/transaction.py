@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.model import claims, config, ids, lifecycle, times
+from bd.model.events import Act
 from bd.model.issue import Issue, differences, normalize
-from bd.model.records import Act
 from bd.model.text import listed, one_line
 from bd.model.values import Record
 from bd.store import graph_rules

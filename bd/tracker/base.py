@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from bd.errors import InvalidDocument, InvalidInput, StorageError, UsageError
 from bd.git.repository import Repository
+from bd.model.events import Identity
 from bd.model.issue import Issue
-from bd.model.records import Identity
 from bd.model.values import Record, content_hash
 from bd.store.ledger import Ledger
 from bd.store.session import Observer, Session

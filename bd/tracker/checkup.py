@@ -6,8 +6,8 @@ import os
 
 from bd.errors import BdError
 from bd.formats import layout
-from bd.git.binary import INCOMING
 from bd.git.process import words_of
+from bd.git.transport_git import INCOMING
 from bd.model.edges import EXTERNAL
 from bd.model.graph import standings
 from bd.model.text import counted, listed

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bd.errors import InvalidInput, Refused
 from bd.formats import layout
+from bd.model.events import Identity, add_event, events_of
 from bd.model.issue import Issue, is_live
-from bd.model.records import Identity, add_event, events_of
 from bd.model.values import Record
 from bd.store.arrivals import EVENT, Arrival
 from bd.store.transaction import Need, Transaction

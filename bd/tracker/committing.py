@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from bd.git.code import without_fetching
-from bd.model import lifecycle, links, messages
-from bd.model.faults import fault
+from bd.git.code_history import without_fetching
+from bd.model import commit_messages, plans
+from bd.model.checks import fault
+from bd.model.commit_rules import Message, is_held_here
 from bd.model.issue import Issue
-from bd.model.link_rules import Message, is_held_here
 from bd.model.text import listed, one_line
 from bd.model.values import Record
 from bd.store.known_issues import KnownIssues
@@ -83,9 +83,8 @@ class CommitInMaking:
         return self._code.staged()
 
     def _gate_fault(self, issue: Issue) -> Record | None:
-        if self._is_merge or not lifecycle.is_gated(issue, self._issues.config):
+        if self._is_merge or not plans.is_gated(issue, self._issues.config):
             return None
-        from bd.model import plans
 
         if unapproved := plans.approval_fault(issue):
             return unapproved if self._staged else None
@@ -103,13 +102,13 @@ class CommitInMaking:
     def _amends_merge(self, text: str) -> bool:
         head = self._repository.head()
         return any(
-            len(commit.parents) > 1 and commit.subject == links.subject_of(text)
+            len(commit.parents) > 1 and commit.subject == commit_messages.subject_of(text)
             for commit in (self._code.commits([head], "--no-walk") if head else ())
         )
 
     def _kept(self, draft: str) -> str:
         config = self._repository.config
-        return messages.kept_text(
+        return commit_messages.kept_text(
             draft,
             mark=config("core.commentstring") or config("core.commentchar") or "#",
             cleanup=config("commit.cleanup") or "default",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound, Refused, UsageError
+from bd.model.events import added
 from bd.model.issue import APPEND_ONLY_FIELDS, FIELDS, PARENT, Issue, normalize, targets
 from bd.model.lifecycle import UNIT
-from bd.model.records import added
 from bd.model.text import listed, quoted
 from bd.model.values import Record, as_mapping, as_text
 from bd.store.view import View

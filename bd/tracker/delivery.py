@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound, Refused
-from bd.model import gates, lifecycle, times
+from bd.model import plans, times
+from bd.model.events import add_event
 from bd.model.issue import PARENT, Issue, targets
-from bd.model.records import add_event
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.tracker.base import TrackerBase
@@ -31,7 +31,7 @@ class Delivery(TrackerBase):
             blockers = tx.view.blocked_by(issue["id"])
             ticket = tickets.issue_ticket(issue, tx.act, blockers, to=to, note=note)
             parent = next(map(tx.view.find, targets(issue, PARENT)), None)
-            is_gated = lifecycle.is_gated(issue, tx.config)
+            is_gated = plans.is_gated(issue, tx.config)
             prompt = tickets.prompt(issue, ticket, parent=parent, is_gated=is_gated)
             launch.update(ticket=ticket, prompt=prompt)
 
@@ -177,7 +177,7 @@ class Delivery(TrackerBase):
         expected = self._shown_plan(reference) if plan_hash is None else plan_hash
 
         def change(tx: Transaction, issue: Issue) -> None:
-            if "plan" in issue or not (verb == "reject" and gates.is_landed(issue)):
+            if "plan" in issue or not (verb == "reject" and plans.is_landed(issue)):
                 plans.check_decidable(issue, expected)
             decide(tx, issue)
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from bd.errors import InvalidDocument, InvalidInput, NotFound, Refused
 from bd.model import claims
+from bd.model.events import add_comment
 from bd.model.filters import EVERYTHING
 from bd.model.issue import FIELDS, Issue, as_status
-from bd.model.records import add_comment
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.selection import ORDERS, Selection

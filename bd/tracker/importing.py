@@ -9,13 +9,13 @@ import os
 
 from bd.errors import InvalidDocument
 from bd.formats import layout
-from bd.formats.batch import Batch
+from bd.formats.interchange.batch import Batch
 from bd.model import times
 from bd.model.edges import EXTERNAL
+from bd.model.events import added
 from bd.model.issue import APPEND_ONLY_FIELDS, Issue, differences, normalize
 from bd.model.lifecycle import UNIT
 from bd.model.merge import merge_issue
-from bd.model.records import added
 from bd.model.text import counted, listed
 from bd.model.values import Record
 from bd.store.ledger import Ledger

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from bd.errors import InvalidDocument, InvalidInput, Refused
-from bd.formats import decoding, insertions
+from bd.formats import config_files, decoding
 from bd.git.files import replace_file
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -66,7 +66,7 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> Record:
 
 
 def _block(block: str, remove: bool) -> Edit:
-    return partial(insertions.without_block if remove else insertions.with_block, block=block)
+    return partial(config_files.without_block if remove else config_files.with_block, block=block)
 
 
 def _cursor_rule(text: str | None, remove: bool) -> str | None:
@@ -76,12 +76,12 @@ def _cursor_rule(text: str | None, remove: bool) -> str | None:
 
 def _claude_hook(text: str | None, remove: bool) -> str | None:
     if text is not None and not text.strip():
-        return text if remove else insertions.with_item(None, _CLAUDE_KEYS, _CLAUDE_HOOK)
+        return text if remove else config_files.with_item(None, _CLAUDE_KEYS, _CLAUDE_HOOK)
     if remove:
-        return insertions.without_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
+        return config_files.without_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
     # Beads' own entry runs the same command, and serves as well.
-    is_there = text is not None and "'bd prime" in str(insertions.items_at(text, _CLAUDE_KEYS))
-    return text if is_there else insertions.with_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
+    is_there = text is not None and "'bd prime" in str(config_files.items_at(text, _CLAUDE_KEYS))
+    return text if is_there else config_files.with_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
 
 
 def _beads_marker(root: str, git_folder: str, remove: bool) -> dict[str, Edit]:

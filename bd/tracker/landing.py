@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bd.errors import BdError, ClaimHeld, Refused
-from bd.model import claims, gates, lifecycle, links, plans
-from bd.model.faults import fault
+from bd.model import claims, commit_messages, plans
+from bd.model.checks import fault
+from bd.model.commit_messages import Commit
+from bd.model.events import add_event, events_of
 from bd.model.issue import Issue
-from bd.model.links import Commit
-from bd.model.records import add_event, events_of
 from bd.model.text import counted, listed, one_line, quoted
 from bd.model.values import Record
 from bd.store.ledger import Ledger
@@ -101,7 +101,7 @@ class Landing:
 
     def _is_ours(self, commit: Commit) -> bool:
         """Of a commit that is on the default branch already."""
-        keys = links.kinds_by_key(commit.message)
+        keys = commit_messages.kinds_by_key(commit.message)
         if self._issue["id"].lower() in keys:
             return True
         return not self._has_remote and not any(map(self._tx.view.exists, keys))
@@ -117,9 +117,9 @@ class Landing:
     def _faults(self, verdict: str | None, allow_empty: bool) -> list[Record | None]:
         issue, name = self._issue, self._issue["id"]
         faults = [_holder_fault(self._tx, issue)]
-        if "plan" in issue or lifecycle.is_gated(issue, self._tx.config):
+        if "plan" in issue or plans.is_gated(issue, self._tx.config):
             faults.append(plans.approval_fault(issue))
-        allowed = gates.texts_of(issue.get("plan", {}), "verdicts")
+        allowed = plans.texts_of(issue.get("plan", {}), "verdicts")
         if allowed and verdict not in allowed:
             given = f"not {quoted(verdict)}" if verdict else "and none is given"
             message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
@@ -140,9 +140,9 @@ class Landing:
         issue, name = self._issue, self._issue["id"]
         label = f"Commit {commit.sha[:10]} {quoted(commit.subject)}"
         faults: list[Record | None] = []
-        is_linked = name.lower() in links.kinds_by_key(commit.message)
+        is_linked = name.lower() in commit_messages.kinds_by_key(commit.message)
         start = commit.parents[0][:10] if commit.parents else "--root"
-        if not (is_linked or links.is_automatic(commit.message)):
+        if not (is_linked or commit_messages.is_automatic(commit.message)):
             hint = (
                 f'Run `git commit --amend --no-edit --trailer "Refs: {name}"`.'
                 if commit.sha == self._head

@@ -36,7 +36,7 @@ class Links(TrackerBase):
 
     def orphans(self) -> list[Record]:
         """Open and in-progress issues that a commit's subject or trailer cites."""
-        from bd.model import links
+        from bd.model import commit_messages
         from bd.store.link_cache import LinkCache
 
         def answer(view: View) -> list[Record]:
@@ -49,7 +49,8 @@ class Links(TrackerBase):
                 found += [
                     shapes.orphan(issue, entry)
                     for entry in linked[key]
-                    if entry["link"] != links.MENTION or key in links.kinds_by_key(entry["subject"])
+                    if entry["link"] != commit_messages.MENTION
+                    or key in commit_messages.kinds_by_key(entry["subject"])
                 ][:1]
             return found
 

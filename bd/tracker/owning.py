@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from bd.errors import ClaimHeld, InvalidInput, NothingReady, Refused
 from bd.model import claims, times
+from bd.model.events import Identity, add_comment, add_event
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import NEEDS_HUMAN, Issue, as_priority
-from bd.model.records import Identity, add_comment, add_event
 from bd.model.text import one_line
 from bd.model.values import Record
 from bd.store.ledger import Ledger

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bd.model import times
+from bd.model.events import added
 from bd.model.issue import APPEND_ONLY_FIELDS, differences
-from bd.model.records import added
 from bd.model.values import Record, content_hash
 from bd.store.view import View
 from bd.tracker.base import TrackerBase

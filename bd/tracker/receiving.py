@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bd.errors import InvalidDocument, StorageError
 from bd.formats import documents, layout
-from bd.git.code import CodeHistory, without_fetching
-from bd.model.faults import doubt, fault
+from bd.git.code_history import CodeHistory, without_fetching
+from bd.model.checks import doubt, fault
 from bd.model.text import one_line
 from bd.model.values import MAX_FILE_BYTES, Record
 from bd.store.ledger import Ledger

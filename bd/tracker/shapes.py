@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from bd.errors import StorageError
 from bd.model import claims
+from bd.model.events import events_of
 from bd.model.issue import BLOCKS, PARENT, Issue, edge_key, targets
-from bd.model.records import events_of
 from bd.model.values import Record
 from bd.store.ledger import Ledger
 from bd.store.view import View

@@ -6,13 +6,13 @@ import json
 from collections.abc import Iterator, Sequence
 
 from bd.errors import InvalidInput, NotFound, StorageError
-from bd.git.code import without_fetching
-from bd.model import links
+from bd.git.code_history import without_fetching
+from bd.model import commit_messages
+from bd.model.checks import errors, fault
+from bd.model.commit_messages import Commit
+from bd.model.commit_rules import Message
 from bd.model.config import setting
-from bd.model.faults import errors, fault
 from bd.model.issue import Issue
-from bd.model.link_rules import Message
-from bd.model.links import Commit
 from bd.model.text import counted, one_line, quoted
 from bd.model.values import Record
 from bd.store.known_issues import KnownIssues
@@ -90,7 +90,7 @@ class Verification:
         return [
             {**found, "commit": commit.sha, "subject": commit.subject}
             for commit in reversed(commits)
-            if not links.is_ledger_change(commit.message)
+            if not commit_messages.is_ledger_change(commit.message)
             for found in Message(
                 commit.message, issues, is_merge=len(commit.parents) > 1
             ).faults_afterwards(predates_ledger=commit.seconds < start)

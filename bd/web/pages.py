@@ -9,7 +9,7 @@ from bd import Tracker
 from bd.model import claims
 from bd.model.issue import BLOCKING_EDGES, PARENT
 from bd.model.values import Record
-from bd.web import columns, layout, timeline
+from bd.web import columns, graph_layout, timeline
 
 _MOST_NODES = 250
 _MOST_CAUSES = 5
@@ -36,10 +36,10 @@ def graph(tracker: Tracker, given: Mapping[str, str]) -> Record:
     focus = tracker.get(given["of"]) if given.get("of") else None
     name = focus["id"] if focus else None
     picture = tracker.graph(name)
-    nodes, edges = layout.nearest(picture["nodes"], picture["edges"], name, _MOST_NODES)
+    nodes, edges = graph_layout.nearest(picture["nodes"], picture["edges"], name, _MOST_NODES)
     return {
         "focus": focus,
-        "drawing": layout.draw(nodes, edges, name),
+        "drawing": graph_layout.draw(nodes, edges, name),
         "shown": len(nodes),
         "total": picture["total"],
         "projects": columns.projects(tracker) | ({name: focus["title"]} if focus else {}),

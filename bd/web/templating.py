@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from bd.model import claims, gates, times
+from bd.model import claims, plans, times
 from bd.model.issue import NEEDS_HUMAN, PROSE_FIELDS, is_live
 from bd.model.text import counted, printable
 from bd.model.values import Record
-from bd.web import columns, layout, markdown
+from bd.web import columns, graph_layout, markdown
 
 STATES = {
     "blocked": "Blocked",
@@ -139,10 +139,10 @@ templates.globals.update(
     NEEDS_HUMAN=NEEDS_HUMAN,
     PROSE_FIELDS=PROSE_FIELDS,
     STATES=STATES,
-    layout=layout,
+    layout=graph_layout,
     link=Query({}).link,
 )
-templates.tests.update(awaiting_approval=gates.awaits_approval, live=is_live)
+templates.tests.update(awaiting_approval=plans.awaits_approval, live=is_live)
 templates.filters.update(
     counted=counted,
     duration=_duration,
@@ -156,6 +156,6 @@ templates.filters.update(
     plain=_plain,
     state=state_of,
     time=_time,
-    verdict=gates.plan_verdict,
+    verdict=plans.plan_verdict,
     with_code=_with_code,
 )

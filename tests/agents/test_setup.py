@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bd.formats import insertions
+from bd.formats import config_files
 
 SETTINGS = ".claude/settings.json"
 HOOK = {"hooks": [{"type": "command", "command": "bd prime"}]}
@@ -76,7 +76,7 @@ def test_what_was_written_since_stays(solo):
 
 def test_a_hook_from_beads_is_not_doubled(solo):
     theirs = {"matcher": "", "hooks": [{"type": "command", "command": "bd prime --hook-json"}]}
-    put(solo, SETTINGS, insertions.with_item(None, ["hooks", "SessionStart"], theirs).encode())
+    put(solo, SETTINGS, config_files.with_item(None, ["hooks", "SessionStart"], theirs).encode())
     assert not solo.json("setup", "claude")["changed"]
 
 

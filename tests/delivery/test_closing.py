@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from bd.git.code import CodeHistory
+from bd.git.code_history import CodeHistory
 from bd.store.arrivals import Arrivals
 
 from support.hooks import ONE, TWO, add_issues

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bd.git.code import CodeHistory
+from bd.git.code_history import CodeHistory
 
 from support.hooks import ONE, TWO, UNKNOWN, add_issues
 from support.world import ids, sync

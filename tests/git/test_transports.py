@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from bd.errors import RemoteError
-from bd.git.binary import BinaryTransport
-from bd.git.wire import parse_address
+from bd.git.transport_dulwich import parse_address
+from bd.git.transport_git import BinaryTransport
 from bd.store.exchange import Exchange
 from bd.store.link_cache import code_of
 from bd.store.retry import Retry

@@ -3,11 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bd.model import claims, times
+from bd.model.events import Act, Identity
 from bd.model.issue import edge_key, normalize, with_defaults
 from bd.model.lifecycle import UNIT
-from bd.model.merge import merge_config, merge_issue
-from bd.model.prose import merge_lines
-from bd.model.records import Act, Identity
+from bd.model.merge import merge_config, merge_issue, merge_lines
 
 STAMP = "2026-01-01T00:00:00Z"
 BASE = normalize(with_defaults({"id": "bd-1", "title": "base"}, STAMP))

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 from bd import Tracker
 from bd.errors import Contention, NothingReady, Refused, RemoteError
-from bd.git import wire
+from bd.git import transport_dulwich
 
 from support.faults import killed_at, network
 from support.world import Clock, Heard, World, git
@@ -193,6 +193,6 @@ def test_one_holder_nothing_lost_and_all_converge():
 
 
 def test_the_simulation_fails_without_the_compare_and_swap(monkeypatch):
-    monkeypatch.setattr(wire, "check_base", lambda advertised, base: None)
+    monkeypatch.setattr(transport_dulwich, "check_base", lambda advertised, base: None)
     with pytest.raises(AssertionError, match=r"second confirmed holder|remote lost commits"):
         simulate(phases=[Phase.generate], max_examples=50, report_multiple_bugs=False)

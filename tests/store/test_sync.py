@@ -452,4 +452,4 @@ def test_revisions_agree_with_git_in_a_history_too_long_to_index(world, ana, bob
     for name in ("early", "merged", "theirs", "reverted", "last"):
         wanted = ana.git("rev-list", "-1", "ledger", "--", layout.issue_path(f"bd-{name}"))
         assert fresh.api.get(name)["revision"].startswith(f"{wanted}:")
-        monkeypatch.setattr("bd.git.past.introductions", None)  # one pass serves them all
+        monkeypatch.setattr("bd.git.log.introductions", None)  # one pass serves them all

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bd.model.contrast import contrasted
+from bd.cli.render.conflicts import contrasted
 
 from support.world import ids
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bd.web import layout, markdown
+from bd.web import graph_layout, markdown
 
 from support.world import real_ledger
 
@@ -167,29 +167,32 @@ def graph_of(count, pairs, critical=()):
 @given(st.sets(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=25), st.booleans())
 def test_boxes_never_overlap_and_without_cycles_arrows_lead_one_way(pairs, may_cycle):
     pairs = {(a, b) for a, b in pairs if a < b or (may_cycle and a != b)}
-    drawing = layout.draw(*graph_of(12, pairs), None)
+    drawing = graph_layout.draw(*graph_of(12, pairs), None)
     assert (len(drawing.boxes) + len(drawing.loose), len(drawing.arrows)) == (12, len(pairs))
     for one, other in combinations(drawing.boxes, 2):
-        assert abs(one.x - other.x) >= layout.WIDTH or abs(one.y - other.y) >= layout.HEIGHT
+        assert (
+            abs(one.x - other.x) >= graph_layout.WIDTH
+            or abs(one.y - other.y) >= graph_layout.HEIGHT
+        )
     for box in drawing.boxes:
-        assert 0 <= box.x <= drawing.width - layout.WIDTH
-        assert 0 <= box.y <= drawing.height - layout.HEIGHT
+        assert 0 <= box.x <= drawing.width - graph_layout.WIDTH
+        assert 0 <= box.y <= drawing.height - graph_layout.HEIGHT
     at = {int(box.node["id"]): box for box in drawing.boxes}
     is_rightward = all(at[a].x < at[b].x for a, b in pairs)
     assert may_cycle or is_rightward or all(at[a].y < at[b].y for a, b in pairs)
 
 
 def test_a_long_chain_runs_down_the_page():
-    drawing = layout.draw(*graph_of(9, [(n, n + 1) for n in range(8)]), None)
+    drawing = graph_layout.draw(*graph_of(9, [(n, n + 1) for n in range(8)]), None)
     assert len({box.x for box in drawing.boxes}) == 1
 
 
 def test_a_cut_graph_keeps_the_critical_path_and_its_neighbours():
     nodes, edges = graph_of(10, [(0, 1), (7, 8), (8, 9), (5, 8), (4, 5)], critical=(7, 8, 9))
-    kept, links = layout.nearest(nodes, edges, None, 4)
+    kept, links = graph_layout.nearest(nodes, edges, None, 4)
     assert ([node["id"] for node in kept], len(links)) == (["5", "7", "8", "9"], 3)
 
 
 def test_a_cut_graph_keeps_groups_whole():
-    kept, links = layout.nearest(*graph_of(9, [(0, 5), (1, 6), (2, 7), (7, 8)]), None, 5)
+    kept, links = graph_layout.nearest(*graph_of(9, [(0, 5), (1, 6), (2, 7), (7, 8)]), None, 5)
     assert ([node["id"] for node in kept], len(links)) == (["0", "2", "5", "7", "8"], 3)

@@ -66,7 +66,7 @@ def manual(app: App, rest: tuple[str, ...]) -> None:
 def sync(app: App, only_look: bool, rest: tuple[str, ...]) -> None:
     """Answer beads' partial syncs, which its git hooks call, without the ledger or the network"""
     if only_look:
-        from bd.cli.commands.share import status
+        from bd.cli.commands.sync import status
 
         click.get_current_context().invoke(status)
     else:

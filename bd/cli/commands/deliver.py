@@ -14,7 +14,7 @@ from bd.cli.command import Command, command
 from bd.cli.render import details, lists
 from bd.cli.render.style import aligned
 from bd.errors import BdError, NotFound
-from bd.model import gates
+from bd.model import plans
 from bd.model.text import counted, one_line, printable
 from bd.model.values import Record
 
@@ -136,7 +136,7 @@ def plan(app: App, reference: str, words: tuple[str, ...], file: str | None, **p
         return
     issue = app.tracker.submit_plan(reference, inputs.text_argument(words, file, "plan"), **parts)
     step = f" Run `bd sync`; someone else then runs `{_decision('approve', issue)}`."
-    standing = f"  It is {details.plan_standing(issue)}." + step * gates.awaits_approval(issue)
+    standing = f"  It is {details.plan_standing(issue)}." + step * plans.awaits_approval(issue)
     _confirm(app, "Submitted the plan of", issue, standing)
 
 
@@ -236,7 +236,7 @@ def _for_review(issue: Record) -> list[str]:
         f"To approve this very plan: {_decision('approve', issue)}",
         f'To send it back: {_decision("reject", issue)} --reason "WHY"',
     ]
-    return details.plan(issue) + (steps if gates.awaits_approval(issue) else [])
+    return details.plan(issue) + (steps if plans.awaits_approval(issue) else [])
 
 
 def _decision(verb: str, issue: Record) -> str:
@@ -251,7 +251,7 @@ def _decided(issue: Record) -> list[str]:
     decided = issue["plan"]
     facts = {
         "Hash": str(decided.get("hash"))[:12],
-        "Scope": ", ".join(gates.texts_of(decided, "scope")) or "any file",
+        "Scope": ", ".join(plans.texts_of(decided, "scope")) or "any file",
         "Plan": one_line(str(decided.get("text", "")), 200),
     }
     return aligned(([(name, "dim"), (one_line(fact), "")] for name, fact in facts.items()), "  ")

@@ -109,8 +109,8 @@ def graph(app: App, reference: str | None, form: str, limit: int | None) -> None
     Example:
       bd graph bd-k7m2xq --format dot | dot -Tsvg -o work.svg
     """
-    from bd.cli.render.drawing import draw
-    from bd.formats.diagrams import dot, mermaid
+    from bd.cli.render.diagrams import dot, mermaid
+    from bd.cli.render.graph import draw
 
     app.json = app.json or form == "json"
     if limit is None:

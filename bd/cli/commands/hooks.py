@@ -13,7 +13,7 @@ from bd.cli.command import Group, command
 from bd.cli.render.style import aligned
 from bd.errors import BdError, NoLedger, Refused
 from bd.hooks import running
-from bd.model.faults import errors
+from bd.model.checks import errors
 from bd.model.text import one_line, printable
 from bd.model.values import Record
 from bd.tracker.links import Links
@@ -132,7 +132,7 @@ def _cause(failure: Exception) -> str:
 
 
 def _report(name: str, faults: list[Record]) -> None:
-    from bd.cli.render import faults as render
+    from bd.cli.render import checks as render
 
     lines = list(render.lines(faults[:_MOST_FAULTS_SHOWN], sys.stderr))
     if len(faults) > _MOST_FAULTS_SHOWN:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint, person
-from bd.model import claims, gates, times
+from bd.model import claims, plans, times
 from bd.model.issue import BLOCKING_EDGES, PARENT, PROSE_FIELDS
 from bd.model.text import counted, listed, one_line, printable
 from bd.model.values import Record
@@ -94,8 +94,8 @@ def plan(issue: Record, indent: str = "") -> list[str]:
         "Standing": plan_standing(issue),
         "Author": submitted.get("submitted_by"),
         "Hash": str(submitted.get("hash"))[:12],
-        "Scope": ", ".join(gates.texts_of(submitted, "scope")) or "any file",
-        "Verdicts": ", ".join(gates.texts_of(submitted, "verdicts")),
+        "Scope": ", ".join(plans.texts_of(submitted, "scope")) or "any file",
+        "Verdicts": ", ".join(plans.texts_of(submitted, "verdicts")),
     }
     rows = ([(name, "dim"), (one_line(str(fact)), "")] for name, fact in facts.items() if fact)
     lines = [*aligned(rows, indent), "", *indented(str(submitted.get("text", "")), indent + "  ")]
@@ -105,7 +105,7 @@ def plan(issue: Record, indent: str = "") -> list[str]:
 
 
 def plan_standing(issue: Record) -> str:
-    verdict, approval = gates.plan_verdict(issue), issue.get("approval", {})
+    verdict, approval = plans.plan_verdict(issue), issue.get("approval", {})
     if verdict is None:
         was_approved = approval.get("verdict") == "approved"
         return "awaiting approval" + (", as it changed after the last one" if was_approved else "")

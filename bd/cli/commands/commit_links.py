@@ -10,9 +10,9 @@ from bd import Filter
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import details, faults, lists
+from bd.cli.render import checks, details, lists
 from bd.cli.render.style import aligned
-from bd.model.faults import errors
+from bd.model.checks import errors
 from bd.model.text import counted, one_line
 
 
@@ -74,7 +74,7 @@ def verify(app: App, revisions: tuple[str, ...], links_only: bool) -> int:
     report = app.tracker.verify(" ".join(revisions) if revisions else None, links_only=links_only)
 
     def lines() -> Iterator[str]:
-        yield from faults.lines(report["faults"])
+        yield from checks.lines(report["faults"])
         checked = counted(report["commits_checked"], "commit")
         if not links_only:
             checked += f" and {counted(report['issues_checked'], 'closed issue')} with commits"

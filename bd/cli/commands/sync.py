@@ -10,10 +10,11 @@ import click
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import details, figures, lists
+from bd.cli.render import details, lists
+from bd.cli.render import stats as render_stats
+from bd.cli.render.conflicts import contrasted
 from bd.cli.render.style import aligned, paint
 from bd.model import claims, times
-from bd.model.contrast import contrasted
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 
@@ -90,7 +91,7 @@ def status(app: App) -> None:
         return (f"{times.spoken(left)} left" if left > 0 else "the lease has run out") + provisional
 
     def lines() -> Iterator[str]:
-        yield from aligned(figures.stats(result) + figures.standing(result, now))
+        yield from aligned(render_stats.stats(result) + render_stats.standing(result, now))
         if result["held"]:
             yield from details.section(
                 "You hold", lists.table(result["held"], remark=lease, indent="  ")

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Protocol
 
-from bd.model import claims, ids, links
+from bd.model import claims, commit_messages, ids
+from bd.model.checks import doubt, fault
 from bd.model.config import prefixes, setting
-from bd.model.faults import doubt, fault
+from bd.model.events import Identity
 from bd.model.issue import Issue, is_live
-from bd.model.records import Identity
 from bd.model.text import listed, quoted
 from bd.model.values import Record
 
@@ -37,10 +37,10 @@ class Message:
     def __init__(self, text: str, issues: Issues, *, is_merge: bool = False) -> None:
         self._text = text
         self._issues = issues
-        self._kinds = links.citations(text)
-        self.is_automatic = is_merge or links.is_automatic(text)
+        self._kinds = commit_messages.citations(text)
+        self.is_automatic = is_merge or commit_messages.is_automatic(text)
         if self.is_automatic:  # its subject only quotes another commit's
-            trailers = (links.REFS, links.CLOSES)
+            trailers = (commit_messages.REFS, commit_messages.CLOSES)
             self._kinds = {word: kind for word, kind in self._kinds.items() if kind in trailers}
         self._found = {word: issues.find(word) for word in self._kinds}
 
@@ -49,7 +49,7 @@ class Message:
             issue["id"]: issue
             for word, issue in self._found.items()
             if issue and issue["status"] != "deleted"
-            if mentions or self._kinds[word] != links.MENTION
+            if mentions or self._kinds[word] != commit_messages.MENTION
         }
         return list(by_id.values())
 
@@ -85,8 +85,10 @@ class Message:
         return faults
 
     def _failed_closes(self) -> Iterator[Record]:
-        closed = {word.lower() for word, kind in self._kinds.items() if kind == links.CLOSES}
-        for word, phrase in links.closing_phrases(self._text).items():
+        closed = {
+            word.lower() for word, kind in self._kinds.items() if kind == commit_messages.CLOSES
+        }
+        for word, phrase in commit_messages.closing_phrases(self._text).items():
             issue = self._found.get(word)
             if issue and is_live(issue) and word.lower() not in closed:
                 hint = f"To close it, write `Closes: {issue['id']}` on a line of its own."
@@ -108,7 +110,7 @@ class Message:
 
     def _wrong_links(self) -> Iterator[Record]:
         for word, issue in self._found.items():
-            if self._kinds[word] == links.MENTION or self._issues.is_unreadable(word):
+            if self._kinds[word] == commit_messages.MENTION or self._issues.is_unreadable(word):
                 continue
             if issue and issue["status"] == "deleted":
                 hint = f"Link another issue, or run `bd reopen {issue['id']}`."
@@ -118,7 +120,11 @@ class Message:
                 hint = "Check it with `bd search WORDS`, or run `bd sync` if it is new."
                 hint = f"Write the whole id, {whole}" if whole else hint
                 yield fault("unknown_issue", f"No issue has the id {word}", hint)
-            elif issue is None and self._kinds[word] != links.SUBJECT and not word.isdecimal():
+            elif (
+                issue is None
+                and self._kinds[word] != commit_messages.SUBJECT
+                and not word.isdecimal()
+            ):
                 whole = self._issues.completion(word)
                 if whole and ids.tail(whole).lower() == word.lower():
                     yield doubt("short_id", f"{word} is no link", f"Write the whole id, {whole}")
@@ -129,7 +135,7 @@ class Message:
         if not match or prefix not in map(str.lower, prefixes(self._issues.config)):
             return False
         has_digit, length = not match[1].isalpha(), len(match[1])
-        if self._kinds[word] != links.SUBJECT:
+        if self._kinds[word] != commit_messages.SUBJECT:
             # `Fixes: web-server hangs` is prose, even where the prefix is `web`.
             return has_digit or bool(re.search(rf"(?m){re.escape(word)}\s*(,|$)", self._text))
         # So are `web-ui:` and `(web-v2)`.

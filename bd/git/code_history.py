@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from bd.git.process import NO_FETCHING, Completed
 from bd.git.repository import Repository, git_failure, is_ref_name
-from bd.model.links import Commit
+from bd.model.commit_messages import Commit
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
 _FORMAT = "--format=%x00%P%x00%an%x00%ct%x00%B%x00"

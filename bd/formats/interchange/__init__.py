@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from bd.errors import InvalidDocument, UsageError
-from bd.formats import beads_jsonl, decoding, github, json_rows, markdown
-from bd.formats.batch import Batch, Progress
-from bd.formats.collector import Collector
+from bd.formats import decoding
+from bd.formats.interchange import beads, github, json_rows, markdown
+from bd.formats.interchange.batch import Batch, Collector, Progress
 from bd.model.issue import Issue
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -45,9 +45,9 @@ def read(
     collector = Collector(format or _family(data), prefix)
     try:
         if collector.batch.format == "csv":
-            from bd.formats import csv_table
+            from bd.formats.interchange import csv_import
 
-            csv_table.read(data, collector, date_order, progress)
+            csv_import.read(data, collector, date_order, progress)
         else:
             _read_json(data, collector, format, progress)
     except InvalidDocument as fault:
@@ -63,12 +63,12 @@ def write(issues: Iterable[Issue], memories: Iterable[Record], format: str) -> I
     """The file in pieces, to be saved as UTF-8 with line ends untouched. CSV holds no memories."""
     _check_choice(format, EXPORT_FORMATS, "an export format")
     if format == "csv":
-        from bd.formats import csv_export
+        from bd.formats.interchange import csv_export
 
         return csv_export.write(issues)
     if format == "markdown":
         return markdown.write(issues, memories)
-    return beads_jsonl.write(issues, memories)
+    return beads.write(issues, memories)
 
 
 def format_for(file_name: str) -> str:
@@ -91,7 +91,7 @@ def _read_json(
     first = list(itertools.islice(rows, 1))
     if format is None and first and github.recognizes(first[0][1]):
         collector.batch.format = "github"
-    reader = github if collector.batch.format == "github" else beads_jsonl
+    reader = github if collector.batch.format == "github" else beads
     reader.read(itertools.chain(first, rows), collector)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding
-from bd.formats.batch import Progress
+from bd.formats.interchange.batch import Progress
 from bd.model import values
 from bd.model.text import quoted
 from bd.model.values import Record

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import csv_dates, csv_export, csv_grid, decoding, json_rows, vocabulary
-from bd.formats.batch import Progress
-from bd.formats.collector import Collector, at_line
+from bd.formats import decoding
+from bd.formats.interchange import csv_dates, csv_export, csv_grid, json_rows, vocabulary
+from bd.formats.interchange.batch import Collector, Progress, at_line
 from bd.model import ids, values
 from bd.model.issue import BLOCKS, PARENT, STATUSES, as_status
 from bd.model.text import listed, quoted

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bd.errors import InvalidDocument
-from bd.formats.vocabulary import squeezed
+from bd.formats.interchange.vocabulary import squeezed
 from bd.model import values
 from bd.model.text import quoted
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from bd.errors import InvalidInput
-from bd.formats import decoding, vocabulary
-from bd.formats.collector import Collector, at_line
-from bd.formats.json_rows import Row
+from bd.formats import decoding
+from bd.formats.interchange import vocabulary
+from bd.formats.interchange.batch import Collector, at_line
+from bd.formats.interchange.json_rows import Row
 from bd.model.issue import DEFAULT_PRIORITY
 from bd.model.text import quoted
 from bd.model.values import Record, as_count, as_list, as_mapping, as_text

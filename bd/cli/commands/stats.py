@@ -9,7 +9,7 @@ import click
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import figures
+from bd.cli.render import stats as render_stats
 from bd.cli.render.style import aligned
 from bd.model.text import one_line
 from bd.tracker.statistics import GROUPINGS
@@ -48,4 +48,4 @@ def stats(app: App) -> None:
       bd stats --json
     """
     result = app.tracker.stats()
-    app.emit(result, lambda: aligned(figures.stats(result)))
+    app.emit(result, lambda: aligned(render_stats.stats(result)))

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import json_rows, vocabulary
-from bd.formats.collector import Collector, at_line
+from bd.formats.interchange import json_rows, vocabulary
+from bd.formats.interchange.batch import Collector, at_line
 from bd.model import values
 from bd.model.issue import BLOCKS, FIELDS, PARENT, Issue, edge_kind, targets
 from bd.model.text import quoted

@@ -1,21 +1,50 @@
-"""What every reader does with its rows: fill the gaps, check them, and keep each id once."""
+"""The rows of a foreign file, with their gaps filled, checked, and each id kept once."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import duplicates
-from bd.formats.batch import Batch
 from bd.model import ids, times, values
-from bd.model.issue import FIELDS, Issue, as_stamp, normalize, same_birth, with_defaults
+from bd.model.issue import (
+    APPEND_ONLY_FIELDS,
+    FIELDS,
+    Issue,
+    as_stamp,
+    normalize,
+    same_birth,
+    with_defaults,
+)
 from bd.model.memory import normalize_memory
 from bd.model.text import counted, listed, one_line, quoted
-from bd.model.values import Record
+from bd.model.values import Record, canonical
+
+# Called with how much of a file has been read, and how much there is in all.
+Progress = Callable[[int, int], None]
+
 
 _PAST_TIMES = ("created_at", "started_at", "closed_at", "deleted_at", "updated_at")
+
+
+_STATUS_UNIT = ("status", "assignee", "close_reason", "closed_at")
+_NEVER_IN_CONFLICT = ("id", "created_at", "updated_at", "conflicts")
+_UNORDERED = ("labels", "dependencies", "commits")
+
+
+@dataclass
+class Batch:
+    """Issues and memories in stored form, each id and key once, and what happened on the way."""
+
+    format: str
+    issues: list[Issue] = field(default_factory=list)
+    memories: list[Record] = field(default_factory=list)
+    # One sentence for each piece of damage, beginning with its line: "line 7: ...".
+    repairs: list[str] = field(default_factory=list)
+    # The ids, in lower case, of the issues whose `created_at` is a guess.
+    undated: set[str] = field(default_factory=set)
 
 
 @contextmanager
@@ -118,10 +147,10 @@ class Collector:
     def _settle(self, versions: list[tuple[int, Issue]]) -> Issue:
         if len(versions) == 1:
             return versions[0][1]
-        *losers, (winning_line, winner) = duplicates.latest_last(versions)
+        *losers, (winning_line, winner) = latest_last(versions)
         kept: list[Record] = list(winner.get("conflicts", ()))
         for line, loser in losers:
-            found = duplicates.conflicts(winner, loser)
+            found = conflicts(winner, loser)
             if not found:
                 self.tally(line, "skipped a duplicate row that adds nothing")
                 continue
@@ -158,3 +187,38 @@ def _fill_times(fields: Record) -> None:
     known = sorted(known, key=times.to_instant) or [times.UNKNOWN_STAMP]
     fields["created_at"] = fields.get("created_at") or known[0]
     fields["updated_at"] = fields.get("updated_at") or known[-1]
+
+
+def latest_last(versions: list[tuple[int, Issue]]) -> list[tuple[int, Issue]]:
+    """Rows by time of update. Of two equally recent ones, the one further down is the later."""
+    return sorted(versions, key=lambda version: times.to_instant(version[1]["updated_at"]))
+
+
+def conflicts(winner: Issue, loser: Issue) -> list[Record]:
+    """What `loser` says that `winner` does not, as entries for the winner's `conflicts`."""
+    found: list[Record] = []
+    if any(winner.get(name) != loser.get(name) for name in _STATUS_UNIT):
+        unit = {name: loser[name] for name in _STATUS_UNIT if name in loser}
+        found.append({"field": "status", "value": unit})
+    for name in {**winner, **loser}:
+        if name in _STATUS_UNIT or name in _NEVER_IN_CONFLICT or _agree(name, winner, loser):
+            continue
+        found.append({"field": name} | ({"value": loser[name]} if name in loser else {}))
+    return found + [
+        entry for entry in loser.get("conflicts", ()) if entry not in winner.get("conflicts", ())
+    ]
+
+
+def _agree(name: str, winner: Issue, loser: Issue) -> bool:
+    if name not in _UNORDERED and name not in APPEND_ONLY_FIELDS:
+        return canonical(winner.get(name)) == canonical(loser.get(name))
+    kept, other = _members(winner, name), _members(loser, name)
+    return other <= kept if name in APPEND_ONLY_FIELDS else other == kept
+
+
+def _members(issue: Issue, name: str) -> set[str]:
+    items = issue.get(name, ())
+    if name == "dependencies":
+        # Each clone of old beads stamped the same edge anew when it imported it.
+        items = [edge | {"created_at": None} for edge in items]
+    return {canonical(item) for item in items}
