@@ -5,8 +5,8 @@ if TYPE_CHECKING:
     from bd.errors import BdError
     from bd.model.filters import Filter
     from bd.store.session import Observer
+    from bd.tracker.api import Tracker
     from bd.tracker.results import Closed, Ordering, Page
-    from bd.tracker.whole import Tracker
 
 __version__ = "0.9.0"
 __all__ = ["BdError", "Closed", "Filter", "Observer", "Ordering", "Page", "Tracker", "__version__"]
@@ -16,7 +16,7 @@ _HOMES = {
     "Filter": "bd.model.filters",
     "Observer": "bd.store.session",
     **dict.fromkeys(("Closed", "Ordering", "Page"), "bd.tracker.results"),
-    "Tracker": "bd.tracker.whole",
+    "Tracker": "bd.tracker.api",
 }
 
 if not TYPE_CHECKING:

@@ -81,7 +81,12 @@ def clear_outcome():
 
 def check_survives_storage(issue):
     path = layout.issue_path(issue["id"])
-    assert documents.load(path, documents.dump(issue)) == issue
+    data = documents.dump(issue)
+    try:
+        stored = documents.load(path, data)
+    except BdError as fault:  # `clear_outcome` would take it for a fair refusal
+        raise AssertionError(f"bd cannot read what it wrote: {fault}") from fault
+    assert stored == issue
 
 
 @fuzz

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from bd import Tracker
     from bd.tracker.base import TrackerBase
-    from bd.tracker.finding import Finding
+    from bd.tracker.find import Find
 
 Part = TypeVar("Part", bound="TrackerBase")
 
@@ -59,11 +59,11 @@ class App(Observer):
         return self.open_tracker()
 
     @cached_property
-    def finder(self) -> Finding:
+    def finder(self) -> Find:
         """The part of the Tracker that lists and shows, which loads in half the time."""
-        from bd.tracker.finding import Finding
+        from bd.tracker.find import Find
 
-        return self.open_part(Finding)
+        return self.open_part(Find)
 
     def open_tracker(self, **overrides: Any) -> Tracker:
         from bd import Tracker

@@ -62,6 +62,16 @@ _OTHER_WORDS = {
 }
 
 
+def _beads_stand_in(words: list[str], *, is_known: bool) -> click.Command | None:
+    """The hidden command that answers these words, if bd's own does not."""
+    flags = (word.removesuffix("=true") for word in words[1:])
+    if is_known and beads_compat.OTHER_MEANINGS.get(words[0], set()).isdisjoint(flags):
+        return None
+    from bd.cli.commands import beads  # loads the whole Tracker
+
+    return beads.find(words[0])
+
+
 class Root(click.Group, Lenient):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
@@ -81,7 +91,7 @@ class Root(click.Group, Lenient):
         if not ctx.resilient_parsing:
             args = beads_compat.translate(args)
             is_known = args[0] in MODULES or args[0] in beads_compat.ALIASES
-            if stand_in := beads_compat.stand_in(args, is_known=is_known):
+            if stand_in := _beads_stand_in(args, is_known=is_known):
                 return args[0], stand_in, args[1:]
         if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
             from difflib import get_close_matches

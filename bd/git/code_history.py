@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from bd.git.process import NO_FETCHING, Completed
+from bd.git.process import NO_FETCHING, Completed, lines_of
 from bd.git.repository import Repository, git_failure, is_ref_name
 from bd.model.commit_messages import Commit
 
@@ -36,7 +36,7 @@ class CodeHistory:
 
     def branches(self) -> dict[str, str]:
         """The tip of each local and fetched branch, apart from the ledger's."""
-        listing = self.output(
+        listing = self._output(
             "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes"
         )
         pairs = (line.split(" ", 1) for line in _text(listing).split("\n") if line)
@@ -97,17 +97,25 @@ class CodeHistory:
         """The commits at which a shallow clone's history is cut, or nothing."""
         return _content(self._repository.common_dir, "shallow")
 
-    def commits(self, revisions: Iterable[str], *options: str) -> list[Commit]:
-        """Newest first, and never a parent before its child."""
-        listing = self._walk(revisions, "--date-order", "--encoding=UTF-8", _FORMAT, *options)
-        fields = iter(_text(listing).split("\0"))
-        return [
-            Commit(header.split()[-1], parents.split(), author, int(seconds or 0), message)
-            for header, parents, author, seconds, message in zip(*[fields] * 5, strict=False)
-        ]
+    def commits(
+        self, revisions: Iterable[str], *, merges: bool = True, grep: str = "", since: int = 0
+    ) -> list[Commit]:
+        """Newest first, and never a parent before its child.
 
-    def shas(self, revisions: Iterable[str], *options: str) -> list[str]:
-        return _text(self._walk(revisions, *options)).split()
+        `grep` is an extended regular expression in any letter case, and `since` is in seconds.
+        """
+        searching = ("--extended-regexp", "-i", f"--grep={grep}") if grep else ()
+        return self._commits(revisions, *_bounds(merges, since), *searching)
+
+    def read(self, shas: Iterable[str]) -> list[Commit]:
+        """These commits alone, newest first."""
+        return self._commits(shas, "--no-walk")
+
+    def roots(self, tip: str) -> list[Commit]:
+        return self._commits([tip], "--max-parents=0")
+
+    def shas(self, revisions: Iterable[str], *, merges: bool = True, since: int = 0) -> list[str]:
+        return _text(self._walk(revisions, *_bounds(merges, since))).split()
 
     def existing(self, shas: Sequence[str]) -> set[str]:
         """Those of the SHAs, whole or shortened, that name a commit in this repository."""
@@ -115,7 +123,10 @@ class CodeHistory:
         if not sound:
             return set()
         answers = self._repository.output(
-            "cat-file", "--batch-check=%(objecttype)", stdin=_lines(sound), environment=NO_FETCHING
+            "cat-file",
+            "--batch-check=%(objecttype)",
+            stdin=lines_of(sound),
+            environment=NO_FETCHING,
         )
         pairs = zip(sound, answers.splitlines(), strict=True)
         return {sha for sha, answer in pairs if answer == "commit"}
@@ -128,10 +139,7 @@ class CodeHistory:
         return {sha for sha in present if sha.lower() not in starts}
 
     def is_ancestor(self, commit: str, tip: str) -> bool:
-        """False as well if either is missing."""
-        arguments = ("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
-        environment = {**NO_FETCHING, **self._environment}
-        return not self._repository.run(*arguments, environment=environment).returncode
+        return self._repository.is_ancestor(commit, tip)
 
     def merge_base(self, one: str, other: str) -> str | None:
         return _text(self._repository.run("merge-base", one, other).stdout).strip() or None
@@ -139,24 +147,37 @@ class CodeHistory:
     def paths(self, sha: str) -> list[str]:
         """The files that a commit changes. A merge changes none."""
         arguments = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only")
-        return _text(self.output("diff-tree", *arguments, sha)).split("\0")[:-1]
+        return _text(self._output("diff-tree", *arguments, sha)).split("\0")[:-1]
 
     def staged(self, since: str | None = None) -> dict[str, str]:
         """Each path that the index changes since HEAD or another commit, with git's letter."""
         options = ("--cached", "-z", "--no-renames", "--no-relative", "--name-status")
-        fields = _text(self.output("diff", *options, *filter(None, [since]), "--")).split("\0")
+        fields = _text(self._output("diff", *options, *filter(None, [since]), "--")).split("\0")
         return dict(zip(fields[1::2], fields[::2], strict=False))
 
     def patch_ids(self, shas: Iterable[str]) -> dict[str, str]:
         """A name for each commit's change that survives a rebase. Empty changes have none."""
-        requests = _lines(shas)
+        requests = lines_of(shas)
         return self._patch_ids(requests) if requests else {}
 
     def combined_patch_id(self, base: str, tip: str) -> str | None:
         """The patch id that `base..tip` would have if it were squashed."""
-        return self._patch_ids(_lines([f"{tip} {base}"])).get(tip)
+        return self._patch_ids(lines_of([f"{tip} {base}"])).get(tip)
 
-    def output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
+    def with_trailer(self, message: str, trailer: str) -> str:
+        command = ("interpret-trailers", "--no-divider", "--trailer", trailer)
+        typed = message.encode("utf-8", "surrogateescape")
+        return self._output(*command, stdin=typed).decode("utf-8", "surrogateescape")
+
+    def _commits(self, revisions: Iterable[str], *options: str) -> list[Commit]:
+        listing = self._walk(revisions, "--date-order", "--encoding=UTF-8", _FORMAT, *options)
+        fields = iter(_text(listing).split("\0"))
+        return [
+            Commit(header.split()[-1], parents.split(), author, int(seconds or 0), message)
+            for header, parents, author, seconds, message in zip(*[fields] * 5, strict=False)
+        ]
+
+    def _output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         if self._run_fetching and arguments[0] == "diff-tree":
             done = self._run_fetching(arguments, stdin)
         else:
@@ -166,12 +187,12 @@ class CodeHistory:
         return done.stdout
 
     def _patch_ids(self, requests: bytes) -> dict[str, str]:
-        patches = self.output("diff-tree", "--stdin", *_PATCH, stdin=requests)
-        words = _text(self.output("patch-id", "--stable", stdin=patches)).split()
+        patches = self._output("diff-tree", "--stdin", *_PATCH, stdin=requests)
+        words = _text(self._output("patch-id", "--stable", stdin=patches)).split()
         return dict(zip(words[1::2], words[::2], strict=True))
 
     def _walk(self, revisions: Iterable[str], *options: str) -> bytes:
-        return self.output("rev-list", *options, "--stdin", stdin=_lines(revisions))
+        return self._output("rev-list", *options, "--stdin", stdin=lines_of(revisions))
 
     def _symbolic_ref(self, name: str, folder: str | None = None) -> str:
         repository = self._repository
@@ -196,6 +217,10 @@ def without_fetching(repository: Repository, ledger_branch: str, *kept: str) -> 
     return CodeHistory(repository, ledger_branch, NO_FETCHING | inherited)
 
 
+def _bounds(merges: bool, since: int) -> list[str]:
+    return [*([] if merges else ["--no-merges"]), *([f"--max-age={since}"] if since > 0 else [])]
+
+
 def _content(folder: str, name: str) -> str:
     with suppress(OSError), open(os.path.join(folder, name), "rb") as file:
         return _text(file.read()).strip()
@@ -204,7 +229,3 @@ def _content(folder: str, name: str) -> str:
 
 def _text(output: bytes) -> str:
     return output.decode("utf-8", "replace")
-
-
-def _lines(words: Iterable[str]) -> bytes:
-    return "".join(f"{word}\n" for word in words).encode("utf-8", "replace")

@@ -57,15 +57,6 @@ def move_contents(source: str, target: str) -> None:
                 os.chmod(target, os.stat(source).st_mode)  # as core.sharedRepository had it
 
 
-def remove_tree(folder: str) -> None:
-    """Remove what can be removed. Importing shutil would cost a write more than this does."""
-    for parent, _, names in os.walk(folder, topdown=False):
-        with suppress(OSError):
-            for name in names:
-                os.unlink(os.path.join(parent, name))
-            os.rmdir(parent)
-
-
 def _rename(source: str, target: str) -> None:
     # On Windows a virus scanner or an editor may hold the target open for a moment.
     for pause in (0.01, 0.05, 0.2):

@@ -1,24 +1,66 @@
-"""Which commit gave a file its content. It needs no dulwich."""
+"""Questions about the ledger's history that the git binary answers. None needs dulwich."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
+from bd.git.process import words_of
 from bd.git.repository import Repository
 
 # A commit's name, or one of its files: old modes and blobs, the new blob, letters, and the path.
 _RECORD = r"([0-9a-f]+)\0|:[^\0]* ([0-9a-f]+) [A-Z]+\0([^\0]*)\0"
 
 
+def count_changes(repository: Repository, old: str | None, new: str) -> int:
+    """How many commits `new` has and `old` lacks, apart from merges."""
+    return int(repository.output("rev-list", "--count", "--no-merges", *_span(old, new)))
+
+
 def last_change(repository: Repository, tip: str, path: str) -> str:
     # Git's default simplification follows the first parent that holds the same blob.
-    return repository.output("rev-list", "-1", tip, "--", f":(top,literal){path}")
+    return repository.output("rev-list", "-1", tip, "--", _exactly(path))
+
+
+def touching(
+    repository: Repository, tip: str, path: str, *, since: str | None = None, after: int = 0
+) -> list[str]:
+    """The commits that may have changed the path, oldest first, beyond a commit or a second."""
+    options = ["--full-history", "--date-order", "--reverse"]
+    options += [f"--max-age={after + 1}"] if after else []
+    return repository.output("rev-list", *options, *_span(since, tip), "--", _exactly(path)).split()
+
+
+def latest(repository: Repository, tip: str, limit: int, mentioning: str | None) -> list[str]:
+    """The newest commits that are not merges. A limit of 0 means all."""
+    options = ["--no-merges", f"--max-count={min(limit, 2**30) or -1}"]
+    options += ["--date-order", "--fixed-strings", f"--grep={mentioning}"] if mentioning else []
+    return repository.output("rev-list", *options, tip).split()
+
+
+def matching(repository: Repository, tip: str, *patterns: str) -> list[str]:
+    """The commits with a line that fits any of the regular expressions, newest first."""
+    searches = (f"--grep={pattern}" for pattern in patterns)
+    return repository.output("rev-list", "--date-order", *searches, tip).split()
 
 
 def introductions(repository: Repository, tip: str) -> Iterator[tuple[str, str, str]]:
     """(commit, path, blob) wherever a commit has a blob at a path and none of its parents has."""
-    commits = repository.output("rev-list", tip)
+    return _new_blobs(repository, repository.output("rev-list", tip))
+
+
+def changes(repository: Repository, tip: str) -> Iterator[tuple[str, str, str]]:
+    """Like `introductions`, but newest first and without merges."""
+    return _new_blobs(repository, repository.output("rev-list", "--date-order", "--no-merges", tip))
+
+
+def damage(repository: Repository, tip: str) -> str | None:
+    """Git's complaint, if an object in the history of `tip` is missing."""
+    walk = repository.run("rev-list", "--objects", "--quiet", "--missing=allow-promisor", tip)
+    return words_of(walk.stderr) if walk.returncode else None
+
+
+def _new_blobs(repository: Repository, commits: str) -> Iterator[tuple[str, str, str]]:
     options = ("--stdin", "--root", "-r", "-c", "--raw", "-z", "--no-renames", "--no-abbrev")
     listing = repository.output("diff-tree", *options, stdin=f"{commits}\n".encode())
     commit = ""
@@ -26,3 +68,11 @@ def introductions(repository: Repository, tip: str) -> Iterator[tuple[str, str, 
         commit = match[1] or commit
         if match[2]:
             yield commit, match[3], match[2]
+
+
+def _span(old: str | None, new: str) -> list[str]:
+    return [new, f"^{old}"] if old else [new]
+
+
+def _exactly(path: str) -> str:
+    return f":(top,literal){path}"

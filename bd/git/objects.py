@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import weakref
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,8 +16,7 @@ from dulwich.objects import ObjectID
 from dulwich.pack import UnpackedObject, write_pack_data
 
 from bd.errors import StorageError
-from bd.git.files import flush_folder, move_contents, remove_tree
-from bd.git.process import NO_FETCHING
+from bd.git.files import flush_folder, move_contents
 from bd.git.repository import Repository
 
 COMMIT, TREE, BLOB = 1, 2, 3
@@ -137,7 +137,7 @@ class Objects:
             for name in names:
                 move_contents(os.path.join(aside, name), os.path.join(self._folder, name))
         finally:
-            remove_tree(aside)
+            shutil.rmtree(aside, ignore_errors=True)
         for name in [*names, ""]:
             flush_folder(os.path.join(self._folder, name))
 
@@ -158,16 +158,5 @@ class Objects:
             raise MissingObject(sha) from None
 
     def _read_through_git(self, shas: Collection[str]) -> dict[str, tuple[int, bytes]]:
-        """Those of the objects that git can read."""
-        done = self.repository.run(
-            *("--no-replace-objects", "cat-file", "--batch", "--buffer"),
-            stdin="\n".join([*shas, ""]).encode(),
-            environment=NO_FETCHING,
-        )
-        found, answer = {}, BytesIO(b"" if done.returncode else done.stdout)
-        for header in answer:
-            sha, name, *size = header.split()
-            data = answer.read(int(size[0]) + 1)[:-1] if size else b""
-            if name in _TYPES:
-                found[sha.decode()] = _TYPES[name], data
-        return found
+        found = self.repository.read_objects(shas)
+        return {sha: (_TYPES[kind], data) for sha, kind, data in found if kind in _TYPES}

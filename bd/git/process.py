@@ -1,13 +1,11 @@
 """Starting the git binary."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from bd.errors import StorageError
-
-if TYPE_CHECKING:
-    from subprocess import Popen
 
 # A hook inherits these. Left in place, they would point a child at the wrong repository or index.
 _REPOSITORY_VARIABLES = frozenset(
@@ -49,9 +47,7 @@ def child_environment(environment: Mapping[str, str]) -> dict[str, str]:
 
 def start_git(
     arguments: Sequence[str], cwd: str, environment: Mapping[str, str], **options: Any
-) -> "Popen[bytes]":
-    import subprocess
-
+) -> subprocess.Popen[bytes]:
     options = {"stdin": subprocess.DEVNULL, **options}
     try:
         return subprocess.Popen(
@@ -66,53 +62,19 @@ def start_git(
         raise _cannot_start(cwd) from None
 
 
-def finish(process: "Popen[bytes]", stdin: bytes | None = None) -> Completed:
+def finish(process: subprocess.Popen[bytes], stdin: bytes | None = None) -> Completed:
     stdout, stderr = process.communicate(stdin)
     return Completed(process.returncode, stdout, stderr)
-
-
-def ask_git(
-    questions: Sequence[Sequence[str]], cwd: str, environment: Mapping[str, str]
-) -> list[Completed]:
-    """Run, side by side, commands that read no input and have little to say on stderr.
-
-    A warm read starts no other process, and so is spared the import of `subprocess`.
-    """
-    if not (hasattr(os, "posix_spawnp") and os.path.isdir(cwd)):
-        return [finish(it) for it in [start_git(each, cwd, environment) for each in questions]]
-    children = [_spawn(each, cwd, environment) for each in questions]
-    return [_collect(*child) for child in children]
-
-
-def _spawn(arguments: Sequence[str], cwd: str, environment: Mapping[str, str]) -> list[int]:
-    """The child's process id, and the descriptors of its stdout and stderr."""
-    (stdout, their_stdout), (stderr, their_stderr) = os.pipe(), os.pipe()
-    plumbing = [(os.POSIX_SPAWN_DUP2, their_stdout, 1), (os.POSIX_SPAWN_DUP2, their_stderr, 2)]
-    try:
-        command = ["git", "-C", cwd, *arguments]
-        return [os.posix_spawnp("git", command, environment, file_actions=plumbing), stdout, stderr]
-    except (FileNotFoundError, NotADirectoryError):
-        os.close(stdout)
-        os.close(stderr)
-        raise _cannot_start(cwd) from None
-    finally:
-        os.close(their_stdout)
-        os.close(their_stderr)
-
-
-def _collect(process: int, stdout: int, stderr: int) -> Completed:
-    with open(stdout, "rb") as answer, open(stderr, "rb") as complaint:
-        output = answer.read(), complaint.read()
-    try:
-        return Completed(os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]), *output)
-    except ChildProcessError:  # the caller ignores SIGCHLD, so the status is gone
-        return Completed(0, *output)
 
 
 def _cannot_start(cwd: str) -> StorageError:
     if not os.path.isdir(cwd):
         return StorageError(f"{cwd} is not a folder", "Check the path.")
     return StorageError("git was not found", "Install git and put it on PATH.")
+
+
+def lines_of(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode("utf-8", "replace")
 
 
 def text_of(output: bytes) -> str:

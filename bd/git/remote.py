@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from bd.git.database import Database
 from bd.git.network import Limits, Silent, Unreachable
-from bd.git.transport_git import BinaryTransport
+from bd.git.transport_git import GitTransport
 
 if TYPE_CHECKING:
-    from bd.git.transport_dulwich import WireTransport
+    from bd.git.transport_dulwich import DulwichTransport
+
 
 # dulwich sends no deltas, which a long run of commits needs.
 _MOST_COMMITS_UNDELTIFIED = 100
@@ -92,17 +93,17 @@ class Remote:
         self._git.commits.reread_shallow()
         return tip
 
-    def _binary_for(self, url: str) -> BinaryTransport:
+    def _binary_for(self, url: str) -> GitTransport:
         """By the remote's name where that leads to the URL, so that its settings apply."""
         return self._binary(self.name if url == self._fetch_url else url)
 
-    def _binary(self, target: str) -> BinaryTransport:
-        return BinaryTransport(self._git, target, self._limits)
+    def _binary(self, target: str) -> GitTransport:
+        return GitTransport(self._git, target, self._limits)
 
-    def _wire(self, url: str) -> WireTransport | None:
+    def _wire(self, url: str) -> DulwichTransport | None:
         if url.startswith("http") or self._needs_git():
             return None
-        from bd.git.transport_dulwich import WireTransport, parse_address
+        from bd.git.transport_dulwich import DulwichTransport, parse_address
 
         address = parse_address(url)
         ssh = (
@@ -115,7 +116,7 @@ class Remote:
             return None
         if address.scheme == "file" and os.path.isfile(address.path):
             return None  # a bundle
-        return WireTransport(self._git, address, ssh, self._limits)
+        return DulwichTransport(self._git, address, ssh, self._limits)
 
     def _needs_git(self) -> bool:
         repository = self._repository

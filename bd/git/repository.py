@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import os
 import re
+import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from io import BytesIO
 
 from bd.errors import NoLedger, StorageError
 from bd.git.files import flush_folder
 from bd.git.process import (
+    NO_FETCHING,
     Completed,
-    ask_git,
     child_environment,
     finish,
+    lines_of,
     start_git,
     text_of,
     words_of,
 )
 
-if TYPE_CHECKING:
-    from subprocess import Popen
+# Where the git binary puts a fetched tip, until bd has read it.
+INCOMING = "refs/bd/incoming/"
 
 # Git holds a ref's lock for milliseconds. One this old was left by a process that died.
 _STALE_LOCK_SECONDS = 5
@@ -40,7 +42,8 @@ class Repository:
         # Only without a path does GIT_DIR, as a hook inherits it, say which repository is meant.
         environment = self.environment if path else {**os.environ, **self.environment}
         start = os.path.abspath(path or _working_directory())
-        location, settings = ask_git(_DISCOVERY, start, environment)
+        children = [start_git(question, start, environment) for question in _DISCOVERY]
+        location, settings = map(finish, children)
         self._config = _parse_config(settings.stdout)
         folders = [os.path.normpath(os.fsdecode(line)) for line in location.stdout.splitlines()]
         if len(folders) < 2 or not os.path.isabs(folders[0]):
@@ -90,7 +93,7 @@ class Repository:
 
     def start(
         self, *arguments: str, environment: Mapping[str, str] | None = None, **options: object
-    ) -> Popen[bytes]:
+    ) -> subprocess.Popen[bytes]:
         work_tree = [f"--work-tree={self.work_tree}"] if self.work_tree else []
         return start_git(
             [f"--git-dir={self.git_dir}", *work_tree, *arguments],
@@ -107,9 +110,7 @@ class Repository:
         outlive: bool = False,
     ) -> Completed:
         """Run git. With `outlive` it finishes even if bd's process group is killed."""
-        from subprocess import DEVNULL, PIPE
-
-        source = DEVNULL if stdin is None else PIPE
+        source = subprocess.DEVNULL if stdin is None else subprocess.PIPE
         process = self.start(
             *arguments, environment=environment, stdin=source, start_new_session=outlive
         )
@@ -132,11 +133,34 @@ class Repository:
         done = self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return None if done.returncode else text_of(done.stdout)
 
-    def count_changes(self, old: str | None, new: str) -> int:
-        """How many commits `new` has and `old` lacks, apart from merges."""
-        return int(
-            self.output("rev-list", "--count", "--no-merges", f"{old}..{new}" if old else new)
-        )
+    def is_ancestor(
+        self, commit: str, tip: str, environment: Mapping[str, str] = NO_FETCHING
+    ) -> bool:
+        """False as well if either is missing."""
+        arguments = ("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
+        return not self.run(*arguments, environment=environment).returncode
+
+    def read_objects(
+        self, names: Collection[str], environment: Mapping[str, str] = NO_FETCHING
+    ) -> Iterator[tuple[str, bytes, bytes]]:
+        """(name, type, content) for those of the objects that git can read."""
+        command = ("--no-replace-objects", "cat-file", "--batch", "--buffer")
+        done = self.run(*command, stdin=lines_of(names), environment=environment)
+        answer = BytesIO(b"" if done.returncode else done.stdout)
+        for name, header in zip(names, answer, strict=False):
+            _, kind, *size = header.split()
+            if size:
+                yield name, kind, answer.read(int(size[0]) + 1)[:-1]
+
+    def hooks_folder(self) -> str:
+        located = ("rev-parse", "--path-format=absolute", "--git-path", "hooks")
+        return os.path.normpath(self.output(*located))
+
+    def refs_below(self, prefix: str) -> list[str]:
+        return self.output("for-each-ref", "--format=%(refname)", prefix).split()
+
+    def delete_ref(self, name: str) -> None:
+        self.run("update-ref", "-d", name, outlive=True)
 
     def tracks(self, folder: str) -> bool:
         """Whether the main worktree's index holds anything below the folder."""

@@ -52,7 +52,7 @@ def parse_address(url: str) -> Address | None:
     return Address(parts.scheme, host, port, path[1:] if path.startswith("/~") else path)
 
 
-class WireTransport:
+class DulwichTransport:
     def __init__(self, git: Database, address: Address, ssh_command: str, limits: Limits) -> None:
         self._git = git
         self._address = address

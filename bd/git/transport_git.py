@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from bd.git.database import Database
 from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, run_watched
 from bd.git.process import Completed, text_of, words_of
-
-INCOMING = "refs/bd/incoming/"
+from bd.git.repository import INCOMING
 
 # `--unshallow` would deepen the user's code history too; a depth applies to the fetched ref alone.
 _WHOLE_HISTORY = f"--depth={2**31 - 2}"
@@ -22,7 +21,7 @@ _FETCH = (
 _PUSH = ("push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags")
 
 
-class BinaryTransport:
+class GitTransport:
     """`target` is a remote's name, a URL, or the path of a bundle."""
 
     def __init__(self, git: Database, target: str, limits: Limits) -> None:
@@ -44,7 +43,7 @@ class BinaryTransport:
         tip = repository.read_ref(landing)
         if status or tip is None:
             raise Unreachable(words_of(stderr))
-        repository.run("update-ref", "-d", landing, outlive=True)
+        repository.delete_ref(landing)
         return tip
 
     def peek(self, ref: str) -> str | None:

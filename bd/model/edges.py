@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
+
 from bd.errors import Refused
 from bd.model.events import Act
 from bd.model.issue import BLOCKING_EDGES, BLOCKS, PARENT, WAITS_FOR, Issue, edge_key, edge_kind
 from bd.model.text import one_line
+from bd.model.values import Record
 
 EXTERNAL = "external:"
 
@@ -65,3 +69,14 @@ def in_words(source: str, target: str, edge_type: str) -> str:
     if kind in verbs:
         return f"{source} {verbs[kind]} {target}"
     return f"{source} links to {target} ({one_line(edge_type)})"
+
+
+def waits_for_any_child(edge: Record) -> bool:
+    """Whether one closed child of the target is enough. Beads says so in the edge's metadata."""
+    if edge_kind(edge["type"]) != WAITS_FOR:
+        return False
+    metadata = edge.get("metadata")
+    if isinstance(metadata, str):
+        with suppress(ValueError, RecursionError):
+            metadata = json.loads(metadata)
+    return isinstance(metadata, dict) and metadata.get("gate") == "any-children"

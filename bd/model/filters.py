@@ -38,3 +38,8 @@ class Filter(NamedTuple):
 
 
 EVERYTHING = Filter()
+
+
+def many(words: Sequence[str]) -> list[str]:
+    """Wherever a filter takes several words, it also takes one on its own."""
+    return [words] if isinstance(words, str) else list(words)

@@ -63,7 +63,7 @@ def random_id(prefix: str) -> str:
 
 def derived_id(prefix: str, seed: str) -> str:
     """An ordinary-looking id that every clone derives alike from `seed`."""
-    import hashlib
+    import hashlib  # it loads OpenSSL, which a list of issues does not need
 
     digest = seed.encode("utf-8", "replace")
     while True:

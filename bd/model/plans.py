@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from bd.errors import InvalidInput, Refused, RevisionChanged
 from bd.model.checks import fault
@@ -141,7 +142,6 @@ def scope_fault(issue: Issue, paths: Iterable[str], subject: str, remedy: str) -
 
 def in_scope(path: str, scope: Iterable[str]) -> bool:
     """Globs begin at the root. `*` stays in one folder, `**` crosses, and a folder covers all."""
-    from fnmatch import fnmatchcase
 
     parts = path.split("/")
     for glob in scope:

@@ -5,10 +5,6 @@ from __future__ import annotations
 import json
 import math
 import re
-import sys
-from contextlib import suppress
-from functools import cache
-from importlib import import_module
 from typing import Any
 
 from bd.errors import InvalidInput
@@ -128,17 +124,9 @@ def content_hash(value: object) -> str:
 
 
 def sha256_of(text: str) -> str:
-    digest: str = _sha256()(text.encode()).hexdigest()
-    return digest
+    import hashlib  # it loads OpenSSL, which a list of issues does not need
 
-
-@cache
-def _sha256() -> Any:
-    # hashlib loads OpenSSL, which would add a twentieth to `bd show`. The standard library's
-    # `random` avoids it in the same way.
-    with suppress(ImportError):
-        return import_module("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-    return import_module("hashlib").sha256
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _kind_of(value: object) -> str:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
-from bd.errors import InvalidDocument
+from bd.errors import InvalidDocument, Refused
+from bd.formats import documents, layout
+from bd.formats.trailers import trailers_of
+from bd.git import log
 from bd.model.values import Record
-from bd.store.indexer import read_document
-from bd.store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from bd.git.database import Database
+    from bd.git.trees import Entry
 
 
 class Step(NamedTuple):
@@ -23,45 +28,76 @@ class Step(NamedTuple):
     after: Record | None
 
 
-def trailers_of(message: str) -> dict[str, str]:
-    last_paragraph = message.rstrip().rpartition("\n\n")[2] if "\n\n" in message else ""
-    return dict(re.findall(r"(?m)^([\w-]+): (.*)$", last_paragraph))
+def read_document(git: Database, path: str, entry: Entry) -> Record:
+    """Raises InvalidDocument for whatever a remote may have put there."""
+    if not entry.is_file:
+        raise InvalidDocument("it is not a regular file")
+    return documents.load(path, git.objects.read(entry.sha))
 
 
-def document_at(ledger: Ledger, commit: str | None, path: str) -> Record | None:
-    entry = ledger.git.entry(commit, path)
+def last_readable(git: Database, commit: str, path: str) -> Record | None:
+    """The document at `commit` or, if that is broken or gone, the last that could be read."""
+    for entry in git.versions(commit, path):
+        with suppress(InvalidDocument):
+            return read_document(git, path, entry)
+    return None
+
+
+def check_is_ledger(git: Database, commit: str, where: str, accepted: str | None = None) -> None:
+    """Refuse a branch that is something else, or a ledger of a later format.
+
+    The config is not parsed again if it is that of the `accepted` commit.
+    """
+    entry = git.entry(commit, layout.CONFIG)
+    if entry is None and not (
+        git.entry(commit, layout.ISSUES) and any(git.versions(commit, layout.CONFIG))
+    ):
+        raise Refused(
+            f"{where} is not a bd ledger, so bd leaves it alone",
+            "Choose another name with `git config bd.branch NAME` in every clone, then `bd init`.",
+            code="not_a_ledger",
+        )
+    if entry and entry.is_file and entry != git.entry(accepted, layout.CONFIG):
+        with suppress(InvalidDocument):  # the index names a broken config and sets it aside
+            read_document(git, layout.CONFIG, entry)
+
+
+def document_at(git: Database, commit: str | None, path: str) -> Record | None:
+    entry = git.entry(commit, path)
     try:
-        return read_document(ledger.git, path, entry) if entry else None
+        return read_document(git, path, entry) if entry else None
     except InvalidDocument:
         return None
 
 
-def steps(ledger: Ledger, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
+def steps(git: Database, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
     """The commits that changed the file, oldest first. A merge counts only for a conflict."""
-    arguments = ["rev-list", "--full-history", "--date-order", "--reverse", tip]
-    arguments += [f"^{since}"] if since else []
-    for sha in ledger.repository.output(*arguments, "--", f":(top,literal){path}").split():
-        commit = ledger.git.commits.read(sha)
-        entry = ledger.git.entry(sha, path)
-        if any(ledger.git.entry(parent, path) == entry for parent in commit.parents):
+    for sha in log.touching(git.repository, tip, path, since=since):
+        commit = git.commits.read(sha)
+        entry = git.entry(sha, path)
+        if any(git.entry(parent, path) == entry for parent in commit.parents):
             continue
-        before = document_at(ledger, next(iter(commit.parents), None), path)
-        after = document_at(ledger, sha, path)
+        before = document_at(git, next(iter(commit.parents), None), path)
+        after = document_at(git, sha, path)
         if len(commit.parents) > 1:
             if (before or {}).get("conflicts") == (after or {}).get("conflicts"):
                 continue
             before = {**(after or {}), "conflicts": (before or {}).get("conflicts")}
-        yield _step(ledger, sha)._replace(before=before, after=after)
+        yield _step(git, sha)._replace(before=before, after=after)
 
 
-def latest(ledger: Ledger, tip: str, limit: int, mentioning: str | None = None) -> Iterator[Step]:
+def latest(git: Database, tip: str, limit: int, mentioning: str | None = None) -> Iterator[Step]:
     """The newest commits that are not merges, without their files. A limit of 0 means all."""
-    arguments = ["rev-list", "--no-merges", f"--max-count={min(limit, 2**30) or -1}"]
-    arguments += ["--date-order", "--fixed-strings", f"--grep={mentioning}"] if mentioning else []
-    return (_step(ledger, sha) for sha in ledger.repository.output(*arguments, tip).split())
+    return (_step(git, sha) for sha in log.latest(git.repository, tip, limit, mentioning))
 
 
-def _step(ledger: Ledger, sha: str) -> Step:
-    commit = ledger.git.commits.read(sha)
+def issues_changed(git: Database, commit: str) -> list[str]:
+    """The keys of the issues in which the commit differs from its first parent."""
+    changes = git.changes(next(iter(git.commits.read(commit).parents), None), commit)
+    return [layout.stem(path) for path, _, _ in changes if layout.kind_of(path) == "issue"]
+
+
+def _step(git: Database, sha: str) -> Step:
+    commit = git.commits.read(sha)
     trailers = {"Actor": commit.author, **trailers_of(commit.message)}
     return Step(sha, commit.time, commit.message.partition("\n")[0], trailers, None, None)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import re
-import sqlite3
-from contextlib import suppress
 
 from bd.errors import InvalidInput, RevisionChanged
+from bd.git import log
 from bd.model.issue import Issue, differences
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import content_hash
-from bd.store.index import UNATTRIBUTED
+from bd.store.index.view import View
 from bd.store.ledger import Ledger
-from bd.store.view import View
 
 
 def revision_of(ledger: Ledger, view: View, issue: Issue) -> str:
@@ -39,26 +37,17 @@ def check_expected(ledger: Ledger, view: View, issue: Issue, expected: str) -> N
 
 
 def _changed_in(ledger: Ledger, view: View, issue_id: str) -> str:
-    commit = view.file_column("changed_in", issue_id)
-    if commit is not None:
+    if commit := view.changed_in(issue_id):
         return commit
-    from bd.git import log
-
-    tip, path = view.index.meta("commit"), view.file_column("path", issue_id) or ""
+    path = view.path_of(issue_id)
     found: dict[str, str | None] = {}
-    if is_bulk := bool(ledger.is_writable and view.index.meta(UNATTRIBUTED)):
-        # One pass over a long history, in place of one for each issue that is ever shown.
-        blobs = dict(view.index.rows("SELECT path, blob FROM files WHERE changed_in IS NULL"))
-        for sha, changed, blob in log.introductions(ledger.repository, tip):
-            if blobs.get(changed) == blob:
-                found[changed] = None if changed in found else sha  # of two, only a walk can tell
-    commit = found[path] = found.get(path) or log.last_change(ledger.repository, tip, path)
-    # It is only a cache, so a busy writer is no fault.
-    with suppress(sqlite3.OperationalError), view.index.transaction():
-        if view.index.meta("commit") == tip:
-            view.index.run_many("UPDATE files SET changed_in = ?2 WHERE path = ?1", found.items())
-            if is_bulk:
-                view.index.set_meta(UNATTRIBUTED, None)
+    # One pass over a long history, in place of one for each issue that is ever shown.
+    blobs = view.unattributed_blobs() if ledger.branch.is_writable else {}
+    for sha, changed, blob in log.introductions(ledger.repository, view.commit) if blobs else ():
+        if blobs.get(changed) == blob:
+            found[changed] = None if changed in found else sha  # of two, only a walk can tell
+    commit = found[path] = found.get(path) or log.last_change(ledger.repository, view.commit, path)
+    view.attribute(found, is_complete=bool(blobs))
     return commit
 
 
@@ -67,9 +56,9 @@ def _changes_since(ledger: Ledger, view: View, issue: Issue, commit: str) -> lis
 
     if ledger.repository.resolve(commit) is None:
         return []
-    tip, path = view.index.meta("commit"), view.file_column("path", issue["id"]) or ""
+    tip, path = view.commit, view.path_of(issue["id"])
     return [
         f"  {one_line(step.trailers['Actor'])} changed "
         f"{listed(list(differences(step.before or {}, step.after or {})))} in {step.commit[:12]}"
-        for step in history.steps(ledger, tip, path, since=commit)
+        for step in history.steps(ledger.git, tip, path, since=commit)
     ][-5:]

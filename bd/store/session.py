@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import cached_property
 
 from bd.errors import Refused
-from bd.git.files import remove_tree
 from bd.git.repository import Repository
 from bd.model import ids, times
 from bd.model.events import Act, Identity
@@ -57,6 +56,11 @@ class Session:
     def act(self, operation: str | None = None, *, force: bool = False) -> Act:
         return Act(self.who, self.now(), operation or ids.random_token(), force)
 
+    def check_writable(self) -> None:
+        """Every write calls this: to the ledger, to git's config and to the user's files."""
+        if self.readonly:
+            raise Refused("bd was told to be read-only", "Leave out --readonly.", code="read_only")
+
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
@@ -95,5 +99,7 @@ class Session:
             try:
                 os.rename(draft, folder)
             except OSError:
-                remove_tree(draft)
+                import shutil
+
+                shutil.rmtree(draft, ignore_errors=True)
         return max(os.listdir(folder))

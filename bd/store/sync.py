@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from bd.errors import InvalidInput, RemoteError
+from bd.errors import RemoteError
 from bd.formats import layout
+from bd.git import bundles, log
 from bd.git.network import Declined, Unconfirmed
-from bd.git.process import words_of
 from bd.model.text import counted
-from bd.store import opening, upkeep
-from bd.store.exchange import Exchange
-from bd.store.integrator import Integrator
+from bd.store.history import check_is_ledger
 from bd.store.ledger import Ledger
-from bd.store.retry import Retry
+from bd.store.merge import Merger
+from bd.store.remote.exchange import Exchange
+from bd.store.remote.retry import Retry
 
 
 @dataclass
@@ -32,11 +31,11 @@ class Traffic:
 
 def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
     """Fetch, merge and push until both sides agree."""
-    exchange = Exchange(ledger)
-    retry = Retry(ledger, exchange)
+    exchange = ledger.exchange()
+    retry = Retry(ledger.branch, exchange)
     try:
         published = _fetch(ledger, exchange, traffic)
-        while push and (tip := ledger.tip()) and tip != published:
+        while push and (tip := ledger.branch.tip()) and tip != published:
             try:
                 exchange.push(published, tip)
             except (Declined, Unconfirmed) as fault:
@@ -48,60 +47,50 @@ def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
             else:
                 base, published = published, tip
                 exchange.record(tip, even_backwards=base is None)
-            traffic.pushed += ledger.repository.count_changes(base, tip)
+            traffic.pushed += log.count_changes(ledger.repository, base, tip)
             traffic.outgoing.update(_paths(ledger, base, tip))
             # What a sibling has written since is its own to publish.
             break
     except RemoteError as fault:
-        unpushed = ledger.unpushed_count()
+        unpushed = ledger.branch.unpushed_count()
         fault.message += f"\n{counted(unpushed, 'change')} not pushed, and safe in this clone."
         raise
     finally:
         retry.end_turn()
-        _note_arrivals(ledger, exchange.integrator, traffic)
-    with open(ledger.last_sync_path, "w") as file:
+        _count_merges(ledger, exchange.merger, traffic)
+    with open(ledger.branch.last_sync_path, "w") as file:
         file.write(str(ledger.session.now()))
 
 
 def write_bundle(ledger: Ledger, path: str) -> int:
     """Write the unpushed changes to a git bundle. Returns how many; with none, no file."""
-    count, seen = ledger.unpushed_count(), ledger.seen()
+    count, seen = ledger.branch.unpushed_count(), ledger.branch.seen()
     if count:
-        span = f"{seen}..{ledger.ref}" if seen else ledger.ref
-        ledger.repository.output("bundle", "create", "-q", os.path.abspath(path), span)
+        bundles.write(ledger.repository, path, ledger.branch.ref, seen)
     return count
 
 
 def merge_bundle(ledger: Ledger, path: str, traffic: Traffic) -> None:
     """Merge a bundle's ledger. It was never published, so in a clash the local side stands."""
-    done = ledger.repository.run(
-        "-c", "core.fsync=objects,pack-metadata", "bundle", "unbundle", os.path.abspath(path)
-    )
-    heads = done.stdout.decode("utf-8", "replace").splitlines()
-    if done.returncode or len(heads) != 1:
-        raise InvalidInput(
-            f"Cannot use the bundle {path}: {words_of(done.stderr) or 'it holds several branches'}",
-            "Use a file from `bd sync --to-bundle`, in a clone that has synced.",
-        )
-    tip = heads[0].split()[0]
-    opening.check_is_ledger(ledger, tip, f"The bundle {path}")
-    integrator = Integrator(ledger)
-    integrator.integrate(tip, "a bundle", is_published=False)
-    _note_arrivals(ledger, integrator, traffic)
+    tip = bundles.read(ledger.repository, path)
+    check_is_ledger(ledger.git, tip, f"The bundle {path}")
+    merger = Merger(ledger.branch)
+    merger.take_in(tip, "a bundle", is_published=False)
+    _count_merges(ledger, merger, traffic)
 
 
-def note_arrival(ledger: Ledger, old: str | None, new: str, traffic: Traffic) -> None:
-    traffic.pulled += ledger.repository.count_changes(old, new)
+def count_pulled(ledger: Ledger, old: str | None, new: str, traffic: Traffic) -> None:
+    traffic.pulled += log.count_changes(ledger.repository, old, new)
     traffic.incoming.update(_paths(ledger, old, new))
 
 
 def _fetch(ledger: Ledger, exchange: Exchange, traffic: Traffic) -> str | None:
-    was_shared = ledger.seen() is not None
+    was_shared = ledger.branch.seen() is not None
     published = exchange.fetch()
     if published is None and was_shared:
         traffic.remote_was = "deleted"
         ledger.session.warn_once(
-            f"The branch {ledger.branch} was deleted from {exchange.name}. "
+            f"The branch {ledger.branch.name} was deleted from {exchange.name}. "
             "Nothing is lost here, and it is pushed again."
         )
     elif exchange.was_rewound:
@@ -109,12 +98,11 @@ def _fetch(ledger: Ledger, exchange: Exchange, traffic: Traffic) -> str | None:
     return published
 
 
-def _note_arrivals(ledger: Ledger, integrator: Integrator, traffic: Traffic) -> None:
-    for old, new in integrator.steps:
-        note_arrival(ledger, old, new, traffic)
-    traffic.renamed |= integrator.renamed
-    if integrator.steps:
-        upkeep.after_write(ledger)
+def _count_merges(ledger: Ledger, merger: Merger, traffic: Traffic) -> None:
+    for old, new in merger.steps:
+        count_pulled(ledger, old, new, traffic)
+    traffic.renamed |= merger.renamed
+    ledger.follow_branch()
 
 
 def _paths(ledger: Ledger, old: str | None, new: str) -> Iterable[str]:

@@ -4,18 +4,31 @@ from __future__ import annotations
 
 import copy
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
-from bd.model import claims, config, ids, lifecycle, times
+from bd.formats.trailers import commit_message
+from bd.model import claims, config, edges, graph, ids, lifecycle, times
 from bd.model.events import Act
-from bd.model.issue import Issue, differences, normalize
+from bd.model.issue import (
+    BLOCKING_EDGES,
+    PARENT,
+    Issue,
+    differences,
+    edge_key,
+    is_live,
+    normalize,
+    targets,
+)
 from bd.model.text import listed, one_line
 from bd.model.values import Record
-from bd.store import graph_rules
-from bd.store.claim_notes import ClaimNotes
-from bd.store.view import View
+from bd.store.index.view import View
+from bd.store.remote.pending_claims import PendingClaims
+
+_ORDERING_EDGES = (*BLOCKING_EDGES, PARENT)
+_LONGEST_PATH_SHOWN = 12
 
 
 class Need(IntEnum):
@@ -34,11 +47,12 @@ class Edit(NamedTuple):
 class Transaction:
     """Reads one snapshot and edits in memory. It may be thrown away and run again."""
 
-    def __init__(self, view: View, act: Act, notes: ClaimNotes) -> None:
+    def __init__(self, view: View, act: Act, pending: PendingClaims) -> None:
         self.view = view
         self.act = act
-        self.notes = notes
+        self.pending = pending
         self.edits: dict[str, Edit] = {}
+        self.blobs: dict[str, Record] = {}  # the edited documents, once they are committed
         self.need = Need.LOCAL
         self.subject = "update"
         self.trailers: dict[str, str] = {}
@@ -87,7 +101,7 @@ class Transaction:
         if issue is None:
             stored = self.view.issue(reference)
             issue = self.find(stored["id"]) or stored
-        self.notes.tell_losses([issue], self.act.who)
+        self.pending.tell_losses([issue], self.act.who)
         if issue["status"] == "deleted" and not even_deleted:
             raise NotFound(
                 f"{issue['id']} is deleted",
@@ -117,7 +131,7 @@ class Transaction:
         if before is not None and not differences(before, after):
             return before
         self._check_words(before or {}, after)
-        graph_rules.resolve_new_edges(self, before, after)
+        resolve_new_edges(self, before, after)
         lifecycle.settle(before, after, self.act, self.config)
         path = layout.issue_path(after["id"])
         stored = self.edits[path].before if path in self.edits else before
@@ -147,7 +161,7 @@ class Transaction:
     def finish(self) -> None:
         """Apply the rules that span issues, now that every edit is known."""
         paths, self._checked = [path for path in self.edits if path in self._checked], set()
-        graph_rules.check(self, [self.edits[path] for path in paths])
+        check(self, [self.edits[path] for path in paths])
 
     def gained_claims(self) -> list[Issue]:
         return [
@@ -158,12 +172,8 @@ class Transaction:
 
     def adoptable(self) -> list[Issue]:
         """Issues that this worker claimed in a command that never got to say so."""
-        operations = self.notes.abandoned(self.act.who)
-        sql = "SELECT key FROM issues WHERE claim = ?"
-        keys = [
-            key for operation in operations for key in self.view.index.column(sql, (operation,))
-        ]
-        issues = self.view.issues(sorted(keys))
+        operations = self.pending.abandoned(self.act.who)
+        issues = self.view.claimed_in(operations)
         self.claims_in_force = {issue["claim"]["id"] for issue in issues}
         return [issue for issue in issues if claims.lease_end(issue["claim"]) > self.act.now]
 
@@ -171,7 +181,7 @@ class Transaction:
         operation = issue["claim"]["id"]
         if operation not in self.adopted:
             self.adopted.add(operation)
-            won = self.view.index.column("SELECT id FROM issues WHERE claim = ?", (operation,))
+            won = [each["id"] for each in self.view.claimed_in([operation])]
             self.warn(f"An earlier command of yours had already won {listed(won, 20)}")
 
     def message(self) -> str:
@@ -194,14 +204,112 @@ class Transaction:
                 raise InvalidDocument(fault.message, fault.hint, field=field)
 
 
-def commit_message(subject: str, trailers: dict[str, str]) -> str:
-    # One line each, so that no title or name can forge a trailer.
-    lines = (f"{name}: {one_line(value)}" for name, value in trailers.items())
-    return "\n".join([one_line(subject), "", "[skip ci]", "", *lines, ""])
-
-
 def _need_of(before: Issue, after: Issue) -> Need:
     for field in ("claim", "approval"):
         if field in after and after[field] != before.get(field):
             return Need.CONFIRM
     return Need.ANNOUNCE if "claim" in before and "claim" not in after else Need.LOCAL
+
+
+def resolve_new_edges(tx: Transaction, before: Issue | None, after: Issue) -> None:
+    """Check that each new edge leads to an issue, and spell out that issue's id."""
+    for edge in _new_edges(before, after):
+        target = edge["depends_on_id"]
+        if not target.startswith(edges.EXTERNAL) and target.lower() != after["id"].lower():
+            edge["depends_on_id"] = tx.issue(target)["id"]
+        if edge["depends_on_id"].lower() == after["id"].lower():
+            raise Refused(f"{after['id']} cannot depend on itself", "Name another.", code="cycle")
+
+
+def check(tx: Transaction, edits: list[Edit]) -> None:
+    pairs = [(before, after) for before, after in edits if after]
+    _check_cycles(tx, pairs)
+    for before, after in pairs:
+        if after["status"] == "closed" and before and before["status"] != "closed":
+            _check_close(tx, after)
+        if claims.gained(before, after) and not tx.act.force:
+            _check_unblocked(tx, after)
+
+
+def _new_edges(before: Issue | None, after: Issue) -> list[dict[str, str]]:
+    old = set(map(edge_key, (before or {}).get("dependencies", ())))
+    return [edge for edge in after.get("dependencies", ()) if edge_key(edge) not in old]
+
+
+def _check_cycles(tx: Transaction, pairs: list[tuple[Issue | None, Issue]]) -> None:
+    new = [
+        (after["id"].lower(), *edge_key(edge))
+        for before, after in pairs
+        # A deleted issue's edges count again when it comes back.
+        for edge in _new_edges(before if before and before["status"] != "deleted" else None, after)
+        if after["status"] != "deleted" and edge_key(edge)[1] in _ORDERING_EDGES
+    ]
+    edited = {after["id"].lower(): after for _, after in pairs}
+
+    @cache
+    def links(key: str) -> list[tuple[str, str]]:
+        if key in edited:
+            return [edge_key(edge) for edge in edited[key].get("dependencies", ())]
+        return [] if tx.view.status_of(key) == "deleted" else tx.view.outgoing(key)
+
+    def onward(key: str) -> list[str]:
+        return [target for target, kind in links(key) if kind in _ORDERING_EDGES]
+
+    def name(key: str) -> str:
+        return edited[key]["id"] if key in edited else tx.view.id_of(key)
+
+    knots = graph.strong_components([source for source, _, _ in new], onward)
+    knot_of = {key: number for number, knot in enumerate(knots) for key in knot}
+    for source, target, kind in reversed(new):
+        if knot_of[source] == knot_of[target]:
+            path = [
+                name(key) for key in [source, *(graph.shortest_path(target, source, onward) or ())]
+            ]
+            raise CycleError(path, kind)
+
+
+class CycleError(Refused):
+    """`path` begins with the two ends of the edge that would close the cycle."""
+
+    code = "cycle"
+
+    def __init__(self, path: list[str], kind: str) -> None:
+        self.path, self.kind = path, kind
+        shown = path if len(path) <= _LONGEST_PATH_SHOWN else [*path[:6], "…", *path[-5:]]
+        super().__init__(
+            f"If {edges.in_words(path[0], path[1], kind)}, there is a cycle: {' → '.join(shown)}",
+            "Leave this edge out, or remove another of the cycle with `bd dep remove A B`.",
+        )
+
+
+def _check_close(tx: Transaction, issue: Issue) -> None:
+    key = issue["id"].lower()
+    node = tx.view.node(key)
+    direct = {target.lower() for target in targets(issue, *BLOCKING_EDGES)}
+    dropped = {target for target, kind in tx.view.outgoing(key) if kind in BLOCKING_EDGES} - direct
+    blockers = _unclosed(tx, sorted((direct | set(node.blockers if node else ())) - dropped))
+    if blockers:
+        obstacle = f"it waits for {listed(blockers)}"
+        lifecycle.refuse_unless_forced(issue, tx.act, obstacle, "Close what it waits for")
+    if issue["issue_type"] == "epic" and (children := _unclosed(tx, tx.view.children(key))):
+        obstacle = f"it has unclosed children: {listed(children)}"
+        lifecycle.refuse_unless_forced(issue, tx.act, obstacle, "Close them first")
+    tx.put(layout.issue_path(key), issue)
+
+
+def _unclosed(tx: Transaction, keys: list[str]) -> list[str]:
+    found = ((key, tx.find(key)) for key in keys)
+    return [
+        issue["id"] if issue else key
+        for key, issue in found
+        if (is_live(issue) if issue else tx.view.exists(key))  # an unreadable issue blocks
+    ]
+
+
+def _check_unblocked(tx: Transaction, issue: Issue) -> None:
+    if blockers := tx.view.blocked_by(issue["id"]):
+        raise Refused(
+            f"Cannot claim {issue['id']}: it is blocked by {listed(blockers)}",
+            f"Run `bd deps {issue['id']}` to see why, or `bd next` to take other work.",
+            code="blocked",
+        )

@@ -16,14 +16,15 @@ from bd.errors import BdError, Contention, OutcomeUnknown, RemoteError
 from bd.formats import layout
 from bd.model import ids
 from bd.model.text import listed
-from bd.store import branch, upkeep
-from bd.store.claim_notes import LostInMerge
+from bd.store.commit import build_commit
 from bd.store.ledger import Ledger
+from bd.store.remote.pending_claims import LostInMerge
 from bd.store.transaction import Need, Transaction
 
 if TYPE_CHECKING:
-    from bd.store.exchange import Exchange
-    from bd.store.retry import Retry
+    from bd.store.remote.exchange import Exchange
+    from bd.store.remote.retry import Retry
+
 
 T = TypeVar("T")
 
@@ -53,21 +54,21 @@ def write(
 ) -> Written[T]:
     """Run `operation` and commit what it did. It may run several times, so it must only decide."""
     named = list(named)
-    ledger.read(lambda view: None, named)
-    ledger.check_writable()
+    ledger.refresh(named)
+    ledger.branch.check_writable()
     writer = _Writer(ledger, operation, force, names_issues=bool(named))
     try:
         written = writer.run()
-        upkeep.after_write(ledger)
+        ledger.follow_branch()
         writer.discharge_intents(written)
     except BdError:
         if not writer.may_be_made:
-            ledger.notes.discharge(writer.operation_id)
+            ledger.pending.discharge(writer.operation_id)
         if writer.is_fresh:
-            upkeep.after_write(ledger)
+            ledger.follow_branch()
         raise
     finally:
-        ledger.notes.let_go()
+        ledger.pending.let_go()
         ledger.git.objects.forget_unsaved()
     for message in written.tx.warnings:
         ledger.session.observer.warn(message)
@@ -108,7 +109,7 @@ class _Writer(Generic[T]):
 
     def _run_until_made(self) -> Written[T]:
         while True:
-            with self._ledger.lock:
+            with self._ledger.branch.lock:
                 attempt = self._decide()
                 if attempt and not self._wants_remote():
                     if self._commit_locally(attempt):
@@ -122,11 +123,11 @@ class _Writer(Generic[T]):
                     return written
 
     def discharge_intents(self, written: Written[T]) -> None:
-        notes = self._ledger.notes
+        notes = self._ledger.pending
         notes.discharge(self.operation_id)
         for operation in written.tx.adopted:
             notes.discharge(operation)
-        if written.tx.edits and (written.is_confirmed or not self._ledger.remote_name):
+        if written.tx.edits and (written.is_confirmed or not self._ledger.branch.remote_name):
             # The branch has moved, so an old push that has not landed never will.
             for operation in notes.held_abandoned() - written.tx.claims_in_force:
                 notes.discharge(operation)
@@ -136,7 +137,7 @@ class _Writer(Generic[T]):
         ledger = self._ledger
         ledger.git.objects.forget_unsaved()
         try:
-            tip, tx, value = ledger.mending_index(self._run_operation)
+            tip, tx, value = ledger.index.mending(self._run_operation)
         except BdError as refusal:
             may_be_stale = self._need is Need.CONFIRM or isinstance(refusal, Contention)
             is_final = self.is_fresh or isinstance(refusal, LostInMerge)
@@ -146,16 +147,17 @@ class _Writer(Generic[T]):
             return None
         self._refusal = None
         if tx.gained_claims():
-            ledger.notes.intend(self.operation_id, tx.act.who)
-        commit = branch.build_commit(ledger, tx, tip) if tx.edits else tip
-        base = ledger.seen() if self._need is not Need.LOCAL else None
+            ledger.pending.intend(self.operation_id, tx.act.who)
+        commit = build_commit(ledger.branch, tx, tip) if tx.edits else tip
+        ledger.index.parsed.update(tx.blobs)
+        base = ledger.branch.seen() if self._need is not Need.LOCAL else None
         return _Attempt(tip, base, Written(value, tx, commit))
 
     def _run_operation(self) -> tuple[str, Transaction, T]:
         ledger = self._ledger
-        tip = upkeep.catch_up_index(ledger)
+        tip = ledger.index.catch_up()
         act = ledger.session.act(self.operation_id, force=self._force)
-        tx = Transaction(ledger.view(), act, ledger.notes)
+        tx = Transaction(ledger.index.view(), act, ledger.pending)
         try:
             value = self._operation(tx)
             tx.finish()
@@ -164,27 +166,31 @@ class _Writer(Generic[T]):
         return tip, tx, value
 
     def _has_remote(self) -> bool:
-        return self._uses_remote and self._ledger.remote_name is not None
+        return self._uses_remote and self._ledger.branch.remote_name is not None
 
     def _wants_remote(self) -> bool:
         if self._need is Need.LOCAL or not self._has_remote():
             return False
         # A ledger that was never shared from here may have been shared from another clone.
-        return self._ledger.seen() is not None or (self._need is Need.CONFIRM and not self.is_fresh)
+        return self._ledger.branch.seen() is not None or (
+            self._need is Need.CONFIRM and not self.is_fresh
+        )
 
     def _commit_locally(self, attempt: _Attempt) -> bool:
         ledger, tx = self._ledger, attempt.written.tx
         if not tx.edits:
             return True
-        if self._need is not Need.LOCAL and ledger.remote_name:
+        if self._need is not Need.LOCAL and ledger.branch.remote_name:
             for issue in tx.gained_claims():
-                ledger.notes.mark_unpublished(issue, tx.act.who, provisional=ledger.session.offline)
+                ledger.pending.mark_unpublished(
+                    issue, tx.act.who, provisional=ledger.session.offline
+                )
             if self._excuse:
                 tx.warn(self._excuse)
             elif ledger.session.offline and self._need is Need.CONFIRM and not tx.gained_claims():
                 tx.warn("Offline, so the remote has not confirmed this. Run `bd sync` soon.")
         move = (attempt.parent, attempt.written.commit)
-        self._is_made = branch.move_refs(ledger, {ledger.ref: move}, tx.subject)
+        self._is_made = ledger.branch.move({ledger.branch.ref: move}, tx.subject)
         return self._is_made
 
     def _consult_remote(self, attempt: _Attempt | None) -> Written[T] | None:
@@ -220,7 +226,7 @@ class _Writer(Generic[T]):
                 retry.take_turn()
             landed = self._fetch()
             if landed is None:
-                retry.judge(fault, has_moved=self._ledger.seen() != base)
+                retry.judge(fault, has_moved=self._ledger.branch.seen() != base)
             return landed
         return self._confirmed(written)
 
@@ -228,10 +234,10 @@ class _Writer(Generic[T]):
         """Take in the remote. Returns an earlier attempt if it turns out to have landed."""
         ledger = self._ledger
         ledger.git.objects.forget_unsaved()
-        was_shared = ledger.seen() is not None
+        was_shared = ledger.branch.seen() is not None
         tip = self._exchange.fetch()
         self.is_fresh = True
-        for path in self._exchange.integrator.clashed:
+        for path in self._exchange.merger.clashed:
             ledger.session.warn_once(
                 f"An earlier change of yours to {layout.stem(path)} lost to one published first. "
                 "It is kept: see `bd conflicts`."
@@ -239,7 +245,7 @@ class _Writer(Generic[T]):
         if tip is None:
             if was_shared:
                 raise RemoteError(
-                    f"The branch {ledger.branch} is gone from {self._exchange.name}",
+                    f"The branch {ledger.branch.name} is gone from {self._exchange.name}",
                     "Run `bd sync` to publish it again from this clone.",
                     code="remote_branch_deleted",
                 )
@@ -248,7 +254,7 @@ class _Writer(Generic[T]):
             if ledger.git.commits.is_ancestor(written.commit, tip):
                 return self._confirmed(written)
         self._in_doubt = [attempt for attempt in self._in_doubt if attempt.base == tip]
-        if self._names_issues and (renamed := self._exchange.integrator.renamed):
+        if self._names_issues and (renamed := self._exchange.merger.renamed):
             raise Contention(
                 f"Nothing was changed, because {listed(list(renamed))} now means another issue",
                 f"Run the command again. Yours is now {listed(list(renamed.values()))}",
@@ -269,7 +275,7 @@ class _Writer(Generic[T]):
 
     def _carry_on_without_remote(self, fault: RemoteError) -> Written[T] | None:
         ledger = self._ledger
-        is_shared = ledger.seen() or ledger.tracked()
+        is_shared = ledger.branch.seen() or ledger.branch.tracked()
         if self._need is Need.CONFIRM and is_shared:
             if self._in_doubt:
                 raise OutcomeUnknown(
@@ -288,20 +294,16 @@ class _Writer(Generic[T]):
             return None
         # Keep the very commit that was sent, so that it merges with itself if it did land.
         written: Written[T] = self._in_doubt[-1].written
-        self._exchange.integrator.integrate(
-            written.commit, "an unconfirmed push", is_published=False
-        )
+        self._exchange.merger.take_in(written.commit, "an unconfirmed push", is_published=False)
         written.tx.warn(self._excuse)
         return written
 
     @cached_property
     def _exchange(self) -> Exchange:
-        from bd.store.exchange import Exchange
-
-        return Exchange(self._ledger)
+        return self._ledger.exchange()
 
     @cached_property
     def _retry(self) -> Retry:
-        from bd.store.retry import Retry
+        from bd.store.remote.retry import Retry
 
-        return Retry(self._ledger, self._exchange)
+        return Retry(self._ledger.branch, self._exchange)

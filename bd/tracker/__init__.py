@@ -1,1 +1,1 @@
-"""The public Python API. Each part has its own module and works alone; `whole` joins them."""
+"""The public Python API. Each part has its own module; `api` joins them into the Tracker."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,18 +10,22 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bd.errors import InvalidDocument, InvalidInput, StorageError, UsageError
+from bd.formats.layout import issue_path
 from bd.git.repository import Repository
 from bd.model.events import Identity
 from bd.model.issue import Issue
 from bd.model.values import Record, content_hash
+from bd.store.index.database import IndexFault
+from bd.store.index.view import View
 from bd.store.ledger import Ledger
+from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
 from bd.store.session import Observer, Session
-from bd.store.view import View
 from bd.tracker import shapes
 
 if TYPE_CHECKING:
     from bd.store.transaction import Transaction
     from bd.store.writer import Written
+
 
 T = TypeVar("T")
 Self = TypeVar("Self", bound="TrackerBase")
@@ -83,8 +86,8 @@ class TrackerBase:
         Other threads wait for the block to end. Other processes do not, so the ledger may change.
         """
         with self._using_ledger() as ledger:
-            ledger.read(lambda view: None)
-            with ledger.trusting_checkout():
+            ledger.refresh()
+            with ledger.checkout.trusted():
                 yield
 
     @property
@@ -96,6 +99,10 @@ class TrackerBase:
         """The tracker's clock, in microseconds since the epoch."""
         return self._session.now()
 
+    def check_writable(self) -> None:
+        """Raise Refused if the tracker is read-only. For changes made beside it, such as hooks."""
+        self._session.check_writable()
+
     @contextmanager
     def _using_ledger(self) -> Iterator[Ledger]:
         """One call at a time, and every failure as a BdError."""
@@ -106,7 +113,7 @@ class TrackerBase:
             if fault.message.startswith(f"{fault.field}: "):
                 raise InvalidInput(f"Invalid {fault.message}", fault.hint) from None
             raise
-        except (OSError, sqlite3.Error) as fault:
+        except (OSError, IndexFault) as fault:
             raise StorageError(
                 f"bd could not use its files: {fault}",
                 "Check the free space and permissions of the repository, then try again.",
@@ -130,11 +137,10 @@ class TrackerBase:
 
     def _rehearse(self, operation: Callable[[Transaction], T]) -> T:
         """Run a write with all its checks against the local ledger, and keep nothing."""
-        from bd.store.claim_notes import NO_NOTES
         from bd.store.transaction import Transaction
 
         def rehearse(view: View) -> T:
-            tx = Transaction(view, self._session.act(), NO_NOTES)
+            tx = Transaction(view, self._session.act(), NO_PENDING_CLAIMS)
             value = operation(tx)
             tx.finish()
             return value
@@ -182,7 +188,6 @@ class TrackerBase:
 
     def _receipts(self, written: Written[Any], issues: Iterable[Issue]) -> list[Record]:
         """The issues as the write left them, each with its revision and hashes."""
-        from bd.formats.layout import issue_path
         from bd.store.revisions import revision_of
 
         receipts = []
@@ -194,7 +199,7 @@ class TrackerBase:
                 revision = f"{written.commit}:{digest}" if edit else None
                 receipt = {
                     **shapes.issue(ledger, after),
-                    "revision": revision or revision_of(ledger, ledger.view(), after),
+                    "revision": revision or revision_of(ledger, ledger.index.view(), after),
                     **({"before_sha256": content_hash(before)} if before else {}),
                     "after_sha256": digest,
                 }

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from bd.errors import InvalidInput, NotFound, Refused, UsageError
+from bd.formats import layout
+from bd.model.edges import set_parent
 from bd.model.events import added
 from bd.model.issue import APPEND_ONLY_FIELDS, FIELDS, PARENT, Issue, normalize, targets
 from bd.model.lifecycle import UNIT
 from bd.model.text import listed, quoted
 from bd.model.values import Record, as_mapping, as_text
-from bd.store.view import View
+from bd.store.index.view import View
+from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.store.transaction import Transaction
 
 CONFIG, MEMORY = "config", "memory:"
 
@@ -91,7 +89,6 @@ def _is_issue(name: str) -> bool:
 
 def _place(tx: Transaction, reference: str) -> tuple[str, str]:
     """The whole name of what `reference` means, and its path."""
-    from bd.formats import layout
 
     if _is_issue(reference):
         name = tx.issue(reference, even_deleted=True)["id"]
@@ -134,7 +131,6 @@ def _current(issue: Issue, field: str) -> object:
 
 
 def _apply(tx: Transaction, issue: Issue, entry: Record) -> None:
-    from bd.model.edges import set_parent
 
     field, value = entry["field"], entry.get("value")
     if field == "status":

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound, Refused
-from bd.model import plans, times
+from bd.model import plans, tickets, times
 from bd.model.events import add_event
 from bd.model.issue import PARENT, Issue, targets
 from bd.model.text import quoted
 from bd.model.values import Record
+from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-from bd.tracker.owning import claim_issue
-
-if TYPE_CHECKING:
-    from bd.store.transaction import Transaction
+from bd.tracker.claims import claim_issue
+from bd.tracker.landing import Landing, Request, check_holder
 
 
 class Delivery(TrackerBase):
@@ -23,7 +21,6 @@ class Delivery(TrackerBase):
 
     def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Record:
         """Record that work is handed out, and add its `ticket` and `prompt`. The status stays."""
-        from bd.model import tickets
 
         launch: Record = {}
 
@@ -39,7 +36,6 @@ class Delivery(TrackerBase):
 
     def report_launch(self, reference: str, ticket: str, *, failure: str | None = None) -> Record:
         """Record that the worker launched for a ticket has ended, or its `failure`."""
-        from bd.model import tickets
 
         def change(tx: Transaction, issue: Issue) -> None:
             kind = "launch_ended" if failure is None else "launch_failed"
@@ -57,7 +53,6 @@ class Delivery(TrackerBase):
         force: bool = False,
     ) -> Record:
         """Claim an issue, with the ticket that it was dispatched under if there is one."""
-        from bd.model import tickets
 
         length = None if lease is None else times.parse_duration(lease)
 
@@ -78,7 +73,6 @@ class Delivery(TrackerBase):
         tradeoffs: str | None = None,
     ) -> Record:
         """Put the holder's plan up for approval. A changed plan needs a new approval."""
-        from bd.model import plans
 
         plan = plans.draft(text, scope, verdicts, tradeoffs)
         return self._as_holder("plan", reference, lambda tx, it: plans.submit(it, tx.act, plan))
@@ -92,7 +86,6 @@ class Delivery(TrackerBase):
         plan_hash: str | None = None,
     ) -> Record:
         """Approve someone else's plan. Raises RevisionChanged if it is no longer `plan_hash`."""
-        from bd.model import plans
 
         def decide(tx: Transaction, issue: Issue) -> None:
             plans.approve(issue, tx.act, tx.config, note, self_approve=self_approve)
@@ -104,7 +97,6 @@ class Delivery(TrackerBase):
 
         Landed work becomes open again, assigned to its author, with the reason as the handoff.
         """
-        from bd.model import plans
 
         return self._decide(
             "reject", reference, plan_hash, lambda tx, issue: plans.reject(issue, tx.act, reason)
@@ -144,7 +136,6 @@ class Delivery(TrackerBase):
 
         `sync` closes the issue once the work is on the default branch.
         """
-        from bd.tracker.landing import Landing, Request
 
         head, request = self._head(), Request(verdict, note, allow_empty)
         return self._change(
@@ -156,7 +147,6 @@ class Delivery(TrackerBase):
     def _as_holder(
         self, verb: str, reference: str, step: Callable[[Transaction, Issue], object]
     ) -> Record:
-        from bd.tracker.landing import check_holder
 
         def change(tx: Transaction, issue: Issue) -> None:
             check_holder(tx, issue, verb)
@@ -171,7 +161,6 @@ class Delivery(TrackerBase):
         plan_hash: str | None,
         decide: Callable[[Transaction, Issue], None],
     ) -> Record:
-        from bd.model import plans
 
         # A verdict is on the plan that this clone showed, never on one that a fetch slips in.
         expected = self._shown_plan(reference) if plan_hash is None else plan_hash

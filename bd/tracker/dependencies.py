@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound
+from bd.model.edges import add_edge, remove_edges
 from bd.model.issue import (
     BLOCKING_EDGES,
     BLOCKS,
@@ -17,13 +17,13 @@ from bd.model.issue import (
 )
 from bd.model.text import quoted
 from bd.model.values import Record
-from bd.store.view import View
+from bd.store.index.view import View
+from bd.store.transaction import Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
+from bd.tracker.create import target_id
+from bd.tracker.readiness import explain
 from bd.tracker.results import receipt_of
-
-if TYPE_CHECKING:
-    from bd.store.transaction import Transaction
 
 
 class Dependencies(TrackerBase):
@@ -51,8 +51,6 @@ class Dependencies(TrackerBase):
         expected_revision: str | None = None,
     ) -> list[Record]:
         """Like `add_dependency`, with an edge to each of several issues, in one commit."""
-        from bd.model.edges import add_edge
-        from bd.tracker.drafting import target_id
 
         kind = edge_kind(edge_type.strip())
         given = [depends_on] if isinstance(depends_on, str) else depends_on
@@ -71,7 +69,6 @@ class Dependencies(TrackerBase):
         self, reference: str, depends_on: str, *, expected_revision: str | None = None
     ) -> Record:
         """Remove the edges from the first issue to the second."""
-        from bd.model.edges import remove_edges
 
         edge: Record = {}
 
@@ -150,7 +147,7 @@ class Dependencies(TrackerBase):
                 is_cut = bool(links) and depth >= max_depth
                 place = {"depth": depth, "parent_id": parent_id, "truncated": is_cut}
                 rows.append(shapes.issue(self._ledger, issue) | place | {"repeated": is_repeat})
-                rows[-1]["is_blocked"] = view.is_blocked(issue["id"])
+                rows[-1]["is_blocked"] = view.situation(issue["id"]).is_blocked
                 if kind:
                     rows[-1]["dependency_type"] = kind
                 if not is_cut:
@@ -176,7 +173,6 @@ class Dependencies(TrackerBase):
 
     def deps(self, reference: str) -> Record:
         """Whether an issue is ready and, in `reasons` and `root_causes`, why not."""
-        from bd.tracker.explaining import explain
 
         def answer(view: View) -> Record:
             issue = view.issue(reference)

@@ -12,8 +12,8 @@ from bd.model.events import add_event, events_of
 from bd.model.issue import Issue
 from bd.model.text import counted, listed, one_line, quoted
 from bd.model.values import Record
+from bd.store.code.link_cache import code_of
 from bd.store.ledger import Ledger
-from bd.store.link_cache import code_of
 from bd.store.transaction import Need, Transaction
 
 
@@ -61,8 +61,8 @@ class Landing:
         self._issue = issue
         self._head = head
         self._code = code_of(ledger)
-        self._has_remote = ledger.remote_name is not None
-        default = self._code.default_branch(ledger.remote_name)
+        self._has_remote = ledger.branch.remote_name is not None
+        default = self._code.default_branch(ledger.branch.remote_name)
         self._default = default[1] if default else None
         self._start = issue.get("claim") or _own_landing(tx, issue)
         base = str(plans.rework_base(issue) or (self._start or {}).get("base_commit"))

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from bd.errors import InvalidInput, NotFound
+from bd.formats.layout import memory_path
+from bd.model.memory import slug
 from bd.model.text import quoted
 from bd.model.values import Record, as_key, content_hash
+from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.store.transaction import Transaction
 
 
 class Memories(TrackerBase):
     def remember(self, text: str, *, key: str | None = None) -> Record:
         """Keep a note under `key`, or under its first words: `{key, value, action}`."""
-        from bd.formats.layout import memory_path
-        from bd.model.memory import slug
 
         if not text.strip():
             raise InvalidInput("A memory cannot be empty", "Give its text.")
@@ -55,7 +51,6 @@ class Memories(TrackerBase):
 
     def forget(self, key: str) -> Record:
         """Remove a note."""
-        from bd.formats.layout import memory_path
 
         path = memory_path(as_key(key))
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bd.errors import InvalidInput, NotFound
+from bd.formats.layout import CONFIG
 from bd.git.repository import is_ref_name
 from bd.model import config, ids
+from bd.model.filters import EVERYTHING
 from bd.model.text import quoted
 from bd.model.values import Record, as_key
-from bd.store.ledger import DEFAULT_BRANCH, DEFAULT_REMOTE, DEFAULT_TIMEOUT, read_timeout
-from bd.store.view import View
+from bd.store.branch import DEFAULT_BRANCH, DEFAULT_REMOTE, DEFAULT_TIMEOUT, read_timeout
+from bd.store.index.selection import Selection
+from bd.store.index.view import View
+from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.store.transaction import Transaction
+from bd.tracker.transfer import find_export, usual_prefix
 
 # These belong to one clone, so they live in its git config.
 CLONE_SETTINGS = {
@@ -33,17 +35,13 @@ class Settings(TrackerBase):
 
         The prefix defaults to that of beads' issues here, or else to the folder's name.
         """
-        from bd.store import opening
-        from bd.tracker.beads_files import usual_prefix
 
         with self._using_ledger() as ledger:
             folder = ledger.repository.main_work_tree or ledger.repository.common_dir
             export = self.beads_export()
             chosen = export and usual_prefix(export)
             chosen = chosen or ids.prefix_from_name(os.path.basename(folder))
-            created = opening.initialize(
-                ledger, chosen if prefix is None else ids.check_prefix(prefix)
-            )
+            created = ledger.start(chosen if prefix is None else ids.check_prefix(prefix))
         place = self.where()
         if prefix is not None and place["prefix"] != ids.check_prefix(prefix):
             self._warn(
@@ -54,7 +52,6 @@ class Settings(TrackerBase):
 
     def beads_export(self) -> str | None:
         """The path of the issues.jsonl that beads left in this repository, if there is one."""
-        from bd.tracker.beads_files import find_export
 
         return find_export(self._ledger.repository)
 
@@ -74,8 +71,10 @@ class Settings(TrackerBase):
                 **self._place(view),
                 "mode": "git",
                 "format": config.FORMAT,
-                "issue_count": view.index.value(
-                    "SELECT count(*) FROM issues WHERE status != 'deleted'"
+                "issue_count": sum(
+                    count
+                    for status, count in Selection(view, EVERYTHING).totals().items()
+                    if status != "deleted"
                 ),
                 "actor": self.identity.actor,
                 "worker": self.identity.worker,
@@ -98,7 +97,6 @@ class Settings(TrackerBase):
 
     def configure(self, key: str, value: Any) -> Record:
         """Set a setting, or with None go back to its default. Returns `{key, value}`."""
-        from bd.formats.layout import CONFIG
 
         if key in CLONE_SETTINGS:
             return self._configure_clone(key, value)
@@ -126,6 +124,7 @@ class Settings(TrackerBase):
     def _configure_clone(self, key: str, value: Any) -> Record:
         text = None if value is None else str(value)
         with self._using_ledger() as ledger:
+            self._session.check_writable()
             remotes = ledger.repository.config_keys()
             if key == "bd.timeout" and text is not None:
                 read_timeout(text)
@@ -154,9 +153,9 @@ class Settings(TrackerBase):
     def _place(self, view: View) -> Record:
         ledger = self._ledger
         return {
-            "path": os.path.join(ledger.checkout_root, ".ledger"),
+            "path": ledger.checkout.path,
             "prefix": config.setting(view.config, "prefix"),
-            "database_path": ledger.index_path,
-            "branch": ledger.branch,
-            "remote": ledger.remote_name,
+            "database_path": ledger.index.path,
+            "branch": ledger.branch.name,
+            "remote": ledger.branch.remote_name,
         }

@@ -10,8 +10,8 @@ from bd.model import claims
 from bd.model.events import events_of
 from bd.model.issue import BLOCKS, PARENT, Issue, edge_key, targets
 from bd.model.values import Record
+from bd.store.index.view import View
 from bd.store.ledger import Ledger
-from bd.store.view import View
 
 # Every key that bd adds to an issue's shape. A file may hold unknown fields of these names, which
 # stay in storage and in exports but must not pass for bd's own.
@@ -35,7 +35,7 @@ def issue(ledger: Ledger, stored: Issue) -> Record:
     if parents := targets(stored, PARENT):
         shape["parent"] = parents[0]
     if "claim" in stored:
-        shape["claim"] = {**stored["claim"], "provisional": ledger.notes.is_provisional(stored)}
+        shape["claim"] = {**stored["claim"], "provisional": ledger.pending.is_provisional(stored)}
     return shape
 
 
@@ -87,7 +87,7 @@ def linked(ledger: Ledger, view: View, links: Iterable[tuple[str, str]]) -> list
         {
             **issue(ledger, stored),
             "dependency_type": kind,
-            "is_blocked": view.is_blocked(stored["id"]),
+            "is_blocked": view.situation(stored["id"]).is_blocked,
         }
         for stored, kind in found
         if stored and stored["status"] != "deleted"
@@ -99,7 +99,7 @@ def dependencies(ledger: Ledger, view: View, stored: Issue) -> list[Record]:
 
 
 def linked_commits(ledger: Ledger, stored: Issue) -> list[Record]:
-    from bd.store.link_cache import LinkCache
+    from bd.store.code.link_cache import LinkCache
 
     try:
         return LinkCache(ledger).of_issue(stored)
@@ -134,7 +134,7 @@ def detail(ledger: Ledger, view: View, stored: Issue) -> Record:
         "events": stored.get("events"),
         "linked_commits": linked_commits(ledger, stored),
     }
-    path = view.file_column("path", stored["id"]) or ""
+    path = view.path_of(stored["id"])
     return {
         **issue(ledger, stored),
         **{key: value for key, value in lists.items() if value},
@@ -143,7 +143,7 @@ def detail(ledger: Ledger, view: View, stored: Issue) -> Record:
         "comment_count": len(stored.get("comments", ())),
         **_standing(view, stored),
         "revision": revision_of(ledger, view, stored),
-        "path": os.path.normpath(os.path.join(ledger.checkout_root, path)),
+        "path": os.path.normpath(os.path.join(ledger.branch.checkout_root, path)),
     }
 
 

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
 from bd.errors import InvalidDocument, InvalidInput
+from bd.git.repository import Repository
 from bd.model.values import Record
-from bd.store.view import View
+from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
-from bd.tracker.finding import describe_cycles
+from bd.tracker.readiness import describe_cycles
+
+_NAMES = ("issues.jsonl", "beads.jsonl")
+_SAMPLE_BYTES = 2**22
+_PREFIX = rb'(?m)^(?!.*"status": ?"tombstone").*?"id": ?"([A-Za-z0-9][\w-]{0,39})-[\w.]+"'
 
 
 class Transfer(TrackerBase):
@@ -28,7 +36,7 @@ class Transfer(TrackerBase):
         the ids that are newly `conflicted`, and the `dangling` edges.
         """
         from bd.formats import interchange
-        from bd.tracker.importing import apply_batch
+        from bd.tracker.import_merge import apply_batch
 
         if format is None and source.lower().endswith((".yaml", ".yml")):
             raise InvalidInput(
@@ -78,3 +86,17 @@ class Transfer(TrackerBase):
         if memories and format == "csv":
             self._warn("CSV cannot hold memories, so they are left out. JSONL holds everything.")
         return interchange.write(issues, memories, format)
+
+
+def find_export(repository: Repository) -> str | None:
+    roots = filter(None, (repository.work_tree, repository.main_work_tree))
+    paths = (os.path.join(root, ".beads", name) for root in roots for name in _NAMES)
+    return next((path for path in paths if os.path.isfile(path) and os.path.getsize(path)), None)
+
+
+def usual_prefix(path: str) -> str | None:
+    """The prefix that most ids in the file have, leaving out deleted issues."""
+    with open(path, "rb") as file:
+        sample = file.read(_SAMPLE_BYTES)
+    found = re.findall(_PREFIX, sample)
+    return Counter(found).most_common(1)[0][0].decode() if found else None

@@ -144,7 +144,7 @@ def test_rows_fit_the_terminal(solo, monkeypatch):
     solo.load([{"id": name, "issue_type": "epic", **long}])
     solo.load([{"id": "bd-x", **long, **child_of(name)}, {"id": "bd-lost", **child_of("bd-gone")}])
     solo.api.create(**long, blocked_by=["x"], issue_type="milestone", status="in_review")
-    for module in ("render.lists", "render.drawing", "commands.dep", "commands.configure"):
+    for module in ("render.lists", "render.graph", "commands.dep", "commands.configure"):
         monkeypatch.setattr(f"bd.cli.{module}.terminal_width", lambda: 80)
     for command in (
         *("list", "ready", "blocked", "bottlenecks", "epic status"),
@@ -161,7 +161,7 @@ def test_other_tools_words_lead_to_ours(solo, typed, meant):
 
 
 def test_help_is_exact(solo):
-    from bd.store.selection import ORDERS
+    from bd.store.index.selection import ORDERS
 
     words = solo.bd("list", "--help").out.replace(",", " ").split()
     assert ([name for name in ORDERS if name not in words], "[x>=0]" in words) == ([], False)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bd.git.code_history import CodeHistory
-from bd.store.arrivals import Arrivals
+from bd.store.code.merged_work import MergedWork
 
 from support.hooks import ONE, TWO, add_issues
 from support.world import ids, sync
@@ -112,16 +112,16 @@ def test_a_close_that_loses_the_race_is_decided_again(ana, bob, monkeypatch):
     ana.commit(f"Fix\n\nCloses: {ONE}")
     ana.git("push", "-q")
     bob.git("fetch", "-q")
-    find = Arrivals.find
+    find = MergedWork.find
 
     def overtaken(arrivals):
-        monkeypatch.setattr(Arrivals, "find", find)
+        monkeypatch.setattr(MergedWork, "find", find)
         assert closed(ana) == [ONE]
         ana.api.reopen(ONE)
         ana.api.sync()
         return find(arrivals)
 
-    monkeypatch.setattr(Arrivals, "find", overtaken)
+    monkeypatch.setattr(MergedWork, "find", overtaken)
     assert closed(bob) == []
     assert bob.tip() == ana.tip()
 

@@ -8,10 +8,10 @@ import pytest
 
 from bd.errors import RemoteError
 from bd.git.transport_dulwich import parse_address
-from bd.git.transport_git import BinaryTransport
-from bd.store.exchange import Exchange
-from bd.store.link_cache import code_of
-from bd.store.retry import Retry
+from bd.git.transport_git import GitTransport
+from bd.store.code.link_cache import code_of
+from bd.store.remote.exchange import Exchange
+from bd.store.remote.retry import Retry
 
 from support import servers
 from support.world import finish, git, ids
@@ -76,7 +76,7 @@ def test_sync_and_a_race_work(world, ana, kind, monkeypatch):
 @pytest.mark.parametrize("kind", ["path", "git daemon", "ssh, GIT_SSH_COMMAND"])
 def test_dulwich_carries_these_and_shows_the_servers_words(world, ana, kind, monkeypatch):
     ana.git("remote", "set-url", "origin", serve(world, kind, monkeypatch))
-    monkeypatch.delattr(BinaryTransport, "_run")
+    monkeypatch.delattr(GitTransport, "_run")
     ana.add("x")
     ana.bd("sync")
     hook = world.remote / "hooks/update"
@@ -193,8 +193,10 @@ def test_a_pause_ends_as_soon_as_the_remote_stands_still(ana, bob, monkeypatch, 
             bob.add(f"n{len(naps)}")
             bob.api.sync()
 
-    monkeypatch.setattr("bd.store.retry.time", SimpleNamespace(sleep=nap, monotonic=lambda: 0))
-    Retry(ledger, Exchange(ledger))._wait_for_lull(end=60, longest_nap=1)
+    monkeypatch.setattr(
+        "bd.store.remote.retry.time", SimpleNamespace(sleep=nap, monotonic=lambda: 0)
+    )
+    Retry(ledger.branch, Exchange(ledger))._wait_for_lull(end=60, longest_nap=1)
     assert len(naps) == 4
     assert ana.git("cat-file", "-e", bob.tip(), check=False).returncode
 

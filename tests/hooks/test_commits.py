@@ -136,7 +136,7 @@ def test_a_held_lock_and_a_silent_remote_hold_nothing_up(ana):
     for number in range(30):
         ana.commit(f"Step {number} ({ONE})")
     install(ana, "commit-msg", "pre-commit", "prepare-commit-msg")
-    index = ana.path / ".git/bd/index-1.sqlite"
+    index = ana.path / ".git/bd/index-2.sqlite"
     ana.api.disconnect()
     stale = index.read_bytes()
     ana.api.create("Newer than the index", issue_id=UNKNOWN)

@@ -435,7 +435,7 @@ def test_a_copy_made_at_a_limit_holds_no_second_claim(ana, bob):
 
 
 def test_revisions_agree_with_git_in_a_history_too_long_to_index(world, ana, bob, monkeypatch):
-    monkeypatch.setattr("bd.store.indexer._MOST_COMMITS_ATTRIBUTED", 2)
+    monkeypatch.setattr("bd.store.index.indexer._MOST_COMMITS_ATTRIBUTED", 2)
     ana.add("early", "merged", "theirs", "reverted")
     sync(ana, bob)
     ana.api.comment("merged", "Ana's")

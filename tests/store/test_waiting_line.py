@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from bd.store import waiting_line
-from bd.store.exchange import Exchange
-from bd.store.waiting_line import WaitingLine
+from bd.store.remote import waiting_line
+from bd.store.remote.exchange import Exchange
+from bd.store.remote.waiting_line import WaitingLine
 
 from support.world import finish, ids, sync
 
@@ -70,7 +70,7 @@ def test_whoever_stalls_at_the_front_is_passed_over_once(cache, monkeypatch):
 def test_a_claim_waits_for_its_turn_and_a_killed_waiter_holds_up_nobody(cache, ana, bob):
     ana.add("x", "y")
     sync(ana, bob)
-    front = in_line(Exchange(ana.api._ledger).destination)
+    front = in_line(Exchange(ana.api._ledger.branch).destination)
     doomed = ana.start("claim", "x")
     wait_for_tickets(cache, 2)
     doomed.kill()

@@ -6,7 +6,6 @@ Every command loads this module and `flags`. The others load when such a spellin
 from __future__ import annotations
 
 import os
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ALIASES",
+    "OTHER_MEANINGS",
     "named_store",
     "or_last_touched",
     "respell",
-    "stand_in",
     "translate",
     "versioned",
 ]
@@ -29,7 +28,7 @@ __all__ = [
 ALIASES = {"new": "create", "done": "close", "view": "show"}
 
 # With one of these flags, beads means something else by a command that bd also has.
-_OTHER_MEANINGS = {
+OTHER_MEANINGS = {
     "sync": {"--flush-only", "--import-only", "--status", "--dry-run"},
     "ready": {"--claim"},
     "init": {"--stealth", "--from-jsonl"},
@@ -59,16 +58,6 @@ def translate(words: list[str]) -> list[str]:
     return words
 
 
-def stand_in(words: list[str], *, is_known: bool) -> click.Command | None:
-    """The hidden command that answers these words, if bd's own does not."""
-    flags = (word.removesuffix("=true") for word in words[1:])
-    if is_known and _OTHER_MEANINGS.get(words[0], set()).isdisjoint(flags):
-        return None
-    from bd.cli.beads_compat import commands
-
-    return commands.find(words[0])
-
-
 def named_store(database: str | None) -> str | None:
     """The folder of the repository that --db, BEADS_DIR or BEADS_DB points to, if not this one."""
     if not (database or os.environ.get("BEADS_DIR") or os.environ.get("BEADS_DB")):
@@ -82,10 +71,9 @@ def or_last_touched(tracker: Tracker, references: tuple[str, ...]) -> tuple[str,
     """The ids that were typed, or else that of the issue that this actor changed last."""
     if references != (LAST_TOUCHED,):
         return references
-    mine = [step for step in tracker.log() if step["actor"] == tracker.identity.actor]
-    if not mine or not (match := re.match(r"[a-z ]+ (\S+-\S+): ", mine[0]["subject"])):
+    if len(changed := tracker.last_changed()) != 1:
         raise click.UsageError("Name the issue: your last change was not to a single one.")
-    return (match[1],)
+    return tuple(changed)
 
 
 def versioned(result: Any, version: int) -> Any:

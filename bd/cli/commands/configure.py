@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from textwrap import wrap
 
 import click
 
@@ -180,7 +181,6 @@ def where(app: App) -> None:
 
 def _check_rows(checks: list[Record]) -> Iterator[list[Cell]]:
     """In a terminal, a long text continues under itself, since none of it may be cut."""
-    from textwrap import wrap
 
     columns = terminal_width()
     used = sum(max(len(check[key]) for check in checks) + 2 for key in ("status", "area"))

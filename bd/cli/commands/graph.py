@@ -12,6 +12,8 @@ from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import Group, command
 from bd.cli.render import lists
+from bd.cli.render.diagrams import dot, mermaid
+from bd.cli.render.graph import draw
 from bd.cli.render.style import Cell, paint
 from bd.model import times
 from bd.model.text import counted
@@ -109,8 +111,6 @@ def graph(app: App, reference: str | None, form: str, limit: int | None) -> None
     Example:
       bd graph bd-k7m2xq --format dot | dot -Tsvg -o work.svg
     """
-    from bd.cli.render.diagrams import dot, mermaid
-    from bd.cli.render.graph import draw
 
     app.json = app.json or form == "json"
     if limit is None:

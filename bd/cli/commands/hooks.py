@@ -10,16 +10,18 @@ import click
 
 from bd.cli.app import App
 from bd.cli.command import Group, command
+from bd.cli.render import checks as render
 from bd.cli.render.style import aligned
-from bd.errors import BdError, NoLedger, Refused
+from bd.errors import BdError, NoLedger
 from bd.hooks import running
 from bd.model.checks import errors
 from bd.model.text import one_line, printable
 from bd.model.values import Record
-from bd.tracker.links import Links
+from bd.tracker.commit_checks import CommitChecks
 
 if TYPE_CHECKING:
     from bd.hooks.installing import Hooks
+
 
 _MOST_FAULTS_SHOWN = 20
 
@@ -108,7 +110,9 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
     faults: list[Record] = []
     try:
         if running.is_handled(name):
-            with app.open_part(Links, offline=True, lock_timeout=running.LOCK_TIMEOUT) as tracker:
+            with app.open_part(
+                CommitChecks, offline=True, lock_timeout=running.LOCK_TIMEOUT
+            ) as tracker:
                 faults = running.HOOKS[name](tracker, arguments)
     except NoLedger:
         pass
@@ -132,7 +136,6 @@ def _cause(failure: Exception) -> str:
 
 
 def _report(name: str, faults: list[Record]) -> None:
-    from bd.cli.render import checks as render
 
     lines = list(render.lines(faults[:_MOST_FAULTS_SHOWN], sys.stderr))
     if len(faults) > _MOST_FAULTS_SHOWN:
@@ -145,8 +148,8 @@ def _report(name: str, faults: list[Record]) -> None:
 def _hooks(app: App, *, to_change: bool = False) -> Hooks:
     from bd.hooks.installing import Hooks
 
-    if to_change and app.readonly:
-        raise Refused("bd was told to be read-only", "Leave out --readonly.", code="read_only")
+    if to_change:
+        app.tracker.check_writable()
     return Hooks(app.tracker)
 
 

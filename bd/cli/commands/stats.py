@@ -12,7 +12,7 @@ from bd.cli.command import command
 from bd.cli.render import stats as render_stats
 from bd.cli.render.style import aligned
 from bd.model.text import one_line
-from bd.tracker.statistics import GROUPINGS
+from bd.tracker.stats import GROUPINGS
 
 
 @command()

@@ -179,11 +179,11 @@ def _fill_times(fields: Record) -> None:
     if fields.get("created_at") and fields.get("updated_at"):
         return
     known = []
-    for field in _PAST_TIMES:
+    for name in _PAST_TIMES:
         try:
-            known += [as_stamp(fields[field])] if fields.get(field) else []
+            known += [as_stamp(fields[name])] if fields.get(name) else []
         except InvalidInput as fault:
-            raise InvalidDocument(f"{field}: {fault.message}", fault.hint, field=field) from None
+            raise InvalidDocument(f"{name}: {fault.message}", fault.hint, field=name) from None
     known = sorted(known, key=times.to_instant) or [times.UNKNOWN_STAMP]
     fields["created_at"] = fields.get("created_at") or known[0]
     fields["updated_at"] = fields.get("updated_at") or known[-1]

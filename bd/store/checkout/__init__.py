@@ -1,0 +1,1 @@
+"""The `.ledger/` folder: writing it, and noticing and recording hand edits."""

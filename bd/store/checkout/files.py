@@ -1,0 +1,204 @@
+"""Writing the files of the checkout, and telling which of them someone has edited."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from bd.errors import StorageError
+from bd.formats import layout
+from bd.git.database import Database
+from bd.git.files import TEMPORARY_PREFIX, replace_file
+from bd.git.objects import BLOB
+from bd.model.values import MAX_FILE_BYTES
+from bd.store.checkout.watch import MISSING, current_stamp, stamp_of
+from bd.store.index.stamps import Stamps
+from bd.store.session import Observer
+
+IGNORE_FILE = f"{layout.ROOT}/.gitignore"
+_BATCH = 500
+_HEADER = "# bd blob {}: keep this line, and your edits are merged from that version\n"
+_HEADER_PATTERN = r"(?im)^[ \t]*# bd blob ([0-9a-f]{40}(?:[0-9a-f]{24})?):.*\n"
+
+
+class EditedFile(NamedTuple):
+    path: str
+    data: bytes
+    stamp: int
+
+
+def with_header(blob: str, data: bytes) -> bytes:
+    return _HEADER.format(blob).encode() + data
+
+
+def base_blob(text: str) -> str | None:
+    """The blob that a checked-out file says it came from."""
+    match = re.search(_HEADER_PATTERN, text[:1000])
+    return match[1].lower() if match else None
+
+
+class Files:
+    """All of this runs under the write lock, with the index at the branch's tip."""
+
+    def __init__(self, root: str, stamps: Stamps, git: Database, observer: Observer) -> None:
+        self._root = root
+        self._stamps = stamps
+        self._git = git
+        self._observer = observer
+        self._made: set[str] = set()
+
+    def edited_files(self, touched: Iterable[str]) -> list[EditedFile]:
+        """The hand edits among the touched paths. Other differences are marked to be put right."""
+        with self._stamps.writing():
+            paths = dict.fromkeys(path for top in touched for path in self._expand(top))
+            return [edit for edit in map(self._examine, paths) if edit]
+
+    def may_replace(self, edit: EditedFile) -> None:
+        """Let a file whose edit is recorded be overwritten, unless it changes again first."""
+        self._stamps.record(edit.path, edit.stamp, due=True)
+
+    def write_due(self) -> list[str]:
+        """Write the files that are behind. Returns those left alone because they were edited."""
+        due = self._stamps.due()
+        folders = {folder for path, _, _ in due for folder in _folders_above(path)}
+        changed = []
+        with self._stamps.writing():
+            for folder in sorted(folders):
+                self._make_folder(folder)
+            for start in range(0, len(due), _BATCH):
+                self._observer.progress("Writing .ledger/", start, len(due))
+                changed += self._write_unedited(due[start : start + _BATCH])
+            for folder in folders:
+                self._restamp(folder)
+        self._observer.progress("Writing .ledger/", len(due), len(due))
+        return changed
+
+    def _write_unedited(self, due: list[tuple[str, int, str | None]]) -> list[str]:
+        edited = []
+        with self._git.objects.reading_ahead([blob for _, _, blob in due if blob]):
+            for path, stamp, blob in due:
+                if current_stamp(self._place(path)) in (stamp, MISSING):
+                    self._write(path, blob)
+                else:
+                    edited.append(path)
+        return edited
+
+    def _place(self, path: str) -> str:
+        return os.path.join(self._root, path)
+
+    def _expand(self, path: str) -> Iterator[str]:
+        """The files that a touched path stands for."""
+        if not layout.is_folder(path):
+            yield path
+            return
+        self._make_folder(path)
+        self._stamps.record(path, _backdate(self._place(path)), due=False)
+        for name in self._listing(path):
+            inner = f"{path}/{name}"
+            known = self._stamps.of(inner)
+            if known is None:
+                yield from self._expand(inner)
+        if path not in (layout.ROOT, layout.ISSUES):
+            recorded = self._stamps.below(path).items()
+            yield from (p for p, stamp in recorded if current_stamp(self._place(p)) != stamp)
+
+    def _listing(self, folder: str) -> Iterator[str]:
+        """The names in a folder that concern bd. Editors' swap and backup files do not."""
+        for name in os.listdir(self._place(folder)):
+            if name.startswith(TEMPORARY_PREFIX):
+                with suppress(OSError):
+                    os.unlink(self._place(f"{folder}/{name}"))  # left by a killed bd
+            elif name.lower().endswith((".yaml", ".yml")):
+                if name[0] not in ".#~" and name.isprintable():
+                    yield name
+            elif layout.is_folder(f"{folder}/{name}"):
+                yield name
+
+    def _examine(self, path: str) -> EditedFile | None:
+        place = self._place(path)
+        try:
+            status = os.lstat(place)
+        except (FileNotFoundError, NotADirectoryError):
+            self._stamps.record(path, MISSING, due=True)
+            return None
+        data = b""
+        if stat.S_ISREG(status.st_mode) and path != IGNORE_FILE:
+            with open(place, "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1000)
+        blob = self._stamps.blob_for(path)
+        if not data and blob is None and path != IGNORE_FILE:
+            self._stamps.record(path, stamp_of(status), due=False)  # a new file, not yet written
+            return None
+        header, _, body = data.partition(b"\n")
+        name = self._git.objects.name(BLOB, body)
+        is_copy = header + b"\n" == with_header(name, b"") and layout.kind_of(path)
+        if is_copy and name == blob:
+            self._stamps.record(path, _backdate(place), due=False)
+        elif is_copy or not data or (blob and self._is_from_history(data)):
+            self._stamps.record(path, stamp_of(status), due=True)
+        else:
+            return EditedFile(path, data, stamp_of(status))
+        return None
+
+    def _is_from_history(self, data: bytes) -> bool:
+        """Whether git put an old version here, as `git restore` does, without bd's first line."""
+        objects, committed = self._git.objects, data.replace(b"\r\n", b"\n")
+        return b"# bd blob" not in data[:1000] and bool(objects.find(objects.name(BLOB, committed)))
+
+    def _write(self, path: str, blob: str | None) -> None:
+        if blob is None and path != IGNORE_FILE:
+            with suppress(FileNotFoundError):
+                os.unlink(self._place(path))
+            self._stamps.forget(path)
+            return
+        data = with_header(blob, self._git.objects.read(blob)) if blob else b"*\n"
+        past = _a_moment_ago()
+        replace_file(self._place(path), data, mtime_ns=past)
+        self._stamps.record(path, past + len(data), due=False)
+
+    def _make_folder(self, folder: str) -> None:
+        if folder in self._made:
+            return
+        if folder != layout.ROOT:
+            self._make_folder(os.path.dirname(folder))
+        place = self._place(folder)
+        if os.path.islink(place) or os.path.isfile(place):
+            raise StorageError(f"{place} is not a real folder", "Remove it; bd makes its own.")
+        if not os.path.isdir(place):
+            os.makedirs(place, exist_ok=True)
+        self._made.add(folder)
+        # First of all, so that `git status` never shows the folder.
+        if folder == layout.ROOT and not os.path.exists(self._place(IGNORE_FILE)):
+            self._write(IGNORE_FILE, None)
+
+    def _restamp(self, folder: str) -> None:
+        stamp = _backdate(self._place(folder))
+        paths = [f"{folder}/{name}" for name in self._listing(folder)]
+        if folder in (layout.ROOT, layout.ISSUES):
+            unknown = [p for p in paths if not layout.is_folder(p) and self._stamps.of(p) is None]
+        else:
+            unknown = list(paths - self._stamps.below(folder).keys())
+        self._stamps.record(folder, 0 if unknown else stamp, due=False)
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _a_moment_ago() -> int:
+    # With a time in the past, an edit within the same clock tick still changes the stamp. An even
+    # second is exact on every file system.
+    return (int(time.time()) // 2 - 1) * 2_000_000_000
+
+
+def _backdate(place: str) -> int:
+    past = _a_moment_ago()
+    with suppress(OSError):
+        os.utime(place, ns=(past, past))
+    return current_stamp(place)

@@ -1,0 +1,58 @@
+"""The checkout as a command meets it: a cheap look first, and the work only if that finds any."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from bd.errors import BdError
+from bd.formats import layout
+from bd.store.branch import Branch
+from bd.store.checkout.watch import Lookout, touched
+from bd.store.index.keeper import IndexKeeper
+
+
+class CheckoutKeeper:
+    def __init__(self, branch: Branch, index: IndexKeeper) -> None:
+        self._branch = branch
+        self._index = index
+        self._lookout = Lookout(branch.checkout_root)
+        self._is_trusted = False
+        self.path = os.path.join(branch.checkout_root, layout.ROOT)
+
+    def close(self) -> None:
+        self._lookout.close()
+
+    @contextmanager
+    def trusted(self) -> Iterator[None]:
+        """Straight after a look at the checkout, reads need look only at the files they name."""
+        was_trusted, self._is_trusted = self._is_trusted, True
+        try:
+            yield
+        finally:
+            self._is_trusted = was_trusted
+
+    def touched(self, named: Iterable[str] = (), *, everything: bool = False) -> list[str]:
+        """The paths that differ from the record. Closed issues count only if they are asked for."""
+        if not self._branch.is_writable:
+            return []
+        stamps, view, root = self._index.stamps, self._index.view(), self._branch.checkout_root
+        if everything:
+            return touched(root, stamps.all())
+        recorded = []
+        for reference in named:
+            with suppress(BdError):
+                path = view.path_of(view.resolve(reference))
+                recorded.append((path, stamps.of(path) or 0))
+        watched = [] if self._is_trusted else self._lookout.touched_among_watched(stamps)
+        return watched + touched(root, recorded)
+
+    def is_behind(self) -> bool:
+        return self._branch.is_writable and self._index.stamps.has_due()
+
+    def update(self, touched: list[str]) -> None:
+        """The caller holds the lock, and the index is at the branch's tip."""
+        from bd.store.checkout.update import update_checkout  # imports dulwich
+
+        update_checkout(self._branch, self._index, touched)

@@ -1,0 +1,74 @@
+"""Bringing the checkout level with the branch, and recording hand edits on the way."""
+
+from __future__ import annotations
+
+from bd.errors import BdError, StorageError
+from bd.formats import layout
+from bd.store.branch import Branch
+from bd.store.checkout.files import EditedFile, Files
+from bd.store.checkout.hand_edits import apply_file, describe_refusal
+from bd.store.commit import build_commit
+from bd.store.index.keeper import IndexKeeper
+from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
+from bd.store.transaction import Transaction
+
+
+def update_checkout(branch: Branch, index: IndexKeeper, touched: list[str]) -> None:
+    """The checkout is a convenience, so a failure here is a warning and never stops a command."""
+    if branch.repository.is_checked_out(branch.ref):
+        return  # the files may be git's now
+    files = Files(branch.checkout_root, index.stamps, branch.git, branch.session.observer)
+    if index.stamps.of(layout.ROOT) is None:
+        touched = [layout.ROOT, *touched]
+    try:
+        if touched and _is_tracked(branch):
+            return
+        _record_edits(branch, index, files, touched)
+        if (changed := files.write_due()) and not _is_tracked(branch):
+            _record_edits(branch, index, files, changed)
+            files.write_due()
+    except (OSError, StorageError) as fault:
+        branch.session.warn_once(f"Could not update {layout.ROOT}/: {fault}")
+
+
+def _is_tracked(branch: Branch) -> bool:
+    """Tracked files are the user's own, or an old ledger commit. Neither is a hand edit."""
+    if is_tracked := branch.repository.tracks(layout.ROOT):
+        branch.session.warn_once(
+            f"Git tracks files in {layout.ROOT}/ here, so bd neither reads nor writes that folder. "
+            f"Switch to a code branch, or run `git rm -r --cached {layout.ROOT}`."
+        )
+    return is_tracked
+
+
+def _record_edits(branch: Branch, index: IndexKeeper, files: Files, touched: list[str]) -> None:
+    edits = files.edited_files(touched)
+    refusals: dict[str, BdError] = {}
+    # A new file may name another that comes later, so go round while any succeeds.
+    while edits:
+        refusals = {}
+        for edit in edits:
+            try:
+                _record_edit(branch, index, edit)
+                files.may_replace(edit)
+            except BdError as refusal:
+                refusals[edit.path] = refusal
+        if len(refusals) == len(edits):
+            break
+        edits = [edit for edit in edits if edit.path in refusals]
+    for path, cause in refusals.items():
+        index.stamps.keep_watching(path)
+        branch.session.warn_once(describe_refusal(path, cause))
+
+
+def _record_edit(branch: Branch, index: IndexKeeper, edit: EditedFile) -> None:
+    tip = index.catch_up()
+    tx = Transaction(index.view(), branch.session.act(), NO_PENDING_CLAIMS)
+    apply_file(tx, branch.git, edit)
+    if tx.edits:
+        branch.check_writable()
+        if not branch.move({branch.ref: (tip, build_commit(branch, tx, tip))}, tx.subject):
+            raise StorageError("the branch moved meanwhile", "Run any command to try again.")
+        index.catch_up()
+        for message in (f"Recorded a hand edit: {tx.subject}", *tx.warnings):
+            branch.session.observer.warn(message)

@@ -1,0 +1,1 @@
+"""What bd knows of the user's code history."""

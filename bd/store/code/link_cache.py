@@ -1,0 +1,118 @@
+"""Which code commits name which ids. A disposable SQLite file that follows the branches.
+
+It holds every word that could be an id, so it never depends on what the ledger holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bd.errors import StorageError
+from bd.git.code_history import CodeHistory, without_fetching
+from bd.git.process import Completed
+from bd.model import commit_messages, times
+from bd.model.issue import Issue
+from bd.model.values import Record
+from bd.store.index.links import LinkTables, with_tables
+from bd.store.ledger import Ledger
+
+
+def code_of(ledger: Ledger) -> CodeHistory:
+    if not (ledger.repository.is_partial_clone and ledger.branch.remote_name):
+        return CodeHistory(ledger.repository, ledger.branch.name)
+    if ledger.session.offline:
+        return without_fetching(ledger.repository, ledger.branch.name)
+
+    def run_fetching(arguments: Sequence[str], stdin: bytes | None) -> Completed:
+        return ledger.exchange().run_git(arguments, stdin)
+
+    return CodeHistory(ledger.repository, ledger.branch.name, run_fetching=run_fetching)
+
+
+def ledger_start(ledger: Ledger) -> int:
+    """The second in which the ledger was begun. Commits before it owe it nothing."""
+    cache = LinkCache(ledger)
+    start: int | None = cache.recall("start")
+    if start is None:
+        roots = code_of(ledger).roots(ledger.index.view().commit)
+        start = min(root.seconds for root in roots)
+        if not code_of(ledger).shallow_boundary():
+            cache.remember("start", start)
+    return start
+
+
+class LinkCache:
+    def __init__(self, ledger: Ledger) -> None:
+        self._branch = ledger.branch
+        self._code = code_of(ledger)
+
+    def linked(self, issue_ids: Iterable[str]) -> dict[str, list[Record]]:
+        """The commits that name each issue, newest first, by its id in lower case."""
+        keys = [issue_id.lower() for issue_id in issue_ids]
+        mark, shallow = self._code.tips_mark(), self._code.shallow_boundary()
+
+        def answer(tables: LinkTables) -> list[Any]:
+            if mark is None or tables.recall("mark") != [mark, shallow]:
+                now = {"tips": sorted(self._code.tips()), "shallow": shallow}
+                if mark is not None or tables.recall("scanned") != now:
+                    tables.begin_writing()
+                    self._catch_up(tables, now)
+                    # A branch that moved meanwhile may be back where it was by the next look.
+                    is_steady = mark == self._code.tips_mark()
+                    tables.remember("mark", [mark, shallow] if is_steady else None)
+            return tables.linked(keys)
+
+        found: dict[str, list[Record]] = {}
+        for key, sha, subject, author, seconds, kind in with_tables(self._branch, answer):
+            found.setdefault(key, []).append(_shape(sha, subject, author, seconds, kind))
+        return found
+
+    def of_issue(self, issue: Issue) -> list[Record]:
+        """The commits that name the issue, and those recorded on it that this repository has."""
+        found = self.linked([issue["id"]]).get(issue["id"].lower(), [])
+        named = {entry["commit"] for entry in found}
+        others = [sha for sha in issue.get("commits", ()) if sha not in named]
+        if others and (present := self._code.existing(others)):
+            found += (
+                _shape(commit.sha, commit.subject, commit.author, commit.seconds, "recorded")
+                for commit in self._code.read(present)
+                if commit.sha not in named
+            )
+        return sorted(found, key=lambda entry: times.to_instant(entry["at"]), reverse=True)
+
+    def recall(self, name: str) -> Any:
+        return with_tables(self._branch, lambda tables: tables.recall(name))
+
+    def remember(self, name: str, value: object) -> None:
+        """Keep a value that could be worked out again."""
+        with_tables(self._branch, lambda tables: tables.remember(name, value))
+
+    def _catch_up(self, tables: LinkTables, now: Record) -> None:
+        before = tables.recall("scanned")  # a sibling may have done some while this one waited
+        old, new = set(before["tips"] if before else ()), set(now["tips"])
+        gone = (
+            self._unreachable(old, new) if before and before["shallow"] == now["shallow"] else None
+        )
+        if gone is None:
+            old = set()
+            tables.clear()
+        tables.remove(gone or ())
+        revisions = [*(new - old), *(f"^{sha}" for sha in old)]
+        for commit in reversed(self._code.commits(revisions) if new - old else []):
+            kinds = commit_messages.kinds_by_key(commit.message)
+            if kinds and not commit_messages.is_ledger_change(commit.message):
+                tables.add(commit, kinds)
+        tables.remember("scanned", now)
+
+    def _unreachable(self, old: set[str], new: set[str]) -> list[str] | None:
+        """What amending, rebasing or deleting left behind. None if git has already pruned it."""
+        try:
+            return self._code.shas([*(old - new), *(f"^{sha}" for sha in new)]) if old - new else []
+        except StorageError:
+            return None
+
+
+def _shape(sha: str, subject: str, author: str, seconds: int, link: str) -> Record:
+    at = times.to_stamp(min(seconds * times.SECOND, times.LAST_INSTANT))
+    return {"commit": sha, "subject": subject, "author": author, "at": at, "link": link}

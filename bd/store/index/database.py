@@ -1,0 +1,138 @@
+"""The SQLite file that answers every read. It is disposable: the branch can always rebuild it."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from bd.store.index.schema import SCHEMA
+
+_SIGNS_OF_DAMAGE = (
+    *("no index", "no such table", "no such column", "malformed", "not a database"),
+    *("unsupported file format", "vtable constructor", "Could not decode", "codec can't decode"),
+)
+
+Parameters = Sequence[object] | dict[str, object]
+
+IndexFault = sqlite3.Error
+
+
+class Index:
+    def __init__(self, connection: sqlite3.Connection, path: str | None) -> None:
+        self._connection = connection
+        self._path = path
+        self._inode = _inode(path)
+
+    @classmethod
+    def open(cls, path: str) -> Index:
+        """Open an existing index. Raises sqlite3.DatabaseError if there is none, or a bad one."""
+        if not os.path.exists(path):
+            raise sqlite3.DatabaseError("no index")
+        return cls(_connect(path), path)
+
+    @classmethod
+    def create(cls, path: str) -> Index:
+        """Replace whatever is at `path` with an empty index. The caller holds the lock."""
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                os.unlink(path + suffix)
+        connection = _connect(path)
+        connection.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} COMMIT;")
+        return cls(connection, path)
+
+    @classmethod
+    def in_memory(cls, seed: str) -> Index:
+        """An index for a read-only repository, begun from the one on disk if that is usable."""
+        from pathlib import Path
+
+        connection = _connect(":memory:")
+        try:
+            stored = sqlite3.connect(f"{Path(seed).as_uri()}?immutable=1", uri=True)
+            try:
+                stored.execute("SELECT * FROM meta")
+                stored.backup(connection)
+            finally:
+                stored.close()
+        except sqlite3.DatabaseError:
+            connection = _connect(":memory:")
+            connection.executescript(SCHEMA)
+        return cls(connection, None)
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether someone has deleted or rebuilt the file since it was opened."""
+        return _inode(self._path) != self._inode
+
+    def is_intact(self) -> bool:
+        self.meta("commit")  # raises if the tables are missing
+        return bool(self.value("PRAGMA quick_check(1)") == "ok")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        return [row[0] for row in self._connection.execute(sql, parameters)]
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        rows = self.rows(sql, parameters)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, parameters: Parameters = ()) -> None:
+        self._connection.execute(sql, parameters)
+
+    def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def insert(self, table: str, rows: Sequence[dict[str, object]]) -> None:
+        """Every row has the same columns, in the same order."""
+        if rows:
+            columns, marks = ", ".join(rows[0]), ", ".join("?" * len(rows[0]))
+            sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
+            self.run_many(sql, [tuple(row.values()) for row in rows])
+
+    def meta(self, name: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE name = ?", (name,))
+
+    def set_meta(self, name: str, value: object) -> None:
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        """One consistent snapshot; with `write`, changes that are all made or none."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            yield
+            self._connection.commit()
+        finally:
+            self._connection.rollback()
+
+
+def is_damage(fault: Exception) -> bool:
+    """Whether a rebuild would cure this, as opposed to a full disk or a fault in bd."""
+    return any(symptom in str(fault) for symptom in _SIGNS_OF_DAMAGE)
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    try:
+        # In WAL mode this can lose the last changes to a power cut, but never half of one.
+        connection.execute("PRAGMA synchronous = NORMAL")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def _inode(path: str | None) -> int | None:
+    with suppress(OSError):
+        return os.stat(path).st_ino if path else None
+    return None

@@ -1,0 +1,106 @@
+"""The index's life: opening it, keeping it level with the branch, and replacing a damaged one."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from bd.errors import StorageError
+from bd.model.values import Record
+from bd.store.branch import Branch
+from bd.store.index import search
+from bd.store.index.database import Index, is_damage
+from bd.store.index.schema import FILE_NAME
+from bd.store.index.stamps import Stamps
+from bd.store.index.view import View
+
+T = TypeVar("T")
+
+
+class IndexKeeper:
+    def __init__(self, branch: Branch) -> None:
+        self._branch = branch
+        self._open: Index | None = None
+        self.path = os.path.join(branch.state_folder, FILE_NAME)
+        # Documents just written, by blob, so that the index need not parse them again.
+        self.parsed: dict[str, Record] = {}
+
+    @property
+    def commit(self) -> str | None:
+        """The commit that the index reflects. A new index has none."""
+        commit: str | None = self._index.meta("commit")
+        return commit
+
+    @property
+    def stamps(self) -> Stamps:
+        return Stamps(self._index)
+
+    def view(self) -> View:
+        return View(self._index, self._branch.session.now())
+
+    @contextmanager
+    def snapshot(self) -> Iterator[View]:
+        with self._index.transaction():
+            yield self.view()
+
+    def close(self) -> None:
+        if self._open is not None:
+            self._open.close()
+            self._open = None
+
+    def catch_up(self, tip: str | None = None) -> str:
+        """Index `tip`, or else the branch's, and return it. The caller holds the lock."""
+        tip = tip or self._branch.tip()
+        if tip is None:
+            raise StorageError(f"The branch {self._branch.name} was just deleted", "Try again.")
+        if tip != self.commit:
+            from bd.store.index import indexer  # imports dulwich
+
+            indexer.catch_up(self._index, self._branch, tip, self.parsed)
+            self.parsed.clear()
+        return tip
+
+    def catch_up_search(self) -> None:
+        with self._branch.lock:
+            self.mending(lambda: search.catch_up(self._index, self._branch.session.observer))
+
+    def is_sound(self) -> bool:
+        """Whether the index is undamaged, and says what a new one would."""
+        from bd.store.index import indexer  # imports dulwich
+
+        with self._index.transaction():
+            return self._index.is_intact() and indexer.agrees(self._index, self._branch.git)
+
+    def mending(self, work: Callable[[], T]) -> T:
+        """Run `work`, and once more on a new index if it finds the old one missing or damaged."""
+        if self._open and self._open.is_replaced:
+            self.close()
+        try:
+            return work()
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as fault:
+            if not is_damage(fault):
+                raise
+        self.replace()
+        return work()
+
+    def replace(self, *, even_if_intact: bool = False) -> None:
+        self.close()
+        if not self._branch.is_writable:
+            self._open = Index.in_memory(os.path.join(self._branch.state_folder, "none"))
+            return
+        with self._branch.lock:
+            with suppress(sqlite3.DatabaseError):
+                # Another process may have replaced it while this one waited for the lock.
+                if not even_if_intact and self._index.is_intact():
+                    return
+            self.close()
+            self._open = Index.create(self.path)
+
+    @property
+    def _index(self) -> Index:
+        if self._open is None:
+            self._open = (Index.open if self._branch.is_writable else Index.in_memory)(self.path)
+        return self._open

@@ -1,0 +1,52 @@
+"""The tables of the index."""
+
+# The name changes with the schema, so two versions of bd can share a repository.
+FILE_NAME = "index-2.sqlite"
+
+# The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
+UNREADABLE = "(unreadable)"
+
+# The entry of `meta` that stands in for a config that cannot be read.
+LAST_CONFIG = "last_config"
+
+# The entry that is set while most files do not know which commit last changed them.
+UNATTRIBUTED = "unattributed"
+
+SCHEMA = """
+CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE files (
+    path TEXT NOT NULL UNIQUE, kind TEXT, key TEXT, blob TEXT, changed_in TEXT,
+    conflicted INT, problem TEXT, body TEXT
+);
+CREATE INDEX files_by_key ON files (kind, key);
+CREATE INDEX files_in_trouble ON files (path) WHERE problem IS NOT NULL;
+CREATE INDEX files_in_conflict ON files (path) WHERE conflicted;
+CREATE TABLE issues (
+    key TEXT PRIMARY KEY, id TEXT, tail TEXT, title TEXT, status TEXT, priority INT, type TEXT,
+    assignee TEXT, created INT, updated INT, closed INT, deferred_until INT, estimate INT,
+    live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
+    lease_end INT,
+    blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0,
+    effective_priority INT, in_cycle INT DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX issues_by_tail ON issues (tail);
+CREATE INDEX issues_by_status ON issues (status);
+CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until, live) WHERE live;
+CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, key)
+    WHERE live AND NOT blocked AND workable;
+CREATE INDEX issues_listed ON issues (priority, created DESC, key) WHERE live;
+CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
+CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
+CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
+CREATE INDEX labels_by_name ON labels (label);
+CREATE TABLE edges (
+    source TEXT, target TEXT, kind TEXT, any_child INT, PRIMARY KEY (source, target, kind)
+) WITHOUT ROWID;
+CREATE INDEX edges_by_target ON edges (target, kind);
+CREATE TABLE texts (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, body TEXT);
+CREATE TABLE checkout (
+    path TEXT PRIMARY KEY, stamp INT DEFAULT 0, watched INT DEFAULT 1, due INT DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX checkout_watched ON checkout (path, stamp, watched) WHERE watched;
+CREATE INDEX checkout_due ON checkout (path) WHERE due;
+"""

@@ -1,0 +1,291 @@
+"""Choosing and ordering issues in the index."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from bd.errors import InvalidInput
+from bd.model import lifecycle, times
+from bd.model.filters import Filter, many
+from bd.model.issue import PARENT, as_priority, as_status, as_type
+from bd.model.states import Situation
+from bd.model.text import quoted
+from bd.model.values import as_text
+from bd.store.index import search
+from bd.store.index.schema import UNREADABLE
+from bd.store.index.view import SITUATION, View
+
+_RANK = ("score DESC", "created", "key")
+# Each order ends in the key, so that every clone gives the same one.
+ORDERS = {
+    "ready": ("effective_priority", *_RANK),
+    "priority": ("priority", "created DESC", "key"),
+    "oldest": ("created", "key"),
+    "hybrid": ("created < {recent}", "iif(created < {recent}, 0, priority)", "created", "key"),
+    "asc": ("updated", "key"),
+    "desc": ("updated DESC", "key"),
+    "created": ("created DESC", "key"),
+    "updated": ("updated DESC", "key"),
+    "closed": ("closed DESC", "key"),
+    "score": _RANK,
+    "id": ("key",),
+    **{column: (column, "priority", "key") for column in ("title", "status", "type", "assignee")},
+}
+_BELOW = f"""
+WITH RECURSIVE below (key) AS (
+    SELECT source FROM edges WHERE target IN ({{tops}}) AND kind = '{PARENT}'
+    UNION SELECT source FROM below CROSS JOIN edges ON target = below.key AND kind = '{PARENT}'
+) SELECT key FROM below
+"""
+_PROJECTS = f"""
+SELECT key FROM issues p WHERE type = 'epic' AND status != 'deleted' AND NOT EXISTS (
+    SELECT 1 FROM edges CROSS JOIN issues above ON above.key = target
+    WHERE source = p.key AND +kind = '{PARENT}' AND above.status != 'deleted')
+"""
+
+# It is null for an epic without children.
+_CHILDREN_ARE_CLOSED = f"""(
+SELECT NOT max(child.live) FROM edges CROSS JOIN issues child ON child.key = source
+WHERE target = issues.key AND kind = '{PARENT}' AND child.status != 'deleted'
+)"""
+_EPIC_PROGRESS = f"""
+SELECT epic.key, count(*), sum(NOT child.live)
+FROM (SELECT key, priority, created FROM issues WHERE live AND type = 'epic' AND {{condition}}) epic
+CROSS JOIN edges ON target = epic.key AND kind = '{PARENT}'
+CROSS JOIN issues child ON child.key = source WHERE child.status != 'deleted'
+GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.key
+"""
+
+
+class Selection:
+    """A set of issues, narrowed step by step."""
+
+    def __init__(self, view: View, wanted: Filter) -> None:
+        self._view = view
+        self._index = view._index
+        self._conditions: list[str] = []
+        self._parameters: list[object] = []
+        self._wanted = wanted
+        self._shown_status = "status"
+        self.statuses = list(dict.fromkeys(map(as_status, many(wanted.statuses))))
+        self._by_fields()
+        self._by_labels()
+        self._by_place()
+        self._by_dates()
+
+    def _where(self, condition: str, *parameters: object) -> Selection:
+        self._conditions.append(f"({condition})")
+        self._parameters += parameters
+        return self
+
+    def listed(self, *, include_closed: bool) -> Selection:
+        """Issues in the statuses asked for; if none were, unclosed ones or all but deleted ones."""
+        dated = self._wanted.closed_after or self._wanted.closed_before
+        if "all" in self.statuses:
+            self.statuses, include_closed = [], True
+        if self.statuses:
+            return self._in_statuses(self.statuses)
+        if include_closed or dated or self._wanted.ids:
+            return self._where("status NOT IN ('deleted', ?)", UNREADABLE)
+        return self._where("live AND status != ?", UNREADABLE)
+
+    def ready(self, *, include_deferred: bool = False, include_expired: bool = False) -> Selection:
+        # A deferral whose date has passed is over, so such an issue counts as open.
+        self._shown_status = "iif(status = 'deferred', 'open', status)"
+        statuses = self.statuses or ["open"]
+        self._check_words("status", statuses)
+        wanted = json.dumps([*statuses, "deferred"] if "open" in statuses else statuses)
+        in_status = "+status IN (SELECT value FROM json_each(?))"
+        if include_expired:
+            self._where(f"{in_status} OR takeover_at <= ?", wanted, self._view.now)
+        else:
+            self._where(in_status, wanted)
+        self._where("live AND NOT blocked AND workable")
+        if not self._wanted.types:
+            self._where("type != 'epic'")
+        return self if include_deferred else self._where("hidden_until <= ?", self._view.now)
+
+    def among(self, keys: Sequence[str]) -> Selection:
+        return self._among("key", keys)
+
+    def expired(self) -> Selection:
+        return self._where("claim IS NOT NULL AND lease_end <= ?", self._view.now)
+
+    def open_to_takeover(self) -> Selection:
+        return self._where("claim IS NOT NULL AND takeover_at <= ?", self._view.now)
+
+    def expired_or_idle_since(self, instant: int) -> Selection:
+        return self._where("lease_end <= ? OR updated <= ?", self._view.now, instant)
+
+    def free_for(self, actor: str) -> Selection:
+        """Issues that nobody else holds or is assigned, and those open to a takeover."""
+        is_free = "claim IS NULL AND (assignee IS NULL OR assignee = ?) OR takeover_at <= ?"
+        return self._where(is_free, actor, self._view.now)
+
+    def holding_up_work(self) -> Selection:
+        return self._where("score > 0")
+
+    def starting_with(self, start: str) -> Selection:
+        return self._where("instr(key, ?) = 1 OR instr(tail, ?) = 1", start.lower(), start.lower())
+
+    def finished_epics(self) -> Selection:
+        return self._where(f"type = 'epic' AND NOT blocked AND {_CHILDREN_ARE_CLOSED}")
+
+    def keys(
+        self, order: Sequence[str], limit: int = 0, offset: int = 0, *, grouped: bool = True
+    ) -> list[str]:
+        """With `grouped`, the statuses that were asked for come in the order given."""
+        if limit < 0 or offset < 0:
+            raise InvalidInput("A limit or offset cannot be negative", "Use --limit 0 for all.")
+        parameters = list(self._parameters)
+        if grouped and len(self.statuses) > 1:
+            order = [f"(SELECT key FROM json_each(?) WHERE value = {self._shown_status})", *order]
+            parameters.append(json.dumps(self.statuses))
+        terms = ", ".join(order)
+        return self._index.column(
+            f"SELECT key FROM issues WHERE {self._sql} ORDER BY {terms} LIMIT ? OFFSET ?",
+            [*parameters, min(limit, times.FOREVER) or -1, min(offset, times.FOREVER)],
+        )
+
+    def totals(self, column: str = "status") -> dict[Any, int]:
+        """How many issues there are for each value of a column, or for each label."""
+        source = "issues LEFT JOIN labels USING (key)" if column == "label" else "issues"
+        sql = f"SELECT {column}, count(*) FROM {source} WHERE {self._sql} GROUP BY 1 ORDER BY 1"
+        return dict(self._index.rows(sql, self._parameters))
+
+    def _columns(self, names: str) -> list[Any]:
+        sql = f"SELECT {names} FROM issues WHERE {self._sql}"
+        return self._index.rows(sql, self._parameters)
+
+    def count(self) -> int:
+        total: int = self._columns("count(*)")[0][0]
+        return total
+
+    def situations(self) -> dict[Situation, int]:
+        """How many issues are in each situation."""
+        facts = SITUATION.format(now=self._view.now)
+        sql = f"SELECT {facts}, count(*) FROM issues WHERE {self._sql} GROUP BY 1, 2, 3, 4, 5, 6"
+        rows = self._index.rows(sql, self._parameters)
+        return {Situation(status, *map(bool, flags)): count for status, *flags, count in rows}
+
+    def lead_times(self) -> list[int]:
+        """From creation to close. An issue imported without a creation time has none."""
+        spans = self._columns("iif(closed >= created AND created > 0, closed - created, NULL)")
+        return [span for (span,) in spans if span is not None]
+
+    def closed_and_created_since(self, instant: int) -> tuple[int, int]:
+        [(closed, created)] = self._columns(
+            f"total(closed >= {instant}), total(created >= {instant})"
+        )
+        return int(closed), int(created)
+
+    def epic_progress(self) -> list[tuple[str, int, int]]:
+        """(key, children, closed children) for each unclosed epic that has children."""
+        return self._index.rows(_EPIC_PROGRESS.format(condition=self._sql), self._parameters)
+
+    @property
+    def _sql(self) -> str:
+        return " AND ".join(self._conditions) or "1"
+
+    def _among(self, column: str, choices: Sequence[object]) -> Selection:
+        return self._where(f"{column} IN (SELECT value FROM json_each(?))", json.dumps(choices))
+
+    def _in_statuses(self, statuses: list[str]) -> Selection:
+        self._check_words("status", statuses)
+        return self._among("status", statuses)
+
+    def _check_words(self, column: str, words: list[str]) -> None:
+        # A misspelt filter must not pass for an empty result.
+        known = lifecycle.known_statuses if column == "status" else lifecycle.known_types
+        for word in words:
+            if word not in known(self._view.config) and not self._view.is_in_use(column, word):
+                raise lifecycle.unknown_word(column, word)
+
+    def _by_fields(self) -> None:
+        wanted = self._wanted
+        if types := [as_type(word) for word in many(wanted.types)]:
+            self._check_words("type", types)
+            self._among("type", types)
+        if wanted.priority is not None:
+            given = wanted.priority
+            several = given if isinstance(given, list | tuple) else [given]
+            if priorities := [as_priority(each) for each in several]:
+                self._where(f"priority IN ({', '.join('?' * len(priorities))})", *priorities)
+        for comparison, priority in ((">=", wanted.priority_min), ("<=", wanted.priority_max)):
+            if priority is not None:
+                self._where(f"priority {comparison} ?", as_priority(priority))
+        if wanted.assignee:
+            self._where("assignee = ?", as_text(wanted.assignee))
+        if wanted.unassigned:
+            self._where("assignee IS NULL")
+        if wanted.title:
+            self._where("instr(title, ?)", as_text(wanted.title).casefold())
+        if wanted.text is not None:
+            condition, parameters = search.condition(self._index, wanted.text)
+            self._where(condition, *parameters)
+        if wanted.ids:
+            self.among([self._view.resolve(reference) for reference in many(wanted.ids)])
+        if wanted.blocked is not None:
+            self._where("blocked = ?", wanted.blocked)
+        if wanted.claimed is not None:
+            self._where("claim IS NOT NULL" if wanted.claimed else "claim IS NULL")
+        if wanted.awaiting_approval:
+            self._where("awaiting_approval")
+
+    def _by_labels(self) -> None:
+        labelled = "(SELECT key FROM labels WHERE label IN (SELECT value FROM json_each(?)))"
+        wanted = self._wanted
+        groups = [[label] for label in many(wanted.labels)] + [many(wanted.labels_any)]
+        for group in filter(None, groups):
+            self._where(f"key IN {labelled}", json.dumps(group))
+        if wanted.without_labels:
+            self._where(f"key NOT IN {labelled}", json.dumps(many(wanted.without_labels)))
+
+    def _by_place(self) -> None:
+        wanted = self._wanted
+        if wanted.parent is not None:
+            children = f"SELECT source FROM edges WHERE target = ? AND kind = '{PARENT}'"
+            self._where(f"key IN ({children})", self._view.resolve(wanted.parent))
+        if wanted.under is not None:
+            self._where(f"key IN ({_BELOW.format(tops='?')})", self._view.resolve(wanted.under))
+        if wanted.no_project:
+            self._where(f"type != 'epic' AND key NOT IN ({_BELOW.format(tops=_PROJECTS)})")
+
+    def _by_dates(self) -> None:
+        for column in ("created", "updated", "closed"):
+            for side, comparison in (("after", ">="), ("before", "<")):
+                if when := getattr(self._wanted, f"{column}_{side}"):
+                    instant = times.parse_when(when, self._view.now, looking_back=True)
+                    self._where(f"{column} {comparison} ?", instant)
+
+
+def order_for(name: str, now: int, *, reverse: bool = False) -> list[str]:
+    if name.lower() not in ORDERS:
+        raise InvalidInput(f"Cannot sort by {quoted(name)}", f"Use one of {', '.join(ORDERS)}.")
+    terms = [term.format(recent=now - 2 * times.DAY) for term in ORDERS[name.lower()]]
+    if reverse:
+        return [term[:-5] if term.endswith(" DESC") else f"{term} DESC" for term in terms]
+    return terms
+
+
+def search_order(query: str) -> list[str]:
+    """Unclosed issues first, and then those whose title holds the first word."""
+    first_term = search.terms_of(query)[0].replace("'", "''")
+    return ["NOT live", f"NOT instr(title, '{first_term}')", *ORDERS["priority"]]
+
+
+def stale_order(now: int) -> list[str]:
+    """Expired leases first, and then the longest idle."""
+    return [f"coalesce(lease_end > {now}, 1)", "updated", "key"]
+
+
+def aged_order(now: int, step: int) -> list[str]:
+    """Ready order in which each `step` of waiting lifts work by one priority.
+
+    The lift has no ceiling, so work of equal age keeps its order; but nothing passes a P0. An
+    issue imported without a creation time counts as new.
+    """
+    waited = f"iif(created = 0, 0, max({now} - created, 0) / {step})"
+    return ["effective_priority > 0", f"effective_priority - {waited}", *_RANK]

@@ -1,0 +1,65 @@
+"""What the index records of each file and folder of the checkout.
+
+A *stamp* tells whether a file has changed. A *watched* path is looked at by every command, and a
+*due* file is behind the branch.
+"""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+
+from bd.store.index.database import Index
+
+
+class Stamps:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+
+    def writing(self) -> AbstractContextManager[None]:
+        return self._index.transaction(write=True)
+
+    def of(self, path: str) -> int | None:
+        stamp: int | None = self._index.value("SELECT stamp FROM checkout WHERE path = ?", (path,))
+        return stamp
+
+    def all(self) -> list[tuple[str, int]]:
+        return self._index.rows("SELECT path, stamp FROM checkout")
+
+    def watched(self) -> list[tuple[str, int]]:
+        return self._index.rows("SELECT path, stamp FROM checkout WHERE watched")
+
+    def watched_folders(self) -> list[str]:
+        sql = "SELECT path FROM checkout WHERE watched AND path NOT GLOB '?*.*'"
+        return self._index.column(sql)
+
+    def below(self, folder: str) -> dict[str, int]:
+        sql = "SELECT path, stamp FROM checkout WHERE path > ?1 || '/' AND path < ?1 || '0'"
+        return dict(self._index.rows(sql, (folder,)))
+
+    def has_due(self) -> bool:
+        return bool(self._index.value("SELECT 1 FROM checkout WHERE due LIMIT 1"))
+
+    def due(self) -> list[tuple[str, int, str | None]]:
+        """(path, stamp, the blob that belongs there) for each file that is due."""
+        return self._index.rows(
+            "SELECT path, stamp, (SELECT blob FROM files WHERE path = checkout.path)"
+            " FROM checkout WHERE due"
+        )
+
+    def blob_for(self, path: str) -> str | None:
+        blob: str | None = self._index.value("SELECT blob FROM files WHERE path = ?", (path,))
+        return blob
+
+    def record(self, path: str, stamp: int, *, due: bool) -> None:
+        self._index.run(
+            "INSERT INTO checkout (path, stamp, due) VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (path) DO UPDATE SET stamp = ?2, due = ?3",
+            (path, stamp, due),
+        )
+
+    def keep_watching(self, path: str) -> None:
+        """Have every command look again at a file whose edit was refused."""
+        self._index.run("INSERT OR REPLACE INTO checkout (path) VALUES (?)", (path,))
+
+    def forget(self, path: str) -> None:
+        self._index.run("DELETE FROM checkout WHERE path = ?", (path,))

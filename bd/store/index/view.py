@@ -1,0 +1,275 @@
+"""Looking things up in the index: documents, ids, edges and standings."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+
+from bd.errors import AmbiguousId, NotFound, Refused
+from bd.model import config, graph, ids
+from bd.model.edges import EXTERNAL
+from bd.model.issue import PARENT, WAITS_FOR, Issue
+from bd.model.states import Situation
+from bd.model.text import listed, quoted
+from bd.model.values import Record
+from bd.store.index import search, standings
+from bd.store.index.database import Index
+from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED
+
+_FALLBACK_CONFIG = {"format": config.FORMAT, "prefix": "bd"}
+SITUATION = "status, blocked, hidden_until > {now}, workable, type = 'epic', in_cycle"
+
+_HELD_UP = f"""
+WITH RECURSIVE held (key) AS (
+    SELECT source FROM edges WHERE target = ?1
+    UNION SELECT w.source FROM edges up CROSS JOIN edges w ON w.target = up.target
+    WHERE up.source = ?1 AND +up.kind = '{PARENT}' AND w.kind = '{WAITS_FOR}'
+    UNION SELECT source FROM held CROSS JOIN edges ON target = held.key AND kind = '{PARENT}'
+) SELECT key FROM held CROSS JOIN issues USING (key) WHERE blocked
+"""
+
+_CLOSED_WITH_COMMITS = """
+SELECT body FROM issues CROSS JOIN files ON kind = 'issue' AND files.key = issues.key
+WHERE status = 'closed' AND instr(body, '"commits"') ORDER BY issues.key
+"""
+_DANGLING = """
+SELECT issues.id, target FROM edges CROSS JOIN issues ON issues.key = source
+WHERE status != 'deleted' AND target NOT IN (SELECT key FROM issues) AND target NOT LIKE ? || '%'
+ORDER BY NOT live, 1, 2
+"""
+
+
+class View:
+    """The ledger at the commit that the index reflects. A key is an id in lower case."""
+
+    def __init__(self, index: Index, now: int) -> None:
+        self._index = index
+        self.now = now
+
+    @cached_property
+    def commit(self) -> str:
+        commit: str = self._index.meta("commit")
+        return commit
+
+    @cached_property
+    def config(self) -> Record:
+        body = self._index.value("SELECT body FROM files WHERE kind = 'config'")
+        return json.loads(body or self._index.meta(LAST_CONFIG) or "null") or dict(_FALLBACK_CONFIG)
+
+    def document(self, path: str) -> Record | None:
+        body = self._index.value("SELECT body FROM files WHERE path = ?", (path,))
+        return json.loads(body) if body else None
+
+    def documents(self, kind: str) -> Iterator[Record]:
+        sql = "SELECT body FROM files WHERE kind = ? AND body IS NOT NULL ORDER BY key"
+        return map(json.loads, self._index.column(sql, (kind,)))
+
+    def find(self, issue_id: str) -> Issue | None:
+        """The issue with exactly this id, if there is a readable one."""
+        body = self._of_file("body", issue_id)
+        return json.loads(body) if body else None
+
+    def issue(self, reference: str) -> Issue:
+        key = self.resolve(reference)
+        issue = self.find(key)
+        if issue is None:
+            raise Refused(
+                f"{key} cannot be read: {self._of_file('problem', key)}",
+                "Mend that file, or run `bd doctor --fix` to restore its last good version.",
+                code="unreadable",
+            )
+        return issue
+
+    def issues(self, keys: Iterable[str]) -> list[Issue]:
+        return [issue for issue in map(self.find, keys) if issue]
+
+    def path_of(self, issue_id: str) -> str:
+        return self._of_file("path", issue_id) or ""
+
+    def blob_of(self, issue_id: str) -> str:
+        return self._of_file("blob", issue_id) or ""
+
+    def changed_in(self, issue_id: str) -> str | None:
+        """The commit that last changed the issue, if the index knows."""
+        return self._of_file("changed_in", issue_id)
+
+    def unattributed_blobs(self) -> dict[str, str]:
+        """While most files do not know the commit that last changed them: their blobs, by path."""
+        if not self._index.meta(UNATTRIBUTED):
+            return {}
+        return dict(self._index.rows("SELECT path, blob FROM files WHERE changed_in IS NULL"))
+
+    def attribute(self, commits: Mapping[str, str | None], *, is_complete: bool) -> None:
+        """Keep the commit that last changed each path. It is a cache, so a busy index is left."""
+        with suppress(sqlite3.OperationalError), self._index.transaction():
+            if self._index.meta("commit") == self.commit:
+                sql = "UPDATE files SET changed_in = ?2 WHERE path = ?1"
+                self._index.run_many(sql, commits.items())
+                if is_complete:
+                    self._index.set_meta(UNATTRIBUTED, None)
+
+    def status_of(self, key: str) -> str | None:
+        status: str | None = self._index.value("SELECT status FROM issues WHERE key = ?", (key,))
+        return status
+
+    def claimed_in(self, operations: Collection[str]) -> list[Issue]:
+        """The issues whose claims these operations made."""
+        sql = "SELECT key FROM issues WHERE claim IN (SELECT value FROM json_each(?)) ORDER BY +key"
+        return self.issues(self._index.column(sql, (json.dumps(list(operations)),)))
+
+    def claimed_by(self, worker: str) -> list[str]:
+        sql = "SELECT key FROM issues WHERE claim IS NOT NULL AND worker = ?"
+        return self._index.column(sql, (worker,))
+
+    def closed_with_commits(self) -> list[Issue]:
+        issues = map(json.loads, self._index.column(_CLOSED_WITH_COMMITS))
+        return [issue for issue in issues if "commits" in issue]
+
+    def has_ids_of(self, prefix: str, length: int) -> bool:
+        """Whether some id has this prefix and then this many characters."""
+        sql = "SELECT 1 FROM issues WHERE key GLOB ? LIMIT 1"
+        return bool(self._index.value(sql, (f"{prefix}-{'?' * length}",)))
+
+    def oldest_unclosed(self) -> int:
+        """When the oldest unclosed issue was created, and now at the latest."""
+        sql = "SELECT min(coalesce(min(created), ?1), ?1) FROM issues WHERE live"
+        instant: int = self._index.value(sql, (self.now,))
+        return instant
+
+    def dangling_edges(self) -> list[tuple[str, str]]:
+        """(id, target) for each edge to an issue that does not exist, unclosed issues first."""
+        return self._index.rows(_DANGLING, (EXTERNAL,))
+
+    def nodes(self) -> dict[str, graph.Node]:
+        """Every unclosed issue, with its unclosed blockers and parents."""
+        return standings.load_nodes(self._index)
+
+    def work_facts(self) -> list[tuple[str, bool, int | None, bool]]:
+        """(key, is an epic, estimate, is work) for each unclosed issue."""
+        return self._index.rows(
+            "SELECT key, type = 'epic', estimate, workable FROM issues WHERE live"
+        )
+
+    def is_search_behind(self) -> bool:
+        return search.is_behind(self._index)
+
+    def exists(self, key: str) -> bool:
+        return bool(self._index.value("SELECT 1 FROM issues WHERE key = ?", (key,)))
+
+    def id_of(self, key: str) -> str:
+        return self._index.value("SELECT id FROM issues WHERE key = ?", (key,)) or key
+
+    def resolve(self, reference: str) -> str:
+        """The key meant by an id, an id without its prefix, or a leading part of either."""
+        text = reference.strip().lower()
+        matches = self._matches(text) if text.isascii() and text.isprintable() and text else []
+        if not matches:
+            raise NotFound(
+                f"No issue has the id {quoted(reference)}",
+                "Run `bd list` or `bd search WORDS` to find it, or `bd sync` if it is new.",
+            )
+        if len(matches) > 1:
+            names = listed([self.id_of(key) for key in matches[:6]] + matches[6:], 6)
+            raise AmbiguousId(
+                f"{quoted(reference)} fits several issues: {names}", "Type more of it."
+            )
+        return matches[0]
+
+    def standing(self, issue_id: str) -> graph.Standing | None:
+        return standings.standing_of(self._index, issue_id.lower())
+
+    def situation(self, issue_id: str) -> Situation:
+        sql = f"SELECT {SITUATION.format(now=self.now)} FROM issues WHERE key = ?"
+        for status, *flags in self._index.rows(sql, (issue_id.lower(),)):
+            return Situation(status, *map(bool, flags))
+        return Situation("open")
+
+    def node(self, issue_id: str) -> graph.Node | None:
+        """The unclosed blockers and parents of an unclosed issue."""
+        return standings.load_nodes(self._index, [issue_id.lower()]).get(issue_id.lower())
+
+    def blocked_by(self, issue_id: str) -> list[str]:
+        """The unmet blockers or, failing those, the blocked parents."""
+        node = self.node(issue_id)
+        if node is None:
+            return []
+        keys = node.blockers or [
+            key for key in node.parents if (standing := self.standing(key)) and standing.blocked
+        ]
+        return [self.id_of(key) for key in keys]
+
+    def outgoing(self, key: str) -> list[tuple[str, str]]:
+        """(target, kind) for each edge from the issue."""
+        return self._index.rows("SELECT target, kind FROM edges WHERE source = ?", (key,))
+
+    def incoming(self, key: str) -> list[tuple[str, str]]:
+        """(source, kind) for each edge to the issue, from issues that are not deleted."""
+        return self._index.rows(
+            "SELECT source, kind FROM edges CROSS JOIN issues ON key = source"
+            " WHERE target = ? AND status != 'deleted' ORDER BY created, key",
+            (key,),
+        )
+
+    def children(self, key: str) -> list[str]:
+        return [source for source, kind in self.incoming(key) if kind == PARENT]
+
+    def held_up_by(self, key: str) -> list[str]:
+        """The blocked issues that closing this one could free."""
+        return self._index.column(_HELD_UP, (key,))
+
+    def cycles(self) -> list[list[str]]:
+        """One cycle from each knot of unclosed issues, as ids in the order of waiting."""
+        keys = self._index.column("SELECT key FROM issues WHERE in_cycle ORDER BY key")
+        if not keys:
+            return []
+        nodes = standings.load_nodes(self._index, keys)
+
+        def onward(key: str) -> list[str]:
+            return [other for other in nodes[key].blockers + nodes[key].parents if other in nodes]
+
+        firsts = sorted(min(knot) for knot in graph.strong_components(keys, onward))
+        paths = (graph.shortest_path(first, first, onward) for first in firsts)
+        return [[self.id_of(key) for key in path[:-1]] for path in paths if path]
+
+    def problems(self) -> list[str]:
+        """A sentence for each committed file that is set aside."""
+        return self._index.column("SELECT problem FROM files WHERE problem IS NOT NULL")
+
+    def set_aside(self) -> list[tuple[str, str | None, str]]:
+        """(path, kind, problem) for each of those files. A stray file has no kind."""
+        return self._index.rows("SELECT path, kind, problem FROM files WHERE problem IS NOT NULL")
+
+    def conflicted_paths(self) -> list[str]:
+        return self._index.column("SELECT path FROM files WHERE conflicted ORDER BY path")
+
+    def is_in_use(self, column: str, word: str) -> bool:
+        """Whether some issue has this status or type, as an import may have brought."""
+        return bool(self._index.value(f"SELECT 1 FROM issues WHERE {column} = ? LIMIT 1", (word,)))
+
+    def _of_file(self, column: str, issue_id: str) -> str | None:
+        sql = f"SELECT {column} FROM files WHERE kind = 'issue' AND key = ?"
+        value: str | None = self._index.value(sql, (issue_id.lower(),))
+        return value
+
+    def _matches(self, text: str) -> list[str]:
+        spellings = [text, *(f"{prefix.lower()}-{text}" for prefix in config.prefixes(self.config))]
+        for key in spellings[:2]:
+            if self.exists(key):
+                return [key]
+        exact = {key for key in spellings[2:] if self.exists(key)}
+        exact.update(self._index.column("SELECT key FROM issues WHERE tail = ?", (text,)))
+        if exact or len(ids.tail(text)) < ids.SHORTEST_FRAGMENT:
+            return sorted(exact)
+        searches = [("tail", text), *(("key", key) for key in spellings if "-" in key)]
+        found = {
+            key: status
+            for column, start in searches
+            for key, status in self._index.rows(
+                f"SELECT key, status FROM issues WHERE {column} >= ?1 AND {column} < ?1 || '~'",
+                (start,),
+            )
+        }
+        return sorted([key for key in found if found[key] != "deleted"] or found)

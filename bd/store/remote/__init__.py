@@ -1,0 +1,1 @@
+"""The remote: fetching, pushing by compare-and-swap, and trying again."""

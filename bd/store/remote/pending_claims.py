@@ -1,0 +1,146 @@
+"""What this clone knows about its own claims and the ledger cannot say.
+
+An *intent* is written before a claim is made and removed once its maker has been told. One that
+is left over, and that no live process has locked, lets the same worker's retry adopt the claim.
+
+An *unpublished* mark stands for a claim that no remote has confirmed. It stays until the claim is
+published or, if it lost in a merge, until its maker has heard so.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from bd.errors import ClaimLost
+from bd.git.files import flush_folder, replace_file
+from bd.model import claims
+from bd.model.events import Identity, events_of
+from bd.model.issue import Issue
+from bd.model.text import listed
+from bd.store.lock import try_lock
+
+_PROVISIONAL = b"provisional "
+
+
+class LostInMerge(ClaimLost):
+    """Said only once, so it is never reconsidered after a fetch."""
+
+
+class PendingClaims:
+    def __init__(self, state_folder: str) -> None:
+        self._intents = os.path.join(state_folder, "intents")
+        self._unpublished = os.path.join(state_folder, "unpublished")
+        self._locked: dict[str, int] = {}  # the intents that this write holds, by operation
+        self._abandoned: set[str] = set()
+
+    def intend(self, operation: str, who: Identity) -> None:
+        """The caller holds the write lock, so nobody sees the file before it is locked."""
+        if operation not in self._locked:
+            os.makedirs(self._intents, exist_ok=True)
+            descriptor = os.open(self._intent(operation), os.O_RDWR | os.O_CREAT, 0o666)
+            self._locked[operation] = descriptor
+            try_lock(descriptor)
+            os.write(descriptor, _signature(who))
+            os.fsync(descriptor)
+            flush_folder(self._intents)
+
+    def abandoned(self, who: Identity) -> set[str]:
+        """Operations of this worker whose process ended without learning or telling the result."""
+        for operation in set(_names_in(self._intents)) - self._locked.keys():
+            with suppress(FileNotFoundError):
+                descriptor = os.open(self._intent(operation), os.O_RDWR)
+                maker = os.read(descriptor, 1 << 22) if try_lock(descriptor) else None
+                if maker == _signature(who):
+                    self._locked[operation] = descriptor
+                    self._abandoned.add(operation)
+                    continue
+                os.close(descriptor)
+                if maker == b"":  # its process died before it pushed, or after it was told
+                    os.unlink(self._intent(operation))
+        return set(self._abandoned)
+
+    def discharge(self, operation: str) -> None:
+        """Remove an intent that this write holds."""
+        if operation in self._locked:
+            # Emptied while locked: whoever opened it a moment ago must not take it for abandoned.
+            descriptor = self._locked.pop(operation)
+            os.ftruncate(descriptor, 0)
+            os.close(descriptor)
+            with suppress(OSError):
+                os.unlink(self._intent(operation))
+
+    def held_abandoned(self) -> set[str]:
+        return set(self._abandoned)
+
+    def let_go(self) -> None:
+        """Unlock the remaining intents and leave them for a retry."""
+        for descriptor in self._locked.values():
+            os.close(descriptor)
+        self._locked.clear()
+        self._abandoned.clear()
+
+    def mark_unpublished(self, issue: Issue, maker: Identity, *, provisional: bool) -> None:
+        os.makedirs(self._unpublished, exist_ok=True)
+        mark = self._mark(issue["claim"]["id"], issue)
+        replace_file(mark, _PROVISIONAL * provisional + _signature(maker), durable=True)
+
+    def is_provisional(self, issue: Issue) -> bool:
+        return self._read_mark(issue["claim"]["id"], issue).startswith(_PROVISIONAL)
+
+    def unpublished(self) -> list[tuple[str, str]]:
+        """(claim, issue key) for each mark."""
+        return [(name[:16], name[17:]) for name in _names_in(self._unpublished)]
+
+    def all_published(self, find: Callable[[str], Issue | None]) -> None:
+        """Drop the marks, except those whose makers have yet to hear that they lost."""
+        for claim, key in self.unpublished():
+            issue = find(key)
+            if not (issue and claims.lost_in_merge(issue, claim)):
+                os.unlink(os.path.join(self._unpublished, f"{claim}-{key}"))
+
+    def tell_losses(self, issues: Iterable[Issue], who: Identity) -> None:
+        """Raise, once, if unpublished claims of this worker lost in a merge."""
+        lost = []
+        for issue in issues:
+            for event in events_of(issue, "claim_lost"):
+                claim = str(event.get("claim"))
+                is_holder = (event.get("from_actor"), event.get("from_worker")) == who[:2]
+                if is_holder or self._read_mark(claim, issue).endswith(_signature(who)):
+                    with suppress(OSError, ValueError):
+                        os.unlink(self._mark(claim, issue))
+                        lost.append(issue["id"])
+        if lost:
+            raise LostInMerge(
+                f"Your unpublished claim on {listed(lost, 20)} lost to a change published first",
+                f"Stop that work. `bd show {lost[0]}` says who has it, and `bd next` finds more.",
+            )
+
+    def _intent(self, operation: str) -> str:
+        return os.path.join(self._intents, operation)
+
+    def _read_mark(self, claim: str, issue: Issue) -> bytes:
+        with suppress(OSError, ValueError), open(self._mark(claim, issue), "rb") as file:
+            return file.read()
+        return b""
+
+    def _mark(self, claim: str, issue: Issue) -> str:
+        if not claim.isalnum():  # it may have come from a remote
+            raise ValueError(claim)
+        return os.path.join(self._unpublished, f"{claim}-{issue['id'].lower()}")
+
+
+# For changes that nobody asked for or that are not kept: they must not use up news of a loss.
+NO_PENDING_CLAIMS = PendingClaims(os.devnull)
+
+
+def _signature(who: Identity) -> bytes:
+    return json.dumps([who.actor, who.worker]).encode()
+
+
+def _names_in(folder: str) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return [name for name in os.listdir(folder) if not name.startswith(".")]
+    return []

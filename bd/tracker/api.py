@@ -1,0 +1,57 @@
+"""The Tracker, joined from its parts."""
+
+from bd.tracker.claims import Claims
+from bd.tracker.close import Close
+from bd.tracker.commit_checks import CommitChecks
+from bd.tracker.commit_links import CommitLinks
+from bd.tracker.conflicts import Conflicts
+from bd.tracker.create import Create
+from bd.tracker.delivery import Delivery
+from bd.tracker.dependencies import Dependencies
+from bd.tracker.doctor import Doctor
+from bd.tracker.edit import Edit
+from bd.tracker.find import Find
+from bd.tracker.graph import Graph
+from bd.tracker.history import History
+from bd.tracker.memories import Memories
+from bd.tracker.prime import Prime
+from bd.tracker.settings import Settings
+from bd.tracker.setup import Setup
+from bd.tracker.stats import Stats
+from bd.tracker.status import Status
+from bd.tracker.sync import Sync
+from bd.tracker.transfer import Transfer
+from bd.tracker.undo import Undo
+from bd.tracker.verify import Verify
+
+
+class Tracker(
+    Sync,
+    Close,
+    Claims,
+    CommitChecks,
+    CommitLinks,
+    Conflicts,
+    Create,
+    Delivery,
+    Dependencies,
+    Doctor,
+    Edit,
+    Find,
+    Graph,
+    History,
+    Memories,
+    Prime,
+    Settings,
+    Setup,
+    Stats,
+    Status,
+    Transfer,
+    Undo,
+    Verify,
+):
+    """The ledger of one repository.
+
+    Methods return plain dicts and lists in the shapes of the command line's JSON, print nothing,
+    and raise a `bd.errors.BdError` to refuse. A call on several ids is all or nothing.
+    """

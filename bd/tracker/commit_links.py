@@ -1,0 +1,44 @@
+"""Code commits and the issues that they name."""
+
+from __future__ import annotations
+
+from bd.model import commit_messages
+from bd.model.filters import Filter
+from bd.model.values import Record
+from bd.store.code.link_cache import LinkCache
+from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.view import View
+from bd.tracker import shapes
+from bd.tracker.base import TrackerBase
+
+
+class CommitLinks(TrackerBase):
+    def commits(self, reference: str) -> list[Record]:
+        """The code commits of an issue, newest first: `{commit, subject, author, at, link}`.
+
+        `link` is how the message names the issue, or `recorded` if only the issue names the commit.
+        """
+
+        issue = self._read(lambda view: view.issue(reference), [reference])
+        with self._using_ledger() as ledger:
+            return LinkCache(ledger).of_issue(issue)
+
+    def orphans(self) -> list[Record]:
+        """Open and in-progress issues that a commit's subject or trailer cites."""
+
+        def answer(view: View) -> list[Record]:
+            unclosed = Selection(view, Filter(statuses=("open", "in_progress")))
+            keys = unclosed.listed(include_closed=False).keys(ORDERS["priority"], grouped=False)
+            linked = LinkCache(self._ledger).linked(keys)
+            found = []
+            for issue in view.issues(key for key in keys if key in linked):
+                key = issue["id"].lower()
+                found += [
+                    shapes.orphan(issue, entry)
+                    for entry in linked[key]
+                    if entry["link"] != commit_messages.MENTION
+                    or key in commit_messages.kinds_by_key(entry["subject"])
+                ][:1]
+            return found
+
+        return self._read(answer)

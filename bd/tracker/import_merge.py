@@ -1,0 +1,265 @@
+"""Applying a foreign file's issues inside a transaction.
+
+Real files break the rules that commands keep (cycles, dangling edges), so only form is checked.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats import layout
+from bd.formats.interchange.batch import Batch
+from bd.formats.trailers import trailers_of
+from bd.git import log
+from bd.model import times
+from bd.model.edges import EXTERNAL
+from bd.model.events import added
+from bd.model.issue import APPEND_ONLY_FIELDS, Issue, differences, normalize
+from bd.model.lifecycle import UNIT
+from bd.model.merge import merge_issue
+from bd.model.text import counted, listed
+from bd.model.values import Record, as_mapping, content_hash
+from bd.store import history
+from bd.store.ledger import Ledger
+from bd.store.transaction import Transaction
+
+# What only bd records, and a file from elsewhere therefore cannot take away.
+_OURS = ("id", "created_at", "claim_token", "commits", "gated", "plan", "approval", "landing")
+_NOT_NEWER = "the file's version differs but is not newer (updated_at)"
+
+
+TRAILER = "Import"  # its value is the format
+EVENT = "import"
+
+
+class _Kept(Exception):
+    """Why a row is not applied."""
+
+
+def apply_batch(ledger: Ledger, tx: Transaction, batch: Batch, source: str) -> Record:
+    bases = ImportBases(ledger, tx.view.commit, batch.format)
+    created: list[Issue] = []
+    updated: list[Issue] = []
+    conflicted: list[str] = []
+    kept: dict[str, list[str]] = {}
+    for incoming in batch.issues:
+        path = layout.issue_path(incoming["id"])
+        stored = tx.document(path)
+        if stored is None:
+            tx.put_checked(path, incoming)
+            created.append(incoming)
+        elif differences(stored, _updated(stored, incoming, batch)):
+            try:
+                merged = _merged(stored, incoming, batch, bases)
+            except _Kept as reason:
+                kept.setdefault(str(reason), []).append(stored["id"])
+                continue
+            tx.put_checked(path, merged)
+            updated.append(merged)
+            if any(it not in stored.get("conflicts", ()) for it in merged.get("conflicts", ())):
+                conflicted.append(stored["id"])
+    memories = 0
+    for memory in batch.memories:
+        path = layout.memory_path(memory["key"])
+        stored = tx.document(path)
+        if stored is None:
+            tx.put_checked(path, memory)
+            memories += 1
+        elif stored["value"] != memory["value"]:
+            kept.setdefault("the ledger has another text", []).append(f"memory {memory['key']}")
+    changed = created + updated
+    tx.subject = f"import {counted(len(changed), 'issue')} from {os.path.basename(source)}"
+    tx.trailers[TRAILER] = batch.format
+    return {
+        "source": source,
+        "format": batch.format,
+        "created": len(created),
+        "updated": len(updated),
+        "skipped": len(batch.issues) - len(changed),
+        "repaired": len(batch.repairs),
+        "memories": memories,
+        "ids": [issue["id"] for issue in changed],
+        "repairs": batch.repairs,
+        "kept": [f"{listed(names)}: {reason}" for reason, names in kept.items()],
+        "conflicted": [issue["id"] for issue in created if "conflicts" in issue] + conflicted,
+        "dangling": _dangling(tx, changed),
+    }
+
+
+def _updated(version: Issue, incoming: Issue, batch: Batch) -> Issue:
+    """A beads row is the whole issue. Other formats lack fields, so theirs are laid over."""
+    if batch.format == "beads":
+        row = {**incoming}
+    else:
+        is_same_status = version["status"] == incoming["status"]
+        row = {key: value for key, value in version.items() if is_same_status or key not in UNIT}
+        row |= incoming
+        row["dependencies"] = version.get("dependencies", []) + incoming.get("dependencies", [])
+        row["metadata"] = version.get("metadata", {}) | incoming.get("metadata", {})
+    row |= {field: version[field] for field in (*_OURS, "claim") if field in version}
+    for field in APPEND_ONLY_FIELDS:
+        # Another ledger's imports say nothing about this one's.
+        new = [entry for entry in added(version, incoming, field) if entry.get("type") != EVENT]
+        row[field] = version.get(field, []) + new
+    known = version.get("conflicts", [])
+    row["conflicts"] = known + [it for it in incoming.get("conflicts", ()) if it not in known]
+    return normalize(row)
+
+
+def _merged(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) -> Issue:
+    """The file's changes and ours together. In a clash ours stands, and the file's is kept."""
+    if stored["status"] == "deleted":
+        raise _Kept("deleted here; `bd reopen` brings one back")
+    if _is_namesake(stored, incoming, batch):
+        raise _Kept("the row is another issue (by created_at); give it a new id to import it")
+    base = _base(stored, incoming, batch, bases)
+    row = _updated(base, incoming, batch) if base else {**incoming, "id": stored["id"]}
+    if base and not differences(base, row):
+        raise _Kept("changed here, and not in the file")
+    try:
+        merged = normalize(merge_issue(base, row, stored))
+    except InvalidDocument as fault:
+        raise _Kept(f"the two versions cannot be merged: {fault.message}") from None
+    if "claim" in stored and differences(stored, merged).keys() & {"status", "assignee"}:
+        raise _Kept("claimed here, and the file would end the claim")
+    if not differences(row, merged) and _time(row) > _time(stored):
+        return merged
+    if _time(row) <= _time(stored):  # clients notice a change by this time
+        merged["updated_at"] = times.to_stamp(min(_time(stored) + 1, times.LAST_INSTANT))
+    return normalize({**merged, "events": [*merged.get("events", ()), merge_event(row, merged)]})
+
+
+def _base(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) -> Issue:
+    """The version that both sides began from, which is empty if none is known."""
+    if _time(incoming) == _time(stored):
+        raise _Kept(_NOT_NEWER)
+    path = layout.issue_path(stored["id"])
+    base = bases.last_imported(path)
+    if base is None and incoming["id"].lower() not in batch.undated:
+        base = bases.first(path)
+    if _time(incoming) <= _time(base or stored):
+        raise _Kept(_NOT_NEWER)
+    if _time(incoming) < _time(stored):
+        # An old export of this ledger must not bring back what has been changed since.
+        for version in bases.since_import(path):
+            is_same = not differences(version, _updated(version, incoming, batch))
+            if is_same or _time(version) == _time(incoming):
+                raise _Kept(_NOT_NEWER)
+    return base or {}
+
+
+def _is_namesake(stored: Issue, incoming: Issue, batch: Batch) -> bool:
+    ours, theirs = (times.to_instant(issue["created_at"]) for issue in (stored, incoming))
+    if incoming["id"].lower() in batch.undated or ours == times.to_instant(times.UNKNOWN_STAMP):
+        return False
+    # Beads came to round times to seconds, and a spreadsheet may keep only the day.
+    return abs(ours - theirs) > (times.DAY if batch.format == "csv" else times.SECOND)
+
+
+def _time(issue: Issue) -> int:
+    return times.to_instant(issue["updated_at"])
+
+
+def _dangling(tx: Transaction, issues: list[Issue]) -> list[Record]:
+    keys = {issue["id"].lower() for issue in issues}
+    return [
+        {"issue_id": issue["id"], "depends_on_id": target}
+        for issue in issues
+        if issue["status"] != "deleted"
+        for target in (edge["depends_on_id"] for edge in issue.get("dependencies", ()))
+        if not (
+            target.lower() in keys or target.startswith(EXTERNAL) or tx.view.exists(target.lower())
+        )
+    ]
+
+
+def merge_event(row: Issue, merged: Issue) -> Record:
+    """What gives `row` back from `merged`. Every clone makes the same one."""
+    fields = sorted(differences(merged, row).keys() - {*APPEND_ONLY_FIELDS, "claim"})
+    return {
+        "id": content_hash([row, merged["updated_at"]])[:16],
+        "type": EVENT,
+        "at": merged["updated_at"],
+        "row": {field: row.get(field) for field in (*fields, "updated_at")},
+    }
+
+
+class ImportBases:
+    """Reads history only when asked, and then once for all rows."""
+
+    def __init__(self, ledger: Ledger, tip: str, format: str) -> None:
+        self._ledger = ledger
+        self._tip = tip
+        self._format = format
+
+    def last_imported(self, path: str) -> Issue | None:
+        git = self._ledger.git
+        for commit, parent in self._imports:
+            earlier = git.entry(parent, path)
+            if git.entry(commit, path) != earlier:
+                version = history.document_at(self._ledger.git, commit, path)
+                return _row_of(version) if version and earlier else version
+        return None
+
+    def first(self, path: str) -> Issue | None:
+        """The issue as it was created, unless history is cut short."""
+        for commit in self._changes.get(path, [])[-1:]:
+            parents = self._ledger.git.commits.read(commit).parents
+            if parents and self._ledger.git.entry(parents[0], path) is None:
+                return history.document_at(self._ledger.git, commit, path)
+        return None
+
+    def since_import(self, path: str) -> Iterator[Issue]:
+        """The versions made here since the issue was last imported, the newest first."""
+        imports = dict(self._imports)
+        for commit in self._changes.get(path, ()):
+            if commit in imports:
+                return
+            if version := history.document_at(self._ledger.git, commit, path):
+                yield version
+
+    @cached_property
+    def _marked(self) -> dict[str, dict[str, str]]:
+        """The trailers of imports and undos, the newest first."""
+        marks = (f"^{TRAILER}: {self._format}$", "^Undoes: ")
+        found = log.matching(self._ledger.repository, self._tip, *marks)
+        read = self._ledger.git.commits.read
+        return {commit: trailers_of(read(commit).message) for commit in found}
+
+    @cached_property
+    def _undone(self) -> set[str | None]:
+        return {trailers.get("Undoes") for trailers in self._marked.values()}
+
+    @cached_property
+    def _imports(self) -> list[tuple[str, str]]:
+        """(commit, parent) for each import of this format that stands."""
+        return [
+            (commit, parent)
+            for commit, trailers in self._marked.items()
+            if TRAILER in trailers and commit not in self._undone
+            for parent in self._ledger.git.commits.read(commit).parents[:1]
+        ]
+
+    @cached_property
+    def _changes(self) -> dict[str, list[str]]:
+        """The commits that changed each file, the newest first."""
+        changes: dict[str, list[str]] = {}
+        for commit, path, _ in log.changes(self._ledger.repository, self._tip):
+            if commit not in self._undone:
+                changes.setdefault(path, []).append(commit)
+        return changes
+
+
+def _row_of(version: Issue) -> Issue | None:
+    event = version.get("events", [{}])[-1]
+    if (event.get("type"), event.get("at")) != (EVENT, version["updated_at"]):
+        return version
+    with suppress(InvalidInput):
+        said = as_mapping(event.get("row"))
+        row = {**version, **said, "claim": None}
+        return normalize({key: row[key] for key in row if said.get(key, True) is not None})
+    return None

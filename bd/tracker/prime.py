@@ -1,0 +1,122 @@
+"""`bd prime`: the workflow, then as much of the ledger as fits."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from bd.errors import InvalidDocument
+from bd.formats.decoding import decode, unix_lines
+from bd.model import claims, times
+from bd.model.filters import Filter
+from bd.model.issue import NEEDS_HUMAN
+from bd.model.text import one_line, printable
+from bd.model.values import Record
+from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.view import View
+from bd.store.ledger import Ledger
+from bd.tracker import shapes
+from bd.tracker.base import TrackerBase
+from bd.tracker.claims import held_by
+
+MOST_BYTES = 2000
+WORKFLOW = """\
+# Issues are tracked with bd
+Keep tasks in bd, not in TODO files. Add --json to any command for data.
+1. `bd next` claims the best ready issue (or `bd ready`, then `bd claim ID`). Exit 3: someone \
+else has it. Exit 4: nothing is ready.
+2. `bd show ID`, then do the work. Put `Refs: ID` in commit messages. `bd renew` extends your lease.
+3. More work found: `bd create "Title" -d "Why" --deps discovered-from:ID`. `bd dep add A B` makes \
+A wait for B.
+4. `bd close ID --reason "What was done"`. Or hand it on with `bd release ID --note "State"`, or \
+ask a person with `bd escalate ID --reason "Question"`.
+5. `bd sync` shares the issues, never code.
+`bd remember "Fact"` keeps a note for everyone."""
+
+_OVERRIDE = os.path.join(".beads", "PRIME.md")
+_MOST_READY, _MOST_READY_IN_FULL = 5, 20
+_HELD_BYTES, _READY_BYTES = 330, 330  # the notes get the rest, and ready work what they leave
+
+
+class Prime(TrackerBase):
+    def prime(self, *, full: bool = False, workflow: str | None = None) -> Record:
+        """What an agent should know before it starts: `{text, held, ready, ready_total, memories}`.
+
+        The text stays under 2 KB unless `full`. `workflow` replaces its opening instructions.
+        """
+
+        return self._read(lambda view: brief(self._ledger, view, full, workflow))
+
+
+def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Record:
+    who = ledger.session.who
+    held = held_by(ledger, view, who)
+    selection = Selection(view, Filter(without_labels=[NEEDS_HUMAN])).ready()
+    selection.free_for(who.actor)
+    keys = selection.keys(ORDERS["ready"], _MOST_READY_IN_FULL if full else _MOST_READY)
+    ready, total = shapes.rows(ledger, view, keys), selection.count()
+    memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
+
+    def lease(issue: Record) -> str:
+        left = claims.lease_end(issue["claim"]) - view.now
+        return f"{times.spoken(left)} left" if left > 0 else "the lease has run out"
+
+    # A project's own instructions are as long as it likes, and take no room from the rest.
+    room = times.FOREVER if full else MOST_BYTES - _size(workflow or WORKFLOW)
+    mine = _section(
+        "You hold",
+        [f"{_row(issue)} ({lease(issue)})" for issue in held],
+        len(held),
+        "bd status",
+        room if full else _HELD_BYTES,
+    )
+    notes = _section(
+        "Team notes",
+        [f"{one_line(k)}: {one_line(text, None if full else 200)}" for k, text in memories.items()],
+        len(memories),
+        "bd memories",
+        room - _size(mine) - (_READY_BYTES if ready else 30),
+    )
+    work = _section("Ready", list(map(_row, ready)), total, "bd ready", room - _size(mine + notes))
+    opening = workflow or _override(ledger) or WORKFLOW
+    return {
+        "text": opening + mine + (work or "\n\nNothing is ready.") + notes,
+        "held": held,
+        "ready": ready,
+        "ready_total": total,
+        "memories": memories,
+    }
+
+
+def _override(ledger: Ledger) -> str | None:
+    root = os.path.realpath(ledger.repository.work_tree or ledger.branch.checkout_root)
+    path = os.path.realpath(os.path.join(root, _OVERRIDE))
+    # A link in a cloned repository must not put a private file in front of an agent.
+    if path.startswith(root + os.sep):
+        try:
+            with suppress(OSError), open(path, "rb") as file:
+                return printable(unix_lines(decode(file.read()))).strip()
+        except InvalidDocument as fault:
+            ledger.session.warn_once(f"{fault.located(_OVERRIDE).message}, so it is not used.")
+    return None
+
+
+def _row(issue: Record) -> str:
+    return f"{issue['id']} P{issue['priority']} {one_line(issue['title'], 60)}"
+
+
+def _section(heading: str, rows: list[str], total: int, whole_list: str, room: int) -> str:
+    """The heading and the rows that fit in `room` bytes, with a line for those that do not."""
+    if not total:
+        return ""
+    text, shown = f"\n\n## {heading}", 0
+    room -= _size(f"\n- {total:,} more: `{whole_list}`")
+    for row in rows:
+        if _size(longer := f"{text}\n- {row}") > room:
+            break
+        text, shown = longer, shown + 1
+    return text + (f"\n- {total - shown:,} more: `{whole_list}`" if shown < total else "")
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

@@ -1,0 +1,149 @@
+"""What `bd setup` writes for each tool, and where."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from bd.errors import InvalidDocument, InvalidInput, Refused
+from bd.formats import config_files, decoding
+from bd.git.files import replace_file
+from bd.model.text import quoted
+from bd.model.values import Record
+from bd.store.ledger import Ledger
+from bd.tracker.base import TrackerBase
+
+# A file's new text from its old. None is a file that does not exist.
+Edit = Callable[[str | None], str | None]
+
+SETUP_TARGETS = ("agents", "claude", "codex", "cursor", "beads")
+
+_INSTRUCTIONS = """\
+<!-- bd:begin -->
+## Issue tracking
+
+This project tracks its work with `bd`, not in TODO files. Run `bd prime` before you start: it
+prints the workflow, what you hold, what is ready and the team's notes.
+
+- Take work with `bd next` or `bd claim ID`, and leave alone what others hold.
+- File what you discover with `bd create "Title" --description "Why"`.
+- Finish with `bd close ID --reason "What was done"` or `bd release ID --note "State"`.
+- `bd sync` shares the issues. It never touches code.
+<!-- bd:end -->"""
+_CURSOR_HEADER = "---\ndescription: Issue tracking with bd\nalwaysApply: true\n---\n"
+_CLAUDE_KEYS = ("hooks", "SessionStart")
+_CLAUDE_HOOK = {"hooks": [{"type": "command", "command": "bd prime"}]}
+_BEADS_MARKER = '{"backend": "bd-ledger"}\n'
+_BEADS_EXCLUDES = "# bd:begin\n/.beads/last-write\n/.beads/metadata.json\n# bd:end"
+
+
+class Setup(TrackerBase):
+    def setup(self, target: str, *, remove: bool = False) -> Record:
+        """Point a tool at bd, or take that out again: `{target, changed, paths}`."""
+
+        with self._using_ledger() as ledger:
+            return set_up(ledger, target, remove)
+
+
+def set_up(ledger: Ledger, target: str, remove: bool) -> Record:
+    if target not in SETUP_TARGETS:
+        raise InvalidInput(f"bd cannot set up {quoted(target)}", f"Use {', '.join(SETUP_TARGETS)}.")
+    ledger.session.check_writable()
+    repository = ledger.repository
+    root = repository.main_work_tree if target == "beads" else repository.work_tree
+    if root is None:
+        raise Refused(
+            f"Setting up {target} needs a {'main ' * (target == 'beads')}working tree",
+            "Run it in an ordinary clone.",
+        )
+    edits: dict[str, Edit]
+    if target == "beads":
+        edits = _beads_marker(root, repository.common_dir, remove)
+    elif target == "claude":
+        edits = {_inside(root, ".claude", "settings.json"): partial(_claude_hook, remove=remove)}
+    elif target == "cursor":
+        edits = {_inside(root, ".cursor", "rules", "bd.mdc"): partial(_cursor_rule, remove=remove)}
+    else:
+        edits = {_inside(root, "AGENTS.md"): _block(_INSTRUCTIONS, remove)}
+    # Every file is read and checked before the first is written.
+    changes = [change for path, edit in edits.items() if (change := _planned(path, edit))]
+    for path, text in changes:
+        _save(path, text, os.path.realpath(root))
+    return {"target": target, "changed": bool(changes), "paths": [path for path, _ in changes]}
+
+
+def _block(block: str, remove: bool) -> Edit:
+    return partial(config_files.without_block if remove else config_files.with_block, block=block)
+
+
+def _cursor_rule(text: str | None, remove: bool) -> str | None:
+    edited = _block(_INSTRUCTIONS, remove)(_CURSOR_HEADER if text is None else text)
+    return None if edited and decoding.unix_lines(edited) == _CURSOR_HEADER else edited
+
+
+def _claude_hook(text: str | None, remove: bool) -> str | None:
+    if text is not None and not text.strip():
+        return text if remove else config_files.with_item(None, _CLAUDE_KEYS, _CLAUDE_HOOK)
+    if remove:
+        return config_files.without_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
+    # Beads' own entry runs the same command, and serves as well.
+    is_there = text is not None and "'bd prime" in str(config_files.items_at(text, _CLAUDE_KEYS))
+    return text if is_there else config_files.with_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
+
+
+def _beads_marker(root: str, git_folder: str, remove: bool) -> dict[str, Edit]:
+    def metadata(text: str | None) -> str | None:
+        if text not in (None, _BEADS_MARKER):
+            return text  # beads' own file is marker enough
+        return None if remove else _BEADS_MARKER
+
+    return {
+        os.path.realpath(os.path.join(git_folder, "info", "exclude")): _block(
+            _BEADS_EXCLUDES, remove
+        ),
+        _inside(root, ".beads", "metadata.json"): metadata,
+        _inside(root, ".beads", "last-write"): lambda text: None if remove else text or "",
+    }
+
+
+def _inside(root: str, *names: str) -> str:
+    """Where the file really is. AGENTS.md is often a link, but none may lead out of the tree."""
+    path = os.path.realpath(os.path.join(root, *names))
+    inner = os.path.relpath(path, os.path.realpath(root)).split(os.sep)
+    if inner[0] in (os.pardir, ".git"):
+        raise Refused(
+            f"{os.path.join(*names)} leads out of the working tree, to {path}",
+            "bd changes no file there. Replace the link with a file, or edit that one by hand.",
+        )
+    return path
+
+
+def _planned(path: str, edit: Edit) -> tuple[str, str | None] | None:
+    old = None
+    try:
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            data = file.read()
+            if decoding.unicode_encoding(data) != "utf-8":
+                raise InvalidDocument("it is not saved as UTF-8", "Save it as UTF-8.")
+            old = data.decode("utf-8", "surrogateescape")
+        new = edit(old)
+    except InvalidDocument as fault:
+        raise fault.located(path) from None
+    return None if new == old else (path, new)
+
+
+def _save(path: str, text: str | None, root: str) -> None:
+    folder = os.path.dirname(path)
+    if text is None:
+        os.unlink(path)
+        while folder.startswith(root + os.sep) and not os.listdir(folder):
+            os.rmdir(folder)
+            folder = os.path.dirname(folder)
+        return
+    os.makedirs(folder, exist_ok=True)
+    mode = os.stat(path).st_mode if os.path.exists(path) else None
+    replace_file(path, text.encode("utf-8", "surrogateescape"))
+    if mode is not None:
+        os.chmod(path, mode)

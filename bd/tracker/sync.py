@@ -1,0 +1,100 @@
+"""Syncing with the remote, and where this clone stands."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from bd.errors import RemoteError
+from bd.formats import layout
+from bd.model.filters import EVERYTHING
+from bd.model.text import counted
+from bd.model.values import Record
+from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.view import View
+from bd.tracker import shapes
+from bd.tracker.close import Close
+from bd.tracker.conflicts import conflicts_of
+from bd.tracker.readiness import describe_cycles
+
+if TYPE_CHECKING:
+    from bd.store.sync import Traffic
+
+
+class Sync(Close):
+    def sync(self, *, push: bool = True, from_bundle: str | None = None) -> Record:
+        """Record hand edits, fetch, merge and push. Returns what came in and what went out.
+
+        Issues whose work has reached the default branch are `closed`, and free the `unblocked`.
+        Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
+        unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
+        """
+        from bd.store import sync
+
+        traffic = sync.Traffic()
+        with self._using_ledger() as ledger:
+            if ledger.branch.remote_name and self._session.offline:
+                unpushed = counted(ledger.branch.unpushed_count(), "change")
+                raise RemoteError(
+                    f"Cannot sync offline: {unpushed} unpushed",
+                    "Leave out --offline, and unset BD_OFFLINE.",
+                    code="offline",
+                )
+            is_new = ledger.branch.tip() is None
+            ledger.refresh(everything=True)
+            ledger.branch.check_writable()
+            if is_new:
+                sync.count_pulled(ledger, None, ledger.index.view().commit, traffic)
+            if from_bundle is not None:
+                if ledger.branch.remote_name:
+                    sync.synchronize(ledger, traffic, push=False)
+                sync.merge_bundle(ledger, from_bundle, traffic)
+            if ledger.branch.remote_name:
+                sync.synchronize(ledger, traffic, push=push)
+        may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
+        closed, held_up = self._close_merged(traffic) if may_close else ([], [])
+
+        def report(view: View) -> Record:
+            freed = Selection(view, EVERYTHING).ready().among(held_up)
+            unblocked = shapes.rows(ledger, view, freed.keys(ORDERS["ready"])) if held_up else []
+            return {**self._sync_report(view, traffic), "closed": closed, "unblocked": unblocked}
+
+        with self._using_ledger(), ledger.checkout.trusted():
+            return self._read(report)
+
+    def write_bundle(self, path: str) -> Record:
+        """Put what is unpushed in a git bundle, for a clone that may push: `{path, changes}`."""
+        from bd.store import sync
+
+        with self._using_ledger() as ledger:
+            ledger.refresh(everything=True)
+            changes = sync.write_bundle(ledger, path)
+        return {"path": os.path.abspath(path) if changes else None, "changes": changes}
+
+    def _sync_report(self, view: View, traffic: Traffic) -> Record:
+
+        def names(paths: set[str]) -> list[str]:
+            keys = (layout.stem(path) for path in paths if path.startswith(layout.ISSUES))
+            return sorted(map(view.id_of, keys))
+
+        ledger = self._ledger
+        cycles = view.cycles()
+        for message in describe_cycles(cycles):
+            self._warn(message)
+        report = {
+            "remote": ledger.branch.remote_name,
+            "branch": ledger.branch.name,
+            "pulled": traffic.pulled,
+            "pushed": traffic.pushed,
+            "unpushed": ledger.branch.unpushed_count() if ledger.branch.remote_name else 0,
+            "incoming": names(traffic.incoming),
+            "outgoing": names(traffic.outgoing),
+            "renamed": traffic.renamed,
+            "conflicts": conflicts_of(view),
+            "cycles": cycles,
+            "set_aside": view.problems(),
+            **({"remote_was": traffic.remote_was} if traffic.remote_was else {}),
+        }
+        unpublished = view.issues(key for _, key in ledger.pending.unpublished())
+        ledger.pending.tell_losses(unpublished, self.identity)
+        return report
