@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint soak bench docs
+.PHONY: demo test quick lint soak bench docs
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python docs/demo.py
 
 test: $(VENV)/installed
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+quick: $(VENV)/installed
+	$(BIN)/pytest -q -n auto tests/model tests/formats tests/released tests/test_layout.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

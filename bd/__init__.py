@@ -3,29 +3,64 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bd.errors import BdError
+    from bd.model.checks import CheckResult
+    from bd.model.commit_messages import CommitRow
     from bd.model.filters import Filter
+    from bd.model.issue import Approval, Claim, Comment, Edge, Event, Issue, Landing, Plan
     from bd.store.session import Observer
     from bd.tracker.api import Tracker
-    from bd.tracker.results import Closed, Ordering, Page
+    from bd.tracker.results import Closed, Deleted, Ordering, Page
+    from bd.tracker.rows import ConflictRow, Detail, EdgeRow, HistoryRow, NeedsYou, Row
 
 __version__ = "0.9.0"
-__all__ = ["BdError", "Closed", "Filter", "Observer", "Ordering", "Page", "Tracker", "__version__"]
+__all__ = [
+    "Approval",
+    "BdError",
+    "CheckResult",
+    "Claim",
+    "Closed",
+    "Comment",
+    "CommitRow",
+    "ConflictRow",
+    "Deleted",
+    "Detail",
+    "Edge",
+    "EdgeRow",
+    "Event",
+    "Filter",
+    "HistoryRow",
+    "Issue",
+    "Landing",
+    "NeedsYou",
+    "Observer",
+    "Ordering",
+    "Page",
+    "Plan",
+    "Row",
+    "Tracker",
+    "__version__",
+]
 
 _HOMES = {
-    "BdError": "bd.errors",
-    "Filter": "bd.model.filters",
-    "Observer": "bd.store.session",
-    **dict.fromkeys(("Closed", "Ordering", "Page"), "bd.tracker.results"),
-    "Tracker": "bd.tracker.api",
+    "bd.errors": "BdError",
+    "bd.model.checks": "CheckResult",
+    "bd.model.commit_messages": "CommitRow",
+    "bd.model.filters": "Filter",
+    "bd.model.issue": "Approval Claim Comment Edge Event Issue Landing Plan",
+    "bd.store.session": "Observer",
+    "bd.tracker.api": "Tracker",
+    "bd.tracker.results": "Closed Deleted Ordering Page",
+    "bd.tracker.rows": "ConflictRow Detail EdgeRow HistoryRow NeedsYou Row",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Load each name on first use, so that a command imports only what it needs."""
-        if name not in _HOMES:
-            raise AttributeError(f"module 'bd' has no attribute {name!r}")
-        return getattr(__import__(_HOMES[name], fromlist=[name]), name)
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(__import__(home, fromlist=[name]), name)
+        raise AttributeError(f"module 'bd' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

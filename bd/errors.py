@@ -16,6 +16,9 @@ class BdError(Exception):
         if code is not None:
             self.code = code
 
+    def __str__(self) -> str:
+        return self.message  # which callers may add to
+
     def as_json(self) -> dict[str, str]:
         return {"error": self.message, "code": self.code, "hint": self.hint}
 
@@ -98,6 +101,11 @@ class RemoteError(BdError):
 
     code = "remote_unreachable"
     exit_code = 5
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether trying again later can help, with nothing changed here."""
+        return self.code in ("remote_unreachable", "remote_busy", "outcome_unknown")
 
 
 class OutcomeUnknown(RemoteError):

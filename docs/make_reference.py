@@ -10,7 +10,7 @@ import click
 from bd import Filter, Tracker
 from bd.cli.registry import SECTIONS, cli
 from bd.model.config import SETTINGS
-from bd.model.fields import IssueFields
+from bd.model.edits import IssueFields
 
 FOLDER = Path(__file__).parent
 MARK = "<!-- `make docs` writes what follows. -->\n"

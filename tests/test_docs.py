@@ -10,7 +10,7 @@ import click
 import pytest
 
 from bd.cli.registry import cli
-from bd.model.issue import FIELDS
+from bd.model.fields import FIELDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from bd.errors import BdError
 from bd.formats import decoding, documents, interchange, layout, plan_file
 from bd.model import commit_messages, times
-from bd.model.issue import FIELDS
+from bd.model.fields import FIELDS
 
 fuzz = settings(max_examples=100 * int(os.environ.get("BD_SOAK", 3)))
 

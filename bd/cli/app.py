@@ -50,7 +50,7 @@ class App(Observer):
         self.fields: str | None = None
         self._wants_json = wants_json  # known even if the options cannot be parsed
         self._holds_notes = True
-        self._notes: list[tuple[str, str]] = []  # each with its label, until the outcome is known
+        self._remarks: list[tuple[str, str]] = []  # each with its label, until the outcome is known
         self._started = self._last_logged = time.monotonic()
         self._bar: tuple[Progress, TaskID] | None = None
 
@@ -134,13 +134,13 @@ class App(Observer):
 
     def release_notes(self) -> None:
         """With --json, notes wait, so that an error is all of stderr. This ends the wait."""
-        notes, self._notes, self._holds_notes = self._notes, [], False
+        notes, self._remarks, self._holds_notes = self._remarks, [], False
         for label, message in notes:
             self._say(label, message)
 
     def _say(self, label: str, message: str) -> None:
         if self.json and self._holds_notes:
-            self._notes.append((label, message))
+            self._remarks.append((label, message))
         else:
             self._stop_bar()
             sys.stderr.write(f"{label}{printable(message)}\n")
@@ -148,8 +148,8 @@ class App(Observer):
     def report(self, fault: BdError) -> None:
         self._stop_bar()
         if self.json or self._wants_json:
-            notes = {"notes": [message for _, message in self._notes]} if self._notes else {}
-            self._notes = []
+            notes = {"notes": [message for _, message in self._remarks]} if self._remarks else {}
+            self._remarks = []
             error = {**fault.as_json(), **notes, "schema_version": SCHEMA_VERSION}
             sys.stderr.write(json.dumps(error) + "\n")
             return

@@ -97,8 +97,8 @@ def read_bytes(path: str, limit: int = -1) -> bytes:
             return sys.stdin.buffer.read(limit) if sys.stdin else b""
         with open(path, "rb") as file:
             return file.read(limit)
-    except OSError as fault:
-        raise InvalidInput(f"Cannot read {path}: {fault.strerror}", "Check the path.") from None
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}", "Check the path.") from None
 
 
 def read_text(path: str) -> str:
@@ -110,8 +110,8 @@ def read_text(path: str) -> str:
         )
     try:
         text = decode(data)
-    except InvalidDocument as fault:
-        raise fault.located(source_name(path)) from None
+    except InvalidDocument as error:
+        raise error.located(source_name(path)) from None
     if "\0" in text:
         return text  # as in git, such data has no line ends to convert
     # Among other line ends, a lone carriage return is content, as in a log's progress bar.

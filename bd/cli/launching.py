@@ -6,16 +6,20 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from bd.model.text import one_line
-from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
 
 _STDERR = 2
 
 
 def launch(
     program: Sequence[str],
-    dispatched: Record,
+    dispatched: Row,
     *,
     actor: str | None,
     folder: str | None,
@@ -44,8 +48,8 @@ def launch(
                     stdin=prompt if feed_prompt else None,
                     stdout=_STDERR if keep_stdout_clean else None,
                 )
-    except OSError as fault:
-        return f"{name} could not start: {fault.strerror}"
+    except OSError as error:
+        return f"{name} could not start: {error.strerror}"
     except KeyboardInterrupt:
         return f"{name} was interrupted"
     if status < 0:

@@ -37,23 +37,23 @@ def main(arguments: Sequence[str]) -> int:
     try:
         try:
             status = _dispatch(app, list(arguments))
-        except BdError as fault:
-            app.report(fault)
-            status = fault.exit_code
+        except BdError as error:
+            app.report(error)
+            status = error.exit_code
         sys.stdout.flush()
         return status
     except BrokenPipeError:
         return BROKEN_PIPE
     except (KeyboardInterrupt, click.Abort):
         return INTERRUPTED
-    except OSError as fault:
-        app.report(BdError(str(fault), "Check the path, its permissions and the free space."))
+    except OSError as error:
+        app.report(BdError(str(error), "Check the path, its permissions and the free space."))
         return 1
-    except Exception as fault:
+    except Exception as error:
         if app.verbose:
             raise
         hint = "This is a fault in bd. Run the command again with -v, and report what it prints."
-        app.report(BdError(f"{type(fault).__name__}: {fault}", hint, code="internal"))
+        app.report(BdError(f"{type(error).__name__}: {error}", hint, code="internal"))
         return INTERNAL_ERROR
     finally:
         app.close()
@@ -62,13 +62,13 @@ def main(arguments: Sequence[str]) -> int:
 def _dispatch(app: App, arguments: list[str]) -> int:
     try:
         status = cli.main(arguments, prog_name="bd", standalone_mode=False, obj=app)
-    except click.exceptions.NoArgsIsHelpError as fault:
-        click.echo(fault.format_message())
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
         return 0
-    except click.ClickException as fault:
-        context = getattr(fault, "ctx", None)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
         hint = f"Run `{context.command_path if context else 'bd'} --help`."
-        raise UsageError(fault.format_message(), hint) from None
+        raise UsageError(error.format_message(), hint) from None
     except SystemExit as stop:  # click leaves this way after a broken pipe or a completion
         return stop.code if isinstance(stop.code, int) else 1
     return status if isinstance(status, int) else 0

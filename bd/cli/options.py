@@ -13,21 +13,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
 
 
-class Whole(click.types.IntParamType):
-    """A number in a range. click's IntRange would print `[x>=0]` in the help."""
+class Number(click.Option):
+    """Its help leaves out the range, which click would print as `[x>=0]`."""
 
-    name = "integer"
-
-    def __init__(self, least: int, most: int | None = None) -> None:
-        self._least, self._most = least, most
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        number: int = click.INT.convert(value, param, ctx)
-        if number < self._least:
-            self.fail(f"{number} is less than {self._least}.", param, ctx)
-        if self._most is not None and number > self._most:
-            self.fail(f"{number} is more than {self._most}.", param, ctx)
-        return number
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        return {}
 
 
 def stacked(*decorators: Decorator[Any]) -> Decorator[Any]:
@@ -71,7 +61,8 @@ def limit(default: int | None, shown: str | None = None, of: str = "issues") -> 
     return click.option(
         "-n",
         "--limit",
-        type=Whole(0),
+        cls=Number,
+        type=click.IntRange(0),
         metavar="N",
         default=default,
         help=f"Show at most N {of}, or all with 0. Default: {shown or default}.",

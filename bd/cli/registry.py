@@ -31,7 +31,9 @@ SECTIONS = {
         "commit_links": "commits orphans verify",
     },
     "Share": {
-        "sync": "sync status conflicts resolve",
+        "sync": "sync",
+        "stats": "status",
+        "conflicts": "conflicts resolve",
         "history": "history undo",
         "transfer": "import export",
     },

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import os
 import sys
 
-_PLAIN = dict(zip("→←│├┤┼╰╯┴└─●○◐✓·◆…", ["->", "<-", *"|+++\\/+`-*o@x.#", "..."], strict=True))
-
 
 def prepare() -> None:
-    codecs.register_error("bd-plain", _spell_plainly)
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="bd-plain")
+            # Windows gives a pipe its legacy code page, but the programs that read it expect UTF-8.
+            is_windows_pipe = os.name == "nt" and not stream.isatty()
+            stream.reconfigure(
+                encoding="utf-8" if is_windows_pipe else None, errors="backslashreplace"
+            )
 
 
 def is_unicode() -> bool:
@@ -26,10 +26,3 @@ def is_unicode() -> bool:
 
 def is_terminal(stream: object) -> bool:
     return isinstance(stream, io.IOBase) and not stream.closed and stream.isatty()
-
-
-def _spell_plainly(fault: UnicodeError) -> tuple[str, int]:
-    assert isinstance(fault, UnicodeEncodeError)
-    characters = fault.object[fault.start : fault.end]
-    escaped = (_PLAIN.get(c) or c.encode("ascii", "backslashreplace").decode() for c in characters)
-    return "".join(escaped), fault.end

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from bd.model.issue import FIELDS
+from bd.model.fields import FIELDS
 
 # In a result that is no row itself, these keys hold the rows.
 _HOLDERS = ("issues", "closed", "claimed", "unblocked", "held", "ready", "nodes", "epic")

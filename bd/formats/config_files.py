@@ -89,8 +89,8 @@ def items_at(text: str, keys: Sequence[str]) -> list[Any]:
 def _parse(text: str) -> Any:
     try:
         return json.loads(text.lstrip("\ufeff"))
-    except json.JSONDecodeError as fault:
-        raise InvalidDocument(f"it is not valid JSON ({fault.msg})", line=fault.lineno) from None
+    except json.JSONDecodeError as error:
+        raise InvalidDocument(f"it is not valid JSON ({error.msg})", line=error.lineno) from None
 
 
 def _nested(keys: Sequence[str], item: object) -> object:

@@ -28,11 +28,11 @@ def decode(data: bytes) -> str:
     encoding = unicode_encoding(data)
     try:
         return data.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as fault:
+    except UnicodeDecodeError as error:
         raise InvalidDocument(
             f"the text is not valid {encoding.upper()}",
             "Save the file as UTF-8.",
-            line=data.count(b"\n", 0, fault.start) + 1,
+            line=data.count(b"\n", 0, error.start) + 1,
         ) from None
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from typing import cast
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding, layout, yaml_writer
 from bd.model import values
 from bd.model.config import normalize_config
-from bd.model.issue import PROSE_FIELDS, normalize
+from bd.model.fields import PROSE_FIELDS, normalize
 from bd.model.memory import normalize_memory
 from bd.model.text import quoted
-from bd.model.values import Record
+from bd.model.values import Document, Record
 
 _NORMALIZERS = {"issue": normalize, "memory": normalize_memory, "config": normalize_config}
 _PROSE = frozenset((*PROSE_FIELDS, "value"))
@@ -22,7 +23,7 @@ def check(path: str, raw: object) -> Record:
     kind = layout.kind_of(path)
     if kind is None:
         raise InvalidDocument("no ledger file belongs at this path")
-    document = _NORMALIZERS[kind](raw)
+    document = cast(Record, _NORMALIZERS[kind](raw))
     if kind == "issue" and document["id"].lower() != layout.stem(path):
         raise InvalidDocument(
             f"id: {quoted(document['id'])} does not match the file's name",
@@ -34,7 +35,7 @@ def check(path: str, raw: object) -> Record:
     return document
 
 
-def dump(document: Record) -> bytes:
+def dump(document: Document) -> bytes:
     data = yaml_writer.dump(document, _PROSE).encode()
     check_size(len(data))
     return data
@@ -48,8 +49,8 @@ def load(path: str, data: bytes) -> Record:
     text = decoding.decode(data)
     try:
         return check(path, _as_document(yaml_reader.load(text)))
-    except InvalidDocument as fault:
-        raise with_line(fault, text) from None
+    except InvalidDocument as error:
+        raise with_line(error, text) from None
 
 
 def parse_typed(text: str) -> Record:
@@ -60,12 +61,12 @@ def parse_typed(text: str) -> Record:
     return _as_document(yaml_reader.load_typed_by_hand(decoding.unix_lines(text)))
 
 
-def with_line(fault: InvalidDocument, text: str) -> InvalidDocument:
+def with_line(error: InvalidDocument, text: str) -> InvalidDocument:
     """Give a fault in a field the number of the line on which that field begins."""
-    if fault.line is None and fault.field:
-        match = re.search(rf"(?m)^{re.escape(fault.field)} *:", text)
-        fault.line = text.count("\n", 0, match.start()) + 1 if match else None
-    return fault
+    if error.line is None and error.field:
+        match = re.search(rf"(?m)^{re.escape(error.field)} *:", text)
+        error.line = text.count("\n", 0, match.start()) + 1 if match else None
+    return error
 
 
 def check_size(size: int) -> None:
@@ -79,5 +80,5 @@ def check_size(size: int) -> None:
 def _as_document(parsed: object) -> Record:
     try:
         return values.as_mapping(parsed)
-    except InvalidInput as fault:
-        raise InvalidDocument(fault.message, "Write one `key: value` a line.", line=1) from None
+    except InvalidInput as error:
+        raise InvalidDocument(error.message, "Write one `key: value` a line.", line=1) from None

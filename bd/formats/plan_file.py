@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding, documents
-from bd.model.fields import SETTABLE
-from bd.model.issue import FIELD_SYNONYMS, FIELDS
+from bd.model.fields import FIELD_SYNONYMS, SETTABLE
+from bd.model.readers import as_names
 from bd.model.text import quoted
 from bd.model.values import Record, as_list, as_mapping, as_text
 
@@ -50,9 +50,9 @@ def read_plan(data: bytes | str) -> list[PlannedIssue]:
         try:
             children = _entries(entry.get("children"))
             plan.append(_planned(entry, parent, is_epic=bool(children)))
-        except InvalidInput as fault:
+        except InvalidInput as error:
             name = quoted(entry.get("name") or entry.get("title") or f"issue {len(plan) + 1}")
-            raise InvalidDocument(f"{name}: {fault.message}", fault.hint) from None
+            raise InvalidDocument(f"{name}: {error.message}", error.hint) from None
         pending += [(child, len(plan) - 1) for child in reversed(children)]
     if not plan:
         raise InvalidDocument("the plan has no issues", "List them under `children:`.")
@@ -62,8 +62,8 @@ def read_plan(data: bytes | str) -> list[PlannedIssue]:
 def _spelled(raw: object) -> Record:
     try:
         mapping = as_mapping(raw)
-    except InvalidInput as fault:
-        raise InvalidDocument(f"an issue of the plan: {fault.message}", fault.hint) from None
+    except InvalidInput as error:
+        raise InvalidDocument(f"an issue of the plan: {error.message}", error.hint) from None
     entry: Record = {}
     for key, value in mapping.items():
         spelling = key.strip().lower().replace("-", "_").replace(" ", "_")
@@ -93,7 +93,7 @@ def _planned(entry: Record, parent: int | None, is_epic: bool) -> PlannedIssue:
         raise InvalidInput("it has no title", "Add `title:`.")
 
     def names(key: str) -> list[str]:
-        listed: list[str] = FIELDS["labels"](entry.get(key) or [])
+        listed: list[str] = as_names(entry.get(key) or [])
         return [name.strip() for name in listed]
 
     fields = {key: value for key, value in entry.items() if key in SETTABLE}

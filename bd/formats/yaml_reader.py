@@ -23,8 +23,8 @@ def load(text: str) -> Any:
     """Parse one document. Unquoted scalars that look typed come back as `Bare` strings."""
     try:
         return _build(_fast_events(text), None)
-    except YAMLError as fault:
-        raise _syntax_error(fault) from None
+    except YAMLError as error:
+        raise _syntax_error(error) from None
 
 
 def load_typed_by_hand(text: str) -> Any:
@@ -34,14 +34,14 @@ def load_typed_by_hand(text: str) -> Any:
     for _ in range(_MOST_REPAIRS):
         try:
             return _build(_fast_events("\n".join(lines)), lines)
-        except YAMLError as fault:
-            if not _quote_colon(lines, fault):
+        except YAMLError as error:
+            if not _quote_colon(lines, error):
                 break
     try:
         # The C parser rejects some valid YAML, such as [12:30].
         return _build(YAML(typ="safe", pure=True).parse("\n".join(lines)), lines)
-    except (YAMLError, AssertionError, ValueError, OverflowError) as fault:
-        raise _syntax_error(fault) from None
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+        raise _syntax_error(error) from None
 
 
 def _fast_events(text: str) -> Iterator[Any]:
@@ -110,10 +110,10 @@ def _plain_scalar(event: Any, lines: list[str] | None) -> str | None:
     return values.Bare(text) if text[0] in _TYPED_INITIALS and values.looks_typed(text) else text
 
 
-def _quote_colon(lines: list[str], fault: Any) -> bool:
-    if "mapping values are not allowed" not in (getattr(fault, "problem", None) or ""):
+def _quote_colon(lines: list[str], error: Any) -> bool:
+    if "mapping values are not allowed" not in (getattr(error, "problem", None) or ""):
         return False
-    number = fault.problem_mark.line
+    number = error.problem_mark.line
     line = lines[number] if number < len(lines) else ""
     match = re.fullmatch(r"(\s*(?:- +)?\w+: +)([^\s'\"\[{|>&*!].*:.*)", line)
     if not match:
@@ -127,9 +127,9 @@ def _fault(event: Any, message: str, hint: str) -> InvalidDocument:
     return InvalidDocument(message, hint, line=event.start_mark.line + 1)
 
 
-def _syntax_error(fault: Exception) -> InvalidDocument:
-    mark = getattr(fault, "problem_mark", None)
-    problem = getattr(fault, "problem", None) or str(fault).partition("\n")[0]
+def _syntax_error(error: Exception) -> InvalidDocument:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
     return InvalidDocument(
         f"this is not valid YAML ({problem})",
         "Indent with spaces, and put quotes around text that begins with a symbol.",

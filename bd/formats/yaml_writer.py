@@ -10,7 +10,7 @@ import json
 import re
 from collections.abc import Collection
 
-from bd.model.values import Record
+from bd.model.values import Document
 
 # What YAML forbids in a file, or reads as a line break or a byte-order mark.
 _SPECIAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -18,14 +18,16 @@ _NOT_PLAIN = re.compile(r"[\t\n#]|:\s")
 _TYPED_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
 
 
-def dump(document: Record, prose: Collection[str] = ()) -> str:
+def dump(document: Document, prose: Collection[str] = ()) -> str:
     """Block-style YAML. Values under the keys in `prose` are literal blocks even on one line."""
     lines: list[str] = []
     _write_mapping(document, "", lines, prose)
     return "\n".join(lines) + "\n"
 
 
-def _write_mapping(mapping: Record, indent: str, lines: list[str], prose: Collection[str]) -> None:
+def _write_mapping(
+    mapping: Document, indent: str, lines: list[str], prose: Collection[str]
+) -> None:
     for key, value in mapping.items():
         _write_entry(f"{indent}{_inline(key)}:", value, indent + "  ", lines, key in prose)
 

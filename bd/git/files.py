@@ -10,7 +10,12 @@ TEMPORARY_PREFIX = ".bd-tmp-"
 
 
 def replace_file(
-    path: str, data: bytes, *, durable: bool = False, mtime_ns: int | None = None
+    path: str,
+    data: bytes,
+    *,
+    durable: bool = False,
+    mtime_ns: int | None = None,
+    mode: int | None = None,
 ) -> None:
     """Write `data` beside `path`, then rename it into place."""
     folder = os.path.dirname(path)
@@ -21,6 +26,8 @@ def replace_file(
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+        if mode is not None:
+            os.chmod(temporary, mode)
         if mtime_ns is not None:
             os.utime(temporary, ns=(mtime_ns, mtime_ns))
         _rename(temporary, path)
@@ -30,6 +37,16 @@ def replace_file(
         raise
     if durable:
         flush_folder(folder)
+
+
+def save_users_file(path: str, data: bytes) -> None:
+    """Like `replace_file`, but it keeps a link and the mode, and writes to a device or pipe."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as file:
+            file.write(data)
+        return
+    path = os.path.realpath(path)
+    replace_file(path, data, mode=os.stat(path).st_mode if os.path.exists(path) else None)
 
 
 def flush_folder(path: str) -> None:

@@ -60,7 +60,7 @@ class Objects:
 
     @contextmanager
     def reading_ahead(self, shas: Collection[str]) -> Iterator[None]:
-        """Have these objects at hand. Git reads many of them several times faster than dulwich."""
+        """Read these objects in one go. Git reads many several times faster than dulwich."""
         if len(shas) >= _FEWEST_READ_AHEAD:
             self._at_hand = self._read_through_git(shas)
         try:

@@ -51,8 +51,8 @@ class Remote:
         # The lock is where pushes go, so look there first: the fetch URL may be a lagging mirror.
         try:
             return self._fetch(self._push_urls[0], have, deepen)
-        except Unreachable as fault:
-            if self._fetch_url == self._push_urls[0] or isinstance(fault, Silent):
+        except Unreachable as error:
+            if self._fetch_url == self._push_urls[0] or isinstance(error, Silent):
                 raise
             return self._fetch(self._fetch_url, have, deepen)
 
@@ -75,8 +75,8 @@ class Remote:
         for url in self._push_urls[1:]:
             try:
                 self._binary(url).copy(self._ref, tip)
-            except Unreachable as fault:
-                failures.append(str(fault))
+            except Unreachable as error:
+                failures.append(str(error))
         return failures
 
     def fill_in(self, tip: str) -> None:

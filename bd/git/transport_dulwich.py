@@ -110,11 +110,11 @@ class DulwichTransport:
                 result = client.send_pack(
                     self._address.path.encode(), update, objects, messages.extend
                 )
-        except Unreachable as fault:
-            if isinstance(fault.__cause__, SendPackError):
-                raise Declined(str(fault)) from None
+        except Unreachable as error:
+            if isinstance(error.__cause__, SendPackError):
+                raise Declined(str(error)) from None
             if sent:
-                raise Unconfirmed(str(fault)) from None
+                raise Unconfirmed(str(error)) from None
             raise
         statuses = result.ref_status or {}
         if name not in statuses:

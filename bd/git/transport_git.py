@@ -72,9 +72,9 @@ class GitTransport:
             _, stdout, stderr = self._run(
                 *no_mirror, *_PUSH, *options, "--", self._target, f"{tip}:{ref}"
             )
-        except Silent as fault:
-            if _was_sent(fault.said):
-                raise Unconfirmed(str(fault)) from None
+        except Silent as error:
+            if _was_sent(error.said):
+                raise Unconfirmed(str(error)) from None
             raise
         verdict = next((line for line in text_of(stdout).split("\n") if f":{ref}\t" in line), "")
         reason = verdict.rpartition("\t")[2]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from bd.errors import UsageError
-from bd.model.values import Record
+from bd.model.checks import CheckResult
 from bd.tracker.commit_checks import CommitChecks, RefUpdate
 
 BEADS_SIGN = "BD_GIT_HOOK"
@@ -20,15 +20,15 @@ def is_handled(name: str) -> bool:
     return name in HOOKS and not os.environ.get(BEADS_SIGN)
 
 
-def _commit_msg(tracker: CommitChecks, arguments: Sequence[str]) -> list[Record]:
+def _commit_msg(tracker: CommitChecks, arguments: Sequence[str]) -> list[CheckResult]:
     return tracker.check_message(_read_message(arguments))
 
 
-def _pre_commit(tracker: CommitChecks, arguments: Sequence[str]) -> list[Record]:
+def _pre_commit(tracker: CommitChecks, arguments: Sequence[str]) -> list[CheckResult]:
     return tracker.check_staged()
 
 
-def _prepare_commit_msg(tracker: CommitChecks, arguments: Sequence[str]) -> list[Record]:
+def _prepare_commit_msg(tracker: CommitChecks, arguments: Sequence[str]) -> list[CheckResult]:
     source = arguments[1] if arguments[1:] else os.environ.get("PRE_COMMIT_COMMIT_MSG_SOURCE")
     if source not in ("merge", "squash", "commit"):  # those messages come from other commits
         draft = _read_message(arguments)
@@ -38,7 +38,7 @@ def _prepare_commit_msg(tracker: CommitChecks, arguments: Sequence[str]) -> list
     return []
 
 
-def _pre_push(tracker: CommitChecks, arguments: Sequence[str]) -> list[Record]:
+def _pre_push(tracker: CommitChecks, arguments: Sequence[str]) -> list[CheckResult]:
     updates: list[RefUpdate] = [(ref, _sha(old), _sha(new)) for _, new, ref, old in _rows(4)]
     # The pre-commit framework reads stdin itself, and passes one branch on.
     variables = os.environ
@@ -48,11 +48,11 @@ def _pre_push(tracker: CommitChecks, arguments: Sequence[str]) -> list[Record]:
     return tracker.check_outgoing(updates)
 
 
-def _pre_receive(tracker: CommitChecks, arguments: Sequence[str]) -> list[Record]:
+def _pre_receive(tracker: CommitChecks, arguments: Sequence[str]) -> list[CheckResult]:
     return tracker.check_incoming([(ref, _sha(old), _sha(new)) for old, new, ref in _rows(3)])
 
 
-HOOKS: dict[str, Callable[[CommitChecks, Sequence[str]], list[Record]]] = {
+HOOKS: dict[str, Callable[[CommitChecks, Sequence[str]], list[CheckResult]]] = {
     "commit-msg": _commit_msg,
     "pre-commit": _pre_commit,
     "prepare-commit-msg": _prepare_commit_msg,

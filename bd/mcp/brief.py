@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from bd import Page
-from bd.model.issue import PROSE_FIELDS
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import by_name
 from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow, Detail
+
 
 _ROW = ("id", "title", "status", "priority", "issue_type", "assignee", "labels", "blocked_by")
 _DETAIL = (
@@ -27,8 +33,8 @@ _MOST_COMMENTS = 5
 _MOST_ROWS = 20
 
 
-def row(issue: Record, *extra: str) -> Record:
-    return {key: issue[key] for key in (*_ROW, *extra) if key in issue}
+def row(issue: AnyRow, *extra: str) -> Record:
+    return {key: by_name(issue)[key] for key in (*_ROW, *extra) if key in issue}
 
 
 def page(found: Page, offset: int) -> Record:
@@ -44,7 +50,8 @@ def first_few(name: str, items: Sequence[object]) -> Record:
     return {name: items[:_MOST_ROWS], **total}
 
 
-def detail(issue: Record) -> Record:
+def detail(issue: Detail) -> Record:
+    fields = by_name(issue)
     cut: list[str] = []
 
     def shortened(name: str, value: object) -> object:
@@ -55,16 +62,16 @@ def detail(issue: Record) -> Record:
         cut.append(name)
         return value[:_MOST_CHARACTERS] + "…"
 
-    result = {key: shortened(key, issue[key]) for key in _DETAIL if key in issue}
+    result = {key: shortened(key, fields[key]) for key in _DETAIL if key in issue}
     if "claim" in issue:
         result["claim"] = claim(issue)
     for name in ("dependencies", "dependents"):
         if name in issue:
-            result |= first_few(name, [row(other, "dependency_type") for other in issue[name]])
+            result |= first_few(name, [row(other, "dependency_type") for other in fields[name]])
     if comments := issue.get("comments"):
-        cut += ["comments"] * (len(comments) > _MOST_COMMENTS)
+        cut += ["comments"] if len(comments) > _MOST_COMMENTS else []
         result["comments"] = [
-            shortened("comments", {key: entry[key] for key in ("author", "created_at", "text")})
+            shortened("comments", {key: entry.get(key) for key in ("author", "created_at", "text")})
             for entry in comments[-_MOST_COMMENTS:]
         ]
     if "conflicts" in issue:
@@ -74,6 +81,6 @@ def detail(issue: Record) -> Record:
     return result
 
 
-def claim(issue: Record) -> Record:
+def claim(issue: AnyRow) -> Record:
     wanted = ("actor", "worker", "expires_at", "provisional", "lock")
-    return {key: issue["claim"][key] for key in wanted if issue["claim"].get(key)}
+    return {key: value for key in wanted if (value := issue["claim"].get(key))}

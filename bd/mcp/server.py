@@ -43,8 +43,8 @@ class _Server(MCPServer[Any], Observer):
                 try:
                     answer = self._run(tool, arguments, is_read=bool(hints.read_only_hint))
                     return _result(answer, self._warnings)
-                except BdError as fault:
-                    return _result(fault.as_json(), self._warnings, is_error=True)
+                except BdError as error:
+                    return _result(error.as_json(), self._warnings, is_error=True)
 
         parameters = list(inspect.signature(tool).parameters.values())[1:]
         call.__dict__["__signature__"] = inspect.Signature(parameters)

@@ -9,6 +9,7 @@ from bd import Filter, Tracker
 from bd.mcp import brief
 from bd.model.issue import BLOCKS
 from bd.model.values import Record
+from bd.tracker.rows import AnyRow
 
 Id = Annotated[str, Field(description="An issue's id, such as bd-k7m2xq")]
 Labels = Annotated[Sequence[str], Field(description="Only issues with all of these labels")]
@@ -81,7 +82,7 @@ def search(
 
 def show(tracker: Tracker, id: Id, full: bool = False) -> Record:
     """Read an issue with its links and latest comments. Long text is shortened unless full."""
-    return tracker.get(id) if full else brief.detail(tracker.get(id))
+    return dict(tracker.get(id)) if full else brief.detail(tracker.get(id))
 
 
 def claim(
@@ -97,10 +98,8 @@ def claim(
     """
     if id is None:
         [taken] = tracker.next(Filter(labels=labels, under=project), lease=lease)
-    elif (held := [issue["id"] for issue in tracker.held()]) and tracker.get(id)["id"] in held:
-        [taken] = tracker.renew(id, lease=lease)
     else:
-        [taken] = tracker.claim(id, lease=lease)
+        [taken] = tracker.claim(id, lease=lease, renew=True)
     handoff = {"handoff": taken["handoff"]["text"]} if "handoff" in taken else {}
     return {**brief.detail(tracker.get(taken["id"])), "claim": brief.claim(taken), **handoff}
 
@@ -266,7 +265,7 @@ def sync(tracker: Tracker) -> Record:
     return result
 
 
-def _changed(issue: Record) -> Record:
+def _changed(issue: AnyRow) -> Record:
     return brief.row(issue, "revision")
 
 

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal, TypedDict
 
-from bd.model.values import Record
+
+class _CheckResult(TypedDict):
+    level: Literal["error", "warning"]
+    code: str
+    message: str
+    hint: str
 
 
-def fault(code: str, message: str, hint: str) -> Record:
+class CheckResult(_CheckResult, total=False):
+    commit: str
+    subject: str
+    issue_id: str
+
+
+def check_error(code: str, message: str, hint: str) -> CheckResult:
     return {"level": "error", "code": code, "message": message, "hint": hint}
 
 
-def doubt(code: str, message: str, hint: str) -> Record:
-    return {**fault(code, message, hint), "level": "warning"}
+def check_warning(code: str, message: str, hint: str) -> CheckResult:
+    return {**check_error(code, message, hint), "level": "warning"}
 
 
-def errors(faults: Iterable[Record]) -> list[Record]:
+def errors(faults: Iterable[CheckResult]) -> list[CheckResult]:
     return [found for found in faults if found["level"] == "error"]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from bd.errors import BdError, ClaimHeld, ClaimLost, Refused
 from bd.model import times
-from bd.model.events import Act, Identity, add_event, events_of
-from bd.model.issue import Issue
+from bd.model.checks import CheckResult, check_error
+from bd.model.events import Act, Identity, add_comment, add_event, events_of
+from bd.model.issue import Claim, Comment, Issue, Landing, OwnFields
 from bd.model.text import one_line
-from bd.model.values import Record
+from bd.model.values import Document
 
 # Leases need wall time, so a takeover waits a tenth of the lease, up to this, for slow clocks.
 MOST_SKEW = times.MINUTE
@@ -15,20 +16,20 @@ MOST_SKEW = times.MINUTE
 _FIND_WORK = "Run `bd next` to take other work."
 
 
-def lease_end(claim: Record) -> int:
+def lease_end(claim: Claim) -> int:
     return times.to_instant(claim["expires_at"])
 
 
-def takeover_time(claim: Record) -> int:
-    allowance: int = min(MOST_SKEW, claim["lease_seconds"] * times.SECOND // 10)
+def takeover_time(claim: Claim) -> int:
+    allowance = min(MOST_SKEW, claim["lease_seconds"] * times.SECOND // 10)
     return lease_end(claim) + allowance
 
 
-def is_holder(claim: Record, who: Identity) -> bool:
-    return (claim["actor"], claim["worker"]) == (who.actor, who.worker)
+def is_holder(claim: Claim, who: Identity) -> bool:
+    return claim["actor"] == who.actor and _is_worker_of(claim, who)
 
 
-def may_act(issue: Issue, who: Identity) -> bool:
+def may_act(issue: OwnFields, who: Identity) -> bool:
     """Whether `who` may close, release, reassign, renew or land the issue without force."""
     claim = issue.get("claim")
     if claim is None or is_holder(claim, who):
@@ -40,12 +41,65 @@ def may_act(issue: Issue, who: Identity) -> bool:
     )
 
 
-def holder_name(claim: Record) -> str:
+def is_held_here(issue: Issue, who: Identity) -> bool:
+    """Whether this worktree made the claim. A hook may run without the claimant's name."""
+    claim = issue.get("claim")
+    if claim is None or not _is_worker_of(claim, who):
+        return False
+    return claim["actor"] == who.actor or not who.explicit_worker
+
+
+def may_commit(issue: Issue, who: Identity) -> bool:
+    """The holder may, and so may whoever landed the work and now answers its review."""
+    if claim := issue.get("claim"):
+        if not who.explicit_worker:  # a person may commit for an agent that has their name
+            issue = {**issue, "claim": {**claim, "explicit_worker": False}}
+        return is_held_here(issue, who) or may_act(issue, who)
+    return issue["status"] == "in_review" and issue.get("assignee") == who.actor
+
+
+def is_bound_by_plan(issue: Issue, who: Identity) -> bool:
+    """A gate binds every commit under the holder's name, from any worktree."""
+    return is_held_here(issue, who) or ("claim" in issue and issue["claim"]["actor"] == who.actor)
+
+
+def own_landing(issue: Issue, who: Identity) -> Landing | None:
+    """Whoever landed the work may answer its review, and land again."""
+    landing = issue.get("landing", {})
+    return landing if issue["status"] == "in_review" and landing.get("actor") == who.actor else None
+
+
+def not_holder(issue: Issue, act: Act) -> CheckResult | None:
+    """Why a step of the work (a plan, stage, checkpoint or landing) is not this worker's."""
+    name = issue["id"]
+    if own_landing(issue, act.who):
+        return None
+    if "claim" not in issue:
+        check_not_superseded(issue, act)
+        reopen = "" if issue["status"] in ("open", "in_progress") else f"`bd reopen {name}` and "
+        message = f"nobody holds it, and it is {issue['status']}"
+        return check_error("not_claimed", message, f"Run {reopen}`bd take {name}`.")
+    if not may_act(issue, act.who):
+        message = held_in_words(issue["claim"], act.now)
+        return check_error(
+            "claim_held", message, f'Tell the holder with `bd comment {name} "TEXT"`.'
+        )
+    return None
+
+
+def check_holder(issue: Issue, act: Act, verb: str) -> None:
+    if found := not_holder(issue, act):
+        error = ClaimHeld if found["code"] == "claim_held" else Refused
+        message = f"Cannot {verb} {issue['id']}: {found['message']}"
+        raise error(message, found["hint"], code=found["code"])
+
+
+def holder_name(claim: Claim) -> str:
     name = one_line(claim["actor"])
     return f"{name} (worker {one_line(claim['worker'])})" if claim.get("explicit_worker") else name
 
 
-def held_in_words(claim: Record, now: int) -> str:
+def held_in_words(claim: Claim, now: int) -> str:
     left = lease_end(claim) - now
     if left > 0:
         return f"{holder_name(claim)} holds it for another {times.spoken(left)}"
@@ -55,7 +109,8 @@ def held_in_words(claim: Record, now: int) -> str:
 def take(issue: Issue, act: Act, lease: int, base_commit: str | None) -> None:
     """Claim the issue, renew one's own expired claim, or take over someone else's."""
     held = issue.get("claim")
-    if held and is_holder(held, act.who):
+    # An inherited claim does not count: two copies of a clone may both have inherited it.
+    if held and (held["actor"], held["worker"]) == (act.who.actor, act.who.worker):
         if lease_end(held) <= act.now:
             renew(issue, act, lease)
         elif not act.who.explicit_worker and not act.force:
@@ -70,7 +125,6 @@ def take(issue: Issue, act: Act, lease: int, base_commit: str | None) -> None:
     elif issue["status"] in ("closed", "deleted"):
         raise _not_open(issue)
     token = issue.get("claim_token", 0) + 1
-    taken_from = {"from_actor": held["actor"], "from_worker": held["worker"]} if held else {}
     add_event(
         issue,
         act,
@@ -78,18 +132,23 @@ def take(issue: Issue, act: Act, lease: int, base_commit: str | None) -> None:
         claim=act.operation,
         token=token,
         base_commit=base_commit,
-        **taken_from,
+        from_actor=held["actor"] if held else None,
+        from_worker=held["worker"] if held else None,
     )
     issue.setdefault("started_at", act.stamp)
-    issue.update(status="in_progress", assignee=act.who.actor, claim_token=token)
-    issue["claim"] = {
+    issue.update({"status": "in_progress", "assignee": act.who.actor, "claim_token": token})
+    claim: Claim = {
         "id": act.operation,
-        **act.who._asdict(),
+        "actor": act.who.actor,
+        "worker": act.who.worker,
+        "explicit_worker": act.who.explicit_worker,
         "token": token,
         "claimed_at": act.stamp,
-        "base_commit": base_commit,
-        **_lease_fields(act.now, lease),
+        "base_commit": base_commit or "",
+        "expires_at": act.stamp,
+        "lease_seconds": 0,
     }
+    issue["claim"] = _leased(claim, act.now, lease)
 
 
 def renew(issue: Issue, act: Act, lease: int | None = None) -> None:
@@ -101,8 +160,33 @@ def renew(issue: Issue, act: Act, lease: int | None = None) -> None:
             f"Cannot renew {issue['id']}: nobody holds it, and it is {issue['status']}",
             f"To work on it, run `bd claim {issue['id']}`.",
         )
+    if is_holder(claim, act.who):
+        claim = {**claim, "worker": act.who.worker}  # which differs if the claim was inherited
     lease = lease or claim["lease_seconds"] * times.SECOND
-    issue["claim"] = {**claim, **_lease_fields(act.now, lease)}
+    issue["claim"] = _leased(claim, act.now, lease)
+
+
+def release(issue: Issue, act: Act, note: str | None) -> None:
+    if "claim" not in issue:
+        check_not_superseded(issue, act)
+        assignee = issue.get("assignee", act.who.actor)
+        if issue["status"] not in ("open", "in_progress") or (
+            issue["status"] == "open" and "assignee" not in issue
+        ):
+            raise Refused(
+                f"Cannot release {issue['id']}: nobody holds it, and it is {issue['status']}",
+                "Run `bd status` to see what you hold.",
+                code="not_claimed",
+            )
+        if assignee != act.who.actor and not act.force:
+            raise ClaimHeld(
+                f"Cannot release {issue['id']}: it is assigned to {one_line(assignee)}",
+                "Add --force to release it all the same.",
+            )
+    issue["status"] = "open"
+    issue.pop("assignee", None)
+    comment = None if note is None else add_comment(issue, act, note)["id"]
+    add_event(issue, act, "release", comment=comment)
 
 
 def guard(before: Issue, after: Issue, act: Act) -> None:
@@ -130,7 +214,7 @@ def gained(before: Issue | None, after: Issue) -> bool:
     return "claim" in after and after["claim"]["id"] != claim_id(before)
 
 
-def claim_id(issue: Issue | None) -> str | None:
+def claim_id(issue: Document | None) -> str | None:
     claim = issue.get("claim") if issue else None
     return claim["id"] if claim else None
 
@@ -139,19 +223,16 @@ def lost_in_merge(issue: Issue, claim: str) -> bool:
     return any(event.get("claim") == claim for event in events_of(issue, "claim_lost"))
 
 
-def handoff(issue: Issue) -> Record | None:
+def handoff(issue: Issue) -> Comment | None:
     """The comment that the last holder left on releasing the issue."""
     releases = events_of(issue, "release")
     wanted = releases[-1].get("comment") if releases else None
     return next((comment for comment in issue.get("comments", ()) if comment["id"] == wanted), None)
 
 
-def _lease_fields(now: int, lease: int) -> Record:
-    seconds = max(1, round(lease / times.SECOND))
-    return {
-        "expires_at": times.to_stamp(min(now + lease, times.LAST_INSTANT)),
-        "lease_seconds": seconds,
-    }
+def _leased(claim: Claim, now: int, length: int) -> Claim:
+    end = times.to_stamp(min(now + length, times.LAST_INSTANT))
+    return {**claim, "expires_at": end, "lease_seconds": max(1, round(length / times.SECOND))}
 
 
 def _check_claimable(issue: Issue, act: Act) -> None:
@@ -194,8 +275,13 @@ def _held_error(issue: Issue, act: Act, verb: str) -> BdError:
     return ClaimHeld(message, "Leave a comment for the holder, or add --force, which is recorded.")
 
 
-def _was_displaced(issue: Issue, who: Identity) -> bool:
+def _is_worker_of(claim: Claim, who: Identity) -> bool:
+    return claim["worker"] in (who.worker, who.inherited.get(claim["id"]))
+
+
+def _was_displaced(issue: OwnFields, who: Identity) -> bool:
+    workers = (who.worker, *who.inherited.values())
     return any(
-        (event.get("from_actor"), event.get("from_worker")) == (who.actor, who.worker)
+        event.get("from_actor") == who.actor and event.get("from_worker") in workers
         for event in events_of(issue, "takeover", "claim_lost")
     )

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
+
+from bd.model.issue import Stamp
 
 # The ways to name an issue, from the weakest to the strongest.
 MENTION, SUBJECT, REFS, CLOSES = KINDS = ("mention", "subject", "refs", "closes")
@@ -34,6 +36,14 @@ class Commit(NamedTuple):
     @property
     def subject(self) -> str:
         return subject_of(self.message)
+
+
+class CommitRow(TypedDict):
+    commit: str
+    subject: str
+    author: str
+    at: Stamp
+    link: str
 
 
 def subject_of(message: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from bd.model import claims, commit_messages, ids
-from bd.model.checks import doubt, fault
+from bd.model.checks import CheckResult, check_error, check_warning
 from bd.model.config import prefixes, setting
 from bd.model.events import Identity
 from bd.model.issue import Issue, is_live
@@ -53,38 +53,38 @@ class Message:
         }
         return list(by_id.values())
 
-    def faults_at_commit(self, who: Identity, now: int) -> list[Record]:
+    def faults_at_commit(self, who: Identity, now: int) -> list[CheckResult]:
         """For a commit that `who` is making now."""
         faults = self._lasting_faults(may_demand=True)
         if self.is_automatic:
             return faults
         linked = self.linked()
         faults += self._failed_closes()
-        if self._demands_claim() and not any(_is_entitled(issue, who) for issue in linked):
+        if self._demands_claim() and not any(claims.may_commit(issue, who) for issue in linked):
             held = linked[0].get("claim")
             standing = claims.held_in_words(held, now) if held else "nobody holds it"
             message = f"This ledger requires you to hold {_any_of(linked)}, and {standing}"
-            return [*faults, fault("not_held", message, f"Run `bd claim {linked[0]['id']}`.")]
+            return [*faults, check_error("not_held", message, f"Run `bd claim {linked[0]['id']}`.")]
         for issue in self.linked(mentions=False):
             name, hint = issue["id"], "Check that it is the issue you mean."
             if issue["status"] == "closed":
-                faults.append(doubt("closed_issue", f"{name} is already closed", hint))
-            elif "claim" in issue and not _is_entitled(issue, who):
+                faults.append(check_warning("closed_issue", f"{name} is already closed", hint))
+            elif "claim" in issue and not claims.may_commit(issue, who):
                 message = f"{name} is not yours: {claims.held_in_words(issue['claim'], now)}"
-                faults.append(doubt("held_by_other", message, hint))
+                faults.append(check_warning("held_by_other", message, hint))
         return faults
 
-    def faults_afterwards(self, *, predates_ledger: bool) -> list[Record]:
+    def faults_afterwards(self, *, predates_ledger: bool) -> list[CheckResult]:
         """For a commit that exists. Its actor is not known, so any claim of the issue counts."""
         faults = self._lasting_faults(may_demand=not predates_ledger)
         linked = self.linked()
         is_exempt = predates_ledger or self.is_automatic or not self._demands_claim()
         if not is_exempt and not any("claim_token" in it or "started_at" in it for it in linked):
             message = f"This ledger requires a claim, and nobody has claimed {_any_of(linked)}"
-            faults.append(fault("not_held", message, f"Run `bd claim {linked[0]['id']}`."))
+            faults.append(check_error("not_held", message, f"Run `bd claim {linked[0]['id']}`."))
         return faults
 
-    def _failed_closes(self) -> Iterator[Record]:
+    def _failed_closes(self) -> Iterator[CheckResult]:
         closed = {
             word.lower() for word, kind in self._kinds.items() if kind == commit_messages.CLOSES
         }
@@ -92,12 +92,12 @@ class Message:
             issue = self._found.get(word)
             if issue and is_live(issue) and word.lower() not in closed:
                 hint = f"To close it, write `Closes: {issue['id']}` on a line of its own."
-                yield doubt("does_not_close", f"{quoted(phrase)} closes nothing", hint)
+                yield check_warning("does_not_close", f"{quoted(phrase)} closes nothing", hint)
 
     def _demands_claim(self) -> bool:
         return bool(setting(self._issues.config, "links.require_claim") and self.linked())
 
-    def _lasting_faults(self, *, may_demand: bool) -> list[Record]:
+    def _lasting_faults(self, *, may_demand: bool) -> list[CheckResult]:
         faults = list(self._wrong_links())
         is_demanded = may_demand and setting(self._issues.config, "links.require")
         is_excused = self.is_automatic or any(found["level"] == "error" for found in faults)
@@ -105,21 +105,21 @@ class Message:
         if is_demanded and not is_excused and not is_linked:
             message = "The message links no issue, and this ledger requires one"
             hint = "Add the line `Refs: ID`. `bd status` shows what you hold."
-            faults.append(fault("unlinked", message, hint))
+            faults.append(check_error("unlinked", message, hint))
         return faults
 
-    def _wrong_links(self) -> Iterator[Record]:
+    def _wrong_links(self) -> Iterator[CheckResult]:
         for word, issue in self._found.items():
             if self._kinds[word] == commit_messages.MENTION or self._issues.is_unreadable(word):
                 continue
             if issue and issue["status"] == "deleted":
                 hint = f"Link another issue, or run `bd reopen {issue['id']}`."
-                yield fault("deleted_issue", f"{issue['id']} is deleted", hint)
+                yield check_error("deleted_issue", f"{issue['id']} is deleted", hint)
             elif issue is None and self._looks_like_id(word):
                 whole = self._issues.completion(word)
                 hint = "Check it with `bd search WORDS`, or run `bd sync` if it is new."
                 hint = f"Write the whole id, {whole}" if whole else hint
-                yield fault("unknown_issue", f"No issue has the id {word}", hint)
+                yield check_error("unknown_issue", f"No issue has the id {word}", hint)
             elif (
                 issue is None
                 and self._kinds[word] != commit_messages.SUBJECT
@@ -127,7 +127,9 @@ class Message:
             ):
                 whole = self._issues.completion(word)
                 if whole and ids.tail(whole).lower() == word.lower():
-                    yield doubt("short_id", f"{word} is no link", f"Write the whole id, {whole}")
+                    yield check_warning(
+                        "short_id", f"{word} is no link", f"Write the whole id, {whole}"
+                    )
 
     def _looks_like_id(self, word: str) -> bool:
         prefix, _, tail = word.lower().rpartition("-")
@@ -138,27 +140,10 @@ class Message:
         if self._kinds[word] != commit_messages.SUBJECT:
             # `Fixes: web-server hangs` is prose, even where the prefix is `web`.
             return has_digit or bool(re.search(rf"(?m){re.escape(word)}\s*(,|$)", self._text))
-        # So are `web-ui:` and `(web-v2)`.
+        # `web-ui:` and `(web-v2)` in a subject are prose too.
         return has_digit and (
             length == ids.RANDOM_LENGTH or self._issues.has_ids_of(prefix, length)
         )
-
-
-def is_held_here(issue: Issue, who: Identity) -> bool:
-    """A worktree's own id tells its claims, even if a hook runs without the claimant's name."""
-    claim = issue.get("claim")
-    if claim is None or claim["worker"] != who.worker:
-        return False
-    return claim["actor"] == who.actor or not who.explicit_worker
-
-
-def _is_entitled(issue: Issue, who: Identity) -> bool:
-    """The holder is, and so is whoever landed the work and now answers its review."""
-    if claim := issue.get("claim"):
-        if not who.explicit_worker:  # a person may commit for an agent that has their name
-            issue = {**issue, "claim": {**claim, "explicit_worker": False}}
-        return is_held_here(issue, who) or claims.may_act(issue, who)
-    return issue["status"] == "in_review" and issue.get("assignee") == who.actor
 
 
 def _any_of(issues: list[Issue]) -> str:

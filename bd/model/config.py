@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bd.errors import StorageError
 from bd.model import ids, times, values
-from bd.model.issue import FIELDS, as_conflicts, read_fields
+from bd.model.readers import as_conflicts, as_names, read_fields
 from bd.model.values import Record, as_flag
 
 FORMAT = 1
@@ -27,18 +27,16 @@ def _as_duration_or_never(value: object) -> str:
     return "never" if str(value).strip().lower() == "never" else _as_duration(value)
 
 
-_as_names = FIELDS["labels"]
-
 SETTINGS = {
     "prefix": Setting("bd", lambda v: ids.check_prefix(values.as_text(v)), "Prefix of new ids"),
-    "other_prefixes": Setting([], _as_names, "More prefixes that belong to this ledger"),
+    "other_prefixes": Setting([], as_names, "More prefixes that belong to this ledger"),
     "claims.lease": Setting("24h", _as_duration, "How long a claim lasts unless renewed"),
     "next.lift_after": Setting(
         "7d", _as_duration_or_never, "Wait that lifts work one priority step in `next`, or never"
     ),
     "close.require_reason": Setting(False, as_flag, "Refuse a close without a reason"),
-    "status.custom": Setting([], _as_names, "More statuses"),
-    "types.custom": Setting([], _as_names, "More issue types"),
+    "status.custom": Setting([], as_names, "More statuses"),
+    "types.custom": Setting([], as_names, "More issue types"),
     "links.require": Setting(False, as_flag, "Every code commit must link an issue"),
     "links.require_claim": Setting(False, as_flag, "The committer must hold the linked issue"),
     "gates.all": Setting(False, as_flag, "Every issue needs an approved plan"),

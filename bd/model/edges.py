@@ -7,9 +7,17 @@ from contextlib import suppress
 
 from bd.errors import Refused
 from bd.model.events import Act
-from bd.model.issue import BLOCKING_EDGES, BLOCKS, PARENT, WAITS_FOR, Issue, edge_key, edge_kind
+from bd.model.issue import (
+    BLOCKING_EDGES,
+    BLOCKS,
+    PARENT,
+    WAITS_FOR,
+    Edge,
+    Issue,
+    edge_key,
+    edge_kind,
+)
 from bd.model.text import one_line
-from bd.model.values import Record
 
 EXTERNAL = "external:"
 
@@ -28,8 +36,8 @@ def add_edge(issue: Issue, target: str, edge_type: str, act: Act) -> None:
             f"Run `bd dep remove {issue['id']} {target}` first.",
             code="edge_exists",
         )
-    edge = {"depends_on_id": target, "type": kind, "created_at": act.stamp}
-    issue["dependencies"] = [*issue.get("dependencies", ()), {**edge, "created_by": act.who.actor}]
+    edge = Edge(depends_on_id=target, type=kind, created_at=act.stamp, created_by=act.who.actor)
+    issue["dependencies"] = [*issue.get("dependencies", ()), edge]
 
 
 def remove_edges(issue: Issue, target: str) -> None:
@@ -71,7 +79,7 @@ def in_words(source: str, target: str, edge_type: str) -> str:
     return f"{source} links to {target} ({one_line(edge_type)})"
 
 
-def waits_for_any_child(edge: Record) -> bool:
+def waits_for_any_child(edge: Edge) -> bool:
     """Whether one closed child of the target is enough. Beads says so in the edge's metadata."""
     if edge_kind(edge["type"]) != WAITS_FOR:
         return False

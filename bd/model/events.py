@@ -1,19 +1,30 @@
 """The append-only parts of an issue: comments and events, and who makes them."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bd.errors import InvalidInput
 from bd.model import ids, times
-from bd.model.issue import Issue
-from bd.model.values import Record
+from bd.model.issue import Comment, Event, EventDetails, EventType, Issue, OwnFields
+from bd.model.values import Document, without_none
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
-class Identity(NamedTuple):
-    """Who acts. The worker tells apart agents that share a name."""
-
+class _Names(NamedTuple):
     actor: str
     worker: str
     explicit_worker: bool = False
+
+
+class Identity(_Names):
+    """Who acts. The worker tells apart agents that share a name."""
+
+    # In a worktree that was moved: the claims that it held then, each with its former worker id.
+    inherited: Mapping[str, str] = {}
 
 
 class Act(NamedTuple):
@@ -29,23 +40,23 @@ class Act(NamedTuple):
         return times.to_stamp(self.now)
 
 
-def add_event(issue: Issue, act: Act, kind: str, **details: Any) -> Record:
-    event = {
+def add_event(issue: Issue, act: Act, kind: EventType, **details: Unpack[EventDetails]) -> Event:
+    event: Event = {
         "id": ids.random_token(),
         "type": kind,
         "at": act.stamp,
         "actor": act.who.actor,
         "worker": act.who.worker,
-        **{key: value for key, value in details.items() if value is not None},
+        **without_none(details),
     }
     issue["events"] = [*issue.get("events", ()), event]
     return event
 
 
-def add_comment(issue: Issue, act: Act, text: str, author: str | None = None) -> Record:
+def add_comment(issue: Issue, act: Act, text: str, author: str | None = None) -> Comment:
     if not text.strip():
         raise InvalidInput("A comment cannot be empty", "Give its text.")
-    comment = {
+    comment: Comment = {
         "id": ids.random_token(),
         "author": author or act.who.actor,
         "created_at": act.stamp,
@@ -55,11 +66,11 @@ def add_comment(issue: Issue, act: Act, text: str, author: str | None = None) ->
     return comment
 
 
-def events_of(issue: Issue, *kinds: str) -> list[Record]:
+def events_of(issue: OwnFields, *kinds: EventType) -> list[Event]:
     return [event for event in issue.get("events", ()) if event["type"] in kinds]
 
 
-def added(before: Issue, after: Issue, field: str) -> list[Record]:
+def added(before: Document, after: Document, field: str) -> list[Any]:
     """The comments or events that `after` has and `before` lacks."""
     known = {entry["id"] for entry in before.get(field, ())}
     return [entry for entry in after.get(field, ()) if entry["id"] not in known]

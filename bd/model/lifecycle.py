@@ -6,36 +6,22 @@ from bd.errors import InvalidInput, Refused
 from bd.model import claims, times
 from bd.model.config import setting
 from bd.model.events import Act, add_event, added
-from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES, STATUSES, TYPES, Issue
+from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES, STATUSES, TYPES, Issue, by_name
 from bd.model.plans import is_gated
 from bd.model.text import quoted
 from bd.model.values import Record
 
 DEFAULT_CLOSE_REASON = "Closed"
 
-# These change together, and merge as one value.
-UNIT = (
-    "status",
-    "assignee",
-    "claim",
-    "started_at",
-    "closed_at",
-    "close_reason",
-    "deleted_at",
-    "deleted_by",
-    "delete_reason",
-    "landing",
-)
-
 
 def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None:
     """Complete `after` with the consequences of what changed, or refuse the change."""
-    old = before or {}
-    if after["status"] != old.get("status"):
-        _leave_status(old, after)
-        _enter_status(old, after, act, config)
     if before is None:
+        _enter_status(None, after, act, config)
         return
+    if after["status"] != before["status"]:
+        _leave_status(before, after)
+        _enter_status(before, after, act, config)
     _guard_gate(before, after, act, config)
     _end_outdated_claim(before, after, act)
     claims.guard(before, after, act)
@@ -81,17 +67,17 @@ def _leave_status(before: Issue, after: Issue) -> None:
         "deferred": ("defer_until",),
     }
     if after["status"] != "deleted":
-        _drop_unless_set(before, after, *outdated.get(before.get("status", ""), ()))
+        _drop_unless_set(before, after, *outdated.get(before["status"], ()))
 
 
-def _enter_status(before: Issue, after: Issue, act: Act, config: Record) -> None:
+def _enter_status(before: Issue | None, after: Issue, act: Act, config: Record) -> None:
     status = after["status"]
     if status == "closed":
         _check_closable(before, after, act, config)
         after.setdefault("closed_at", act.stamp)
         after.setdefault("close_reason", DEFAULT_CLOSE_REASON)
     elif status == "deleted":
-        after.update(deleted_at=act.stamp, deleted_by=act.who.actor)
+        after.update({"deleted_at": act.stamp, "deleted_by": act.who.actor})
     elif status == "in_progress" and "claim" not in after:
         raise Refused(
             f"Only a claim can put {after['id']} in progress",
@@ -105,12 +91,12 @@ def _enter_status(before: Issue, after: Issue, act: Act, config: Record) -> None
             _drop_unless_set(before, after, "assignee")
 
 
-def _check_closable(before: Issue, after: Issue, act: Act, config: Record) -> None:
+def _check_closable(before: Issue | None, after: Issue, act: Act, config: Record) -> None:
     if setting(config, "close.require_reason") and not after.get("close_reason", "").strip():
         raise InvalidInput(
             f"This ledger requires a reason to close {after['id']}", 'Add --reason "why".'
         )
-    if before.get("status") == "pinned":
+    if before and before["status"] == "pinned":
         refuse_unless_forced(after, act, "it is pinned", "Set another status first")
     if before and is_gated(before, config) and "landing" not in after:
         next_step = f"Run `bd land {after['id']}`"
@@ -156,5 +142,5 @@ def _end_outdated_claim(before: Issue, after: Issue, act: Act) -> None:
 
 def _drop_unless_set(before: Issue, after: Issue, *fields: str) -> None:
     for field in fields:
-        if field in after and after[field] == before.get(field):
-            del after[field]
+        if field in after and after.get(field) == before.get(field):
+            del by_name(after)[field]

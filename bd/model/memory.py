@@ -7,7 +7,7 @@ import re
 from bd.errors import InvalidInput
 from bd.model import values
 from bd.model.ids import is_file_name
-from bd.model.issue import as_conflicts, read_fields
+from bd.model.readers import as_conflicts, read_fields
 from bd.model.values import Record
 
 

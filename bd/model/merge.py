@@ -22,9 +22,9 @@ from typing import Any, NamedTuple
 from bd.model import times
 from bd.model.claims import claim_id, lease_end
 from bd.model.events import added
-from bd.model.issue import APPEND_ONLY_FIELDS, PARENT, PROSE_FIELDS, Issue, edge_key
-from bd.model.lifecycle import UNIT
-from bd.model.values import MAX_TEXT_BYTES, Record, canonical, content_hash
+from bd.model.fields import APPEND_ONLY_FIELDS, PROSE_FIELDS, SET_FIELDS, UNIT
+from bd.model.issue import PARENT, edge_key
+from bd.model.values import MAX_TEXT_BYTES, Document, Record, canonical, content_hash
 
 _ABSENT: Any = object()
 _UNIT_TIMES = ("started_at", "closed_at", "deleted_at")
@@ -35,13 +35,13 @@ _CONFIG_LISTS = ("other_prefixes", "status.custom", "types.custom")
 _MOST_COMPARISONS = 250_000
 
 
-def merge_issue(base: Issue, ours: Issue, theirs: Issue) -> Issue:
+def merge_issue(base: Document, ours: Document, theirs: Document) -> Record:
     """Merge two versions of one issue. `base` is empty if they have none in common."""
     merge = _Merge(base, ours, theirs)
     merge.put("id", theirs["id"])
     merge.put("created_at", theirs["created_at"])
     merge.put("updated_at", max(theirs["updated_at"], ours["updated_at"], key=times.to_instant))
-    for field in ("labels", "commits"):
+    for field in SET_FIELDS:
         merge.as_set(field, str)
     for field in APPEND_ONLY_FIELDS:
         merge.put(field, _union(*(side.get(field, []) for side in merge.sides)))
@@ -53,7 +53,7 @@ def merge_issue(base: Issue, ours: Issue, theirs: Issue) -> Issue:
     return merge.finish()
 
 
-def merge_config(base: Record, ours: Record, theirs: Record) -> Record:
+def merge_config(base: Document, ours: Document, theirs: Document) -> Record:
     merge = _Merge(base, ours, theirs)
     for key in _CONFIG_LISTS:
         merge.as_set(key, str)
@@ -63,20 +63,20 @@ def merge_config(base: Record, ours: Record, theirs: Record) -> Record:
     return merge.finish()
 
 
-def merge_memory(base: Record, ours: Record, theirs: Record) -> Record:
+def merge_memory(base: Document, ours: Document, theirs: Document) -> Record:
     return _Merge(base, ours, theirs).finish()
 
 
 MERGERS = {"issue": merge_issue, "config": merge_config, "memory": merge_memory}
 
 
-def has_new_clash(merged: Record, ours: Record, theirs: Record) -> bool:
+def has_new_clash(merged: Document, ours: Document, theirs: Document) -> bool:
     known = ours.get("conflicts", []) + theirs.get("conflicts", [])
     return any(conflict not in known for conflict in merged["conflicts"])
 
 
 class _Merge:
-    def __init__(self, base: Record, ours: Record, theirs: Record) -> None:
+    def __init__(self, base: Document, ours: Document, theirs: Document) -> None:
         self.sides = (base, ours, theirs)
         self.result: Record = {}
         self.clashes: list[Record] = []

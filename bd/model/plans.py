@@ -5,23 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from typing import cast
 
 from bd.errors import InvalidInput, Refused, RevisionChanged
-from bd.model.checks import fault
+from bd.model.checks import CheckResult, check_error
 from bd.model.config import setting
 from bd.model.events import Act, add_comment, add_event, events_of
-from bd.model.issue import Issue, is_live
+from bd.model.issue import Approval, EventDetails, EventType, Issue, OwnFields, Plan, is_live
 from bd.model.text import listed, one_line, quoted
-from bd.model.values import Record, as_text, content_hash
+from bd.model.values import Document, Record, as_text, content_hash, without_none
 
 _SHORTEST_HASH = 7
 
 
-def draft(
-    text: str, scope: Sequence[str], verdicts: Sequence[str], tradeoffs: str | None
-) -> Record:
+def draft(text: str, scope: Sequence[str], verdicts: Sequence[str], tradeoffs: str | None) -> Plan:
     """A checked plan with its hash. Line ends and the order of lists do not change the hash."""
-    content = {
+    content: Plan = {
         "text": _prose(text),
         "scope": sorted(set(map(_as_glob, _words(scope)))),
         "verdicts": sorted({word.lower() for word in _words(verdicts)}),
@@ -32,7 +31,7 @@ def draft(
     return {**content, "hash": content_hash(content)}
 
 
-def submit(issue: Issue, act: Act, plan: Record) -> None:
+def submit(issue: Issue, act: Act, plan: Plan) -> None:
     if issue.get("plan", {}).get("hash") != plan["hash"]:
         issue["plan"] = {**plan, "submitted_by": act.who.actor, "submitted_at": act.stamp}
         scope = plan["scope"] or None
@@ -83,11 +82,11 @@ def reject(issue: Issue, act: Act, reason: str) -> None:
     if not reason.strip():
         raise InvalidInput("A rejection needs a reason", "Say what the plan should change.")
     landing = issue.get("landing") if is_landed(issue) else None
-    work = {"commit": landing.get("commit")} if landing else {}
+    work: EventDetails = {"commit": landing.get("commit")} if landing else {}
     if "plan" in issue:
         _decide(issue, act, "reject", "rejected", reason, work)
     else:
-        add_event(issue, act, "reject", note=reason, **work)
+        add_event(issue, act, "reject", note=reason, commit=work.get("commit"))
     if landing:
         issue["status"] = "open"
         handoff = add_comment(issue, act, reason)["id"]
@@ -102,20 +101,22 @@ def rework_base(issue: Issue) -> str | None:
     return None
 
 
-def approval_fault(issue: Issue) -> Record | None:
+def approval_fault(issue: Issue) -> CheckResult | None:
     """Why the issue has no approved plan, if it has none."""
     name, verdict = issue["id"], plan_verdict(issue)
     submit_one = f'Run `bd plan {name} "TEXT" --scope GLOB`, and have it approved.'
     if verdict == "approved":
         return None
     if "plan" not in issue:
-        return fault("no_plan", f"{name} is gated and has no plan", submit_one)
+        return check_error("no_plan", f"{name} is gated and has no plan", submit_one)
     if verdict == "rejected":
         reason = one_line(str(issue["approval"].get("note", "")), 200)
-        return fault("plan_rejected", f"The plan of {name} was rejected: {reason}", submit_one)
+        return check_error(
+            "plan_rejected", f"The plan of {name} was rejected: {reason}", submit_one
+        )
     was_approved = issue.get("approval", {}).get("verdict") == "approved"
     standing = "has changed since it was approved" if was_approved else "is not approved yet"
-    return fault(
+    return check_error(
         "plan_not_approved",
         f"The plan of {name} {standing}",
         f"Run `bd sync`, have someone else run `bd approve {name}`, and sync again.",
@@ -126,13 +127,15 @@ def scope_of(issue: Issue) -> list[str]:
     return texts_of(issue.get("plan", {}), "scope")
 
 
-def scope_fault(issue: Issue, paths: Iterable[str], subject: str, remedy: str) -> Record | None:
+def scope_fault(
+    issue: Issue, paths: Iterable[str], subject: str, remedy: str
+) -> CheckResult | None:
     """The paths that the plan's scope does not cover. A plan without a scope covers all."""
     scope = scope_of(issue)
     outside = [one_line(path) for path in paths if scope and not in_scope(path, scope)]
     if not outside:
         return None
-    return fault(
+    return check_error(
         "out_of_scope",
         f"{subject} changes {listed(outside)}, outside the scope of {issue['id']} "
         f"({one_line(listed(scope))})",
@@ -160,14 +163,15 @@ def in_scope(path: str, scope: Iterable[str]) -> bool:
 
 
 def _decide(
-    issue: Issue, act: Act, kind: str, verdict: str, note: str | None, more: Record
+    issue: Issue, act: Act, kind: EventType, verdict: str, note: str | None, more: EventDetails
 ) -> None:
-    details = {"plan_hash": issue["plan"].get("hash"), **more, **({"note": note} if note else {})}
-    issue["approval"] = {"verdict": verdict, "actor": act.who.actor, "at": act.stamp, **details}
+    details: EventDetails = {"plan_hash": issue["plan"].get("hash"), **more, "note": note or None}
+    approval = {"verdict": verdict, "actor": act.who.actor, "at": act.stamp, **details}
+    issue["approval"] = cast(Approval, without_none(approval))
     add_event(issue, act, kind, **details)
 
 
-def _gist(plan: Record) -> str:
+def _gist(plan: Plan) -> str:
     return one_line(plan["text"], 200)
 
 
@@ -190,7 +194,7 @@ def _as_glob(text: str) -> str:
     return "/".join(pieces) or "**"
 
 
-def plan_verdict(issue: Issue) -> str | None:
+def plan_verdict(issue: OwnFields) -> str | None:
     """`approved` or `rejected`, if someone has decided on the plan as it now reads."""
     plan, approval = issue.get("plan"), issue.get("approval")
     if plan and approval and approval.get("plan_hash") == plan.get("hash"):
@@ -199,21 +203,21 @@ def plan_verdict(issue: Issue) -> str | None:
     return None
 
 
-def awaits_approval(issue: Issue) -> bool:
+def awaits_approval(issue: OwnFields) -> bool:
     return is_live(issue) and "plan" in issue and plan_verdict(issue) is None
 
 
-def is_landed(issue: Issue) -> bool:
+def is_landed(issue: OwnFields) -> bool:
     return issue["status"] == "in_review" and "landing" in issue
 
 
-def texts_of(record: Record, field: str) -> list[str]:
+def texts_of(record: Document, field: str) -> list[str]:
     """A list in a plan or a landing. Those are stored free-form, so it may be anything."""
     value = record.get(field)
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
-def is_gated(issue: Issue, config: Record) -> bool:
+def is_gated(issue: OwnFields, config: Record) -> bool:
     return bool(
         issue.get("gated") or (setting(config, "gates.all") and issue["issue_type"] != "epic")
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from bd.errors import BdError, ClaimHeld, NotFound, Refused
 from bd.model import claims, ids, times
 from bd.model.events import Act, Identity, add_event, events_of
-from bd.model.issue import PROSE_FIELDS, Issue
+from bd.model.fields import prose_of
+from bd.model.issue import Event, Issue
 from bd.model.text import listed, one_line, quoted
-from bd.model.values import Record
 
 _MOST_COMMENTS = 5
 _FIND_WORK = "Run `bd ready` to find work that can start."
@@ -45,7 +45,7 @@ def _check_takeable(issue: Issue, act: Act, to: str | None) -> None:
         raise type(refusal)(message, hint, code=refusal.code) from None
 
 
-def find(issue: Issue, ticket: str) -> Record:
+def find(issue: Issue, ticket: str) -> Event:
     """The dispatch that issued the ticket."""
     for event in events_of(issue, "dispatch"):
         if event.get("ticket") == ticket.strip().lower():
@@ -80,9 +80,8 @@ def prompt(issue: Issue, ticket: str, *, parent: Issue | None, is_gated: bool) -
     parts = [f"# {name}: {one_line(issue['title'])}"]
     if parent:
         parts.append(f"Part of {parent['id']}: {one_line(parent['title'])}")
-    for field in PROSE_FIELDS:
-        if field in issue:
-            parts.append(f"## {field.replace('_', ' ').capitalize()}\n\n{issue[field].strip()}")
+    for field, text in prose_of(issue).items():
+        parts.append(f"## {field.replace('_', ' ').capitalize()}\n\n{text.strip()}")
     if comments := issue.get("comments", [])[-_MOST_COMMENTS:]:
         lines = (f"- {c.get('author', '')}: {c['text'].strip()}" for c in comments)
         parts.append("## Latest comments\n\n" + "\n".join(lines))

@@ -5,12 +5,18 @@ from __future__ import annotations
 import json
 import math
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
 
 from bd.errors import InvalidInput
 from bd.model.text import quoted
 
+# JSON whose keys are not fixed: metadata, config, and a file before it is checked.
 Record = dict[str, Any]
+# Any file of the ledger, read by code that treats issues, memories and config alike.
+Document = Mapping[str, Any]
+
+M = TypeVar("M", bound=Document)
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_FILE_BYTES = 8 << 20
@@ -108,6 +114,10 @@ def as_key(key: object) -> str:
             f"the key {quoted(text)} is longer than {MAX_KEY_LENGTH} characters", "Shorten it."
         )
     return text
+
+
+def without_none(mapping: M) -> M:
+    return cast(M, {key: value for key, value in mapping.items() if value is not None})
 
 
 def too_deep() -> InvalidInput:

@@ -30,8 +30,8 @@ def build_commit(branch: Branch, tx: Transaction, parent: str) -> str:
         if edit.after is not None:
             try:
                 blob = git.objects.add(BLOB, documents.dump(edit.after))
-            except InvalidDocument as fault:
-                raise fault.located(layout.stem(path)) from None
+            except InvalidDocument as error:
+                raise error.located(layout.stem(path)) from None
             tx.blobs[blob] = edit.after
             entries[path] = Entry(FILE_MODE, blob)
     observer.progress("Writing", len(entries), len(entries))

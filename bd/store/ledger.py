@@ -9,7 +9,7 @@ from bd.errors import NoLedger, StorageError
 from bd.git.repository import Repository
 from bd.store.branch import Branch
 from bd.store.checkout.keeper import CheckoutKeeper
-from bd.store.index.database import IndexFault
+from bd.store.index.database import IndexFailure
 from bd.store.index.keeper import IndexKeeper
 from bd.store.index.view import View
 from bd.store.lock import Busy
@@ -89,8 +89,8 @@ class Ledger:
         try:
             self.index.mending(follow)
             self.git.objects.tidy()
-        except (IndexFault, OSError, StorageError) as fault:
-            self.session.observer.warn(f"The change is made, but the index is behind: {fault}")
+        except (IndexFailure, OSError, StorageError) as error:
+            self.session.observer.warn(f"The change is made, but the index is behind: {error}")
 
     def _level(self, tip: str, touched: list[str]) -> None:
         indexed = self.index.commit

@@ -13,7 +13,7 @@ from bd.git.objects import BLOB
 from bd.git.trees import FILE_MODE, Change, Entry
 from bd.model import ids
 from bd.model.events import added
-from bd.model.issue import Issue, edge_key, same_birth
+from bd.model.issue import edge_key, same_birth
 from bd.model.merge import MERGERS, has_new_clash, losses
 from bd.model.values import Record
 from bd.store.branch import Branch
@@ -87,10 +87,10 @@ class _TreeMerge:
         """A broken file counts as its last good version, whose claim and comments still stand."""
         try:
             return read_document(self._git, path, entry) if entry else None
-        except InvalidDocument as fault:
+        except InvalidDocument as error:
             if side is not self._base:
                 note = (
-                    f"{fault.located(path).message}. Its last readable version was merged instead; "
+                    f"{error.located(path).message}. Its last readable version was merged instead; "
                     f"the broken one is in commit {str(side.commit)[:12]}"
                 )
                 self._warnings[note] = None
@@ -114,7 +114,7 @@ class _TreeMerge:
         kind = layout.kind_of(path)
         ours = self._read(self._ours, path, entry) if kind else None
         if kind is None or ours is None:
-            # Removed, never readable or foreign: it stands only if they left the file alone.
+            # We removed the file, or it is no document. Our change applies only if they made none.
             if self._current(path) == base_entry:
                 self._result[path] = entry
             return
@@ -135,7 +135,7 @@ class _TreeMerge:
             else:
                 self._warnings[f"{path} is too large to merge, so the published one stands"] = None
 
-    def _keep_apart(self, ours: Issue, theirs: Issue) -> None:
+    def _keep_apart(self, ours: Record, theirs: Record) -> None:
         """Together they pass a limit of the format, so ours lives on as an issue of its own."""
         copy = {**ours, "id": ids.displaced_id(ours["id"], ours["updated_at"])}
         if copy.pop("claim", None):  # one piece of work must not get two holders
@@ -146,7 +146,7 @@ class _TreeMerge:
         self._store(layout.issue_path(copy["id"]), copy)
         self._rename(ours["id"], copy["id"], "would pass a limit if its two versions were merged")
 
-    def _follow_renames(self, issue: Issue, base: Issue) -> Issue:
+    def _follow_renames(self, issue: Record, base: Record) -> Record:
         new_ids = {old.lower(): new for old, new in self._renamed.items()}
         old_edges = set(map(edge_key, base.get("dependencies", ())))
         edges = [

@@ -38,11 +38,11 @@ def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
         while push and (tip := ledger.branch.tip()) and tip != published:
             try:
                 exchange.push(published, tip)
-            except (Declined, Unconfirmed) as fault:
+            except (Declined, Unconfirmed) as error:
                 retry.pause()
                 base, published = published, _fetch(ledger, exchange, traffic)
                 if not (published and ledger.git.commits.is_ancestor(tip, published)):
-                    retry.judge(fault, has_moved=published != base)
+                    retry.judge(error, has_moved=published != base)
                     continue
             else:
                 base, published = published, tip
@@ -51,9 +51,9 @@ def synchronize(ledger: Ledger, traffic: Traffic, *, push: bool = True) -> None:
             traffic.outgoing.update(_paths(ledger, base, tip))
             # What a sibling has written since is its own to publish.
             break
-    except RemoteError as fault:
+    except RemoteError as error:
         unpushed = ledger.branch.unpushed_count()
-        fault.message += f"\n{counted(unpushed, 'change')} not pushed, and safe in this clone."
+        error.message += f"\n{counted(unpushed, 'change')} not pushed, and safe in this clone."
         raise
     finally:
         retry.end_turn()

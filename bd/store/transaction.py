@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import commit_message
 from bd.model import claims, config, edges, graph, ids, lifecycle, times
 from bd.model.events import Act
+from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
     BLOCKING_EDGES,
     PARENT,
+    Edge,
     Issue,
     differences,
     edge_key,
     is_live,
-    normalize,
+    key_of,
     targets,
 )
 from bd.model.text import listed, one_line
-from bd.model.values import Record
+from bd.model.values import Document, Record
 from bd.store.index.view import View
 from bd.store.remote.pending_claims import PendingClaims
 
@@ -40,8 +43,8 @@ class Need(IntEnum):
 
 
 class Edit(NamedTuple):
-    before: Record | None
-    after: Record | None
+    before: Document | None
+    after: Document | None
 
 
 class Transaction:
@@ -52,7 +55,7 @@ class Transaction:
         self.act = act
         self.pending = pending
         self.edits: dict[str, Edit] = {}
-        self.blobs: dict[str, Record] = {}  # the edited documents, once they are committed
+        self.blobs: dict[str, Document] = {}  # the edited documents, once they are committed
         self.need = Need.LOCAL
         self.subject = "update"
         self.trailers: dict[str, str] = {}
@@ -70,7 +73,7 @@ class Transaction:
         """Say this once the change is made."""
         self.warnings.append(message)
 
-    def describe(self, verb: str, *issues: Issue) -> None:
+    def describe(self, verb: str, *issues: Document) -> None:
         """Name the commit, as in `close bd-k7m2xq: Fix login`."""
         if len(issues) == 1:
             self.subject = f"{verb} {issues[0]['id']}: {one_line(issues[0]['title'], 60)}"
@@ -81,7 +84,7 @@ class Transaction:
     @property
     def config(self) -> Record:
         edit = self.edits.get(layout.CONFIG)
-        return (edit and edit.after) or self.view.config
+        return dict(edit.after) if edit and edit.after else self.view.config
 
     def setting(self, key: str) -> Any:
         return config.setting(self.config, key)
@@ -89,11 +92,13 @@ class Transaction:
     def document(self, path: str) -> Record | None:
         """A copy that the caller may change and then `put` or `save`."""
         if path in self.edits:
-            return copy.deepcopy(self.edits[path].after)
+            after = self.edits[path].after
+            return None if after is None else copy.deepcopy(dict(after))
         return self.view.document(path)
 
     def find(self, issue_id: str) -> Issue | None:
-        return self.document(layout.issue_path(issue_id)) if ids.is_file_name(issue_id) else None
+        found = self.document(layout.issue_path(issue_id)) if ids.is_file_name(issue_id) else None
+        return cast(Issue | None, found)
 
     def issue(self, reference: str, *, even_deleted: bool = False) -> Issue:
         """The issue that a typed id means."""
@@ -110,7 +115,7 @@ class Transaction:
             )
         return issue
 
-    def new_issue(self, issue_id: str | None = None) -> Issue:
+    def new_issue(self, issue_id: str | None = None) -> Record:
         """The beginnings of an issue. Those made together keep their order by creation time."""
         if issue_id is not None and self._is_taken(ids.check_id(issue_id)):
             raise Refused(f"The id {issue_id} is taken", "Leave out --id to get a new one.")
@@ -125,13 +130,15 @@ class Transaction:
             "updated_at": stamp,
         }
 
-    def save(self, issue: Issue) -> Issue:
+    def save(self, issue: Document) -> Issue:
         """Keep a new or changed issue, with all that follows from the change. Returns it."""
-        before, after = self.find(issue["id"]), normalize(issue)
+        before, fields = self.find(issue["id"]), dict(issue)
+        check_added_fields(before or {}, fields)
+        after = normalize(fields)
         if before is not None and not differences(before, after):
             return before
         self._check_words(before or {}, after)
-        resolve_new_edges(self, before, after)
+        _resolve_new_edges(self, before, after)
         lifecycle.settle(before, after, self.act, self.config)
         path = layout.issue_path(after["id"])
         stored = self.edits[path].before if path in self.edits else before
@@ -141,15 +148,15 @@ class Transaction:
             after["updated_at"] = times.to_stamp(min(later, times.LAST_INSTANT))
         self.require(_need_of(before or {}, after))
         self._checked.add(path)
-        return self.put(path, after)
+        return cast(Issue, self.put(path, after))
 
-    def put(self, path: str, document: Record) -> Record:
+    def put(self, path: str, document: Document) -> Record:
         """Keep a document with its form checked, but none of the rules. For imports and config."""
         checked = documents.check(path, document)
         self.put_checked(path, checked)
         return copy.deepcopy(checked)
 
-    def put_checked(self, path: str, document: Record | None) -> None:
+    def put_checked(self, path: str, document: Document | None) -> None:
         """Keep a document that is already in stored form, or with None remove it."""
         before = self.edits[path].before if path in self.edits else self.view.document(path)
         is_same = before == document and not differences(before or {}, document or {})
@@ -161,14 +168,17 @@ class Transaction:
     def finish(self) -> None:
         """Apply the rules that span issues, now that every edit is known."""
         paths, self._checked = [path for path in self.edits if path in self._checked], set()
-        check(self, [self.edits[path] for path in paths])
+        changes = self._issue_edits(paths)
+        _check_cycles(self, changes)
+        for before, after in changes:
+            if after["status"] == "closed" and before and before["status"] != "closed":
+                _check_close(self, after)
+            if claims.gained(before, after) and not self.act.force:
+                _check_unblocked(self, after)
 
     def gained_claims(self) -> list[Issue]:
-        return [
-            after
-            for path, (before, after) in self.edits.items()
-            if after and path.startswith(layout.ISSUES) and claims.gained(before, after)
-        ]
+        changes = self._issue_edits(self.edits)
+        return [after for before, after in changes if claims.gained(before, after)]
 
     def adoptable(self) -> list[Issue]:
         """Issues that this worker claimed in a command that never got to say so."""
@@ -189,10 +199,16 @@ class Transaction:
         trailers = {"Actor": who.actor, "Worker": who.worker, "Operation": self.act.operation}
         return commit_message(self.subject, {**trailers, **self.trailers})
 
+    def _issue_edits(self, paths: Iterable[str]) -> list[tuple[Issue | None, Issue]]:
+        edits = (self.edits[path] for path in paths if path.startswith(layout.ISSUES))
+        return [
+            (cast(Issue | None, before), cast(Issue, after)) for before, after in edits if after
+        ]
+
     def _is_taken(self, issue_id: str) -> bool:
         return self.view.exists(issue_id.lower()) or layout.issue_path(issue_id) in self.edits
 
-    def _check_words(self, before: Issue, after: Issue) -> None:
+    def _check_words(self, before: Document, after: Document) -> None:
         for field, column, known in (
             ("status", "status", lifecycle.known_statuses),
             ("issue_type", "type", lifecycle.known_types),
@@ -204,56 +220,46 @@ class Transaction:
                 raise InvalidDocument(fault.message, fault.hint, field=field)
 
 
-def _need_of(before: Issue, after: Issue) -> Need:
+def _need_of(before: Document, after: Document) -> Need:
     for field in ("claim", "approval"):
         if field in after and after[field] != before.get(field):
             return Need.CONFIRM
     return Need.ANNOUNCE if "claim" in before and "claim" not in after else Need.LOCAL
 
 
-def resolve_new_edges(tx: Transaction, before: Issue | None, after: Issue) -> None:
+def _resolve_new_edges(tx: Transaction, before: Issue | None, after: Issue) -> None:
     """Check that each new edge leads to an issue, and spell out that issue's id."""
     for edge in _new_edges(before, after):
         target = edge["depends_on_id"]
-        if not target.startswith(edges.EXTERNAL) and target.lower() != after["id"].lower():
+        if not target.startswith(edges.EXTERNAL) and target.lower() != key_of(after):
             edge["depends_on_id"] = tx.issue(target)["id"]
-        if edge["depends_on_id"].lower() == after["id"].lower():
+        if edge["depends_on_id"].lower() == key_of(after):
             raise Refused(f"{after['id']} cannot depend on itself", "Name another.", code="cycle")
 
 
-def check(tx: Transaction, edits: list[Edit]) -> None:
-    pairs = [(before, after) for before, after in edits if after]
-    _check_cycles(tx, pairs)
-    for before, after in pairs:
-        if after["status"] == "closed" and before and before["status"] != "closed":
-            _check_close(tx, after)
-        if claims.gained(before, after) and not tx.act.force:
-            _check_unblocked(tx, after)
-
-
-def _new_edges(before: Issue | None, after: Issue) -> list[dict[str, str]]:
-    old = set(map(edge_key, (before or {}).get("dependencies", ())))
+def _new_edges(before: Issue | None, after: Issue) -> list[Edge]:
+    old = set(map(edge_key, before.get("dependencies", ()) if before else ()))
     return [edge for edge in after.get("dependencies", ()) if edge_key(edge) not in old]
 
 
 def _check_cycles(tx: Transaction, pairs: list[tuple[Issue | None, Issue]]) -> None:
     new = [
-        (after["id"].lower(), *edge_key(edge))
+        (key_of(after), *edge_key(edge))
         for before, after in pairs
         # A deleted issue's edges count again when it comes back.
         for edge in _new_edges(before if before and before["status"] != "deleted" else None, after)
         if after["status"] != "deleted" and edge_key(edge)[1] in _ORDERING_EDGES
     ]
-    edited = {after["id"].lower(): after for _, after in pairs}
+    edited = {key_of(after): after for _, after in pairs}
 
     @cache
-    def links(key: str) -> list[tuple[str, str]]:
+    def edges_of(key: str) -> list[tuple[str, str]]:
         if key in edited:
             return [edge_key(edge) for edge in edited[key].get("dependencies", ())]
         return [] if tx.view.status_of(key) == "deleted" else tx.view.outgoing(key)
 
     def onward(key: str) -> list[str]:
-        return [target for target, kind in links(key) if kind in _ORDERING_EDGES]
+        return [target for target, kind in edges_of(key) if kind in _ORDERING_EDGES]
 
     def name(key: str) -> str:
         return edited[key]["id"] if key in edited else tx.view.id_of(key)
@@ -283,7 +289,7 @@ class CycleError(Refused):
 
 
 def _check_close(tx: Transaction, issue: Issue) -> None:
-    key = issue["id"].lower()
+    key = key_of(issue)
     node = tx.view.node(key)
     direct = {target.lower() for target in targets(issue, *BLOCKING_EDGES)}
     dropped = {target for target, kind in tx.view.outgoing(key) if kind in BLOCKING_EDGES} - direct

@@ -118,19 +118,19 @@ class _Writer(Generic[T]):
             try:
                 if written := self._consult_remote(attempt):
                     return written
-            except RemoteError as fault:
-                if written := self._carry_on_without_remote(fault):
+            except RemoteError as error:
+                if written := self._carry_on_without_remote(error):
                     return written
 
     def discharge_intents(self, written: Written[T]) -> None:
-        notes = self._ledger.pending
-        notes.discharge(self.operation_id)
+        pending = self._ledger.pending
+        pending.discharge(self.operation_id)
         for operation in written.tx.adopted:
-            notes.discharge(operation)
+            pending.discharge(operation)
         if written.tx.edits and (written.is_confirmed or not self._ledger.branch.remote_name):
             # The branch has moved, so an old push that has not landed never will.
-            for operation in notes.held_abandoned() - written.tx.claims_in_force:
-                notes.discharge(operation)
+            for operation in pending.held_abandoned() - written.tx.claims_in_force:
+                pending.discharge(operation)
 
     def _decide(self) -> _Attempt | None:
         """Run the operation on the local branch. None means: refused, but look at the remote."""
@@ -213,20 +213,20 @@ class _Writer(Generic[T]):
         except RemoteError:
             self._in_doubt.pop()
             raise
-        except (Declined, Unconfirmed) as fault:
-            if isinstance(fault, Unconfirmed):
+        except (Declined, Unconfirmed) as error:
+            if isinstance(error, Unconfirmed):
                 self._ledger.git.objects.flush()
             else:
                 self._in_doubt.pop()
                 self._ledger.git.objects.forget_unsaved()
             # A first push is a guess that nothing has changed; to lose it is not to lose a race.
-            if self.is_fresh or isinstance(fault, Unconfirmed):
+            if self.is_fresh or isinstance(error, Unconfirmed):
                 retry.pause()
             else:
                 retry.take_turn()
             landed = self._fetch()
             if landed is None:
-                retry.judge(fault, has_moved=self._ledger.branch.seen() != base)
+                retry.judge(error, has_moved=self._ledger.branch.seen() != base)
             return landed
         return self._confirmed(written)
 
@@ -263,7 +263,7 @@ class _Writer(Generic[T]):
         return None
 
     def _confirmed(self, written: Written[T]) -> Written[T]:
-        # Won is won: if a sibling has moved the local branch, merge, and never decide again.
+        # The remote has it. If another process has moved the local branch, the two are merged.
         self._is_made = written.is_confirmed = True
         self._end_turn()
         self._exchange.record(written.commit)
@@ -273,23 +273,23 @@ class _Writer(Generic[T]):
         if "_retry" in vars(self):
             self._retry.end_turn()
 
-    def _carry_on_without_remote(self, fault: RemoteError) -> Written[T] | None:
+    def _carry_on_without_remote(self, error: RemoteError) -> Written[T] | None:
         ledger = self._ledger
         is_shared = ledger.branch.seen() or ledger.branch.tracked()
         if self._need is Need.CONFIRM and is_shared:
             if self._in_doubt:
                 raise OutcomeUnknown(
-                    f"The push was sent, but bd could not learn whether it landed. {fault.message}",
+                    f"The push was sent, but bd could not learn whether it landed. {error.message}",
                     "Run the same command again: if it did land, you get the same claim.",
                 )
-            fault.hint += " To go on without the remote, add --offline."
-            raise fault
+            error.hint += " To go on without the remote, add --offline."
+            raise error
         if self._refusal:
             raise self._refusal
         self._uses_remote = False
         if not is_shared:
             return None
-        self._excuse = f"{fault.message}\nThe change is kept here. Run `bd sync` to publish it."
+        self._excuse = f"{error.message}\nThe change is kept here. Run `bd sync` to publish it."
         if not self._in_doubt:
             return None
         # Keep the very commit that was sent, so that it merges with itself if it did land.

@@ -6,29 +6,39 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from bd.errors import InvalidDocument, InvalidInput, StorageError, UsageError
-from bd.formats.layout import issue_path
+from bd.errors import BdError, InvalidDocument, InvalidInput, RemoteError, StorageError, UsageError
 from bd.git.repository import Repository
 from bd.model.events import Identity
-from bd.model.issue import Issue
-from bd.model.values import Record, content_hash
-from bd.store.index.database import IndexFault
+from bd.model.issue import Issue, OwnFields
+from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
+from bd.store.revisions import check_expected
 from bd.store.session import Observer, Session
 from bd.tracker import shapes
 
 if TYPE_CHECKING:
     from bd.store.transaction import Transaction
     from bd.store.writer import Written
+    from bd.tracker.rows import Row
 
 
 T = TypeVar("T")
 Self = TypeVar("Self", bound="TrackerBase")
+
+_LONGEST_BETWEEN_LOOKS = 2.0
+
+
+class Request(NamedTuple):
+    """A write that is not made yet. `operation` may run several times, so it must only decide."""
+
+    operation: Callable[[Transaction], Any]
+    named: Sequence[str] = ()
+    force: bool = False
 
 
 class TrackerBase:
@@ -99,6 +109,17 @@ class TrackerBase:
         """The tracker's clock, in microseconds since the epoch."""
         return self._session.now()
 
+    def wait_for_change(self, seconds: float, *, since: str | None = None) -> bool:
+        """Wait until the ledger's tip is no longer `since`, or what it is now. False on timeout."""
+        branch, deadline = self._ledger.branch, time.monotonic() + seconds
+        since = since or branch.tip()
+        while branch.tip() == since and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, 0.5))
+            if branch.remote_name and not self._session.offline:
+                with self._using_ledger() as ledger, suppress(RemoteError):
+                    ledger.exchange().fetch()
+        return branch.tip() != since
+
     def check_writable(self) -> None:
         """Raise Refused if the tracker is read-only. For changes made beside it, such as hooks."""
         self._session.check_writable()
@@ -109,15 +130,15 @@ class TrackerBase:
         try:
             with self._turn:
                 yield self._ledger
-        except InvalidDocument as fault:
-            if fault.message.startswith(f"{fault.field}: "):
-                raise InvalidInput(f"Invalid {fault.message}", fault.hint) from None
+        except InvalidDocument as error:
+            if error.message.startswith(f"{error.field}: "):
+                raise InvalidInput(f"Invalid {error.message}", error.hint) from None
             raise
-        except (OSError, IndexFault) as fault:
+        except (OSError, IndexFailure) as error:
             raise StorageError(
-                f"bd could not use its files: {fault}",
+                f"bd could not use its files: {error}",
                 "Check the free space and permissions of the repository, then try again.",
-            ) from fault
+            ) from error
 
     def _read(self, question: Callable[[View], T], named: Iterable[str] = ()) -> T:
         with self._using_ledger() as ledger:
@@ -134,6 +155,26 @@ class TrackerBase:
 
         with self._using_ledger() as ledger:
             return write(ledger, operation, named, force=force)
+
+    def _write_in_turn(
+        self, first: Request, second: Request
+    ) -> tuple[Written[Any], Written[Any] | BdError]:
+        """Two writes, of which the first stands even if the second is refused."""
+        written = self._write(first.operation, first.named, force=first.force)
+        try:
+            return written, self._write(second.operation, second.named, force=second.force)
+        except BdError as refusal:
+            return written, refusal
+
+    def _wait_for(self, found: Callable[[], T], seconds: float) -> T:
+        """Ask until the answer is true or the time is up. In between, the remote is polled."""
+        deadline = time.monotonic() + seconds
+        while True:
+            tip = self._ledger.branch.tip()
+            if (answer := found()) or (left := deadline - time.monotonic()) <= 0:
+                return answer
+            # Leases and deferrals end without a commit.
+            self.wait_for_change(min(left, _LONGEST_BETWEEN_LOOKS), since=tip)
 
     def _rehearse(self, operation: Callable[[Transaction], T]) -> T:
         """Run a write with all its checks against the local ledger, and keep nothing."""
@@ -157,12 +198,34 @@ class TrackerBase:
         force: bool = False,
         confirm: bool = False,
         even_deleted: bool = False,
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Let `change` alter each named issue, in one commit, and return the receipts.
 
         With `confirm`, the remote must agree with the outcome, even if that is a refusal.
         """
-        from bd.store.revisions import check_expected
+        request = self._changing(
+            verb,
+            references,
+            change,
+            expected_revision=expected_revision,
+            force=force,
+            confirm=confirm,
+            even_deleted=even_deleted,
+        )
+        written = self._write(request.operation, references, force=force)
+        return self._receipts(written, written.value)
+
+    def _changing(
+        self,
+        verb: str,
+        references: Sequence[str],
+        change: Callable[[Transaction, Issue], object],
+        *,
+        expected_revision: str | None = None,
+        force: bool = False,
+        confirm: bool = False,
+        even_deleted: bool = False,
+    ) -> Request:
         from bd.store.transaction import Need
 
         if not references or (expected_revision is not None and len(references) > 1):
@@ -183,32 +246,11 @@ class TrackerBase:
             tx.describe(verb, *saved)
             return saved
 
-        written = self._write(operation, references, force=force)
-        return self._receipts(written, written.value)
+        return Request(operation, references, force)
 
-    def _receipts(self, written: Written[Any], issues: Iterable[Issue]) -> list[Record]:
-        """The issues as the write left them, each with its revision and hashes."""
-        from bd.store.revisions import revision_of
-
-        receipts = []
-        for issue in issues:
-            edit = written.tx.edits.get(issue_path(issue["id"]))
-            before, after = (edit.before, edit.after or issue) if edit else (issue, issue)
-            digest = content_hash(after)
-            with self._using_ledger() as ledger:
-                revision = f"{written.commit}:{digest}" if edit else None
-                receipt = {
-                    **shapes.issue(ledger, after),
-                    "revision": revision or revision_of(ledger, ledger.index.view(), after),
-                    **({"before_sha256": content_hash(before)} if before else {}),
-                    "after_sha256": digest,
-                }
-            if "claim" in receipt and (
-                edit is None or (before or {}).get("claim") != after["claim"]
-            ):
-                receipt |= shapes.fresh_claim(receipt, after, is_confirmed=written.is_confirmed)
-            receipts.append(receipt)
-        return receipts
+    def _receipts(self, written: Written[Any], issues: Iterable[OwnFields]) -> list[Row]:
+        with self._using_ledger() as ledger:
+            return shapes.receipts(ledger, written, issues)
 
     def _warn(self, message: str) -> None:
         self._session.observer.warn(message)

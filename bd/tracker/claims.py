@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
-from bd.errors import ClaimHeld, InvalidInput, NothingReady, Refused
+from bd.errors import InvalidInput, NothingReady, Refused, RemoteError
 from bd.model import claims, times
-from bd.model.events import Identity, add_comment, add_event
+from bd.model.events import Identity, add_comment
 from bd.model.filters import EVERYTHING, Filter, many
-from bd.model.issue import NEEDS_HUMAN, Issue, as_priority
-from bd.model.text import one_line
-from bd.model.values import Record
+from bd.model.issue import NEEDS_HUMAN, Issue
+from bd.model.readers import as_priority
 from bd.store.index.selection import ORDERS, Selection, aged_order
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
-from bd.tracker.base import TrackerBase
+from bd.tracker.base import Request, TrackerBase
 from bd.tracker.readiness import why_nothing_ready
 
-_LONGEST_POLL = 5.0
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
+
+_PAUSE_AFTER_FAILURE = 1.0
 _SPARE_CANDIDATES = 50
 
 
@@ -30,15 +34,26 @@ class Claims(TrackerBase):
         self,
         *references: str,
         lease: str | None = None,
+        renew: bool = False,
         expected_revision: str | None = None,
         force: bool = False,
-    ) -> list[Record]:
-        """Take issues, or raise ClaimHeld. Of all who try, in any clone, exactly one succeeds."""
+    ) -> list[Row]:
+        """Take issues, or raise ClaimHeld. Of all who try, in any clone, exactly one succeeds.
+
+        With `renew`, the lease of an issue that this worker already holds starts again.
+        """
         length = _length(lease)
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            if renew and "claim" in issue and claims.is_holder(issue["claim"], tx.act.who):
+                claims.renew(issue, tx.act, length)
+            else:
+                claim_issue(self._ledger, tx, issue, length)
+
         return self._change(
             "claim",
             references,
-            lambda tx, issue: claim_issue(self._ledger, tx, issue, length),
+            change,
             expected_revision=expected_revision,
             force=force,
             confirm=True,
@@ -52,37 +67,33 @@ class Claims(TrackerBase):
         lease: str | None = None,
         include_expired: bool = False,
         wait: float = 0,
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Claim the best ready issues, up to `count`, in one push.
 
         With none, try for `wait` seconds (`math.inf` for ever) and then raise NothingReady.
         """
-        if count < 1:
-            raise InvalidInput(f"Cannot claim {count} issues", "Use a count of 1 or more.")
-        length = _length(lease)
+        request = self._claiming_next(where, count, lease, include_expired)
+        deadline = time.monotonic() + wait
 
-        def operation(tx: Transaction) -> list[Issue]:
-            return self._claim_best(tx, where, count, length, include_expired)
+        def has_work(view: View) -> bool:
+            return _claimable(view, where, self.identity, include_expired).count() > 0
 
-        deadline, pause = time.monotonic() + wait, 0.25
         while True:
             try:
-                written = self._write(operation)
+                written = self._write(request.operation)
                 return self._receipts(written, written.value)
-            except NothingReady:
+            except (NothingReady, RemoteError) as error:
                 left = deadline - time.monotonic()
-                if left <= 0:
+                if left <= 0 or not (isinstance(error, NothingReady) or error.may_pass):
                     raise
-            time.sleep(min(pause, left))
-            pause = min(pause * 1.5, _LONGEST_POLL)
+                self.wait_for_change(min(left, _PAUSE_AFTER_FAILURE))
+                self._wait_for(lambda: self._read(has_work), deadline - time.monotonic())
 
-    def held(self) -> list[Record]:
+    def held(self) -> list[Row]:
         """The issues that this actor and worker hold."""
         return self._read(lambda view: held_by(self._ledger, view, self.identity))
 
-    def renew(
-        self, *references: str, lease: str | None = None, force: bool = False
-    ) -> list[Record]:
+    def renew(self, *references: str, lease: str | None = None, force: bool = False) -> list[Row]:
         """Start leases again: of the named issues, or of all that this worker holds."""
         length = _length(lease)
         references = references or tuple(row["id"] for row in self.held())
@@ -102,19 +113,19 @@ class Claims(TrackerBase):
         note: str | None = None,
         expected_revision: str | None = None,
         force: bool = False,
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Give issues back. The next claimant is shown the `note`."""
         return self._change(
             "release",
             references,
-            lambda tx, issue: release_issue(tx, issue, note),
+            lambda tx, issue: claims.release(issue, tx.act, note),
             expected_revision=expected_revision,
             force=force,
         )
 
     def reclaim(
         self, *references: str, lease: str | None = None, release: bool = False
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Take over expired claims: the named ones, or all. `release` gives them back at once."""
         length = _length(lease)
 
@@ -136,7 +147,7 @@ class Claims(TrackerBase):
                 claim_issue(self._ledger, tx, issue, length)
                 issue = tx.save(issue)
                 if release:
-                    release_issue(tx, issue, None)
+                    claims.release(issue, tx.act, None)
                 taken.append(tx.save(issue))
             tx.describe("reclaim", *taken)
             return taken
@@ -144,7 +155,7 @@ class Claims(TrackerBase):
         written = self._write(operation, references)
         return self._receipts(written, written.value)
 
-    def escalate(self, reference: str, reason: str, *, priority: int | str | None = None) -> Record:
+    def escalate(self, reference: str, reason: str, *, priority: int | str | None = None) -> Row:
         """Ask for a person: one step more urgent, the label `needs-human`, and a comment.
 
         It is pushed at once, if that can be done.
@@ -158,6 +169,14 @@ class Claims(TrackerBase):
             add_comment(issue, tx.act, reason)
 
         return self._change("escalate", [reference], change)[0]
+
+    def _claiming_next(
+        self, where: Filter, count: int = 1, lease: str | None = None, include_expired: bool = False
+    ) -> Request:
+        if count < 1:
+            raise InvalidInput(f"Cannot claim {count} issues", "Use a count of 1 or more.")
+        length = _length(lease)
+        return Request(lambda tx: self._claim_best(tx, where, count, length, include_expired))
 
     def _claim_best(
         self, tx: Transaction, where: Filter, count: int, lease: int | None, include_expired: bool
@@ -174,19 +193,15 @@ class Claims(TrackerBase):
             if step == "never"
             else aged_order(tx.act.now, times.parse_duration(step))
         )
-        passed_over = [] if NEEDS_HUMAN in many(where.labels) else [NEEDS_HUMAN]
-        unwanted = [*many(where.without_labels), *passed_over]
-        wanted = where._replace(statuses=(), without_labels=unwanted)
-        selection = Selection(tx.view, wanted).ready(include_expired=include_expired)
-        selection.free_for(tx.act.who.actor)
+        selection = _claimable(tx.view, where, tx.act.who, include_expired)
         taken: list[Issue] = []
         for key in selection.keys(order, count + _SPARE_CANDIDATES):
             issue = tx.view.issue(key)
             try:
                 claim_issue(self._ledger, tx, issue, lease)
                 taken.append(tx.save(issue))
-            except InvalidInput as fault:  # one odd issue must not stop every agent
-                tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {fault.message}")
+            except InvalidInput as error:  # one odd issue must not stop every agent
+                tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
             if len(taken) == count:
                 break
         if not taken:
@@ -196,7 +211,14 @@ class Claims(TrackerBase):
         return taken
 
 
-def held_by(ledger: Ledger, view: View, who: Identity) -> list[Record]:
+def _claimable(view: View, where: Filter, who: Identity, include_expired: bool) -> Selection:
+    passed_over = [] if NEEDS_HUMAN in many(where.labels) else [NEEDS_HUMAN]
+    unwanted = [*many(where.without_labels), *passed_over]
+    selection = Selection(view, where._replace(statuses=(), without_labels=unwanted))
+    return selection.ready(include_expired=include_expired).free_for(who.actor)
+
+
+def held_by(ledger: Ledger, view: View, who: Identity) -> list[Row]:
     keys = Selection(view, Filter(claimed=True, assignee=who.actor)).keys(ORDERS["ready"])
     mine = [issue for issue in view.issues(keys) if claims.is_holder(issue["claim"], who)]
     return [shapes.row(ledger, view, issue) for issue in mine]
@@ -217,28 +239,6 @@ def claim_issue(
     act = tx.act._replace(who=tx.act.who._replace(actor=actor)) if actor else tx.act
     lease = lease or times.parse_duration(tx.setting("claims.lease"))
     claims.take(issue, act, lease, ledger.repository.head())
-
-
-def release_issue(tx: Transaction, issue: Issue, note: str | None) -> None:
-    if "claim" not in issue:
-        claims.check_not_superseded(issue, tx.act)
-        assignee = issue.get("assignee", tx.act.who.actor)
-        if issue["status"] not in ("open", "in_progress") or (
-            issue["status"] == "open" and "assignee" not in issue
-        ):
-            raise Refused(
-                f"Cannot release {issue['id']}: nobody holds it, and it is {issue['status']}",
-                "Run `bd status` to see what you hold.",
-                code="not_claimed",
-            )
-        if assignee != tx.act.who.actor and not tx.act.force:
-            raise ClaimHeld(
-                f"Cannot release {issue['id']}: it is assigned to {one_line(assignee)}",
-                "Add --force to release it all the same.",
-            )
-    issue.update(status="open", assignee=None)
-    comment = None if note is None else add_comment(issue, tx.act, note)["id"]
-    add_event(issue, tx.act, "release", comment=comment)
 
 
 def _length(lease: str | None) -> int | None:

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from bd.errors import BdError, InvalidInput, NotFound, NothingReady, Refused, StorageError
 from bd.formats import layout
 from bd.model import claims
 from bd.model.events import Identity, add_comment, add_event, events_of
-from bd.model.filters import EVERYTHING
-from bd.model.issue import Issue, as_status, is_live
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Issue, Key, is_live, key_of
+from bd.model.readers import as_status
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.code.link_cache import code_of
 from bd.store.code.merged_work import EVENT, MergedIssue, MergedWork
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
-from bd.store.sync import Traffic
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
-from bd.tracker.claims import Claims, claim_issue, release_issue
+from bd.tracker.base import Request
+from bd.tracker.claims import Claims, claim_issue
 from bd.tracker.results import Closed
 from bd.tracker.stats import Stats
+
+if TYPE_CHECKING:
+    from bd.store.sync import Traffic
+    from bd.store.writer import Written
+    from bd.tracker.rows import Row
 
 
 class Close(Claims, Stats):
@@ -33,31 +42,8 @@ class Close(Claims, Stats):
         force: bool = False,
     ) -> Closed:
         """Close issues, storing the code `commit` if given. `.unblocked` is what became ready."""
-        commits = [] if commit is None else [self._code_commit(commit)]
-        waiting: dict[str, list[str]] = {}
-
-        def change(tx: Transaction, issue: Issue) -> None:
-            if issue["status"] == "closed":
-                claims.check_not_superseded(issue, tx.act)
-                tx.warn(f"{issue['id']} was already closed, and its reason stands.")
-            else:
-                issue.update(status="closed", close_reason=reason)
-            issue["commits"] = [*issue.get("commits", ()), *commits]
-            if comment is not None:
-                add_comment(issue, tx.act, comment)
-            waiting[issue["id"]] = tx.view.held_up_by(issue["id"].lower())
-
-        closed = self._change(
-            "close", references, change, expected_revision=expected_revision, force=force
-        )
-        candidates = [key for keys in waiting.values() for key in keys]
-
-        def unblocked(view: View) -> list[Record]:
-            keys = Selection(view, EVERYTHING).ready().among(candidates).keys(ORDERS["ready"])
-            return shapes.rows(self._ledger, view, keys)
-
-        with self._using_ledger() as ledger, ledger.checkout.trusted():
-            return Closed(closed, ledger.read(unblocked) if candidates else [])
+        request = self._closing(references, reason, commit, comment, expected_revision, force)
+        return self._closed(self._write(request.operation, references, force=force))
 
     def reopen(
         self,
@@ -65,11 +51,11 @@ class Close(Claims, Stats):
         reason: str | None = None,
         expected_revision: str | None = None,
         force: bool = False,
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Make issues open again, even deleted ones. The reason becomes a comment."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            issue.update(status="open", defer_until=None)
+            issue.update({"status": "open", "defer_until": ""})
             if reason:
                 add_comment(issue, tx.act, reason)
 
@@ -89,26 +75,23 @@ class Close(Claims, Stats):
         commit: str | None = None,
         expected_revision: str | None = None,
         force: bool = False,
-    ) -> tuple[Closed, list[Record]]:
+        where: Filter = EVERYTHING,
+        lease: str | None = None,
+    ) -> tuple[Closed, list[Row]]:
         """What `close` returns, and then what `next` does, which is empty if nothing is ready.
 
-        They are two changes: the close stands even if the claim fails.
+        They are two changes in one push. The close stands even if the claim fails.
         """
-        closed = self.close(
-            *references,
-            reason=reason,
-            commit=commit,
-            expected_revision=expected_revision,
-            force=force,
-        )
-        try:
-            return closed, self.next()
-        except NothingReady as nothing:
-            self._warn(nothing.message)
+        closing = self._closing(references, reason, commit, None, expected_revision, force)
+        written, claimed = self._write_in_turn(closing, self._claiming_next(where, lease=lease))
+        closed = self._closed(written)
+        if isinstance(claimed, NothingReady):
+            self._warn(claimed.message)
             return closed, []
-        except BdError as fault:
-            fault.message = f"The close is made, but nothing new is claimed. {fault.message}"
-            raise
+        if isinstance(claimed, BdError):
+            claimed.message = f"The close is made, but nothing new is claimed. {claimed.message}"
+            raise claimed
+        return closed, self._receipts(claimed, claimed.value)
 
     def mark(
         self,
@@ -118,7 +101,7 @@ class Close(Claims, Stats):
         *,
         commit: str | None = None,
         force: bool = False,
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Claim, release or close by naming the new status, always with a note that says why."""
         status = as_status(status)
         if status == "closed":
@@ -130,7 +113,7 @@ class Close(Claims, Stats):
         def change(tx: Transaction, issue: Issue) -> None:
             issue["commits"] = [*issue.get("commits", ()), *commits]
             if status == "open" and issue["status"] == "in_progress":
-                release_issue(tx, issue, response)
+                claims.release(issue, tx.act, response)
                 return
             if status == "in_progress":
                 claim_issue(self._ledger, tx, issue)
@@ -141,7 +124,7 @@ class Close(Claims, Stats):
             "mark", [reference], change, force=force, confirm=status == "in_progress"
         )
 
-    def close_eligible_epics(self, *, dry_run: bool = False) -> list[Record]:
+    def close_eligible_epics(self, *, dry_run: bool = False) -> list[Row]:
         """Close each epic whose children are all closed, unless it waits for something else."""
         epics = [entry["epic"] for entry in self.epics(eligible_only=True)]
         waiting = self._read(
@@ -157,8 +140,53 @@ class Close(Claims, Stats):
         return self._change(
             "close",
             [epic["id"] for epic in epics],
-            lambda tx, epic: epic.update(status="closed", close_reason="All children are closed"),
+            lambda tx, epic: epic.update(
+                {"status": "closed", "close_reason": "All children are closed"}
+            ),
         )
+
+    def _closing(
+        self,
+        references: Sequence[str],
+        reason: str | None,
+        commit: str | None,
+        comment: str | None,
+        expected_revision: str | None,
+        force: bool,
+    ) -> Request:
+        commits = [] if commit is None else [self._code_commit(commit)]
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            if issue["status"] == "closed":
+                claims.check_not_superseded(issue, tx.act)
+                tx.warn(f"{issue['id']} was already closed, and its reason stands.")
+            else:
+                issue.update({"status": "closed", "close_reason": reason or ""})
+            issue["commits"] = [*issue.get("commits", ()), *commits]
+            if comment is not None:
+                add_comment(issue, tx.act, comment)
+
+        request = self._changing(
+            "close", references, change, expected_revision=expected_revision, force=force
+        )
+
+        def operation(tx: Transaction) -> tuple[list[Issue], list[Key]]:
+            issues = request.operation(tx)
+            return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
+
+        return request._replace(operation=operation)
+
+    def _closed(self, written: Written[tuple[list[Issue], list[Key]]]) -> Closed:
+        issues, held_up = written.value
+
+        def unblocked(view: View) -> list[Row]:
+            keys = Selection(view, EVERYTHING).ready().among(held_up).keys(ORDERS["ready"])
+            return shapes.rows(self._ledger, view, keys)
+
+        with self._using_ledger() as ledger, ledger.checkout.trusted():
+            return Closed(
+                self._receipts(written, issues), ledger.read(unblocked) if held_up else []
+            )
 
     def _close_merged(self, traffic: Traffic) -> tuple[list[Record], list[str]]:
         """What it closed, and the keys of the issues that were waiting for those."""
@@ -166,17 +194,17 @@ class Close(Claims, Stats):
         try:
             with self._using_ledger() as ledger:
                 default = code_of(ledger).default_branch(ledger.branch.remote_name)
-                arrivals = default and ledger.index.mending(
+                merged = default and ledger.index.mending(
                     lambda: MergedWork(ledger, ledger.index.view(), default[1]).find()
                 )
-        except StorageError as fault:
-            self._warn(f"No issue is closed from commits, because {fault.message}")
+        except StorageError as error:
+            self._warn(f"No issue is closed from commits, because {error.message}")
             return [], []
-        if not (default and arrivals):
+        if not (default and merged):
             return [], []
 
         def operation(tx: Transaction) -> tuple[list[Record], list[str]]:
-            closed = close_arrived(tx, arrivals, default[0])
+            closed = _close_all_merged(tx, merged, default[0])
             return closed, [key for it in closed for key in tx.view.held_up_by(it["id"].lower())]
 
         written = self._write(operation)
@@ -198,24 +226,24 @@ class Close(Claims, Stats):
         return sha
 
 
-def close_arrived(tx: Transaction, arrivals: list[MergedIssue], branch: str) -> list[Record]:
+def _close_all_merged(tx: Transaction, merged: list[MergedIssue], branch: str) -> list[Record]:
     """Close all that the usual rules allow, and warn of the rest. Returns `{id, title, commit}`."""
     closed: list[Record] = []
     warnings: dict[str, str] = {}
     # One of them may wait for another, so go round while any succeeds.
-    while arrivals:
+    while merged:
         warnings = {}
-        for arrival in arrivals:
-            issue, sha = tx.find(arrival.key), arrival.commits[-1]
-            if issue is None or not _still_applies(arrival, issue):
+        for work in merged:
+            issue, sha = tx.find(work.key), work.commits[-1]
+            if issue is None or not _still_applies(work, issue):
                 continue
-            if obstacle := _close(tx, issue, arrival.commits, branch):
-                warnings[arrival.key] = f"{obstacle}, although {sha[:10]} is on {branch}."
+            if obstacle := _close(tx, issue, work.commits, branch):
+                warnings[work.key] = f"{obstacle}, although {sha[:10]} is on {branch}."
             else:
                 closed.append({"id": issue["id"], "title": issue["title"], "commit": sha})
-        if len(warnings) == len(arrivals):
+        if len(warnings) == len(merged):
             break
-        arrivals = [arrival for arrival in arrivals if arrival.key in warnings]
+        merged = [work for work in merged if work.key in warnings]
     for message in warnings.values():
         tx.warn(message)
     if closed:
@@ -224,12 +252,12 @@ def close_arrived(tx: Transaction, arrivals: list[MergedIssue], branch: str) -> 
     return closed
 
 
-def _still_applies(arrival: MergedIssue, issue: Issue) -> bool:
+def _still_applies(work: MergedIssue, issue: Issue) -> bool:
     """A fetch may have brought another clone's close, and even a reopening."""
-    if arrival.landed:
-        return is_live(issue) and issue.get("landing", {}).get("commit") == arrival.landed
+    if work.landed:
+        return is_live(issue) and issue.get("landing", {}).get("commit") == work.landed
     used = [event.get("commit") for event in events_of(issue, EVENT)]
-    return is_live(issue) and any(sha not in used for sha in arrival.commits)
+    return is_live(issue) and any(sha not in used for sha in work.commits)
 
 
 def _close(tx: Transaction, issue: Issue, shas: list[str], branch: str) -> str | None:
@@ -237,7 +265,7 @@ def _close(tx: Transaction, issue: Issue, shas: list[str], branch: str) -> str |
     before = tx.document(path)
     for sha in shas:
         add_event(issue, act, EVENT, commit=sha, branch=branch)
-    issue.update(status="closed", close_reason=f"Merged into {branch} as {shas[-1][:10]}")
+    issue.update({"status": "closed", "close_reason": f"Merged into {branch} as {shas[-1][:10]}"})
     issue["commits"] = [*issue.get("commits", ()), *shas]
     if claim := issue.get("claim"):
         # The merge ends the claim on its holder's behalf, whoever happens to sync first.

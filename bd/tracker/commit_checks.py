@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from bd.git.code_history import without_fetching
-from bd.model import commit_messages, plans
-from bd.model.checks import fault
-from bd.model.commit_rules import Message, is_held_here
+from bd.model import claims, commit_messages, plans
+from bd.model.checks import CheckResult, check_error
+from bd.model.claims import is_held_here
+from bd.model.commit_rules import Message
 from bd.model.issue import Issue
 from bd.model.text import listed, one_line
-from bd.model.values import Record
 from bd.store.code.hook_view import HookView
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -28,15 +28,15 @@ RefUpdate = tuple[str, str | None, str | None]
 class CommitChecks(TrackerBase):
     """The `check_` methods serve hooks."""
 
-    def check_message(self, message: str) -> list[Record]:
+    def check_message(self, message: str) -> list[CheckResult]:
         """Check the links of the commit that is being made, given its message file's text."""
         return self._read(lambda view: CommitInMaking(self._ledger, view).message_faults(message))
 
-    def check_staged(self) -> list[Record]:
+    def check_staged(self) -> list[CheckResult]:
         """Check the staged files against the plan of the claim that this worktree holds."""
         return self._read(lambda view: CommitInMaking(self._ledger, view).staging_faults())
 
-    def check_outgoing(self, updates: Iterable[RefUpdate]) -> list[Record]:
+    def check_outgoing(self, updates: Iterable[RefUpdate]) -> list[CheckResult]:
         """Check the links of the commits that a push of (ref, old, new) would publish."""
         from bd.tracker.verify import Verification
 
@@ -49,7 +49,7 @@ class CommitChecks(TrackerBase):
             lambda view: Verification(self._ledger, view).outgoing_faults(tips, published)
         )
 
-    def check_incoming(self, updates: Iterable[RefUpdate]) -> list[Record]:
+    def check_incoming(self, updates: Iterable[RefUpdate]) -> list[CheckResult]:
         """Check what a push of (ref, old, new) would do to this repository's ledger branch."""
         with self._using_ledger() as ledger:
             for ref, old, new in updates:
@@ -78,24 +78,24 @@ class CommitInMaking:
         self._code = without_fetching(ledger.repository, ledger.branch.name, "GIT_INDEX_FILE")
         self._is_merge = self._code.is_under_way("MERGE_HEAD")
 
-    def staging_faults(self) -> list[Record]:
+    def staging_faults(self) -> list[CheckResult]:
         if self._code.is_on_ledger_branch():
             return []
         faults = []
         added = (path for path, change in self._staged.items() if change != "D")
         if strays := [one_line(path) for path in added if path.startswith(".ledger/")]:
             message = f"{listed(strays, 3)} belongs on the ledger branch, not with the code"
-            faults.append(fault("ledger_files", message, "Run `git rm -r --cached .ledger`."))
+            faults.append(check_error("ledger_files", message, "Run `git rm -r --cached .ledger`."))
         # The message will tell which claim the commit is for. Until then, any of them will do.
         gates = [self._gate_fault(issue) for issue in self._held()]
         return faults + [found for found in gates if found and all(gates)]
 
-    def message_faults(self, draft: str) -> list[Record]:
+    def message_faults(self, draft: str) -> list[CheckResult]:
         text = self._kept(draft)
         if not text.strip() or self._code.is_on_ledger_branch():
             return []
         if text.startswith("\n") and text.strip() in map(_trailer, self._held()):
-            return [fault("empty_message", "The message is empty", "Write a subject line.")]
+            return [check_error("empty_message", "The message is empty", "Write a subject line.")]
         message = Message(text, self._issues, is_merge=self._is_merge)
         faults = message.faults_at_commit(self._who, self._now)
         if faults and self._amends_merge(text):
@@ -103,8 +103,7 @@ class CommitInMaking:
         gates = [
             self._gate_fault(issue)
             for issue in message.linked(mentions=False)
-            if is_held_here(issue, self._who)
-            or issue.get("claim", {}).get("actor") == self._who.actor
+            if claims.is_bound_by_plan(issue, self._who)
         ]
         return faults + [found for found in gates if found and all(gates)]
 
@@ -122,14 +121,14 @@ class CommitInMaking:
         return self._code.with_trailer(draft, _trailer(held[0]))
 
     def _held(self) -> list[Issue]:
-        claimed = self._issues.claimed_by(self._who.worker)
+        claimed = self._issues.claimed_by(self._who)
         return [issue for issue in claimed if is_held_here(issue, self._who)]
 
     @cached_property
     def _staged(self) -> dict[str, str]:
         return self._code.staged()
 
-    def _gate_fault(self, issue: Issue) -> Record | None:
+    def _gate_fault(self, issue: Issue) -> CheckResult | None:
         if self._is_merge or not plans.is_gated(issue, self._issues.config):
             return None
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from bd.model import commit_messages
+from bd.model.commit_messages import CommitRow
 from bd.model.filters import Filter
+from bd.model.issue import Issue, key_of
 from bd.model.values import Record
 from bd.store.code.link_cache import LinkCache
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
-from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 
 
 class CommitLinks(TrackerBase):
-    def commits(self, reference: str) -> list[Record]:
+    def commits(self, reference: str) -> list[CommitRow]:
         """The code commits of an issue, newest first: `{commit, subject, author, at, link}`.
 
         `link` is how the message names the issue, or `recorded` if only the issue names the commit.
@@ -32,9 +33,9 @@ class CommitLinks(TrackerBase):
             linked = LinkCache(self._ledger).linked(keys)
             found = []
             for issue in view.issues(key for key in keys if key in linked):
-                key = issue["id"].lower()
+                key = key_of(issue)
                 found += [
-                    shapes.orphan(issue, entry)
+                    _orphan(issue, entry)
                     for entry in linked[key]
                     if entry["link"] != commit_messages.MENTION
                     or key in commit_messages.kinds_by_key(entry["subject"])
@@ -42,3 +43,13 @@ class CommitLinks(TrackerBase):
             return found
 
         return self._read(answer)
+
+
+def _orphan(issue: Issue, latest: CommitRow) -> Record:
+    return {
+        "issue_id": issue["id"],
+        "title": issue["title"],
+        "status": issue["status"],
+        "latest_commit": latest["commit"],
+        "latest_commit_message": latest["subject"],
+    }

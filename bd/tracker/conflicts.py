@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from bd.errors import InvalidInput, NotFound, Refused, UsageError
 from bd.formats import layout
 from bd.model.edges import set_parent
 from bd.model.events import added
-from bd.model.issue import APPEND_ONLY_FIELDS, FIELDS, PARENT, Issue, normalize, targets
-from bd.model.lifecycle import UNIT
+from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS, UNIT, normalize
+from bd.model.issue import PARENT, as_issue, by_name, targets
 from bd.model.text import listed, quoted
 from bd.model.values import Record, as_mapping, as_text
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
 
+if TYPE_CHECKING:
+    from bd.tracker.rows import ConflictRow
+
+
 CONFIG, MEMORY = "config", "memory:"
 
 
 class Conflicts(TrackerBase):
-    def conflicts(self) -> list[Record]:
+    def conflicts(self) -> list[ConflictRow]:
         """`{id, title, field, current, other}` for each. `id` may be `config` or `memory:KEY`."""
         return self._read(conflicts_of)
 
@@ -53,13 +59,15 @@ class Conflicts(TrackerBase):
 
         written = self._write(operation, list(filter(_is_issue, references)), force=force)
         return [
-            self._receipts(written, [document])[0] if _is_issue(name) else {**document, "id": name}
+            dict(self._receipts(written, [as_issue(document)])[0])
+            if _is_issue(name)
+            else {**document, "id": name}
             for name, document in written.value.items()
         ]
 
 
-def conflicts_of(view: View) -> list[Record]:
-    found = []
+def conflicts_of(view: View) -> list[ConflictRow]:
+    found: list[ConflictRow] = []
     for path in view.conflicted_paths():
         document = view.document(path) or {}
         if document.get("status") == "deleted" and not _fields(document) & {"status"}:
@@ -109,28 +117,28 @@ def _settle(tx: Transaction, name: str, path: str, take: str, field: str | None)
         try:
             if _is_issue(name):
                 _apply(tx, document, entry)
-                document = normalize(document)  # the next entry builds on it
+                document = by_name(normalize(document))  # the next entry builds on it
             else:
                 _set(document, entry["field"], entry)
-        except InvalidInput as fault:
+        except InvalidInput as error:
             raise InvalidInput(
-                f"The other {quoted(entry['field'])} of {name} cannot be used: {fault.message}",
+                f"The other {quoted(entry['field'])} of {name} cannot be used: {error.message}",
                 f"Resolve {name} with --take current.",
             ) from None
-    return tx.save(document) if _is_issue(name) else tx.put(path, document)
+    return by_name(tx.save(document)) if _is_issue(name) else tx.put(path, document)
 
 
-def _current(issue: Issue, field: str) -> object:
+def _current(issue: Record, field: str) -> object:
     if field == "status":
         return {key: issue[key] for key in UNIT if key in issue}
     if field == "parent":
-        return next(iter(targets(issue, PARENT)), None)
+        return next(iter(targets(as_issue(issue), PARENT)), None)
     if field.startswith("metadata."):
         return issue.get("metadata", {}).get(field.removeprefix("metadata."))
     return issue.get(field)
 
 
-def _apply(tx: Transaction, issue: Issue, entry: Record) -> None:
+def _apply(tx: Transaction, issue: Record, entry: Record) -> None:
 
     field, value = entry["field"], entry.get("value")
     if field == "status":
@@ -143,9 +151,9 @@ def _apply(tx: Transaction, issue: Issue, entry: Record) -> None:
         # The claim stays for now, so that the usual rules decide whether it may be ended.
         issue.update({key: unit.get(key) for key in UNIT if key != "claim"})
     elif field == "parent":
-        set_parent(issue, as_text(value), tx.act)
+        set_parent(as_issue(issue), as_text(value), tx.act)
     elif field in APPEND_ONLY_FIELDS:
-        missing = added(issue, {field: FIELDS[field](value or [])}, field)
+        missing = added(issue, {field: FIELDS[field].read(value or [])}, field)
         issue[field] = [*issue.get(field, ()), *missing]
     elif field in ("id", "created_at", "claim"):
         raise InvalidInput("it never changes by a merge", "")

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound
 from bd.model import edges
-from bd.model.fields import set_fields
-from bd.model.issue import BLOCKS, FIELDS, NEEDS_HUMAN, Issue, with_defaults
+from bd.model.edits import set_fields
+from bd.model.fields import with_defaults
+from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, as_issue
+from bd.model.readers import as_names
 from bd.model.text import quoted
-from bd.model.values import Record
 from bd.store.transaction import CycleError, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
@@ -20,8 +21,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from bd.formats.plan_file import PlannedIssue
-    from bd.model.fields import IssueFields
+    from bd.model.edits import IssueFields
     from bd.model.issue import Issue
+    from bd.tracker.rows import Row
 
 
 class Create(TrackerBase):
@@ -37,7 +39,7 @@ class Create(TrackerBase):
         deps: Sequence[str] = (),
         dry_run: bool = False,
         **fields: Unpack[IssueFields],
-    ) -> Record:
+    ) -> Row:
         """A new issue. `deps` holds `ID` or `type:ID`. A child inherits its parent's labels."""
 
         def operation(tx: Transaction) -> list[Issue]:
@@ -51,20 +53,18 @@ class Create(TrackerBase):
 
     def create_plan(
         self, plan: bytes | str, *, source: str = "plan", dry_run: bool = False
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Make the issues and edges of a plan file's content. Each result has its local `name`."""
         from bd.formats.plan_file import read_plan
 
         try:
             planned = read_plan(plan)
-        except InvalidDocument as fault:
-            raise fault.located(source) from None
+        except InvalidDocument as error:
+            raise error.located(source) from None
         made = self._create(lambda tx: draft_plan(tx, planned, source), dry_run)
         return [{**issue, "name": entry.name} for issue, entry in zip(made, planned, strict=True)]
 
-    def _create(
-        self, operation: Callable[[Transaction], list[Issue]], dry_run: bool
-    ) -> list[Record]:
+    def _create(self, operation: Callable[[Transaction], list[Issue]], dry_run: bool) -> list[Row]:
 
         if dry_run:
             return [shapes.issue(self._ledger, issue) for issue in self._rehearse(operation)]
@@ -76,7 +76,7 @@ def draft(
     tx: Transaction, fields: Mapping[str, Any], issue_id: str | None, status: str | None = None
 ) -> Issue:
     issue = tx.new_issue(issue_id)
-    set_fields(issue, fields, tx.act.now)
+    set_fields(as_issue(issue), fields, tx.act.now)
     return tx.save(with_defaults({**issue, **({"status": status} if status else {})}, tx.act.stamp))
 
 
@@ -89,19 +89,19 @@ def link(
     deps: Sequence[str],
 ) -> Issue:
     """Give a drafted issue its edges. Returns it as saved."""
-    links = [(target, BLOCKS, False) for target in FIELDS["labels"](blocked_by)]
-    links += [(target, BLOCKS, True) for target in FIELDS["labels"](blocks)]
-    links += map(edges.parse_dependency, FIELDS["labels"](deps))
+    ends = [(target, BLOCKS, False) for target in as_names(blocked_by)]
+    ends += [(target, BLOCKS, True) for target in as_names(blocks)]
+    ends += map(edges.parse_dependency, as_names(deps))
     if parent:
         above = tx.issue(parent)
         edges.set_parent(issue, above["id"], tx.act)
         inherited = [label for label in above.get("labels", ()) if label != NEEDS_HUMAN]
         issue["labels"] = [*issue.get("labels", ()), *inherited]
-    for target, kind, is_incoming in links:
+    for target, kind, is_incoming in ends:
         if not is_incoming:
             edges.add_edge(issue, target_id(tx, target), kind, tx.act)
     issue = tx.save(issue)
-    for target, kind, is_incoming in links:
+    for target, kind, is_incoming in ends:
         if is_incoming:
             waiter = tx.issue(target)
             edges.add_edge(waiter, issue["id"], kind, tx.act)
@@ -113,9 +113,9 @@ def add_blocking_edges(
     tx: Transaction, issue: Issue, blocked_by: Sequence[str], blocks: Sequence[str]
 ) -> None:
     """Make a stored issue wait for some, and others wait for it. The caller saves the issue."""
-    for target in FIELDS["labels"](blocked_by):
+    for target in as_names(blocked_by):
         edges.add_edge(issue, target_id(tx, target), BLOCKS, tx.act)
-    for target in FIELDS["labels"](blocks):
+    for target in as_names(blocks):
         waiter = tx.issue(target)
         edges.add_edge(waiter, issue["id"], BLOCKS, tx.act)
         tx.save(waiter)
@@ -164,20 +164,20 @@ def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[I
                 [resolve_dependency(spec) for spec in entry.deps],
             )
         tx.finish()
-    except CycleError as fault:
+    except CycleError as error:
         names = {issue_id: entry.name for issue_id, entry in zip(made, plan, strict=True)}
-        renamed = CycleError([names.get(step, step) for step in fault.path], fault.kind)
+        renamed = CycleError([names.get(step, step) for step in error.path], error.kind)
         raise InvalidInput(
             f"{source}: {renamed.message}", "Remove one of these edges.", code="cycle"
         ) from None
-    except BdError as fault:
-        message = f"{quoted(entry.name)}: {fault.message}"
+    except BdError as error:
+        message = f"{quoted(entry.name)}: {error.message}"
         for issue_id, planned in zip(made, plan, strict=False):
             if not planned.issue_id:  # a new id means nothing to the plan's author
                 message = message.replace(issue_id, quoted(planned.name))
-        is_about_drafts = any(issue_id in fault.hint for issue_id in made)
-        hint = "Mend the plan and try again." if is_about_drafts else fault.hint
-        raise InvalidInput(f"{source}: {message}", hint, code=fault.code) from None
+        is_about_drafts = any(issue_id in error.hint for issue_id in made)
+        hint = "Mend the plan and try again." if is_about_drafts else error.hint
+        raise InvalidInput(f"{source}: {message}", hint, code=error.code) from None
     issues = [tx.issue(issue_id) for issue_id in made]
     tx.describe("create plan", issues[0])
     return issues

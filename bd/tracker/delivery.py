@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound, Refused
-from bd.model import plans, tickets, times
+from bd.model import claims, plans, tickets, times
 from bd.model.events import add_event
-from bd.model.issue import PARENT, Issue, targets
+from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
-from bd.model.values import Record
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims import claim_issue
-from bd.tracker.landing import Landing, Request, check_holder
+from bd.tracker.landing import Evidence, Submission
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
 
 
 class Delivery(TrackerBase):
     """Each method returns the issue with its receipt."""
 
-    def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Record:
+    def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Row:
         """Record that work is handed out, and add its `ticket` and `prompt`. The status stays."""
 
-        launch: Record = {}
+        launch: dict[str, str] = {}
 
         def change(tx: Transaction, issue: Issue) -> None:
             blockers = tx.view.blocked_by(issue["id"])
@@ -32,13 +35,14 @@ class Delivery(TrackerBase):
             prompt = tickets.prompt(issue, ticket, parent=parent, is_gated=is_gated)
             launch.update(ticket=ticket, prompt=prompt)
 
-        return self._change("dispatch", [reference], change)[0] | launch
+        [issue] = self._change("dispatch", [reference], change)
+        return {**issue, "ticket": launch["ticket"], "prompt": launch["prompt"]}
 
-    def report_launch(self, reference: str, ticket: str, *, failure: str | None = None) -> Record:
+    def report_launch(self, reference: str, ticket: str, *, failure: str | None = None) -> Row:
         """Record that the worker launched for a ticket has ended, or its `failure`."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            kind = "launch_ended" if failure is None else "launch_failed"
+            kind: EventType = "launch_ended" if failure is None else "launch_failed"
             known = tickets.find(issue, ticket)["ticket"]
             add_event(issue, tx.act, kind, ticket=known, note=failure)
 
@@ -51,7 +55,7 @@ class Delivery(TrackerBase):
         ticket: str | None = None,
         lease: str | None = None,
         force: bool = False,
-    ) -> Record:
+    ) -> Row:
         """Claim an issue, with the ticket that it was dispatched under if there is one."""
 
         length = None if lease is None else times.parse_duration(lease)
@@ -71,7 +75,7 @@ class Delivery(TrackerBase):
         scope: Sequence[str] = (),
         verdicts: Sequence[str] = (),
         tradeoffs: str | None = None,
-    ) -> Record:
+    ) -> Row:
         """Put the holder's plan up for approval. A changed plan needs a new approval."""
 
         plan = plans.draft(text, scope, verdicts, tradeoffs)
@@ -84,7 +88,7 @@ class Delivery(TrackerBase):
         note: str | None = None,
         self_approve: bool = False,
         plan_hash: str | None = None,
-    ) -> Record:
+    ) -> Row:
         """Approve someone else's plan. Raises RevisionChanged if it is no longer `plan_hash`."""
 
         def decide(tx: Transaction, issue: Issue) -> None:
@@ -92,7 +96,7 @@ class Delivery(TrackerBase):
 
         return self._decide("approve", reference, plan_hash, decide)
 
-    def reject(self, reference: str, reason: str, *, plan_hash: str | None = None) -> Record:
+    def reject(self, reference: str, reason: str, *, plan_hash: str | None = None) -> Row:
         """Send a plan back, or withdraw its approval. The holder keeps the claim.
 
         Landed work becomes open again, assigned to its author, with the reason as the handoff.
@@ -102,7 +106,7 @@ class Delivery(TrackerBase):
             "reject", reference, plan_hash, lambda tx, issue: plans.reject(issue, tx.act, reason)
         )
 
-    def stage(self, reference: str, name: str, *, note: str | None = None) -> Record:
+    def stage(self, reference: str, name: str, *, note: str | None = None) -> Row:
         """Record that the holder has reached a stage, such as `testing`."""
         if not name.strip() or len(name) > 200 or not name.isprintable():
             raise InvalidInput(
@@ -114,7 +118,7 @@ class Delivery(TrackerBase):
             lambda tx, issue: add_event(issue, tx.act, "stage", stage=name.strip(), note=note),
         )
 
-    def checkpoint(self, reference: str, *, note: str | None = None) -> Record:
+    def checkpoint(self, reference: str, *, note: str | None = None) -> Row:
         """Record this worktree's HEAD as the holder's progress, and add it as `checkpoint`."""
         head = self._head()
         issue = self._as_holder(
@@ -131,25 +135,25 @@ class Delivery(TrackerBase):
         verdict: str | None = None,
         note: str | None = None,
         allow_empty: bool = False,
-    ) -> Record:
+    ) -> Row:
         """Put finished work in review. A refusal lists every unmet condition.
 
         `sync` closes the issue once the work is on the default branch.
         """
 
-        head, request = self._head(), Request(verdict, note, allow_empty)
+        head, request = self._head(), Submission(verdict, note, allow_empty)
         return self._change(
             "land",
             [reference],
-            lambda tx, issue: Landing(self._ledger, tx, issue, head).record(request),
+            lambda tx, issue: Evidence(self._ledger, tx, issue, head).record(request),
         )[0]
 
     def _as_holder(
         self, verb: str, reference: str, step: Callable[[Transaction, Issue], object]
-    ) -> Record:
+    ) -> Row:
 
         def change(tx: Transaction, issue: Issue) -> None:
-            check_holder(tx, issue, verb)
+            claims.check_holder(issue, tx.act, verb)
             step(tx, issue)
 
         return self._change(verb, [reference], change)[0]
@@ -160,9 +164,9 @@ class Delivery(TrackerBase):
         reference: str,
         plan_hash: str | None,
         decide: Callable[[Transaction, Issue], None],
-    ) -> Record:
+    ) -> Row:
 
-        # A verdict is on the plan that this clone showed, never on one that a fetch slips in.
+        # A verdict is on the plan that this clone showed, never on a newer one from a fetch.
         expected = self._shown_plan(reference) if plan_hash is None else plan_hash
 
         def change(tx: Transaction, issue: Issue) -> None:

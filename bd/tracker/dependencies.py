@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Literal
 
 from bd.errors import InvalidInput, NotFound
 from bd.model.edges import add_edge, remove_edges
@@ -10,20 +12,25 @@ from bd.model.issue import (
     BLOCKING_EDGES,
     BLOCKS,
     SHAPING_EDGES,
+    Edge,
     Issue,
+    Key,
     edge_key,
     edge_kind,
     is_live,
+    key_of,
 )
 from bd.model.text import quoted
-from bd.model.values import Record
 from bd.store.index.view import View
+from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.create import target_id
 from bd.tracker.readiness import explain
-from bd.tracker.results import receipt_of
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import EdgeReceipt, EdgeRow, Explanation, Row
 
 
 class Dependencies(TrackerBase):
@@ -36,7 +43,7 @@ class Dependencies(TrackerBase):
         edge_type: str = BLOCKS,
         *,
         expected_revision: str | None = None,
-    ) -> Record:
+    ) -> EdgeReceipt:
         """Make the first issue wait for the second, or be its child, or just point to it."""
         return self.add_dependencies(
             reference, [depends_on], edge_type, expected_revision=expected_revision
@@ -49,7 +56,7 @@ class Dependencies(TrackerBase):
         edge_type: str = BLOCKS,
         *,
         expected_revision: str | None = None,
-    ) -> list[Record]:
+    ) -> list[EdgeReceipt]:
         """Like `add_dependency`, with an edge to each of several issues, in one commit."""
 
         kind = edge_kind(edge_type.strip())
@@ -62,15 +69,14 @@ class Dependencies(TrackerBase):
                 add_edge(issue, target, kind, tx.act)
 
         [issue] = self._change("link", [reference], change, expected_revision=expected_revision)
-        edges = ({"type": kind, "depends_on_id": target} for target in targets)
-        return [_edge_receipt("added", issue, edge) for edge in edges]
+        return [_edge_receipt("added", issue, target, kind) for target in targets]
 
     def remove_dependency(
         self, reference: str, depends_on: str, *, expected_revision: str | None = None
-    ) -> Record:
+    ) -> EdgeReceipt:
         """Remove the edges from the first issue to the second."""
 
-        edge: Record = {}
+        removed: list[Edge] = []
 
         def change(tx: Transaction, issue: Issue) -> None:
             # The target may be missing, so an exact match comes before looking the id up.
@@ -84,33 +90,33 @@ class Dependencies(TrackerBase):
                     f"Run `bd dep list {issue['id']}`. The waiting issue comes first.",
                     code="no_such_edge",
                 )
-            edge.update(depends_on_id=present[key]["depends_on_id"], type=present[key]["type"])
+            removed.append(present[key])
             remove_edges(issue, key)
 
         [issue] = self._change("unlink", [reference], change, expected_revision=expected_revision)
-        return _edge_receipt("removed", issue, edge)
+        return _edge_receipt("removed", issue, removed[-1]["depends_on_id"], removed[-1]["type"])
 
     def dependencies(
         self, reference: str, *, direction: str = "down", edge_type: str | None = None
-    ) -> list[Record]:
+    ) -> list[Row]:
         """The issues at the other ends of an issue's edges, each with `dependency_type`."""
 
-        def answer(view: View) -> list[Record]:
-            links = _links(view, view.issue(reference), direction)
-            wanted = [link for link in links if not edge_type or link[1] == edge_kind(edge_type)]
+        def answer(view: View) -> list[Row]:
+            ends = _ends(view, view.issue(reference), direction)
+            wanted = [end for end in ends if not edge_type or end[1] == edge_kind(edge_type)]
             return shapes.linked(self._ledger, view, wanted)
 
         return self._read(answer, [reference])
 
     def edges(
         self, *references: str, direction: str = "down", edge_type: str | None = None
-    ) -> list[Record]:
+    ) -> list[EdgeRow]:
         """The edges themselves: `{issue_id, depends_on_id, type, created_at}`."""
 
-        def answer(view: View) -> list[Record]:
+        def answer(view: View) -> list[EdgeRow]:
             found = []
             for issue in map(view.issue, references):
-                others = [key for key, _ in _links(view, issue, direction)]
+                others = [key for key, _ in _ends(view, issue, direction)]
                 if direction == "down":
                     found += shapes.edges(issue)
                 else:
@@ -118,7 +124,7 @@ class Dependencies(TrackerBase):
                         edge for other in view.issues(set(others)) for edge in shapes.edges(other)
                     )
                     found += sorted(
-                        (edge for edge in edges if edge_key(edge)[0] == issue["id"].lower()),
+                        (edge for edge in edges if edge_key(edge)[0] == key_of(issue)),
                         key=lambda edge: edge["issue_id"],
                     )
             return [
@@ -129,40 +135,22 @@ class Dependencies(TrackerBase):
 
     def dependency_tree(
         self, reference: str, *, direction: str = "down", max_depth: int = 50
-    ) -> list[Record]:
-        """The tree in reading order, with `depth` and `parent_id`.
+    ) -> list[Row]:
+        """The tree in reading order, with `depth` and `parent_id`. `direction` may be `both`.
 
         An issue is unfolded once. Later it is `repeated`; below `max_depth` it is `truncated`.
         """
 
-        def answer(view: View) -> list[Record]:
-            rows: list[Record] = []
-            unfolded: set[str] = set()
-            pending = [(view.issue(reference), 0, "", "")]
-            while pending:
-                issue, depth, parent_id, kind = pending.pop()
-                is_repeat = issue["id"] in unfolded
-                links = [] if is_repeat else _links(view, issue, direction)
-                links = [link for link in links if link[1] in SHAPING_EDGES]
-                is_cut = bool(links) and depth >= max_depth
-                place = {"depth": depth, "parent_id": parent_id, "truncated": is_cut}
-                rows.append(shapes.issue(self._ledger, issue) | place | {"repeated": is_repeat})
-                rows[-1]["is_blocked"] = view.situation(issue["id"]).is_blocked
-                if kind:
-                    rows[-1]["dependency_type"] = kind
-                if not is_cut:
-                    unfolded.add(issue["id"])
-                    found = ((view.find(key), kind) for key, kind in reversed(links))
-                    pending += [
-                        (other, depth + 1, issue["id"], kind)
-                        for other, kind in found
-                        if other and other["status"] != "deleted"
-                    ]
-            return rows
+        def answer(view: View) -> list[Row]:
+            root = view.issue(reference)
+            if direction != "both":
+                return _tree(self._ledger, view, root, direction, max_depth)
+            down, up = (_tree(self._ledger, view, root, side, max_depth) for side in ("down", "up"))
+            return down + up[1:]
 
         return self._read(answer, [reference])
 
-    def cycles(self) -> list[list[Record]]:
+    def cycles(self) -> list[list[Row]]:
         """A cycle from each knot of unclosed issues. Each issue waits for the next."""
         return self._read(
             lambda view: [
@@ -171,18 +159,22 @@ class Dependencies(TrackerBase):
             ]
         )
 
-    def deps(self, reference: str) -> Record:
+    def deps(self, reference: str) -> Explanation:
         """Whether an issue is ready and, in `reasons` and `root_causes`, why not."""
 
-        def answer(view: View) -> Record:
+        def answer(view: View) -> Explanation:
             issue = view.issue(reference)
             shape = shapes.row(self._ledger, view, issue)
             linked = shapes.dependencies(self._ledger, view, issue)
             blockers = [other for other in linked if other["dependency_type"] in BLOCKING_EDGES]
-            waiters = [link for link in _links(view, issue, "up") if link[1] in BLOCKING_EDGES]
+            waiters = [end for end in _ends(view, issue, "up") if end[1] in BLOCKING_EDGES]
             is_ready, reasons, roots = explain(view, issue)
             return {
-                **{key: shape[key] for key in ("id", "title", "status", "priority", "score")},
+                "id": shape["id"],
+                "title": shape["title"],
+                "status": shape["status"],
+                "priority": shape["priority"],
+                "score": shape["score"],
                 "effective_priority": shape["effective_priority"],
                 "is_ready": is_ready,
                 "is_blocked": shape["is_blocked"],
@@ -190,20 +182,60 @@ class Dependencies(TrackerBase):
                 "unmet_blockers": [other for other in blockers if is_live(other)],
                 "met_blockers": [other for other in blockers if not is_live(other)],
                 "dependents": shapes.linked(self._ledger, view, waiters),
-                "root_causes": [shapes.issue(self._ledger, root) for root in view.issues(roots)],
+                "root_causes": [
+                    shapes.with_state(self._ledger, view, root) for root in view.issues(roots)
+                ],
                 "reasons": reasons,
             }
 
         return self._read(answer, [reference])
 
 
-def _links(view: View, issue: Issue, direction: str) -> list[tuple[str, str]]:
+def _tree(ledger: Ledger, view: View, root: Issue, direction: str, max_depth: int) -> list[Row]:
+    @cache  # in a dense graph, an issue stands in many rows
+    def read(key: Key) -> tuple[Issue, Row] | None:
+        issue = view.find(key)
+        is_shown = issue and (issue["status"] != "deleted" or key == key_of(root))
+        return (issue, shapes.with_state(ledger, view, issue)) if issue and is_shown else None
+
+    rows: list[Row] = []
+    unfolded: set[Key] = set()
+    pending = [(key_of(root), 0, "", "")]
+    while pending:
+        key, depth, parent_id, kind = pending.pop()
+        if not (found := read(key)):
+            continue
+        issue, shape = found
+        is_repeat = key in unfolded
+        ends = [] if is_repeat else _ends(view, issue, direction)
+        ends = [end for end in ends if end[1] in SHAPING_EDGES]
+        is_cut = bool(ends) and depth >= max_depth
+        row: Row = {**shape, "depth": depth, "parent_id": parent_id, "direction": direction}
+        row["truncated"], row["repeated"] = is_cut, is_repeat
+        if kind:
+            row["dependency_type"] = kind
+        rows.append(row)
+        if not is_cut:
+            unfolded.add(key)
+            pending += [(other, depth + 1, issue["id"], kind) for other, kind in reversed(ends)]
+    return rows
+
+
+def _ends(view: View, issue: Issue, direction: str) -> list[tuple[str, str]]:
     if direction not in ("down", "up"):
         raise InvalidInput(f"{quoted(direction)} is not a direction", "Use down or up.")
     if direction == "up":
-        return view.incoming(issue["id"].lower())
+        return view.incoming(key_of(issue))
     return [edge_key(edge) for edge in issue.get("dependencies", ())]
 
 
-def _edge_receipt(status: str, issue: Record, edge: Record) -> Record:
-    return {"status": status, "issue_id": issue["id"], **edge, **receipt_of(issue)}
+def _edge_receipt(
+    status: Literal["added", "removed"], issue: Row, target: str, kind: str
+) -> EdgeReceipt:
+    return {
+        "status": status,
+        "issue_id": issue["id"],
+        "depends_on_id": target,
+        "type": kind,
+        **shapes.receipt_of(issue),
+    }

@@ -52,8 +52,8 @@ class Checkup:
             self._area, before = area, len(self._checks)
             try:
                 all_well = ledger.index.mending(check)
-            except BdError as fault:
-                self._report("error", fault.message, fault.hint)
+            except BdError as error:
+                self._report("error", error.message, error.hint)
             if len(self._checks) == before:
                 self._report("ok", all_well)
         return self._checks

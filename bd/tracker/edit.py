@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from bd.errors import InvalidDocument, Refused
 from bd.formats import decoding, layout
 from bd.model import edges
+from bd.model.edits import append_note, set_fields
 from bd.model.events import add_comment
-from bd.model.fields import append_note, set_fields
 from bd.model.graph import reachable
-from bd.model.issue import FIELDS, SHAPING_EDGES, Issue, as_status
+from bd.model.issue import SHAPING_EDGES, Comment, Issue
+from bd.model.readers import as_names, as_status
 from bd.model.values import Record
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
@@ -19,12 +20,13 @@ from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims import claim_issue
 from bd.tracker.create import add_blocking_edges
-from bd.tracker.results import receipt_of
+from bd.tracker.results import Deleted
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from bd.model.fields import IssueFields
+    from bd.model.edits import IssueFields
+    from bd.tracker.rows import CommentReceipt, LabelReceipt, Row
 
 
 class Edit(TrackerBase):
@@ -46,7 +48,7 @@ class Edit(TrackerBase):
         expected_revision: str | None = None,
         force: bool = False,
         **fields: Unpack[IssueFields],
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Set fields. None leaves one alone and an empty value clears it. `in_progress` claims."""
 
         status = None if status is None else as_status(status)
@@ -65,8 +67,8 @@ class Edit(TrackerBase):
                 edges.set_parent(issue, tx.issue(parent)["id"] if parent else None, tx.act)
             if blocked_by or blocks:
                 add_blocking_edges(tx, issue, blocked_by, blocks)
-            unwanted = FIELDS["labels"](remove_labels)
-            labels = FIELDS["labels"](issue.get("labels") or []) + FIELDS["labels"](add_labels)
+            unwanted = as_names(remove_labels)
+            labels = as_names(issue.get("labels") or []) + as_names(add_labels)
             issue["labels"] = [label for label in labels if label not in unwanted]
             if append_notes is not None:
                 append_note(issue, append_notes)
@@ -93,17 +95,16 @@ class Edit(TrackerBase):
         cascade: bool = False,
         expected_revision: str | None = None,
         force: bool = False,
-    ) -> list[Record]:
+    ) -> Deleted:
         """Leave tombstones, which `reopen` undoes. `cascade` adds children and waiting issues."""
-        if cascade:
-            doomed = self.deletion_preview(*references, cascade=True)["issues"]
-            references = tuple(issue["id"] for issue in doomed)
+        preview = self.deletion_preview(*references, cascade=cascade)
+        references = tuple(preview["would_delete"])
 
         def change(tx: Transaction, issue: Issue) -> None:
             if issue["status"] != "deleted":
-                issue.update(status="deleted", delete_reason=reason)
+                issue.update({"status": "deleted", "delete_reason": reason or ""})
 
-        return self._change(
+        deleted = self._change(
             "delete",
             references,
             change,
@@ -111,6 +112,7 @@ class Edit(TrackerBase):
             force=force,
             even_deleted=True,
         )
+        return Deleted(deleted, preview["edges"])
 
     def defer(
         self,
@@ -118,7 +120,7 @@ class Edit(TrackerBase):
         until: str | None = None,
         expected_revision: str | None = None,
         force: bool = False,
-    ) -> list[Record]:
+    ) -> list[Row]:
         """Keep issues and their children out of `ready`, until a date or until `undefer`."""
 
         def change(tx: Transaction, issue: Issue) -> None:
@@ -131,11 +133,11 @@ class Edit(TrackerBase):
             "defer", references, change, expected_revision=expected_revision, force=force
         )
 
-    def undefer(self, *references: str, expected_revision: str | None = None) -> list[Record]:
+    def undefer(self, *references: str, expected_revision: str | None = None) -> list[Row]:
         """End the deferral of issues."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            issue["defer_until"] = None
+            issue.pop("defer_until", None)
             if issue["status"] == "deferred":
                 issue["status"] = "open"
 
@@ -148,17 +150,34 @@ class Edit(TrackerBase):
         *,
         author: str | None = None,
         expected_revision: str | None = None,
-    ) -> Record:
+    ) -> CommentReceipt:
         """Add a comment, and return it with the issue's receipt. Anyone may, claim or no claim."""
-        added: Record = {}
+        added: list[Comment] = []
 
         def change(tx: Transaction, issue: Issue) -> None:
-            added.update(shapes.comment(issue, add_comment(issue, tx.act, text, author)))
+            added.append(shapes.comment(issue, add_comment(issue, tx.act, text, author)))
 
         [issue] = self._change("comment", [reference], change, expected_revision=expected_revision)
-        return added | receipt_of(issue)
+        return {**added[-1], **shapes.receipt_of(issue)}
 
-    def note(self, reference: str, text: str, *, expected_revision: str | None = None) -> Record:
+    def label(
+        self, *references: str, add: Sequence[str] = (), remove: Sequence[str] = ()
+    ) -> list[LabelReceipt]:
+        """Add or remove labels, with a receipt for each label of each issue."""
+        issues = self.update(*references, add_labels=add, remove_labels=remove)
+        return [
+            {
+                "status": "added" if name in as_names(add) else "removed",
+                "issue_id": issue["id"],
+                "title": issue["title"],
+                "label": name,
+                **shapes.receipt_of(issue),
+            }
+            for issue in issues
+            for name in as_names(add) + as_names(remove)
+        ]
+
+    def note(self, reference: str, text: str, *, expected_revision: str | None = None) -> Row:
         """Append a line to the issue's notes."""
         return self.update(reference, append_notes=text, expected_revision=expected_revision)[0]
 
@@ -172,7 +191,7 @@ class Edit(TrackerBase):
 
         return self._read(read, [reference]).decode("utf-8", "replace")
 
-    def edit(self, reference: str, text: str | bytes, *, force: bool = False) -> Record:
+    def edit(self, reference: str, text: str | bytes, *, force: bool = False) -> Row:
         """Apply an edited `source`. What others changed since it was read is merged, not lost."""
         from bd.store.checkout.hand_edits import apply_text
 
@@ -181,8 +200,8 @@ class Edit(TrackerBase):
             try:
                 typed = decoding.decode(text) if isinstance(text, bytes) else text
                 apply_text(tx, self._ledger.git, layout.issue_path(issue["id"]), typed)
-            except InvalidDocument as fault:
-                raise fault.located(f"{issue['id']}.yaml") from None
+            except InvalidDocument as error:
+                raise error.located(f"{issue['id']}.yaml") from None
             return issue
 
         written = self._write(operation, [reference], force=force)
@@ -200,4 +219,10 @@ class Edit(TrackerBase):
         edges = {(key, other) for key in keys for other, _ in view.outgoing(key)}
         edges |= {(other, key) for key in keys for other, _ in view.incoming(key)}
         issues = [shapes.issue(self._ledger, view.issue(key)) for key in keys]
-        return {"issues": issues, "edges": len(edges)}
+        return {
+            "dry_run": True,
+            "would_delete": [issue["id"] for issue in issues],
+            "dependencies_removed": len(edges),
+            "issues": issues,
+            "edges": len(edges),
+        }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Comment
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection, order_for, search_order, stale_order
 from bd.store.index.view import View
@@ -15,24 +17,28 @@ from bd.tracker.base import TrackerBase
 from bd.tracker.readiness import describe_cycles, why_nothing_ready
 from bd.tracker.results import Page
 
+if TYPE_CHECKING:
+    from bd.tracker.rows import Detail
+
+
 _MOST_TITLES = 200
 
 
 class Find(TrackerBase):
     """In every method here, a `limit` of 0 means no limit."""
 
-    def show(self, *references: str) -> list[Record]:
+    def show(self, *references: str) -> list[Detail]:
         """Each issue in full: both directions of its edges, comments, events, revision and path."""
         return self._read(
             lambda view: [shapes.detail(self._ledger, view, view.issue(ref)) for ref in references],
             references,
         )
 
-    def get(self, reference: str) -> Record:
+    def get(self, reference: str) -> Detail:
         """One issue, as `show` gives it."""
         return self.show(reference)[0]
 
-    def comments(self, reference: str) -> list[Record]:
+    def comments(self, reference: str) -> list[Comment]:
         """An issue's comments, oldest first."""
         return self._read(lambda view: shapes.comments(view.issue(reference)), [reference])
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from bd.model import graph
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import PARENT, SHAPING_EDGES, Issue, edge_key
+from bd.model.issue import PARENT, SHAPING_EDGES, Issue, edge_key, key_of
 from bd.model.states import state_of
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection
@@ -16,6 +17,9 @@ from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.readiness import describe_cycles
 from bd.tracker.results import Ordering, Page
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
 
 
 class Graph(TrackerBase):
@@ -30,7 +34,7 @@ class Graph(TrackerBase):
             ordered = sorted((key for key in keys if key in waves), key=waves.__getitem__)
             rows = shapes.rows(self._ledger, view, ordered)
             return Ordering(
-                (row | {"wave": waves[row["id"].lower()]} for row in rows),
+                (row | {"wave": waves[key_of(row)]} for row in rows),
                 work.cycles(),
                 [view.id_of(key) for key in keys if key in work.schedule.stuck],
             )
@@ -39,13 +43,13 @@ class Graph(TrackerBase):
         self._warn_of(ordering.cycles, len(ordering.stuck))
         return ordering
 
-    def critical_path(self, reference: str | None = None) -> list[Record]:
+    def critical_path(self, reference: str | None = None) -> list[Row]:
         """The longest chain of unclosed work, or the longest that ends at one issue or epic.
 
         It goes by estimates. An issue without one counts as the median of those that have one.
         """
 
-        def answer(view: View) -> list[Record]:
+        def answer(view: View) -> list[Row]:
             work = WorkGraph(view, whole=reference is not None)
             self._warn_of(work.cycles(), len(work.schedule.stuck))
             ends = None if reference is None else [view.resolve(reference)]
@@ -63,8 +67,8 @@ class Graph(TrackerBase):
             rows = shapes.rows(self._ledger, view, selection.keys(ORDERS["score"], limit))
             critical, frees = set(work.critical_path()), work.sole_blocker_counts()
             for row in rows:
-                key = row["id"].lower()
-                row.update(frees=frees[key], on_critical_path=key in critical)
+                key = key_of(row)
+                row["frees"], row["on_critical_path"] = frees[key], key in critical
             return Page(rows, selection.totals())
 
         return self._read(answer)
@@ -142,10 +146,10 @@ class WorkGraph:
         last_wave = max(waves.values(), default=0) + 1
         ranked.sort(key=lambda key: waves.get(key, last_wave if key in self._nodes else 0))
         shown = ranked[:limit] if limit else ranked
-        if focus and focus["id"].lower() in ranked[len(shown) :]:
-            shown[-1] = focus["id"].lower()
+        if focus and key_of(focus) in ranked[len(shown) :]:
+            shown[-1] = key_of(focus)
         critical = set(self.critical_path(keys))
-        issues = {issue["id"].lower(): issue for issue in view.issues(shown)}
+        issues = {key_of(issue): issue for issue in view.issues(shown)}
         return {
             "nodes": [
                 {
@@ -182,7 +186,7 @@ class WorkGraph:
         for key, node in nodes.items():
             for blocker in node.blockers:
                 waiters[blocker].append(key)
-        key = focus["id"].lower()
+        key = key_of(focus)
         family = graph.reachable([key], view.children)
         upstream = graph.reachable(
             family & nodes.keys(), lambda k: nodes[k].blockers + nodes[k].parents

@@ -18,17 +18,16 @@ from bd.git import log
 from bd.model import times
 from bd.model.edges import EXTERNAL
 from bd.model.events import added
-from bd.model.issue import APPEND_ONLY_FIELDS, Issue, differences, normalize
-from bd.model.lifecycle import UNIT
+from bd.model.fields import APPEND_ONLY_FIELDS, UNIT, fields_where, normalize
+from bd.model.issue import Issue, differences
 from bd.model.merge import merge_issue
 from bd.model.text import counted, listed
-from bd.model.values import Record, as_mapping, content_hash
+from bd.model.values import Document, Record, as_mapping, content_hash
 from bd.store import history
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
 
-# What only bd records, and a file from elsewhere therefore cannot take away.
-_OURS = ("id", "created_at", "claim_token", "commits", "gated", "plan", "approval", "landing")
+_OURS = fields_where(lambda field: field.is_ours)
 _NOT_NEWER = "the file's version differs but is not newer (updated_at)"
 
 
@@ -90,17 +89,17 @@ def apply_batch(ledger: Ledger, tx: Transaction, batch: Batch, source: str) -> R
     }
 
 
-def _updated(version: Issue, incoming: Issue, batch: Batch) -> Issue:
+def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
     """A beads row is the whole issue. Other formats lack fields, so theirs are laid over."""
     if batch.format == "beads":
-        row = {**incoming}
+        row: Record = {**incoming}
     else:
         is_same_status = version["status"] == incoming["status"]
         row = {key: value for key, value in version.items() if is_same_status or key not in UNIT}
         row |= incoming
         row["dependencies"] = version.get("dependencies", []) + incoming.get("dependencies", [])
         row["metadata"] = version.get("metadata", {}) | incoming.get("metadata", {})
-    row |= {field: version[field] for field in (*_OURS, "claim") if field in version}
+    row |= {field: version[field] for field in _OURS if field in version}
     for field in APPEND_ONLY_FIELDS:
         # Another ledger's imports say nothing about this one's.
         new = [entry for entry in added(version, incoming, field) if entry.get("type") != EVENT]
@@ -110,7 +109,7 @@ def _updated(version: Issue, incoming: Issue, batch: Batch) -> Issue:
     return normalize(row)
 
 
-def _merged(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) -> Issue:
+def _merged(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -> Issue:
     """The file's changes and ours together. In a clash ours stands, and the file's is kept."""
     if stored["status"] == "deleted":
         raise _Kept("deleted here; `bd reopen` brings one back")
@@ -122,8 +121,8 @@ def _merged(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) ->
         raise _Kept("changed here, and not in the file")
     try:
         merged = normalize(merge_issue(base, row, stored))
-    except InvalidDocument as fault:
-        raise _Kept(f"the two versions cannot be merged: {fault.message}") from None
+    except InvalidDocument as error:
+        raise _Kept(f"the two versions cannot be merged: {error.message}") from None
     if "claim" in stored and differences(stored, merged).keys() & {"status", "assignee"}:
         raise _Kept("claimed here, and the file would end the claim")
     if not differences(row, merged) and _time(row) > _time(stored):
@@ -133,7 +132,7 @@ def _merged(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) ->
     return normalize({**merged, "events": [*merged.get("events", ()), merge_event(row, merged)]})
 
 
-def _base(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) -> Issue:
+def _base(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -> Document:
     """The version that both sides began from, which is empty if none is known."""
     if _time(incoming) == _time(stored):
         raise _Kept(_NOT_NEWER)
@@ -152,7 +151,7 @@ def _base(stored: Issue, incoming: Issue, batch: Batch, bases: ImportBases) -> I
     return base or {}
 
 
-def _is_namesake(stored: Issue, incoming: Issue, batch: Batch) -> bool:
+def _is_namesake(stored: Document, incoming: Issue, batch: Batch) -> bool:
     ours, theirs = (times.to_instant(issue["created_at"]) for issue in (stored, incoming))
     if incoming["id"].lower() in batch.undated or ours == times.to_instant(times.UNKNOWN_STAMP):
         return False
@@ -160,7 +159,7 @@ def _is_namesake(stored: Issue, incoming: Issue, batch: Batch) -> bool:
     return abs(ours - theirs) > (times.DAY if batch.format == "csv" else times.SECOND)
 
 
-def _time(issue: Issue) -> int:
+def _time(issue: Document) -> int:
     return times.to_instant(issue["updated_at"])
 
 
@@ -177,7 +176,7 @@ def _dangling(tx: Transaction, issues: list[Issue]) -> list[Record]:
     ]
 
 
-def merge_event(row: Issue, merged: Issue) -> Record:
+def merge_event(row: Document, merged: Issue) -> Record:
     """What gives `row` back from `merged`. Every clone makes the same one."""
     fields = sorted(differences(merged, row).keys() - {*APPEND_ONLY_FIELDS, "claim"})
     return {
@@ -196,7 +195,7 @@ class ImportBases:
         self._tip = tip
         self._format = format
 
-    def last_imported(self, path: str) -> Issue | None:
+    def last_imported(self, path: str) -> Document | None:
         git = self._ledger.git
         for commit, parent in self._imports:
             earlier = git.entry(parent, path)
@@ -205,7 +204,7 @@ class ImportBases:
                 return _row_of(version) if version and earlier else version
         return None
 
-    def first(self, path: str) -> Issue | None:
+    def first(self, path: str) -> Document | None:
         """The issue as it was created, unless history is cut short."""
         for commit in self._changes.get(path, [])[-1:]:
             parents = self._ledger.git.commits.read(commit).parents
@@ -213,7 +212,7 @@ class ImportBases:
                 return history.document_at(self._ledger.git, commit, path)
         return None
 
-    def since_import(self, path: str) -> Iterator[Issue]:
+    def since_import(self, path: str) -> Iterator[Document]:
         """The versions made here since the issue was last imported, the newest first."""
         imports = dict(self._imports)
         for commit in self._changes.get(path, ()):
@@ -254,7 +253,7 @@ class ImportBases:
         return changes
 
 
-def _row_of(version: Issue) -> Issue | None:
+def _row_of(version: Document) -> Document | None:
     event = version.get("events", [{}])[-1]
     if (event.get("type"), event.get("at")) != (EVENT, version["updated_at"]):
         return version

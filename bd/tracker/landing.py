@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from bd.errors import BdError, ClaimHeld, Refused
 from bd.model import claims, commit_messages, plans
-from bd.model.checks import fault
+from bd.model.checks import CheckResult, check_error
 from bd.model.commit_messages import Commit
 from bd.model.events import add_event, events_of
-from bd.model.issue import Issue
+from bd.model.issue import EventDetails, Issue, Landing, key_of
 from bd.model.text import counted, listed, one_line, quoted
-from bd.model.values import Record
+from bd.model.values import Record, without_none
 from bd.store.code.link_cache import code_of
 from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
 
 
-class Request(NamedTuple):
+class Submission(NamedTuple):
     verdict: str | None
     note: str | None
     allow_empty: bool
@@ -26,8 +26,8 @@ class Request(NamedTuple):
 class _Unmet(BdError):
     """Its JSON also has each of the `conditions`."""
 
-    def __init__(self, issue: Issue, conditions: list[Record]) -> None:
-        lines = [f"  - {_sentence(it['message'])}\n    {it['hint']}" for it in conditions]
+    def __init__(self, issue: Issue, conditions: list[CheckResult]) -> None:
+        lines = [f"  - {it['message']}\n    {it['hint']}" for it in conditions]
         heading = f"Cannot land {issue['id']}: {counted(len(conditions), 'unmet condition')}"
         hint = "Meet each of them, then land again."
         super().__init__("\n".join([heading, *lines]), hint, code="cannot_land")
@@ -45,15 +45,7 @@ class _HeldLanding(_Unmet, ClaimHeld):
     pass
 
 
-def check_holder(tx: Transaction, issue: Issue, verb: str) -> None:
-    """Refuse all but the holder of the issue."""
-    if found := _holder_fault(tx, issue):
-        error = ClaimHeld if found["code"] == "claim_held" else Refused
-        message = f"Cannot {verb} {issue['id']}: {found['message']}"
-        raise error(message, found["hint"], code=found["code"])
-
-
-class Landing:
+class Evidence:
     """The work between the base of an issue's claim and this worktree's HEAD."""
 
     def __init__(self, ledger: Ledger, tx: Transaction, issue: Issue, head: str) -> None:
@@ -64,18 +56,22 @@ class Landing:
         self._has_remote = ledger.branch.remote_name is not None
         default = self._code.default_branch(ledger.branch.remote_name)
         self._default = default[1] if default else None
-        self._start = issue.get("claim") or _own_landing(tx, issue)
+        self._start = issue.get("claim") or claims.own_landing(issue, tx.act.who)
         base = str(plans.rework_base(issue) or (self._start or {}).get("base_commit"))
         self._base = base if self._code.existing([base]) else None
         self._commits = self._work() if self._start else []
 
-    def record(self, request: Request) -> None:
+    def record(self, request: Submission) -> None:
         """Put the issue in review, or refuse with every condition that is unmet."""
         issue, act = self._issue, self._tx.act
         verdict = (request.verdict or "").strip().lower() or None
         self._refuse([found for found in self._faults(verdict, request.allow_empty) if found])
         shas = [commit.sha for commit in reversed(self._commits)]
-        summary = {"commit": self._head, "verdict": verdict, "note": request.note or None}
+        summary: EventDetails = {
+            "commit": self._head,
+            "verdict": verdict,
+            "note": request.note or None,
+        }
         landing = {
             **summary,
             "base_commit": self._base,
@@ -86,7 +82,7 @@ class Landing:
             "actor": act.who.actor,
             "at": act.stamp,
         }
-        issue["landing"] = {key: value for key, value in landing.items() if value is not None}
+        issue["landing"] = cast(Landing, without_none(landing))
         issue["status"] = "in_review"
         add_event(issue, act, "land", **summary)
 
@@ -100,9 +96,9 @@ class Landing:
         return [commit for commit in self._code.commits(since_base) if self._is_ours(commit)]
 
     def _is_ours(self, commit: Commit) -> bool:
-        """Of a commit that is on the default branch already."""
+        """Whether a commit that is on the default branch already is this issue's work."""
         keys = commit_messages.kinds_by_key(commit.message)
-        if self._issue["id"].lower() in keys:
+        if key_of(self._issue) in keys:
             return True
         return not self._has_remote and not any(map(self._tx.view.exists, keys))
 
@@ -114,32 +110,32 @@ class Landing:
         found = (self._code.combined_patch_id(start, self._head) for start in starts)
         return list(dict.fromkeys(filter(None, found)))
 
-    def _faults(self, verdict: str | None, allow_empty: bool) -> list[Record | None]:
+    def _faults(self, verdict: str | None, allow_empty: bool) -> list[CheckResult | None]:
         issue, name = self._issue, self._issue["id"]
-        faults = [_holder_fault(self._tx, issue)]
+        faults = [claims.not_holder(issue, self._tx.act)]
         if "plan" in issue or plans.is_gated(issue, self._tx.config):
             faults.append(plans.approval_fault(issue))
         allowed = plans.texts_of(issue.get("plan", {}), "verdicts")
         if allowed and verdict not in allowed:
             given = f"not {quoted(verdict)}" if verdict else "and none is given"
             message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
-            faults.append(fault("verdict", message, f"Run `bd land {name} --verdict WORD`."))
+            faults.append(check_error("verdict", message, f"Run `bd land {name} --verdict WORD`."))
         if self._start and not self._commits and not allow_empty:
             hint = f"Commit the work with `Refs: {name}`, or run `bd land {name} --allow-empty`."
-            faults.append(fault("no_commits", "Nothing is committed since the claim", hint))
+            faults.append(check_error("no_commits", "Nothing is committed since the claim", hint))
         for commit in reversed(self._commits):
             faults += self._commit_faults(commit)
         if all(event.get("commit") != self._head for event in events_of(issue, "checkpoint")):
             message = f"HEAD ({self._head[:10]}) is not checkpointed"
-            faults.append(fault("no_checkpoint", message, f"Run `bd checkpoint {name}`."))
+            faults.append(check_error("no_checkpoint", message, f"Run `bd checkpoint {name}`."))
         return faults
 
-    def _commit_faults(self, commit: Commit) -> list[Record | None]:
+    def _commit_faults(self, commit: Commit) -> list[CheckResult | None]:
         if len(commit.parents) > 1:
             return []
         issue, name = self._issue, self._issue["id"]
         label = f"Commit {commit.sha[:10]} {quoted(commit.subject)}"
-        faults: list[Record | None] = []
+        faults: list[CheckResult | None] = []
         is_linked = name.lower() in commit_messages.kinds_by_key(commit.message)
         start = commit.parents[0][:10] if commit.parents else "--root"
         if not (is_linked or commit_messages.is_automatic(commit.message)):
@@ -148,42 +144,16 @@ class Landing:
                 if commit.sha == self._head
                 else f"Add `Refs: {name}` to it with `git rebase -i {start}`."
             )
-            faults.append(fault("unlinked", f"{label} does not link {name}", hint))
+            faults.append(check_error("unlinked", f"{label} does not link {name}", hint))
         if plans.scope_of(issue):
             remedy = f"Take that out with `git rebase -i {start}`"
             faults.append(plans.scope_fault(issue, self._code.paths(commit.sha), label, remedy))
         return faults
 
-    def _refuse(self, faults: list[Record]) -> None:
+    def _refuse(self, faults: list[CheckResult]) -> None:
         if not faults:
             return
         codes = {found["code"] for found in faults}
         if codes <= {"plan_not_approved", "plan_rejected"}:
             self._tx.require(Need.CONFIRM)  # the approval may be waiting on the remote
         raise (_HeldLanding if "claim_held" in codes else _RefusedLanding)(self._issue, faults)
-
-
-def _holder_fault(tx: Transaction, issue: Issue) -> Record | None:
-    name = issue["id"]
-    if _own_landing(tx, issue):
-        return None
-    if "claim" not in issue:
-        claims.check_not_superseded(issue, tx.act)
-        reopen = "" if issue["status"] in ("open", "in_progress") else f"`bd reopen {name}` and "
-        message = f"nobody holds it, and it is {issue['status']}"
-        return fault("not_claimed", message, f"Run {reopen}`bd take {name}`.")
-    if not claims.may_act(issue, tx.act.who):
-        message = claims.held_in_words(issue["claim"], tx.act.now)
-        return fault("claim_held", message, f'Tell the holder with `bd comment {name} "TEXT"`.')
-    return None
-
-
-def _own_landing(tx: Transaction, issue: Issue) -> Record | None:
-    """Whoever landed the work may answer its review, and land again."""
-    landing: Record = issue.get("landing", {})
-    is_own = issue["status"] == "in_review" and landing.get("actor") == tx.act.who.actor
-    return landing if is_own else None
-
-
-def _sentence(message: str) -> str:
-    return "N" + message[1:] if message.startswith("nobody") else message

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument
 from bd.formats.decoding import decode, unix_lines
@@ -18,6 +19,10 @@ from bd.store.ledger import Ledger
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims import held_by
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
 
 MOST_BYTES = 2000
 WORKFLOW = """\
@@ -57,7 +62,7 @@ def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Recor
     ready, total = shapes.rows(ledger, view, keys), selection.count()
     memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
 
-    def lease(issue: Record) -> str:
+    def lease(issue: Row) -> str:
         left = claims.lease_end(issue["claim"]) - view.now
         return f"{times.spoken(left)} left" if left > 0 else "the lease has run out"
 
@@ -96,12 +101,12 @@ def _override(ledger: Ledger) -> str | None:
         try:
             with suppress(OSError), open(path, "rb") as file:
                 return printable(unix_lines(decode(file.read()))).strip()
-        except InvalidDocument as fault:
-            ledger.session.warn_once(f"{fault.located(_OVERRIDE).message}, so it is not used.")
+        except InvalidDocument as error:
+            ledger.session.warn_once(f"{error.located(_OVERRIDE).message}, so it is not used.")
     return None
 
 
-def _row(issue: Record) -> str:
+def _row(issue: Row) -> str:
     return f"{issue['id']} P{issue['priority']} {one_line(issue['title'], 60)}"
 
 

@@ -7,32 +7,33 @@ from contextlib import suppress
 from bd.errors import InvalidDocument, StorageError
 from bd.formats import documents, layout
 from bd.git.incoming import ChangedFile, Incoming
-from bd.model.checks import doubt, fault
+from bd.model.checks import CheckResult, check_error, check_warning
 from bd.model.text import one_line
-from bd.model.values import Record
 from bd.store.ledger import Ledger
 
 
-def incoming_faults(ledger: Ledger, old: str | None, new: str | None) -> list[Record]:
+def incoming_faults(ledger: Ledger, old: str | None, new: str | None) -> list[CheckResult]:
     """Check a push that moves the ledger from `old` to `new`. None means no branch."""
     git = Incoming(ledger.repository)
     if not git.has(str(old or new), layout.CONFIG):
         return []  # some other branch of that name
     if new is None:
         message = f"The branch {ledger.branch.name} holds the issues, and may not be deleted"
-        return [fault("ledger_deleted", message, "Leave it out of the push.")]
+        return [check_error("ledger_deleted", message, "Leave it out of the push.")]
     if old and not git.is_ancestor(old, new):
         message = f"The push would rewind the branch {ledger.branch.name}, and lose changes"
-        return [fault("ledger_rewound", message, "Run `bd sync`, which merges instead.")]
+        return [check_error("ledger_rewound", message, "Run `bd sync`, which merges instead.")]
     changed = git.changes(old, new, layout.ROOT)
     faults = [
-        fault("file_removed", f"{file.path} is removed", "Restore it; `bd delete` hides an issue.")
+        check_error(
+            "file_removed", f"{file.path} is removed", "Restore it; `bd delete` hides an issue."
+        )
         for file in changed
         if file.is_removed and layout.kind_of(file.path) in ("issue", "config")
     ]
     if later := _later_format(git, new):
         unchecked = f"{later.message}, so its files are not checked"
-        return [doubt(later.code, unchecked, later.hint)]
+        return [check_warning(later.code, unchecked, later.hint)]
     files_of: dict[str, list[ChangedFile]] = {}
     for file in changed:
         if not file.is_removed:
@@ -42,7 +43,7 @@ def incoming_faults(ledger: Ledger, old: str | None, new: str | None) -> list[Re
     return faults
 
 
-def _file_fault(file: ChangedFile, size: int, data: bytes) -> Record | None:
+def _file_fault(file: ChangedFile, size: int, data: bytes) -> CheckResult | None:
     try:
         if not file.mode.startswith("100"):
             raise InvalidDocument("it is not a regular file")
@@ -50,7 +51,7 @@ def _file_fault(file: ChangedFile, size: int, data: bytes) -> Record | None:
         documents.load(file.path, data)
     except InvalidDocument as problem:
         message = problem.located(one_line(file.path)).message
-        return fault("invalid_file", message, "Mend it, or run `bd doctor --fix`.")
+        return check_error("invalid_file", message, "Mend it, or run `bd doctor --fix`.")
     return None
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 from bd.model import claims, graph, lifecycle, times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import NEEDS_HUMAN, Issue, is_live
+from bd.model.issue import NEEDS_HUMAN, Issue, is_live, key_of
 from bd.model.states import Situation, state_of
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
@@ -31,7 +31,7 @@ _CAUSES = {
 
 def explain(view: View, issue: Issue) -> tuple[bool, list[str], list[str]]:
     """Whether it is ready, sentences that say why, and the keys of the root causes."""
-    name, key = issue["id"], issue["id"].lower()
+    name, key = issue["id"], key_of(issue)
     if state_of(view.situation(key)) == "ready":
         return True, [f"{name} is ready: it waits for nothing{_caveat(issue)}."], []
     if not is_live(issue):
@@ -78,7 +78,7 @@ def _own_obstacle(view: View, issue: Issue, nodes: dict[str, graph.Node]) -> str
         return f"is claimed: {claims.held_in_words(issue['claim'], view.now)}"
     if issue["status"] not in ("open", "deferred"):
         return f"has the status {issue['status']}"
-    key = issue["id"].lower()
+    key = key_of(issue)
     for above in [key, *sorted(graph.reachable(nodes[key].parents, lambda k: nodes[k].parents))]:
         until = nodes[above].deferred_until
         if until > view.now:

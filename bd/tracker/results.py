@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from bd.model.values import Record
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
 
 
-class Page(list[Record]):
+class Page(list["Row"]):
     """Some or all of the issues that match. The totals count every match, shown or not."""
 
-    def __init__(self, issues: Iterable[Record], by_status: dict[str, int]) -> None:
+    def __init__(self, issues: Iterable[Row], by_status: dict[str, int]) -> None:
         super().__init__(issues)
         self.by_status = by_status
         self.total = sum(by_status.values())
@@ -19,27 +21,40 @@ class Page(list[Record]):
     def is_cut(self) -> bool:
         return len(self) < self.total
 
-    def summary(self) -> Record:
+    def summary(self) -> dict[str, object]:
         return {"shown": len(self), "total": self.total, "by_status": self.by_status}
 
 
-class Closed(list[Record]):
+class Closed(list["Row"]):
     """The issues of a close, and in `unblocked` those that it made ready."""
 
-    def __init__(self, issues: Iterable[Record], unblocked: list[Record]) -> None:
+    def __init__(self, issues: Iterable[Row], unblocked: list[Row]) -> None:
         super().__init__(issues)
         self.unblocked = unblocked
 
 
-class Ordering(list[Record]):
+class Ordering(list["Row"]):
     """Work in an order that can be executed. `stuck` holds the ids that `cycles` leave out."""
 
-    def __init__(self, issues: Iterable[Record], cycles: list[list[str]], stuck: list[str]) -> None:
+    def __init__(self, issues: Iterable[Row], cycles: list[list[str]], stuck: list[str]) -> None:
         super().__init__(issues)
         self.cycles = cycles
         self.stuck = stuck
 
 
-def receipt_of(changed: Record) -> Record:
-    """The part of a changed issue that proves the change."""
-    return {key: changed[key] for key in ("revision", "before_sha256", "after_sha256")}
+class Deleted(list["Row"]):
+    """The issues of a delete, and how many `edges` stopped counting."""
+
+    def __init__(self, issues: Iterable[Row], edges: int) -> None:
+        super().__init__(issues)
+        self.edges = edges
+
+    def summary(self) -> dict[str, object]:
+        """What `bd delete --json` prints, in beads' shape."""
+        names = [issue["id"] for issue in self]
+        return {
+            "deleted": names if len(names) > 1 else names[0],
+            "dependencies_removed": self.edges,
+            "references_updated": 0,
+            "issues": list(self),
+        }

@@ -9,7 +9,7 @@ from functools import partial
 
 from bd.errors import InvalidDocument, InvalidInput, Refused
 from bd.formats import config_files, decoding
-from bd.git.files import replace_file
+from bd.git.files import save_users_file
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.ledger import Ledger
@@ -55,7 +55,7 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> Record:
     root = repository.main_work_tree if target == "beads" else repository.work_tree
     if root is None:
         raise Refused(
-            f"Setting up {target} needs a {'main ' * (target == 'beads')}working tree",
+            f"Setting up {target} needs a {'main ' if target == 'beads' else ''}working tree",
             "Run it in an ordinary clone.",
         )
     edits: dict[str, Edit]
@@ -129,8 +129,8 @@ def _planned(path: str, edit: Edit) -> tuple[str, str | None] | None:
                 raise InvalidDocument("it is not saved as UTF-8", "Save it as UTF-8.")
             old = data.decode("utf-8", "surrogateescape")
         new = edit(old)
-    except InvalidDocument as fault:
-        raise fault.located(path) from None
+    except InvalidDocument as error:
+        raise error.located(path) from None
     return None if new == old else (path, new)
 
 
@@ -143,7 +143,4 @@ def _save(path: str, text: str | None, root: str) -> None:
             folder = os.path.dirname(folder)
         return
     os.makedirs(folder, exist_ok=True)
-    mode = os.stat(path).st_mode if os.path.exists(path) else None
-    replace_file(path, text.encode("utf-8", "surrogateescape"))
-    if mode is not None:
-        os.chmod(path, mode)
+    save_users_file(path, text.encode("utf-8", "surrogateescape"))

@@ -4,23 +4,45 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, cast
 
 from bd.errors import StorageError
-from bd.model import claims
+from bd.formats import layout
+from bd.model import claims, times
+from bd.model.commit_messages import CommitRow
 from bd.model.events import events_of
-from bd.model.issue import BLOCKS, PARENT, Issue, edge_key, targets
-from bd.model.values import Record
+from bd.model.issue import (
+    BLOCKS,
+    PARENT,
+    Comment,
+    Issue,
+    Key,
+    OwnFields,
+    edge_key,
+    is_live,
+    key_of,
+    targets,
+)
+from bd.model.states import state_of
+from bd.model.values import content_hash
+from bd.store.code.link_cache import LinkCache
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
+from bd.store.revisions import revision_of
+
+if TYPE_CHECKING:
+    from bd.store.writer import Written
+    from bd.tracker.rows import Detail, EdgeRow, Receipt, Row
+
 
 # Every key that bd adds to an issue's shape. A file may hold unknown fields of these names, which
-# stay in storage and in exports but must not pass for bd's own.
+# stay in storage and in exports but are left out here.
 DERIVED = frozenset(
     (
         *("parent", "dependents", "unresolved_dependencies", "linked_commits", "path"),
         *("dependency_count", "dependent_count", "comment_count", "dependency_type"),
         *("is_blocked", "is_ready", "blocked_by", "blocked_by_count"),
-        *("score", "effective_priority", "wave", "stale_reason"),
+        *("state", "is_overdue", "score", "effective_priority", "wave", "stale_reason"),
         *("depth", "parent_id", "truncated", "repeated", "direction"),
         *("revision", "before_sha256", "after_sha256", "schema_version"),
         *("handoff", "ticket", "prompt", "checkpoint"),
@@ -29,9 +51,9 @@ DERIVED = frozenset(
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
 
 
-def issue(ledger: Ledger, stored: Issue) -> Record:
+def issue(ledger: Ledger, stored: Issue) -> Row:
     """An issue's own fields and its `parent`."""
-    shape = {key: value for key, value in stored.items() if key not in _LEFT_OUT}
+    shape = cast("Row", {key: value for key, value in stored.items() if key not in _LEFT_OUT})
     if parents := targets(stored, PARENT):
         shape["parent"] = parents[0]
     if "claim" in stored:
@@ -39,124 +61,139 @@ def issue(ledger: Ledger, stored: Issue) -> Record:
     return shape
 
 
-def fresh_claim(shape: Record, stored: Issue, *, is_confirmed: bool) -> Record:
-    """What whoever has just claimed an issue also needs to know."""
-    extra = {"claim": {**shape["claim"], "lock": "remote" if is_confirmed else "local"}}
-    if note := claims.handoff(stored):
-        worker = events_of(stored, "release")[-1].get("worker")
-        extra["handoff"] = {**comment(stored, note), **({"worker": worker} if worker else {})}
-    return extra
+def with_state(ledger: Ledger, view: View, stored: Issue) -> Row:
+    """`issue`, with its `state` and whether it is blocked or overdue."""
+    shape, situation = issue(ledger, stored), view.situation(stored["id"])
+    shape["state"], shape["is_blocked"] = state_of(situation), situation.is_blocked
+    if "due_at" in stored and is_live(stored) and times.is_overdue(stored["due_at"], view.now):
+        shape["is_overdue"] = True
+    return shape
 
 
-def comment(stored: Issue, entry: Record) -> Record:
-    defaults = {"author": "", "created_at": stored["created_at"]}
-    return {"id": entry["id"], "issue_id": stored["id"], **defaults, **entry}
+def row(ledger: Ledger, view: View, stored: Issue) -> Row:
+    """An issue as lists give it: with its edges, counts and standing."""
+    shape = with_state(ledger, view, stored)
+    if "dependencies" in stored:
+        shape["dependencies"] = edges(stored)
+    shape["dependency_count"] = len(targets(stored, BLOCKS))
+    shape["dependent_count"] = sum(kind == BLOCKS for _, kind in view.incoming(key_of(stored)))
+    shape["comment_count"] = len(stored.get("comments", ()))
+    if standing := view.standing(stored["id"]):
+        shape["score"], shape["effective_priority"] = standing.score, standing.effective_priority
+    if shape["is_blocked"]:
+        shape["blocked_by"] = view.blocked_by(stored["id"])
+        shape["blocked_by_count"] = len(shape["blocked_by"])
+    return shape
 
 
-def comments(stored: Issue) -> list[Record]:
+def rows(ledger: Ledger, view: View, keys: Iterable[Key]) -> list[Row]:
+    return [row(ledger, view, stored) for stored in view.issues(keys)]
+
+
+def linked(ledger: Ledger, view: View, ends: Iterable[tuple[Key, str]]) -> list[Row]:
+    """The issues at these (key, kind) ends of edges, apart from missing and deleted ones."""
+    found = ((view.find(key), kind) for key, kind in ends)
+    return [
+        {**with_state(ledger, view, stored), "dependency_type": kind}
+        for stored, kind in found
+        if stored and stored["status"] != "deleted"
+    ]
+
+
+def dependencies(ledger: Ledger, view: View, stored: Issue) -> list[Row]:
+    return linked(ledger, view, map(edge_key, stored.get("dependencies", ())))
+
+
+def detail(ledger: Ledger, view: View, stored: Issue) -> Detail:
+    """All about one issue, as `show` gives it."""
+    shape = cast("Detail", row(ledger, view, stored))
+    shape.pop("dependencies", None)
+    if waits_for := dependencies(ledger, view, stored):
+        shape["dependencies"] = waits_for
+    if dependents := linked(ledger, view, view.incoming(key_of(stored))):
+        shape["dependents"] = dependents
+    shape["dependency_count"], shape["dependent_count"] = len(waits_for), len(dependents)
+    if loose := [edge for edge in edges(stored) if view.find(edge["depends_on_id"]) is None]:
+        shape["unresolved_dependencies"] = loose
+    if "comments" in stored:
+        shape["comments"] = comments(stored)
+    if "events" in stored:
+        shape["events"] = stored["events"]
+    if commits := _linked_commits(ledger, stored):
+        shape["linked_commits"] = commits
+    shape["revision"] = revision_of(ledger, view, stored)
+    path = os.path.join(ledger.branch.checkout_root, view.path_of(stored["id"]))
+    shape["path"] = os.path.normpath(path)
+    return shape
+
+
+def receipts(ledger: Ledger, written: Written[Any], issues: Iterable[OwnFields]) -> list[Row]:
+    """The issues as the write left them, each with its revision and hashes."""
+    found = []
+    for stored in cast(Iterable[Issue], issues):
+        edit = written.tx.edits.get(layout.issue_path(stored["id"]))
+        before, after = (
+            (edit.before, cast(Issue, edit.after or stored)) if edit else (stored, stored)
+        )
+        shape, digest = issue(ledger, after), content_hash(after)
+        shape["revision"] = (
+            f"{written.commit}:{digest}"
+            if edit
+            else revision_of(ledger, ledger.index.view(), after)
+        )
+        if before:
+            shape["before_sha256"] = content_hash(before)
+        shape["after_sha256"] = digest
+        if "claim" in after and (edit is None or (before or {}).get("claim") != after["claim"]):
+            shape["claim"]["lock"] = "remote" if written.is_confirmed else "local"
+            if handoff := _handoff(after):
+                shape["handoff"] = handoff
+        found.append(shape)
+    return found
+
+
+def receipt_of(changed: Row) -> Receipt:
+    """The part of a changed issue that proves the change."""
+    return {
+        "revision": changed["revision"],
+        "before_sha256": changed["before_sha256"],
+        "after_sha256": changed["after_sha256"],
+    }
+
+
+def comment(stored: Issue, entry: Comment) -> Comment:
+    defaults: Comment = {
+        "id": "",
+        "issue_id": stored["id"],
+        "author": "",
+        "created_at": stored["created_at"],
+        "text": "",
+    }
+    return defaults | entry
+
+
+def comments(stored: Issue) -> list[Comment]:
     return [comment(stored, entry) for entry in stored.get("comments", ())]
 
 
-def edges(stored: Issue) -> list[Record]:
+def edges(stored: Issue) -> list[EdgeRow]:
     return [
         {"issue_id": stored["id"], "created_at": stored["created_at"], **edge}
         for edge in stored.get("dependencies", ())
     ]
 
 
-def row(ledger: Ledger, view: View, stored: Issue) -> Record:
-    """An issue as lists give it: with its edges, counts and standing."""
-    shape = issue(ledger, stored)
-    key = stored["id"].lower()
-    if "dependencies" in stored:
-        shape["dependencies"] = edges(stored)
-    shape["dependency_count"] = len(targets(stored, BLOCKS))
-    shape["dependent_count"] = sum(kind == BLOCKS for _, kind in view.incoming(key))
-    shape["comment_count"] = len(stored.get("comments", ()))
-    return shape | _standing(view, stored)
+def _handoff(stored: Issue) -> Comment | None:
+    if note := claims.handoff(stored):
+        note = comment(stored, note)
+        if worker := events_of(stored, "release")[-1].get("worker"):
+            note["worker"] = worker
+    return note
 
 
-def rows(ledger: Ledger, view: View, keys: Iterable[str]) -> list[Record]:
-    return [row(ledger, view, stored) for stored in view.issues(keys)]
-
-
-def linked(ledger: Ledger, view: View, links: Iterable[tuple[str, str]]) -> list[Record]:
-    """The issues at the far ends of (key, kind) links, apart from missing and deleted ones."""
-    found = ((view.find(key), kind) for key, kind in links)
-    return [
-        {
-            **issue(ledger, stored),
-            "dependency_type": kind,
-            "is_blocked": view.situation(stored["id"]).is_blocked,
-        }
-        for stored, kind in found
-        if stored and stored["status"] != "deleted"
-    ]
-
-
-def dependencies(ledger: Ledger, view: View, stored: Issue) -> list[Record]:
-    return linked(ledger, view, map(edge_key, stored.get("dependencies", ())))
-
-
-def linked_commits(ledger: Ledger, stored: Issue) -> list[Record]:
-    from bd.store.code.link_cache import LinkCache
-
+def _linked_commits(ledger: Ledger, stored: Issue) -> list[CommitRow]:
     try:
         return LinkCache(ledger).of_issue(stored)
-    except StorageError as fault:  # damage to the code history must not hide the issue
-        ledger.session.warn_once(f"Commits are left out, because {fault.message}")
+    except StorageError as error:  # damage to the code history must not hide the issue
+        ledger.session.warn_once(f"Commits are left out, because {error.message}")
         return []
-
-
-def orphan(stored: Issue, latest: Record) -> Record:
-    return {
-        "issue_id": stored["id"],
-        "title": stored["title"],
-        "status": stored["status"],
-        "latest_commit": latest["commit"],
-        "latest_commit_message": latest["subject"],
-    }
-
-
-def detail(ledger: Ledger, view: View, stored: Issue) -> Record:
-    """All about one issue, as `show` gives it."""
-    from bd.store.revisions import revision_of
-
-    waits_for = dependencies(ledger, view, stored)
-    dependents = linked(ledger, view, view.incoming(stored["id"].lower()))
-    lists = {
-        "dependencies": waits_for,
-        "dependents": dependents,
-        "unresolved_dependencies": [
-            edge for edge in edges(stored) if view.find(edge["depends_on_id"]) is None
-        ],
-        "comments": comments(stored),
-        "events": stored.get("events"),
-        "linked_commits": linked_commits(ledger, stored),
-    }
-    path = view.path_of(stored["id"])
-    return {
-        **issue(ledger, stored),
-        **{key: value for key, value in lists.items() if value},
-        "dependency_count": len(waits_for),
-        "dependent_count": len(dependents),
-        "comment_count": len(stored.get("comments", ())),
-        **_standing(view, stored),
-        "revision": revision_of(ledger, view, stored),
-        "path": os.path.normpath(os.path.join(ledger.branch.checkout_root, path)),
-    }
-
-
-def _standing(view: View, stored: Issue) -> Record:
-    standing = view.standing(stored["id"])
-    if standing is None:
-        return {}
-    shape: Record = {
-        "is_blocked": standing.blocked,
-        "score": standing.score,
-        "effective_priority": standing.effective_priority,
-    }
-    if standing.blocked:
-        shape["blocked_by"] = view.blocked_by(stored["id"])
-        shape["blocked_by_count"] = len(shape["blocked_by"])
-    return shape

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
@@ -12,6 +14,10 @@ from bd.store.index.selection import Selection
 from bd.store.index.view import View
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import EpicProgress
+
 
 GROUPINGS = ("status", "priority", "type", "assignee", "label")
 
@@ -41,10 +47,10 @@ class Stats(TrackerBase):
         """`{summary, by_status, not_ready, throughput}`. Lead time runs from creation to close."""
         return self._read(stats_of)
 
-    def epics(self, *, eligible_only: bool = False) -> list[Record]:
+    def epics(self, *, eligible_only: bool = False) -> list[EpicProgress]:
         """The progress of each unclosed epic that has children."""
 
-        def answer(view: View) -> list[Record]:
+        def answer(view: View) -> list[EpicProgress]:
             return [
                 {
                     "epic": shapes.issue(self._ledger, view.issue(key)),

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from bd.errors import InvalidDocument, InvalidInput
+from bd.git.files import save_users_file
 from bd.git.repository import Repository
+from bd.model.issue import Issue, as_issue
 from bd.model.values import Record
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
@@ -52,8 +54,8 @@ class Transfer(TrackerBase):
                 date_order=date_order,
                 progress=lambda done, total: observer.progress("Reading", done, total),
             )
-        except InvalidDocument as fault:
-            raise fault.located(source) from None
+        except InvalidDocument as error:
+            raise error.located(source) from None
         finally:
             observer.progress("Reading", 1, 1)
         del data
@@ -75,8 +77,8 @@ class Transfer(TrackerBase):
         """The ledger as `jsonl` (beads'), `csv` or `markdown`, in pieces to be written in turn."""
         from bd.formats import interchange
 
-        def snapshot(view: View) -> tuple[list[Record], list[Record]]:
-            issues = view.documents("issue")
+        def snapshot(view: View) -> tuple[list[Issue], list[Record]]:
+            issues = map(as_issue, view.documents("issue"))
             return (
                 [issue for issue in issues if include_deleted or issue["status"] != "deleted"],
                 list(view.documents("memory")) if include_memories else [],
@@ -86,6 +88,21 @@ class Transfer(TrackerBase):
         if memories and format == "csv":
             self._warn("CSV cannot hold memories, so they are left out. JSONL holds everything.")
         return interchange.write(issues, memories, format)
+
+    def export_to(
+        self,
+        path: str,
+        format: str = "jsonl",
+        *,
+        include_deleted: bool = False,
+        include_memories: bool = False,
+    ) -> None:
+        """Save an `export`. If that fails, the file that was there stays as it is."""
+        pieces = self.export(
+            format, include_deleted=include_deleted, include_memories=include_memories
+        )
+        with self._using_ledger():
+            save_users_file(path, "".join(pieces).encode())
 
 
 def find_export(repository: Repository) -> str | None:

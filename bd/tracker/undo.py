@@ -6,7 +6,8 @@ from bd.errors import Contention, Refused
 from bd.formats import layout
 from bd.formats.layout import issue_path
 from bd.model import claims
-from bd.model.issue import APPEND_ONLY_FIELDS, BLOCKING_EDGES, Issue, differences, is_live
+from bd.model.fields import APPEND_ONLY_FIELDS
+from bd.model.issue import BLOCKING_EDGES, Issue, as_issue, by_name, differences, is_live, key_of
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Record
 from bd.store import history
@@ -57,8 +58,9 @@ def undo_last(ledger: Ledger, tx: Transaction) -> tuple[Step, list[Issue]]:
         if layout.kind_of(path) != "issue":
             tx.put_checked(path, before)
         elif current:
-            _check_dependents(tx, step, before, current, set(map(layout.stem, paths)))
-            issues.append(_restore(ledger, tx, before, current))
+            old, issue = as_issue(before) if before else None, as_issue(current)
+            _check_dependents(tx, step, old, issue, set(map(layout.stem, paths)))
+            issues.append(_restore(ledger, tx, old, issue))
     if not tx.edits:
         raise Refused(
             f"Cannot undo {quoted(step.subject)}: comments and events are only ever added to",
@@ -99,12 +101,12 @@ def _substance(document: Record | None) -> Record:
 def _check_dependents(
     tx: Transaction, step: Step, before: Issue | None, current: Issue, undone_too: set[str]
 ) -> None:
-    links = [link for link in tx.view.incoming(current["id"].lower()) if link[0] not in undone_too]
-    if before is None and links:
-        names = listed([tx.view.id_of(key) for key, _ in links])
+    ends = [end for end in tx.view.incoming(key_of(current)) if end[0] not in undone_too]
+    if before is None and ends:
+        names = listed([tx.view.id_of(key) for key, _ in ends])
         raise _built_on(step, f"{names} now links to {current['id']}")
     if before and is_live(before) and not is_live(current):
-        waiters = tx.view.issues(key for key, kind in links if kind in BLOCKING_EDGES)
+        waiters = tx.view.issues(key for key, kind in ends if kind in BLOCKING_EDGES)
         started = [w["id"] for w in waiters if w.get("started_at", "") >= current["updated_at"]]
         if started:
             raise _built_on(step, f"work has started on {listed(started)}, which it freed")
@@ -114,13 +116,16 @@ def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Iss
     if before is None:
         return tx.save({**current, "status": "deleted", "delete_reason": "Undone"})
     lasting = (*APPEND_ONLY_FIELDS, "claim_token", "updated_at")
-    restored = {**before, **{field: current[field] for field in lasting if field in current}}
+    restored: Record = {
+        **before,
+        **{field: by_name(current)[field] for field in lasting if field in current},
+    }
     if "claim" in before and claims.claim_id(current) is None:
         del restored["claim"]
         restored.update(status="open", assignee=None)
         if claims.may_act(before, tx.act.who):  # someone else's claim is theirs to make again
             restored["assignee"] = tx.act.who.actor
-            claim_issue(ledger, tx, restored)
+            claim_issue(ledger, tx, as_issue(restored))
         return tx.save(restored)
     if "claim" in before and "claim" in current and before["claim"]["id"] != current["claim"]["id"]:
         if before["claim"]["worker"] != current["claim"]["worker"]:
@@ -131,8 +136,8 @@ def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Iss
     is_imported_claim = restored["status"] == "in_progress" and "claim" not in restored
     saved = tx.save({**restored, "status": "open"} if is_imported_claim else restored)
     # Saving applied the rules, and also tidied fields that should be exactly as they were.
-    exact = {**restored, **{field: saved[field] for field in lasting if field in saved}}
-    return tx.put(layout.issue_path(exact["id"]), exact)
+    exact = {**restored, **{field: by_name(saved)[field] for field in lasting if field in saved}}
+    return as_issue(tx.put(layout.issue_path(exact["id"]), exact))
 
 
 def _built_on(step: Step, how: str) -> Contention:

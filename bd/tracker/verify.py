@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.git.code_history import without_fetching
 from bd.model import commit_messages
-from bd.model.checks import errors, fault
+from bd.model.checks import CheckResult, check_error, errors
 from bd.model.commit_messages import Commit
 from bd.model.commit_rules import Message
 from bd.model.config import setting
@@ -50,7 +50,7 @@ class Verification:
             cut.discard(default[1])  # then HEAD alone was asked for
         if any(commit.sha in cut for commit in commits):
             message = "This clone is shallow, and its history ends within the range"
-            faults.append(fault("shallow_clone", message, _WHOLE_HISTORY))
+            faults.append(check_error("shallow_clone", message, _WHOLE_HISTORY))
         closed = [] if links_only else self._view.closed_with_commits()
         faults += self._record_faults(closed, default) if closed else ()
         return {
@@ -61,8 +61,8 @@ class Verification:
             "faults": faults,
         }
 
-    def outgoing_faults(self, tips: Sequence[str], published: Sequence[str]) -> list[Record]:
-        """Of the commits that no remote is known to have."""
+    def outgoing_faults(self, tips: Sequence[str], published: Sequence[str]) -> list[CheckResult]:
+        """Check the commits that no remote is known to have."""
         fetched = self._code.branches().items()
         known = {sha for ref, sha in fetched if ref.startswith("refs/remotes/")}
         known |= self._code.existing(published)
@@ -89,7 +89,7 @@ class Verification:
         unmerged = self._code.commits([head, *([f"^{default[1]}"] if default else [])])
         return unmerged or self._code.read([head])
 
-    def _link_faults(self, commits: list[Commit]) -> list[Record]:
+    def _link_faults(self, commits: list[Commit]) -> list[CheckResult]:
         issues = HookView(self._ledger, self._view)
         is_strict = any(
             setting(issues.config, f"links.{key}") for key in ("require", "require_claim")
@@ -106,11 +106,11 @@ class Verification:
 
     def _record_faults(
         self, closed: list[Issue], default: tuple[str, str] | None
-    ) -> Iterator[Record]:
+    ) -> Iterator[CheckResult]:
         if default is None:
             message = "bd cannot tell the default branch, so closed issues are not checked"
             hint = "Fetch it, or name it with `git config bd.defaultBranch NAME`."
-            yield fault("no_default_branch", message, hint)
+            yield check_error("no_default_branch", message, hint)
             return
         branch, tip = default
         recorded = [sha for issue in closed for sha in issue["commits"]]
@@ -118,7 +118,7 @@ class Verification:
         doubtful = [issue for issue in closed if not reached.issuperset(issue["commits"])]
         if doubtful and self._code.shallow_boundary():
             message = f"This clone is too shallow to check {counted(len(doubtful), 'closed issue')}"
-            yield fault("shallow_clone", message, _WHOLE_HISTORY)
+            yield check_error("shallow_clone", message, _WHOLE_HISTORY)
             return
         linked = LinkCache(self._ledger).linked(it["id"] for it in doubtful) if doubtful else {}
         merged = self._code.reached([it["commit"] for its in linked.values() for it in its], tip)
@@ -127,13 +127,14 @@ class Verification:
             heirs = [it["commit"] for it in linked.get(name.lower(), ()) if it["commit"] in merged]
             for sha in (sha for sha in issue["commits"] if sha not in reached):
                 start = f"{name} is closed with commit {one_line(sha[:10])}"
-                about = {"issue_id": name, "commit": sha}
                 if sha not in present and not heirs:
                     hint = f"Push or fetch it, or correct `commits` with `bd edit {name}`."
-                    yield fault("missing_commit", f"{start}, which does not exist", hint) | about
+                    found = check_error("missing_commit", f"{start}, which does not exist", hint)
+                    yield {**found, "issue_id": name, "commit": sha}
                 elif sha in present and not self._was_rewritten(sha, heirs, tip):
                     hint = f"Merge it, or run `bd reopen {name}`."
-                    yield fault("not_merged", f"{start}, which is not on {branch}", hint) | about
+                    found = check_error("not_merged", f"{start}, which is not on {branch}", hint)
+                    yield {**found, "issue_id": name, "commit": sha}
 
     def _was_rewritten(self, sha: str, heirs: list[str], tip: str) -> bool:
         """Whether a rebase or a squash brought the commit to the branch under another SHA."""

@@ -6,11 +6,15 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bd import BdError, Filter, Page, Tracker
-from bd.model.issue import BEADS_STATUSES, STATUSES, is_live
+from bd.model.issue import BEADS_STATUSES, STATUSES
 from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
 
 CARDS_A_PAGE = 25
 ROWS_A_PAGE = 100
@@ -24,7 +28,7 @@ class Slice(NamedTuple):
     """One page of a column. `key` is the parameter of the address that holds its number."""
 
     key: str
-    issues: list[Record]
+    issues: list[Row]
     total: int
     number: int
     size: int
@@ -73,16 +77,7 @@ def listing(tracker: Tracker, given: Given) -> Record:
 
     statuses = ["all", *STATUSES, *BEADS_STATUSES, *tracker.setting("status.custom")]
     rows = _slice("page", given, ROWS_A_PAGE, fetch)
-    mark_ready(tracker, rows.issues)
     return {"rows": rows, "choices": {"status": statuses, **_choices(tracker)}}
-
-
-def mark_ready(tracker: Tracker, issues: list[Record]) -> None:
-    """Add `is_ready`, which only the Tracker can tell."""
-    ids = [issue["id"] for issue in issues if is_live(issue) and not issue.get("is_blocked")]
-    ready = {issue["id"] for issue in tracker.ready(Filter(ids=ids))} if ids else set()
-    for issue in issues:
-        issue["is_ready"] = issue["id"] in ready
 
 
 def _filter(given: Given) -> Filter:

@@ -12,8 +12,9 @@ from typing import Any
 
 from bd import Tracker
 from bd.errors import RevisionChanged
-from bd.model.issue import DEFAULT_PRIORITY, PROSE_FIELDS, TYPES
-from bd.model.values import Record
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import DEFAULT_PRIORITY, TYPES
+from bd.model.values import Document, Record
 
 _LINES = ("title", "issue_type", "priority", "labels", "assignee", "estimated_minutes", "parent")
 _NEW = {"issue_type": "task", "priority": DEFAULT_PRIORITY}
@@ -84,7 +85,7 @@ class Draft:
         }
 
 
-def _values(issue: Record) -> dict[str, str]:
+def _values(issue: Document) -> dict[str, str]:
     flat = {**issue, "labels": ", ".join(issue.get("labels", ()))}
     return {name: str(flat.get(name, "")) for name in (*_LINES, *PROSE_FIELDS)}
 

@@ -3,52 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-from bd import Filter, Tracker
-from bd.model.issue import NEEDS_HUMAN, SHAPING_EDGES, edge_kind
+from bd import Tracker
+from bd.model.issue import SHAPING_EDGES, edge_kind
 from bd.model.values import Record
-from bd.web.columns import mark_ready
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
 
 _MOST_OF_A_KIND = 25
-_PLANS = Filter(awaiting_approval=True)
-_ESCALATIONS = Filter(labels=[NEEDS_HUMAN])
 
 
 def count(tracker: Tracker) -> int:
-    return sum(total for _, total in _waiting(tracker, 1).values())
+    return sum(tracker.needs_you(limit=1)["totals"].values())
 
 
 def gather(tracker: Tracker, _: Mapping[str, str]) -> Record:
-    waiting = _waiting(tracker, _MOST_OF_A_KIND)
-    found = {kind: entries for kind, (entries, _) in waiting.items()}
-    mark_ready(tracker, found["escalations"])
+    found = tracker.needs_you(limit=_MOST_OF_A_KIND)
     for issue in found["escalations"]:
         issue["comments"] = tracker.comments(issue["id"])
-    return {
-        **found,
-        "cycles": [_with_edges(tracker, cycle) for cycle in found["cycles"]],
-        "totals": {kind: total for kind, (_, total) in waiting.items()},
-    }
+    return {**found, "cycles": [_with_edges(tracker, cycle) for cycle in found["cycles"]]}
 
 
-def _waiting(tracker: Tracker, limit: int) -> dict[str, tuple[list[Any], int]]:
-    """The first few of each kind, and how many there are."""
-    pages = {
-        "plans": tracker.list(_PLANS, limit=limit),
-        "escalations": tracker.list(_ESCALATIONS, limit=limit),
-        "expired": tracker.stale(expired_only=True, limit=limit),
-    }
-    lists: dict[str, list[Any]] = {"conflicts": tracker.conflicts(), "cycles": tracker.cycles()}
-    return {
-        **{kind: (page, page.total) for kind, page in pages.items()},
-        **{kind: (entries[:limit], len(entries)) for kind, entries in lists.items()},
-    }
-
-
-def _with_edges(tracker: Tracker, cycle: list[Record]) -> list[Record]:
+def _with_edges(tracker: Tracker, cycle: list[Row]) -> list[Record]:
     """The edges among a cycle's issues, any of which someone may choose to remove."""
-    members = {issue["id"].lower(): issue | {"is_blocked": True} for issue in cycle}
+    members = {issue["id"].lower(): issue for issue in cycle}
     return [
         {
             "issue": members[edge["issue_id"].lower()],

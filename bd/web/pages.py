@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import chain
+from typing import TYPE_CHECKING
 
 from bd import Tracker
 from bd.model import claims
 from bd.model.issue import BLOCKING_EDGES, PARENT
 from bd.model.values import Record
 from bd.web import columns, graph_layout, timeline
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Detail, Row
+
 
 _MOST_NODES = 250
 _MOST_CAUSES = 5
@@ -21,7 +25,6 @@ def issue(tracker: Tracker, given: Mapping[str, str]) -> Record:
     roots = tracker.deps(found["id"])["root_causes"] if found.get("is_blocked") else []
     direct = {blocker["id"] for blocker in links["blockers"]}
     causes = [root for root in roots if root["id"] not in direct]
-    columns.mark_ready(tracker, [found, *causes, *chain(*links.values())])
     conflicts = tracker.conflicts() if "conflicts" in found else []
     return {
         "issue": found,
@@ -46,16 +49,16 @@ def graph(tracker: Tracker, given: Mapping[str, str]) -> Record:
     }
 
 
-def _links(found: Record) -> dict[str, list[Record]]:
+def _links(found: Detail) -> dict[str, list[Row]]:
     """Linked issues by their part in this one's work, unclosed ones first."""
-    groups: dict[str, list[Record]] = {
+    groups: dict[str, list[Row]] = {
         name: [] for name in ("parents", "blockers", "children", "waiters", "related")
     }
-    for field, family, blocking in (
-        ("dependencies", "parents", "blockers"),
-        ("dependents", "children", "waiters"),
+    for others, family, blocking in (
+        (found.get("dependencies", []), "parents", "blockers"),
+        (found.get("dependents", []), "children", "waiters"),
     ):
-        for other in sorted(found.get(field, ()), key=lambda other: other["status"] == "closed"):
+        for other in sorted(others, key=lambda other: other["status"] == "closed"):
             kind = other["dependency_type"]
             group = family if kind == PARENT else blocking if kind in BLOCKING_EDGES else "related"
             groups[group].append(other)

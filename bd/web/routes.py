@@ -42,19 +42,19 @@ class Visit:
         self.given = {**request.query_params, "id": "", **request.path_params}
         self.address = local_address(f"{request.url.path}?{request.url.query}".rstrip("?"))
 
-    def show(self, template: str, view: View, fault: BdError | None = None) -> Response:
+    def show(self, template: str, view: View, error: BdError | None = None) -> Response:
         """A page. After a refusal it says why, and its forms hold what was typed."""
         reader = self.site.reader
         with reader.batch_reads():
             # The state comes first, so that a change made in the meantime is not missed.
             context = {"state": self.site.state(), "needs_count": needs.count(reader)}
             context |= view(reader, self.given)
-        if fault:
-            return self._render(template, context, [Notice.of(fault)], _status_of(fault))
+        if error:
+            return self._render(template, context, [Notice.of(error)], _status_of(error))
         return self._render(template, context, [], 200)
 
-    def fail(self, fault: BdError) -> Response:
-        return self._render("error.html", {"fault": fault, "state": None}, [], _status_of(fault))
+    def fail(self, error: BdError) -> Response:
+        return self._render("error.html", {"error": error, "state": None}, [], _status_of(error))
 
     def write(self, change: Callable[[Tracker], str]) -> list[Notice]:
         if self.site.read_only:
@@ -99,8 +99,8 @@ def make_app(site: Site) -> Starlette:
     def answer(handler: Handler, visit: Visit) -> Response:
         try:
             return handler(visit)
-        except BdError as fault:
-            return visit.fail(fault)
+        except BdError as error:
+            return visit.fail(error)
 
     def route(path: str, handler: Handler, *methods: str) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -140,10 +140,10 @@ async def _read_form(request: Request) -> dict[str, str]:
         return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
 
 
-def _status_of(fault: BdError) -> int:
-    if fault.code == "forbidden":
+def _status_of(error: BdError) -> int:
+    if error.code == "forbidden":
         return 403
-    return next((status for kind, status in _STATUSES.items() if isinstance(fault, kind)), 400)
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
 def _page(template: str, view: View) -> Handler:
@@ -154,8 +154,8 @@ def _page(template: str, view: View) -> Handler:
             return visit.show(template, view)
         try:
             notices = visit.write(lambda tracker: actions.perform(tracker, visit.form))
-        except BdError as fault:
-            return visit.show(template, view, fault)
+        except BdError as error:
+            return visit.show(template, view, error)
         return visit.go(visit.address, notices)
 
     return handle
@@ -169,16 +169,16 @@ def _edit(visit: Visit) -> Response:
         notices = visit.write(draft.save)
     except RevisionChanged:
         return visit.show("editor.html", draft.rebased, editor.STALE)
-    except BdError as fault:
-        return visit.show("editor.html", draft.as_typed, fault)
+    except BdError as error:
+        return visit.show("editor.html", draft.as_typed, error)
     return visit.go(f"/issues/{draft.issue_id}", notices)
 
 
 def _sync(visit: Visit) -> Response:
     try:
         notices = visit.write(visit.site.sync)
-    except BdError as fault:
-        if _status_of(fault) == 403:
+    except BdError as error:
+        if _status_of(error) == 403:
             raise
-        notices = [Notice.of(fault)]
+        notices = [Notice.of(error)]
     return visit.go(visit.form.get("back", "/"), notices)

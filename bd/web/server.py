@@ -28,15 +28,15 @@ def listen(host: str, port: int, *, allow_remote: bool) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as fault:  # TypeError: a name that cannot be encoded
-        if getattr(fault, "errno", None) == errno.EADDRINUSE:
+    except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise BdError(
                 f"Port {port} is in use",
                 "Choose another with --port, or any free one with --port 0.",
                 code="port_in_use",
             ) from None
         raise BdError(
-            f"Cannot listen on {quoted(host)}, port {port}: {fault}",
+            f"Cannot listen on {quoted(host)}, port {port}: {error}",
             "Give an address of this machine with --host, and a port above 1023 with --port.",
             code="cannot_listen",
         ) from None
@@ -76,8 +76,8 @@ def _keep_syncing(site: Site, seconds: float, stopped: threading.Event, observer
     while not stopped.is_set():
         try:
             news = [notice.text for notice in site.write(site.sync) if notice.kind != "done"]
-        except BdError as fault:
-            news = [f"Could not sync: {fault.message}"]
+        except BdError as error:
+            news = [f"Could not sync: {error.message}"]
         for message in news:
             if message not in said:
                 observer.warn(message)

@@ -23,8 +23,8 @@ class Notice(NamedTuple):
     hint: str = ""
 
     @classmethod
-    def of(cls, fault: BdError) -> Notice:
-        return cls("error", fault.message, fault.hint)
+    def of(cls, error: BdError) -> Notice:
+        return cls("error", error.message, error.hint)
 
 
 class _Notes(Observer):
@@ -69,9 +69,9 @@ class Site:
             return "There is no remote to fetch from."
         try:
             report = tracker.sync(push=not self.read_only)
-        except BdError as fault:
+        except BdError as error:
             self._synced_before_fault = self.reader.sync_state()["last_sync"]
-            self.sync_fault = fault
+            self.sync_fault = error
             raise
         self.sync_fault = None
         if report["remote"] is None:

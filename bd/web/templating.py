@@ -12,7 +12,8 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
 from bd.model import claims, plans, times
-from bd.model.issue import NEEDS_HUMAN, PROSE_FIELDS, is_live
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import NEEDS_HUMAN, Claim, is_live
 from bd.model.text import counted, printable
 from bd.model.values import Record
 from bd.web import columns, graph_layout, markdown
@@ -46,20 +47,6 @@ class Query(dict[str, str]):
         return f"{path}?{urlencode(merged)}" if merged else path
 
 
-def state_of(issue: Record) -> str:
-    """Which of STATES an issue looks like. See `columns.mark_ready`."""
-    if issue.get("is_ready"):
-        return "ready"
-    status: str = issue["status"]
-    if status in ("closed", "deleted"):
-        return "closed"
-    if status in ("in_progress", "hooked"):
-        return "claimed"
-    if status in STATES and status != "open":
-        return status
-    return "blocked" if issue.get("is_blocked") else "open"
-
-
 def _short(length: int) -> str:
     units = (("y", 365 * times.DAY, 2), ("d", times.DAY, 2), ("h", times.HOUR, 1.5))
     for unit, size, least in (*units, ("m", times.MINUTE, 1)):
@@ -87,7 +74,7 @@ def _time(stamp: object, now: int) -> Markup:
     return html.format(stamp, exact, _relative(str(stamp), now))
 
 
-def _lease(claim: Record, now: int) -> Record:
+def _lease(claim: Claim, now: int) -> Record:
     left = claims.lease_end(claim) - now
     share = 100 * left // max(claim["lease_seconds"] * times.SECOND, 1)
     words = f"{_short(left)} left" if left > 0 else f"expired {_short(left)} ago"
@@ -96,7 +83,7 @@ def _lease(claim: Record, now: int) -> Record:
 
 def _duration(minutes: int) -> str:
     hours, rest = divmod(minutes, 60)
-    return " ".join([f"{hours}h"] * bool(hours) + [f"{rest}m"] * bool(rest or not hours))
+    return f"{hours}h {rest}m" if hours and rest else f"{hours}h" if hours else f"{rest}m"
 
 
 def _initial(name: object) -> str:
@@ -154,7 +141,6 @@ templates.filters.update(
     markdown=markdown.render,
     number="{:,}".format,
     plain=_plain,
-    state=state_of,
     time=_time,
     verdict=plans.plan_verdict,
     with_code=_with_code,

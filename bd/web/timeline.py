@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bd.model import times
-from bd.model.issue import BLOCKS, PARENT, PROSE_FIELDS, edge_kind
+from bd.model.fields import IMPLIED_FIELDS, PROSE_FIELDS
+from bd.model.issue import BLOCKS, PARENT, edge_kind
 from bd.model.text import one_line
-from bd.model.values import Record
+from bd.model.values import Document, Record
 
 _PLAIN_FIELDS = {
     "title": "title",
@@ -18,13 +19,8 @@ _PLAIN_FIELDS = {
     "estimated_minutes": "estimate",
     "due_at": "due date",
 }
-# Events or the change of status speak for these.
-_UNSPOKEN = frozenset(
-    (
-        *("status", "claim", "claim_token", "started_at", "closed_at", "close_reason"),
-        *("deleted_at", "deleted_by", "delete_reason", "plan", "approval", "landing"),
-    )
-)
+# The entry for a change of status tells of these too.
+_UNSPOKEN = (*IMPLIED_FIELDS, "status", "close_reason", "delete_reason")
 _TELL_OF_STATUS = ("claim", "takeover", "release", "land")
 _EVENT_WORDS = {
     "claim": "claimed it",
@@ -47,7 +43,7 @@ _EVENT_WORDS = {
 }
 
 
-def of(issue: Record, history: list[Record]) -> list[Record]:
+def of(issue: Document, history: Sequence[Document]) -> list[Record]:
     """Entries of `{actor, at}`, each with a `comment` or with a `deed` in words."""
     born = issue["created_at"]
     entries = [
@@ -74,7 +70,7 @@ def of(issue: Record, history: list[Record]) -> list[Record]:
     return [{"actor": issue.get("created_by", ""), "at": born, "deed": "created it"}, *entries]
 
 
-def _event_in_words(event: Record) -> str:
+def _event_in_words(event: Document) -> str:
     words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
     if event["type"] == "reject" and "commit" in event:
         words = "sent the landed work back"
@@ -84,7 +80,7 @@ def _event_in_words(event: Record) -> str:
     return one_line(": ".join([words, *details]), 400)
 
 
-def _deeds(step: Record) -> Iterator[str]:
+def _deeds(step: Document) -> Iterator[str]:
     changes = step["changes"]
     is_told = any(event["type"] in _TELL_OF_STATUS for event in step["events"])
     if "status" in changes and not is_told:

@@ -233,3 +233,12 @@ def test_no_command_lets_a_terminal_escape_through(solo):
         assert "x1b" in result.out + result.err, command
         assert not set(result.out + result.err) & set("\x1b\x07\x9b\u202e"), command
     assert not set(solo.git("log", "--format=%B", "ledger")) & set("\x1b\x07\x9b")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["config set bd.branch other", "config unset bd.timeout", "hooks install", "setup agents"],
+)
+def test_readonly_refuses_changes_outside_the_ledger_too(solo, command):
+    assert "read-only" in solo.bd("--readonly", *command.split(), code=1).err
+    assert (solo.api.setting("bd.branch"), solo.git("status", "--short")) == ("ledger", "")

@@ -11,7 +11,7 @@ def test_status_says_what_needs_a_person(ana, bob):
     ana.api.submit_plan("planned", "Text")
     ana.tracker(clock=lambda: 1e9).claim("lapsed")
     kinds = ("escalations", "plans", "expired", "conflicts")
-    assert ana.json("status")["needs_you"] == dict.fromkeys(kinds, 1)
+    assert ana.json("status")["needs_you"] == {**dict.fromkeys(kinds, 1), "cycles": 0}
     assert (
         "Needs you 1 escalation (`bd list -l needs-human`), "
         "1 plan to approve (`bd list --awaiting-approval`), "

@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import documents, layout
-from bd.model.issue import normalize, with_defaults
+from bd.model.fields import normalize, with_defaults
 from bd.model.values import canonical
 
 PATH = layout.issue_path("bd-1")

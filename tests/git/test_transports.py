@@ -196,7 +196,7 @@ def test_a_pause_ends_as_soon_as_the_remote_stands_still(ana, bob, monkeypatch, 
     monkeypatch.setattr(
         "bd.store.remote.retry.time", SimpleNamespace(sleep=nap, monotonic=lambda: 0)
     )
-    Retry(ledger.branch, Exchange(ledger))._wait_for_lull(end=60, longest_nap=1)
+    Retry(ledger.branch, Exchange(ledger.branch))._wait_for_lull(end=60, longest_nap=1)
     assert len(naps) == 4
     assert ana.git("cat-file", "-e", bob.tip(), check=False).returncode
 

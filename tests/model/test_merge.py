@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from bd.model import claims, times
 from bd.model.events import Act, Identity
-from bd.model.issue import edge_key, normalize, with_defaults
-from bd.model.lifecycle import UNIT
+from bd.model.fields import UNIT, normalize, with_defaults
+from bd.model.issue import edge_key
 from bd.model.merge import merge_config, merge_issue, merge_lines
 
 STAMP = "2026-01-01T00:00:00Z"

@@ -52,6 +52,10 @@ def open_ssh(remote):
     sshd = need(shutil.which("sshd") or shutil.which("sshd", path="/usr/sbin"), "OpenSSH's sshd")
     folder, port = remote.parent / "ssh", free_port()
     folder.mkdir()
+    if os.geteuid() == 0:  # as root, sshd needs this folder, which only its service makes
+        with contextlib.suppress(OSError):
+            os.makedirs("/run/sshd", exist_ok=True)
+        need(os.path.isdir("/run/sshd"), "sshd's folder /run/sshd")
     for key in ("host", "client"):
         subprocess.run(
             ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True

@@ -2,13 +2,23 @@
 
 import inspect
 import json
+import re
 import shlex
+from pathlib import Path
 
+import anyio
 import click
 
 import bd
 from bd import errors
+from bd.cli import beads_compat
+from bd.cli.beads_compat import flags
+from bd.cli.commands import beads
 from bd.cli.registry import cli
+from bd.mcp.server import build_server
+from bd.model.edits import IssueFields
+from bd.web.routes import make_app
+from bd.web.site import Site
 
 # Between them these give every command's JSON. Each runs on what the earlier ones left.
 SCRIPT = """
@@ -32,17 +42,28 @@ export -o all.jsonl; import all.jsonl; doctor; show nothing
 # The keys of these are data.
 _OPEN_ENDED = ("memories", "changes", "by_status")
 
+_GLOBAL = {option.name for option in cli.params}
+
 
 def of(ana):
     """`ana` is a clone with a remote and an empty ledger."""
-    return {*_command_line(cli, "bd"), *_library(), *_json_keys(ana)}
+    return {
+        *_command_line(cli, "bd"),
+        *_hidden_spellings(),
+        *_library(),
+        *_words_in_source(),
+        *_servers(ana),
+        *_json_keys(ana),
+    }
 
 
 def _command_line(command, path):
     context = click.Context(command)
     yield f"command {path}"
     for option in command.params:
-        if isinstance(option, click.Option) and not option.hidden:
+        if isinstance(option, click.Option) and not (
+            option.hidden and option.name in _GLOBAL and path != "bd"
+        ):
             value = "" if option.is_flag else " VALUE"
             yield from (
                 f"flag {path} {name}{value}" for name in option.opts + option.secondary_opts
@@ -52,9 +73,49 @@ def _command_line(command, path):
             yield from _command_line(command.get_command(context, name), f"{path} {name}")
 
 
+def _hidden_spellings():
+    yield from (f"alias {name}" for name in beads_compat.ALIASES)
+    yield from (f"synonym {' '.join(words)}" for words in beads_compat._SYNONYMS)
+    for name in ["", *flags._BY_COMMAND]:
+        yield from (
+            f"hidden flag {name or 'bd'} {flag}"
+            for flag in flags._BY_COMMAND.get(name, flags._EVERYWHERE)
+        )
+    for name in ("sync", "ready", "init", "doctor", "migrate", "hook", "merge", "help"):
+        yield from _command_line(beads.find(name), f"beads' {name}")
+
+
+def _words_in_source():
+    """Codes are passed as arguments and variables are read where needed, so no table has them."""
+    source = "".join(path.read_text("utf-8") for path in Path(bd.__file__).parent.rglob("*.py"))
+    codes = re.findall(r'(?:\bcode ?= ?|check_(?:error|warning)\(\s*)"(\w+)"', source)
+    yield from (f"code {code}" for code in codes)
+    yield from (f"variable {name}" for name in re.findall(r'"((?:BD|BEADS)_[A-Z_]+)"', source))
+
+
+def _servers(ana):
+    for tool in anyio.run(build_server(ana.tracker).list_tools):
+        yield " ".join(
+            [f"tool {tool.name} requires", ", ".join(tool.input_schema.get("required", ()))]
+        ).strip()
+        yield from (f"tool {tool.name}: {name}" for name in tool.input_schema["properties"])
+    for route in make_app(Site(ana.tracker)).routes:
+        yield from (f"route {method} {route.path}" for method in getattr(route, "methods", ["GET"]))
+
+
 def _library():
     yield from (f"name bd.{name}" for name in bd.__all__ if hasattr(bd, name))
     yield from (f"filter {name}" for name in bd.Filter._fields)
+    yield from (f"field {name}" for name in IssueFields.__annotations__)
+    for made in (
+        bd.Page([], {}),
+        bd.Closed([], []),
+        bd.Deleted([], 0),
+        bd.Ordering([], [], []),
+        bd.Observer(),
+    ):
+        names = (name for name in set(dir(made)) - set(dir([])) if not name.startswith("_"))
+        yield from (f"attribute {type(made).__name__}.{name}" for name in names)
     for name, kind in inspect.getmembers(errors, inspect.isclass):
         for base in kind.__mro__[1:-2]:
             yield f"error {name} is {base.__name__}, code {kind.code}, exit {kind.exit_code}"

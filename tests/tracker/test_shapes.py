@@ -1,7 +1,7 @@
 """What bd derives about an issue, against what a file may say under the same names."""
 
 from bd.formats import layout
-from bd.model.issue import FIELDS
+from bd.model.fields import FIELDS
 from bd.tracker.shapes import DERIVED
 
 from support.world import ids

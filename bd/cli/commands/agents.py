@@ -48,9 +48,9 @@ def mcp(app: App) -> None:
     """
     try:
         from bd.mcp.server import build_server
-    except ImportError as fault:
+    except ImportError as error:
         raise BdError(
-            f"The MCP server needs the package mcp, version 2 ({fault})",
+            f"The MCP server needs the package mcp, version 2 ({error})",
             "Install it with `pip install 'bd-ledger[mcp]'`.",
             code="missing_extra",
         ) from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,9 +10,12 @@ from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.command import Group, command
 from bd.cli.render import details, lists
-from bd.cli.render.style import aligned
+from bd.cli.render.style import WIDEST_TITLE, aligned, paint
 from bd.model.text import one_line
-from bd.tracker.results import receipt_of
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import LabelReceipt
+
 
 _text = options.stacked(
     options.issue(),
@@ -87,7 +90,9 @@ def add_label(app: App, references: tuple[str, ...], name: str) -> None:
       bd label add bd-k7m2xq api,urgent
     """
     names = _labels_in(name)
-    _report(app, "added", names, app.tracker.update(*references, add_labels=names))
+    _report(
+        app, f"Added {one_line(', '.join(names))} to", app.tracker.label(*references, add=names)
+    )
 
 
 @command("remove", group=label)
@@ -103,7 +108,8 @@ def remove_label(app: App, references: tuple[str, ...], name: str) -> None:
         name in i.get("labels", ()) for i in app.tracker.show(*references)
     )
     names = [name] if is_whole else _labels_in(name)
-    _report(app, "removed", names, app.tracker.update(*references, remove_labels=names))
+    receipts = app.tracker.label(*references, remove=names)
+    _report(app, f"Removed {one_line(', '.join(names))} from", receipts)
 
 
 @command("list", group=label)
@@ -145,12 +151,10 @@ def _labels_in(typed: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _report(app: App, status: str, names: list[str], issues: list[dict[str, Any]]) -> None:
-    result = [
-        {"status": status, "issue_id": issue["id"], "label": name, **receipt_of(issue)}
-        for issue in issues
-        for name in names
-    ]
-    shown = one_line(", ".join(names))
-    verb = f"Added {shown} to" if status == "added" else f"Removed {shown} from"
-    app.confirm(result, lambda: lists.outcomes(verb, issues))
+def _report(app: App, verb: str, receipts: list[LabelReceipt]) -> None:
+    lines = (
+        f"{'No change to' if lists.is_unchanged(it) else verb} {paint(it['issue_id'], 'cyan')}: "
+        f"{one_line(it['title'], WIDEST_TITLE)}"
+        for it in receipts
+    )
+    app.confirm(receipts, lambda: dict.fromkeys(lines))

@@ -19,7 +19,12 @@ _optional_issues = options.issue("references", "[ID...]", nargs=-1)
 
 @command("next")
 @click.option(
-    "--count", type=options.Whole(1), default=1, metavar="N", help="Claim up to N in one push."
+    "--count",
+    cls=options.Number,
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Claim up to N in one push.",
 )
 @options.lease
 @click.option(

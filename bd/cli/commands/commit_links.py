@@ -11,7 +11,7 @@ from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import checks, details, lists
-from bd.cli.render.style import aligned
+from bd.cli.render.style import STATUS_COLOURS, aligned
 from bd.model.checks import errors
 from bd.model.text import counted, one_line
 
@@ -46,7 +46,7 @@ def orphans(app: App, no_project: bool) -> None:
     rows = (
         [
             (orphan["issue_id"], "cyan"),
-            lists.status_cell(orphan),
+            (one_line(orphan["status"]), STATUS_COLOURS.get(orphan["status"], "")),
             (one_line(orphan["title"], 50), ""),
             (
                 f"{orphan['latest_commit'][:10]} {one_line(orphan['latest_commit_message'], 60)}",

@@ -96,7 +96,9 @@ def _create_plan(app: App, file: str, dry_run: bool) -> None:
     heading = f"{'Would create' if dry_run else 'Created'} {counted(len(issues), 'issue')}:"
     rows = lists.table(
         issues,
-        lead=lambda issue: [(one_line(issue["name"], 24) * (issue["name"] != issue["title"]), "")],
+        lead=lambda issue: [
+            ("" if issue["name"] == issue["title"] else one_line(issue["name"], 24), "")
+        ],
         show_status=False,
         indent="  ",
     )

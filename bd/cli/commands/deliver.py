@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,7 +16,10 @@ from bd.cli.render.style import aligned
 from bd.errors import BdError, NotFound
 from bd.model import plans
 from bd.model.text import counted, one_line, printable
-from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow
+
 
 _note = click.option("--note", metavar="TEXT", help="What the history should say about it.")
 _plan_hash = click.option(
@@ -127,6 +130,7 @@ def plan(app: App, reference: str, words: tuple[str, ...], file: str | None, **p
     Example:
       bd plan bd-k7m2xq "Check the token before the redirect" --scope "src/auth/**"
     """
+    issue: AnyRow
     if not (words or file is not None or any(parts.values())):
         issue = app.tracker.get(reference)
         if "plan" not in issue:
@@ -136,7 +140,9 @@ def plan(app: App, reference: str, words: tuple[str, ...], file: str | None, **p
         return
     issue = app.tracker.submit_plan(reference, inputs.text_argument(words, file, "plan"), **parts)
     step = f" Run `bd sync`; someone else then runs `{_decision('approve', issue)}`."
-    standing = f"  It is {details.plan_standing(issue)}." + step * plans.awaits_approval(issue)
+    standing = (
+        f"  It is {details.plan_standing(issue)}.{step if plans.awaits_approval(issue) else ''}"
+    )
     _confirm(app, "Submitted the plan of", issue, standing)
 
 
@@ -230,7 +236,7 @@ def land(app: App, reference: str, **settings: Any) -> None:
     _confirm(app, "Landed", issue, step)
 
 
-def _for_review(issue: Record) -> list[str]:
+def _for_review(issue: AnyRow) -> list[str]:
     steps = [
         "",
         f"To approve this very plan: {_decision('approve', issue)}",
@@ -239,13 +245,13 @@ def _for_review(issue: Record) -> list[str]:
     return details.plan(issue) + (steps if plans.awaits_approval(issue) else [])
 
 
-def _decision(verb: str, issue: Record) -> str:
+def _decision(verb: str, issue: AnyRow) -> str:
     # It is there to be pasted, and a fetched plan may hold anything in place of a hash.
     digits = "".join(filter(str.isalnum, str(issue["plan"].get("hash"))))
     return f"bd {verb} {issue['id']} --plan-hash {digits[:12]}"
 
 
-def _decided(issue: Record) -> list[str]:
+def _decided(issue: AnyRow) -> list[str]:
     if "plan" not in issue:
         return []
     decided = issue["plan"]
@@ -257,5 +263,5 @@ def _decided(issue: Record) -> list[str]:
     return aligned(([(name, "dim"), (one_line(fact), "")] for name, fact in facts.items()), "  ")
 
 
-def _confirm(app: App, verb: str, issue: Record, *more: str) -> None:
+def _confirm(app: App, verb: str, issue: AnyRow, *more: str) -> None:
     app.confirm(issue, lambda: [*lists.outcomes(verb, [issue]), *more])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +15,10 @@ from bd.cli.render.style import paint, terminal_width, titled
 from bd.model.edges import in_words
 from bd.model.issue import BLOCKS
 from bd.model.text import one_line
-from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import EdgeReceipt, EdgeRow, Row
+
 
 _DEEPEST_INDENT = 30
 
@@ -111,7 +114,13 @@ def list_edges(
 @options.issue()
 @_direction("down", "up", "both")
 @click.option(
-    "-d", "--max-depth", type=options.Whole(0), default=50, metavar="N", help="Default: 50."
+    "-d",
+    "--max-depth",
+    cls=options.Number,
+    type=click.IntRange(0),
+    default=50,
+    metavar="N",
+    help="Default: 50.",
 )
 def tree(app: App, reference: str, direction: str, max_depth: int) -> None:
     """Follow blockers and parents, or dependents and children
@@ -119,25 +128,20 @@ def tree(app: App, reference: str, direction: str, max_depth: int) -> None:
     Example:
       bd dep tree bd-k7m2xq --direction both
     """
-    sides = ["down", "up"] if direction == "both" else [direction]
-    trees = [
-        app.tracker.dependency_tree(reference, direction=side, max_depth=max_depth)
-        for side in sides
-    ]
+    rows = app.tracker.dependency_tree(reference, direction=direction, max_depth=max_depth)
     headings = {
         "down": "What it waits for or belongs to",
         "up": "What waits for it or belongs to it",
     }
 
     def lines() -> Iterator[str]:
-        for side, rows in zip(sides, trees, strict=True):
+        for side in headings if direction == "both" else [direction]:
             yield paint(headings[side], "bold")
-            yield from _tree_lines(rows)
+            yield from _tree_lines(
+                [rows[0], *(row for row in rows[1:] if row["direction"] == side)]
+            )
 
-    flat = [
-        {**row, "direction": side} for side, rows in zip(sides, trees, strict=True) for row in rows
-    ]
-    app.emit([row for place, row in enumerate(flat) if row["depth"] or not place], lines)
+    app.emit(rows, lines)
 
 
 @command("cycles", group=dep)
@@ -171,22 +175,22 @@ def deps(app: App, reference: str) -> None:
 
     def lines() -> Iterator[str]:
         yield from map(one_line, answer["reasons"])
-        for heading, field in (
-            ("Waits for", "unmet_blockers"),
-            ("No longer waits for", "met_blockers"),
-            (f"Holds up {answer['score']:,} in all, and directly", "dependents"),
+        for heading, issues in (
+            ("Waits for", answer["unmet_blockers"]),
+            ("No longer waits for", answer["met_blockers"]),
+            (f"Holds up {answer['score']:,} in all, and directly", answer["dependents"]),
         ):
-            if answer[field]:
-                yield from details.section(heading, lists.first_few(answer[field], "bd dep list"))
+            if issues:
+                yield from details.section(heading, lists.first_few(issues, "bd dep list"))
 
     app.emit(answer, lines)
 
 
-def _words(edge: Record) -> str:
+def _words(edge: EdgeRow | EdgeReceipt) -> str:
     return one_line(in_words(edge["issue_id"], edge["depends_on_id"], edge["type"]))
 
 
-def _tree_lines(rows: list[Record]) -> list[str]:
+def _tree_lines(rows: list[Row]) -> list[str]:
     # Read backwards, a depth that has been met and not since closed has a sibling further down.
     continues: list[bool] = []
     lines = []
@@ -199,7 +203,8 @@ def _tree_lines(rows: list[Record]) -> list[str]:
         continues[depth] = True
         kind = row.get("dependency_type", BLOCKS)
         remarks = [kind] if kind != BLOCKS else []
-        remarks += ["shown above"] * row["repeated"] + ["more below --max-depth"] * row["truncated"]
+        if row["repeated"] or row["truncated"]:
+            remarks.append("shown above" if row["repeated"] else "more below --max-depth")
         status = lists.status_cell(row)
         room = columns and columns - len(f"{guides}{branch}{row['id']} {status[0]} ")
         text = titled(row["title"], ", ".join(remarks), room)

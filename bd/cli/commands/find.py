@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +13,10 @@ from bd.cli.command import command
 from bd.cli.render import lists
 from bd.model import claims, times
 from bd.model.text import counted
-from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow
+
 
 _SORTS = (
     "priority, ready, score, created, oldest, hybrid, updated, closed, title, status, type, "
@@ -52,7 +55,7 @@ def ready(
     page = app.finder.ready(where, limit=limit, sort=sort, include_deferred=include_deferred)
     why = [] if page else _why_nothing_ready(app, where)
 
-    def remark(issue: Record) -> str:
+    def remark(issue: AnyRow) -> str:
         frees = f"holds up {issue['score']:,}" if issue["score"] else ""
         if issue["effective_priority"] < issue["priority"]:
             frees += f", P{issue['effective_priority']} work among them"
@@ -167,7 +170,7 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
     where, now = options.as_filter(filters), app.finder.now()
     page = app.finder.stale(where, days=days, expired_only=expired, limit=limit)
 
-    def remark(issue: Record) -> str:
+    def remark(issue: AnyRow) -> str:
         if issue["stale_reason"] == "lease_expired":
             return claims.held_in_words(issue["claim"], now)
         return f"idle for {times.spoken(now - times.to_instant(issue['updated_at']))}"

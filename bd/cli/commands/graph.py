@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,7 +17,10 @@ from bd.cli.render.graph import draw
 from bd.cli.render.style import Cell, paint
 from bd.model import times
 from bd.model.text import counted
-from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow
+
 
 _optional_issue = options.issue(metavar="[ID]", required=False)
 _BAR_WIDTH = 10
@@ -65,7 +68,7 @@ def critical_path(app: App, reference: str | None) -> None:
     if estimates:
         total += f"; {len(estimates):,} estimated, at {times.spoken(sum(estimates) * times.MINUTE)}"
 
-    def lead(issue: Record) -> list[Cell]:
+    def lead(issue: AnyRow) -> list[Cell]:
         return [(f"{issue['estimated_minutes']}m" if "estimated_minutes" in issue else "", "dim")]
 
     app.emit(
@@ -88,9 +91,9 @@ def bottlenecks(app: App, limit: int, **filters: Any) -> None:
     """
     page = app.tracker.bottlenecks(options.as_filter(filters), limit=limit)
 
-    def remark(issue: Record) -> str:
+    def remark(issue: AnyRow) -> str:
         frees = [f"the last blocker of {issue['frees']:,}"] if issue["frees"] else []
-        return ", ".join(frees + ["on the critical path"] * issue["on_critical_path"])
+        return ", ".join([*frees, "on the critical path"] if issue["on_critical_path"] else frees)
 
     app.emit_page(page, lambda: lists.table(page, lead=_score, remark=remark) or ["Nothing waits."])
 
@@ -145,13 +148,17 @@ def epic_status(app: App, eligible_only: bool) -> None:
     """
     progress = app.tracker.epics(eligible_only=eligible_only)
 
-    def lead(epic: Record) -> list[Cell]:
-        filled = _BAR_WIDTH * epic["closed_children"] // epic["total_children"]
-        bar = "#" * filled + "-" * (_BAR_WIDTH - filled)
-        return [(bar, "green"), (f"{epic['closed_children']}/{epic['total_children']}", "")]
+    of = {entry["epic"]["id"]: entry for entry in progress}
 
-    epics = [{**entry["epic"], **entry} for entry in progress]
-    rows = lists.table(epics, lead=lead, remark=lambda e: "can be closed" * e["eligible_for_close"])
+    def lead(epic: AnyRow) -> list[Cell]:
+        closed, total = of[epic["id"]]["closed_children"], of[epic["id"]]["total_children"]
+        filled = _BAR_WIDTH * closed // total
+        return [(("#" * filled).ljust(_BAR_WIDTH, "-"), "green"), (f"{closed}/{total}", "")]
+
+    def remark(epic: AnyRow) -> str:
+        return "can be closed" if of[epic["id"]]["eligible_for_close"] else ""
+
+    rows = lists.table([entry["epic"] for entry in progress], lead=lead, remark=remark)
     app.emit(progress, lambda: rows or ["No epics match."])
 
 
@@ -170,5 +177,5 @@ def close_eligible(app: App, dry_run: bool) -> None:
     )
 
 
-def _score(issue: Record) -> list[Cell]:
+def _score(issue: AnyRow) -> list[Cell]:
     return [(f"score {issue['score']}", "magenta")]

@@ -14,7 +14,7 @@ from bd.cli.render import checks as render
 from bd.cli.render.style import aligned
 from bd.errors import BdError, NoLedger
 from bd.hooks import running
-from bd.model.checks import errors
+from bd.model.checks import CheckResult, errors
 from bd.model.text import one_line, printable
 from bd.model.values import Record
 from bd.tracker.commit_checks import CommitChecks
@@ -107,7 +107,7 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
     Example:
       bd hooks run pre-commit
     """
-    faults: list[Record] = []
+    faults: list[CheckResult] = []
     try:
         if running.is_handled(name):
             with app.open_part(
@@ -135,7 +135,7 @@ def _cause(failure: Exception) -> str:
     return f"{failure.message}. {failure.hint}"
 
 
-def _report(name: str, faults: list[Record]) -> None:
+def _report(name: str, faults: list[CheckResult]) -> None:
 
     lines = list(render.lines(faults[:_MOST_FAULTS_SHOWN], sys.stderr))
     if len(faults) > _MOST_FAULTS_SHOWN:

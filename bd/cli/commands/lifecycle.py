@@ -95,25 +95,14 @@ def delete(
     Example:
       bd delete bd-k7m2xq --force
     """
-    preview = app.tracker.deletion_preview(*references, cascade=cascade)
-    names = [issue["id"] for issue in preview["issues"]]
-    if dry_run or not is_sure:
-        heading = (
-            f"Nothing is deleted yet. With --force, bd deletes {counted(len(names), 'issue')}:"
-        )
-        app.emit(
-            {"dry_run": True, "would_delete": names, "dependencies_removed": preview["edges"]},
-            lambda: [heading, *lists.table(preview["issues"], indent="  ")],
-        )
+    if is_sure and not dry_run:
+        deleted = app.tracker.delete(*references, cascade=cascade, **settings)
+        app.confirm(deleted.summary(), lambda: lists.outcomes("Deleted", deleted))
         return
-    issues = app.tracker.delete(*names, **settings)
-    result = {
-        "deleted": names if len(names) > 1 else names[0],
-        "dependencies_removed": preview["edges"],
-        "references_updated": 0,
-        "issues": issues,
-    }
-    app.confirm(result, lambda: lists.outcomes("Deleted", issues))
+    preview = app.tracker.deletion_preview(*references, cascade=cascade)
+    amount = counted(len(preview["issues"]), "issue")
+    heading = f"Nothing is deleted yet. With --force, bd deletes {amount}:"
+    app.emit(preview, lambda: [heading, *lists.table(preview["issues"], indent="  ")])
 
 
 @command()

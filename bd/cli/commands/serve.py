@@ -23,7 +23,8 @@ _SHORTEST_TOKEN = 16
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
 @click.option(
     "--port",
-    type=options.Whole(0, 65535),
+    cls=options.Number,
+    type=click.IntRange(0, 65535),
     default=8337,
     metavar="N",
     help="Default: 8337. With 0, any free port.",

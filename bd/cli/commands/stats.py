@@ -1,18 +1,24 @@
-"""Counts and statistics."""
+"""Counts, statistics, and where this clone stands."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
+from bd.cli.render import details, lists
 from bd.cli.render import stats as render_stats
 from bd.cli.render.style import aligned
+from bd.model import claims, times
 from bd.model.text import one_line
 from bd.tracker.stats import GROUPINGS
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow
 
 
 @command()
@@ -49,3 +55,29 @@ def stats(app: App) -> None:
     """
     result = app.tracker.stats()
     app.emit(result, lambda: aligned(render_stats.stats(result)))
+
+
+@command()
+def status(app: App) -> None:
+    """Show totals, and what is unpushed, needs you or is yours
+
+    It uses no network.
+
+    Example:
+      bd status
+    """
+    result, now = app.tracker.status(), app.tracker.now()
+
+    def lease(issue: AnyRow) -> str:
+        left = claims.lease_end(issue["claim"]) - now
+        provisional = ", provisional" if issue["claim"]["provisional"] else ""
+        return (f"{times.spoken(left)} left" if left > 0 else "the lease has run out") + provisional
+
+    def lines() -> Iterator[str]:
+        yield from aligned(render_stats.stats(result) + render_stats.standing(result, now))
+        if result["held"]:
+            yield from details.section(
+                "You hold", lists.table(result["held"], remark=lease, indent="  ")
+            )
+
+    app.emit(result, lines)

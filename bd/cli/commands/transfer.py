@@ -86,16 +86,13 @@ def export(
       bd export --all -o issues.jsonl
     """
     format = format or format_for(output or "")
-    pieces = app.tracker.export(
-        format, include_deleted=everything, include_memories=everything or include_memories
-    )
-    if output not in (None, inputs.STDIN):
-        # Made whole first, so that a failure cannot leave half a file in place of a good one.
-        data = "".join(pieces).encode()
-        with open(output or "", "wb") as file:
-            file.write(data)
+    contents = {"include_deleted": everything, "include_memories": everything or include_memories}
+    if output is not None and output != inputs.STDIN:
+        app.tracker.export_to(output, format, **contents)
         app.confirm({"path": output, "format": format}, lambda: [f"Exported to {output}"])
-    elif streams.is_terminal(sys.stdout):
+        return
+    pieces = app.tracker.export(format, **contents)
+    if streams.is_terminal(sys.stdout):
         sys.stdout.writelines(map(printable, pieces))
     else:
         sys.stdout.buffer.writelines(piece.encode() for piece in pieces)

@@ -84,10 +84,10 @@ def edit(app: App, reference: str, force: bool) -> None:
     try:
         click.edit(filename=path, editor=editor)
         issue = app.tracker.edit(reference, inputs.read_bytes(path), force=force)
-    except click.ClickException as fault:
-        raise BdError(fault.format_message(), f"Nothing changed. Your text is in {path}") from None
-    except BdError as fault:
-        fault.hint += f" Nothing changed. Your text is in {path}"
+    except click.ClickException as error:
+        raise BdError(error.format_message(), f"Nothing changed. Your text is in {path}") from None
+    except BdError as error:
+        error.hint += f" Nothing changed. Your text is in {path}"
         raise
     os.unlink(path)
     app.confirm([issue], lambda: lists.outcomes("Updated", [issue]))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from bd.cli.render.style import paint
+from bd.model.checks import CheckResult
 from bd.model.text import one_line
-from bd.model.values import Record
 
 
-def lines(faults: Iterable[Record], stream: object = None) -> Iterator[str]:
+def lines(faults: Iterable[CheckResult], stream: object = None) -> Iterator[str]:
     for fault in faults:
         label, colour = ("Error:", "red") if fault["level"] == "error" else ("Note:", "yellow")
         place = ""

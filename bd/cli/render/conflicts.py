@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import json
-from typing import TypeGuard
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, TypeGuard
 
+from bd.cli.render.style import paint
 from bd.model.text import one_line
 from bd.model.values import Record
 
+if TYPE_CHECKING:
+    from bd.tracker.rows import ConflictRow
+
+
 _CONTEXT = 20
+
+
+def conflict_lines(found: list[ConflictRow]) -> Iterator[str]:
+    for conflict in found:
+        yield f"{paint(one_line(conflict['id']), 'cyan')} {one_line(conflict['field'])}"
+        current, other = contrasted(conflict["current"], conflict["other"], 100)
+        yield f"  current: {current}"
+        yield f"  other:   {other}"
 
 
 def contrasted(current: object, other: object, width: int) -> tuple[str, str]:

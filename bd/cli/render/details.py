@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint, person
 from bd.model import claims, plans, times
-from bd.model.issue import BLOCKING_EDGES, PARENT, PROSE_FIELDS
+from bd.model.commit_messages import CommitRow
+from bd.model.fields import prose_of
+from bd.model.issue import BLOCKING_EDGES, PARENT, Comment, by_name
 from bd.model.text import counted, listed, one_line, printable
-from bd.model.values import Record
 
 if TYPE_CHECKING:
     from bd import Closed
+    from bd.tracker.rows import AnyRow, Detail, Row
+
 
 _MOST_COMMITS = 10
 _MARKS = {"ephemeral": "ephemeral", "pinned": "pinned", "is_template": "template"}
 
 
-def full(issue: Record, now: int) -> Iterator[str]:
+def full(issue: Detail, now: int) -> Iterator[str]:
     yield f"{paint(issue['id'], 'cyan')}  {paint(one_line(issue['title']), 'bold')}"
     yield "  ".join(
         [
@@ -28,14 +31,13 @@ def full(issue: Record, now: int) -> Iterator[str]:
             paint(f"P{issue['priority']}", PRIORITY_COLOURS.get(issue["priority"], "")),
             one_line(issue["issue_type"]),
             *(word for field, word in _MARKS.items() if issue.get(field)),
-            *([paint("overdue", "red")] if lists.is_overdue(issue) else ()),
+            *([paint("overdue", "red")] if issue.get("is_overdue") else ()),
         ]
     )
     yield ""
     yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in _facts(issue, now))
-    for field in PROSE_FIELDS:
-        if field in issue:
-            yield from section(field.replace("_", " ").capitalize(), indented(issue[field]))
+    for field, text in prose_of(issue).items():
+        yield from section(field.replace("_", " ").capitalize(), indented(text))
     if "plan" in issue:
         yield from section("Plan", plan(issue, "  "))
     yield from _links(issue)
@@ -68,13 +70,13 @@ def indented(text: str, indent: str = "  ") -> list[str]:
     return [(indent + line).rstrip() for line in printable(text).rstrip().split("\n")]
 
 
-def comments(entries: Iterable[Record], indent: str = "") -> Iterator[str]:
+def comments(entries: Iterable[Comment], indent: str = "") -> Iterator[str]:
     for entry in entries:
         yield f"{indent}{one_line(entry['author'])}  {paint(moment(entry['created_at']), 'dim')}"
         yield from indented(entry["text"], indent + "  ")
 
 
-def commits(entries: Iterable[Record], indent: str = "") -> list[str]:
+def commits(entries: Iterable[CommitRow], indent: str = "") -> list[str]:
     rows = (
         [
             (entry["commit"][:10], "cyan"),
@@ -88,7 +90,7 @@ def commits(entries: Iterable[Record], indent: str = "") -> list[str]:
     return aligned(rows, indent)
 
 
-def plan(issue: Record, indent: str = "") -> list[str]:
+def plan(issue: AnyRow, indent: str = "") -> list[str]:
     submitted = issue["plan"]
     facts = {
         "Standing": plan_standing(issue),
@@ -104,7 +106,7 @@ def plan(issue: Record, indent: str = "") -> list[str]:
     return lines
 
 
-def plan_standing(issue: Record) -> str:
+def plan_standing(issue: AnyRow) -> str:
     verdict, approval = plans.plan_verdict(issue), issue.get("approval", {})
     if verdict is None:
         was_approved = approval.get("verdict") == "approved"
@@ -132,7 +134,7 @@ def closed(issues: Closed) -> Iterator[str]:
         yield from lists.first_few(issues.unblocked, "bd ready")
 
 
-def claimed(issues: Iterable[Record], now: int, verb: str = "Claimed") -> Iterator[str]:
+def claimed(issues: Iterable[AnyRow], now: int, verb: str = "Claimed") -> Iterator[str]:
     for issue in issues:
         yield lists.headline(verb, issue)
         if claim := issue.get("claim"):
@@ -147,7 +149,8 @@ def claimed(issues: Iterable[Record], now: int, verb: str = "Claimed") -> Iterat
             yield from indented(note["text"], "    ")
 
 
-def _facts(issue: Record, now: int) -> Iterator[tuple[str, str]]:
+def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
+    fields = by_name(issue)
     if claim := issue.get("claim"):
         provisional = ", provisional" if claim["provisional"] else ""
         yield "Claim", f"{claims.held_in_words(claim, now)} (token {claim['token']}{provisional})"
@@ -171,7 +174,7 @@ def _facts(issue: Record, now: int) -> Iterator[tuple[str, str]]:
         yield "Estimate", counted(issue["estimated_minutes"], "minute")
     for name, field in (("Owner", "owner"), ("Reference", "external_ref"), ("Spec", "spec_id")):
         if field in issue:
-            yield name, issue[field]
+            yield name, fields[field]
     if "metadata" in issue:
         yield "Metadata", json.dumps(issue["metadata"], ensure_ascii=False)[:300]
     for name, field, detail in (
@@ -184,18 +187,18 @@ def _facts(issue: Record, now: int) -> Iterator[tuple[str, str]]:
     ):
         if field in issue:
             joint = " by " if detail == "created_by" else ": "
-            yield name, moment(issue[field]) + (joint + issue[detail] if detail in issue else "")
+            yield name, moment(fields[field]) + (joint + fields[detail] if detail in issue else "")
     yield "Revision", issue["revision"]
     yield "File", issue["path"]
 
 
-def _links(issue: Record) -> Iterator[str]:
-    for field, blocking, family, other in (
-        ("dependencies", "Waits for", "Parent", "Links to"),
-        ("dependents", "Blocks", "Children", "Linked from"),
+def _links(issue: Detail) -> Iterator[str]:
+    for others, blocking, family, other in (
+        (issue.get("dependencies", []), "Waits for", "Parent", "Links to"),
+        (issue.get("dependents", []), "Blocks", "Children", "Linked from"),
     ):
-        groups: dict[str, list[Record]] = {family: [], blocking: []}
-        for linked in issue.get(field, ()):
+        groups: dict[str, list[Row]] = {family: [], blocking: []}
+        for linked in others:
             kind = linked["dependency_type"]
             usual = blocking if kind in BLOCKING_EDGES else family if kind == PARENT else None
             groups.setdefault(usual or f"{other} ({one_line(kind)})", []).append(linked)

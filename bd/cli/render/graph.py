@@ -140,7 +140,9 @@ def _row(node: Record, cells: str, id_width: int, remarks: list[str]) -> str:
     mark, colour = _MARKS.get(node["state"], _OTHER_MARK)
     holder = [f"@{node['assignee']}"] if node["state"] == "claimed" and "assignee" in node else []
     room = (terminal_width() or 140) - len(cells) - max(id_width, len(node["id"])) - 8
-    text = titled(node["title"], ", ".join(holder + remarks), room, "bold" * node["critical"])
+    text = titled(
+        node["title"], ", ".join(holder + remarks), room, "bold" if node["critical"] else ""
+    )
     return (
         f"{cells.replace('*', paint(mark, colour))}  {paint(node['id'].ljust(id_width), 'cyan')} "
         f"{paint('◆', 'magenta') if node['critical'] else ' '} P{node['priority']} {text}"

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bd.cli.render.details import brief
 from bd.cli.render.style import moment, paint, person
+from bd.model.fields import IMPLIED_FIELDS
+from bd.model.issue import Event
 from bd.model.text import one_line
 from bd.model.values import Record
 
-# The events, or the change of status, already say what these would.
-_UNSPOKEN = frozenset(
-    (
-        *("claim", "claim_token", "started_at", "closed_at", "deleted_at", "deleted_by"),
-        *("plan", "approval", "landing"),
-    )
-)
+if TYPE_CHECKING:
+    from bd.tracker.rows import HistoryRow
+
+
 _EVENT_BASICS = (
     "id",
     "type",
@@ -30,12 +29,12 @@ _EVENT_BASICS = (
 )
 
 
-def heading(entry: Record, text: str) -> str:
+def heading(entry: HistoryRow, text: str) -> str:
     when, commit = paint(moment(entry["at"]), "dim"), paint(entry["commit"][:10], "cyan")
     return f"{when}  {commit}  {person(entry['actor'], entry.get('worker'))}  {one_line(text)}"
 
 
-def story(entries: list[Record]) -> Iterator[str]:
+def story(entries: list[HistoryRow]) -> Iterator[str]:
     for entry in entries:
         action = entry["action"]
         if "undoes" in entry:
@@ -52,7 +51,7 @@ def changed(changes: Record) -> Iterator[str]:
     if "id" in changes:
         changes = {field: changes[field] for field in ("title", "status") if field in changes}
     for field, change in changes.items():
-        if field not in _UNSPOKEN:
+        if field not in IMPLIED_FIELDS:
             yield f"    {one_line(field)}: {_change(field, change['from'], change['to'])}"
 
 
@@ -74,7 +73,7 @@ def _name(field: str, item: object) -> str:
     return item["field"] if field == "conflicts" and isinstance(item, dict) else brief(item, 40)
 
 
-def _particulars(event: Record) -> str:
+def _particulars(event: Event) -> str:
     parts = [
         f"{_label(event, key)} {_short(value)}".lstrip()
         for key, value in event.items()
@@ -82,11 +81,11 @@ def _particulars(event: Record) -> str:
     ]
     if "from_actor" in event:
         parts.append(f"from {person(str(event['from_actor']), str(event.get('from_worker', '')))}")
-    parts += [one_line(event["note"], 200)] if "note" in event else []
+    parts += [one_line(note, 200)] if (note := event.get("note")) else []
     return f": {', '.join(parts)}" if parts else ""
 
 
-def _label(event: Record, key: str) -> str:
+def _label(event: Event, key: str) -> str:
     """A key in words, without repeating the event's own name."""
     return " ".join(word for word in one_line(key).split("_") if word != event["type"])
 

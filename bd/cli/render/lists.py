@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from bd.cli.render.style import (
     NARROWEST_TITLE,
@@ -17,17 +17,17 @@ from bd.cli.render.style import (
     titled,
     width_of,
 )
-from bd.model import times
-from bd.model.issue import is_live
 from bd.model.text import listed, one_line
-from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow, Receipt
 
 
 def table(
-    issues: Sequence[Record],
+    issues: Sequence[AnyRow],
     *,
-    lead: Callable[[Record], list[Cell]] | None = None,
-    remark: Callable[[Record], str] | None = None,
+    lead: Callable[[AnyRow], list[Cell]] | None = None,
+    remark: Callable[[AnyRow], str] | None = None,
     show_status: bool = True,
     indent: str = "",
 ) -> list[str]:
@@ -55,56 +55,52 @@ def table(
     return aligned(rows, indent)
 
 
-def first_few(issues: Sequence[Record], whole_list: str, most: int = 30) -> list[str]:
+def first_few(issues: Sequence[AnyRow], whole_list: str, most: int = 30) -> list[str]:
     """A table set in under a heading, cut short with the command that shows the rest."""
     rest = len(issues) - most
     more = [f"  and {rest:,} more; see `{whole_list}`"] if rest > 0 else []
     return table(issues[:most], indent="  ") + more
 
 
-def status_cell(issue: Record) -> Cell:
-    """An open issue that waits for others shows as blocked."""
-    status = "blocked" if issue.get("is_blocked") and issue["status"] == "open" else issue["status"]
+def status_cell(issue: AnyRow) -> Cell:
+    """An open or deferred issue shows its state, since others or the date may decide that."""
+    status = issue["status"]
+    if status in ("open", "deferred") and "state" in issue:
+        status = "open" if issue["state"] == "ready" else issue["state"]
     return one_line(status, 16), STATUS_COLOURS.get(status, "")
 
 
-def is_overdue(issue: Record) -> bool:
-    if "due_at" not in issue or not is_live(issue):
-        return False
-    return times.is_overdue(issue["due_at"], round(time.time() * times.SECOND))
-
-
-def usual_remark(issue: Record) -> str:
-    parts = ["(overdue)"] if is_overdue(issue) else []
+def usual_remark(issue: AnyRow) -> str:
+    parts = ["(overdue)"] if issue.get("is_overdue") else []
     parts += [f"@{issue['assignee']}"] if "assignee" in issue else []
-    if issue.get("claim", {}).get("provisional"):
+    if "claim" in issue and issue["claim"]["provisional"]:
         parts.append("(provisional)")
     if "labels" in issue:
         parts.append(f"[{listed(issue['labels'], 3)}]")
     return " ".join(parts)
 
 
-def waits_for(issue: Record) -> str:
+def waits_for(issue: AnyRow) -> str:
     waits = f"waits for {listed(issue['blocked_by'], 3)}" if issue.get("blocked_by") else ""
-    return f"(overdue) {waits}" if is_overdue(issue) else waits
+    return f"(overdue) {waits}" if issue.get("is_overdue") else waits
 
 
-def headline(verb: str, issue: Record) -> str:
+def headline(verb: str, issue: AnyRow) -> str:
     return f"{verb} {paint(issue['id'], 'cyan')}: {one_line(issue['title'], WIDEST_TITLE)}"
 
 
-def is_unchanged(receipt: Record) -> bool:
+def is_unchanged(receipt: Receipt) -> bool:
     return bool(receipt.get("before_sha256") == receipt["after_sha256"])
 
 
-def outcomes(verb: str, receipts: Iterable[Record]) -> list[str]:
+def outcomes(verb: str, receipts: Iterable[AnyRow]) -> list[str]:
     return [headline("No change to" if is_unchanged(issue) else verb, issue) for issue in receipts]
 
 
-def nested(issues: Sequence[Record]) -> list[str]:
+def nested(issues: Sequence[AnyRow]) -> list[str]:
     """A table in which children follow their parents, set in."""
     shown = {issue["id"]: issue for issue in issues}
-    children: dict[str, list[Record]] = {}
+    children: dict[str, list[AnyRow]] = {}
     for issue in issues:
         children.setdefault(issue.get("parent", ""), []).append(issue)
     depths: dict[str, int] = {}

@@ -13,6 +13,7 @@ _NEEDS = {
     "plans": ("plan", " to approve", "list --awaiting-approval"),
     "expired": ("expired lease", "", "stale --expired"),
     "conflicts": ("conflict", "", "conflicts"),
+    "cycles": ("cycle", "", "dep cycles"),
 }
 
 

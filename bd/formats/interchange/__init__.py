@@ -50,9 +50,8 @@ def read(
             csv_import.read(data, collector, date_order, progress)
         else:
             _read_json(data, collector, format, progress)
-    except InvalidDocument as fault:
-        fault.message = _encodable(fault.message)
-        fault.args = (fault.message,)
+    except InvalidDocument as error:
+        error.message = _encodable(error.message)
         raise
     batch = collector.finish()
     batch.repairs = [_encodable(repair) for repair in batch.repairs]

@@ -9,18 +9,12 @@ from dataclasses import dataclass, field
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.model import ids, times, values
-from bd.model.issue import (
-    APPEND_ONLY_FIELDS,
-    FIELDS,
-    Issue,
-    as_stamp,
-    normalize,
-    same_birth,
-    with_defaults,
-)
+from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS, SET_FIELDS, normalize, with_defaults
+from bd.model.issue import Issue, by_name, same_birth
 from bd.model.memory import normalize_memory
+from bd.model.readers import as_stamp
 from bd.model.text import counted, listed, one_line, quoted
-from bd.model.values import Record, canonical
+from bd.model.values import Document, Record, canonical
 
 # Called with how much of a file has been read, and how much there is in all.
 Progress = Callable[[int, int], None]
@@ -31,7 +25,7 @@ _PAST_TIMES = ("created_at", "started_at", "closed_at", "deleted_at", "updated_a
 
 _STATUS_UNIT = ("status", "assignee", "close_reason", "closed_at")
 _NEVER_IN_CONFLICT = ("id", "created_at", "updated_at", "conflicts")
-_UNORDERED = ("labels", "dependencies", "commits")
+_UNORDERED = (*SET_FIELDS, "dependencies")
 
 
 @dataclass
@@ -148,7 +142,7 @@ class Collector:
         if len(versions) == 1:
             return versions[0][1]
         *losers, (winning_line, winner) = latest_last(versions)
-        kept: list[Record] = list(winner.get("conflicts", ()))
+        kept: list[Record] = list(by_name(winner).get("conflicts", ()))
         for line, loser in losers:
             found = conflicts(winner, loser)
             if not found:
@@ -182,8 +176,8 @@ def _fill_times(fields: Record) -> None:
     for name in _PAST_TIMES:
         try:
             known += [as_stamp(fields[name])] if fields.get(name) else []
-        except InvalidInput as fault:
-            raise InvalidDocument(f"{name}: {fault.message}", fault.hint, field=name) from None
+        except InvalidInput as error:
+            raise InvalidDocument(f"{name}: {error.message}", error.hint, field=name) from None
     known = sorted(known, key=times.to_instant) or [times.UNKNOWN_STAMP]
     fields["created_at"] = fields.get("created_at") or known[0]
     fields["updated_at"] = fields.get("updated_at") or known[-1]
@@ -194,7 +188,7 @@ def latest_last(versions: list[tuple[int, Issue]]) -> list[tuple[int, Issue]]:
     return sorted(versions, key=lambda version: times.to_instant(version[1]["updated_at"]))
 
 
-def conflicts(winner: Issue, loser: Issue) -> list[Record]:
+def conflicts(winner: Document, loser: Document) -> list[Record]:
     """What `loser` says that `winner` does not, as entries for the winner's `conflicts`."""
     found: list[Record] = []
     if any(winner.get(name) != loser.get(name) for name in _STATUS_UNIT):
@@ -209,14 +203,14 @@ def conflicts(winner: Issue, loser: Issue) -> list[Record]:
     ]
 
 
-def _agree(name: str, winner: Issue, loser: Issue) -> bool:
+def _agree(name: str, winner: Document, loser: Document) -> bool:
     if name not in _UNORDERED and name not in APPEND_ONLY_FIELDS:
         return canonical(winner.get(name)) == canonical(loser.get(name))
     kept, other = _members(winner, name), _members(loser, name)
     return other <= kept if name in APPEND_ONLY_FIELDS else other == kept
 
 
-def _members(issue: Issue, name: str) -> set[str]:
+def _members(issue: Document, name: str) -> set[str]:
     items = issue.get(name, ())
     if name == "dependencies":
         # Each clone of old beads stamped the same edge anew when it imported it.

@@ -10,7 +10,8 @@ from bd.errors import InvalidDocument, InvalidInput
 from bd.formats.interchange import json_rows, vocabulary
 from bd.formats.interchange.batch import Collector, at_line
 from bd.model import values
-from bd.model.issue import BLOCKS, FIELDS, PARENT, Issue, edge_kind, targets
+from bd.model.fields import FIELDS, fields_where
+from bd.model.issue import BLOCKS, PARENT, Issue, edge_kind, targets
 from bd.model.text import quoted
 from bd.model.values import Record
 
@@ -18,8 +19,7 @@ _DERIVED = (
     *("_type", "dependency_count", "dependent_count", "comment_count"),
     *("revision", "before_sha256", "after_sha256", "path"),
 )
-# Only the ledger that granted a lease or an approval can vouch for it.
-_GRANTED = ("claim", "approval")
+_GRANTED = fields_where(lambda field: field.is_granted)
 
 
 def _camel_case(field: str) -> str:
@@ -158,8 +158,8 @@ def _comment(item: object) -> Record:
         return {"text": item}
     try:
         comment = values.as_mapping(item)
-    except InvalidInput as fault:
-        raise InvalidDocument(f"comments: {fault.message}", fault.hint, field="comments") from None
+    except InvalidInput as error:
+        raise InvalidDocument(f"comments: {error.message}", error.hint, field="comments") from None
     _respell(comment, _COMMENT_SPELLINGS)
     return comment
 

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta, timezone
 from dateutil import parser
 
 from bd.errors import InvalidInput
-from bd.model.issue import as_stamp
+from bd.model.readers import as_stamp
 from bd.model.text import quoted
 
 _NUMERIC = re.compile(r"(?a)(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")

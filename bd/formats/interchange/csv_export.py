@@ -7,7 +7,8 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 
-from bd.model.issue import BLOCKS, PARENT, PROSE_FIELDS, Issue, targets
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import BLOCKS, PARENT, Issue, targets
 
 COLUMNS = (
     *("id", "title", "status", "priority", "issue_type", "assignee", "owner", "labels"),

@@ -159,8 +159,8 @@ def _lines(text: str, separator: str) -> Iterator[Line]:
             if any(cell.strip() for cell in cells):
                 yield line, cells
             line = reader.line_num + 1
-    except csv.Error as fault:
-        if "field limit" in str(fault):
+    except csv.Error as error:
+        if "field limit" in str(error):
             raise InvalidDocument("a cell is longer than 8 MiB", "Shorten it.", line=line) from None
         raise InvalidDocument(
             "a cell that begins with a quote does not end with one",

@@ -12,7 +12,8 @@ from bd.formats import decoding
 from bd.formats.interchange import csv_dates, csv_export, csv_grid, json_rows, vocabulary
 from bd.formats.interchange.batch import Collector, Progress, at_line
 from bd.model import ids, values
-from bd.model.issue import BLOCKS, PARENT, STATUSES, as_status
+from bd.model.issue import BLOCKS, PARENT, STATUSES
+from bd.model.readers import as_status
 from bd.model.text import listed, quoted
 from bd.model.values import Record
 
@@ -89,9 +90,9 @@ class _RowReader:
                     _keep(row["metadata"], headings[place] or f"column {place + 1}", text)
                 else:
                     self._store(line, row, field, text)
-            except InvalidInput as fault:
-                message = f"{headings[place]}: {fault.message}"
-                raise InvalidDocument(message, fault.hint, field=field) from None
+            except InvalidInput as error:
+                message = f"{headings[place]}: {error.message}"
+                raise InvalidDocument(message, error.hint, field=field) from None
         if "title" not in row:
             raise InvalidInput("the row has no title", "Fill it in, or remove the row.")
         is_done = row.pop("is_done", False)

@@ -50,10 +50,10 @@ def read(rows: Iterable[Row], collector: Collector) -> None:
                 collector.tally(line, "an issue has no `state`, which was inferred")
             try:
                 collector.add_issue(line, _fields(row, collector))
-            except InvalidInput as fault:
+            except InvalidInput as error:
                 # The API writes a whole page on one line, so the line alone says little.
                 name = quoted(f"#{row['number']}" if "number" in row else row["title"])
-                raise InvalidInput(f"issue {name}: {fault.message}", fault.hint) from None
+                raise InvalidInput(f"issue {name}: {error.message}", error.hint) from None
 
 
 def _is_pull_request(row: Record) -> bool:

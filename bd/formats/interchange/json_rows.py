@@ -36,8 +36,8 @@ def rows(data: bytes, repairs: list[str], progress: Progress | None = None) -> I
     for first_line, piece in enumerate(pieces, 1):
         try:
             text = decoding.decode(piece)
-        except InvalidDocument as fault:
-            fault.line = first_line + (fault.line or 1) - 1
+        except InvalidDocument as error:
+            error.line = first_line + (error.line or 1) - 1
             raise
         for line, end, record in _scan(text, first_line, repairs):
             for row in _unwrapped(record, line):
@@ -54,8 +54,8 @@ def parse(text: str) -> Any:
     """One JSON value, under the same rules as a row."""
     try:
         return _DECODER.decode(text)
-    except json.JSONDecodeError as fault:
-        raise InvalidInput(f"{quoted(text)} is not valid JSON ({fault.msg})") from None
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"{quoted(text)} is not valid JSON ({error.msg})") from None
     except RecursionError:
         raise values.too_deep() from None
 
@@ -97,16 +97,16 @@ def _scan(text: str, line: int, repairs: list[str]) -> Iterator[tuple[int, int, 
 def _read_object(text: str, start: int, line: int) -> tuple[Record, int]:
     try:
         return _DECODER.raw_decode(text, start)
-    except json.JSONDecodeError as fault:
-        line += text.count("\n", start, min(fault.pos, len(text.rstrip())))
-        cause = fault.msg.removesuffix(" at").removesuffix(" starting")
-        problem = InvalidInput(f"this is not valid JSON ({cause} at column {fault.colno})", _HINT)
-        if fault.pos >= len(text.rstrip()):
+    except json.JSONDecodeError as error:
+        line += text.count("\n", start, min(error.pos, len(text.rstrip())))
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        problem = InvalidInput(f"this is not valid JSON ({cause} at column {error.colno})", _HINT)
+        if error.pos >= len(text.rstrip()):
             problem = InvalidInput("this is not valid JSON (the object is cut off)", _HINT)
     except RecursionError:
         problem = values.too_deep()
-    except InvalidInput as fault:
-        problem = fault
+    except InvalidInput as error:
+        problem = error
     raise InvalidDocument(problem.message, problem.hint, line=line)
 
 

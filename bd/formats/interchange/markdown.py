@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from bd.model.issue import PROSE_FIELDS, Issue, edge_kind
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import Issue, by_name, edge_kind
 from bd.model.text import one_line, printable
 from bd.model.values import Record
 
@@ -46,7 +47,7 @@ def _blocks(issue: Issue) -> Iterator[str]:
     for field in PROSE_FIELDS:
         if field in issue:
             yield f"### {field.replace('_', ' ').capitalize()}"
-            yield _quotation(issue[field])
+            yield _quotation(by_name(issue)[field])
     if "comments" in issue:
         yield "### Comments"
     for comment in issue.get("comments", ()):
@@ -56,7 +57,7 @@ def _blocks(issue: Issue) -> Iterator[str]:
 
 
 def _facts(issue: Issue) -> Iterator[tuple[str, str]]:
-    shown = {**issue, "priority": f"P{issue['priority']}"}
+    shown: Record = {**issue, "priority": f"P{issue['priority']}"}
     shown["labels"] = ", ".join(issue.get("labels", ()))
     yield from ((name, shown[field]) for field, name in _FACTS.items() if shown.get(field))
     for edge in issue.get("dependencies", ()):

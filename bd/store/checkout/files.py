@@ -53,7 +53,7 @@ class Files:
         self._made: set[str] = set()
 
     def edited_files(self, touched: Iterable[str]) -> list[EditedFile]:
-        """The hand edits among the touched paths. Other differences are marked to be put right."""
+        """The hand edits among the touched paths. A missing or outdated file is marked as due."""
         with self._stamps.writing():
             paths = dict.fromkeys(path for top in touched for path in self._expand(top))
             return [edit for edit in map(self._examine, paths) if edit]

@@ -8,23 +8,16 @@ from bd.errors import BdError, InvalidDocument, Refused
 from bd.formats import decoding, documents, layout
 from bd.git.database import Database
 from bd.model import edges, ids, merge
-from bd.model.issue import FIELD_SYNONYMS, FIELDS, differences, same_birth, with_defaults
+from bd.model.fields import FIELD_SYNONYMS, FIELDS, with_defaults
+from bd.model.issue import as_issue, differences, same_birth
+from bd.model.readers import as_edges
 from bd.model.text import quoted
-from bd.model.values import Record, as_list, as_mapping, as_text, content_hash
+from bd.model.values import Document, Record, as_list, as_mapping, as_text, content_hash
 from bd.store.checkout.files import EditedFile, base_blob
 from bd.store.history import last_readable
 from bd.store.transaction import Need, Transaction
 
-# Fields that only a command may change, and which command.
-_PROTECTED = {
-    "claim": "Use `bd claim`, `bd renew` or `bd release`.",
-    "claim_token": "Use `bd claim`.",
-    "plan": "Use `bd plan`.",
-    "approval": "Use `bd approve` or `bd reject`.",
-    "landing": "Use `bd land`.",
-    "events": "Put the events back as they were.",
-    "created_at": "Put the old time back.",
-}
+_PROTECTED = {name: field.set_by for name, field in FIELDS.items() if field.set_by}
 _SYNONYMS = {**FIELD_SYNONYMS, "blocked_by": "dependencies"}
 
 
@@ -53,14 +46,14 @@ def apply_text(tx: Transaction, git: Database, path: str, text: str, seed: str =
             _apply_new_document(tx, path, fields)
         else:
             _apply_new_issue(tx, git, path, fields, seed)
-    except InvalidDocument as fault:
-        raise documents.with_line(fault, text) from None
+    except InvalidDocument as error:
+        raise documents.with_line(error, text) from None
 
 
-def describe_refusal(path: str, fault: BdError) -> str:
-    message = fault.located(path).message if isinstance(fault, InvalidDocument) else None
-    message = message or f"{path}: {fault.message}"
-    return f"{message}. The edit is kept but not recorded. {fault.hint}".strip()
+def describe_refusal(path: str, error: BdError) -> str:
+    message = error.located(path).message if isinstance(error, InvalidDocument) else None
+    message = message or f"{path}: {error.message}"
+    return f"{message}. The edit is kept but not recorded. {error.hint}".strip()
 
 
 def _base_of(git: Database, path: str, text: str) -> Record | None:
@@ -141,7 +134,7 @@ def _apply_new_issue(tx: Transaction, git: Database, path: str, fields: Record, 
 def _complete(tx: Transaction, typed: Record, issue_id: str) -> Record:
     """Fill in what people leave out or spell loosely: keys, a parent, a comment's id."""
     fields: Record = {}
-    stored = tx.find(issue_id) or {}
+    stored: Document = tx.find(issue_id) or {}
     for key, value in typed.items():
         spelling = key.strip().lower().replace(" ", "_").replace("-", "_")
         # An unknown field that the issue already has is no synonym, and no typo.
@@ -152,9 +145,9 @@ def _complete(tx: Transaction, typed: Record, issue_id: str) -> Record:
         if not (is_ours or is_old) and (meant := get_close_matches(name, FIELDS, 1, 0.85)):
             tx.warn(f"{issue_id}: {quoted(key)} is kept, but bd ignores it. Is it {meant[0]}?")
     if parent := fields.pop("parent", None):
-        fields["dependencies"] = FIELDS["dependencies"](fields.get("dependencies") or [])
+        fields["dependencies"] = as_edges(fields.get("dependencies") or [])
         fields["id"] = issue_id
-        edges.set_parent(fields, tx.issue(as_text(parent))["id"], tx.act)
+        edges.set_parent(as_issue(fields), tx.issue(as_text(parent))["id"], tx.act)
     if fields.get("comments"):
         fields["comments"] = [_as_comment(tx, entry) for entry in as_list(fields["comments"])]
     return fields
@@ -182,7 +175,7 @@ def _check_allowed(base: Record, edited: Record, current: Record) -> None:
         raise InvalidDocument(
             "comments: they can only be added to", "Put the old ones back.", field="comments"
         )
-    if edited["status"] == "in_progress" != base["status"]:
+    if edited["status"] == "in_progress" and base["status"] != "in_progress":
         raise InvalidDocument(
             "status: only a claim puts an issue in progress",
             f"Put the old status back, and run `bd claim {base['id']}`.",

@@ -27,8 +27,8 @@ def update_checkout(branch: Branch, index: IndexKeeper, touched: list[str]) -> N
         if (changed := files.write_due()) and not _is_tracked(branch):
             _record_edits(branch, index, files, changed)
             files.write_due()
-    except (OSError, StorageError) as fault:
-        branch.session.warn_once(f"Could not update {layout.ROOT}/: {fault}")
+    except (OSError, StorageError) as error:
+        branch.session.warn_once(f"Could not update {layout.ROOT}/: {error}")
 
 
 def _is_tracked(branch: Branch) -> bool:

@@ -13,7 +13,8 @@ from bd.errors import BdError, InvalidDocument
 from bd.formats import layout
 from bd.git.incoming import ChangedFile, Incoming
 from bd.model import times
-from bd.model.issue import Issue
+from bd.model.events import Identity
+from bd.model.issue import Issue, as_issue
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 
@@ -37,8 +38,9 @@ class HookView:
             )
         return self._found[key]
 
-    def claimed_by(self, worker: str) -> list[Issue]:
-        found = map(self.find, self._view.claimed_by(worker))
+    def claimed_by(self, who: Identity) -> list[Issue]:
+        workers = dict.fromkeys([who.worker, *who.inherited.values()])
+        found = (self.find(key) for worker in workers for key in self._view.claimed_by(worker))
         return [issue for issue in found if issue]
 
     def is_unreadable(self, word: str) -> bool:
@@ -73,5 +75,5 @@ class HookView:
 
         for _, _, data in self._git.contents([file.sha]):
             with suppress(InvalidDocument):
-                return documents.load(file.path, data)
+                return as_issue(documents.load(file.path, data))
         return None

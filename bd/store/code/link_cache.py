@@ -12,7 +12,8 @@ from bd.errors import StorageError
 from bd.git.code_history import CodeHistory, without_fetching
 from bd.git.process import Completed
 from bd.model import commit_messages, times
-from bd.model.issue import Issue
+from bd.model.commit_messages import CommitRow
+from bd.model.issue import Issue, key_of
 from bd.model.values import Record
 from bd.store.index.links import LinkTables, with_tables
 from bd.store.ledger import Ledger
@@ -47,7 +48,7 @@ class LinkCache:
         self._branch = ledger.branch
         self._code = code_of(ledger)
 
-    def linked(self, issue_ids: Iterable[str]) -> dict[str, list[Record]]:
+    def linked(self, issue_ids: Iterable[str]) -> dict[str, list[CommitRow]]:
         """The commits that name each issue, newest first, by its id in lower case."""
         keys = [issue_id.lower() for issue_id in issue_ids]
         mark, shallow = self._code.tips_mark(), self._code.shallow_boundary()
@@ -63,14 +64,14 @@ class LinkCache:
                     tables.remember("mark", [mark, shallow] if is_steady else None)
             return tables.linked(keys)
 
-        found: dict[str, list[Record]] = {}
+        found: dict[str, list[CommitRow]] = {}
         for key, sha, subject, author, seconds, kind in with_tables(self._branch, answer):
             found.setdefault(key, []).append(_shape(sha, subject, author, seconds, kind))
         return found
 
-    def of_issue(self, issue: Issue) -> list[Record]:
+    def of_issue(self, issue: Issue) -> list[CommitRow]:
         """The commits that name the issue, and those recorded on it that this repository has."""
-        found = self.linked([issue["id"]]).get(issue["id"].lower(), [])
+        found = self.linked([issue["id"]]).get(key_of(issue), [])
         named = {entry["commit"] for entry in found}
         others = [sha for sha in issue.get("commits", ()) if sha not in named]
         if others and (present := self._code.existing(others)):
@@ -113,6 +114,6 @@ class LinkCache:
             return None
 
 
-def _shape(sha: str, subject: str, author: str, seconds: int, link: str) -> Record:
+def _shape(sha: str, subject: str, author: str, seconds: int, link: str) -> CommitRow:
     at = times.to_stamp(min(seconds * times.SECOND, times.LAST_INSTANT))
     return {"commit": sha, "subject": subject, "author": author, "at": at, "link": link}

@@ -1,7 +1,7 @@
 """Which issues' work has reached the default branch.
 
-A note in the link cache says how far the branch has been read, so a sync pays only for new commits.
-Without the note the answers are the same.
+A value in the link cache says how far the branch has been read, so a sync reads only new commits.
+Without it the answers are the same.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from bd.model import commit_messages, config, reverts, times
 from bd.model.commit_messages import Commit
 from bd.model.events import events_of
 from bd.model.filters import Filter
-from bd.model.issue import SETTLED, Issue, is_live
+from bd.model.issue import SETTLED, EventType, Issue, as_issue, is_live, key_of
 from bd.model.plans import texts_of
 from bd.model.values import Record
 from bd.store import history
@@ -24,9 +24,9 @@ from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 
-EVENT = "merged"
+EVENT: EventType = "merged"
 
-_NOTE = "arrivals"
+_KEPT_AS = "merged_work"
 _CLOSING = "^[[:space:]]*(closes|fixes)[[:space:]]*:"
 _CLOCK_SKEW = times.DAY
 
@@ -47,7 +47,7 @@ class MergedWork:
 
     def find(self) -> list[MergedIssue]:
         cache = LinkCache(self._ledger)
-        before = cache.recall(_NOTE) or {}
+        before = cache.recall(_KEPT_AS) or {}
         if not self._continues(before.get("tip")):
             before = {}
         closers = self._closers(before)
@@ -58,14 +58,14 @@ class MergedWork:
         )
         issues = list(filter(is_live, self._view.issues(sorted({*closers, *in_review}))))
         # An issue whose work was not there last time is skipped until it or the branch changes.
-        wanting = before.get("wanting", {}) if before.get("tip") == self._tip else {}
-        due = [issue for issue in issues if wanting.get(issue["id"]) != issue["updated_at"]]
+        unmerged = before.get("unmerged", {}) if before.get("tip") == self._tip else {}
+        due = [issue for issue in issues if unmerged.get(issue["id"]) != issue["updated_at"]]
         landed = [str(issue["landing"].get("commit")) for issue in due if "landing" in issue]
         merged = self._code.reached(landed, self._tip)
         searches = dict(before.get("searches", {}))
         found = []
         for issue in due:
-            key, landing = issue["id"].lower(), issue.get("landing", {}).get("commit")
+            key, landing = key_of(issue), issue.get("landing", {}).get("commit")
             closing = [sha for sha in closers.get(key, ()) if self._closes(issue, sha)]
             if closing:
                 found.append(MergedIssue(key, closing, None))
@@ -73,16 +73,16 @@ class MergedWork:
                 work = [landing] if str(landing) in merged else self._copies(issue, searches)
                 if work and self._stands(issue, work):
                     found.append(MergedIssue(key, work[-1:], landing))
-        arrived = {arrival.key for arrival in found}
-        waiting = [issue for issue in issues if issue["id"].lower() not in arrived]
+        arrived = {work.key for work in found}
+        waiting = [issue for issue in issues if key_of(issue) not in arrived]
         after = {
             "tip": self._tip,
             "closers": closers,
-            "wanting": {issue["id"]: issue["updated_at"] for issue in waiting},
+            "unmerged": {issue["id"]: issue["updated_at"] for issue in waiting},
             "searches": {it["id"]: searches[it["id"]] for it in waiting if it["id"] in searches},
         }
         if after != before:
-            cache.remember(_NOTE, after)
+            cache.remember(_KEPT_AS, after)
         return found
 
     def _continues(self, read_to: str | None) -> bool:
@@ -121,14 +121,14 @@ class MergedWork:
         )
 
     def _was_reopened_since(self, issue: Issue, seconds: int) -> bool:
-        """Whoever reopened it knew better than a commit that was already made."""
+        """Whether someone reopened the issue after that second. Their decision stands."""
         ledger, path = self._ledger, layout.issue_path(issue["id"])
         if times.to_instant(issue["updated_at"]) // times.SECOND <= seconds:
             return False
         for sha in log.touching(ledger.repository, self._view.commit, path, after=seconds):
             step = (sha, *ledger.git.commits.read(sha).parents)
             versions = [history.document_at(ledger.git, commit, path) for commit in step]
-            if len(step) == 2 and [is_live(it) for it in versions if it] == [True, False]:
+            if len(step) == 2 and [is_live(as_issue(it)) for it in versions if it] == [True, False]:
                 return True
         return False
 

@@ -17,7 +17,7 @@ _SIGNS_OF_DAMAGE = (
 
 Parameters = Sequence[object] | dict[str, object]
 
-IndexFault = sqlite3.Error
+IndexFailure = sqlite3.Error
 
 
 class Index:
@@ -116,9 +116,9 @@ class Index:
             self._connection.rollback()
 
 
-def is_damage(fault: Exception) -> bool:
+def is_damage(error: Exception) -> bool:
     """Whether a rebuild would cure this, as opposed to a full disk or a fault in bd."""
-    return any(symptom in str(fault) for symptom in _SIGNS_OF_DAMAGE)
+    return any(symptom in str(error) for symptom in _SIGNS_OF_DAMAGE)
 
 
 def _connect(path: str) -> sqlite3.Connection:

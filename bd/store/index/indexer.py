@@ -13,9 +13,10 @@ from bd.git.objects import MissingObject
 from bd.git.trees import Change, Entry
 from bd.model import claims, ids, lifecycle, plans, times
 from bd.model.edges import waits_for_any_child
-from bd.model.issue import DEFAULT_PRIORITY, PROSE_FIELDS, Issue, edge_key, is_live
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live, key_of
 from bd.model.text import one_line
-from bd.model.values import Record
+from bd.model.values import Document
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger, last_readable, read_document
 from bd.store.index import standings
@@ -27,7 +28,7 @@ _BATCH = 500
 _MOST_COMMITS_ATTRIBUTED = 200
 
 
-def catch_up(index: Index, branch: Branch, tip: str, parsed: Mapping[str, Record]) -> None:
+def catch_up(index: Index, branch: Branch, tip: str, parsed: Mapping[str, Document]) -> None:
     """`parsed` holds, by blob, documents that the caller has just written."""
     try:
         _move(index, branch, index.meta("commit"), tip, parsed)
@@ -53,7 +54,7 @@ def agrees(index: Index, git: Database) -> bool:
 
 
 def _move(
-    index: Index, branch: Branch, old: str | None, tip: str, parsed: Mapping[str, Record]
+    index: Index, branch: Branch, old: str | None, tip: str, parsed: Mapping[str, Document]
 ) -> None:
     git, observer = branch.git, branch.session.observer
     check_is_ledger(git, tip, f"The branch {branch.name}", old)
@@ -92,7 +93,7 @@ def _apply(
     index: Index,
     git: Database,
     changes: list[Change],
-    parsed: Mapping[str, Record],
+    parsed: Mapping[str, Document],
     is_rebuild: bool,
 ) -> None:
     files: list[tuple[object, ...]] = []
@@ -111,17 +112,17 @@ def _apply(
         if entry:
             try:
                 document = parsed.get(entry.sha) or read_document(git, path, entry)
-            except InvalidDocument as fault:
-                problem = fault.located(path).message
+            except InvalidDocument as error:
+                problem = error.located(path).message
             body = document and json.dumps(document, ensure_ascii=False, separators=(",", ":"))
             conflicted = bool(document and "conflicts" in document)
             blob = entry.sha if entry.is_file else None
             files.append((path, kind, key, blob, conflicted, problem, body))
         if kind == "issue" and document:
-            issues.append(document)
+            issues.append(as_issue(document))
         elif kind == "issue" and problem:
             unreadable.append((key, key, ids.tail(key), UNREADABLE, DEFAULT_PRIORITY))
-        checkout.append((path, kind != "issue" or not document or is_live(document)))
+        checkout.append((path, kind != "issue" or not document or is_live(as_issue(document))))
 
     index.run_many("INSERT INTO files VALUES (?, ?, ?, ?, NULL, ?, ?, ?)", files)
     index.run_many(
@@ -154,7 +155,7 @@ def _note_stray(index: Index, path: str, entry: Entry | None) -> None:
 
 
 def _insert_issues(index: Index, issues: list[Issue]) -> None:
-    keyed = [(issue["id"].lower(), issue) for issue in issues]
+    keyed = [(key_of(issue), issue) for issue in issues]
     index.insert("issues", [_issue_row(key, issue) for key, issue in keyed])
     index.run_many(
         "INSERT INTO labels VALUES (?, ?)",
@@ -204,7 +205,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
 
 def _searchable_text(issue: Issue) -> str:
     fields = ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref")
-    parts = [issue[field] for field in fields if field in issue]
+    parts = [by_name(issue)[field] for field in fields if field in issue]
     parts += [comment["text"] for comment in issue.get("comments", ())]
     return "\n".join(parts).casefold().replace("\0", " ")
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from bd.errors import StorageError
-from bd.model.values import Record
+from bd.model.values import Document
 from bd.store.branch import Branch
 from bd.store.index import search
 from bd.store.index.database import Index, is_damage
@@ -26,7 +26,7 @@ class IndexKeeper:
         self._open: Index | None = None
         self.path = os.path.join(branch.state_folder, FILE_NAME)
         # Documents just written, by blob, so that the index need not parse them again.
-        self.parsed: dict[str, Record] = {}
+        self.parsed: dict[str, Document] = {}
 
     @property
     def commit(self) -> str | None:
@@ -80,8 +80,8 @@ class IndexKeeper:
             self.close()
         try:
             return work()
-        except (sqlite3.DatabaseError, UnicodeDecodeError) as fault:
-            if not is_damage(fault):
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if not is_damage(error):
                 raise
         self.replace()
         return work()

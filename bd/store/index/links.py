@@ -73,8 +73,8 @@ def with_tables(branch: Branch, work: Callable[[LinkTables], T]) -> T:
     for _ in range(2 if branch.is_writable else 0):
         try:
             return _in_transaction(sqlite3.connect(path, timeout=_PATIENCE_SECONDS), work)
-        except (sqlite3.DatabaseError, ValueError) as fault:
-            if not (isinstance(fault, ValueError) or is_damage(fault)):
+        except (sqlite3.DatabaseError, ValueError) as error:
+            if not (isinstance(error, ValueError) or is_damage(error)):
                 break
             with suppress(OSError):
                 os.unlink(path)

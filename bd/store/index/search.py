@@ -58,8 +58,8 @@ def catch_up(index: Index, observer: Observer) -> None:
                 "CREATE VIRTUAL TABLE IF NOT EXISTS grams USING fts5(body, content='',"
                 " tokenize='trigram case_sensitive 1', detail=none, columnsize=0)"
             )
-        except sqlite3.OperationalError as fault:
-            if "no such" not in str(fault):
+        except sqlite3.OperationalError as error:
+            if "no such" not in str(error):
                 raise
             index.set_meta("no_trigrams", 1)  # this SQLite lacks them, so every search scans
             return

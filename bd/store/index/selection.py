@@ -9,7 +9,8 @@ from typing import Any
 from bd.errors import InvalidInput
 from bd.model import lifecycle, times
 from bd.model.filters import Filter, many
-from bd.model.issue import PARENT, as_priority, as_status, as_type
+from bd.model.issue import PARENT
+from bd.model.readers import as_priority, as_status, as_type
 from bd.model.states import Situation
 from bd.model.text import quoted
 from bd.model.values import as_text

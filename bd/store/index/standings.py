@@ -49,15 +49,15 @@ _PASSABLE_AMONG = f"SELECT key FROM issues o WHERE key IN ({_GIVEN}) AND {_PASSA
 _STANDING = "blocked, hidden_until, score, effective_priority, in_cycle"
 
 # All of an issue that any standing depends on: its own columns, and its edges.
-_Footing = tuple[list[Any], list[Any]]
-Earlier = dict[str, tuple[_Footing, Standing | None]]
+_Inputs = tuple[list[Any], list[Any]]
+Earlier = dict[str, tuple[_Inputs, Standing | None]]
 
 
 def remember(index: Index, keys: Collection[str]) -> Earlier | None:
     """Note what `update` needs, before these issues change. None means: recompute everything."""
     if len(keys) > _MOST_CHANGES_TRACED:
         return None
-    return {key: (_footing(index, key), standing_of(index, key)) for key in keys if key.isascii()}
+    return {key: (_inputs(index, key), standing_of(index, key)) for key in keys if key.isascii()}
 
 
 def update(index: Index, earlier: Earlier | None) -> None:
@@ -66,11 +66,11 @@ def update(index: Index, earlier: Earlier | None) -> None:
         _store(index, standings(load_nodes(index)))
         return
     seeds = []
-    for key, (footing, standing) in earlier.items():
-        if standing and footing == _footing(index, key):
+    for key, (inputs, standing) in earlier.items():
+        if standing and inputs == _inputs(index, key):
             _store(index, [(key, standing)])  # a comment or a claim moves nothing in the graph
         else:
-            former_targets = json.dumps([target for target, _, _ in footing[1]])
+            former_targets = json.dumps([target for target, _, _ in inputs[1]])
             seeds += [key, *index.column(_PASSABLE_AMONG, (former_targets,))]
     if seeds:
         _store(index, standings(load_nodes(index, index.column(_CONNECTED, (json.dumps(seeds),)))))
@@ -80,7 +80,7 @@ def are_current(index: Index) -> bool:
     return all(standing_of(index, key) == found for key, found in standings(load_nodes(index)))
 
 
-def _footing(index: Index, key: str) -> _Footing:
+def _inputs(index: Index, key: str) -> _Inputs:
     own = "SELECT live, status = 'closed', priority, deferred_until FROM issues WHERE key = ?"
     edges = index.rows("SELECT target, kind, any_child FROM edges WHERE source = ?", (key,))
     return index.rows(own, (key,)), edges

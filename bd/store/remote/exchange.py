@@ -97,8 +97,8 @@ class Exchange:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except Unreachable as fault:
+        except Unreachable as error:
             raise RemoteError(
-                f"Cannot reach {self.name}: {fault}",
+                f"Cannot reach {self.name}: {error}",
                 f"Check that `git fetch {self.name}` and `git push` work, then try again.",
             ) from None

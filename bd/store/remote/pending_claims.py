@@ -26,7 +26,7 @@ _PROVISIONAL = b"provisional "
 
 
 class LostInMerge(ClaimLost):
-    """Said only once, so it is never reconsidered after a fetch."""
+    """It is raised only once, so the writer must not swallow it and try again."""
 
 
 class PendingClaims:
@@ -85,7 +85,7 @@ class PendingClaims:
     def mark_unpublished(self, issue: Issue, maker: Identity, *, provisional: bool) -> None:
         os.makedirs(self._unpublished, exist_ok=True)
         mark = self._mark(issue["claim"]["id"], issue)
-        replace_file(mark, _PROVISIONAL * provisional + _signature(maker), durable=True)
+        replace_file(mark, (_PROVISIONAL if provisional else b"") + _signature(maker), durable=True)
 
     def is_provisional(self, issue: Issue) -> bool:
         return self._read_mark(issue["claim"]["id"], issue).startswith(_PROVISIONAL)
@@ -132,7 +132,7 @@ class PendingClaims:
         return os.path.join(self._unpublished, f"{claim}-{issue['id'].lower()}")
 
 
-# For changes that nobody asked for or that are not kept: they must not use up news of a loss.
+# For dry runs and hand edits. A lost claim is reported only once, so they must not report it.
 NO_PENDING_CLAIMS = PendingClaims(os.devnull)
 
 

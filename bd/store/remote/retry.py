@@ -80,20 +80,20 @@ class Retry:
             self._wait_for_lull(end, min(10 * one_try, _LONGEST_NAP))
         self.take_turn()
 
-    def judge(self, fault: Declined | Unconfirmed, *, has_moved: bool) -> None:
+    def judge(self, error: Declined | Unconfirmed, *, has_moved: bool) -> None:
         """Raise unless the push failed because of a race, or may soon stop failing."""
-        is_race = isinstance(fault, Stale) or any(sign in str(fault) for sign in _LOCK_SYMPTOMS)
+        is_race = isinstance(error, Stale) or any(sign in str(error) for sign in _LOCK_SYMPTOMS)
         if is_race and has_moved:
             self._refusals = 0
             return
         self._refusals += 1
-        may_pass = has_moved or isinstance(fault, Unconfirmed)
+        may_pass = has_moved or isinstance(error, Unconfirmed)
         if self._refusals < (6 if is_race else 3 if may_pass else 1):
             return
-        if isinstance(fault, Unconfirmed):
-            raise RemoteError(f"The push to {self._name} keeps breaking off: {fault}", "Try again.")
+        if isinstance(error, Unconfirmed):
+            raise RemoteError(f"The push to {self._name} keeps breaking off: {error}", "Try again.")
         raise RemoteError(
-            f"{self._name} refused the push: {fault}",
+            f"{self._name} refused the push: {error}",
             "Ask for the right to push this branch, or carry the changes out with "
             "`bd sync --to-bundle FILE`.",
             code="push_refused",

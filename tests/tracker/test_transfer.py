@@ -224,3 +224,16 @@ def test_what_each_export_holds(solo):
     report = solo.bd("export", "--format", "markdown").out
     assert "bd-a" in report
     assert "<b>" not in report
+
+
+def test_a_failed_export_leaves_the_previous_file(solo):
+    resource = pytest.importorskip("resource")
+    solo.add("a", description="x" * 300_000)
+    (solo.path / "out.jsonl").write_text("the last good export")
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    solo.run("export", "-o", "out.jsonl", code=1, preexec_fn=limit_file_size)
+    assert (solo.path / "out.jsonl").read_text() == "the last good export"
+    assert solo.git("status", "--short") == "?? out.jsonl"

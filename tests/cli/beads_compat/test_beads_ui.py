@@ -13,7 +13,7 @@ import pytest
 
 from support.world import BD, ids, need
 
-MODULES = Path(__file__).parents[2] / ".tools" / "beads-ui" / "node_modules"
+MODULES = Path(__file__).parents[3] / ".tools" / "beads-ui" / "node_modules"
 SERVER = MODULES / "beads-ui" / "server" / "index.js"
 
 

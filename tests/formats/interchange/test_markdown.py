@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bd.formats import interchange
-from bd.model.issue import normalize, with_defaults
+from bd.model.fields import normalize, with_defaults
 
 STAMP = "2026-01-01T09:00:00Z"
 MARKUP = [*"<>&#*_`~|[]()!\\-+=:. \t\n\r", "<b>", "a", "1", "    ", "```", "---", "&lt;", "](x)"]

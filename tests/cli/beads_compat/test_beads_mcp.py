@@ -6,7 +6,7 @@ from pathlib import Path
 from support.mcp_client import connect
 from support.world import BD, Clone, ids, need
 
-TOOLS = Path(__file__).parents[2] / ".tools"
+TOOLS = Path(__file__).parents[3] / ".tools"
 SETTINGS = {
     "BEADS_PATH": BD,
     "BEADS_ACTOR": "robot",

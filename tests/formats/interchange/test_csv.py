@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bd.errors import InvalidDocument
 from bd.formats import interchange
-from bd.model.issue import normalize, with_defaults
+from bd.model.fields import normalize, with_defaults
 
 CLEAN = 'id,title,priority,labels\na-1,Café für Zoë,1,"ui, auth"\na-2,Docs,3,\n'
 
