@@ -47,7 +47,7 @@ def set_fields(issue: Issue, fields: Mapping[str, Any], now: int) -> None:
         if value is None:
             continue
         if name in ("due_at", "defer_until") and value:
-            value = times.to_stamp(times.parse_when(str(value), now))
+            value = times.parse_date(str(value), now)
         elif name == "estimated_minutes" and isinstance(value, str) and value[-1:].isalpha():
             value = math.ceil(times.parse_duration(value) / times.MINUTE)
         elif name == "metadata" and value:
@@ -66,7 +66,7 @@ def append_note(issue: Issue, text: str) -> None:
 
 
 def _follow_deferral(issue: Issue, now: int) -> None:
-    is_ahead = issue["defer_until"] and times.to_instant(issue["defer_until"]) > now
+    is_ahead = issue["defer_until"] and times.begins(issue["defer_until"]) > now
     if is_ahead and issue.get("status", "open") in ("open", "in_progress", "blocked"):
         issue["status"] = "deferred"
     elif not is_ahead and issue.get("status") == "deferred":

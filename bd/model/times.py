@@ -1,9 +1,14 @@
-"""Instants, as whole microseconds since the epoch, and the ways they are written."""
+"""Instants, as whole microseconds since the epoch, and the ways they are written.
+
+A calendar day is stored as its midnight in the zone of whoever set it, `2027-01-31T00:00:00+01:00`.
+So a stored time that reads 00:00:00 is that day for every reader, and any other is an instant.
+"""
 
 from __future__ import annotations
 
 import re
-from datetime import datetime, timedelta, timezone
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, timezone
 from functools import lru_cache
 
 from bd.errors import InvalidInput
@@ -52,19 +57,42 @@ def to_local(instant: int) -> datetime:
 
 
 def parse_when(text: str, now: int, *, looking_back: bool = False) -> int:
-    """Read a time as people type it: `+3d`, `2027-01-31`, RFC 3339, `tomorrow`, `next monday`.
+    """Read a time as people type it: `+3d`, `2027-01-31`, `25 Mar 2027`, `next monday`.
 
     A bare `3d` or `monday` lies ahead or, when `looking_back`, behind.
     """
-    try:
-        moment = _read_relative(" ".join(text.lower().split()), to_local(now), looking_back)
-        return _instant_of((moment or _read_stamp(text.strip())).astimezone(timezone.utc))
-    except (ValueError, OverflowError, OSError):
-        raise InvalidInput(
-            f"{quoted(text)} is not a date",
-            "Use 2027-01-31, 2027-01-31T09:00:00Z, +3d (h, d, w, m for months, y), "
-            "tomorrow or next monday.",
-        ) from None
+    return _instant_of(_read_typed(text, now, looking_back)[1])
+
+
+def parse_date(text: str, now: int) -> str:
+    """The stored form of a typed due or defer date. Without a time of day, it is a calendar day."""
+    typed, moment = _read_typed(text, now, looking_back=False)
+    if typed.time() != time.min:
+        stamp = to_stamp(_instant_of(moment))
+        # The fraction tells an instant that falls on midnight in UTC from a day.
+        return stamp.replace("T00:00:00Z", "T00:00:00.000Z")
+    minutes = (typed.replace(tzinfo=timezone.utc) - moment) // timedelta(minutes=1)
+    midnight = typed.replace(tzinfo=timezone(timedelta(minutes=minutes)))
+    return midnight.isoformat().replace("+00:00", "Z")
+
+
+def day_of(stamp: str) -> date | None:
+    """The calendar day that a stored time stands for, or None if it is an instant."""
+    return date.fromisoformat(stamp[:10]) if re.match(r".{10}T00:00:00[Z+-]", stamp) else None
+
+
+def begins(stamp: str) -> int:
+    """When a due or defer date arrives here: a calendar day begins at the local midnight."""
+    if day := day_of(stamp):
+        with suppress(ValueError, OverflowError, OSError):
+            return _instant_of(datetime.combine(day, time.min).astimezone())
+    return to_instant(stamp)
+
+
+def shown(stamp: str) -> str:
+    """A stored time for people: a calendar day as it is, and an instant in the local zone."""
+    day = day_of(stamp)
+    return day.isoformat() if day else f"{to_local(to_instant(stamp)):%Y-%m-%d %H:%M}"
 
 
 def parse_duration(text: str) -> int:
@@ -87,19 +115,55 @@ def parse_seconds(text: str) -> float:
 
 
 def is_overdue(due: str, now: int) -> bool:
-    """A date without a time is stored as its midnight, and lasts until that day is over."""
-    instant = to_instant(due)
-    local = to_local(instant)
-    return now >= instant + (DAY if local.hour == local.minute == local.second == 0 else 0)
+    """A calendar day is overdue once it is over in the local zone."""
+    local = to_local(to_instant(due))
+    # 0.9.0 stored a day as its local midnight, spelled in UTC.
+    day = day_of(due) or (local.date() if local.time() == time.min else None)
+    return to_local(now).date() > day if day else now >= to_instant(due)
 
 
 def spoken(length: int) -> str:
-    """A length of time in its largest fitting unit: `12 minutes`."""
+    """A length of time rounded to its largest fitting unit: `12 minutes`."""
     length = abs(length)
     for unit, size, least in (("day", DAY, 2), ("hour", HOUR, 2), ("minute", MINUTE, 2)):
         if length >= least * size:
             return counted(round(length / size), unit)
     return counted(round(length / SECOND), "second")
+
+
+def spoken_exactly(minutes: int) -> str:
+    """An amount of work: `4 hours 30 minutes`. It has no days, since a working day is not 24h."""
+    parts = zip(divmod(minutes, 60), ("hour", "minute"), strict=True)
+    return " ".join(counted(number, unit) for number, unit in parts if number) or "0 minutes"
+
+
+def _read_typed(text: str, now: int, looking_back: bool) -> tuple[datetime, datetime]:
+    """The time as it was typed, which may have no zone, and the same in UTC."""
+    try:
+        typed = _read_relative(" ".join(text.lower().split()), to_local(now), looking_back)
+        typed = typed or _read_absolute(text.strip())
+        return typed, typed.astimezone(timezone.utc)
+    except (ValueError, ArithmeticError, OSError):
+        raise InvalidInput(
+            f"{quoted(text)} is not a date",
+            "Use 2027-01-31, 31 Jan 2027, 2027-01-31T09:00:00Z, +3d (h, d, w, m for months, y), "
+            "tomorrow or next monday.",
+        ) from None
+
+
+def _read_absolute(text: str) -> datetime:
+    # With a short year, 27-03-25 could begin with the year or with the day.
+    if re.fullmatch(_STAMP, text) or not re.search(r"(?a)(?<![\d+])[12]\d{3}(?!\d)", text):
+        return _read_stamp(text)
+    from bd.model import written_dates  # it loads dateutil
+
+    try:
+        return written_dates.read(text)
+    except written_dates.UnclearOrder:
+        raise InvalidInput(
+            f"{quoted(text)} is not a date with one meaning: the day or the month could be first",
+            "Put the year first, as in 2027-01-31, or name the month, as in 31 Jan 2027.",
+        ) from None
 
 
 def _instant_of(moment: datetime) -> int:

@@ -1,47 +1,17 @@
-"""Dates as people and spreadsheets write them, read without the clock or the local time zone."""
+"""The dates in a spreadsheet's cells."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
 
-from dateutil import parser
-
 from bd.errors import InvalidInput
+from bd.model import written_dates
 from bd.model.readers import as_stamp
 from bd.model.text import quoted
 
-_NUMERIC = re.compile(r"(?a)(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-# Only abbreviations with one common meaning: CST, IST and BST have several.
-_ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
-_ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=timezone.utc)
-_LONGEST = 100
-
-
-class _FixedCentury(parser.parserinfo):
-    """dateutil's own reading of a two-digit year depends on today's date."""
-
-    def convertyear(self, year: int, century_specified: bool = False) -> int:
-        if year >= 100 or century_specified:
-            return year
-        return year + (1900 if year >= 69 else 2000)
-
-
-_PARSER = parser.parser(_FixedCentury())
-
-
-def settled_order(texts: Iterable[str]) -> str | None:
-    """`dmy` or `mdy`, if the dates of a file allow just one of the two."""
-    orders = set()
-    for text in texts:
-        if match := _NUMERIC.search(text[:_LONGEST]):
-            first, second = int(match[1]), int(match[3])
-            if min(first, second) <= 12 < max(first, second):
-                orders.add("dmy" if first > 12 else "mdy")
-    return orders.pop() if len(orders) == 1 else None
 
 
 def to_stamp(text: str, order: str | None) -> str:
@@ -49,10 +19,16 @@ def to_stamp(text: str, order: str | None) -> str:
     with contextlib.suppress(InvalidInput):
         return as_stamp(text)
     try:
-        moment = _from_number(text) or _from_words(_year_first(text, order))
-        return as_stamp(moment.astimezone(timezone.utc).isoformat().replace("+00:00", "Z"))
+        moment = _from_number(text) or written_dates.read(text, order)
+        moment = moment.replace(tzinfo=moment.tzinfo or timezone.utc).astimezone(timezone.utc)
+        return as_stamp(moment.isoformat().replace("+00:00", "Z"))
+    except written_dates.UnclearOrder:
+        raise InvalidInput(
+            f"{quoted(text)} could have the day or the month first",
+            "Say which with --date-order dmy or --date-order mdy.",
+        ) from None
     except (ValueError, ArithmeticError):
-        reading = f" in the order {order}" if order and _NUMERIC.search(text) else ""
+        reading = f" in the order {order}" if order and written_dates.is_numeric(text) else ""
         raise InvalidInput(
             f"{quoted(text)} is not a date{reading}",
             "Write it as 2027-01-31 or 2027-01-31T09:00:00Z.",
@@ -66,42 +42,3 @@ def _from_number(text: str) -> datetime | None:
     if re.fullmatch(r"(?a)1\d{9}(\d{3})?", text):
         return datetime.fromtimestamp(int(text[:10]), timezone.utc)
     return None
-
-
-def _year_first(text: str, order: str | None) -> str:
-    match = _NUMERIC.search(text)
-    if not match:
-        return text
-    first, second, year = int(match[1]), int(match[3]), int(match[4])
-    if order is None and first != second and max(first, second) <= 12:
-        raise InvalidInput(
-            f"{quoted(text)} could have the day or the month first",
-            "Say which with --date-order dmy or --date-order mdy.",
-        )
-    is_day_first = order == "dmy" if order else first > 12
-    day, month = (first, second) if is_day_first else (second, first)
-    date = datetime(_FixedCentury().convertyear(year), month, day).date()
-    return f"{text[: match.start()]}{date.isoformat()}{text[match.end() :]}"
-
-
-def _from_words(text: str) -> datetime:
-    if len(text) > _LONGEST or re.fullmatch(r"[\d ]{1,7}", text):
-        raise ValueError(text)
-    # JavaScript writes "GMT+0100 (CET)", whose sign dateutil would turn round.
-    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", " ".join(text.split()))
-    text = re.sub(r"\s*[年月]\s*", "-", text).replace("日", " ")
-    # A part that the text leaves out comes from the default, so two defaults expose it.
-    one, other = (
-        _PARSER.parse(text, default=default, tzinfos=_zone)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
-    )
-    if one != other:
-        raise ValueError(text)
-    return one
-
-
-def _zone(name: str | None, offset: int | None) -> timezone:
-    if offset is None and name and name not in _ZONE_HOURS:
-        raise InvalidInput(f"the time zone {quoted(name)} is unclear", "Write it as +01:00.")
-    seconds = _ZONE_HOURS[name or "UTC"] * 3600 if offset is None else offset
-    return timezone(timedelta(seconds=seconds))

@@ -11,7 +11,7 @@ from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding
 from bd.formats.interchange import csv_dates, csv_export, csv_grid, json_rows, vocabulary
 from bd.formats.interchange.batch import Collector, Progress, at_line
-from bd.model import ids, values
+from bd.model import ids, values, written_dates
 from bd.model.issue import BLOCKS, PARENT, STATUSES
 from bd.model.readers import as_status
 from bd.model.text import listed, quoted
@@ -66,7 +66,7 @@ class _RowReader:
         self._collector = collector
         # The words in our own export are already ours, even a custom status such as "resolved".
         self._is_export = set(csv_export.COLUMNS) <= set(grid.headings)
-        order = date_order or csv_dates.settled_order(self._cells_of(*_DATES, "comments"))
+        order = date_order or written_dates.settled_order(self._cells_of(*_DATES, "comments"))
         self._stamp = functools.cache(functools.partial(csv_dates.to_stamp, order=order))
         self._keys = self._keys_by_number()
 
