@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import decoding, documents
+from bd.formats import decoding, documents, markdown_plan
 from bd.model.fields import FIELD_SYNONYMS, SETTABLE
 from bd.model.readers import as_names
 from bd.model.text import quoted
@@ -18,8 +19,11 @@ _SYNONYMS = {
     "tasks": "children",
     "depends_on": "blocked_by",
     "needs": "blocked_by",
+    "dependencies": "deps",
 }
 _STRUCTURE = ("name", "id", "parent", "blocked_by", "blocks", "deps", "children")
+# Every YAML plan has one of these.
+_TOP_KEY = re.compile(r"""(?i)\b(title|epic|children|issues|tasks)["']? *:""")
 
 
 class PlannedIssue(NamedTuple):
@@ -33,15 +37,15 @@ class PlannedIssue(NamedTuple):
 
 
 def read_plan(data: bytes | str) -> list[PlannedIssue]:
-    """The plan's issues, parents before their children. Raises InvalidDocument."""
+    """The issues of a YAML or Markdown plan, parents first. Raises InvalidDocument."""
     documents.check_size(len(data))
-    top = _spelled(
-        documents.parse_typed(decoding.decode(data) if isinstance(data, bytes) else data)
-    )
-    if "epic" in top:
-        epic = top.pop("epic")
-        top = {**top, **({"title": epic} if isinstance(epic, str) else _spelled(epic))}
-    roots = _entries(top["children"]) if top.keys() == {"children"} else [top]
+    text = decoding.decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff")
+    text = decoding.unix_lines(text).rstrip("\x1a")
+    roots: list[object]
+    if _is_markdown(text):
+        roots = list(markdown_plan.read(text, _section_key))
+    else:
+        roots = _yaml_roots(text)
     plan: list[PlannedIssue] = []
     pending: list[tuple[object, int | None]] = [(entry, None) for entry in reversed(roots)]
     while pending:
@@ -59,6 +63,36 @@ def read_plan(data: bytes | str) -> list[PlannedIssue]:
     return plan
 
 
+def _is_markdown(text: str) -> bool:
+    """To YAML a heading is a comment, so the other lines must tell the two apart."""
+    heading = markdown_plan.ISSUE_HEADING.search(text)
+    if not heading:
+        return False
+    if re.match(r"(?s)---\n\w+:.*?\n---\n", text[: heading.start()]):
+        return True  # front matter
+    content = re.sub(r"(?m)^[^\S\n]*(#|%|---).*", "", text).lstrip()
+    begins_with_key = re.match(r"""\{|["']?[\w -]+["']? *:""", content)
+    return not (begins_with_key and _TOP_KEY.search(content))
+
+
+def _yaml_roots(text: str) -> list[object]:
+    top = _spelled(documents.parse_typed(text))
+    if "epic" in top:
+        epic = top.pop("epic")
+        top = {**top, **({"title": epic} if isinstance(epic, str) else _spelled(epic))}
+    return _entries(top["children"]) if top.keys() == {"children"} else [top]
+
+
+def _section_key(heading: str) -> str | None:
+    key = _key(heading)
+    return key if key in (*SETTABLE, *_STRUCTURE) and key not in ("title", "children") else None
+
+
+def _key(word: str) -> str:
+    spelling = word.strip().lower().replace("-", "_").replace(" ", "_")
+    return _SYNONYMS.get(spelling, spelling)
+
+
 def _spelled(raw: object) -> Record:
     try:
         mapping = as_mapping(raw)
@@ -66,8 +100,7 @@ def _spelled(raw: object) -> Record:
         raise InvalidDocument(f"an issue of the plan: {error.message}", error.hint) from None
     entry: Record = {}
     for key, value in mapping.items():
-        spelling = key.strip().lower().replace("-", "_").replace(" ", "_")
-        name = _SYNONYMS.get(spelling, spelling)
+        name = _key(key)
         if name in entry:
             raise InvalidDocument(f"the key {quoted(key)} is repeated", "Keep one of the two.")
         entry[name] = value

@@ -1,0 +1,94 @@
+import pytest
+
+from bd.errors import InvalidDocument
+from bd.formats.plan_file import read_plan
+
+MARKDOWN = """\
+# Spring work
+
+## Dig the bed, then rake
+Tools: a spade
+
+Start by the wall.
+
+### Priority
+P1
+
+### Labels
+garden, heavy outdoor
+
+### Steps
+```sh
+## not an issue
+```
+
+### Acceptance Criteria
+- No stones
+
+## Sow the beans ##
+
+### Type
+chore
+
+### Due
+25 Mar 2027
+
+### Dependencies
+- Dig the bed, then rake
+- bd-a, related:bd-b
+
+---
+"""
+
+
+def test_a_markdown_plan():
+    dig, sow = read_plan(MARKDOWN)
+    assert dig.fields == {
+        "title": "Dig the bed, then rake",
+        "description": "Tools: a spade\n\nStart by the wall.\n\n"
+        "### Steps\n\n```sh\n## not an issue\n```",
+        "priority": "P1",
+        "labels": ["garden", "heavy", "outdoor"],
+        "acceptance_criteria": "- No stones",
+    }
+    assert sow.fields == {"title": "Sow the beans", "issue_type": "chore", "due_at": "25 Mar 2027"}
+    assert sow.deps == ["Dig the bed, then rake", "bd-a", "related:bd-b"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        MARKDOWN.replace("\n", "\r\n").encode("utf-8-sig"),
+        MARKDOWN.encode("utf-16"),
+        f"---\ntitle: Spring\n---\n{MARKDOWN}".encode(),
+    ],
+    ids=["windows", "utf-16", "front matter"],
+)
+def test_markdown_as_editors_save_it(data):
+    assert read_plan(data) == read_plan(MARKDOWN)
+
+
+def test_a_yaml_comment_is_no_heading():
+    plan = read_plan("## The plan\npriority: 1\ntitle: Beds\nnotes: |\n  ## Why\nchildren: [Dig]\n")
+    assert [entry.name for entry in plan] == ["Beds", "Dig"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "line"),
+    [
+        ("## Dig\n### Priority\n1\n### Priority\n2\n", "repeated", 4),
+        ("## Dig\n```\n## Sow\n", "never closed", 2),
+    ],
+)
+def test_unclear_markdown_is_refused_with_its_line(text, cause, line):
+    with pytest.raises(InvalidDocument, match=cause) as refusal:
+        read_plan(text)
+    assert refusal.value.line == line
+
+
+def test_create_makes_the_issues_and_edges_of_a_markdown_plan(solo):
+    solo.add("a", "b")
+    (solo.path / "plan.md").write_text(MARKDOWN.replace(", then rake", ""))
+    dig, sow = solo.json("create", "-f", "plan.md")
+    assert (dig["priority"], sow["due_at"]) == (1, "2027-03-25T00:00:00Z")
+    assert set(solo.api.get(sow["id"])["blocked_by"]) == {dig["id"], "bd-a"}
