@@ -1,4 +1,4 @@
-"""Putting a piece into someone else's file so that it can be taken out without a trace.
+"""Putting a piece into someone else's file, and taking it out again.
 
 A file that does not exist is None, before and after.
 """
@@ -6,13 +6,10 @@ A file that does not exist is None, before and after.
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from bd.errors import InvalidDocument
-
-_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def with_block(text: str | None, block: str) -> str:
@@ -43,32 +40,19 @@ def without_block(text: str | None, block: str) -> str | None:
 
 
 def with_item(text: str | None, keys: Sequence[str], item: object) -> str:
-    """JSON text with `item` first in the array at `keys`. The rest keeps its layout."""
-    if text is None:
-        return json.dumps(_nested(keys, item), indent=2) + "\n"
-    items_at(text, keys)
-    start, depth = _skip(text, 0), 0
-    while depth < len(keys) and (inner := _value_start(text, start, keys[depth])) is not None:
-        start, depth = inner, depth + 1
-    first = _skip(text, start + 1)
-    piece = _piece(keys[depth:], item)
-    piece = f" {piece} " if text[first] in "]}" else f"{text[start + 1 : first]}{piece},"
-    return text[: start + 1] + piece + text[start + 1 :]
+    """JSON text with `item` first in the array at `keys`. The rest keeps its values and order."""
+    text = text or "{}"
+    items = [item, *items_at(text, keys)]
+    return _dump(_replaced(_parse(text), keys, items), like=text)
 
 
 def without_item(text: str | None, keys: Sequence[str], item: object) -> str | None:
+    """The reverse of `with_item`. Whatever that leaves empty goes too, even the file."""
     if text is None or item not in items_at(text, keys):
         return text
-    if text == with_item(None, keys, item):
-        return None
-    for depth in range(len(keys) + 1):
-        piece = re.escape(_piece(keys[depth:], item))
-        for match in re.finditer(rf"(?<=[\[{{])(\s*{piece},| {piece} )", text):
-            original = text[: match.start()] + text[match.end() :]
-            if with_item(original, keys, item) == text:
-                return original
-    # Another program has rewritten the file since, so only its meaning can be kept.
-    return json.dumps(_pruned(_parse(text), keys, item), indent=2, ensure_ascii=False) + "\n"
+    items = [other for other in items_at(text, keys) if other != item]
+    rest = _replaced(_parse(text), keys, items)
+    return _dump(rest, like=text) if rest else None
 
 
 def items_at(text: str, keys: Sequence[str]) -> list[Any]:
@@ -93,35 +77,17 @@ def _parse(text: str) -> Any:
         raise InvalidDocument(f"it is not valid JSON ({error.msg})", line=error.lineno) from None
 
 
-def _nested(keys: Sequence[str], item: object) -> object:
-    return {keys[0]: _nested(keys[1:], item)} if keys else [item]
+def _dump(value: object, like: str) -> str:
+    # Escapes stay escapes in an ASCII file, where they may spell what UTF-8 cannot.
+    text = json.dumps(value, indent=2, ensure_ascii=like.isascii()) + "\n"
+    return text.replace("\n", _newline(like))
 
 
-def _piece(keys: Sequence[str], item: object) -> str:
-    return json.dumps(_nested(keys, item))[1:-1]
-
-
-def _pruned(value: Any, keys: Sequence[str], item: object) -> Any:
+def _replaced(value: Any, keys: Sequence[str], items: list[object]) -> object:
     if not keys:
-        return [other for other in value if other != item]
-    value[keys[0]] = _pruned(value[keys[0]], keys[1:], item)
-    return {key: inner for key, inner in value.items() if inner or key != keys[0]}
-
-
-def _value_start(text: str, start: int, key: str) -> int | None:
-    """Where the value of `key` begins in the valid JSON object that begins at `start`."""
-    read, found = json.JSONDecoder().raw_decode, None
-    while text[start] != "}" and text[start := _skip(text, start + 1)] != "}":
-        name, end = read(text, start)
-        value = _skip(text, _skip(text, end) + 1)
-        found = value if name == key else found
-        start = _skip(text, read(text, value)[1])
-    return found
-
-
-def _skip(text: str, position: int) -> int:
-    match = _SPACE.match(text, position)
-    return match.end() if match else position
+        return items
+    inner = _replaced(value.get(keys[0], {}), keys[1:], items)
+    return {key: it for key, it in {**value, keys[0]: inner}.items() if inner or key != keys[0]}
 
 
 def _newline(text: str) -> str:

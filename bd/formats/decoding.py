@@ -2,87 +2,61 @@
 
 from __future__ import annotations
 
-import codecs
-import contextlib
-import re
+import json
 
-from bd.errors import InvalidDocument
+from bd.errors import InvalidDocument, UsageError
+from bd.model.text import quoted
 
-# UTF-32 first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # What Excel writes in Western locales: on Windows, on a Mac, and as "CSV (MS-DOS)".
 _WESTERN = ("cp1252", "mac-roman", "cp850")
-_ODD_IN_WESTERN = (
-    r"[^\x00-\x7fÀ-ÏÑ-ÖØ-Üß-ïñ-öø-üœ€£°§©®«»¿¡–—‘’“”„…•\xa0]"
-    r"|(?<=[a-z])[À-Ü]|(?<=[A-Za-z])[‘“”„…•–](?=[a-z])"
+CODE_PAGES = (
+    *_WESTERN,
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp866", "koi8-r", "cp874"),
+    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
 )
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# With a few accents among ASCII, the scores are close, and Western files are the commonest.
+_WESTERN_WEIGHT = 1.5
 
 
-def decode(data: bytes) -> str:
-    """Unicode text without its byte-order mark. Any other encoding is refused, not guessed."""
-    encoding = unicode_encoding(data)
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Text without its byte-order mark. Unless `encoding` says otherwise, it must be Unicode."""
+    encoding = encoding or json.detect_encoding(data)
     try:
         return data.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         raise InvalidDocument(
-            f"the text is not valid {encoding.upper()}",
+            f"the text is not valid {encoding.upper().removesuffix('-SIG')}",
             "Save the file as UTF-8.",
-            line=data.count(b"\n", 0, error.start) + 1,
+            line=error.object.count(b"\n", 0, error.start) + 1,
+        ) from None
+    except (LookupError, ValueError):
+        raise UsageError(
+            f"{quoted(encoding)} is not an encoding of text", "Use a name such as utf-8 or cp1252."
         ) from None
 
 
-def decode_any(data: bytes) -> tuple[str, str | None]:
-    """Text in any encoding that a spreadsheet saves, and the encoding's name if it is a guess."""
-    try:
-        return decode(data), None
-    except InvalidDocument:
-        if unicode_encoding(data) != "utf-8" or _is_damaged_utf8(data):
-            raise
-        encoding = _legacy_encoding(data)
-        if encoding is None:
-            raise
-    return data.decode(encoding), encoding
+def guess_encoding(data: bytes) -> str:
+    """The likeliest of the encodings that spreadsheets write."""
+    import chardet  # it is slow to load
+
+    scores = chardet.detect_all(
+        data,
+        max_bytes=len(data) or 1,
+        include_encodings=(*_UNICODE, *CODE_PAGES),
+        ignore_threshold=True,
+        compat_names=False,
+    )
+    best = max(
+        scores,
+        key=lambda it: it["confidence"] * (_WESTERN_WEIGHT if it["encoding"] in _WESTERN else 1),
+    )
+    return best["encoding"] or "utf-8"
 
 
-def _is_damaged_utf8(data: bytes) -> bool:
-    text = data.decode("utf-8", "replace")
-    broken = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-    return data.startswith(codecs.BOM_UTF8) or sound >= broken
-
-
-def _legacy_encoding(data: bytes) -> str | None:
-    # Statistics misjudge a few accents among ASCII, so they are asked only about other scripts.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", data)))
-    if 3 * in_runs > len(data) - len(data.decode("ascii", "ignore")):
-        from charset_normalizer import from_bytes
-
-        best = from_bytes(data).best()
-        return best.encoding if best else None
-    oddities = {}
-    for encoding in _WESTERN:
-        with contextlib.suppress(UnicodeDecodeError):
-            oddities[encoding] = len(re.findall(_ODD_IN_WESTERN, data.decode(encoding)))
-    return min(oddities, key=oddities.__getitem__)
-
-
-def unicode_encoding(data: bytes) -> str:
-    """The Unicode encoding that a byte-order mark, or the zero bytes of UTF-16, point to."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    start = data[:8]
-    if len(start) == 8 and len(data) % 2 == 0:
-        if not any(start[1::2]) and all(start[::2]):
-            return "utf-16-le"
-        if not any(start[::2]) and all(start[1::2]):
-            return "utf-16-be"
-    return "utf-8"
+def is_utf8(data: bytes) -> bool:
+    """Whether the first bytes point to UTF-8, rather than to UTF-16 or UTF-32."""
+    return json.detect_encoding(data).startswith("utf-8")
 
 
 def unix_lines(text: str) -> str:

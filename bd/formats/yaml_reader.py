@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import events
 from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
 from ruamel.yaml.error import YAMLError
 
@@ -17,6 +17,11 @@ from bd.model.text import quoted
 _MOST_REPAIRS = 100
 _NO_KEY = object()
 _TYPED_INITIALS = frozenset("-0123456789tTfFnN~")
+# libyaml rejects valid YAML such as [12:30], [why?] and a literal block that begins with a tab.
+# Those characters are hidden from it as Unicode's noncharacters, which are meant for such use.
+_MISJUDGED = re.compile(r"""(?<!["'\]}]):(?=\S)|(?<=[^\s-])\?|(?<=\w )\?|: [|>][+-]?\n+ +\t""")
+_HIDE = str.maketrans(":?\t", "\ufdd0\ufdd1\ufdd2")
+_REVEAL = {hidden: plain for plain, hidden in _HIDE.items()}
 
 
 def load(text: str) -> Any:
@@ -31,17 +36,34 @@ def load_typed_by_hand(text: str) -> Any:
     """Like `load`, but `title: fix: login` and `title: see #12` mean what their author meant."""
     # Text pasted from a web page may have a no-break space after a key at the margin.
     lines = re.sub("(?m)^(\\w+:)\u00a0", r"\1 ", text).split("\n")
+    try:
+        return _with_repairs(lines, _fast_events)
+    except YAMLError:
+        try:
+            return _with_repairs(lines, _lenient_events)
+        except YAMLError as error:
+            raise _syntax_error(error) from None
+
+
+def _with_repairs(lines: list[str], parse: Callable[[str], Iterator[Any]]) -> Any:
     for _ in range(_MOST_REPAIRS):
         try:
-            return _build(_fast_events("\n".join(lines)), lines)
+            return _build(parse("\n".join(lines)), lines)
         except YAMLError as error:
             if not _quote_colon(lines, error):
-                break
-    try:
-        # The C parser rejects some valid YAML, such as [12:30].
-        return _build(YAML(typ="safe", pure=True).parse("\n".join(lines)), lines)
-    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
-        raise _syntax_error(error) from None
+                raise
+    return _build(parse("\n".join(lines)), lines)
+
+
+def _lenient_events(text: str) -> Iterator[Any]:
+    for event in _fast_events(_MISJUDGED.sub(lambda match: _hide_last(match[0]), text)):
+        if type(event) is events.ScalarEvent:
+            event.value = event.value.translate(_REVEAL)
+        yield event
+
+
+def _hide_last(text: str) -> str:
+    return text[:-1] + text[-1].translate(_HIDE)
 
 
 def _fast_events(text: str) -> Iterator[Any]:

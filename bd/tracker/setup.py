@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypedDict
 
 from bd.errors import InvalidDocument, InvalidInput, Refused
 from bd.formats import config_files, decoding
 from bd.git.files import save_users_file
 from bd.model.text import quoted
-from bd.model.values import Record
 from bd.store.ledger import Ledger
 from bd.tracker.base import TrackerBase
 
-# A file's new text from its old. None is a file that does not exist.
+# Takes a file's text and returns its new text. None stands for a missing file.
 Edit = Callable[[str | None], str | None]
 
 SETUP_TARGETS = ("agents", "claude", "codex", "cursor", "beads")
@@ -38,16 +39,27 @@ _CLAUDE_HOOK = {"hooks": [{"type": "command", "command": "bd prime"}]}
 _BEADS_MARKER = '{"backend": "bd-ledger"}\n'
 _BEADS_EXCLUDES = "# bd:begin\n/.beads/last-write\n/.beads/metadata.json\n# bd:end"
 
+# The marks around what beads writes there, and commands that only its instructions give.
+_BEADS_INSTRUCTIONS = re.compile(
+    rb"(?i)<!-- *(BEGIN )?BEADS|\bbd \(beads\)|\bbd (onboard|dolt|daemon)\b|\.beads/issues\.jsonl"
+)
+
+
+class SetupReport(TypedDict):
+    target: str
+    changed: bool
+    paths: list[str]
+
 
 class Setup(TrackerBase):
-    def setup(self, target: str, *, remove: bool = False) -> Record:
+    def setup(self, target: str, *, remove: bool = False) -> SetupReport:
         """Point a tool at bd, or take that out again: `{target, changed, paths}`."""
 
         with self._using_ledger() as ledger:
             return set_up(ledger, target, remove)
 
 
-def set_up(ledger: Ledger, target: str, remove: bool) -> Record:
+def set_up(ledger: Ledger, target: str, remove: bool) -> SetupReport:
     if target not in SETUP_TARGETS:
         raise InvalidInput(f"bd cannot set up {quoted(target)}", f"Use {', '.join(SETUP_TARGETS)}.")
     ledger.session.check_writable()
@@ -71,7 +83,20 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> Record:
     changes = [change for path, edit in edits.items() if (change := _planned(path, edit))]
     for path, text in changes:
         _save(path, text, os.path.realpath(root))
+    if target in ("agents", "codex") and not remove:
+        _point_out_beads(ledger, _inside(root, "AGENTS.md"))
     return {"target": target, "changed": bool(changes), "paths": [path for path, _ in changes]}
+
+
+def _point_out_beads(ledger: Ledger, path: str) -> None:
+    with open(path, "rb") as file:
+        data = file.read()
+    if found := _BEADS_INSTRUCTIONS.search(data):
+        line = data.count(b"\n", 0, found.start()) + 1
+        ledger.session.warn_once(
+            f"AGENTS.md:{line}: beads' instructions are in the file too, and differ from bd's on "
+            "claiming and syncing. Remove them by hand, so that agents follow one set."
+        )
 
 
 def _block(block: str, remove: bool) -> Edit:
@@ -88,7 +113,7 @@ def _claude_hook(text: str | None, remove: bool) -> str | None:
         return text if remove else config_files.with_item(None, _CLAUDE_KEYS, _CLAUDE_HOOK)
     if remove:
         return config_files.without_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
-    # Beads' own entry runs the same command, and serves as well.
+    # Beads' own entry runs the same command, so a second one is not needed.
     is_there = text is not None and "'bd prime" in str(config_files.items_at(text, _CLAUDE_KEYS))
     return text if is_there else config_files.with_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
 
@@ -96,7 +121,7 @@ def _claude_hook(text: str | None, remove: bool) -> str | None:
 def _beads_marker(root: str, git_folder: str, remove: bool) -> dict[str, Edit]:
     def metadata(text: str | None) -> str | None:
         if text not in (None, _BEADS_MARKER):
-            return text  # beads' own file is marker enough
+            return text  # clients accept beads' own file
         return None if remove else _BEADS_MARKER
 
     return {
@@ -125,7 +150,7 @@ def _planned(path: str, edit: Edit) -> tuple[str, str | None] | None:
     try:
         with suppress(FileNotFoundError), open(path, "rb") as file:
             data = file.read()
-            if decoding.unicode_encoding(data) != "utf-8":
+            if not decoding.is_utf8(data):
                 raise InvalidDocument("it is not saved as UTF-8", "Save it as UTF-8.")
             old = data.decode("utf-8", "surrogateescape")
         new = edit(old)

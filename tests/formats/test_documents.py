@@ -66,8 +66,11 @@ def test_unquoted_text_typed_by_hand_stays_text(text):
     assert typed(f"title: t\nlabels:\n  - {text}\n")["labels"] == [text]
 
 
-def test_a_flow_list_that_the_c_parser_rejects_is_read():
-    assert typed("title: t\nlabels: [12:30, no]\n")["labels"] == ["12:30", "no"]
+@pytest.mark.parametrize("label", ["12:30", "area::api", ":bug:", "why ?", "http://a/b?c=1"])
+def test_valid_yaml_that_libyaml_rejects_is_read(label):
+    found = typed(f'labels: [{label}, no]\ntitle: a: b:c?\nx: {{"k":1}}\nnotes: |\n  \tmake\n')
+    assert found["labels"] == [label, "no"]
+    assert (found["title"], found["x"], found["notes"]) == ("a: b:c?", {"k": 1}, "\tmake\n")
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,7 @@ def put(clone, name, data):
         ("cursor", ".cursor/rules/bd.mdc", None),
         ("cursor", ".cursor/rules/bd.mdc", b"---\nalwaysApply: true\n---\nMine\n"),
         ("claude", SETTINGS, None),
-        ("claude", SETTINGS, b"{}"),
-        ("claude", SETTINGS, b'\xef\xbb\xbf{\r\n\t"model": "caf\\u00e9"\r\n}\r\n'),
-        ("claude", SETTINGS, b'{"a": "hooks", "hooks": {"Stop": []}}'),
-        ("claude", SETTINGS, b'{"hooks": {"SessionStart": [ ]}}'),
-        ("claude", SETTINGS, b'{"hooks": {"SessionStart": [\n  {"hooks": []}\n]}}'),
+        ("claude", SETTINGS, b'{\r\n  "model": "caf\\u00e9"\r\n}\r\n'),
     ],
 )
 def test_it_adds_once_and_removes_exactly(solo, target, name, old):
@@ -57,6 +53,33 @@ def test_it_adds_once_and_removes_exactly(solo, target, name, old):
     assert solo.json("setup", target, "--remove")["changed"]
     assert files(solo) == before
     assert not solo.json("setup", target, "--remove")["changed"]
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        '\ufeff{\r\n\t"z": "café", "env": {}, "a": [1.5, null, 12345678901234567890]\r\n}',
+        '{"z": "hooks", "hooks": {"Stop": []}, "a": "\\ud83d"}',
+        '{"hooks": {"SessionStart": [\n  {"hooks": []}\n], "Stop": []}, "a": false}',
+    ],
+)
+def test_other_settings_keep_their_values_and_order(solo, old):
+    path = put(solo, SETTINGS, old.encode())
+    solo.bd("setup", "claude")
+    assert json.loads(path.read_bytes())["hooks"]["SessionStart"][0] == HOOK
+    solo.bd("setup", "claude", "--remove")
+    assert json.dumps(json.loads(path.read_bytes())) == json.dumps(json.loads(old.encode()))
+
+
+@pytest.mark.parametrize(
+    "theirs", ["<!-- BEGIN BEADS INTEGRATION v:1 -->\nUse it.\n", "First run `bd onboard`.\n"]
+)
+def test_beads_instructions_are_pointed_out_and_left(solo, theirs):
+    assert solo.bd("setup", "agents").err == ""
+    path = put(solo, "AGENTS.md", f"# Rules\n\n{theirs}".encode())
+    for _ in range(2):
+        assert "AGENTS.md:3: beads' instructions" in solo.bd("setup", "agents").err
+    assert theirs in path.read_text()
 
 
 def test_what_was_written_since_stays(solo):

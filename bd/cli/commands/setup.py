@@ -49,7 +49,7 @@ complete --erase --command bd
 
 @command()
 @click.argument("target", type=click.Choice(SETUP_TARGETS, case_sensitive=False))
-@click.option("--remove", is_flag=True, help="Take out exactly what bd added.")
+@click.option("--remove", is_flag=True, help="Take out what bd added.")
 def setup(app: App, target: str, remove: bool) -> None:
     """Point an agent or a beads client at bd
 

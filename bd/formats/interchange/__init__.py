@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from bd.errors import InvalidDocument, UsageError
-from bd.formats import decoding
 from bd.formats.interchange import beads, github, json_rows, markdown
 from bd.formats.interchange.batch import Batch, Collector, Progress
 from bd.model.issue import Issue
@@ -77,7 +77,7 @@ def format_for(file_name: str) -> str:
 
 def _family(data: bytes) -> str:
     """`beads` for any JSON, whose first row tells more; else `csv`."""
-    start = data[:4096].decode(decoding.unicode_encoding(data), "ignore").lstrip("\ufeff").strip()
+    start = data[:4096].decode(json.detect_encoding(data), "ignore").lstrip("\ufeff").strip()
     # Looking at the second line too gets a damaged first line reported as such.
     is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n[\s\[]*\{\s*"\w+"\s*:', start)
     return "beads" if is_json else "csv"

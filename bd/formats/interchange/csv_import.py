@@ -29,8 +29,9 @@ _ROWS_PER_REPORT = 500
 def read(
     data: bytes, collector: Collector, date_order: str | None, progress: Progress | None
 ) -> None:
-    text, guess = decoding.decode_any(data)
-    if guess:
+    guess = decoding.guess_encoding(data)
+    text = decoding.decode(data, guess)
+    if data and guess in decoding.CODE_PAGES:
         collector.note(1, f"read the file as {guess}; save it as UTF-8 if letters look wrong")
     text = text.rstrip("\x1a")
     if not text.strip():

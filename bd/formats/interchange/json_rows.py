@@ -28,14 +28,14 @@ _HINT = "Mend or remove that line. Each issue is one JSON object."
 
 def rows(data: bytes, repairs: list[str], progress: Progress | None = None) -> Iterator[Row]:
     """Each object with the line it begins on. Conflict markers are noted in `repairs`."""
-    if decoding.unicode_encoding(data) != "utf-8":
+    if not decoding.is_utf8(data):
         data = decoding.decode(data).encode()
     # Taking JSON Lines one at a time spares a decoded copy of the whole file.
     pieces = io.BytesIO(data) if _is_json_lines(data) else [data]
     done = count = 0
     for first_line, piece in enumerate(pieces, 1):
         try:
-            text = decoding.decode(piece)
+            text = decoding.decode(piece, "utf-8")
         except InvalidDocument as error:
             error.line = first_line + (error.line or 1) - 1
             raise
