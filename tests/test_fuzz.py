@@ -14,6 +14,7 @@ from bd.errors import BdError
 from bd.formats import decoding, documents, interchange, layout, plan_file
 from bd.model import commit_messages, times
 from bd.model.fields import FIELDS
+from bd.model.readers import as_stamp
 
 fuzz = settings(max_examples=100 * int(os.environ.get("BD_SOAK", 3)))
 
@@ -53,6 +54,11 @@ IMPORTS = [
     b"ID;Title;Status;Priority;Created;Labels;Blocked by\n"
     b'1;"A ""b""";Done;High;31.01.2026;"x,y";2\n'
     b"2;C;Open;P1;Jan 3, 2026 4:05 PM;;\n",
+    b"#,Tracker,Subject,Parent task,Estimated time,Related issues,Archived\n"
+    b'1,Bug,A,,1.5,"Blocks #2",2026-01-31\n2,Task,B,A,1h 5m,,no\n',
+    b"Work Item Type,Title 1,Title 2,Members,Status Category\nEpic,A,,x,Done\nTask,,B,,\n",
+    b'[{"id":"a-1","title":"T"},{"id":"a-1.1","title":"U"},'
+    b'{"title":"V","state":"done","priority":"odd","labels":[{"name":"bug"}]}]',
 ]
 PIECES = [
     *(bytes([mark]) for mark in b"\n\r\t\0 \"'[]{}:,;-#&*!|>?%\\\xff\xc3"),
@@ -109,7 +115,7 @@ def test_imports(data):
 
 
 @fuzz
-@given(damaged(PLAN))
+@given(damaged(PLAN, b"## One\nText\n### Due\n25 Mar 2027\n## Two\n### Deps\n- One\n"))
 def test_plans(solo, data):
     with clear_outcome():
         planned = plan_file.read_plan(data)
@@ -138,12 +144,22 @@ def test_ids(solo, data):
 
 
 @fuzz
-@given(damaged(b"2027-01-31T09:00:00.5+05:30", b"+3d", b"-999999y", b"next monday", b"1h30m"))
+@given(
+    damaged(
+        b"2027-01-31T09:00:00.5+05:30",
+        b"+3d",
+        b"-999999y",
+        b"next monday",
+        b"1h30m",
+        b"5 Mar 2027 1:00 EST",
+    )
+)
 def test_dates(data):
     typed = data.decode("utf-8", "surrogateescape")
     with clear_outcome():
         instant = times.parse_when(typed, 1_800_000_000 * times.SECOND)
         assert times.to_instant(times.to_stamp(instant)) == instant
+        assert times.shown(as_stamp(times.parse_date(typed, 1_800_000_000 * times.SECOND)))
     with clear_outcome():
         assert times.parse_duration(typed) > 0
 

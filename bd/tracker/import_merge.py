@@ -19,17 +19,18 @@ from bd.model import times
 from bd.model.edges import EXTERNAL
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, UNIT, fields_where, normalize
-from bd.model.issue import Issue, differences
+from bd.model.issue import PARENT, Issue, as_issue, differences, key_of, targets
 from bd.model.merge import merge_issue
 from bd.model.text import counted, listed
 from bd.model.values import Document, Record, as_mapping, content_hash
 from bd.store import history
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
+from bd.tracker.import_identity import has_unread_cells, with_earlier_ids
+from bd.tracker.import_report import Dangling, ImportReport
 
 _OURS = fields_where(lambda field: field.is_ours)
 _NOT_NEWER = "the file's version differs but is not newer (updated_at)"
-
 
 TRAILER = "Import"  # its value is the format
 EVENT = "import"
@@ -39,8 +40,10 @@ class _Kept(Exception):
     """Why a row is not applied."""
 
 
-def apply_batch(ledger: Ledger, tx: Transaction, batch: Batch, source: str) -> Record:
+def apply_batch(ledger: Ledger, tx: Transaction, batch: Batch, source: str) -> ImportReport:
     bases = ImportBases(ledger, tx.view.commit, batch.format)
+    if batch.format == "csv" and bases.imports:
+        batch = with_earlier_ids(tx, batch)
     created: list[Issue] = []
     updated: list[Issue] = []
     conflicted: list[str] = []
@@ -86,11 +89,13 @@ def apply_batch(ledger: Ledger, tx: Transaction, batch: Batch, source: str) -> R
         "kept": [f"{listed(names)}: {reason}" for reason, names in kept.items()],
         "conflicted": [issue["id"] for issue in created if "conflicts" in issue] + conflicted,
         "dangling": _dangling(tx, changed),
+        "tool": batch.tool,
+        "columns": batch.columns,
     }
 
 
 def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
-    """A beads row is the whole issue. Other formats lack fields, so theirs are laid over."""
+    """`version` as the row has it. Only beads gives every field; other rows change some."""
     if batch.format == "beads":
         row: Record = {**incoming}
     else:
@@ -101,7 +106,7 @@ def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
         row["metadata"] = version.get("metadata", {}) | incoming.get("metadata", {})
     row |= {field: version[field] for field in _OURS if field in version}
     for field in APPEND_ONLY_FIELDS:
-        # Another ledger's imports say nothing about this one's.
+        # Another ledger's import events would be mistaken for ours by the next import.
         new = [entry for entry in added(version, incoming, field) if entry.get("type") != EVENT]
         row[field] = version.get(field, []) + new
     known = version.get("conflicts", [])
@@ -134,9 +139,13 @@ def _merged(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases)
 
 def _base(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -> Document:
     """The version that both sides began from, which is empty if none is known."""
+    path = layout.issue_path(stored["id"])
+    if _is_read_better(stored, incoming, batch):
+        base = bases.last_imported(path)
+        if base and _time(base) == _time(incoming):
+            return base
     if _time(incoming) == _time(stored):
         raise _Kept(_NOT_NEWER)
-    path = layout.issue_path(stored["id"])
     base = bases.last_imported(path)
     if base is None and incoming["id"].lower() not in batch.undated:
         base = bases.first(path)
@@ -151,11 +160,24 @@ def _base(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -
     return base or {}
 
 
+def _is_read_better(stored: Document, incoming: Issue, batch: Batch) -> bool:
+    """Whether a row may differ from its last import without being newer."""
+    if key_of(incoming) in batch.adopted:
+        return not targets(as_issue(stored), PARENT)
+    # Two sheets may both number their rows from 1, and only the titles tell them apart.
+    ours, theirs = (issue["title"].encode("ascii", "ignore") for issue in (stored, incoming))
+    return (batch.is_guided and ours == theirs) or has_unread_cells(stored, incoming, batch)
+
+
 def _is_namesake(stored: Document, incoming: Issue, batch: Batch) -> bool:
+    """Whether the row is another issue with the same id."""
+    births = [column["heading"] for column in batch.columns if column["field"] == "created_at"]
+    if any(heading in stored.get("metadata", ()) for heading in births):
+        return False  # the stored time was a guess, as that column was not understood then
     ours, theirs = (times.to_instant(issue["created_at"]) for issue in (stored, incoming))
     if incoming["id"].lower() in batch.undated or ours == times.to_instant(times.UNKNOWN_STAMP):
         return False
-    # Beads came to round times to seconds, and a spreadsheet may keep only the day.
+    # Later versions of beads round times to seconds, and a spreadsheet may keep only the day.
     return abs(ours - theirs) > (times.DAY if batch.format == "csv" else times.SECOND)
 
 
@@ -163,7 +185,7 @@ def _time(issue: Document) -> int:
     return times.to_instant(issue["updated_at"])
 
 
-def _dangling(tx: Transaction, issues: list[Issue]) -> list[Record]:
+def _dangling(tx: Transaction, issues: list[Issue]) -> list[Dangling]:
     keys = {issue["id"].lower() for issue in issues}
     return [
         {"issue_id": issue["id"], "depends_on_id": target}
@@ -177,7 +199,7 @@ def _dangling(tx: Transaction, issues: list[Issue]) -> list[Record]:
 
 
 def merge_event(row: Document, merged: Issue) -> Record:
-    """What gives `row` back from `merged`. Every clone makes the same one."""
+    """An event with the fields in which `row` differs from `merged`. It is alike in all clones."""
     fields = sorted(differences(merged, row).keys() - {*APPEND_ONLY_FIELDS, "claim"})
     return {
         "id": content_hash([row, merged["updated_at"]])[:16],
@@ -188,7 +210,7 @@ def merge_event(row: Document, merged: Issue) -> Record:
 
 
 class ImportBases:
-    """Reads history only when asked, and then once for all rows."""
+    """The versions that rows are merged from. History is read on first use, once for all rows."""
 
     def __init__(self, ledger: Ledger, tip: str, format: str) -> None:
         self._ledger = ledger
@@ -197,7 +219,7 @@ class ImportBases:
 
     def last_imported(self, path: str) -> Document | None:
         git = self._ledger.git
-        for commit, parent in self._imports:
+        for commit, parent in self.imports:
             earlier = git.entry(parent, path)
             if git.entry(commit, path) != earlier:
                 version = history.document_at(self._ledger.git, commit, path)
@@ -214,7 +236,7 @@ class ImportBases:
 
     def since_import(self, path: str) -> Iterator[Document]:
         """The versions made here since the issue was last imported, the newest first."""
-        imports = dict(self._imports)
+        imports = dict(self.imports)
         for commit in self._changes.get(path, ()):
             if commit in imports:
                 return
@@ -234,8 +256,8 @@ class ImportBases:
         return {trailers.get("Undoes") for trailers in self._marked.values()}
 
     @cached_property
-    def _imports(self) -> list[tuple[str, str]]:
-        """(commit, parent) for each import of this format that stands."""
+    def imports(self) -> list[tuple[str, str]]:
+        """(commit, parent) for each import of this format that was not undone."""
         return [
             (commit, parent)
             for commit, trailers in self._marked.items()
@@ -254,6 +276,7 @@ class ImportBases:
 
 
 def _row_of(version: Document) -> Document | None:
+    """The row that an import brought, from the version that it stored: see `merge_event`."""
     event = version.get("events", [{}])[-1]
     if (event.get("type"), event.get("at")) != (EVENT, version["updated_at"]):
         return version

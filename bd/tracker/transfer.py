@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.git.files import save_users_file
 from bd.git.repository import Repository
 from bd.model.issue import Issue, as_issue
-from bd.model.values import Record
+from bd.model.values import MAX_FILE_BYTES, Record
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
 from bd.tracker.readiness import describe_cycles
 
+if TYPE_CHECKING:
+    from bd.formats.interchange.batch import Batch
+    from bd.tracker.import_report import ImportReport
+
 _NAMES = ("issues.jsonl", "beads.jsonl")
-_SAMPLE_BYTES = 2**22
-_PREFIX = rb'(?m)^(?!.*"status": ?"tombstone").*?"id": ?"([A-Za-z0-9][\w-]{0,39})-[\w.]+"'
+_PLAN_NAMES = (".yaml", ".yml", ".md", ".markdown")
 
 
 class Transfer(TrackerBase):
@@ -30,19 +33,21 @@ class Transfer(TrackerBase):
         source: str = "import",
         format: str | None = None,
         date_order: str | None = None,
+        encoding: str | None = None,
+        mapping: Mapping[str, str] | None = None,
         dry_run: bool = False,
-    ) -> Record:
+    ) -> ImportReport:
         """Import beads JSONL, GitHub JSON or CSV in one commit. Doing it again changes nothing.
 
-        Returns how many issues were `created`, `updated` and `skipped`, with `repairs` in words,
-        the ids that are newly `conflicted`, and the `dangling` edges.
+        `mapping` says what a CSV file's headings or words mean, as `--map` does. Returns how many
+        issues were `created`, `updated` and `skipped`, with `repairs` in words, the ids that are
+        newly `conflicted`, the `dangling` edges, and what each of the `columns` became.
         """
         from bd.formats import interchange
-        from bd.tracker.import_merge import apply_batch
 
-        if format is None and source.lower().endswith((".yaml", ".yml")):
+        if format is None and source.lower().endswith(_PLAN_NAMES):
             raise InvalidInput(
-                f"{source} is YAML, and import reads beads JSONL, GitHub JSON and CSV",
+                f"{source} is YAML or Markdown, and import reads beads JSONL, GitHub JSON and CSV",
                 f"If it is a plan of new issues, run `bd create --file {source}`.",
             )
         observer = self._session.observer
@@ -52,20 +57,32 @@ class Transfer(TrackerBase):
                 prefix=self._read(lambda view: view.config["prefix"]),
                 format=format,
                 date_order=date_order,
+                encoding=encoding,
+                mapping=mapping,
                 progress=lambda done, total: observer.progress("Reading", done, total),
             )
         except InvalidDocument as error:
             raise error.located(source) from None
+        except MemoryError:
+            raise InvalidInput(
+                f"There is not enough memory to read {source}",
+                "Split it, and import the parts one after another.",
+            ) from None
         finally:
             observer.progress("Reading", 1, 1)
         del data
+        return self._apply_import(batch, source, dry_run)
+
+    def _apply_import(self, batch: Batch, source: str, dry_run: bool) -> ImportReport:
+        from bd.tracker.import_merge import apply_batch
+
         apply = partial(apply_batch, self._ledger, batch=batch, source=source)
         if dry_run:
             return {**self._rehearse(apply), "dry_run": True}
         written = self._write(apply)
         for message in describe_cycles(self._read(View.cycles)):
             self._warn(message)
-        return {**written.value, **({"commit": written.commit} if written.tx.edits else {})}
+        return {**written.value, "commit": written.commit} if written.tx.edits else written.value
 
     def export(
         self,
@@ -112,8 +129,12 @@ def find_export(repository: Repository) -> str | None:
 
 
 def usual_prefix(path: str) -> str | None:
-    """The prefix that most ids in the file have, leaving out deleted issues."""
+    """The prefix that beads used, by its settings or else by its export at `path`."""
+    from bd.formats.interchange import prefix
+
+    config = os.path.join(os.path.dirname(path), "config.yaml")
+    with suppress(OSError), open(config, "rb") as file:
+        if configured := prefix.configured(file.read(MAX_FILE_BYTES)):
+            return configured
     with open(path, "rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    found = re.findall(_PREFIX, sample)
-    return Counter(found).most_common(1)[0][0].decode() if found else None
+        return prefix.usual(file)

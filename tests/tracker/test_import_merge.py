@@ -111,3 +111,40 @@ def test_the_summary_names_dependencies_on_missing_issues(solo):
 def test_a_plan_is_sent_to_create(solo):
     (solo.path / "plan.yaml").write_text("title: Login\n")
     assert "`bd create --file plan.yaml`" in solo.bd("import", "plan.yaml", code=1).err
+
+
+def test_a_dotted_child_gets_its_parent_once(solo):
+    rows = [{"id": "bd-x", "issue_type": "epic"}, {"id": "bd-x.1"}]
+    solo.load([rows[0], rows[1] | {"parent": None}])
+    assert solo.load(rows)["ids"] == ["bd-x.1"]
+    assert solo.api.get("bd-x.1")["parent"] == "bd-x"
+    solo.bd("dep", "remove", "bd-x.1", "bd-x")
+    assert solo.load(rows)["ids"] == []
+
+
+def test_columns_that_are_understood_later_make_no_duplicates(solo):
+    sheet = b"Nr,Title,Erstellt,Nach\n1,Dig,2020-01-01,\n2,Dig,2020-01-02,\n3,Sow,2020-01-03,2\n"
+    first, second, third = solo.api.import_data(sheet)["ids"]
+    solo.api.update(first, title="Dig deep")
+    mapping = {"Nr": "id", "Erstellt": "created_at", "Nach": "blocked_by"}
+    assert solo.api.import_data(sheet, mapping=mapping)["created"] == 0
+    assert solo.api.get(third)["blocked_by"] == [second]
+    assert solo.api.get(first)["title"] == "Dig deep"
+    assert solo.api.import_data(sheet, mapping=mapping)["ids"] == []
+    # The same title in a file of its own is another issue.
+    assert solo.api.import_data(b"Key,Title\nAB-1,Sow\n")["ids"] == ["AB-1"]
+
+
+def test_a_word_or_an_encoding_that_is_named_later_mends_the_issue(solo):
+    sheet = "Title,Status\nBłąd,Gotowe\n".encode("cp1250")
+    [name] = solo.api.import_data(sheet, encoding="cp1252")["ids"]
+    for changed in ([name], []):
+        report = solo.api.import_data(sheet, encoding="cp1250", mapping={"Gotowe": "status:closed"})
+        assert report["ids"] == changed
+    assert [solo.api.get(name)[field] for field in ("title", "status")] == ["Błąd", "closed"]
+
+
+def test_another_sheet_with_the_same_numbers_replaces_nothing(solo):
+    for title in (b"Dig", b"Paint"):
+        solo.api.import_data(b"Nr,Title\n1," + title, mapping={"Nr": "id"})
+    assert solo.api.get("bd-1")["title"] == "Dig"

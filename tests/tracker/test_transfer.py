@@ -7,6 +7,8 @@ import json
 import pytest
 
 from bd.cli import app, streams
+from bd.errors import InvalidInput
+from bd.formats.interchange import MAX_IMPORT_BYTES
 
 from support.world import ids, real_ledger, sync
 
@@ -152,6 +154,36 @@ def test_a_bad_row_stops_the_whole_import(solo, text, cause):
     tip = solo.tip()
     assert cause in bring(solo, text, code=1).err
     assert solo.tip() == tip
+
+
+def test_the_summary_says_what_each_column_became(solo):
+    sheet = "Summary,Status,Fällig,Team\nRoof,Open,2027-01-31,Red\n"
+    assert bring(solo, sheet, "--map", "Fällig=due").out.splitlines()[1:] == [
+        "  columns: Summary → title, Status → status, Fällig → due_at",
+        '  to metadata (--map "HEADING=FIELD" changes that): Team',
+    ]
+    assert "not HEADING=FIELD" in bring(solo, sheet, "--map", "Team", code=2).err
+    assert "is for CSV" in bring(solo, line("a"), "--map", "a=title", code=2).err
+
+
+@pytest.mark.parametrize("text", ["title\nŽąsis\n", '{"title": "Žąsis"}\n'], ids=["csv", "json"])
+def test_the_encoding_can_be_named(solo, text):
+    data = text.encode("cp1257")
+    assert "not valid UTF-8" in bring(solo, data, "--encoding", "utf-8", code=1).err
+    for name in ("klingon", "hex"):
+        assert "not an encoding" in bring(solo, data, "--encoding", name, code=2).err
+    assert bring(solo, data, "--encoding", "cp1257", "--json").json["repairs"] == []
+    assert [issue["title"] for issue in solo.api.list()] == ["Žąsis"]
+
+
+def test_an_import_past_the_size_limit_is_refused(solo):
+    with open(solo.path / "huge", "wb") as file:
+        file.truncate(64 * MAX_IMPORT_BYTES)  # sparse, and too much to read whole
+    assert "limit of 256 MiB" in solo.bd("import", "huge", code=1).err
+    with open(solo.path / "huge", "rb") as file:
+        assert "limit of 256 MiB" in solo.run("import", stdin=file, code=1).err
+    with pytest.raises(InvalidInput, match="limit of 256 MiB"):
+        solo.api.import_data(bytes(MAX_IMPORT_BYTES + 1))
 
 
 def test_an_import_undoes_no_work_done_here(solo):

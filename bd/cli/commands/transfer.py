@@ -13,37 +13,62 @@ from bd.cli import inputs, options, streams
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.errors import UsageError
-from bd.formats.interchange import EXPORT_FORMATS, IMPORT_FORMATS, format_for
-from bd.model.text import counted, listed, one_line, printable
-from bd.model.values import Record
+from bd.formats.interchange import (
+    DATE_ORDERS,
+    EXPORT_FORMATS,
+    IMPORT_FORMATS,
+    MAX_IMPORT_BYTES,
+    format_for,
+)
+from bd.model.text import counted, listed, one_line, printable, quoted
+from bd.tracker.import_report import ImportReport
 
 _MOST_NOTES_SHOWN = 20
+_MOST_HEADINGS_SHOWN = 30
 
 
 @command("import")
 @click.argument("file", required=False)
 @click.option("--format", type=click.Choice(IMPORT_FORMATS), help="Default: told from the content.")
+@click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How a CSV writes 01/02/2026.")
+@click.option("--encoding", metavar="NAME", help="As in cp1250. Default: told from the content.")
 @click.option(
-    "--date-order", type=click.Choice(["dmy", "mdy"]), help="How a CSV writes 01/02/2026."
+    "--map",
+    "pairs",
+    metavar="HEADING=FIELD",
+    multiple=True,
+    help="What a CSV column is; or what a word is, as in Fertig=status:closed.",
 )
 @options.dry_run
-def import_file(app: App, file: str | None, **settings: Any) -> None:
+def import_file(app: App, file: str | None, pairs: tuple[str, ...] | None, **settings: Any) -> None:
     """Bring in issues from beads, GitHub or CSV
 
     It is one commit, all or nothing, and importing again changes nothing. FILE may be - for stdin.
-    With neither a file nor a pipe, it reads .beads/issues.jsonl.
+    With neither a file nor a pipe, it reads .beads/issues.jsonl. It knows the CSV of Jira, GitLab,
+    Linear, Asana, Trello, Redmine and Azure DevOps, and says what each column became.
 
     Example:
       bd import .beads/issues.jsonl --dry-run
     """
+    mapping = dict(map(_pair, pairs or ()))
+    limit = MAX_IMPORT_BYTES + 1  # one byte more shows that the file is too large
     is_piped = file is None and not streams.is_terminal(sys.stdin)
-    if is_piped and (data := inputs.read_bytes(inputs.STDIN)):
+    if is_piped and (data := inputs.read_bytes(inputs.STDIN, limit)):
         file = inputs.STDIN
     else:
         file = beads_file(app) if file is None else file
-        data = inputs.read_bytes(file)
-    report = app.tracker.import_data(data, source=inputs.source_name(file), **settings)
+        data = inputs.read_bytes(file, limit)
+    report = app.tracker.import_data(
+        data, source=inputs.source_name(file), mapping=mapping, **settings
+    )
     app.confirm(report, lambda: _import_lines(report, show_all=app.verbose))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, _, meaning = text.rpartition("=")
+    if not name.strip():
+        raise UsageError(f"--map {quoted(text)} is not HEADING=FIELD", 'Write --map "Titel=title".')
+    return name, meaning
 
 
 def beads_file(app: App) -> str:
@@ -52,11 +77,13 @@ def beads_file(app: App) -> str:
     raise UsageError("There is no .beads/issues.jsonl to import", "Run `bd import FILE`.")
 
 
-def _import_lines(report: Record, *, show_all: bool) -> Iterator[str]:
-    counts = [f"{report[key]:,} {key}" for key in ("created", "updated", "skipped", "repaired")]
+def _import_lines(report: ImportReport, *, show_all: bool) -> Iterator[str]:
+    keys = ("created", "updated", "skipped", "repaired")
+    counts = [f"{report.get(key):,} {key}" for key in keys]
     counts += [counted(report["memories"], "memory", "memories")] if report["memories"] else []
     verb = "Would import" if report.get("dry_run") else "Imported"
     yield f"{verb} {one_line(report['source'])} ({report['format']}): {', '.join(counts)}"
+    yield from _column_lines(report, show_all)
     if names := report["conflicted"]:
         amount = counted(len(names), "issue")
         yield f"  conflicts in {amount} ({listed(names, 3)}); see `bd conflicts`"
@@ -68,6 +95,17 @@ def _import_lines(report: Record, *, show_all: bool) -> Iterator[str]:
     yield from (f"  {one_line(note)}" for note in shown)
     if len(shown) < len(notes):
         yield f"  and {len(notes) - len(shown):,} more, which -v or --json shows"
+
+
+def _column_lines(report: ImportReport, show_all: bool) -> Iterator[str]:
+    columns = [(one_line(it["heading"], 60), it["field"]) for it in report["columns"]]
+    if read := [
+        name if name == it else f"{name} → {it}" for name, it in columns if it != "metadata"
+    ]:
+        yield f"  columns{' of ' + report['tool'] if report['tool'] else ''}: {', '.join(read)}"
+    if rest := [name for name, field in columns if field == "metadata" and name != field]:
+        names = listed(rest, len(rest) if show_all else _MOST_HEADINGS_SHOWN)
+        yield f'  to metadata (--map "HEADING=FIELD" changes that): {names}'
 
 
 @command()

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
 from bd.errors import InvalidDocument, UsageError
+from bd.formats import decoding
 from bd.formats.interchange import beads, github, json_rows, markdown
 from bd.formats.interchange.batch import Batch, Collector, Progress
 from bd.model.issue import Issue
@@ -18,6 +19,7 @@ from bd.model.values import Record
 IMPORT_FORMATS = ("beads", "jsonl", "github", "csv")
 EXPORT_FORMATS = ("jsonl", "beads", "csv", "markdown")
 DATE_ORDERS = ("dmy", "mdy")
+MAX_IMPORT_BYTES = 256 << 20
 
 _EXTENSIONS = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
 _SIGNATURES = {
@@ -33,21 +35,35 @@ def read(
     prefix: str,
     format: str | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
+    mapping: Mapping[str, str] | None = None,
     progress: Progress | None = None,
 ) -> Batch:
     """The issues and memories in a file. Raises InvalidDocument, with the line."""
     _check_choice(format, IMPORT_FORMATS, "an import format")
     _check_choice(date_order, DATE_ORDERS, "a date order")
+    if len(data) > MAX_IMPORT_BYTES:
+        raise InvalidDocument(
+            f"the file is larger than the limit of {MAX_IMPORT_BYTES >> 20} MiB for an import",
+            "Split it, and import the parts one after another.",
+        )
     for signatures, (kind, hint) in _SIGNATURES.items():
         if data.startswith(signatures):
             raise InvalidDocument(f"the file is {kind}, not text", hint, line=1)
     format = "beads" if format == "jsonl" else format
+    if encoding:
+        data = decoding.decode(data, encoding).encode("utf-8", "replace")
     collector = Collector(format or _family(data), prefix)
+    collector.batch.is_guided = bool(encoding or mapping)
+    collector.batch.code_page = encoding
     try:
         if collector.batch.format == "csv":
             from bd.formats.interchange import csv_import
 
-            csv_import.read(data, collector, date_order, progress)
+            text = data.decode() if encoding else _guessed_text(data, collector)
+            csv_import.read(text, collector, date_order, mapping or {}, progress)
+        elif mapping:
+            raise UsageError("--map is for CSV, and this file is JSON", "Leave it out.")
         else:
             _read_json(data, collector, format, progress)
     except InvalidDocument as error:
@@ -76,22 +92,33 @@ def format_for(file_name: str) -> str:
 
 
 def _family(data: bytes) -> str:
-    """`beads` for any JSON, whose first row tells more; else `csv`."""
+    """`beads` for any JSON, until its first row shows that it is GitHub's; else `csv`."""
     start = data[:4096].decode(json.detect_encoding(data), "ignore").lstrip("\ufeff").strip()
-    # Looking at the second line too gets a damaged first line reported as such.
+    # The second line counts too, so that JSON with a damaged first line is not taken for CSV.
     is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n[\s\[]*\{\s*"\w+"\s*:', start)
     return "beads" if is_json else "csv"
+
+
+def _guessed_text(data: bytes, collector: Collector) -> str:
+    guess = decoding.guess_encoding(data)
+    if data and guess in decoding.CODE_PAGES:
+        collector.batch.code_page = guess
+        collector.note(1, f"read the file as {guess}; if letters look wrong, use --encoding")
+    return decoding.decode(data, guess)
 
 
 def _read_json(
     data: bytes, collector: Collector, format: str | None, progress: Progress | None
 ) -> None:
-    rows = json_rows.rows(data, collector.batch.repairs, progress)
+    rows = json_rows.rows(data, collector.note, progress)
     first = list(itertools.islice(rows, 1))
     if format is None and first and github.recognizes(first[0][1]):
         collector.batch.format = "github"
-    reader = github if collector.batch.format == "github" else beads
-    reader.read(itertools.chain(first, rows), collector)
+    rows = itertools.chain(first, rows)
+    if collector.batch.format == "github":
+        github.read(rows, collector)
+    else:
+        beads.read(rows, collector, is_declared=format is not None)
 
 
 def _check_choice(given: str | None, choices: tuple[str, ...], what: str) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.model import ids, times, values
@@ -20,12 +21,17 @@ from bd.model.values import Document, Record, canonical
 Progress = Callable[[int, int], None]
 
 
-_PAST_TIMES = ("created_at", "started_at", "closed_at", "deleted_at", "updated_at")
-
-
+PAST_TIMES = ("created_at", "started_at", "closed_at", "deleted_at", "updated_at")
 _STATUS_UNIT = ("status", "assignee", "close_reason", "closed_at")
 _NEVER_IN_CONFLICT = ("id", "created_at", "updated_at", "conflicts")
 _UNORDERED = (*SET_FIELDS, "dependencies")
+
+
+class Column(TypedDict):
+    """What a column of a CSV file became."""
+
+    heading: str
+    field: str
 
 
 @dataclass
@@ -39,11 +45,25 @@ class Batch:
     repairs: list[str] = field(default_factory=list)
     # The ids, in lower case, of the issues whose `created_at` is a guess.
     undated: set[str] = field(default_factory=set)
+    # Those that got a parent from their dotted id.
+    adopted: set[str] = field(default_factory=set)
+    # Whether the user said how to read the file, with a mapping or an encoding.
+    is_guided: bool = False
+    # Only for CSV:
+    tool: str | None = None
+    code_page: str | None = None
+    columns: list[Column] = field(default_factory=list)
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)  # that became fields, by key
+
+
+def id_seed(title: object, created_at: str, occurrence: int) -> str:
+    """What the id of a row without one is derived from. Released ledgers depend on it."""
+    return f"{title}\n{created_at}\n{occurrence}"
 
 
 @contextmanager
 def at_line(line: int) -> Iterator[None]:
-    """Blame `line` for any invalid value."""
+    """Give `line` to any error about an invalid value."""
     try:
         yield
     except (InvalidInput, RecursionError) as caught:
@@ -61,31 +81,36 @@ class Collector:
         self._versions: dict[str, list[tuple[int, Issue]]] = {}
         self._memories: dict[str, Record] = {}
         self._seed_of_id: dict[str, str] = {}
-        self._namesakes: Counter[str] = Counter()
+        self._namesakes: Counter[tuple[str, str]] = Counter()
+        self._notes: list[tuple[int, str]] = []
         self._tallies: dict[str, list[int]] = {}
 
     def note(self, line: int, text: str) -> None:
-        self.batch.repairs.append(f"line {line}: {text}")
+        self._notes.append((line, text))
 
     def tally(self, line: int, text: str) -> None:
         """Note something that may happen on many lines. They share one sentence."""
         self._tallies.setdefault(text, []).append(line)
 
     def derive_id(self, seed: str) -> str:
-        """The id for `seed`. Among 100,000 seeds a few would otherwise share one."""
+        """The id for `seed`. Among 100,000 seeds a few collide, and those are derived again."""
         issue_id = ids.derived_id(self.prefix, seed)
         while self._seed_of_id.setdefault(issue_id, seed) != seed:
             issue_id = ids.derived_id(self.prefix, f"{seed} {issue_id}")
         return issue_id
 
+    def give_id(self, fields: Record) -> None:
+        """Derive an id for a row that has none."""
+        if fields.get("id") in (None, ""):
+            name = str(fields.get("title")), str(_times(fields)["created_at"])
+            self._namesakes[name] += 1
+            fields["id"] = self.derive_id(id_seed(*name, self._namesakes[name]))
+
     def add_issue(self, line: int, fields: Record) -> Issue:
         """Check a row, whose keys are ours and which may be changed. Raises InvalidInput."""
         is_dated = bool(fields.get("created_at"))
-        _fill_times(fields)
-        if fields.get("id") in (None, ""):
-            seed = f"{fields.get('title')}\n{fields['created_at']}"
-            self._namesakes[seed] += 1
-            fields["id"] = self.derive_id(f"{seed}\n{self._namesakes[seed]}")
+        fields |= _times(fields)
+        self.give_id(fields)
         if isinstance(fields.get("comments"), list):
             self._fill_comment_ids(line, fields)
         issue = normalize(with_defaults(fields, times.UNKNOWN_STAMP) | _unknown_nulls(fields))
@@ -119,7 +144,8 @@ class Collector:
             self.note(first, text + times_over + also)
         if not batch.issues and not batch.memories:
             self.note(1, "the file holds no issues")
-        batch.repairs.sort(key=lambda repair: int(repair[len("line ") : repair.index(":")]))
+        notes = sorted(self._notes, key=lambda note: note[0])
+        batch.repairs = [f"line {line}: {text}" for line, text in notes]
         return batch
 
     def _fill_comment_ids(self, line: int, fields: Record) -> None:
@@ -140,7 +166,9 @@ class Collector:
 
     def _settle(self, versions: list[tuple[int, Issue]]) -> Issue:
         if len(versions) == 1:
-            return versions[0][1]
+            issue = versions[0][1]
+            # An edge that was added afterwards stands at the end, out of the stored order.
+            return normalize(issue) if issue["id"].lower() in self.batch.adopted else issue
         *losers, (winning_line, winner) = latest_last(versions)
         kept: list[Record] = list(by_name(winner).get("conflicts", ()))
         for line, loser in losers:
@@ -165,22 +193,25 @@ def _distinct(entries: list[Record]) -> list[Record]:
 
 
 def _unknown_nulls(fields: Record) -> Record:
-    """Null means "not given" in our fields, but in another tool's it is a value to give back."""
+    """The unknown fields that are null. They are kept, so that an export has them again."""
     return {key: None for key, value in fields.items() if value is None and key not in FIELDS}
 
 
-def _fill_times(fields: Record) -> None:
+def _times(fields: Record) -> Record:
+    """The row's `created_at` and `updated_at`. A missing one comes from its other times."""
     if fields.get("created_at") and fields.get("updated_at"):
-        return
+        return {"created_at": fields["created_at"], "updated_at": fields["updated_at"]}
     known = []
-    for name in _PAST_TIMES:
+    for name in PAST_TIMES:
         try:
             known += [as_stamp(fields[name])] if fields.get(name) else []
         except InvalidInput as error:
             raise InvalidDocument(f"{name}: {error.message}", error.hint, field=name) from None
     known = sorted(known, key=times.to_instant) or [times.UNKNOWN_STAMP]
-    fields["created_at"] = fields.get("created_at") or known[0]
-    fields["updated_at"] = fields.get("updated_at") or known[-1]
+    return {
+        "created_at": fields.get("created_at") or known[0],
+        "updated_at": fields.get("updated_at") or known[-1],
+    }
 
 
 def latest_last(versions: list[tuple[int, Issue]]) -> list[tuple[int, Issue]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +12,7 @@ from bd.formats.interchange import json_rows, vocabulary
 from bd.formats.interchange.batch import Collector, at_line
 from bd.model import values
 from bd.model.fields import FIELDS, fields_where
-from bd.model.issue import BLOCKS, PARENT, Issue, edge_kind, targets
+from bd.model.issue import BLOCKS, PARENT, Edge, Issue, edge_kind, key_of, targets
 from bd.model.text import quoted
 from bd.model.values import Record
 
@@ -51,7 +52,10 @@ _LINKS = {
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
 
-def read(rows: Iterable[json_rows.Row], collector: Collector) -> None:
+def read(rows: Iterable[json_rows.Row], collector: Collector, *, is_declared: bool) -> None:
+    """`is_declared` says that the user called the file beads'. Otherwise each row must show it."""
+    issues: dict[str, Issue] = {}
+    dotted: list[tuple[int, Issue]] = []
     for line, row in rows:
         with at_line(line):
             kind = row.get("_type") or "issue"
@@ -59,9 +63,16 @@ def read(rows: Iterable[json_rows.Row], collector: Collector) -> None:
                 del row["_type"]
                 collector.add_memory(line, row)
             elif kind == "issue":
-                _read_issue(line, row, collector)
+                # Our own export says `"parent": null` where a dotted id is no child.
+                is_silent = "parent" not in row
+                issue = _read_issue(line, row, collector, is_declared or _is_from_beads(row))
+                issues[key_of(issue)] = issue
+                dotted += [(line, issue)] if is_silent and _is_dotted_orphan(issue) else []
             else:
                 collector.tally(line, f"skipped a row of the unknown type {quoted(kind)}")
+    for line, issue in dotted:
+        if parent := issues.get(key_of(issue).rpartition(".")[0]):
+            _adopt(line, issue, parent, collector)
 
 
 def write(issues: Iterable[Issue], memories: Iterable[Record]) -> Iterator[str]:
@@ -73,14 +84,43 @@ def write(issues: Iterable[Issue], memories: Iterable[Record]) -> Iterator[str]:
         yield _line({"_type": "memory", **memory})
 
 
-def _read_issue(line: int, row: Record, collector: Collector) -> None:
+def _is_from_beads(row: Record) -> bool:
+    has_its_id = isinstance(row.get("id"), str) and re.fullmatch(r"[a-z][\w-]*-[\w.]+", row["id"])
+    return bool(has_its_id) or "issue_type" in row or "_type" in row
+
+
+def _is_dotted_orphan(issue: Issue) -> bool:
+    is_dotted = re.search(r"\.\d+$", issue["id"])
+    return bool(is_dotted) and issue["status"] != "deleted" and not targets(issue, PARENT)
+
+
+def _adopt(line: int, child: Issue, parent: Issue, collector: Collector) -> None:
+    """Old beads knew `bd-a1.2` as a child of `bd-a1` by its id alone."""
+    if parent["status"] == "deleted":
+        return
+    for one, other in ((child, parent), (parent, child)):
+        if any(it["depends_on_id"].lower() == key_of(other) for it in one.get("dependencies", ())):
+            text = f"{child['id']} is not made a child of {parent['id']}: they have another edge"
+            collector.note(line, text)
+            return
+    edges = [*child.get("dependencies", ()), Edge(depends_on_id=parent["id"], type=PARENT)]
+    child["dependencies"] = edges
+    collector.batch.adopted.add(key_of(child))
+    collector.note(line, f"made {child['id']} a child of {parent['id']}, as its id says")
+
+
+def _read_issue(line: int, row: Record, collector: Collector, is_from_beads: bool) -> Issue:
     for field in _DERIVED:
         row.pop(field, None)
     for field in _GRANTED:
         if row.pop(field, None):
             collector.tally(line, f"left out the {field}, which an import cannot grant")
     _respell(row, _SPELLINGS)
-    _read_scalars(row)
+    if not is_from_beads:
+        _read_plain_words(row)
+    elif row.get("priority") in (None, ""):
+        row["priority"] = 0  # Some versions of beads leave zeros out.
+    _read_scalars(line, row, collector)
     edges = [_edge(item) for item in _listed(row.get("dependencies"))]
     edges += _linked_edges(row, edges)
     comments = [_comment(item) for item in _listed(row.get("comments"))]
@@ -91,6 +131,7 @@ def _read_issue(line: int, row: Record, collector: Collector) -> None:
     issue = collector.add_issue(line, row | {"dependencies": edges, "comments": comments})
     if len(issue.get("dependencies", ())) < len(edges):
         collector.tally(line, "skipped a repeated dependency")
+    return issue
 
 
 def _respell(record: Record, spellings: dict[str, str]) -> None:
@@ -102,17 +143,33 @@ def _respell(record: Record, spellings: dict[str, str]) -> None:
             record[ours] = record.pop(foreign)
 
 
-def _read_scalars(row: Record) -> None:
-    priority = row.get("priority")
-    if priority is None or priority == "":
-        row["priority"] = 0  # Some versions of beads leave zeros out.
-    elif type(priority) is not int and (level := vocabulary.priority(str(priority))) is not None:
-        row["priority"] = level
+def _read_plain_words(row: Record) -> None:
+    """Read the status, labels and what labels imply, in a row that some other tool wrote."""
+    word = row.get("status") or row.get("state")
+    if isinstance(word, str):
+        row["status"] = vocabulary.status(word) or row.get("status")
+    if isinstance(row.get("labels"), list):
+        row["labels"] = [it.get("name", it) if isinstance(it, dict) else it for it in row["labels"]]
+    labels = [label for label in _listed(row.get("labels")) if isinstance(label, str)]
+    if row.get("priority") in (None, ""):
+        row["priority"] = vocabulary.priority_in_labels(labels)
+    row["issue_type"] = row.get("issue_type") or vocabulary.type_in_labels(labels)
+
+
+def _read_scalars(line: int, row: Record, collector: Collector) -> None:
     for field in ("status", "issue_type"):
         if row.get(field) == "":
             del row[field]
     if isinstance(row.get("metadata"), str) and row["metadata"].startswith("{"):
         row["metadata"] = json_rows.parse(row["metadata"])
+    word, metadata = row.get("priority"), row.get("metadata") or {}
+    if word is None or type(word) is int:
+        return
+    if (level := vocabulary.priority(str(word))) is not None:
+        row["priority"] = level
+    elif isinstance(word, str) and not vocabulary.is_rank(word) and isinstance(metadata, dict):
+        row |= {"priority": None, "metadata": metadata | {"original_priority": word}}
+        collector.tally(line, f"read the unknown priority {quoted(word)} as 2")
 
 
 def _listed(value: object) -> list[object]:
@@ -173,7 +230,7 @@ def _note_stray(line: int, row: Record, entry: Record, owner: object, collector:
 
 
 def _exported(issue: Issue, dependent_count: int) -> Record:
-    row = {"_type": "issue", **issue}
+    row: Record = {"_type": "issue", **issue}
     if issue["status"] == "deleted":
         row["status"] = "tombstone"
     owner = {"issue_id": issue["id"]}
@@ -183,6 +240,8 @@ def _exported(issue: Issue, dependent_count: int) -> Record:
         row["comments"] = [comment | owner for comment in issue["comments"]]
     if parents := targets(issue, PARENT):
         row["parent"] = parents[0]
+    elif _is_dotted_orphan(issue):
+        row["parent"] = None
     row["dependency_count"] = len(targets(issue, BLOCKS))
     row["dependent_count"] = dependent_count
     row["comment_count"] = len(issue.get("comments", ()))

@@ -1,4 +1,4 @@
-"""Finding the table in a CSV file: its separator, its header and what each column means."""
+"""Finding the table in a CSV file: its separator, its header and its rows."""
 
 from __future__ import annotations
 
@@ -10,49 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bd.errors import InvalidDocument
-from bd.formats.interchange.vocabulary import squeezed
+from bd.formats.interchange.csv_columns import Meanings
 from bd.model import values
 from bd.model.text import quoted
 
 Line = tuple[int, list[str]]
 
-# Headings without case, spaces or signs. Where a file has several of a field's, the first counts.
-_HEADINGS = {
-    "id": "issuekey key id issueid cardid taskid ticketid ticket number no",
-    "title": "title summary cardname taskname issuetitle name subject task issue todo item",
-    "description": "description carddescription body details desc content",
-    "status": "status state listname list stage column",
-    "priority": "priority prio pri urgency",
-    "issue_type": "issuetype type kind workitemtype worktype tracker",
-    "assignee": "assignee assignedto assigned assignees members responsible",
-    "owner": "owner",
-    "labels": "labels label tags tag",
-    "parent": "parentkey parent parentissue parentid epiclink",
-    "blocked_by": "blockedby dependson dependencies waitsfor inwardissuelinkblocks",
-    "design": "design",
-    "acceptance_criteria": "acceptancecriteria acceptance",
-    "notes": "notes note",
-    "comments": "comments comment",
-    "estimated_minutes": "estimatedminutes estimateminutes",
-    "due_at": "dueat duedate due dueon deadline",
-    "defer_until": "deferuntil deferreduntil",
-    "external_ref": "externalref url cardurl link",
-    "created_at": "createdat created createddate createdon datecreated creationdate opened",
-    "created_by": "createdby reporter creator author",
-    "updated_at": "updatedat updated updateddate updatedon lastupdated modified lastmodified "
-    "lastactivitydate changeddate",
-    "started_at": "startedat started",
-    "closed_at": "closedat closeddate closedon completedat completeddate resolved closed completed",
-    "close_reason": "closereason resolution",
-    "metadata": "metadata",
-}
-_MEANINGS = {
-    heading: (field, rank)
-    for field, headings in _HEADINGS.items()
-    for rank, heading in enumerate(headings.split())
-}
-# Jira repeats a column for each value.
-_REPEATABLE = ("labels", "blocked_by", "comments")
 _SEPARATORS = (",", ";", "\t", "|")
 _NO_SEPARATOR = "\x1f"
 _HEADER_WITHIN_LINES = 50
@@ -61,10 +24,7 @@ _LONGEST_HEADER = 100_000
 
 @dataclass
 class Grid:
-    header_line: int
     headings: list[str]
-    # For each column the field that it holds, or None.
-    fields: list[str | None]
     above: list[Line]
     rows: list[Line]
 
@@ -89,7 +49,7 @@ class _Candidate:
         return self.known, self.has_title, -(self.title_rank or 0)
 
 
-def parse(text: str) -> Grid:
+def parse(text: str, meanings: Meanings) -> Grid:
     """The header, and the rows that are not empty. Raises InvalidDocument."""
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -98,54 +58,46 @@ def parse(text: str) -> Grid:
     separators: tuple[str, ...] = _SEPARATORS
     if declared := re.match(r'(?i)"?sep=([^\w"\r\n])"?[,;\t]*(?=[\r\n])', text):
         separators, text = (declared[1],), text[declared.end() :]
-    separator, header_line = _find_header(text, separators)
+    separator, header_line = _find_header(text, separators, meanings)
     lines = list(_lines(text, separator))
     place = next((at for at, (line, _) in enumerate(lines) if line >= header_line), 0)
     headings = [heading.strip() for heading in lines[place][1]]
-    return Grid(header_line, headings, _fields(headings), lines[:place], lines[place + 1 :])
+    return Grid(headings, lines[:place], lines[place + 1 :])
 
 
-def _find_header(text: str, separators: tuple[str, ...]) -> tuple[str, int]:
+def _find_header(text: str, separators: tuple[str, ...], meanings: Meanings) -> tuple[str, int]:
     """The separator and line of the row that looks most like a header."""
     first_lines = itertools.islice(io.StringIO(text, newline=""), _HEADER_WITHIN_LINES)
     best: _Candidate | None = None
     for number, line in enumerate(first_lines, 1):
         if not line.strip():
             continue
-        candidates = [_candidate(number, line, separator) for separator in separators]
+        candidates = [_candidate(number, line, it, meanings) for it in separators]
         candidate = max(candidates, key=lambda each: (each.likeness, len(each.cells)))
         if best is None or candidate.likeness > best.likeness:
             best = candidate
         if best.has_title and best.known > 1:
             break
+    if best:
+        meanings.check_present(best.cells, best.line)
     if best is None or not best.has_title:
         found = quoted(", ".join(best.cells) if best else "")
         raise InvalidDocument(
             f"there is no title column in {found}",
-            "Begin a CSV file with a header row, and name one column Title (or Summary, or Name).",
+            "Begin a CSV file with a header row. Name one column Title, or say which it is with "
+            '--map "HEADING=title".',
             line=best.line if best else 1,
         )
     return (best.separator if len(best.cells) > 1 else _NO_SEPARATOR), best.line
 
 
-def _candidate(number: int, line: str, separator: str) -> _Candidate:
+def _candidate(number: int, line: str, separator: str, meanings: Meanings) -> _Candidate:
     reader = csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True)
     cells = next(reader, [])
-    meanings = [meaning for cell in cells if (meaning := _MEANINGS.get(squeezed(cell)))]
-    ranks = [rank for field, rank in meanings if field == "title"]
-    return _Candidate(number, separator, cells, len(dict(meanings)), min(ranks, default=None))
-
-
-def _fields(headings: list[str]) -> list[str | None]:
-    meanings = [_MEANINGS.get(squeezed(heading)) for heading in headings]
-    fields: list[str | None] = [None] * len(headings)
-    taken = set()
-    ranked = sorted((meaning, at) for at, meaning in enumerate(meanings) if meaning)
-    for (field, _), place in ranked:
-        if field in _REPEATABLE or field not in taken:
-            fields[place] = field
-            taken.add(field)
-    return fields
+    choices = meanings.choices(cells)
+    ranks = [rank for rank, _, role in choices if role in ("title", "outline")]
+    known = len({role for _, _, role in choices})
+    return _Candidate(number, separator, cells, known, min(ranks, default=None))
 
 
 def _lines(text: str, separator: str) -> Iterator[Line]:

@@ -4,154 +4,168 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import decoding
-from bd.formats.interchange import csv_dates, csv_export, csv_grid, json_rows, vocabulary
-from bd.formats.interchange.batch import Collector, Progress, at_line
-from bd.model import ids, values, written_dates
-from bd.model.issue import BLOCKS, PARENT, STATUSES
-from bd.model.readers import as_status
-from bd.model.text import listed, quoted
+from bd.formats.interchange import (
+    csv_cells,
+    csv_columns,
+    csv_dates,
+    csv_export,
+    csv_grid,
+    csv_links,
+    json_rows,
+    vocabulary,
+)
+from bd.formats.interchange.batch import Collector, Column, Progress, at_line
+from bd.formats.interchange.csv_words import Words
+from bd.model import values, written_dates
+from bd.model.text import quoted
 from bd.model.values import Record
 
 _DATES = ("due_at", "defer_until", "created_at", "updated_at", "started_at", "closed_at")
-_EDGES = {"parent": PARENT, "blocked_by": BLOCKS}
-_NEVER_PROSE = (*_DATES, *_EDGES, "priority", "estimated_minutes")
+_NEVER_PROSE = (*_DATES, *csv_links.ROLES, *csv_cells.ESTIMATES, "priority", "archived")
+# No field holds all that these cells say, so they go to metadata as well.
+_ALSO_METADATA = ("status_category", "archived", "number", "epic", "blocks", "relations")
 _PLACEHOLDERS = ("-", "–", "—", "n/a", "#n/a", "na", "none", "null", "nan", "tbd")
-_YES, _NO = ("yes", "y", "true", "x", "1"), ("no", "n", "false", "0")
-_NUMBER = re.compile(r"(?a)#?(\d{1,30})(\.0)?")
+_COLOUR = re.compile(r"\s+\((green|yellow|orange|red|purple|blue|sky|lime|pink|black)(_\w+)?\)$")
 _ROWS_PER_REPORT = 500
 
 
 def read(
-    data: bytes, collector: Collector, date_order: str | None, progress: Progress | None
+    text: str,
+    collector: Collector,
+    date_order: str | None,
+    mapping: Mapping[str, str],
+    progress: Progress | None,
 ) -> None:
-    guess = decoding.guess_encoding(data)
-    text = decoding.decode(data, guess)
-    if data and guess in decoding.CODE_PAGES:
-        collector.note(1, f"read the file as {guess}; save it as UTF-8 if letters look wrong")
+    meanings = csv_columns.Meanings(mapping)
     text = text.rstrip("\x1a")
     if not text.strip():
         return
-    grid = csv_grid.parse(text)
+    grid = csv_grid.parse(text, meanings)
     for line, _ in grid.above:
         collector.tally(line, "skipped a row above the header")
-    unknown = [
-        quoted(heading)
-        for heading, field in zip(grid.headings, grid.fields, strict=True)
-        if heading and not field
-    ]
-    if unknown:
-        collector.note(grid.header_line, f"these columns go to metadata: {listed(unknown)}")
     if grid.rows and _is_total(grid.rows[-1][1]):
         collector.note(grid.rows.pop()[0], "skipped the row of totals")
-    reader = _RowReader(grid, collector, date_order)
+    reader = _RowReader(grid, meanings, collector, date_order)
+    rows = []
     for done, (line, cells) in enumerate(grid.rows, 1):
         with at_line(line):
             if [cell.strip() for cell in cells] == grid.headings:
                 collector.tally(line, "skipped a repeat of the header")
             else:
-                collector.add_issue(line, reader.fields(line, cells))
+                rows.append(reader.row(line, cells))
         if progress and (done % _ROWS_PER_REPORT == 0 or done == len(grid.rows)):
             progress(done, len(grid.rows))
+    csv_links.link(rows, collector, is_export=reader.is_export)
+    for row in rows:
+        with at_line(row.line):
+            collector.add_issue(row.line, row.fields)
 
 
 class _RowReader:
-    """Turns cells into fields, with what only the whole file can tell."""
+    """Turns cells into fields, using what the whole file shows: its tool and its date order."""
 
-    def __init__(self, grid: csv_grid.Grid, collector: Collector, date_order: str | None) -> None:
+    def __init__(
+        self,
+        grid: csv_grid.Grid,
+        meanings: csv_columns.Meanings,
+        collector: Collector,
+        date_order: str | None,
+    ) -> None:
         self._grid = grid
         self._collector = collector
+        self._roles = meanings.roles(grid.headings)
+        self._names = [name or f"column {place}" for place, name in enumerate(grid.headings, 1)]
+        self._tool = csv_columns.tool_of(grid.headings)
+        self._words = Words(self._tool, meanings, collector)
         # The words in our own export are already ours, even a custom status such as "resolved".
-        self._is_export = set(csv_export.COLUMNS) <= set(grid.headings)
-        order = date_order or written_dates.settled_order(self._cells_of(*_DATES, "comments"))
+        self.is_export = set(csv_export.COLUMNS) <= set(grid.headings)
+        order = date_order or written_dates.settled_order(self._dates())
         self._stamp = functools.cache(functools.partial(csv_dates.to_stamp, order=order))
-        self._keys = self._keys_by_number()
+        collector.batch.tool = self._tool.name
+        collector.batch.columns = [
+            Column(heading=heading, field=role or "metadata")
+            for heading, role in dict.fromkeys(zip(grid.headings, self._roles, strict=True))
+            if heading
+        ]
 
-    def fields(self, line: int, cells: list[str]) -> Record:
-        headings = self._grid.headings
-        if any(cell.strip() for cell in cells[len(headings) :]):
+    def row(self, line: int, cells: list[str]) -> csv_links.Row:
+        if any(cell.strip() for cell in cells[len(self._names) :]):
             raise InvalidInput(
-                f"the row has {len(cells)} cells, and the header has {len(headings)}",
+                f"the row has {len(cells)} cells, and the header has {len(self._names)}",
                 "Put quotes around text that holds the separator.",
             )
-        row: Record = {"labels": [], "dependencies": [], "comments": [], "metadata": {}}
-        for place, (field, cell) in enumerate(zip(self._grid.fields, cells, strict=False)):
-            text = cell and csv_export.unguarded(cell, self._is_export)
+        fields: Record = {"labels": [], "dependencies": [], "comments": [], "metadata": {}}
+        row, understood = csv_links.Row(line, fields), {}
+        for place, (role, cell) in enumerate(zip(self._roles, cells, strict=False)):
+            name, text = self._names[place], cell and csv_export.unguarded(cell, self.is_export)
             if not text:
                 continue
-            if field in _NEVER_PROSE and text.lower() in _PLACEHOLDERS and not self._is_export:
-                self._collector.tally(line, f"read {quoted(text)} as an empty {field}")
+            if role in _NEVER_PROSE and text.lower() in _PLACEHOLDERS and not self.is_export:
+                self._collector.tally(line, f"read {quoted(text)} as an empty {role}")
                 continue
+            if role is None or role in _ALSO_METADATA:
+                _keep(fields["metadata"], name, text)
+            elif not self.is_export:
+                understood[name] = text
             try:
-                if field is None:
-                    _keep(row["metadata"], headings[place] or f"column {place + 1}", text)
-                else:
-                    self._store(line, row, field, text)
+                if role:
+                    self._store(row, place, role, text)
             except InvalidInput as error:
-                message = f"{headings[place]}: {error.message}"
-                raise InvalidDocument(message, error.hint, field=field) from None
-        if "title" not in row:
+                hint = f"{error.hint} Or set the column aside: --map {quoted(f'{name}=metadata')}."
+                raise InvalidDocument(f"{name}: {error.message}", hint, field=role) from None
+        if "title" not in fields:
             raise InvalidInput("the row has no title", "Fill it in, or remove the row.")
-        is_done = row.pop("is_done", False)
-        if "status" not in row and (is_done or "closed_at" in row):
-            row["status"] = "closed"
+        self._words.translate(line, fields, are_ours=self.is_export)
+        self._collector.give_id(fields)
+        self._collector.batch.cells[fields["id"].lower()] = understood
         return row
 
-    def _store(self, line: int, row: Record, field: str, text: str) -> None:
-        if field == "labels":
-            row["labels"] += _split(text)
-        elif field in _EDGES:
-            row["dependencies"] += [
-                {"depends_on_id": self._target(name), "type": _EDGES[field]}
-                for name in _split(text)
-            ]
-        elif field == "comments":
-            row["comments"].append(self._comment(text))
-        elif field == "metadata":
+    def _store(self, row: csv_links.Row, place: int, role: str, text: str) -> None:
+        fields = row.fields
+        if role in csv_links.ROLES:
+            row.links.append((role, text))
+        elif role == "number":
+            row.number = text.removesuffix(".0")
+        elif role == "outline":
+            fields["title"], row.level = text, place
+        elif role == "id" and not self.is_export:
+            fields["id"] = csv_links.as_id(text, self._collector)
+            if fields["id"] != text and not csv_links.is_number(text):
+                fields["metadata"]["original_id"] = text
+        elif role == "labels":
+            labels = csv_cells.split(text)
+            is_coloured = self._tool.colours_labels
+            fields["labels"] += [_COLOUR.sub("", it) for it in labels] if is_coloured else labels
+        elif role == "assignees":
+            people = csv_cells.split(text)
+            fields["assignee"] = people[0] if people else None
+            fields["metadata"] |= {"assignees": people} if len(people) > 1 else {}
+        elif role == "comments":
+            fields["comments"].append(self._comment(text))
+        elif role == "metadata":
             is_json = text.startswith("{")
-            row["metadata"] |= json_rows.parse(text) if is_json else {"metadata": text}
-        elif field == "closed_at" and text.lower() in (*_YES, *_NO):
-            # A column named Completed may hold ticks instead of dates.
-            row["is_done"] = text.lower() in _YES
+            fields["metadata"] |= json_rows.parse(text) if is_json else {"metadata": text}
+        elif role in csv_cells.ESTIMATES:
+            minutes = csv_cells.minutes(text, csv_cells.ESTIMATES[role])
+            # Tools that count in seconds or hours write 0 where there is no estimate.
+            if minutes or role == "estimated_minutes":
+                fields["estimated_minutes"] = minutes
+        elif role == "archived":
+            self._archive(fields, self._names[place], text)
+        elif role == "closed_at" and csv_cells.tick(text) is not None:
+            fields["is_done"] = csv_cells.tick(text)  # "Completed" may hold ticks, not dates
         else:
-            row[field] = self._value(line, field, text)
-            if field == "id" and row["id"] != text and not _NUMBER.fullmatch(text):
-                row["metadata"]["original_id"] = text
+            fields[role] = self._stamp(text) if role in _DATES else text
 
-    def _value(self, line: int, field: str, text: str) -> Any:
-        if field in _DATES:
-            return self._stamp(text)
-        if field == "priority":
-            return _priority(text)
-        if field == "estimated_minutes":
-            return _whole_number(text)
-        if self._is_export:
-            return text
-        if field == "id":
-            return self._id(text)
-        if field == "issue_type":
-            return vocabulary.issue_type(text) or "-".join(text.split())
-        if field == "status":
-            status = vocabulary.status(text) or as_status("_".join(text.split()))
-            if status not in STATUSES:
-                self._collector.tally(line, f"kept the unknown status {quoted(status)} (not ready)")
-            return status
-        return text
-
-    def _id(self, text: str) -> str:
-        # A bare number as an id would match every commit message that holds it.
-        if number := _NUMBER.fullmatch(text):
-            return f"{self._collector.prefix}-{number[1]}"
-        return text if ids.is_file_name(text) else self._collector.derive_id(text.lower())
-
-    def _target(self, name: str) -> str:
-        if self._is_export or name.startswith("external:"):
-            return name
-        return self._id(self._keys.get(name.lower(), name))
+    def _archive(self, fields: Record, heading: str, text: str) -> None:
+        is_ticked = csv_cells.tick(text)
+        if is_ticked is None:
+            fields.setdefault("closed_at", self._stamp(text))
+        if is_ticked is not False:
+            fields.setdefault("archived", heading)
 
     def _comment(self, text: str) -> Record:
         jira = re.fullmatch(r"(?s)(\d[^;\n]{5,30}\d:\d\d[^;\n]{0,9});([^;\n]*);(.*)", text)
@@ -159,23 +173,12 @@ class _RowReader:
             return {"created_at": self._stamp(jira[1]), "author": jira[2], "text": jira[3]}
         return {"text": text}
 
-    def _cells_of(self, *fields: str) -> Iterator[str]:
-        places = [place for place, field in enumerate(self._grid.fields) if field in fields]
+    def _dates(self) -> Iterator[str]:
         for _, cells in self._grid.rows:
-            for place in places:
-                # Of a comment, only the date that Jira puts in front says anything.
-                cell = cells[place] if place < len(cells) else ""
-                is_prose = self._grid.fields[place] == "comments" and cell.count(";") < 2
-                yield "" if is_prose else cell.partition(";")[0]
-
-    def _keys_by_number(self) -> dict[str, str]:
-        """Jira names a parent by its `Issue id`, while issues go by their `Issue key`."""
-        names = [vocabulary.squeezed(heading) for heading in self._grid.headings]
-        if "issuekey" not in names or "issueid" not in names:
-            return {}
-        number, key = names.index("issueid"), names.index("issuekey")
-        rows = (cells for _, cells in self._grid.rows if len(cells) > max(number, key))
-        return {cells[number].strip().lower(): cells[key].strip() for cells in rows}
+            for role, cell in zip(self._roles, cells, strict=False):
+                # Jira begins a comment with its date and author: "date;author;text".
+                if role in (*_DATES, "archived") or (role == "comments" and cell.count(";") > 1):
+                    yield cell.partition(";")[0]
 
 
 def _is_total(cells: list[str]) -> bool:
@@ -192,29 +195,3 @@ def _keep(metadata: Record, heading: str, text: str) -> None:
         metadata[key].append(text)
     else:
         metadata[key] = [metadata[key], text]
-
-
-def _split(text: str) -> list[str]:
-    if text.startswith('["'):
-        return [values.as_text(name) for name in json_rows.parse(text)]
-    return [name.strip() for name in re.split(r"[,;|\n]", text) if name.strip()]
-
-
-def _priority(text: str) -> int:
-    level = vocabulary.priority(text)
-    if level is None:
-        raise InvalidInput(
-            f"{quoted(text)} is not a priority",
-            "Use 0 (most urgent) to 4, P0 to P4, or critical, high, medium, low or lowest.",
-        )
-    return level
-
-
-def _whole_number(text: str) -> int:
-    """Minutes are whole, so a mark before three digits can only group thousands."""
-    if re.fullmatch(r"(?a)\d(\.\d{1,15})?[Ee]\+?\d\d?", text):
-        return values.as_count(round(float(text), 6))
-    text = re.sub(r"[.,]00?$", "", text)
-    if re.fullmatch(r"[1-9]\d{0,2}([\s,.'’]\d{3})+", text):
-        text = re.sub(r"\D", "", text)
-    return values.as_count(text)

@@ -11,7 +11,6 @@ from bd.formats import decoding
 from bd.formats.interchange import vocabulary
 from bd.formats.interchange.batch import Collector, at_line
 from bd.formats.interchange.json_rows import Row
-from bd.model.issue import DEFAULT_PRIORITY
 from bd.model.text import quoted
 from bd.model.values import Record, as_count, as_list, as_mapping, as_text
 
@@ -31,6 +30,7 @@ def recognizes(row: Record) -> bool:
     return _BEADS_KEYS.isdisjoint(row) and (
         not _GITHUB_KEYS.isdisjoint(row)
         or row.get("state") in ("OPEN", "CLOSED")
+        or ("id" not in row and isinstance(row.get("author"), dict) and "login" in row["author"])
         or bool(re.search(r"/(issues|pull)/\d+$", str(row.get("url"))))
     )
 
@@ -79,8 +79,10 @@ def _fields(row: Record, collector: Collector) -> Record:
         "title": row["title"],
         "description": _prose(row.get("body")),
         "status": state,
-        "priority": _priority(labels),
-        "issue_type": _type([_name(_either(row, "issueType", "type"), "name"), *labels]),
+        "priority": vocabulary.priority_in_labels(labels),
+        "issue_type": vocabulary.type_in_labels(
+            [_name(_either(row, "issueType", "type"), "name"), *labels]
+        ),
         "assignee": assignees[0] if assignees else None,
         "labels": labels,
         "metadata": {key: value for key, value in extras.items() if value},
@@ -100,7 +102,7 @@ def _identity(row: Record, collector: Collector) -> Record:
         return {"id": collector.derive_id(url.lower()), "external_ref": url}
     if row.get("number") is None:
         return {}
-    # A number alone would take the issues of two repositories for the same ones.
+    # Two repositories use the same numbers, so the id depends on the creation time too.
     reference = f"gh-{as_count(row['number'])}"
     birth = _time(row, "createdAt", "created_at") or row["title"]
     return {"id": collector.derive_id(f"{reference} {birth}"), "external_ref": reference}
@@ -119,21 +121,6 @@ def _comment(comment: Record) -> Record:
         "created_at": _time(comment, "createdAt", "created_at"),
         "text": _prose(comment.get("body")),
     }
-
-
-def _priority(labels: list[str]) -> int:
-    """The most urgent of labels such as `P1`, `priority: high`, `low priority` and `critical`."""
-    levels = []
-    for label in labels:
-        rest, is_marked = re.subn(r"(?i)^\W*(priority|prio|p\b)\W*|\W*priority$", "", label)
-        if is_marked or re.match(r"(?i)p[0-4]\b|(critical|urgent|blocker)$", label):
-            levels.append(vocabulary.priority(rest))
-    return min((level for level in levels if level is not None), default=DEFAULT_PRIORITY)
-
-
-def _type(names: list[str]) -> str | None:
-    words = (re.sub(r"(?i)^(type|kind|[ct])[\s:/-]+", "", name) for name in names)
-    return next(filter(None, map(vocabulary.issue_type, words)), None)
 
 
 def _either(row: Record, one: str, other: str) -> Any:

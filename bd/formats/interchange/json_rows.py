@@ -6,7 +6,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from bd.errors import InvalidDocument, InvalidInput
@@ -17,17 +17,20 @@ from bd.model.text import quoted
 from bd.model.values import Record
 
 Row = tuple[int, Record]
+# Called with a line, and with what was repaired on it.
+Note = Callable[[int, str], None]
 
 _MARKER = re.compile(r"(<{7}|={7}|>{7}|\|{7})[^\r\n]*")
 # Windows tools leave a byte-order mark at each joint of joined files, and Ctrl-Z at the end.
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 _LONGEST_INTEGER = 78
 _ROWS_PER_REPORT = 500
+_ENCODING_HINT = "Save the file as UTF-8, or name its encoding, as in --encoding cp1252."
 _HINT = "Mend or remove that line. Each issue is one JSON object."
 
 
-def rows(data: bytes, repairs: list[str], progress: Progress | None = None) -> Iterator[Row]:
-    """Each object with the line it begins on. Conflict markers are noted in `repairs`."""
+def rows(data: bytes, note: Note, progress: Progress | None = None) -> Iterator[Row]:
+    """Each object with the line it begins on. Conflict markers are skipped, with a note."""
     if not decoding.is_utf8(data):
         data = decoding.decode(data).encode()
     # Taking JSON Lines one at a time spares a decoded copy of the whole file.
@@ -38,8 +41,9 @@ def rows(data: bytes, repairs: list[str], progress: Progress | None = None) -> I
             text = decoding.decode(piece, "utf-8")
         except InvalidDocument as error:
             error.line = first_line + (error.line or 1) - 1
+            error.hint = _ENCODING_HINT
             raise
-        for line, end, record in _scan(text, first_line, repairs):
+        for line, end, record in _scan(text, first_line, note):
             for row in _unwrapped(record, line):
                 yield line, row
             count += 1
@@ -64,7 +68,7 @@ def _is_json_lines(data: bytes) -> bool:
     return bool(re.match(rb"(\xef\xbb\xbf)?\s*(<{7}.*\s+)?\{.*\}[ \t\r]*\n", data))
 
 
-def _scan(text: str, line: int, repairs: list[str]) -> Iterator[tuple[int, int, Record]]:
+def _scan(text: str, line: int, note: Note) -> Iterator[tuple[int, int, Record]]:
     position = counted_to = depth = 0
     while True:
         gap = _GAP.match(text, position)
@@ -83,7 +87,7 @@ def _scan(text: str, line: int, repairs: list[str]) -> Iterator[tuple[int, int, 
             if depth > values.MAX_DEPTH:
                 raise InvalidDocument(values.too_deep().message, _HINT, line=line)
         elif marker := _MARKER.match(text, position):
-            repairs.append(f"line {line}: skipped the conflict marker {marker[1]}")
+            note(line, f"skipped the conflict marker {marker[1]}")
             position = marker.end()
         else:
             found = quoted(text[position : position + 80].partition("\n")[0])

@@ -1,4 +1,7 @@
-"""The words that other trackers and people use for priorities, statuses and types."""
+"""The words that other trackers and people use for priorities, statuses and types.
+
+Words that mean something in one tracker only are in `tools.py`, with its headings.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +9,19 @@ import re
 import unicodedata
 
 
-def _table(**words_by_meaning: str) -> dict[str, str]:
+def table(**words_by_meaning: str) -> dict[str, str]:
     return {word: meaning for meaning, words in words_by_meaning.items() for word in words.split()}
 
 
-_PRIORITIES = _table(
+_PRIORITIES = table(
     p0="critical urgent highest blocker showstopper immediate veryhigh",
     p1="high major important",
     p2="medium med normal moderate none nopriority",
     p3="low minor",
     p4="lowest trivial verylow backlog someday",
 )
-_STATUSES = _table(
-    open="open todo new backlog triage reopened ready notstarted unstarted planned "
+_STATUSES = table(
+    open="open opened todo new backlog triage reopened ready notstarted unstarted planned "
     "selectedfordevelopment",
     in_progress="inprogress doing started active wip indevelopment",
     in_review="inreview review codereview",
@@ -27,7 +30,7 @@ _STATUSES = _table(
     closed="closed done resolved complete completed fixed finished canceled cancelled duplicate "
     "wontfix wontdo rejected archived",
 )
-_TYPES = _table(
+_TYPES = table(
     task="task subtask",
     bug="bug defect",
     feature="feature newfeature featurerequest enhancement improvement",
@@ -55,9 +58,30 @@ def priority(text: str) -> int | None:
     return int(level[1]) if level else None
 
 
+def is_rank(text: str) -> bool:
+    """Whether a priority is a number. One beyond 4 shows a scale that would be misread."""
+    return bool(re.fullmatch(r"[Pp]?-?[\d.,]+", text.strip()))
+
+
 def status(text: str) -> str | None:
     return _STATUSES.get(squeezed(text))
 
 
 def issue_type(text: str) -> str | None:
     return _TYPES.get(squeezed(text))
+
+
+def priority_in_labels(labels: list[str]) -> int | None:
+    """The most urgent of labels such as `P1`, `priority: high`, `low priority` and `critical`."""
+    levels = []
+    for label in labels:
+        rest, is_marked = re.subn(r"(?i)^\W*(priority|prio|p\b)\W*|\W*priority$", "", label)
+        if is_marked or re.match(r"(?i)p[0-4]\b|(critical|urgent|blocker)$", label):
+            levels.append(priority(rest))
+    return min((level for level in levels if level is not None), default=None)
+
+
+def type_in_labels(labels: list[str]) -> str | None:
+    """The first type among labels such as `bug` and `type: feature`."""
+    words = (re.sub(r"(?i)^(type|kind|[ct])[\s:/-]+", "", label) for label in labels)
+    return next(filter(None, map(issue_type, words)), None)

@@ -7,6 +7,7 @@ import pytest
 from bd.errors import InvalidDocument, UsageError
 from bd.formats import interchange
 from bd.model import ids, times
+from bd.model.issue import PARENT, targets
 
 EARLY, LATE = "2026-01-01T09:00:00Z", "2026-01-02T09:00:00Z"
 
@@ -82,9 +83,42 @@ def test_gaps_are_filled_alike_every_time():
     lines = [{"title": "Same", "comments": [{"text": "x"}, {"text": "x"}, {"id": 3, "text": "y"}]}]
     first, second = read(*lines * 2).issues
     assert read(*lines * 2).issues == [first, second]
-    assert (first["priority"], first["created_at"]) == (0, times.UNKNOWN_STAMP)
+    assert (first["priority"], first["created_at"]) == (2, times.UNKNOWN_STAMP)
     assert len({comment["id"] for comment in first["comments"]}) == 3
     assert first["comments"][2]["id"] == "3"
+
+
+def test_only_in_a_row_from_beads_is_a_missing_priority_zero():
+    rows = [
+        {"id": "bd-1", "title": "From beads"},
+        {"id": 7, "title": "Plain", "state": "Done"},
+        {"title": "Labelled", "labels": [{"name": "bug"}, "low priority"]},
+    ]
+    found = [(it["priority"], it["issue_type"], it["status"]) for it in read(rows).issues]
+    assert found == [(0, "task", "open"), (2, "task", "closed"), (3, "bug", "open")]
+    assert read({"title": "Plain"}, format="beads").issues[0]["priority"] == 0
+
+
+def test_an_unknown_priority_word_is_kept_and_reported():
+    batch = read(row(priority="Unsure"))
+    assert batch.issues == [row(metadata={"original_priority": "Unsure"})]
+    assert '"Unsure"' in batch.repairs[0]
+
+
+def test_a_dotted_id_makes_a_child_unless_the_file_says_otherwise():
+    batch = read(
+        row(id="bd-1.1"),
+        row(blockedBy=["bd-1.2"]),
+        row(id="bd-1.2"),
+        row(id="bd-1.3", parent="bd-9"),
+        row(id="bd-1.4", parent=None),
+        row(id="bd-2.1"),
+    )
+    assert [targets(it, PARENT) for it in batch.issues] == [["bd-1"], [], [], ["bd-9"], [], []]
+    assert [note.split(" a child")[0] for note in batch.repairs] == [
+        *("line 1: made bd-1.1", "line 3: bd-1.2 is not made")
+    ]
+    assert export(read(export(batch))) == export(batch)
 
 
 def test_rows_whose_derived_ids_collide_stay_apart(monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bd.errors import InvalidDocument
+from bd.errors import BdError, InvalidDocument
 from bd.formats import interchange
 from bd.model.fields import normalize, with_defaults
 
@@ -39,11 +39,67 @@ def test_western_encodings(encoding):
     assert read(CLEAN, encoding).issues[0]["title"] == "Café für Zoë"
 
 
-def test_a_guessed_encoding_is_reported():
-    title = "Исправить вход в систему после обновления пароля пользователя"
-    batch = read(f"title\n{title}\n", "cp1251")
+@pytest.mark.parametrize(
+    ("title", "encoding"),
+    [
+        ("Crème brûlée à emporter", "cp1252"),
+        ("Naprawić błąd logowania użytkownika", "cp1250"),
+        ("Исправить вход", "cp1251"),
+        ("修复登录问题", "gb18030"),
+    ],
+)
+def test_a_guessed_encoding_is_reported(title, encoding):
+    batch = read(f"title\n{title}\n", encoding)
     assert batch.issues[0]["title"] == title
-    assert "cp1251" in batch.repairs[0]
+    assert encoding in batch.repairs[0]
+
+
+def test_terminal_escapes_do_not_hide_utf8():
+    assert read("title\n\x1b[1mé\x1b[0m\n").issues[0]["title"] == "\x1b[1mé\x1b[0m"
+
+
+GERMAN = "Nr;Titel;Zustand;Rang;Aufwand;Name\n1;Dach;Erledigt;Hoch;1,5;Ida\n"
+MAPPING = {"nr": "id", "Titel": "title", "Zustand": "Status", "Rang": "priority"}
+MAPPING |= {"Aufwand": "estimated hours", "Name": "metadata"}
+MAPPING |= {"erledigt": "status:done", "Hoch": "priority:P1"}
+
+
+def test_a_mapping_settles_headings_and_words():
+    batch = read(GERMAN, mapping=MAPPING)
+    wanted = {"id": "bd-1", "title": "Dach", "status": "closed", "priority": 1}
+    wanted |= {"estimated_minutes": 90, "metadata": {"Name": "Ida"}}
+    assert batch.issues[0].items() >= wanted.items()
+    assert batch.columns[-1] == {"heading": "Name", "field": "metadata"}
+    assert batch.repairs == []
+
+
+@pytest.mark.parametrize(
+    ("mapping", "cause"),
+    [
+        ({"Titl": "title"}, "no such column"),
+        ({"Titel": "headline"}, 'cannot map to "headline"'),
+        ({"Hoch": "priority:9"}, "not a priority"),
+        ({"Name": "metadata"}, "no title column"),
+    ],
+)
+def test_a_wrong_mapping_is_refused(mapping, cause):
+    with pytest.raises(BdError, match=cause):
+        read(GERMAN, mapping=mapping)
+
+
+def test_rows_without_ids_name_each_other_by_title():
+    batch = read("Title,Parent,Blocks\nRoof,,\nRoof,,\nTiles,roof,Barn\nGutter,Old shed,\n")
+    assert batch.issues[2]["dependencies"][0]["depends_on_id"] == batch.issues[1]["id"]
+    assert batch.repairs == [
+        'line 4: several rows have the title "roof"; took that on line 3',
+        "line 4: left out that a row blocks one not in the file",
+        'line 5: "Old shed" is no id or title in the file',
+    ]
+
+
+def test_an_unknown_status_with_a_date_of_closing_is_closed():
+    shipped, parked = read("Title,Status,Resolved\nA,Shipped,2025-01-31\nB,Parked,\n").issues
+    assert (shipped["status"], parked["status"]) == ("closed", "parked")
 
 
 def test_a_single_column_keeps_its_commas():
@@ -112,7 +168,9 @@ def test_day_and_month_are_settled_by_the_file_or_the_option():
         ('title,notes\nA,"two\nlines"\nB,x,y\n', 4, "3 cells"),
         ('title,notes\nA,"lost\nB,"x"\n', 2, "quote"),
         ("title,notes\n,x\n", 2, "no title"),
-        ("title,priority\nA,soonish\n", 2, "not a priority"),
+        ("title,priority\nA,5\n", 2, "not a priority"),
+        ("id,title\n1.207E+15,A\n", 2, "rounded"),
+        ("title,estimated hours\nA,lots\n", 2, "not an estimate"),
         ("title,due\nA,March 5\n", 2, "not a date"),
         ("title,due\nA,31/02/2024\n", 2, "not a date"),
         ("PK\x03\x04", 1, "workbook"),

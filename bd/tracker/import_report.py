@@ -1,0 +1,34 @@
+"""The type of what an import returns."""
+
+from typing import TypedDict
+
+from bd.formats.interchange.batch import Column
+
+
+class Dangling(TypedDict):
+    """A dependency on an issue that is neither in the file nor in the ledger."""
+
+    issue_id: str
+    depends_on_id: str
+
+
+class _Outcome(TypedDict):
+    source: str
+    format: str
+    created: int
+    updated: int
+    skipped: int
+    repaired: int
+    memories: int
+    ids: list[str]  # of the created and the updated
+    repairs: list[str]
+    kept: list[str]  # why rows that differ were not applied
+    conflicted: list[str]
+    dangling: list[Dangling]
+    tool: str | None  # that wrote a CSV file, if its headings tell
+    columns: list[Column]
+
+
+class ImportReport(_Outcome, total=False):
+    commit: str
+    dry_run: bool
