@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from bd.errors import InvalidDocument, UsageError
 from bd.model.text import quoted
@@ -57,6 +58,13 @@ def guess_encoding(data: bytes) -> str:
 def is_utf8(data: bytes) -> bool:
     """Whether the first bytes point to UTF-8, rather than to UTF-16 or UTF-32."""
     return json.detect_encoding(data).startswith("utf-8")
+
+
+def unwrapped(text: str) -> str:
+    """A file without DOS's end mark, or the code fence that comes along from a chat."""
+    text = text.rstrip("\x1a")
+    opening, rest = re.match(r"\s*```\w*", text), text.rstrip()
+    return rest[opening.end() : -3] if opening and rest.endswith("\n```") else text
 
 
 def unix_lines(text: str) -> str:

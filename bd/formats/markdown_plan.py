@@ -55,6 +55,11 @@ def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
             )
     if not entries:
         raise InvalidDocument("the Markdown plan has no issues", "Begin each with `## Title`.")
+    for entry in entries:
+        # In `deps`, the colon of a title such as "API: login" would be read as a type of edge.
+        for title in [name for name in entry.get("deps", ()) if name.casefold() in titles]:
+            entry["deps"].remove(title)
+            entry.setdefault("blocked_by", []).append(title)
     return entries
 
 
@@ -71,7 +76,7 @@ def _sections(text: str) -> Iterator[_Section]:
         elif heading := _HEADING.fullmatch(line):
             if section:
                 yield section
-            name = re.sub(r"\s#+$", "", heading[2].rstrip()).strip()
+            name = re.sub(r" #+$", "", " ".join(heading[2].split()))
             section = _Section(number, heading[1] == "##", name, [])
             continue
         if section:
@@ -88,7 +93,7 @@ def _items(body: str, titles: set[str]) -> list[str]:
     """Names between commas or spaces, or in a bulleted list. A title keeps its spaces."""
     items = []
     for line in body.split("\n"):
-        line = re.sub(r"^\s*([-*+]|\d+\.)\s", "", line).strip()
+        line = re.sub(r"^\s*([-*+]|\d+\.)(\s|$)", "", " ".join(line.split()))
         for part in [line] if line.casefold() in titles else map(str.strip, line.split(",")):
             items += [part] if part.casefold() in titles else part.split()
     return items

@@ -40,8 +40,10 @@ def read_plan(data: bytes | str) -> list[PlannedIssue]:
     """The issues of a YAML or Markdown plan, parents first. Raises InvalidDocument."""
     documents.check_size(len(data))
     text = decoding.decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff")
-    text = decoding.unix_lines(text).rstrip("\x1a")
+    text = decoding.unwrapped(decoding.unix_lines(text))
     roots: list[object]
+    if not text.strip():
+        raise InvalidDocument("the plan is empty", "Give it a `title:` and `children:`.")
     if _is_markdown(text):
         roots = list(markdown_plan.read(text, _section_key))
     else:

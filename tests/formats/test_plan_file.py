@@ -52,7 +52,7 @@ def test_a_markdown_plan():
         "acceptance_criteria": "- No stones",
     }
     assert sow.fields == {"title": "Sow the beans", "issue_type": "chore", "due_at": "25 Mar 2027"}
-    assert sow.deps == ["Dig the bed, then rake", "bd-a", "related:bd-b"]
+    assert (sow.blocked_by, sow.deps) == (["Dig the bed, then rake"], ["bd-a", "related:bd-b"])
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,11 @@ def test_a_markdown_plan():
     [
         MARKDOWN.replace("\n", "\r\n").encode("utf-8-sig"),
         MARKDOWN.encode("utf-16"),
+        MARKDOWN.replace("## Dig the", "##\xa0Dig\xa0the").encode(),
         f"---\ntitle: Spring\n---\n{MARKDOWN}".encode(),
+        f"```markdown\n{MARKDOWN}```\n".encode(),
     ],
-    ids=["windows", "utf-16", "front matter"],
+    ids=["windows", "utf-16", "no-break spaces", "front matter", "from a chat"],
 )
 def test_markdown_as_editors_save_it(data):
     assert read_plan(data) == read_plan(MARKDOWN)
@@ -88,7 +90,7 @@ def test_unclear_markdown_is_refused_with_its_line(text, cause, line):
 
 def test_create_makes_the_issues_and_edges_of_a_markdown_plan(solo):
     solo.add("a", "b")
-    (solo.path / "plan.md").write_text(MARKDOWN.replace(", then rake", ""))
+    (solo.path / "plan.md").write_text(MARKDOWN.replace("Dig the", "Dig: the"))
     dig, sow = solo.json("create", "-f", "plan.md")
     assert (dig["priority"], sow["due_at"]) == (1, "2027-03-25T00:00:00Z")
     assert set(solo.api.get(sow["id"])["blocked_by"]) == {dig["id"], "bd-a"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 
 from bd.errors import InvalidInput
 from bd.formats.interchange import json_rows
@@ -31,7 +32,10 @@ def tick(text: str) -> bool | None:
 
 def minutes(text: str, unit: str) -> int:
     """An estimate such as `90`, `1:30` or `1h 30m`. `unit` is that of a bare number."""
-    if clock := re.fullmatch(r"(?a)(\d{1,9}):([0-5]\d)(:00)?", text):
+    text = unicodedata.normalize("NFKC", text)
+    if re.fullmatch(r"(?a)\d(\.\d{1,15})?[Ee][+-]?\d\d?", text):
+        text = f"{float(text):.6f}{unit}"
+    elif clock := re.fullmatch(r"(?a)(\d{1,9}):([0-5]\d)(:00)?", text):
         text = f"{clock[1]}h {clock[2]}m"
     elif unit == "h" and re.fullmatch(r"(?a)[\d.,]+", text):
         text += unit
@@ -46,8 +50,6 @@ def minutes(text: str, unit: str) -> int:
 
 def _whole_number(text: str) -> int:
     """Minutes and seconds are whole, so a mark before three digits can only group thousands."""
-    if re.fullmatch(r"(?a)\d(\.\d{1,15})?[Ee]\+?\d\d?", text):
-        return values.as_count(round(float(text), 6))
     text = re.sub(r"[.,]00?$", "", text)
     if re.fullmatch(r"[1-9]\d{0,2}([\s,.'’]\d{3})+", text):
         text = re.sub(r"\D", "", text)

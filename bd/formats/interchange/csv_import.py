@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from bd.errors import InvalidDocument, InvalidInput
+from bd.formats.decoding import unwrapped
 from bd.formats.interchange import (
     csv_cells,
     csv_columns,
@@ -40,7 +41,7 @@ def read(
     progress: Progress | None,
 ) -> None:
     meanings = csv_columns.Meanings(mapping)
-    text = text.rstrip("\x1a")
+    text = unwrapped(text)
     if not text.strip():
         return
     grid = csv_grid.parse(text, meanings)
@@ -130,7 +131,7 @@ class _RowReader:
         elif role == "number":
             row.number = text.removesuffix(".0")
         elif role == "outline":
-            fields["title"], row.level = text, place
+            fields["title"], row.level = text, csv_columns.key_of(self._names[place])
         elif role == "id" and not self.is_export:
             fields["id"] = csv_links.as_id(text, self._collector)
             if fields["id"] != text and not csv_links.is_number(text):
@@ -165,7 +166,7 @@ class _RowReader:
         if is_ticked is None:
             fields.setdefault("closed_at", self._stamp(text))
         if is_ticked is not False:
-            fields.setdefault("archived", heading)
+            fields.setdefault("archived", heading.capitalize())
 
     def _comment(self, text: str) -> Record:
         jira = re.fullmatch(r"(?s)(\d[^;\n]{5,30}\d:\d\d[^;\n]{0,9});([^;\n]*);(.*)", text)

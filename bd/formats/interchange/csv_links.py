@@ -25,7 +25,7 @@ class Row:
     # The cells that name other rows, each with its role.
     links: list[tuple[str, str]] = field(default_factory=list)
     number: str | None = None
-    level: int | None = None  # in an outline
+    level: str = ""  # in an outline: the heading of its title, such as "title2"
 
 
 def as_id(text: str, collector: Collector) -> str:
@@ -58,8 +58,8 @@ def link(rows: list[Row], collector: Collector, *, is_export: bool) -> None:
                         _add_edge(waiter, row.fields["id"], BLOCKS)
                     else:
                         collector.tally(row.line, "left out that a row blocks one not in the file")
-        if row.level is not None:
-            above = [other for other in above if (other.level or 0) < row.level]
+        if row.level:
+            above = [other for other in above if other.level < row.level]
             if above and not any(role == "parent" for role, _ in row.links):
                 _add_edge(row, above[-1].fields["id"], PARENT)
             above.append(row)

@@ -26,6 +26,7 @@ def read(text, encoding="utf-8", **options):
         "To do,,,\n\n" + CLEAN + ",,,\n\nTotal,,4,\n",
         ' id , title , priority , labels\n a-1 , Café für Zoë ,1, "ui, auth" \na-2,Docs,3,,\n',
         CLEAN + CLEAN,
+        f"```csv\n{CLEAN}```\n",
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
@@ -195,3 +196,8 @@ def test_export_holds_no_formula_and_reads_back(title, notes, labels):
     for cells in csv.reader(io.StringIO(text, newline="")):
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
     assert read(text).issues == [issue]
+
+
+@pytest.mark.parametrize("text", ["2.5", "2,5", "2:30", "2h 30m", "150 min", "2.5E+00", "２．５"])
+def test_an_estimate_in_usual_spellings(text):
+    assert read(f'title,estimated hours\nA,"{text}"\n').issues[0]["estimated_minutes"] == 150

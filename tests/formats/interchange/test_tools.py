@@ -147,6 +147,8 @@ def test_azure_devops():
     assert each(issues, "status") == ["open", "in_progress", "closed", "open", "open"]
     assert each(issues, "issue_type") == ["epic", "story", "task", "task", "epic"]
     assert issues[2]["estimated_minutes"] == 150
+    turned = read("ID,Title 2,Title 1\n1,,Apiary\n2,Hives,\n", "Azure DevOps")
+    assert each(turned, PARENT) == ["", "bd-1"]
 
 
 @pytest.mark.parametrize(
