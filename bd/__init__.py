@@ -3,19 +3,35 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bd.errors import BdError
+    from bd.model.attempts import Attempts, Failure
     from bd.model.checks import CheckResult
     from bd.model.commit_messages import CommitRow
     from bd.model.filters import Filter
     from bd.model.issue import Approval, Claim, Comment, Edge, Event, Issue, Landing, Plan
+    from bd.model.questions import Answer, Question
     from bd.store.session import Observer
     from bd.tracker.api import Tracker
-    from bd.tracker.results import Closed, Deleted, Ordering, Page
-    from bd.tracker.rows import ConflictRow, Detail, EdgeRow, HistoryRow, NeedsYou, Row
+    from bd.tracker.results import Changes, Closed, Deleted, Ordering, Page
+    from bd.tracker.rows import (
+        ChangeRow,
+        ConflictRow,
+        Detail,
+        EdgeRow,
+        HistoryRow,
+        NeedsYou,
+        PassedOver,
+        Row,
+        WorkerRow,
+    )
 
 __version__ = "0.9.0"
 __all__ = [
+    "Answer",
     "Approval",
+    "Attempts",
     "BdError",
+    "ChangeRow",
+    "Changes",
     "CheckResult",
     "Claim",
     "Closed",
@@ -27,6 +43,7 @@ __all__ = [
     "Edge",
     "EdgeRow",
     "Event",
+    "Failure",
     "Filter",
     "HistoryRow",
     "Issue",
@@ -35,22 +52,29 @@ __all__ = [
     "Observer",
     "Ordering",
     "Page",
+    "PassedOver",
     "Plan",
+    "Question",
     "Row",
     "Tracker",
+    "WorkerRow",
     "__version__",
 ]
 
 _HOMES = {
     "bd.errors": "BdError",
+    "bd.model.attempts": "Attempts Failure",
     "bd.model.checks": "CheckResult",
     "bd.model.commit_messages": "CommitRow",
     "bd.model.filters": "Filter",
     "bd.model.issue": "Approval Claim Comment Edge Event Issue Landing Plan",
+    "bd.model.questions": "Answer Question",
     "bd.store.session": "Observer",
     "bd.tracker.api": "Tracker",
-    "bd.tracker.results": "Closed Deleted Ordering Page",
-    "bd.tracker.rows": "ConflictRow Detail EdgeRow HistoryRow NeedsYou Row",
+    "bd.tracker.results": "Changes Closed Deleted Ordering Page",
+    "bd.tracker.rows": (
+        "ChangeRow ConflictRow Detail EdgeRow HistoryRow NeedsYou PassedOver Row WorkerRow"
+    ),
 }
 
 if not TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from bd.cli.app import App
-from bd.cli.options import stacked
+from bd.cli.options import stacked, words_or_none
 from bd.errors import InvalidDocument, InvalidInput, UsageError
 from bd.formats.decoding import decode
 from bd.model import times
@@ -48,6 +48,7 @@ field_options = stacked(
     click.option("--external-ref", metavar="REF", help="Its name in another system."),
     click.option("--spec-id", metavar="REF", help="The specification that it belongs to."),
     click.option("--metadata", metavar="JSON", help="Keys of your own; null removes one."),
+    words_or_none("--scope", metavar="GLOB", help="Paths that it will change, as in src/auth/**"),
     click.option("--gate/--no-gate", "gated", default=None, help="Require an approved plan."),
 )
 

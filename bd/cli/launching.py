@@ -1,14 +1,17 @@
-"""Running the worker of a dispatch."""
+"""Running the user's programs: the worker of a dispatch, and the command of a watch."""
 
 from __future__ import annotations
 
 import os
+import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bd.model.text import one_line
+from bd.errors import InvalidInput
+from bd.model.text import one_line, quoted
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -42,7 +45,7 @@ def launch(
             }
             with open(path, "rb") as prompt:
                 status = subprocess.call(
-                    program,
+                    _located(program),
                     cwd=folder,
                     env={**os.environ, **variables},
                     stdin=prompt if feed_prompt else None,
@@ -52,6 +55,39 @@ def launch(
         return f"{name} could not start: {error.strerror}"
     except KeyboardInterrupt:
         return f"{name} was interrupted"
+    return _failure(name, status)
+
+
+def words_of(command: str) -> list[str]:
+    """A command that was typed as one argument, checked to name a program."""
+    try:
+        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError as error:
+        raise InvalidInput(f"Cannot read {quoted(command)}: {error}", "Mend its quotes.") from None
+    if not words or shutil.which(words[0]) is None:
+        raise InvalidInput(
+            f"There is no program {quoted(''.join(words[:1]))} that can be run",
+            "Check its name and permissions. For a pipeline, use sh -c 'COMMANDS'.",
+        )
+    return words
+
+
+def feed(program: Sequence[str], text: str, *, keep_stdout_clean: bool) -> str | None:
+    """Run the program with `text` on its stdin. Returns how it failed, if it did."""
+    name, stdout = one_line(program[0]), _STDERR if keep_stdout_clean else None
+    try:
+        done = subprocess.run(_located(program), input=text.encode(), stdout=stdout)
+    except OSError as error:
+        return f"{name} could not start: {error.strerror}"
+    return _failure(name, done.returncode)
+
+
+def _located(program: Sequence[str]) -> list[str]:
+    # Without a shell, Windows finds `agent.exe` but not `agent.cmd`.
+    return [shutil.which(program[0]) or program[0], *program[1:]]
+
+
+def _failure(name: str, status: int) -> str | None:
     if status < 0:
         return f"{name} was ended by signal {-status}"
     return f"{name} exited with status {status}" if status else None

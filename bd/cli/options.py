@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
 from bd import Filter
+from bd.model import times
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -69,10 +71,30 @@ def limit(default: int | None, shown: str | None = None, of: str = "issues") -> 
     )
 
 
+def _seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float:
+    if given is None or context.resilient_parsing:
+        return 0
+    return math.inf if given == "forever" else times.parse_seconds(given)
+
+
+def wait(what: str) -> Decorator[Any]:
+    """--wait, whose value is in seconds."""
+    return click.option(
+        "--wait",
+        is_flag=False,
+        flag_value="forever",
+        callback=_seconds,
+        metavar="[TIME]",
+        help=f"Wait for {what}: for ever, or for TIME, as in 10m.",
+    )
+
+
 issues = issue("references", "ID...", nargs=-1, required=True)
 summary = click.option("--summary", is_flag=True, help="Add the totals by status.")
 dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but change nothing.")
 lease = click.option("--lease", metavar="TIME", help="How long the claim lasts, as in 30m or 2h.")
+branch = click.option("--branch", metavar="NAME", help="Record where the work is, as in bd/{id}.")
+by = click.option("--by", metavar="NAME", help="Only changes by this actor or worker.")
 force = click.option(
     "-f", "--force", is_flag=True, help="Override a claim or another check, on the record."
 )

@@ -24,7 +24,7 @@ SECTIONS = {
         "lifecycle": "close reopen delete defer undefer",
         "annotate": "comment comments note label",
     },
-    "Own": {"claims": "next claim renew release reclaim escalate mark"},
+    "Own": {"claims": "next claim renew release reclaim mark", "questions": "escalate answer"},
     "Graph": {"dep": "dep deps", "graph": "order critical-path bottlenecks epic graph"},
     "Deliver": {
         "deliver": "dispatch take plan approve reject stage checkpoint land",
@@ -35,6 +35,7 @@ SECTIONS = {
         "stats": "status",
         "conflicts": "conflicts resolve",
         "history": "history undo",
+        "watch": "watch",
         "transfer": "import export",
     },
     "Agents": {"agents": "prime mcp", "memory": "remember memories recall forget"},

@@ -9,7 +9,10 @@ from bd.model.fields import FIELDS
 # In a result that is no row itself, these keys hold the rows.
 _HOLDERS = ("issues", "closed", "claimed", "unblocked", "held", "ready", "nodes", "epic")
 # Like an issue's own fields, these are left out when they are empty.
-_OPTIONAL = ("parent", "dependents", "blocked_by", "blocked_by_count", "linked_commits", "handoff")
+_OPTIONAL = (
+    *("parent", "dependents", "blocked_by", "blocked_by_count", "linked_commits", "handoff"),
+    *("questions", "answers", "attempts", "last_branch", "passed_over"),
+)
 
 
 def trimmed(result: Any, fields: str) -> tuple[Any, list[str]]:

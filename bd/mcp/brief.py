@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 
 _ROW = ("id", "title", "status", "priority", "issue_type", "assignee", "labels", "blocked_by")
 _DETAIL = (
-    *_ROW,
     *PROSE_FIELDS,
     "parent",
     "due_at",
     "defer_until",
     "close_reason",
     "external_ref",
+    "scope",
+    "last_branch",
+    "attempts",
+    "questions",
+    "answers",
     "gated",
     "plan",
     "approval",
@@ -34,7 +38,10 @@ _MOST_ROWS = 20
 
 
 def row(issue: AnyRow, *extra: str) -> Record:
-    return {key: by_name(issue)[key] for key in (*_ROW, *extra) if key in issue}
+    result = {key: by_name(issue)[key] for key in (*_ROW, *extra) if key in issue}
+    if "passed_over" in issue:
+        result["passed_over"] = issue["passed_over"]["message"]
+    return result
 
 
 def page(found: Page, offset: int) -> Record:
@@ -57,12 +64,17 @@ def detail(issue: Detail) -> Record:
     def shortened(name: str, value: object) -> object:
         if isinstance(value, dict):
             return {key: shortened(name, inner) for key, inner in value.items()}
+        if isinstance(value, list) and name in ("attempts", "answers"):
+            cut.extend([name] if len(value) > _MOST_COMMENTS else [])
+            value = value[-_MOST_COMMENTS:]
+        if isinstance(value, list):
+            return [shortened(name, inner) for inner in value]
         if not isinstance(value, str) or len(value) <= _MOST_CHARACTERS:
             return value
         cut.append(name)
         return value[:_MOST_CHARACTERS] + "…"
 
-    result = {key: shortened(key, fields[key]) for key in _DETAIL if key in issue}
+    result = row(issue) | {key: shortened(key, fields[key]) for key in _DETAIL if key in issue}
     if "claim" in issue:
         result["claim"] = claim(issue)
     for name in ("dependencies", "dependents"):
@@ -82,5 +94,5 @@ def detail(issue: Detail) -> Record:
 
 
 def claim(issue: AnyRow) -> Record:
-    wanted = ("actor", "worker", "expires_at", "provisional", "lock")
+    wanted = ("actor", "worker", "expires_at", "branch", "provisional", "lock")
     return {key: value for key in wanted if (value := issue["claim"].get(key))}

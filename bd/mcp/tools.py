@@ -6,8 +6,10 @@ from typing import Annotated
 from pydantic import Field
 
 from bd import Filter, Tracker
+from bd.errors import UsageError
 from bd.mcp import brief
 from bd.model.issue import BLOCKS
+from bd.model.plans import plan_verdict
 from bd.model.values import Record
 from bd.tracker.rows import AnyRow
 
@@ -19,15 +21,24 @@ Type = Annotated[str | None, Field(description="task, bug, feature, epic, chore.
 Limit = Annotated[int, Field(ge=1, le=200)]
 Offset = Annotated[int, Field(ge=0)]
 Force = Annotated[bool, Field(description="Override a claim or a check, on the record")]
+Lease = Annotated[str | None, Field(description="How long a claim lasts, as in 30m or 2h")]
+Note = Annotated[str | None, Field(description="What the history should say about it")]
+Scope = Annotated[
+    Sequence[str] | None, Field(description="Globs of the paths it changes, to keep agents apart")
+]
+# The server takes one call at a time, and clients give up on a long one.
+Seconds = Annotated[int, Field(ge=0, le=300, description="Seconds to wait; 50 suits most clients")]
 
 WORKFLOW = """\
 # Issues are tracked with bd
 Keep tasks in bd, not in TODO files.
-1. `claim` without an id takes the best ready issue, and nobody else gets it.
+1. `claim` without an id takes the best ready issue, and nobody else gets it. It can `wait`.
 2. Do the work. Put `Refs: ID` in commit messages. `claim` it again to extend your lease.
 3. File more work with `create` or `create_plan`, and order it with `link`.
-4. `close` with a reason. Or `release` with a note, or ask a person with `comment`.
-5. `sync` shares the issues, never code."""
+4. `close` with a reason, and `claim_next`. If you fail, `release` with `failed` and a note.
+5. Ask a person with `comment` and `needs_human`; then `wait`, or `release` and move on.
+6. A gated issue needs `submit_plan` and `wait` first, and ends with `checkpoint` and `land`.
+7. `sync` shares the issues, never code."""
 
 
 def prime(tracker: Tracker, full: bool = False) -> str:
@@ -41,10 +52,11 @@ def ready(
     project: Project = None,
     limit: Limit = 10,
     offset: Offset = 0,
+    claimable: Annotated[bool, Field(description="Only what claim would give you")] = False,
 ) -> Record:
     """List open work that nothing blocks, the most useful first. To take one, use claim."""
     where = Filter(labels=labels, under=project)
-    found = tracker.ready(where, limit=limit, offset=offset)
+    found = tracker.ready(where, limit=limit, offset=offset, claimable=claimable)
     if found.total:
         return brief.page(found, offset)
     why = tracker.why_nothing_ready(where)
@@ -90,18 +102,19 @@ def claim(
     id: Annotated[str | None, Field(description="Leave out for the best ready issue")] = None,
     labels: Labels = (),
     project: Project = None,
-    lease: Annotated[str | None, Field(description="How long it lasts, as in 30m or 2h")] = None,
+    lease: Lease = None,
+    wait: Seconds = 0,
 ) -> Record:
     """Take an issue before you work on it. Of all who try, exactly one succeeds.
 
     Claiming an issue that you hold extends your lease. On claim_held, choose other work.
+    Without an id, wait is how long to wait for work to appear.
     """
     if id is None:
-        [taken] = tracker.next(Filter(labels=labels, under=project), lease=lease)
+        [taken] = tracker.next(Filter(labels=labels, under=project), lease=lease, wait=wait)
     else:
         [taken] = tracker.claim(id, lease=lease, renew=True)
-    handoff = {"handoff": taken["handoff"]["text"]} if "handoff" in taken else {}
-    return {**brief.detail(tracker.get(taken["id"])), "claim": brief.claim(taken), **handoff}
+    return _claimed(tracker, taken)
 
 
 def release(
@@ -109,9 +122,14 @@ def release(
     id: Id,
     note: Annotated[str | None, Field(description="What the next claimant should know")] = None,
     force: Force = False,
+    failed: Annotated[bool, Field(description="You tried and failed; say why in the note")] = False,
 ) -> Record:
-    """Give back an issue that you will not finish."""
-    return _changed(tracker.release(id, note=note, force=force)[0])
+    """Give back an issue that you will not finish. After a few failures it goes to a person."""
+    [issue] = tracker.release(id, note=note, failed=failed, force=force)
+    if "attempts" not in issue:
+        return _changed(issue)
+    tried = issue["attempts"]
+    return _changed(issue) | {"attempts": {**tried, "failures": len(tried["failures"])}}
 
 
 def create(
@@ -126,6 +144,7 @@ def create(
     blocked_by: Annotated[Sequence[str], Field(description="Ids that it waits for")] = (),
     blocks: Annotated[Sequence[str], Field(description="Ids that wait for it")] = (),
     discovered_from: Annotated[str | None, Field(description="The id you were working on")] = None,
+    scope: Scope = None,
 ) -> Record:
     """File one issue. Search first, so as not to file it twice."""
     made = tracker.create(
@@ -138,6 +157,7 @@ def create(
         parent=parent,
         blocked_by=blocked_by,
         blocks=blocks,
+        scope=scope,
         deps=[f"discovered-from:{discovered_from}"] if discovered_from else [],
     )
     return _changed(made)
@@ -177,6 +197,7 @@ def update(
     expected_revision: Annotated[
         str | None, Field(description="Refuse if the issue has changed since this revision")
     ] = None,
+    scope: Scope = None,
 ) -> Record:
     """Change fields of an issue. What you leave out stays, and an empty text clears a field."""
     [issue] = tracker.update(
@@ -191,6 +212,7 @@ def update(
         assignee=assignee,
         add_labels=add_labels,
         remove_labels=remove_labels,
+        scope=scope,
         expected_revision=expected_revision,
     )
     return _changed(issue)
@@ -219,7 +241,10 @@ def comment(
         bool, Field(description="Escalate: raise its priority and keep other agents off it")
     ] = False,
 ) -> Record:
-    """Comment on any issue, or with needs_human put a question to a person."""
+    """Comment on any issue, or with needs_human put a question to a person.
+
+    The answer ends your claim, unless you are in the wait tool when it comes.
+    """
     if needs_human:
         return _changed(tracker.escalate(id, text))
     added = tracker.comment(id, text)
@@ -234,10 +259,40 @@ def submit_plan(
     verdicts: Annotated[Sequence[str], Field(description="The outcomes that may be reported")] = (),
     tradeoffs: str | None = None,
 ) -> Record:
-    """Ask for approval of your approach to a gated issue that you hold. show gives the decision."""
+    """Ask for approval of your approach to a gated issue that you hold. wait gives the verdict."""
     return _changed(
         tracker.submit_plan(id, text, scope=scope, verdicts=verdicts, tradeoffs=tradeoffs)
     )
+
+
+def wait(tracker: Tracker, id: Id, seconds: Seconds = 50) -> Record:
+    """Wait for the answer to your question, or the verdict on your plan, and keep your claim.
+
+    On no_answer or no_verdict, call it again or release the issue.
+    """
+    issue = tracker.get(id)
+    if "questions" not in issue and "plan" in issue and plan_verdict(issue) != "approved":
+        tracker.wait_for_verdict(id, seconds)
+    else:
+        tracker.wait_for_answer(id, seconds)
+    return brief.detail(tracker.get(id))
+
+
+def checkpoint(tracker: Tracker, id: Id, note: Note = None) -> Record:
+    """Record git's HEAD as your progress on an issue that you hold. land needs this."""
+    issue = tracker.checkpoint(id, note=note)
+    return _changed(issue) | {"checkpoint": issue["checkpoint"]}
+
+
+def land(
+    tracker: Tracker,
+    id: Id,
+    verdict: Annotated[str | None, Field(description="An outcome that the plan allows")] = None,
+    note: Note = None,
+    allow_empty: Annotated[bool, Field(description="The work needed no commit")] = False,
+) -> Record:
+    """Put committed and checkpointed work in review. It is closed once it is merged."""
+    return _changed(tracker.land(id, verdict=verdict, note=note, allow_empty=allow_empty))
 
 
 def close(
@@ -246,12 +301,28 @@ def close(
     reason: Annotated[str, Field(description="What was done, or why it is not needed")],
     commit: Annotated[str | None, Field(description="The code commit that did the work")] = None,
     force: Force = False,
+    claim_next: Annotated[bool, Field(description="Then take the best ready issue")] = False,
+    labels: Labels = (),
+    project: Project = None,
+    lease: Lease = None,
 ) -> Record:
-    """Close a finished issue, and learn which issues that makes ready."""
-    closed = tracker.close(id, reason=reason, commit=commit, force=force)
-    return _changed(closed[0]) | brief.first_few(
+    """Close a finished issue, and learn which issues that makes ready.
+
+    labels, project and lease are for claim_next, whose issue comes back as claimed.
+    """
+    if claim_next:
+        where = Filter(labels=labels, under=project)
+        closed, taken = tracker.close_and_claim_next(
+            id, reason=reason, commit=commit, force=force, where=where, lease=lease
+        )
+    elif labels or project or lease:
+        raise UsageError("labels, project and lease choose the next issue", "Add claim_next.")
+    else:
+        closed, taken = tracker.close(id, reason=reason, commit=commit, force=force), []
+    result = _changed(closed[0]) | brief.first_few(
         "unblocked", list(map(brief.row, closed.unblocked))
     )
+    return result | {"claimed": _claimed(tracker, taken[0])} if taken else result
 
 
 def sync(tracker: Tracker) -> Record:
@@ -266,9 +337,14 @@ def sync(tracker: Tracker) -> Record:
 
 
 def _changed(issue: AnyRow) -> Record:
-    return brief.row(issue, "revision")
+    return brief.row(issue, "revision", "published")
+
+
+def _claimed(tracker: Tracker, taken: AnyRow) -> Record:
+    handoff = {"handoff": taken["handoff"]["text"]} if "handoff" in taken else {}
+    return {**brief.detail(tracker.get(taken["id"])), "claim": brief.claim(taken), **handoff}
 
 
 READS = (prime, ready, search, show)
-ADDITIONS = (create, create_plan, comment)
-CHANGES = (claim, release, update, link, submit_plan, close, sync)
+ADDITIONS = (create, create_plan, comment, wait, checkpoint)
+CHANGES = (claim, release, update, link, submit_plan, land, close, sync)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from bd.errors import BdError, ClaimHeld, ClaimLost, Refused
 from bd.model import times
 from bd.model.checks import CheckResult, check_error
-from bd.model.events import Act, Identity, add_comment, add_event, events_of
-from bd.model.issue import Claim, Comment, Issue, Landing, OwnFields
+from bd.model.events import Act, Identity, add_comment, add_event, added, events_of
+from bd.model.issue import Claim, Comment, Event, Issue, Landing, OwnFields
 from bd.model.text import one_line
 from bd.model.values import Document
 
@@ -106,7 +108,9 @@ def held_in_words(claim: Claim, now: int) -> str:
     return f"{holder_name(claim)} holds it, on a lease that ran out {times.spoken(left)} ago"
 
 
-def take(issue: Issue, act: Act, lease: int, base_commit: str | None) -> None:
+def take(
+    issue: Issue, act: Act, lease: int, base_commit: str | None, branch: str | None = None
+) -> None:
     """Claim the issue, renew one's own expired claim, or take over someone else's."""
     held = issue.get("claim")
     # An inherited claim does not count: two copies of a clone may both have inherited it.
@@ -132,6 +136,7 @@ def take(issue: Issue, act: Act, lease: int, base_commit: str | None) -> None:
         claim=act.operation,
         token=token,
         base_commit=base_commit,
+        branch=branch,
         from_actor=held["actor"] if held else None,
         from_worker=held["worker"] if held else None,
     )
@@ -148,6 +153,8 @@ def take(issue: Issue, act: Act, lease: int, base_commit: str | None) -> None:
         "expires_at": act.stamp,
         "lease_seconds": 0,
     }
+    if branch:
+        claim["branch"] = branch
     issue["claim"] = _leased(claim, act.now, lease)
 
 
@@ -166,7 +173,8 @@ def renew(issue: Issue, act: Act, lease: int | None = None) -> None:
     issue["claim"] = _leased(claim, act.now, lease)
 
 
-def release(issue: Issue, act: Act, note: str | None) -> None:
+def release(issue: Issue, act: Act, note: str | None, cause: str | None = None) -> Event:
+    """Only a release without a `cause` counts towards an issue that keeps coming back."""
     if "claim" not in issue:
         check_not_superseded(issue, act)
         assignee = issue.get("assignee", act.who.actor)
@@ -186,7 +194,14 @@ def release(issue: Issue, act: Act, note: str | None) -> None:
     issue["status"] = "open"
     issue.pop("assignee", None)
     comment = None if note is None else add_comment(issue, act, note)["id"]
-    add_event(issue, act, "release", comment=comment)
+    return add_event(issue, act, "release", comment=comment, cause=cause)
+
+
+def hand_back(issue: Issue, act: Act, cause: Literal["answered", "expired"]) -> None:
+    """End the claim on its holder's behalf, which anyone may do for these causes."""
+    claim = issue["claim"]
+    event = release(issue, act, None, cause)
+    event.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
 
 
 def guard(before: Issue, after: Issue, act: Act) -> None:
@@ -196,6 +211,9 @@ def guard(before: Issue, after: Issue, act: Act) -> None:
         return
     if gained(before, after) and takeover_time(held) <= act.now:
         return
+    new = added(before, after, "events")
+    if any(event["type"] == "release" and "from_worker" in event for event in new):
+        return  # it was handed back
     if not act.force:
         raise _held_error(before, act, "change")
     add_event(after, act, "forced", note=f"overrode the claim of {holder_name(held)}")
@@ -205,7 +223,7 @@ def check_not_superseded(issue: Issue, act: Act) -> None:
     """Refuse a former holder who reports on work that someone else has since finished."""
     if _was_displaced(issue, act.who) and issue.get("assignee") != act.who.actor and not act.force:
         raise ClaimLost(
-            f"Your claim on {issue['id']} was taken over, and the issue is {issue['status']}",
+            f"Your claim on {issue['id']} was taken from you, and the issue is {issue['status']}",
             _FIND_WORK,
         )
 
@@ -228,6 +246,20 @@ def handoff(issue: Issue) -> Comment | None:
     releases = events_of(issue, "release")
     wanted = releases[-1].get("comment") if releases else None
     return next((comment for comment in issue.get("comments", ()) if comment["id"] == wanted), None)
+
+
+def stage_of(issue: OwnFields) -> str | None:
+    """The stage that the present holder has reached."""
+    steps = events_of(issue, "claim", "takeover", "stage") if "claim" in issue else []
+    return str(steps[-1].get("stage")) if steps and steps[-1]["type"] == "stage" else None
+
+
+def last_branch(issue: OwnFields) -> str | None:
+    """The branch of the latest claim that named one and has ended."""
+    for event in reversed(events_of(issue, "claim", "takeover")):
+        if isinstance(branch := event.get("branch"), str) and event.get("claim") != claim_id(issue):
+            return branch
+    return None
 
 
 def _leased(claim: Claim, now: int, length: int) -> Claim:
@@ -283,5 +315,5 @@ def _was_displaced(issue: OwnFields, who: Identity) -> bool:
     workers = (who.worker, *who.inherited.values())
     return any(
         event.get("from_actor") == who.actor and event.get("from_worker") in workers
-        for event in events_of(issue, "takeover", "claim_lost")
+        for event in events_of(issue, "takeover", "claim_lost", "release")
     )

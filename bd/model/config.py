@@ -9,6 +9,7 @@ from bd.model.readers import as_conflicts, as_names, read_fields
 from bd.model.values import Record, as_flag
 
 FORMAT = 1
+NO_PAUSE = "0s"
 
 
 class Setting(NamedTuple):
@@ -27,10 +28,20 @@ def _as_duration_or_never(value: object) -> str:
     return "never" if str(value).strip().lower() == "never" else _as_duration(value)
 
 
+def _as_pause(value: object) -> str:
+    return NO_PAUSE if str(value).strip() in ("0", NO_PAUSE) else _as_duration(value)
+
+
 SETTINGS = {
     "prefix": Setting("bd", lambda v: ids.check_prefix(values.as_text(v)), "Prefix of new ids"),
     "other_prefixes": Setting([], as_names, "More prefixes that belong to this ledger"),
     "claims.lease": Setting("24h", _as_duration, "How long a claim lasts unless renewed"),
+    "claims.max_attempts": Setting(
+        3, values.as_count, "Failed attempts after which an issue is escalated, or 0 for no limit"
+    ),
+    "claims.retry_after": Setting(
+        "30s", _as_pause, "How long `next` leaves an issue after its first failure; it then doubles"
+    ),
     "next.lift_after": Setting(
         "7d", _as_duration_or_never, "Wait that lifts work one priority step in `next`, or never"
     ),
@@ -42,10 +53,13 @@ SETTINGS = {
     "gates.all": Setting(False, as_flag, "Every issue needs an approved plan"),
     "gates.forbid_self": Setting(False, as_flag, "Refuse `approve --self`"),
 }
+# 0.9.0 does not know these, and so writes them last.
+_ADDED = ("claims.max_attempts", "claims.retry_after")
 _READERS = {
     "format": values.as_count,
-    **{key: setting.read for key, setting in SETTINGS.items()},
+    **{key: setting.read for key, setting in SETTINGS.items() if key not in _ADDED},
     "conflicts": as_conflicts,
+    **{key: SETTINGS[key].read for key in _ADDED},
 }
 
 

@@ -36,6 +36,7 @@ class IssueFields(TypedDict, total=False):
     gated: bool | None
     pinned: bool | None
     ephemeral: bool | None
+    scope: Sequence[str] | None  # globs of the paths that the work will change
 
 
 def set_fields(issue: Issue, fields: Mapping[str, Any], now: int) -> None:

@@ -70,6 +70,20 @@ def events_of(issue: OwnFields, *kinds: EventType) -> list[Event]:
     return [event for event in issue.get("events", ()) if event["type"] in kinds]
 
 
+def text_of(issue: OwnFields, event: Event) -> str:
+    """The comment that the event points to, or else its note."""
+    texts = (it["text"] for it in issue.get("comments", ()) if it["id"] == event.get("comment"))
+    return next(texts, event.get("note") or "")
+
+
+def time_in(event: Document, detail: str) -> int:
+    """A time among an event's details, or 0. Those are stored unchecked, so may be anything."""
+    try:
+        return times.to_instant(str(event.get(detail)))
+    except ValueError:
+        return 0
+
+
 def added(before: Document, after: Document, field: str) -> list[Any]:
     """The comments or events that `after` has and `before` lacks."""
     known = {entry["id"] for entry in before.get(field, ())}

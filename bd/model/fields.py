@@ -22,6 +22,7 @@ from bd.model.readers import (
     as_type,
     read_fields,
 )
+from bd.model.scopes import as_scope
 from bd.model.values import Document, Record, as_count, as_flag, as_text
 
 
@@ -102,6 +103,7 @@ FIELDS = {
     "comments": Field(as_comments, merge="entries"),
     "events": Field(as_events, merge="entries", set_by="Put the events back as they were."),
     "conflicts": Field(as_conflicts, merge="own"),
+    "scope": Field(as_scope, is_settable=True, is_added=True),
 }
 
 

@@ -37,6 +37,7 @@ EventType = Literal[
     "claim", "takeover", "release", "claim_lost", "forced",
     "dispatch", "take", "launch_ended", "launch_failed",
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
+    "failure", "reopen", "question", "wait", "answer", "dismiss",
 ]  # fmt: skip
 
 
@@ -65,6 +66,7 @@ class _Claim(TypedDict):
 class Claim(_Claim, total=False):
     explicit_worker: bool
     base_commit: str
+    branch: str
     # Only in output:
     provisional: bool
     lock: Literal["remote", "local"]
@@ -78,9 +80,9 @@ class _Comment(TypedDict):
 class Comment(_Comment, total=False):
     author: str
     created_at: Stamp
+    worker: str  # stored only while the issue is escalated
     # Only in output:
     issue_id: str
-    worker: str
 
 
 class EventDetails(TypedDict, total=False):
@@ -104,6 +106,12 @@ class EventDetails(TypedDict, total=False):
     stage: str
     verdict: str | None
     row: Record
+    cause: str | None
+    retry_at: Stamp
+    questions: list[str] | None
+    until: Stamp
+    priority: int
+    synced_by: str
 
 
 class _Event(EventDetails):
@@ -205,6 +213,7 @@ class OwnFields(_Core, total=False):
     comments: list[Comment]
     events: list[Event]
     conflicts: list[Conflict]
+    scope: list[str]  # as bd writes it; `scopes.scope_of` reads whatever is stored
 
 
 class Issue(OwnFields, total=False):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bd.errors import InvalidInput, Refused
-from bd.model import claims, times
+from bd.model import attempts, claims, questions, times
 from bd.model.config import setting
 from bd.model.events import Act, add_event, added
 from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES, STATUSES, TYPES, Issue, by_name
@@ -25,6 +25,8 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
     _guard_gate(before, after, act, config)
     _end_outdated_claim(before, after, act)
     claims.guard(before, after, act)
+    questions.settle(before, after, act)
+    attempts.settle(before, after, act, config)
 
 
 def known_statuses(config: Record) -> list[str]:

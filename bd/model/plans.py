@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import cast
 
 from bd.errors import InvalidInput, Refused, RevisionChanged
@@ -12,6 +10,7 @@ from bd.model.checks import CheckResult, check_error
 from bd.model.config import setting
 from bd.model.events import Act, add_comment, add_event, events_of
 from bd.model.issue import Approval, EventDetails, EventType, Issue, OwnFields, Plan, is_live
+from bd.model.scopes import as_glob, in_scope
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Document, Record, as_text, content_hash, without_none
 
@@ -22,7 +21,7 @@ def draft(text: str, scope: Sequence[str], verdicts: Sequence[str], tradeoffs: s
     """A checked plan with its hash. Line ends and the order of lists do not change the hash."""
     content: Plan = {
         "text": _prose(text),
-        "scope": sorted(set(map(_as_glob, _words(scope)))),
+        "scope": sorted(set(map(as_glob, _words(scope)))),
         "verdicts": sorted({word.lower() for word in _words(verdicts)}),
         "tradeoffs": _prose(tradeoffs or ""),
     }
@@ -38,14 +37,14 @@ def submit(issue: Issue, act: Act, plan: Plan) -> None:
         add_event(issue, act, "plan", plan_hash=plan["hash"], scope=scope, note=_gist(plan))
 
 
-def check_decidable(issue: Issue, plan_hash: str | None) -> None:
+def check_decidable(issue: OwnFields, plan_hash: str | None) -> None:
     """Refuse unless there is a plan, and it is the one that the reviewer read."""
     name = issue["id"]
     if "plan" not in issue or not is_live(issue):
         obstacle = "has no plan" if is_live(issue) else f"is {issue['status']}"
         raise Refused(
             f"{name} {obstacle}, so there is nothing to decide",
-            "Run `bd list --awaiting-approval`. A new plan arrives once its author has synced.",
+            "Run `bd list --awaiting-approval`. A new plan arrives with `bd sync`.",
             code="no_plan",
         )
     current = str(issue["plan"].get("hash"))
@@ -90,7 +89,8 @@ def reject(issue: Issue, act: Act, reason: str) -> None:
     if landing:
         issue["status"] = "open"
         handoff = add_comment(issue, act, reason)["id"]
-        add_event(issue, act, "release", comment=handoff, base_commit=landing.get("base_commit"))
+        base = landing.get("base_commit")
+        add_event(issue, act, "release", comment=handoff, base_commit=base, cause="rejected")
 
 
 def rework_base(issue: Issue) -> str | None:
@@ -101,7 +101,14 @@ def rework_base(issue: Issue) -> str | None:
     return None
 
 
-def approval_fault(issue: Issue) -> CheckResult | None:
+def check_approved(issue: OwnFields) -> None:
+    if fault := approval_fault(issue):
+        if plan_verdict(issue) is None:
+            check_decidable(issue, None)
+        raise Refused(fault["message"], fault["hint"], code=fault["code"])
+
+
+def approval_fault(issue: OwnFields) -> CheckResult | None:
     """Why the issue has no approved plan, if it has none."""
     name, verdict = issue["id"], plan_verdict(issue)
     submit_one = f'Run `bd plan {name} "TEXT" --scope GLOB`, and have it approved.'
@@ -119,7 +126,7 @@ def approval_fault(issue: Issue) -> CheckResult | None:
     return check_error(
         "plan_not_approved",
         f"The plan of {name} {standing}",
-        f"Run `bd sync`, have someone else run `bd approve {name}`, and sync again.",
+        f"Have someone else run `bd approve {name}`, and run `bd plan {name} --wait`.",
     )
 
 
@@ -143,25 +150,6 @@ def scope_fault(
     )
 
 
-def in_scope(path: str, scope: Iterable[str]) -> bool:
-    """Globs begin at the root. `*` stays in one folder, `**` crosses, and a folder covers all."""
-
-    parts = path.split("/")
-    for glob in scope:
-        reached = {0}  # how many parts of the path the glob may have used so far
-        for piece in glob.split("/"):
-            if piece == "**":
-                reached = set(range(min(reached), len(parts) + 1)) if reached else reached
-            else:
-                fitting = (at for at in reached if at < len(parts))
-                reached = {
-                    at + 1 for at in fitting if parts[at] == piece or fnmatchcase(parts[at], piece)
-                }
-        if len(parts) in reached or (reached and "*" not in piece):
-            return True
-    return False
-
-
 def _decide(
     issue: Issue, act: Act, kind: EventType, verdict: str, note: str | None, more: EventDetails
 ) -> None:
@@ -182,16 +170,6 @@ def _prose(text: str) -> str:
 def _words(given: Sequence[str]) -> list[str]:
     words = (as_text(word).strip() for word in ([given] if isinstance(given, str) else given))
     return [word for word in words if word]
-
-
-def _as_glob(text: str) -> str:
-    pieces = [piece for piece in re.split(r"[/\\]", text) if piece not in ("", ".")]
-    if ".." in pieces or text.startswith("!") or "{" in text:
-        raise InvalidInput(
-            f"{quoted(text)} cannot be a scope",
-            "Give paths from the repository's root, with *, ** or ?, as in src/auth/**",
-        )
-    return "/".join(pieces) or "**"
 
 
 def plan_verdict(issue: OwnFields) -> str | None:

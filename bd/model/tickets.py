@@ -5,11 +5,9 @@ from __future__ import annotations
 from bd.errors import BdError, ClaimHeld, NotFound, Refused
 from bd.model import claims, ids, times
 from bd.model.events import Act, Identity, add_event, events_of
-from bd.model.fields import prose_of
 from bd.model.issue import Event, Issue
 from bd.model.text import listed, one_line, quoted
 
-_MOST_COMMENTS = 5
 _FIND_WORK = "Run `bd ready` to find work that can start."
 
 
@@ -72,31 +70,3 @@ def redeem(issue: Issue, act: Act, ticket: str) -> None:
             f"Run `bd dispatch {issue['id']}` for a new one, or `bd take {issue['id']}` without.",
             code="ticket_used",
         )
-
-
-def prompt(issue: Issue, ticket: str, *, parent: Issue | None, is_gated: bool) -> str:
-    """What a worker needs to start: the issue, and the commands from taking it to finishing."""
-    name = issue["id"]
-    parts = [f"# {name}: {one_line(issue['title'])}"]
-    if parent:
-        parts.append(f"Part of {parent['id']}: {one_line(parent['title'])}")
-    for field, text in prose_of(issue).items():
-        parts.append(f"## {field.replace('_', ' ').capitalize()}\n\n{text.strip()}")
-    if comments := issue.get("comments", [])[-_MOST_COMMENTS:]:
-        lines = (f"- {c.get('author', '')}: {c['text'].strip()}" for c in comments)
-        parts.append("## Latest comments\n\n" + "\n".join(lines))
-    steps = [f"Run `bd take {name} --ticket {ticket}`. If it fails, stop: the work is not yours."]
-    if is_gated:
-        steps.append(
-            f'Run `bd plan {name} "TEXT" --scope GLOB` and `bd sync`. '
-            f"Commit nothing until `bd plan {name}` shows, after a sync, that it is approved."
-        )
-    steps.append(f"End each commit message with the line `Refs: {name}`.")
-    steps.append(
-        f"When it is done, run `bd checkpoint {name}` and `bd land {name}`."
-        if is_gated
-        else f'When it is done, run `bd close {name} --reason "WHAT YOU DID" --commit HEAD`.'
-    )
-    steps.append(f'If you cannot finish, run `bd release {name} --note "WHERE IT STANDS"`.')
-    numbered = (f"{number}. {step}" for number, step in enumerate(steps, 1))
-    return "\n\n".join([*parts, "## Steps\n\n" + "\n".join(numbered)]) + "\n"

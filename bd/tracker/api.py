@@ -1,5 +1,6 @@
 """The Tracker, joined from its parts."""
 
+from bd.tracker.changes import Feed
 from bd.tracker.claims import Claims
 from bd.tracker.close import Close
 from bd.tracker.commit_checks import CommitChecks
@@ -15,6 +16,7 @@ from bd.tracker.graph import Graph
 from bd.tracker.history import History
 from bd.tracker.memories import Memories
 from bd.tracker.prime import Prime
+from bd.tracker.questions import Questions
 from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
 from bd.tracker.stats import Stats
@@ -37,11 +39,13 @@ class Tracker(
     Dependencies,
     Doctor,
     Edit,
+    Feed,
     Find,
     Graph,
     History,
     Memories,
     Prime,
+    Questions,
     Settings,
     Setup,
     Stats,

@@ -5,18 +5,21 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput, NothingReady, Refused, RemoteError
-from bd.model import claims, times
-from bd.model.events import Identity, add_comment
-from bd.model.filters import EVERYTHING, Filter, many
-from bd.model.issue import NEEDS_HUMAN, Issue
-from bd.model.readers import as_priority
-from bd.store.index.selection import ORDERS, Selection, aged_order
+from bd.errors import InvalidInput, NothingReady, Refused, RemoteError, UsageError
+from bd.git.repository import is_ref_name
+from bd.model import attempts, claims, questions, times
+from bd.model.events import Act, Identity
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Issue
+from bd.model.scopes import Reserved, scope_of
+from bd.model.text import listed, quoted
+from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import Request, TrackerBase
+from bd.tracker.claimable import candidates
 from bd.tracker.readiness import why_nothing_ready
 
 if TYPE_CHECKING:
@@ -24,17 +27,20 @@ if TYPE_CHECKING:
 
 
 _PAUSE_AFTER_FAILURE = 1.0
-_SPARE_CANDIDATES = 50
 
 
 class Claims(TrackerBase):
-    """A `lease` is a length of time such as `30m`. The ledger's config gives the default."""
+    """A `lease` is a length of time such as `30m`. The ledger's config gives the default.
+
+    A `branch` such as `bd/{id}` is recorded in the claim, and is the `last_branch` once that ends.
+    """
 
     def claim(
         self,
         *references: str,
         lease: str | None = None,
         renew: bool = False,
+        branch: str | None = None,
         expected_revision: str | None = None,
         force: bool = False,
     ) -> list[Row]:
@@ -48,7 +54,7 @@ class Claims(TrackerBase):
             if renew and "claim" in issue and claims.is_holder(issue["claim"], tx.act.who):
                 claims.renew(issue, tx.act, length)
             else:
-                claim_issue(self._ledger, tx, issue, length)
+                claim_issue(self._ledger, tx, issue, length, branch=branch)
 
         return self._change(
             "claim",
@@ -67,21 +73,22 @@ class Claims(TrackerBase):
         lease: str | None = None,
         include_expired: bool = False,
         wait: float = 0,
+        branch: str | None = None,
     ) -> list[Row]:
         """Claim the best ready issues, up to `count`, in one push.
 
         With none, try for `wait` seconds (`math.inf` for ever) and then raise NothingReady.
         """
-        request = self._claiming_next(where, count, lease, include_expired)
+        request = self._claiming_next(where, count, lease, include_expired, branch)
         deadline = time.monotonic() + wait
 
         def has_work(view: View) -> bool:
-            return _claimable(view, where, self.identity, include_expired).count() > 0
+            return any(candidates(view, where, self.identity, include_expired))
 
         while True:
             try:
-                written = self._write(request.operation)
-                return self._receipts(written, written.value)
+                if (written := self._write(request.operation)).value:
+                    return self._receipts(written, written.value)
             except (NothingReady, RemoteError) as error:
                 left = deadline - time.monotonic()
                 if left <= 0 or not (isinstance(error, NothingReady) or error.may_pass):
@@ -111,16 +118,27 @@ class Claims(TrackerBase):
         self,
         *references: str,
         note: str | None = None,
+        failed: bool = False,
+        neutral: bool = False,
         expected_revision: str | None = None,
         force: bool = False,
     ) -> list[Row]:
-        """Give issues back. The next claimant is shown the `note`."""
+        """Give issues back. The next claimant is shown the `note`.
+
+        `failed` counts an attempt: see `attempts` in the result. `neutral` is for a cause outside
+        the issue, and does not even count towards an issue that keeps coming back.
+        """
+        if failed and neutral:
+            raise UsageError("A release cannot be both failed and neutral", "Choose one.")
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            if failed:
+                attempts.give_up(issue, tx.act, tx.config, note)
+            else:
+                claims.release(issue, tx.act, note, "neutral" if neutral else None)
+
         return self._change(
-            "release",
-            references,
-            lambda tx, issue: claims.release(issue, tx.act, note),
-            expected_revision=expected_revision,
-            force=force,
+            "release", references, change, expected_revision=expected_revision, force=force
         )
 
     def reclaim(
@@ -147,7 +165,7 @@ class Claims(TrackerBase):
                 claim_issue(self._ledger, tx, issue, length)
                 issue = tx.save(issue)
                 if release:
-                    claims.release(issue, tx.act, None)
+                    claims.release(issue, tx.act, None, "expired")
                 taken.append(tx.save(issue))
             tx.describe("reclaim", *taken)
             return taken
@@ -155,67 +173,60 @@ class Claims(TrackerBase):
         written = self._write(operation, references)
         return self._receipts(written, written.value)
 
-    def escalate(self, reference: str, reason: str, *, priority: int | str | None = None) -> Row:
-        """Ask for a person: one step more urgent, the label `needs-human`, and a comment.
-
-        It is pushed at once, if that can be done.
-        """
-
-        def change(tx: Transaction, issue: Issue) -> None:
-            tx.require(Need.ANNOUNCE)
-            raised = max(issue["priority"] - 1, 0)
-            issue["priority"] = raised if priority is None else as_priority(priority)
-            issue["labels"] = [*issue.get("labels", ()), NEEDS_HUMAN]
-            add_comment(issue, tx.act, reason)
-
-        return self._change("escalate", [reference], change)[0]
-
     def _claiming_next(
-        self, where: Filter, count: int = 1, lease: str | None = None, include_expired: bool = False
+        self,
+        where: Filter,
+        count: int = 1,
+        lease: str | None = None,
+        include_expired: bool = False,
+        branch: str | None = None,
     ) -> Request:
+        """Its value is empty if all that it did was to escalate work that ran out of attempts."""
         if count < 1:
             raise InvalidInput(f"Cannot claim {count} issues", "Use a count of 1 or more.")
         length = _length(lease)
-        return Request(lambda tx: self._claim_best(tx, where, count, length, include_expired))
+        _branch_for(branch, "id")
 
-    def _claim_best(
-        self, tx: Transaction, where: Filter, count: int, lease: int | None, include_expired: bool
-    ) -> list[Issue]:
+        def operation(tx: Transaction) -> list[Issue]:
+            tx.require(Need.CONFIRM)
+            if adopted := tx.adoptable():
+                for issue in adopted:
+                    tx.adopt(issue)
+                return adopted
+            taken: list[Issue] = []
+            for key in candidates(tx.view, where, tx.act.who, include_expired):
+                issue = tx.view.issue(key)
+                try:
+                    if "claim" in issue and _give_up_expired(tx, issue):
+                        continue
+                    _take(self._ledger, tx, issue, tx.act, length, branch)
+                    taken.append(tx.save(issue))
+                except InvalidInput as error:  # one odd issue must not stop every agent
+                    tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
+                if len(taken) == count:
+                    break
+            if taken:
+                tx.describe("claim", *taken)
+            elif not tx.edits:
+                why = why_nothing_ready(tx.view, where)
+                raise NothingReady(why["message"], why.get("hint", ""))
+            return taken
 
-        tx.require(Need.CONFIRM)
-        if adopted := tx.adoptable():
-            for issue in adopted:
-                tx.adopt(issue)
-            return adopted
-        step = tx.setting("next.lift_after")
-        order = (
-            ORDERS["ready"]
-            if step == "never"
-            else aged_order(tx.act.now, times.parse_duration(step))
-        )
-        selection = _claimable(tx.view, where, tx.act.who, include_expired)
-        taken: list[Issue] = []
-        for key in selection.keys(order, count + _SPARE_CANDIDATES):
-            issue = tx.view.issue(key)
-            try:
-                claim_issue(self._ledger, tx, issue, lease)
-                taken.append(tx.save(issue))
-            except InvalidInput as error:  # one odd issue must not stop every agent
-                tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
-            if len(taken) == count:
-                break
-        if not taken:
-            why = why_nothing_ready(tx.view, where)
-            raise NothingReady(why["message"], why.get("hint", ""))
-        tx.describe("claim", *taken)
-        return taken
+        return Request(operation)
 
 
-def _claimable(view: View, where: Filter, who: Identity, include_expired: bool) -> Selection:
-    passed_over = [] if NEEDS_HUMAN in many(where.labels) else [NEEDS_HUMAN]
-    unwanted = [*many(where.without_labels), *passed_over]
-    selection = Selection(view, where._replace(statuses=(), without_labels=unwanted))
-    return selection.ready(include_expired=include_expired).free_for(who.actor)
+def _give_up_expired(tx: Transaction, issue: Issue) -> bool:
+    """Count the lease that ran out. If that was the last attempt, leave the issue to a person."""
+    claim, was_escalated = issue["claim"], questions.is_escalated(issue)
+    attempts.expire(issue, tx.act, tx.config, claim)
+    if was_escalated or not questions.is_escalated(issue):
+        if claims.is_holder(claim, tx.act.who):
+            del issue["claim"]  # a new attempt gets a new claim
+        return False
+    claims.hand_back(issue, tx.act, "expired")
+    tx.describe("escalate", tx.save(issue))
+    tx.warn(f"{issue['id']} is out of attempts, so it now waits for a person.")
+    return True
 
 
 def held_by(ledger: Ledger, view: View, who: Identity) -> list[Row]:
@@ -231,14 +242,34 @@ def claim_issue(
     lease: int | None = None,
     *,
     actor: str | None = None,
+    branch: str | None = None,
 ) -> None:
     """Claim inside a transaction, or adopt the claim that this worker's last attempt won."""
     if any(won["id"] == issue["id"] for won in tx.adoptable()):
         tx.adopt(issue)
         return
     act = tx.act._replace(who=tx.act.who._replace(actor=actor)) if actor else tx.act
+    if "claim" not in issue and (scope := scope_of(issue)):
+        others = Reserved(tx.view.scopes_under_way())
+        for other in tx.gained_claims():
+            others.add(other["id"], scope_of(other))
+        if rivals := sorted(set(others.rivals(scope)) - {issue["id"]}):
+            tx.warn(f"The scope of {issue['id']} overlaps work under way: {listed(rivals)}")
+    _take(ledger, tx, issue, act, lease, branch)
+
+
+def _take(
+    ledger: Ledger, tx: Transaction, issue: Issue, act: Act, lease: int | None, branch: str | None
+) -> None:
     lease = lease or times.parse_duration(tx.setting("claims.lease"))
-    claims.take(issue, act, lease, ledger.repository.head())
+    claims.take(issue, act, lease, ledger.repository.head(), _branch_for(branch, issue["id"]))
+
+
+def _branch_for(template: str | None, issue_id: str) -> str | None:
+    name = template and template.replace("{id}", issue_id)
+    if name is not None and ("{" in name or not is_ref_name(name)):
+        raise InvalidInput(f"{quoted(name)} cannot name a branch", "Use a name such as bd/{id}.")
+    return name
 
 
 def _length(lease: str | None) -> int | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import BdError, InvalidInput, NotFound, NothingReady, Refused, StorageError
@@ -77,13 +77,15 @@ class Close(Claims, Stats):
         force: bool = False,
         where: Filter = EVERYTHING,
         lease: str | None = None,
+        branch: str | None = None,
     ) -> tuple[Closed, list[Row]]:
         """What `close` returns, and then what `next` does, which is empty if nothing is ready.
 
         They are two changes in one push. The close stands even if the claim fails.
         """
         closing = self._closing(references, reason, commit, None, expected_revision, force)
-        written, claimed = self._write_in_turn(closing, self._claiming_next(where, lease=lease))
+        claiming = self._claiming_next(where, lease=lease, branch=branch)
+        written, claimed = self._write_in_turn(closing, claiming)
         closed = self._closed(written)
         if isinstance(claimed, NothingReady):
             self._warn(claimed.message)
@@ -197,6 +199,8 @@ class Close(Claims, Stats):
                 merged = default and ledger.index.mending(
                     lambda: MergedWork(ledger, ledger.index.view(), default[1]).find()
                 )
+                shas = sorted({sha for work in merged or () for sha in work.commits})
+                authors = {it.sha: it.author for it in code_of(ledger).read(shas)} if shas else {}
         except StorageError as error:
             self._warn(f"No issue is closed from commits, because {error.message}")
             return [], []
@@ -204,7 +208,7 @@ class Close(Claims, Stats):
             return [], []
 
         def operation(tx: Transaction) -> tuple[list[Record], list[str]]:
-            closed = _close_all_merged(tx, merged, default[0])
+            closed = _close_all_merged(tx, merged, default[0], authors)
             return closed, [key for it in closed for key in tx.view.held_up_by(it["id"].lower())]
 
         written = self._write(operation)
@@ -226,7 +230,9 @@ class Close(Claims, Stats):
         return sha
 
 
-def _close_all_merged(tx: Transaction, merged: list[MergedIssue], branch: str) -> list[Record]:
+def _close_all_merged(
+    tx: Transaction, merged: list[MergedIssue], branch: str, authors: Mapping[str, str]
+) -> list[Record]:
     """Close all that the usual rules allow, and warn of the rest. Returns `{id, title, commit}`."""
     closed: list[Record] = []
     warnings: dict[str, str] = {}
@@ -237,7 +243,7 @@ def _close_all_merged(tx: Transaction, merged: list[MergedIssue], branch: str) -
             issue, sha = tx.find(work.key), work.commits[-1]
             if issue is None or not _still_applies(work, issue):
                 continue
-            if obstacle := _close(tx, issue, work.commits, branch):
+            if obstacle := _close(tx, issue, work.commits, branch, authors):
                 warnings[work.key] = f"{obstacle}, although {sha[:10]} is on {branch}."
             else:
                 closed.append({"id": issue["id"], "title": issue["title"], "commit": sha})
@@ -249,6 +255,9 @@ def _close_all_merged(tx: Transaction, merged: list[MergedIssue], branch: str) -
     if closed:
         tx.require(Need.CONFIRM)
         tx.describe("close", *closed)
+        shas = dict.fromkeys(it["commit"] for it in closed)
+        tx.trailers["Code-Commit"] = " ".join(shas)
+        tx.trailers["Code-Author"] = ", ".join(dict.fromkeys(authors[sha] for sha in shas))
     return closed
 
 
@@ -260,11 +269,15 @@ def _still_applies(work: MergedIssue, issue: Issue) -> bool:
     return is_live(issue) and any(sha not in used for sha in work.commits)
 
 
-def _close(tx: Transaction, issue: Issue, shas: list[str], branch: str) -> str | None:
+def _close(
+    tx: Transaction, issue: Issue, shas: list[str], branch: str, authors: Mapping[str, str]
+) -> str | None:
     path, act = layout.issue_path(issue["id"]), tx.act
     before = tx.document(path)
     for sha in shas:
-        add_event(issue, act, EVENT, commit=sha, branch=branch)
+        event = add_event(issue, act, EVENT, commit=sha, branch=branch, synced_by=act.who.actor)
+        event["actor"] = authors[sha]
+        del event["worker"]
     issue.update({"status": "closed", "close_reason": f"Merged into {branch} as {shas[-1][:10]}"})
     issue["commits"] = [*issue.get("commits", ()), *shas]
     if claim := issue.get("claim"):

@@ -12,6 +12,7 @@ from bd.model.checks import CheckResult, check_error
 from bd.model.claims import is_held_here
 from bd.model.commit_rules import Message
 from bd.model.issue import Issue
+from bd.model.scopes import in_scope
 from bd.model.text import listed, one_line
 from bd.store.code.hook_view import HookView
 from bd.store.index.view import View
@@ -135,9 +136,7 @@ class CommitInMaking:
         if unapproved := plans.approval_fault(issue):
             return unapproved if self._staged else None
         scope = plans.scope_of(issue)
-        outside = [
-            path for path in (self._staged if scope else ()) if not plans.in_scope(path, scope)
-        ]
+        outside = [path for path in (self._staged if scope else ()) if not in_scope(path, scope)]
         base = issue["claim"].get("base_commit", "")
         if outside and self._code.existing([base]):
             # Putting a file back as it was is how a stray change is taken out again.

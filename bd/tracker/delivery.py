@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput, NotFound, Refused
-from bd.model import claims, plans, tickets, times
+from bd.errors import InvalidInput, NotFound, NothingReady, Refused
+from bd.model import claims, plans, prompts, tickets, times
 from bd.model.events import add_event
 from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
+from bd.store.index.view import View
 from bd.store.transaction import Transaction
-from bd.tracker.base import TrackerBase
 from bd.tracker.claims import claim_issue
 from bd.tracker.landing import Evidence, Submission
+from bd.tracker.waiting import Waiting
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
 
 
-class Delivery(TrackerBase):
+class Delivery(Waiting):
     """Each method returns the issue with its receipt."""
 
     def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Row:
@@ -30,13 +32,16 @@ class Delivery(TrackerBase):
         def change(tx: Transaction, issue: Issue) -> None:
             blockers = tx.view.blocked_by(issue["id"])
             ticket = tickets.issue_ticket(issue, tx.act, blockers, to=to, note=note)
-            parent = next(map(tx.view.find, targets(issue, PARENT)), None)
-            is_gated = plans.is_gated(issue, tx.config)
-            prompt = tickets.prompt(issue, ticket, parent=parent, is_gated=is_gated)
-            launch.update(ticket=ticket, prompt=prompt)
+            launch.update(ticket=ticket, prompt=_prompt(tx.view, issue, ticket, None))
 
         [issue] = self._change("dispatch", [reference], change)
         return {**issue, "ticket": launch["ticket"], "prompt": launch["prompt"]}
+
+    def prompt(self, reference: str, *, steps: Sequence[str] | None = None) -> str:
+        """The prompt of `dispatch`, without a ticket or a commit. `steps` replace its last part."""
+        return self._read(
+            lambda view: _prompt(view, view.issue(reference), None, steps), [reference]
+        )
 
     def report_launch(self, reference: str, ticket: str, *, failure: str | None = None) -> Row:
         """Record that the worker launched for a ticket has ended, or its `failure`."""
@@ -76,10 +81,34 @@ class Delivery(TrackerBase):
         verdicts: Sequence[str] = (),
         tradeoffs: str | None = None,
     ) -> Row:
-        """Put the holder's plan up for approval. A changed plan needs a new approval."""
+        """Put the holder's plan up for approval. A changed plan needs a new approval.
+
+        It is pushed at once, and `published` says whether that worked.
+        """
 
         plan = plans.draft(text, scope, verdicts, tradeoffs)
-        return self._as_holder("plan", reference, lambda tx, it: plans.submit(it, tx.act, plan))
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            claims.check_holder(issue, tx.act, "plan")
+            plans.submit(issue, tx.act, plan)
+
+        return self._announce("plan", reference, change)
+
+    def wait_for_verdict(self, reference: str, seconds: float = math.inf) -> Row:
+        """The issue, once its plan is approved. A holder who waits keeps its lease.
+
+        Raises Refused, with the reason, if it is rejected, and NothingReady on timeout.
+        """
+        issue = self._wait_on(reference, lambda it: not plans.awaits_approval(it), seconds)
+        if issue is None:
+            name = self._read(lambda view: view.issue(reference))["id"]
+            raise NothingReady(
+                f"Nobody has decided on the plan of {name} yet",
+                f"Run `bd plan {name} --wait` to wait on.",
+                code="no_verdict",
+            )
+        plans.check_approved(issue)
+        return issue
 
     def approve(
         self,
@@ -188,3 +217,9 @@ class Delivery(TrackerBase):
         if head is None:
             raise Refused("This branch has no commit yet", "Commit the work first.")
         return head
+
+
+def _prompt(view: View, issue: Issue, ticket: str | None, steps: Sequence[str] | None) -> str:
+    if steps is None:
+        steps = prompts.usual_steps(issue, ticket, is_gated=plans.is_gated(issue, view.config))
+    return prompts.prompt(issue, next(map(view.find, targets(issue, PARENT)), None), steps)

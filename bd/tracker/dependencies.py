@@ -26,6 +26,7 @@ from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
+from bd.tracker.claimable import mark_passed_over
 from bd.tracker.create import target_id
 from bd.tracker.readiness import explain
 
@@ -168,7 +169,8 @@ class Dependencies(TrackerBase):
             linked = shapes.dependencies(self._ledger, view, issue)
             blockers = [other for other in linked if other["dependency_type"] in BLOCKING_EDGES]
             waiters = [end for end in _ends(view, issue, "up") if end[1] in BLOCKING_EDGES]
-            is_ready, reasons, roots = explain(view, issue)
+            mark_passed_over(self._session, view, [shape])
+            is_ready, reasons, roots = explain(view, issue, shape.get("passed_over"))
             return {
                 "id": shape["id"],
                 "title": shape["title"],
@@ -186,6 +188,7 @@ class Dependencies(TrackerBase):
                     shapes.with_state(self._ledger, view, root) for root in view.issues(roots)
                 ],
                 "reasons": reasons,
+                "passed_over": shape.get("passed_over"),
             }
 
         return self._read(answer, [reference])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput
+from bd.errors import InvalidInput, UsageError
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Comment
@@ -14,6 +14,7 @@ from bd.store.index.selection import ORDERS, Selection, order_for, search_order,
 from bd.store.index.view import View
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
+from bd.tracker.claimable import claimable_for, mark_passed_over, next_order
 from bd.tracker.readiness import describe_cycles, why_nothing_ready
 from bd.tracker.results import Page
 
@@ -29,10 +30,13 @@ class Find(TrackerBase):
 
     def show(self, *references: str) -> list[Detail]:
         """Each issue in full: both directions of its edges, comments, events, revision and path."""
-        return self._read(
-            lambda view: [shapes.detail(self._ledger, view, view.issue(ref)) for ref in references],
-            references,
-        )
+
+        def answer(view: View) -> list[Detail]:
+            found = [shapes.detail(self._ledger, view, view.issue(ref)) for ref in references]
+            mark_passed_over(self._session, view, found)
+            return found
+
+        return self._read(answer, references)
 
     def get(self, reference: str) -> Detail:
         """One issue, as `show` gives it."""
@@ -68,14 +72,28 @@ class Find(TrackerBase):
         offset: int = 0,
         sort: str = "ready",
         include_deferred: bool = False,
+        claimable: bool = False,
     ) -> Page:
-        """Work that can start now, the most useful first."""
+        """Work that can start now, the most useful first. See each row's `passed_over`.
+
+        With `claimable`, only what `next` would take for this worker, and in its order.
+        """
+        if claimable and (include_deferred or where.statuses):
+            raise UsageError(
+                "Only open work that is not deferred can be claimable",
+                "Leave out --status and --include-deferred.",
+            )
+        order = order_for(sort, self.now())
 
         def select(view: View) -> Selection:
             self._name_cycles(view)
-            return Selection(view, where).ready(include_deferred=include_deferred)
+            if not claimable:
+                return Selection(view, where).ready(include_deferred=include_deferred)
+            if sort == "ready":
+                order[:] = next_order(view, self.identity)
+            return claimable_for(view, where, self.identity.actor)
 
-        return self._page(where, select, order_for(sort, self.now()), limit, offset)
+        return self._page(where, select, order, limit, offset)
 
     def why_nothing_ready(self, where: Filter = EVERYTHING) -> Record:
         """A `message`, a `hint`, and counts such as `blocked`, `claimed` and `expired` leases."""
@@ -145,7 +163,9 @@ class Find(TrackerBase):
                 return None
             selection = select(view)
             keys = selection.keys(order, limit, offset, grouped=grouped)
-            return Page(shapes.rows(self._ledger, view, keys), selection.totals())
+            rows = shapes.rows(self._ledger, view, keys)
+            mark_passed_over(self._session, view, rows)
+            return Page(rows, selection.totals())
 
         may_index = self._ledger.branch.is_writable
         while (page := self._read(answer, where.ids)) is None:

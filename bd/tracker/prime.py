@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 from bd.errors import InvalidDocument
 from bd.formats.decoding import decode, unix_lines
 from bd.model import claims, times
-from bd.model.filters import Filter
-from bd.model.issue import NEEDS_HUMAN
+from bd.model.filters import EVERYTHING
 from bd.model.text import one_line, printable
 from bd.model.values import Record
-from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
+from bd.tracker.claimable import claimable_for, next_order
 from bd.tracker.claims import held_by
 
 if TYPE_CHECKING:
@@ -28,19 +27,19 @@ MOST_BYTES = 2000
 WORKFLOW = """\
 # Issues are tracked with bd
 Keep tasks in bd, not in TODO files. Add --json to any command for data.
-1. `bd next` claims the best ready issue (or `bd ready`, then `bd claim ID`). Exit 3: someone \
-else has it. Exit 4: nothing is ready.
+1. `bd next` claims the best ready issue. Exit 4: nothing is ready (`bd next --wait` waits). \
+Exit 3: someone else came first.
 2. `bd show ID`, then do the work. Put `Refs: ID` in commit messages. `bd renew` extends your lease.
 3. More work found: `bd create "Title" -d "Why" --deps discovered-from:ID`. `bd dep add A B` makes \
 A wait for B.
-4. `bd close ID --reason "What was done"`. Or hand it on with `bd release ID --note "State"`, or \
-ask a person with `bd escalate ID --reason "Question"`.
-5. `bd sync` shares the issues, never code.
-`bd remember "Fact"` keeps a note for everyone."""
+4. Done: `bd close ID --reason "What" --claim-next`. Failed: `bd release ID --failed --note "Why"`.
+5. Ask a person: `bd escalate ID --reason "Question" --release`, or --wait for the answer.
+6. `bd sync` shares the issues, never code. `bd remember "Fact"` keeps a note for everyone."""
 
 _OVERRIDE = os.path.join(".beads", "PRIME.md")
 _MOST_READY, _MOST_READY_IN_FULL = 5, 20
-_HELD_BYTES, _READY_BYTES = 330, 330  # the notes get the rest, and ready work what they leave
+# The notes get the rest, and ready work what they leave.
+_HELD_BYTES, _ANSWER_BYTES, _READY_BYTES = 280, 330, 280
 
 
 class Prime(TrackerBase):
@@ -56,9 +55,8 @@ class Prime(TrackerBase):
 def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Record:
     who = ledger.session.who
     held = held_by(ledger, view, who)
-    selection = Selection(view, Filter(without_labels=[NEEDS_HUMAN])).ready()
-    selection.free_for(who.actor)
-    keys = selection.keys(ORDERS["ready"], _MOST_READY_IN_FULL if full else _MOST_READY)
+    selection = claimable_for(view, EVERYTHING, who.actor)
+    keys = selection.keys(next_order(view, who), _MOST_READY_IN_FULL if full else _MOST_READY)
     ready, total = shapes.rows(ledger, view, keys), selection.count()
     memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
 
@@ -74,6 +72,10 @@ def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Recor
         len(held),
         "bd status",
         room if full else _HELD_BYTES,
+    )
+    answered = [_answer(issue, full) for issue in (*held, *ready) if "answers" in issue]
+    mine += _section(
+        "Answers", answered, len(answered), "bd prime --full", room if full else _ANSWER_BYTES
     )
     notes = _section(
         "Team notes",
@@ -108,6 +110,14 @@ def _override(ledger: Ledger) -> str | None:
 
 def _row(issue: Row) -> str:
     return f"{issue['id']} P{issue['priority']} {one_line(issue['title'], 60)}"
+
+
+def _answer(issue: Row, full: bool) -> str:
+    """The latest answer, after what it answers."""
+    answer = issue["answers"][-1]
+    asked = " ".join(question["text"] for question in answer["questions"])
+    parts = [one_line(asked, None if full else 60), one_line(answer["text"], None if full else 160)]
+    return f"{issue['id']} {' → '.join(filter(None, parts))}"
 
 
 def _section(heading: str, rows: list[str], total: int, whole_list: str, room: int) -> str:

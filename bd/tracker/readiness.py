@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from bd.model import claims, graph, lifecycle, times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import NEEDS_HUMAN, Issue, is_live, key_of
+from bd.model.issue import Issue, is_live, key_of
 from bd.model.states import Situation, state_of
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
+from bd.tracker.claimable import count_passed_over
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import PassedOver
+
 
 _MOST_ROOTS_NAMED = 10
 
@@ -25,15 +31,20 @@ _CAUSES = {
     "deferred": "deferred",
     "in_cycle": "in a cycle",
     "in_review": "in review",
+    "needs_human": "waiting for a person",
+    "retry": "pausing after a failure",
+    "scope": "overlapping work under way",
     "other": "set aside or assigned to others",
 }
 
 
-def explain(view: View, issue: Issue) -> tuple[bool, list[str], list[str]]:
+def explain(
+    view: View, issue: Issue, passed_over: PassedOver | None
+) -> tuple[bool, list[str], list[str]]:
     """Whether it is ready, sentences that say why, and the keys of the root causes."""
     name, key = issue["id"], key_of(issue)
     if state_of(view.situation(key)) == "ready":
-        return True, [f"{name} is ready: it waits for nothing{_caveat(issue)}."], []
+        return True, [f"{name} is ready: it waits for nothing{_caveat(issue, passed_over)}."], []
     if not is_live(issue):
         return False, [f"{name} is {issue['status']}."], []
 
@@ -66,9 +77,9 @@ def explain(view: View, issue: Issue) -> tuple[bool, list[str], list[str]]:
     return False, reasons, roots
 
 
-def _caveat(issue: Issue) -> str:
-    if NEEDS_HUMAN in issue.get("labels", ()):
-        return f", but `next` passes over it because it is labelled {NEEDS_HUMAN}"
+def _caveat(issue: Issue, passed_over: PassedOver | None) -> str:
+    if passed_over:
+        return f", but `next` passes over it because {passed_over['message']}"
     return f", and it is assigned to {one_line(issue['assignee'])}" if "assignee" in issue else ""
 
 
@@ -103,6 +114,8 @@ def why_nothing_ready(view: View, where: Filter) -> Record:
     totals: Counter[str] = Counter()
     for situation, count in unclosed().situations().items():
         totals[_cause(situation, counts_epics=bool(where.types))] += count
+    passed_over = Counter(count_passed_over(view, where))
+    totals = totals + passed_over - Counter(other=passed_over.total())
     epics, not_work = totals.pop("epic", 0), totals.pop("not_work", 0)
     expired, finished = unclosed().open_to_takeover().count(), unclosed().finished_epics().count()
     scope = "" if where == EVERYTHING else " that match"
@@ -146,6 +159,8 @@ def _next_step(totals: dict[str, int], expired: int, finished: int, *, is_filter
             f"{counted(finished, 'epic has', 'epics have')} only closed children: "
             "run `bd epic close-eligible`."
         )
+    if "needs_human" in totals:
+        steps.append("Run `bd list --needs-you` to see the questions, and `bd answer` them.")
     if steps:
         return " ".join(steps)
     if "blocked" in totals or "in_cycle" in totals:

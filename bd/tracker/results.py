@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bd.tracker.rows import Row
+    from bd.tracker.rows import ChangeRow, Row
 
 
 class Page(list["Row"]):
@@ -31,6 +31,14 @@ class Closed(list["Row"]):
     def __init__(self, issues: Iterable[Row], unblocked: list[Row]) -> None:
         super().__init__(issues)
         self.unblocked = unblocked
+
+
+class Changes(list["ChangeRow"]):
+    """Changes, oldest first, and the `cursor` from which to ask for later ones."""
+
+    def __init__(self, rows: Iterable[ChangeRow], cursor: str) -> None:
+        super().__init__(rows)
+        self.cursor = cursor
 
 
 class Ordering(list["Row"]):

@@ -2,9 +2,26 @@
 
 from typing import Literal, TypedDict
 
+from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
 from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, Stamp
+from bd.model.questions import Answer, Question
 from bd.model.states import State
+
+# The kinds of need for a person that a change can bring about. Each is a key of `NeedsYou`.
+Need = Literal["exhausted", "escalations", "plans", "returning", "conflicts"]
+
+
+class _PassedOver(TypedDict):
+    reason: Literal["needs_human", "retry", "scope", "assigned"]
+    message: str
+
+
+class PassedOver(_PassedOver, total=False):
+    """Why `next` does not take a ready issue."""
+
+    until: Stamp  # the end of the pause
+    issues: list[str]  # the work that its scope overlaps
 
 
 class AnyRow(OwnFields, total=False):
@@ -13,6 +30,12 @@ class AnyRow(OwnFields, total=False):
     parent: str
     state: State
     is_overdue: bool
+    # From its events
+    questions: list[Question]  # the open ones
+    answers: list[Answer]
+    attempts: Attempts
+    last_branch: str  # of the latest claim that has ended
+    passed_over: PassedOver
     # Its standing in the graph, and its counts
     is_blocked: bool
     blocked_by: list[str]
@@ -43,6 +66,7 @@ class AnyRow(OwnFields, total=False):
     ticket: str
     prompt: str
     checkpoint: str
+    published: bool
 
 
 class EdgeRow(Edge):
@@ -108,10 +132,42 @@ class _Heading(TypedDict):
 class HistoryRow(_Heading, total=False):
     worker: str
     undoes: str
+    code_commit: str  # the code commit that closed the issue; its author is the `actor`
+    synced_by: str  # who noticed that commit
     revision: str
     changes: dict[str, Difference]
     comments: list[Comment]
     events: list[Event]
+
+
+class _Cursor(HistoryRow):
+    cursor: str  # a commit: going on from it misses nothing after this row
+
+
+class ChangeRow(_Cursor, total=False):
+    """One commit's change to one issue. A change to the config or a note names no issue."""
+
+    id: str
+    title: str
+    status: str
+    needs_you: Need
+
+
+class WorkerRow(TypedDict):
+    """One claim."""
+
+    worker: str
+    actor: str
+    issue: str
+    title: str
+    claimed_at: Stamp
+    expires_at: Stamp
+    lease_seconds: int
+    is_expired: bool
+    stage: str | None
+    branch: str | None
+    attempts: int  # the failed ones, and this one
+    waits_for: Literal["answer", "verdict"] | None
 
 
 class EpicProgress(TypedDict):
@@ -138,14 +194,17 @@ class Explanation(TypedDict):
     dependents: list[Row]
     root_causes: list[Row]
     reasons: list[str]
+    passed_over: PassedOver | None
 
 
 class NeedsYou(TypedDict):
     """The first few of each kind of thing that waits for a person, and how many there are."""
 
+    exhausted: list[Row]  # out of attempts, and in no other kind
     escalations: list[Row]
     plans: list[Row]
     expired: list[Row]
+    returning: list[Row]  # released again and again, and in no other kind
     conflicts: list[ConflictRow]
     cycles: list[list[Row]]
     totals: dict[str, int]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from bd.errors import StorageError
 from bd.formats import layout
-from bd.model import claims, times
+from bd.git.repository import is_ref_name
+from bd.model import attempts, claims, questions, times
 from bd.model.commit_messages import CommitRow
 from bd.model.events import events_of
 from bd.model.issue import (
@@ -45,19 +46,30 @@ DERIVED = frozenset(
         *("state", "is_overdue", "score", "effective_priority", "wave", "stale_reason"),
         *("depth", "parent_id", "truncated", "repeated", "direction"),
         *("revision", "before_sha256", "after_sha256", "schema_version"),
-        *("handoff", "ticket", "prompt", "checkpoint"),
+        *("handoff", "ticket", "prompt", "checkpoint", "published"),
+        *("questions", "answers", "attempts", "last_branch", "passed_over"),
     )
 )
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
 
 
 def issue(ledger: Ledger, stored: Issue) -> Row:
-    """An issue's own fields and its `parent`."""
+    """An issue's own fields, its `parent`, and what its events add up to."""
     shape = cast("Row", {key: value for key, value in stored.items() if key not in _LEFT_OUT})
     if parents := targets(stored, PARENT):
         shape["parent"] = parents[0]
     if "claim" in stored:
         shape["claim"] = {**stored["claim"], "provisional": ledger.pending.is_provisional(stored)}
+    if asked := questions.open_questions(stored):
+        shape["questions"] = asked
+    if "events" in stored:
+        if answers := questions.answers(stored):
+            shape["answers"] = answers
+        if tried := attempts.attempts_of(stored):
+            shape["attempts"] = tried
+        # It may have come from a remote, and callers hand it to git.
+        if (branch := claims.last_branch(stored)) and is_ref_name(branch):
+            shape["last_branch"] = branch
     return shape
 
 

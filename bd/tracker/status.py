@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from bd.model import times
+from bd.model import attempts, claims, plans, questions, times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import NEEDS_HUMAN
+from bd.model.issue import Issue
 from bd.model.values import Record
-from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.selection import NEEDS, ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker import shapes
@@ -19,12 +19,12 @@ from bd.tracker.conflicts import conflicts_of
 from bd.tracker.stats import stats_of
 
 if TYPE_CHECKING:
-    from bd.tracker.rows import NeedsYou, Row, SyncState
+    from bd.tracker.rows import NeedsYou, Row, SyncState, WorkerRow
 
 
 class Status(TrackerBase):
     def status(self) -> Record:
-        """`stats`, and what is unpushed, `needs_you` or is held by you. It uses no network."""
+        """`stats`, `workers`, and what is unpushed, `needs_you` or `held`. It uses no network."""
 
         def answer(view: View) -> Record:
             waiting = _needs_you(self._ledger, view, 1)["totals"]
@@ -34,6 +34,7 @@ class Status(TrackerBase):
                 "conflicts": waiting["conflicts"],
                 "needs_you": waiting,
                 "held": held_by(self._ledger, view, self.identity),
+                "workers": _workers(view),
             }
 
         return self._read(answer)
@@ -41,6 +42,10 @@ class Status(TrackerBase):
     def needs_you(self, *, limit: int = 25) -> NeedsYou:
         """What waits for a person: the first `limit` of each kind, or all with 0, and `totals`."""
         return self._read(lambda view: _needs_you(self._ledger, view, limit))
+
+    def workers(self) -> list[WorkerRow]:
+        """Each claim, by worker: the issue, lease, stage, branch and number of attempts."""
+        return self._read(_workers)
 
     def sync_state(self) -> SyncState:
         """`{remote, branch, tip, shared, unpushed, last_sync}`. `tip` moves with every change."""
@@ -62,24 +67,49 @@ class Status(TrackerBase):
 
 
 def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
-    def unclosed(where: Filter) -> Selection:
-        return Selection(view, where).listed(include_closed=False)
-
     def first(kind: str) -> list[Row]:
         return shapes.rows(ledger, view, selections[kind].keys(ORDERS["priority"], limit))
 
     selections = {
-        "escalations": unclosed(Filter(labels=[NEEDS_HUMAN])),
-        "plans": unclosed(Filter(awaiting_approval=True)),
-        "expired": unclosed(EVERYTHING).expired(),
+        kind: Selection(view, EVERYTHING).listed(include_closed=False).needing(kind)
+        for kind in NEEDS
     }
     conflicts, cycles = conflicts_of(view), view.cycles()
     totals = {kind: selection.count() for kind, selection in selections.items()}
     return {
+        "exhausted": first("exhausted"),
         "escalations": first("escalations"),
         "plans": first("plans"),
         "expired": first("expired"),
+        "returning": first("returning"),
         "conflicts": conflicts[: limit or None],
         "cycles": [shapes.rows(ledger, view, cycle) for cycle in cycles[: limit or None]],
         "totals": {**totals, "conflicts": len(conflicts), "cycles": len(cycles)},
     }
+
+
+def _workers(view: View) -> list[WorkerRow]:
+    held = view.issues(Selection(view, Filter(claimed=True)).keys(ORDERS["oldest"]))
+    rows = (_worker(issue, view.now) for issue in held)
+    return sorted(rows, key=lambda row: (row["actor"], row["worker"]))
+
+
+def _worker(issue: Issue, now: int) -> WorkerRow:
+    claim, tried = issue["claim"], attempts.attempts_of(issue)
+    row: WorkerRow = {
+        "worker": claim["worker"],
+        "actor": claim["actor"],
+        "issue": issue["id"],
+        "title": issue["title"],
+        "claimed_at": claim["claimed_at"],
+        "expires_at": claim["expires_at"],
+        "lease_seconds": claim["lease_seconds"],
+        "is_expired": claims.lease_end(claim) <= now,
+        "stage": claims.stage_of(issue),
+        "branch": str(claim["branch"]) if "branch" in claim else None,
+        "attempts": len(tried["failures"]) + 1 if tried else 1,
+        "waits_for": "verdict" if plans.awaits_approval(issue) else None,
+    }
+    if questions.is_escalated(issue):
+        row["waits_for"] = "answer"
+    return row

@@ -67,7 +67,7 @@ def test_commands_ids_and_labels(filled, shell):
         ("bd label add bd-k7m a", ["api"]),
         ("bd update bd-k7m --status in_", ["in_progress", "in_review"]),
         ("bd create X -t b", ["bug"]),
-        ("bd config set claims", ["claims.lease"]),
+        ("bd config set claims", ["claims.lease", "claims.max_attempts", "claims.retry_after"]),
         ("bd list --label two", ["'two $(words)'"]),
         ("bd setup c", ["claude", "codex", "cursor"]),
     ],

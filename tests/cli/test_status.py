@@ -11,7 +11,12 @@ def test_status_says_what_needs_a_person(ana, bob):
     ana.api.submit_plan("planned", "Text")
     ana.tracker(clock=lambda: 1e9).claim("lapsed")
     kinds = ("escalations", "plans", "expired", "conflicts")
-    assert ana.json("status")["needs_you"] == {**dict.fromkeys(kinds, 1), "cycles": 0}
+    none = dict.fromkeys(("cycles", "exhausted", "returning"), 0)
+    assert ana.json("status")["needs_you"] == {**dict.fromkeys(kinds, 1), **none}
+    assert sorted(rows(ana.bd("list", "--needs-you").out))[::3] == [
+        "bd-asked P1 open task asked Which one?",
+        "bd-torn P2 open task bd-torn a conflict",
+    ]
     assert (
         "Needs you 1 escalation (`bd list -l needs-human`), "
         "1 plan to approve (`bd list --awaiting-approval`), "
@@ -36,3 +41,20 @@ def test_stats_account_for_every_open_issue(solo):
         "Also open 1 epic, 1 deferred by a date or a parent, "
         "1 not work (ephemeral, pinned and the like)",
     ]
+
+
+def test_status_and_lists_show_each_worker(solo):
+    solo.add("a", "b")
+    for line in ("claim a", "stage a old", "release a --failed", "claim a --branch bd/{id}"):
+        solo.bd(*line.split(), "--worker", "w1")
+    assert solo.api.workers()[0]["stage"] is None
+    solo.bd("stage", "a", "testing", "--worker", "w1")
+    solo.bd("next", "--lease", "3h", "--worker", "w2")
+    solo.bd("escalate", "b", "-r", "Which?", "--worker", "w2")
+    assert rows(solo.bd("status").out)[-3:] == [
+        "Workers",
+        "solo (w1) bd-a 24 hours left testing bd/bd-a attempt 2 a",
+        "solo (w2) bd-b 3 hours left awaits the answer attempt 1 b",
+    ]
+    assert solo.json("status")["workers"] == solo.api.workers()
+    assert "@solo (worker w2)" in solo.bd("list").out

@@ -26,6 +26,7 @@ def test_an_agent_plans_works_and_shares(ana, bob, serve):
     assert tools.keys() == {
         *("prime", "ready", "search", "show", "claim", "release", "create", "create_plan"),
         *("update", "link", "comment", "submit_plan", "close", "sync"),
+        *("wait", "checkpoint", "land"),
     }
     assert all(len(tool.description) > 30 for tool in tools.values())
     reads = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
@@ -64,6 +65,36 @@ def test_an_agent_plans_works_and_shares(ana, bob, serve):
     assert agent("show", id=api)["approval"] == bob.api.get(api)["approval"]
     assert bob.api.get(found)["title"] == "-1 rows 日本"
     assert bob.api.get(db)["notes"] == "Half done"
+
+
+def test_an_agent_fails_asks_waits_and_lands_alone(ana, bob, serve):
+    agent = serve(ana)
+    ana.add("a")
+    ana.add("gated", gated=True, priority=3)
+    assert agent("claim", labels=["none"], wait=1, fails=True)["code"] == "nothing_ready"
+    agent("update", id="a", scope=["src/**"])
+    assert agent("claim")["scope"] == ["src/**"]
+    assert agent("release", id="a", failed=True, note="Flaky")["attempts"]["failures"] == 1
+    assert "tried again" in agent("ready")["issues"][0]["passed_over"]
+    assert ids(agent("ready", claimable=True)["issues"]) == ["gated"]
+
+    assert agent("claim", id="a")["attempts"]["failures"][0]["text"] == "Flaky"
+    assert agent("comment", id="a", text="Skip it?", needs_human=True)["published"]
+    assert agent("wait", id="a", seconds=0, fails=True)["code"] == "no_answer"
+    bob.api.sync()
+    bob.api.answer("a", "Yes", keep_claim=True)
+    assert agent("wait", id="a")["answers"][0]["text"] == "Yes"
+    assert agent("close", id="a", reason="Done", lease="1h", fails=True)["code"] == "usage"
+    assert agent("close", id="a", reason="Done", claim_next=True)["claimed"]["id"] == "bd-gated"
+
+    agent("submit_plan", id="gated", text="One file")
+    bob.api.sync()
+    bob.api.approve("gated")
+    assert agent("wait", id="gated")["approval"]["verdict"] == "approved"
+    head = ana.commit("Do it\n\nRefs: bd-gated")
+    assert agent("land", id="gated", fails=True)["conditions"][0]["code"] == "no_checkpoint"
+    assert agent("checkpoint", id="gated")["checkpoint"] == head
+    assert agent("land", id="gated")["status"] == "in_review"
 
 
 def test_each_server_is_its_own_worker(solo, serve):

@@ -94,8 +94,12 @@ def test_whoever_syncs_closes_it_once(ana, bob):
     assert (issue["status"], issue["commits"]) == ("closed", [sha])
     assert [(event["type"], event["actor"]) for event in issue["events"]] == [
         ("claim", "ana"),
-        ("merged", "bob"),
+        ("merged", "ana"),
     ]
+    for row in (ana.api.history(ONE)[-1], ana.api.log(by="ana")[0], ana.api.changes(last=1)[0]):
+        assert (row["actor"], row["code_commit"], row["synced_by"]) == ("ana", sha, "bob")
+    assert ana.api.log(by="bob") == []
+    assert f"ana (commit {sha[:10]})  close" in ana.bd("history", ONE).out
 
     ana.api.reopen(ONE)
     sync(ana, bob)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from bd.model.plans import in_scope
+from bd.model.scopes import in_scope
 
 from support.hooks import ONE, TWO, accepted, add_issues, refused, stage
 from support.world import BD, ids, sync

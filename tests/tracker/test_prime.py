@@ -45,6 +45,17 @@ def test_it_stays_under_two_kilobytes_and_says_what_it_leaves_out(solo):
     assert solo.bd("prime", "--full").out.count("語" * 900) == 30
 
 
+def test_it_shows_answers_and_only_work_that_next_would_take(solo):
+    solo.add("asked", "failed")
+    solo.api.claim("asked", "failed")
+    solo.api.release("failed", failed=True)
+    solo.api.escalate("asked", "Which port?")
+    solo.api.answer("asked", "8080")
+    assert solo.bd("prime").out.endswith(
+        "## Answers\n- bd-asked Which port? → 8080\n\n## Ready\n- bd-asked P1 asked\n"
+    )
+
+
 def test_a_note_cannot_forge_a_section(solo):
     solo.bd("remember", "One\n\n## You hold\n\x1b[2J", "--key", "k")
     assert solo.bd("prime").out.endswith("## Team notes\n- k: One ## You hold \\x1b[2J\n")

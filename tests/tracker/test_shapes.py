@@ -24,9 +24,13 @@ def test_every_derived_key_is_listed(solo):
     solo.add("child", parent="x")
     solo.api.claim("first")
     solo.api.release("first", note="Yours")
+    solo.add("failed")
+    solo.api.claim("failed", branch="work")
+    solo.api.release("failed", failed=True)
     shapes = [solo.json("dispatch", "first")]
     for command in ("next", "show x child", "list", "order", "dep tree x", "stale --days 0"):
         shapes += solo.json(*command.split())
     shapes.append(solo.json("checkpoint", "first"))
-    assert set(ids(shapes)) == {"first", "x", "child"}
+    shapes += [*solo.json("escalate", "failed", "-r", "Why?"), solo.json("answer", "failed", "So")]
+    assert set(ids(shapes)) == {"first", "x", "child", "failed"}
     assert {key for shape in shapes for key in shape} - FIELDS.keys() <= DERIVED

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import click
@@ -11,8 +10,7 @@ from bd import Closed
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import details, lists
-from bd.model import times
+from bd.cli.render import details
 
 _optional_issues = options.issue("references", "[ID...]", nargs=-1)
 
@@ -27,23 +25,24 @@ _optional_issues = options.issue("references", "[ID...]", nargs=-1)
     help="Claim up to N in one push.",
 )
 @options.lease
-@click.option(
-    "--wait",
-    is_flag=False,
-    flag_value="forever",
-    metavar="[TIME]",
-    help="Wait for work to appear: for ever, or for TIME, as in 10m.",
-)
+@options.branch
+@options.wait("work to appear")
 @click.option("--include-expired", is_flag=True, help="Also take over expired claims.")
 @options.filters
 @options.below
 def next_issue(
-    app: App, count: int, lease: str | None, wait: str | None, include_expired: bool, **filters: Any
+    app: App,
+    count: int,
+    lease: str | None,
+    branch: str | None,
+    wait: float,
+    include_expired: bool,
+    **filters: Any,
 ) -> None:
     """Claim the best ready issue
 
-    If someone else is quicker, it moves on to the next best. It passes over issues labelled
-    needs-human, lifts work that has waited for weeks, and exits 4 if nothing is ready.
+    If someone else is quicker, it moves on to the next best. `bd ready --claimable` shows what it
+    would take, and `bd ready` why it passes over the rest. It exits 4 if nothing is ready.
 
     Example:
       bd next --label api --lease 30m --json
@@ -53,7 +52,8 @@ def next_issue(
         count=count,
         lease=lease,
         include_expired=include_expired,
-        wait=_seconds(wait),
+        wait=wait,
+        branch=branch,
     )
     if app.quiet:
         app.emit(issues, lambda: [issue["id"] for issue in issues])
@@ -64,6 +64,7 @@ def next_issue(
 @command()
 @options.issues
 @options.lease
+@options.branch
 @options.expected_revision
 @options.force
 def claim(app: App, references: tuple[str, ...], **settings: Any) -> None:
@@ -100,16 +101,20 @@ def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
 @click.option(
     "--note", "--reason", "-r", metavar="TEXT", help="What the next claimant should know."
 )
+@click.option("--failed", is_flag=True, help="Count it as a failed attempt.")
 @options.expected_revision
 @options.force
 def release(app: App, references: tuple[str, ...], **settings: Any) -> None:
     """Give issues back, with a note for the next claimant
 
+    After a failed attempt `bd next` leaves the issue alone for a while, and after
+    claims.max_attempts of them it waits for a person.
+
     Example:
       bd release bd-k7m2xq --note "The parser is done, on branch fix-login"
     """
     issues = app.tracker.release(*references, **settings)
-    app.confirm(issues, lambda: lists.outcomes("Released", issues))
+    app.confirm(issues, lambda: details.released(issues, app.tracker.now()))
 
 
 @command()
@@ -127,23 +132,6 @@ def reclaim(app: App, references: tuple[str, ...], lease: str | None, release: b
     issues = app.tracker.reclaim(*references, lease=lease, release=release)
     lines = details.claimed(issues, app.tracker.now(), "Freed" if release else "Took over")
     app.confirm(issues, lambda: list(lines) or ["No lease has run out."])
-
-
-@command()
-@options.issue()
-@click.option("-r", "--reason", required=True, metavar="TEXT", help="What a person must decide.")
-@click.option("-p", "--priority", metavar="N", help="The new priority. Default: one step up.")
-def escalate(app: App, reference: str, reason: str, priority: str | None) -> None:
-    """Ask for a person's attention
-
-    It raises the priority, comments, and adds the label needs-human, which `bd next` passes over.
-    Remove the label to hand the issue back to the agents.
-
-    Example:
-      bd escalate bd-k7m2xq --reason "Which payment provider?"
-    """
-    issue = app.tracker.escalate(reference, reason, priority=priority)
-    app.confirm([issue], lambda: [lists.headline(f"Escalated, at P{issue['priority']},", issue)])
 
 
 @command()
@@ -174,9 +162,3 @@ def mark(app: App, status: str, reference: str, response: str, **settings: Any) 
     else:
         verb = "Claimed" if "claim" in issues[0] else f"Marked {issues[0]['status']}"
         app.confirm(issues, lambda: details.claimed(issues, app.tracker.now(), verb))
-
-
-def _seconds(wait: str | None) -> float:
-    if wait is None or wait == "forever":
-        return 0 if wait is None else math.inf
-    return times.parse_seconds(wait)

@@ -122,28 +122,39 @@ def take(app: App, reference: str, ticket: str | None, **settings: Any) -> None:
 @options.words("--scope", metavar="GLOB", help="Paths that the work may change, as in src/auth/**")
 @options.words("--verdict", "verdicts", metavar="A,B", help="The verdicts that `land` may give.")
 @click.option("--tradeoffs", metavar="TEXT", help="What was weighed, and what it costs.")
-def plan(app: App, reference: str, words: tuple[str, ...], file: str | None, **parts: Any) -> None:
+@options.wait("the verdict")
+def plan(
+    app: App, reference: str, words: tuple[str, ...], file: str | None, wait: float, **parts: Any
+) -> None:
     """Submit a plan for approval, or show the current one
 
-    A new plan replaces the old one, and needs a new approval.
+    A new plan replaces the old one, and needs a new approval. With --wait it exits 0 once the plan
+    is approved, 1 if it is rejected, and 4 if the time runs out.
 
     Example:
       bd plan bd-k7m2xq "Check the token before the redirect" --scope "src/auth/**"
     """
     issue: AnyRow
-    if not (words or file is not None or any(parts.values())):
+    is_new = words or file is not None or any(parts.values())
+    if is_new:
+        text = inputs.text_argument(words, file, "plan")
+        issue = app.tracker.submit_plan(reference, text, **parts)
+    if wait:
+        issue = app.tracker.wait_for_verdict(reference, wait)
+        standing = f"  It is {details.plan_standing(issue)}"
+        app.emit(issue, lambda: [lists.headline("Plan of", issue), standing])
+    elif is_new:
+        standing = f"  It is {details.plan_standing(issue)}."
+        if plans.awaits_approval(issue):
+            start = "Someone else" if issue["published"] else "Run `bd sync`; someone else then"
+            standing += f" {start} runs `{_decision('approve', issue)}`."
+        _confirm(app, "Submitted the plan of", issue, standing)
+    else:
         issue = app.tracker.get(reference)
         if "plan" not in issue:
-            hint = f'Its holder submits one with `bd plan {issue["id"]} "TEXT"`, and syncs.'
+            hint = f'Its holder submits one with `bd plan {issue["id"]} "TEXT"`. Try `bd sync`.'
             raise NotFound(f"{issue['id']} has no plan", hint, code="no_plan")
         app.emit(issue, lambda: [lists.headline("Plan of", issue), "", *_for_review(issue)])
-        return
-    issue = app.tracker.submit_plan(reference, inputs.text_argument(words, file, "plan"), **parts)
-    step = f" Run `bd sync`; someone else then runs `{_decision('approve', issue)}`."
-    standing = (
-        f"  It is {details.plan_standing(issue)}.{step if plans.awaits_approval(issue) else ''}"
-    )
-    _confirm(app, "Submitted the plan of", issue, standing)
 
 
 @command()

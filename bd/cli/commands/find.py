@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -39,27 +40,37 @@ _SORTS = (
     help=f"By {_SORTS}.",
 )
 @click.option("--include-deferred", is_flag=True, help="Also show deferred work.")
+@click.option("--claimable", is_flag=True, help="Only what `bd next` would take, in its order.")
 @options.summary
 def ready(
-    app: App, limit: int, sort: str, include_deferred: bool, summary: bool, **filters: Any
+    app: App,
+    limit: int,
+    sort: str,
+    include_deferred: bool,
+    claimable: bool,
+    summary: bool,
+    **filters: Any,
 ) -> None:
     """Show work that can start now
 
     The most urgent comes first, counting the priority of all that waits on it; then what frees the
-    most; then the oldest. To take the first in one step, use `bd next`.
+    most; then the oldest. To take the first in one step, use `bd next`. A row that `next`
+    would pass over says why.
 
     Example:
       bd ready --label api --limit 5
     """
     where = options.as_filter(filters)
-    page = app.finder.ready(where, limit=limit, sort=sort, include_deferred=include_deferred)
+    page = app.finder.ready(
+        where, limit=limit, sort=sort, include_deferred=include_deferred, claimable=claimable
+    )
     why = [] if page else _why_nothing_ready(app, where)
 
     def remark(issue: AnyRow) -> str:
         frees = f"holds up {issue['score']:,}" if issue["score"] else ""
         if issue["effective_priority"] < issue["priority"]:
             frees += f", P{issue['effective_priority']} work among them"
-        return f"{frees} {lists.usual_remark(issue)}"
+        return f"{lists.passed_over(issue)} {frees} {lists.usual_remark(issue)}"
 
     show_status = bool(where.statuses) or include_deferred
     app.emit_page(
@@ -75,6 +86,7 @@ def ready(
 @options.list_filters
 @click.option("--ready", "only_ready", is_flag=True, help="Only ready work.")
 @click.option("--awaiting-approval", is_flag=True, help="Only issues whose plan needs a decision.")
+@click.option("--needs-you", is_flag=True, help="Only issues that wait for a person, and why.")
 @click.option("--sort", default="priority", metavar="ORDER", help=f"By {_SORTS}.")
 @click.option("-r", "--reverse", is_flag=True, help="Reverse the order.")
 @click.option("--tree", is_flag=True, help="Set children in under their parents.")
@@ -106,7 +118,8 @@ def list_issues(
             where, limit=limit, sort=sort, reverse=reverse, include_closed=include_closed
         )
     draw = lists.nested if tree else lists.table
-    app.emit_page(page, lambda: draw(page) or ["No issues match."], summary=summary)
+    remark = partial(lists.need, now=app.finder.now()) if where.needs_you else None
+    app.emit_page(page, lambda: draw(page, remark=remark) or ["No issues match."], summary=summary)
     _point_to_blocked(app, where)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import click
+
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
@@ -11,26 +13,33 @@ from bd.cli.render import history as render
 from bd.model.text import one_line
 
 _MOST_DETAILED = 10
+_NONE = ["No changes match."]
 
 
 @command()
 @options.issue(metavar="[ID]", required=False)
-@options.limit(None, "all of an issue's, 20 of the ledger's", of="changes")
-def history(app: App, reference: str | None, limit: int | None) -> None:
+@options.limit(None, "20 of the ledger's, unless --since is given", of="changes")
+@click.option("--since", metavar="WHEN", help="Only changes since then: 30m, 8h, monday, a date.")
+@options.by
+def history(
+    app: App, reference: str | None, limit: int | None, since: str | None, by: str | None
+) -> None:
     """Tell who changed an issue, when and how
 
     Without an id, it shows the latest changes to the whole ledger.
 
     Example:
       bd history bd-k7m2xq
+      bd history --since 8h --by agent-1
     """
     if reference is None:
-        entries = app.tracker.log(limit=20 if limit is None else limit)
-        app.emit(entries, lambda: [render.heading(entry, entry["subject"]) for entry in entries])
+        limit = (0 if since else 20) if limit is None else limit
+        entries = app.tracker.log(limit=limit, since=since, by=by)
+        app.emit(entries, lambda: [render.heading(it, it["subject"]) for it in entries] or _NONE)
         return
-    entries = app.tracker.history(reference)
+    entries = app.tracker.history(reference, since=since, by=by)
     shown = entries[-(limit or 0) :]
-    app.emit(shown, lambda: render.story(shown))
+    app.emit(shown, lambda: list(render.story(shown)) or _NONE)
     if len(shown) < len(entries):
         app.note(f"Showing {len(shown):,} of {len(entries):,}. Use --limit 0 for all.")
 

@@ -23,6 +23,9 @@ _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 @click.option("--reason-file", metavar="FILE", help="Read the reason from FILE, or - for stdin.")
 @click.option("--commit", metavar="REV", help="The code commit that did the work.")
 @click.option("--claim-next", is_flag=True, help="Then claim the best ready issue.")
+@options.lease
+@options.filters
+@options.below
 @click.option("--suggest-next", is_flag=True, help="With --json, also give what became ready.")
 @options.expected_revision
 @options.force
@@ -33,9 +36,15 @@ def close(
     reason_file: str | None,
     claim_next: bool,
     suggest_next: bool,
-    **settings: Any,
+    lease: str | None,
+    commit: str | None,
+    expected_revision: str | None,
+    force: bool,
+    **filters: Any,
 ) -> None:
     """Close issues, and see what that frees
+
+    --lease and the filters are for --claim-next, which is `bd next` in the same push.
 
     Example:
       bd close bd-k7m2xq --reason "Fixed in the parser" --commit HEAD
@@ -43,8 +52,13 @@ def close(
     if reason_file is not None:
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
     references = beads_compat.or_last_touched(app.tracker, references)
+    settings: Record = {"commit": commit, "expected_revision": expected_revision, "force": force}
     if claim_next:
-        closed, claimed = app.tracker.close_and_claim_next(*references, reason=reason, **settings)
+        closed, claimed = app.tracker.close_and_claim_next(
+            *references, reason=reason, where=options.as_filter(filters), lease=lease, **settings
+        )
+    elif lease or any(filters.values()):
+        raise click.UsageError("--lease and the filters choose the next issue. Add --claim-next.")
     else:
         closed, claimed = app.tracker.close(*references, reason=reason, **settings), []
     extras: Record = {"claimed": claimed[0]} if claimed else {}

@@ -59,7 +59,7 @@ def stats(app: App) -> None:
 
 @command()
 def status(app: App) -> None:
-    """Show totals, and what is unpushed, needs you or is yours
+    """Show totals, each worker, and what is unpushed or needs you
 
     It uses no network.
 
@@ -75,6 +75,8 @@ def status(app: App) -> None:
 
     def lines() -> Iterator[str]:
         yield from aligned(render_stats.stats(result) + render_stats.standing(result, now))
+        if result["workers"]:
+            yield from details.section("Workers", render_stats.workers(result["workers"], now))
         if result["held"]:
             yield from details.section(
                 "You hold", lists.table(result["held"], remark=lease, indent="  ")

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint, person
-from bd.model import claims, plans, times
+from bd.model import claims, plans, scopes, times
 from bd.model.commit_messages import CommitRow
+from bd.model.events import time_in
 from bd.model.fields import prose_of
-from bd.model.issue import BLOCKING_EDGES, PARENT, Comment, by_name
+from bd.model.issue import BLOCKING_EDGES, PARENT, Comment, by_name, is_live
 from bd.model.text import counted, listed, one_line, printable
 
 if TYPE_CHECKING:
-    from bd import Closed
+    from bd import Answer, Closed, Failure
     from bd.tracker.rows import AnyRow, Detail, Row
 
 
 _MOST_COMMITS = 10
+_MOST_TOLD = 3
 _MARKS = {"ephemeral": "ephemeral", "pinned": "pinned", "is_template": "template"}
 
 
@@ -36,6 +38,12 @@ def full(issue: Detail, now: int) -> Iterator[str]:
     )
     yield ""
     yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in _facts(issue, now))
+    if "questions" in issue:
+        yield from section(f"Open questions (bd answer {issue['id']} TEXT)", _questions(issue))
+    if "answers" in issue:
+        yield from section("Answers", _answers(issue["answers"]))
+    if "attempts" in issue and issue["attempts"]["failures"]:
+        yield from section("Failed attempts", _failures(issue["attempts"]["failures"]))
     for field, text in prose_of(issue).items():
         yield from section(field.replace("_", " ").capitalize(), indented(text))
     if "plan" in issue:
@@ -144,9 +152,77 @@ def claimed(issues: Iterable[AnyRow], now: int, verb: str = "Claimed") -> Iterat
             elif claim.get("lock") == "local":
                 lock = " The lock is local: this ledger is not shared with a remote."
             yield f"  The lease runs for {times.spoken(claims.lease_end(claim) - now)}.{lock}"
-        if note := issue.get("handoff"):
+        if "last_branch" in issue:
+            yield f"  Earlier work is on the branch {one_line(issue['last_branch'])}"
+        failures = issue["attempts"]["failures"][-_MOST_TOLD:] if "attempts" in issue else []
+        yield from _failures(failures)
+        note = issue.get("handoff")
+        if note and all(note["text"] != failure["text"] for failure in failures):
             yield f"  Handoff from {person(note['author'], note.get('worker'))}:"
             yield from indented(note["text"], "    ")
+        yield from _answers(issue.get("answers", [])[-_MOST_TOLD:])
+        yield from _questions(issue)
+
+
+def released(issues: Iterable[AnyRow], now: int) -> Iterator[str]:
+    for issue in issues:
+        yield from lists.outcomes("Released", [issue])
+        if attempts := _attempts(issue, now):
+            yield f"  Attempts: {attempts}."
+
+
+def answered(issue: AnyRow, now: int) -> Iterator[str]:
+    yield lists.headline("Answered", issue)
+    for question in issue["answers"][-1]["questions"]:
+        yield f"  Question: {one_line(question['text'], 200)}"
+    if "claim" in issue:
+        yield f"  {claims.held_in_words(issue['claim'], now)}."
+    elif issue["status"] == "open" and "questions" not in issue:
+        yield "  It is handed back to the agents."
+
+
+def awaited(issue: AnyRow) -> Iterator[str]:
+    """How a wait for an answer ended."""
+    held = f"held by {claims.holder_name(issue['claim'])}" if "claim" in issue else issue["status"]
+    yield lists.headline("Waited on", issue)
+    yield from list(_answers(issue.get("answers", ()))) or ["  No answer was given."]
+    yield f"  It is {one_line(held)}."
+
+
+def _questions(issue: AnyRow) -> Iterator[str]:
+    for it in issue.get("questions", ()):
+        asker = person(it["actor"], it.get("worker")) or "the label"
+        yield f"  Question {one_line(it['id'])} from {asker}, {moment(it['at'])}:"
+        yield from indented(it["text"], "    ")
+
+
+def _answers(answers: Iterable[Answer]) -> Iterator[str]:
+    for answer in answers:
+        for question in answer["questions"]:
+            yield "  Question:"
+            yield from indented(question["text"], "    ")
+        yield f"  Answer from {one_line(answer['actor'])}, {moment(answer['at'])}:"
+        yield from indented(answer["text"], "    ")
+
+
+def _failures(failures: Iterable[Failure]) -> Iterator[str]:
+    for it in failures:
+        yield f"  Failed attempt by {person(it['actor'], it['worker'])}, {moment(it['at'])}:"
+        yield from indented(it["text"], "    ")
+
+
+def _attempts(issue: AnyRow, now: int) -> str:
+    if "attempts" not in issue or not is_live(issue):
+        return ""
+    tried = issue["attempts"]
+    parts = [f"{len(tried['failures']):,} failed"] if tried["failures"] else []
+    if tried["is_exhausted"]:
+        parts.append("no more are made until a person answers")
+    elif (left := time_in(tried, "retry_at") - now) > 0:
+        parts.append(f"`next` leaves it alone for {times.spoken(left)}")
+    if tried["returns"] > 1:
+        parts.append(f"given back {tried['returns']:,} times")
+    return "; ".join(parts)
 
 
 def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
@@ -158,9 +234,15 @@ def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         yield "Assignee", issue["assignee"]
     if issue.get("gated") and "plan" not in issue:
         yield "Gate", "needs an approved plan"
-    stages = [event for event in issue.get("events", ()) if event["type"] == "stage"]
-    if stages and "claim" in issue:
-        yield "Stage", str(stages[-1].get("stage"))
+    for name, fact in (
+        ("Stage", claims.stage_of(issue)),
+        ("Branch", (claim and claim.get("branch")) or issue.get("last_branch")),
+        ("Attempts", _attempts(issue, now)),
+        ("Not next", "passed_over" in issue and issue["passed_over"]["message"]),
+        ("Scope", ", ".join(scopes.scope_of(issue))),
+    ):
+        if fact:
+            yield name, str(fact)
     if landing := issue.get("landing"):
         verdict = f": {landing['verdict']}" if "verdict" in landing else ""
         yield "Landed", f"{str(landing.get('commit'))[:10]} by {landing.get('actor')}{verdict}"

@@ -9,13 +9,20 @@ from bd.cli.render.details import brief
 from bd.cli.render.style import moment, paint, person
 from bd.model.fields import IMPLIED_FIELDS
 from bd.model.issue import Event
-from bd.model.text import one_line
+from bd.model.text import listed, one_line
 from bd.model.values import Record
 
 if TYPE_CHECKING:
-    from bd.tracker.rows import HistoryRow
+    from bd.tracker.rows import ChangeRow, HistoryRow
 
 
+_NEEDS = {
+    "exhausted": "out of attempts",
+    "escalations": "a question",
+    "plans": "a plan to approve",
+    "returning": "keeps coming back",
+    "conflicts": "a conflict",
+}
 _EVENT_BASICS = (
     "id",
     "type",
@@ -26,12 +33,36 @@ _EVENT_BASICS = (
     "comment",
     "from_actor",
     "from_worker",
+    "questions",
 )
 
 
 def heading(entry: HistoryRow, text: str) -> str:
     when, commit = paint(moment(entry["at"]), "dim"), paint(entry["commit"][:10], "cyan")
-    return f"{when}  {commit}  {person(entry['actor'], entry.get('worker'))}  {one_line(text)}"
+    who = person(entry["actor"], entry.get("worker"))
+    if "code_commit" in entry:
+        who += (
+            f" (commit {one_line(listed([sha[:10] for sha in entry['code_commit'].split()], 3))})"
+        )
+    return f"{when}  {commit}  {who}  {one_line(text)}"
+
+
+def change(row: ChangeRow) -> list[str]:
+    """One line, which ends with what was said."""
+    if "id" not in row:
+        return [heading(row, row["subject"])]
+    is_failure = any(event["type"] == "failure" for event in row["events"])
+    marks = ["a failed attempt"] if is_failure else []
+    marks += [_NEEDS[row["needs_you"]]] if "needs_you" in row else []
+    said = [
+        *(str(it.get("stage") or it.get("note") or "") for it in row["events"]),
+        str(row["changes"]["close_reason"]["to"] or "") if "close_reason" in row["changes"] else "",
+        *(comment["text"] for comment in row["comments"]),
+    ]
+    text = f"{row['action']} {row['id']}: {one_line(row['title'], 60)}"
+    text += f" [{', '.join(marks)}]" if marks else ""
+    last = next(filter(None, reversed(said)), None)
+    return [heading(row, f"{text} — {one_line(last, 200)}" if last else text)]
 
 
 def story(entries: list[HistoryRow]) -> Iterator[str]:

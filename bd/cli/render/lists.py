@@ -13,11 +13,13 @@ from bd.cli.render.style import (
     Cell,
     aligned,
     paint,
+    person,
     terminal_width,
     titled,
     width_of,
 )
-from bd.model.text import listed, one_line
+from bd.model import claims, plans
+from bd.model.text import counted, listed, one_line
 
 if TYPE_CHECKING:
     from bd.tracker.rows import AnyRow, Receipt
@@ -72,12 +74,31 @@ def status_cell(issue: AnyRow) -> Cell:
 
 def usual_remark(issue: AnyRow) -> str:
     parts = ["(overdue)"] if issue.get("is_overdue") else []
-    parts += [f"@{issue['assignee']}"] if "assignee" in issue else []
+    if "assignee" in issue:
+        worker = issue["claim"]["worker"] if "claim" in issue else None
+        parts.append(f"@{person(issue['assignee'], worker)}")
     if "claim" in issue and issue["claim"]["provisional"]:
         parts.append("(provisional)")
     if "labels" in issue:
         parts.append(f"[{listed(issue['labels'], 3)}]")
     return " ".join(parts)
+
+
+def passed_over(issue: AnyRow) -> str:
+    return f"(not next: {issue['passed_over']['message']})" if "passed_over" in issue else ""
+
+
+def need(issue: AnyRow, now: int) -> str:
+    """Why an issue waits for a person."""
+    if "questions" in issue:
+        return issue["questions"][-1]["text"]
+    if plans.awaits_approval(issue):
+        return "a plan to approve"
+    if "claim" in issue and claims.lease_end(issue["claim"]) <= now:
+        return claims.held_in_words(issue["claim"], now)
+    if "conflicts" in issue or "attempts" not in issue:
+        return "a conflict"
+    return f"given back {counted(issue['attempts']['returns'], 'time')}"
 
 
 def waits_for(issue: AnyRow) -> str:
@@ -97,7 +118,7 @@ def outcomes(verb: str, receipts: Iterable[AnyRow]) -> list[str]:
     return [headline("No change to" if is_unchanged(issue) else verb, issue) for issue in receipts]
 
 
-def nested(issues: Sequence[AnyRow]) -> list[str]:
+def nested(issues: Sequence[AnyRow], *, remark: Callable[[AnyRow], str] | None = None) -> list[str]:
     """A table in which children follow their parents, set in."""
     shown = {issue["id"]: issue for issue in issues}
     children: dict[str, list[AnyRow]] = {}
@@ -113,5 +134,6 @@ def nested(issues: Sequence[AnyRow]) -> list[str]:
             depths[issue["id"]] = depth
             pending += [(child, depth + 1) for child in reversed(children.get(issue["id"], ()))]
     return table(
-        [{**shown[name], "id": "  " * min(depth, 10) + name} for name, depth in depths.items()]
+        [{**shown[name], "id": "  " * min(depth, 10) + name} for name, depth in depths.items()],
+        remark=remark,
     )

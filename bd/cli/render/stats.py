@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from bd.cli.render.style import Cell
+from typing import TYPE_CHECKING
+
+from bd.cli.render.style import Cell, aligned
 from bd.model import times
 from bd.model.issue import NEEDS_HUMAN
 from bd.model.text import counted, one_line
 from bd.model.values import Record
 
+if TYPE_CHECKING:
+    from bd.tracker.rows import WorkerRow
+
+
 _NEEDS = {
+    "exhausted": ("issue", " out of attempts", "list --needs-you"),
     "escalations": ("escalation", "", f"list -l {NEEDS_HUMAN}"),
     "plans": ("plan", " to approve", "list --awaiting-approval"),
     "expired": ("expired lease", "", "stale --expired"),
+    "returning": ("issue", " coming back again and again", "list --needs-you"),
     "conflicts": ("conflict", "", "conflicts"),
     "cycles": ("cycle", "", "dep cycles"),
 }
@@ -56,6 +64,23 @@ def standing(result: Record, now: int) -> list[list[Cell]]:
         [("Remote", "dim"), (_remote(sync, now), "yellow" if sync["unpushed"] else "")],
         [("Needs you", "dim"), (", ".join(needs), "yellow") if needs else ("nothing", "")],
     ]
+
+
+def workers(rows: list[WorkerRow], now: int) -> list[str]:
+    def cells(row: WorkerRow) -> list[Cell]:
+        left = times.spoken(times.to_instant(row["expires_at"]) - now)
+        waits = row["waits_for"] and f"awaits the {row['waits_for']}"
+        return [
+            (one_line(f"{row['actor']} ({row['worker']})", 48), ""),
+            (row["issue"], "cyan"),
+            (f"ran out {left} ago", "red") if row["is_expired"] else (f"{left} left", ""),
+            (one_line(waits or row["stage"] or "", 24), "yellow" if waits else ""),
+            (one_line(row["branch"] or "", 40), "dim"),
+            (f"attempt {row['attempts']}", "yellow" if row["attempts"] > 1 else "dim"),
+            (one_line(row["title"], 50), ""),
+        ]
+
+    return aligned(map(cells, rows), "  ")
 
 
 def _remote(sync: Record, now: int) -> str:

@@ -11,8 +11,9 @@ from bd.formats import layout
 from bd.git.database import Database
 from bd.git.objects import MissingObject
 from bd.git.trees import Change, Entry
-from bd.model import claims, ids, lifecycle, plans, times
+from bd.model import attempts, claims, ids, lifecycle, plans, scopes, times
 from bd.model.edges import waits_for_any_child
+from bd.model.events import time_in
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live, key_of
 from bd.model.text import one_line
@@ -177,6 +178,8 @@ def _insert_issues(index: Index, issues: list[Issue]) -> None:
 
 def _issue_row(key: str, issue: Issue) -> dict[str, object]:
     claim = issue.get("claim")
+    tried = attempts.attempts_of(issue) if is_live(issue) else None
+    returned = tried and attempts.last_return(issue)
     closed_at = issue.get("closed_at") or issue["updated_at"]
     return {
         "key": key,
@@ -200,6 +203,12 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "worker": claim and claim["worker"],
         "takeover_at": claim and claims.takeover_time(claim),
         "lease_end": claim and claims.lease_end(claim),
+        "scope": "\n".join(scopes.scope_of(issue)) or None,
+        "retry_at": tried and time_in(tried, "retry_at"),
+        "exhausted": tried and tried["is_exhausted"],
+        "keeps_coming_back": tried and attempts.keeps_coming_back(issue),
+        "returned_by": returned and json.dumps([returned.get("actor"), returned.get("worker")]),
+        "returned_at": returned and time_in(returned, "at"),
     }
 
 

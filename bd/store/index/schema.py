@@ -25,7 +25,8 @@ CREATE TABLE issues (
     key TEXT PRIMARY KEY, id TEXT, tail TEXT, title TEXT, status TEXT, priority INT, type TEXT,
     assignee TEXT, created INT, updated INT, closed INT, deferred_until INT, estimate INT,
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
-    lease_end INT,
+    lease_end INT, scope TEXT, retry_at INT, exhausted INT, keeps_coming_back INT,
+    returned_by TEXT, returned_at INT,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0,
     effective_priority INT, in_cycle INT DEFAULT 0
 ) WITHOUT ROWID;
@@ -36,6 +37,8 @@ CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, ke
     WHERE live AND NOT blocked AND workable;
 CREATE INDEX issues_listed ON issues (priority, created DESC, key) WHERE live;
 CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
+CREATE INDEX issues_exhausted ON issues (key) WHERE exhausted;
+CREATE INDEX issues_coming_back ON issues (key) WHERE keeps_coming_back;
 CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
 CREATE INDEX labels_by_name ON labels (label);

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from bd.errors import InvalidInput
 from bd.model import lifecycle, times
+from bd.model.events import Identity
 from bd.model.filters import Filter, many
-from bd.model.issue import PARENT
+from bd.model.issue import NEEDS_HUMAN, PARENT
 from bd.model.readers import as_priority, as_status, as_type
 from bd.model.states import Situation
 from bd.model.text import quoted
@@ -58,6 +59,21 @@ CROSS JOIN edges ON target = epic.key AND kind = '{PARENT}'
 CROSS JOIN issues child ON child.key = source WHERE child.status != 'deleted'
 GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.key
 """
+
+_ESCALATED = f"key IN (SELECT key FROM labels WHERE label = '{NEEDS_HUMAN}')"
+_EXHAUSTED = "key IN (SELECT key FROM issues WHERE exhausted)"
+_EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
+_COMING_BACK = "key IN (SELECT key FROM issues WHERE keeps_coming_back) AND status != 'in_review'"
+# Why an issue waits for a person. The first and the last kind share no issue with any other.
+NEEDS = {
+    "exhausted": _EXHAUSTED,
+    "escalations": f"{_ESCALATED} AND NOT {_EXHAUSTED}",
+    "plans": f"awaiting_approval AND NOT {_EXHAUSTED}",
+    "expired": f"{_EXPIRED} AND NOT {_EXHAUSTED}",
+    "returning": f"{_COMING_BACK} AND NOT ({_ESCALATED} OR awaiting_approval OR {_EXPIRED})",
+}
+_NEW_SCOPE = "iif(claim IS NULL, scope, NULL)"
+_CONFLICTED = "key IN (SELECT key FROM files WHERE conflicted AND kind = 'issue')"
 
 
 class Selection:
@@ -112,7 +128,21 @@ class Selection:
         return self._among("key", keys)
 
     def expired(self) -> Selection:
-        return self._where("claim IS NOT NULL AND lease_end <= ?", self._view.now)
+        return self._where(_EXPIRED.format(now=self._view.now))
+
+    def needing(self, kind: str) -> Selection:
+        return self._where(NEEDS[kind].format(now=self._view.now))
+
+    def paused(self, is_paused: bool) -> Selection:
+        """Issues whose pause after a failure is still running, or the others."""
+        return self._where("(coalesce(retry_at, 0) > ?) = ?", self._view.now, is_paused)
+
+    def without_scopes(self, is_unwanted: Callable[[list[str]], bool]) -> Selection:
+        """Leave out the issues whose scope is unwanted. Each scope is judged once."""
+        found = self._columns("DISTINCT scope")
+        unwanted = [scope for (scope,) in found if scope and is_unwanted(scope.split("\n"))]
+        is_kept = "scope IS NULL OR scope NOT IN (SELECT value FROM json_each(?))"
+        return self._where(is_kept, json.dumps(unwanted))
 
     def open_to_takeover(self) -> Selection:
         return self._where("claim IS NOT NULL AND takeover_at <= ?", self._view.now)
@@ -138,6 +168,18 @@ class Selection:
         self, order: Sequence[str], limit: int = 0, offset: int = 0, *, grouped: bool = True
     ) -> list[str]:
         """With `grouped`, the statuses that were asked for come in the order given."""
+        return [key for (key,) in self._sorted("key", order, limit, offset, grouped)]
+
+    def new_scopes(
+        self, order: Sequence[str], limit: int, offset: int
+    ) -> list[tuple[str, tuple[str, ...]]]:
+        """Each key, with the scope that claiming it would add to those under way."""
+        rows = self._sorted(f"key, {_NEW_SCOPE}", order, limit, offset, False)
+        return [(key, tuple(scope.split("\n")) if scope else ()) for key, scope in rows]
+
+    def _sorted(
+        self, columns: str, order: Sequence[str], limit: int, offset: int, grouped: bool
+    ) -> list[Any]:
         if limit < 0 or offset < 0:
             raise InvalidInput("A limit or offset cannot be negative", "Use --limit 0 for all.")
         parameters = list(self._parameters)
@@ -145,8 +187,8 @@ class Selection:
             order = [f"(SELECT key FROM json_each(?) WHERE value = {self._shown_status})", *order]
             parameters.append(json.dumps(self.statuses))
         terms = ", ".join(order)
-        return self._index.column(
-            f"SELECT key FROM issues WHERE {self._sql} ORDER BY {terms} LIMIT ? OFFSET ?",
+        return self._index.rows(
+            f"SELECT {columns} FROM issues WHERE {self._sql} ORDER BY {terms} LIMIT ? OFFSET ?",
             [*parameters, min(limit, times.FOREVER) or -1, min(offset, times.FOREVER)],
         )
 
@@ -234,6 +276,9 @@ class Selection:
             self._where("claim IS NOT NULL" if wanted.claimed else "claim IS NULL")
         if wanted.awaiting_approval:
             self._where("awaiting_approval")
+        if wanted.needs_you:
+            kinds = " OR ".join([*NEEDS.values(), _CONFLICTED])
+            self._where(kinds.format(now=self._view.now))
 
     def _by_labels(self) -> None:
         labelled = "(SELECT key FROM labels WHERE label IN (SELECT value FROM json_each(?)))"
@@ -290,3 +335,9 @@ def aged_order(now: int, step: int) -> list[str]:
     """
     waited = f"iif(created = 0, 0, max({now} - created, 0) / {step})"
     return ["effective_priority > 0", f"effective_priority - {waited}", *_RANK]
+
+
+def returned_last(who: Identity, since: int) -> str:
+    """A term of an order: last comes what this worker gave back since then, the latest last."""
+    name = json.dumps([who.actor, who.worker]).replace("'", "''")
+    return f"iif(returned_by = '{name}' AND returned_at > {since}, returned_at, 0)"

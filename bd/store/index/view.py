@@ -35,6 +35,10 @@ _CLOSED_WITH_COMMITS = """
 SELECT body FROM issues CROSS JOIN files ON kind = 'issue' AND files.key = issues.key
 WHERE status = 'closed' AND instr(body, '"commits"') ORDER BY issues.key
 """
+_SCOPES_UNDER_WAY = """
+SELECT id, scope FROM issues INDEXED BY issues_by_status
+WHERE status IN ('in_progress', 'in_review', 'hooked') AND scope IS NOT NULL ORDER BY key
+"""
 _DANGLING = """
 SELECT issues.id, target FROM edges CROSS JOIN issues ON issues.key = source
 WHERE status != 'deleted' AND target NOT IN (SELECT key FROM issues) AND target NOT LIKE ? || '%'
@@ -123,6 +127,10 @@ class View:
     def claimed_by(self, worker: str) -> list[str]:
         sql = "SELECT key FROM issues WHERE claim IS NOT NULL AND worker = ?"
         return self._index.column(sql, (worker,))
+
+    def scopes_under_way(self) -> list[tuple[str, list[str]]]:
+        """(id, scope) for each issue that has one and is claimed or in review."""
+        return [(name, scope.split("\n")) for name, scope in self._index.rows(_SCOPES_UNDER_WAY)]
 
     def closed_with_commits(self) -> list[Issue]:
         issues = map(json.loads, self._index.column(_CLOSED_WITH_COMMITS))

@@ -1,0 +1,157 @@
+"""Attempts: failures, the pause after each, their limit, and work that keeps coming back.
+
+All of it is derived from events, since the last answer or reopening.
+"""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from bd.model import claims, questions, times
+from bd.model.config import NO_PAUSE, setting
+from bd.model.events import Act, add_event, added, events_of, text_of, time_in
+from bd.model.issue import Claim, Event, EventDetails, Issue, OwnFields, Stamp
+from bd.model.text import counted
+from bd.model.values import Record
+
+# After this many plain releases, an issue is shown as needing a person.
+MOST_RETURNS = 3
+# For this long, `next` prefers other work for the worker that gave an issue back.
+JUST_RETURNED = times.HOUR
+
+_OUT_OF_ATTEMPTS = "attempts"
+_MOST_DOUBLINGS = 7
+_MOST_QUOTED = 2000
+
+
+class Failure(TypedDict):
+    text: str
+    actor: str  # whose attempt it was
+    worker: str
+    at: Stamp
+    cause: str  # `failed`, or `expired` for a lease that ran out
+
+
+class _Attempts(TypedDict):
+    failures: list[Failure]
+    returns: int  # plain releases
+    is_exhausted: bool  # it ran out of attempts, and waits for an answer
+
+
+class Attempts(_Attempts, total=False):
+    retry_at: Stamp  # the end of the pause after the last failure
+
+
+def attempts_of(issue: OwnFields) -> Attempts | None:
+    """None if nothing has gone wrong."""
+    if "events" not in issue:
+        return None
+    recent = _since_fresh_start(issue)
+    failures, returns = _failures(recent), sum(map(_is_return, recent))
+    is_exhausted = _is_exhausted(issue)
+    if not (failures or returns or is_exhausted):
+        return None
+    found: Attempts = {
+        "failures": [_failure(issue, event) for event in failures],
+        "returns": returns,
+        "is_exhausted": is_exhausted,
+    }
+    if failures and (end := time_in(failures[-1], "retry_at")):
+        found["retry_at"] = times.to_stamp(end)
+    return found
+
+
+def is_out_of_attempts(asked: list[questions.Question]) -> bool:
+    return any(question.get("cause") == _OUT_OF_ATTEMPTS for question in asked)
+
+
+def keeps_coming_back(issue: OwnFields) -> bool:
+    return sum(map(_is_return, _since_fresh_start(issue))) >= MOST_RETURNS
+
+
+def last_return(issue: OwnFields) -> Event | None:
+    recent = reversed(_since_fresh_start(issue))
+    return next(filter(_is_return, recent), None)
+
+
+def give_up(issue: Issue, act: Act, config: Record, note: str | None) -> None:
+    """Release the issue as a failed attempt."""
+    claim = issue.get("claim")
+    comment = claims.release(issue, act, note, "failed").get("comment")
+    _fail(issue, act, config, claim, {"cause": "failed", "comment": comment})
+
+
+def expire(issue: Issue, act: Act, config: Record, claim: Claim) -> None:
+    """Count a lease that ran out, once."""
+    if all(event.get("claim") != claim["id"] for event in events_of(issue, "failure")):
+        note = f"The lease of {claims.holder_name(claim)} ran out"
+        _fail(issue, act, config, claim, {"cause": "expired", "note": note})
+
+
+def settle(before: Issue, after: Issue, act: Act, config: Record) -> None:
+    """Count a lease that someone else ended after it ran out, and start reopened work afresh."""
+    if before["status"] == "closed" and after["status"] == "open" and attempts_of(after):
+        add_event(after, act, "reopen")
+    held = before.get("claim")
+    if held is None or held["id"] == claims.claim_id(after) or claims.is_holder(held, act.who):
+        return
+    is_answered = any(event["type"] == "answer" for event in added(before, after, "events"))
+    is_unfinished = after["status"] in ("open", "in_progress")
+    if claims.lease_end(held) <= act.now and is_unfinished and not is_answered:
+        expire(after, act, config, held)
+
+
+def pause_after(failures: int, config: Record) -> int:
+    """`claims.retry_after` at first, and twice as long after each further failure."""
+    first = setting(config, "claims.retry_after")
+    length = 0 if first == NO_PAUSE else times.parse_duration(first)
+    return length << min(failures - 1, _MOST_DOUBLINGS)
+
+
+def _fail(
+    issue: Issue, act: Act, config: Record, claim: Claim | None, details: EventDetails
+) -> None:
+    questions.catch_up(issue)
+    count = len(_failures(_since_fresh_start(issue))) + 1
+    is_last = 0 < setting(config, "claims.max_attempts") <= count
+    if claim:
+        details["claim"] = claim["id"]
+        if not claims.is_holder(claim, act.who):
+            details.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
+    if details["cause"] != "expired" and not is_last and (pause := pause_after(count, config)):
+        details["retry_at"] = times.to_stamp(min(act.now + pause, times.LAST_INSTANT))
+    failure = _failure(issue, add_event(issue, act, "failure", **details))
+    if is_last and not _is_exhausted(issue):
+        text = f"{counted(count, 'attempt')} failed. The last: {failure['text'][:_MOST_QUOTED]}"
+        questions.ask(issue, act, text, _OUT_OF_ATTEMPTS)
+
+
+def _since_fresh_start(issue: OwnFields) -> list[Event]:
+    events = questions.story(issue)
+    starts = (at for at, it in enumerate(events, 1) if it["type"] in (*questions.CLOSING, "reopen"))
+    return events[max(starts, default=0) :]
+
+
+def _failures(events: list[Event]) -> list[Event]:
+    """Two clones may each have recorded the end of one claim."""
+    failures = (event for event in events if event["type"] == "failure")
+    return list({str(event.get("claim", event["id"])): event for event in failures}.values())
+
+
+def _is_return(event: Event) -> bool:
+    # 0.9.0 gives no cause when it sends landed work back, but it does give the base.
+    return event["type"] == "release" and not ("cause" in event or "base_commit" in event)
+
+
+def _is_exhausted(issue: OwnFields) -> bool:
+    return is_out_of_attempts(questions.open_questions(issue))
+
+
+def _failure(issue: OwnFields, event: Event) -> Failure:
+    return {
+        "text": text_of(issue, event) or "No cause was given",
+        "actor": str(event.get("from_actor") or event.get("actor", "")),
+        "worker": str(event.get("from_worker") or event.get("worker", "")),
+        "at": event.get("at", issue["created_at"]),
+        "cause": str(event.get("cause", "failed")),
+    }

@@ -1,0 +1,74 @@
+"""The prompt: what a worker needs to start on an issue."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from bd.model import attempts, claims, plans, questions, scopes
+from bd.model.events import events_of
+from bd.model.fields import prose_of
+from bd.model.issue import Issue
+from bd.model.text import one_line
+
+_MOST_OF_A_KIND = 5
+
+
+def prompt(issue: Issue, parent: Issue | None, steps: Sequence[str]) -> str:
+    parts = [f"# {issue['id']}: {one_line(issue['title'])}"]
+    if parent:
+        parts.append(f"Part of {parent['id']}: {one_line(parent['title'])}")
+    numbered = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+    sections = [*_sections(issue), ("Steps", numbered)]
+    parts += [f"## {heading}\n\n{text.strip()}" for heading, text in sections if text]
+    return "\n\n".join(parts) + "\n"
+
+
+def usual_steps(issue: Issue, ticket: str | None, *, is_gated: bool) -> list[str]:
+    """The commands from taking the issue to finishing it."""
+    name = issue["id"]
+    take = f"bd take {name} --ticket {ticket}" if ticket else f"bd take {name}"
+    steps = [f"Run `{take}`. If it fails, stop: the work is not yours."]
+    if is_gated and plans.plan_verdict(issue) != "approved":
+        steps.append(
+            f'Run `bd plan {name} "TEXT" --scope GLOB --wait`. Commit nothing until it is approved.'
+        )
+    return [
+        *steps,
+        f"End each commit message with the line `Refs: {name}`.",
+        f"When it is done, run `bd checkpoint {name}` and `bd land {name}`."
+        if is_gated
+        else f'When it is done, run `bd close {name} --reason "WHAT YOU DID" --commit HEAD`.',
+        f'If you cannot finish, run `bd release {name} --failed --note "WHERE IT STANDS"`.',
+        f'If a person must decide, run `bd escalate {name} --reason "QUESTION" --release`.',
+    ]
+
+
+def _sections(issue: Issue) -> Iterator[tuple[str, str]]:
+    for field, text in prose_of(issue).items():
+        yield field.replace("_", " ").capitalize(), text
+    yield "Scope", ", ".join(scopes.scope_of(issue))
+    if "plan" in issue:
+        verdict = plans.plan_verdict(issue)
+        note = verdict and issue["approval"].get("note")
+        standing = f"It is {verdict or 'awaiting approval'}" + (f": {note}" if note else ".")
+        yield "Plan", f"{issue['plan'].get('text', '')}\n\n{standing}"
+    tried, handoff = attempts.attempts_of(issue), claims.handoff(issue)
+    failures = [failure["text"] for failure in tried["failures"]] if tried else []
+    yield "Failed attempts", _bullets(failures)
+    if handoff and handoff["text"] not in failures:
+        yield "Handoff", handoff["text"]
+    yield "Answers", _bullets(map(_exchange, questions.answers(issue)))
+    yield "Open questions", _bullets(it["text"] for it in questions.open_questions(issue))
+    told = [event.get("comment") for event in events_of(issue, "failure", "question", "answer")]
+    rest = [it for it in issue.get("comments", ()) if it["id"] not in told and it != handoff]
+    yield "Latest comments", _bullets(f"{it.get('author', '')}: {it['text']}" for it in rest)
+
+
+def _exchange(answer: questions.Answer) -> str:
+    asked = [f"Question: {question['text'].strip()}" for question in answer["questions"]]
+    return "\n".join([*asked, f"Answer from {answer['actor']}: {answer['text']}"])
+
+
+def _bullets(texts: Iterable[str]) -> str:
+    latest = list(texts)[-_MOST_OF_A_KIND:]
+    return "\n".join("- " + text.strip().replace("\n", "\n  ") for text in latest)
