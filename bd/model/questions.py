@@ -72,7 +72,7 @@ def wait(issue: Issue, act: Act, seconds: float) -> None:
     """Record that the holder waits for the answers to its questions, which then keep its claim."""
     claim = _own_claim(issue, act)
     if claim and (own := [event["id"] for event in _open(issue) if event.get("claim") == claim]):
-        until = act.now + round(min(seconds * times.SECOND, times.LAST_INSTANT - act.now))
+        until = act.now + round(seconds * times.SECOND)
         add_event(issue, act, "wait", questions=own, until=times.to_stamp(until))
 
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import takewhile
 
 from bd.errors import InvalidInput
 from bd.model.readers import as_names
@@ -66,10 +65,8 @@ def in_scope(path: str, scope: Iterable[str]) -> bool:
 
 def overlap(one: str, other: str) -> bool:
     """Whether some path could be in both globs."""
-    if f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/"):
-        shorter = min(one, other, key=len)
-        if "*" not in shorter.rpartition("/")[2]:
-            return True
+    if _holds(one, other) or _holds(other, one):
+        return True
     left, right = _pieces(one), _pieces(other)
     pending, seen = [(0, 0)], set()  # how many pieces of each a common path has used
     while pending:
@@ -91,8 +88,8 @@ class Reserved:
     """The scopes of work under way, filed by folder so that few of them need comparing."""
 
     def __init__(self, scopes: Iterable[tuple[str, Sequence[str]]] = ()) -> None:
-        self._at: dict[tuple[str, ...], list[tuple[str, str]]] = {}
-        self._below: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+        self._at: dict[str, list[tuple[str, str]]] = {}
+        self._below: dict[str, list[tuple[str, str]]] = {}
         for name, scope in scopes:
             self.add(name, scope)
 
@@ -101,27 +98,42 @@ class Reserved:
 
     def add(self, name: str, scope: Sequence[str]) -> None:
         for glob in scope:
-            stem = _stem(glob)
+            *above, stem = _stems(glob)
             self._at.setdefault(stem, []).append((name, glob))
-            for length in range(len(stem)):
-                self._below.setdefault(stem[:length], []).append((name, glob))
+            for folder in above:
+                self._below.setdefault(folder, []).append((name, glob))
 
     def rivals(self, scope: Sequence[str]) -> Iterator[str]:
         """The names of the work that overlaps the scope, once for each pair of globs."""
         for glob in scope:
-            stem = _stem(glob)
-            above = (self._at.get(stem[:length], ()) for length in range(len(stem) + 1))
-            for near in (*above, self._below.get(stem, ())):
-                yield from (name for name, other in near if overlap(glob, other))
+            for stem in _stems(glob):
+                for name, other in self._at.get(stem, ()):
+                    if overlap(glob, other):
+                        yield name
+            for name, other in self._below.get(stem, ()):
+                if overlap(glob, other):
+                    yield name
 
 
 def _fits(name: str, piece: str) -> bool:
     return name == piece or fnmatchcase(name, piece)
 
 
-def _stem(glob: str) -> tuple[str, ...]:
-    """The leading pieces that have no wildcard."""
-    return tuple(takewhile(frozenset("*?[").isdisjoint, glob.split("/")))
+def _stems(glob: str) -> list[str]:
+    """The root, and each longer start of the glob that has no wildcard."""
+    stems = [""]
+    for piece in glob.split("/"):
+        if "*" in piece or "?" in piece or "[" in piece:
+            break
+        stems.append(f"{stems[-1]}{piece}/")
+    return stems
+
+
+def _holds(folder: str, glob: str) -> bool:
+    """Whether the glob is spelled as something in the folder."""
+    if folder == "**" or folder.endswith("/**"):
+        return glob.startswith(folder[:-2])
+    return glob.startswith(f"{folder}/") and "*" not in folder.rpartition("/")[2]
 
 
 def _pieces(glob: str) -> list[str]:

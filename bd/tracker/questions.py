@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,11 @@ from bd.tracker.waiting import Waiting
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
+
+
+# A wait is put on record in spans that double. So a waiter that was killed soon stops counting as
+# one, and a long wait adds few events. The overlap leaves time to record the next span.
+_FIRST_SPAN, _OVERLAP = 300.0, 60.0
 
 
 class Questions(Waiting):
@@ -44,7 +50,7 @@ class Questions(Waiting):
             issue["priority"] = raised if priority is None else as_priority(priority)
             questions.ask(issue, tx.act, reason)
             if wait:
-                questions.wait(issue, tx.act, wait)
+                questions.wait(issue, tx.act, min(wait, _FIRST_SPAN + _OVERLAP))
             if release and "claim" in issue:
                 claims.release(issue, tx.act, None, "escalated")
 
@@ -61,7 +67,7 @@ class Questions(Waiting):
         """
         issue = self._read(lambda view: view.issue(reference), [reference])
         if waited_for := _open_ids(issue):
-            self._announce("wait", issue["id"], lambda tx, it: questions.wait(it, tx.act, seconds))
+            self._record_wait(issue["id"], min(seconds, _FIRST_SPAN + _OVERLAP))
         return self._await_answers(issue["id"], waited_for, seconds)
 
     def answer(
@@ -86,16 +92,23 @@ class Questions(Waiting):
             "answer", reference, lambda tx, issue: _answer(tx, issue, text, seen, keep_claim)
         )
 
+    def _record_wait(self, issue_id: str, seconds: float) -> None:
+        self._announce("wait", issue_id, lambda tx, issue: questions.wait(issue, tx.act, seconds))
+
     def _await_answers(self, issue_id: str, waited_for: list[str], seconds: float) -> Row:
-        issue = self._wait_on(
-            issue_id, lambda it: set(waited_for).isdisjoint(_open_ids(it)), seconds
-        )
-        if issue is None:
-            raise NothingReady(
-                f"Nobody has answered on {issue_id} yet",
-                f"The question stays open. Run `bd escalate {issue_id} --wait` to wait on.",
-                code="no_answer",
-            )
+        def is_answered(issue: Issue) -> bool:
+            return set(waited_for).isdisjoint(_open_ids(issue))
+
+        deadline, span = time.monotonic() + seconds, min(seconds, _FIRST_SPAN)
+        while (issue := self._wait_on(issue_id, is_answered, span)) is None:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise NothingReady(
+                    f"Nobody has answered on {issue_id} yet",
+                    f"The question stays open. Run `bd escalate {issue_id} --wait` to wait on.",
+                    code="no_answer",
+                )
+            span = min(left, 2 * span)
+            self._record_wait(issue_id, min(left, span + _OVERLAP))
         answers = issue.get("answers", [])
         wanted = [it for it in answers if any(q["id"] in waited_for for q in it["questions"])]
         issue["answers"] = wanted if waited_for else answers[-1:]

@@ -67,7 +67,7 @@ def test_only_the_askers_claim_ends():
 
 
 @pytest.mark.parametrize(
-    ("seconds", "minutes", "is_kept"), [(600, 5, True), (60, 5, False), (float("inf"), 90, False)]
+    ("seconds", "minutes", "is_kept"), [(600, 5, True), (60, 5, False), (9000, 90, False)]
 )
 def test_a_waiting_asker_keeps_its_claim_while_wait_and_lease_last(seconds, minutes, is_kept):
     waiting = asked(claimed(), "Why?")

@@ -123,6 +123,7 @@ def test_scopes_keep_clones_off_the_same_files(ana, bob):
     assert "overlaps work under way: bd-wide" in ana.bd("claim", "narrow").err
     ana.api.release("narrow")
     ana.api.close("wide")
+    ana.api.sync()
     assert ids(bob.api.next()) == ["narrow"]
 
 

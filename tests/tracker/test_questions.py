@@ -81,6 +81,25 @@ def test_a_wait_keeps_the_lease_and_publishes_what_was_not(held, ana, bob):
     assert texts(bob.api.get("a")) == ["Why?"]
 
 
+def test_a_waiter_that_was_killed_soon_stops_counting_as_one(held, ana, bob):
+    with ana.start("escalate", "a", "--reason", "Why?", "--wait") as agent:
+        try:
+            arrival(bob, "questions")
+        finally:
+            agent.kill()
+    later = bob.tracker(clock=Clock(bob.api.now() / 1e6 + 600))
+    assert "claim" not in later.answer("a", "So")
+
+
+def test_a_long_wait_is_recorded_again(solo, monkeypatch):
+    solo.add("a")
+    solo.api.claim("a")
+    outcomes = iter([None, None, {"id": "bd-a"}])  # two spans pass without an answer
+    monkeypatch.setattr(solo.api, "_wait_on", lambda *_: next(outcomes))
+    solo.api.escalate("a", "Why?", wait=1000)
+    assert [event["type"] for event in solo.api.get("a")["events"]].count("wait") == 3
+
+
 def test_a_plan_is_pushed_at_once_and_its_wait_ends_with_the_verdict(held, ana, bob):
     assert "has no plan" in ana.bd("plan", "a", "--wait", code=1).err
     agent = ana.start("plan", "a", "Rewrite it all", "--wait", "100")
