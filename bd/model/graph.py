@@ -4,8 +4,8 @@ Every write runs this, so it does without networkx, whose import costs more than
 here recurses: chains may be as long as the ledger.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 Neighbours = Callable[[str], Iterable[str]]
@@ -31,16 +31,12 @@ class Standing(NamedTuple):
 def standings(nodes: Mapping[str, Node]) -> Iterator[tuple[str, Standing]]:
     """The standing of every node. It depends only on the node's connected component."""
     linked: dict[str, list[str]] = defaultdict(list)
-    children: dict[str, list[str]] = defaultdict(list)
     for key, node in nodes.items():
         for other in node.blockers + node.parents:
             linked[key].append(other)
             linked[other].append(key)
-        for parent in node.parents:
-            children[parent].append(key)
 
-    blocked = reachable([key for key in nodes if nodes[key].blockers], children.__getitem__)
-    hidden = _inherited_deferrals(nodes, children)
+    blocked, hidden = obstacles(nodes)
     done: set[str] = set()
     for start, node in nodes.items():
         if start not in linked:
@@ -50,6 +46,34 @@ def standings(nodes: Mapping[str, Node]) -> Iterator[tuple[str, Standing]]:
             done |= component
             for key, score, priority, in_cycle in _pressure(component, nodes):
                 yield key, Standing(key in blocked, hidden.get(key, 0), score, priority, in_cycle)
+
+
+def obstacles(nodes: Mapping[str, Node]) -> tuple[set[str], dict[str, int]]:
+    """The nodes that are blocked, and until when each deferred one is hidden."""
+    children: dict[str, list[str]] = defaultdict(list)
+    for key, node in nodes.items():
+        for parent in node.parents:
+            children[parent].append(key)
+    blocked = reachable([key for key in nodes if nodes[key].blockers], children.__getitem__)
+    return blocked, _inherited_deferrals(nodes, children)
+
+
+def waiters_among(nodes: Mapping[str, Node], counted: Sequence[str]) -> dict[str, int] | None:
+    """Which of `counted` wait for each node, as a bit for each. None if there is a cycle."""
+    below = {key: 1 << place for place, key in enumerate(counted) if key in nodes}
+    unvisited = Counter(other for node in nodes.values() for other in node.blockers + node.parents)
+    order = [key for key in nodes if key not in unvisited]
+    waiters: dict[str, int] = defaultdict(int)
+    for key in order:  # it grows: a node joins once all that lead to it are done
+        node, mask = nodes[key], below.pop(key, 0)
+        for blocker in node.blockers:
+            waiters[blocker] |= mask
+        for other in node.blockers + node.parents:
+            below[other] = below.get(other, 0) | mask
+            unvisited[other] -= 1
+            if not unvisited[other]:
+                order.append(other)
+    return waiters if len(order) == len(nodes) else None
 
 
 def reachable(starts: Iterable[str], neighbours: Neighbours) -> set[str]:

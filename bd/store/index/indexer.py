@@ -20,7 +20,7 @@ from bd.model.text import one_line
 from bd.model.values import Document
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger, last_readable, read_document
-from bd.store.index import standings
+from bd.store.index import upkeep
 from bd.store.index.database import Index
 from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED, UNREADABLE
 
@@ -50,7 +50,7 @@ def agrees(index: Index, git: Database) -> bool:
     return (
         committed == indexed
         and keys == set(index.column("SELECT key FROM issues"))
-        and standings.are_current(index)
+        and upkeep.are_current(index)
     )
 
 
@@ -66,14 +66,14 @@ def _move(
                 index.run(f"DELETE FROM {table}")
         changes = list(git.changes(old, tip))
         keys = [layout.stem(change.path) for change in changes]
-        before = standings.remember(index, keys) if old else None
+        before = upkeep.remember(index, keys) if old else None
         for start in range(0, len(changes), _BATCH):
             observer.progress("Indexing", start, len(changes))
             batch = changes[start : start + _BATCH]
             unknown = [new.sha for _, _, new in batch if new and new.sha not in parsed]
             with git.objects.reading_ahead(unknown):
                 _apply(index, git, batch, parsed, is_rebuild=old is None)
-        standings.update(index, before)
+        upkeep.update(index, before)
         _keep_config_in_force(index, git, tip)
         _attribute(index, git, old, tip, changes)
         index.set_meta("commit", tip)

@@ -45,6 +45,7 @@ CREATE INDEX labels_by_name ON labels (label);
 CREATE TABLE edges (
     source TEXT, target TEXT, kind TEXT, any_child INT, PRIMARY KEY (source, target, kind)
 ) WITHOUT ROWID;
+CREATE INDEX edges_awaiting ON edges (target) WHERE kind = 'waits-for';
 CREATE INDEX edges_by_target ON edges (target, kind);
 CREATE TABLE texts (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, body TEXT);
 CREATE TABLE checkout (
