@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.previous import Previous
 from support.world import World
 
 settings.register_profile(
@@ -37,6 +38,7 @@ def home(tmp_path_factory, monkeypatch):
         is_setting = name.startswith(("GIT_", "BD_", "BEADS_", "XDG_")) and not name.startswith(
             KEPT
         )
+        is_setting |= name.lower().endswith("_proxy")
         if is_setting or name in ("EDITOR", "VISUAL", "NO_COLOR", "PYTHONDONTWRITEBYTECODE"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
@@ -74,3 +76,9 @@ def ana(world):
 def bob(world, ana):
     """A second clone, in which bd has not yet run."""
     return world.clone("bob")
+
+
+@pytest.fixture(scope="session")
+def previous(tmp_path_factory):
+    """The command line of release 0.9.0."""
+    return Previous(tmp_path_factory.mktemp("previous"))

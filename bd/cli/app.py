@@ -6,7 +6,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bd import Tracker
     from bd.tracker.base import TrackerBase
     from bd.tracker.find import Find
+
 
 Part = TypeVar("Part", bound="TrackerBase")
 
@@ -48,6 +49,8 @@ class App(Observer):
         self.directory: str | None = None
         self.db: str | None = None
         self.fields: str | None = None
+        # Left once the answer is written. Until then, a retry gets the same claims.
+        self.delivery = ExitStack()
         self._wants_json = wants_json  # known even if the options cannot be parsed
         self._holds_notes = True
         self._remarks: list[tuple[str, str]] = []  # each with its label, until the outcome is known
@@ -56,7 +59,9 @@ class App(Observer):
 
     @cached_property
     def tracker(self) -> Tracker:
-        return self.open_tracker()
+        tracker = self.open_tracker()
+        self.delivery.enter_context(tracker.delivering())
+        return tracker
 
     @cached_property
     def finder(self) -> Find:

@@ -35,12 +35,15 @@ def main(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
     app = App(wants_json="--json" in arguments or "--json=true" in arguments)
     try:
-        try:
-            status = _dispatch(app, list(arguments))
-        except BdError as error:
-            app.report(error)
-            status = error.exit_code
-        sys.stdout.flush()
+        with app.delivery:
+            try:
+                status = _dispatch(app, list(arguments))
+            except BdError as error:
+                app.report(error)
+                status = error.exit_code
+            if status == BROKEN_PIPE:
+                raise BrokenPipeError
+            sys.stdout.flush()
         return status
     except BrokenPipeError:
         return BROKEN_PIPE

@@ -36,6 +36,7 @@ SECTIONS = {
         "conflicts": "conflicts resolve",
         "history": "history undo",
         "watch": "watch",
+        "redact": "redact",
         "transfer": "import export",
     },
     "Agents": {"agents": "prime mcp", "memory": "remember memories recall forget"},

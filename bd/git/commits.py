@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from types import SimpleNamespace
@@ -60,14 +60,22 @@ class Commits:
         author, committer = self._identity("author"), self._identity("committer")
         if self._repository.config_flag("commit.gpgsign"):
             return self._create_signed(tree, parents, message)
-        commit = Commit()
-        commit.tree = ObjectID(tree.encode())
-        commit.parents = [ObjectID(parent.encode()) for parent in parents]
-        commit.author, commit.committer = author, committer
-        commit.author_time = commit.commit_time = seconds
-        commit.author_timezone = commit.commit_timezone = time.localtime().tm_gmtoff // 60 * 60
-        commit.message = message.encode("utf-8", "replace")
-        return self._objects.add(COMMIT, commit.as_raw_string())
+        zone = time.localtime().tm_gmtoff // 60 * 60
+        return self._add(tree, parents, message, (author, committer), seconds, zone)
+
+    def copy(self, sha: str, tree: str, parents: Sequence[str], scrub: Callable[[str], str]) -> str:
+        """The commit with another tree and parents and its message scrubbed. Its author stays."""
+        old, message = self._parsed(sha), scrub(self.read(sha).message)
+        was = self.read(sha)
+        if (tree, list(parents), message) == (was.tree, was.parents, was.message):
+            return sha
+        if self._repository.config_flag("commit.gpgsign"):
+            name, _, email = text_of(old.author).rstrip(">").partition(" <")
+            author = {"NAME": name, "EMAIL": email, "DATE": f"@{old.author_time} +0000"}
+            variables = {f"GIT_AUTHOR_{part}": value for part, value in author.items()}
+            return self._create_signed(tree, parents, message, variables)
+        people = (old.author, old.committer)
+        return self._add(tree, parents, message, people, old.commit_time, old.commit_timezone)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """Whether `older` is `newer` or in its history."""
@@ -111,6 +119,24 @@ class Commits:
         self._objects.flush()
         return self._repository.output("rev-list", tip, *([f"^{base}"] if base else [])).split()
 
+    def _add(
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        people: tuple[bytes, bytes],
+        seconds: int,
+        zone: int,
+    ) -> str:
+        commit = Commit()
+        commit.tree = ObjectID(tree.encode())
+        commit.parents = [ObjectID(parent.encode()) for parent in parents]
+        commit.author, commit.committer = people
+        commit.author_time = commit.commit_time = seconds
+        commit.author_timezone = commit.commit_timezone = zone
+        commit.message = message.encode("utf-8", "replace")
+        return self._objects.add(COMMIT, commit.as_raw_string())
+
     def _parse(self, sha: str) -> Commit:
         commit = Commit()
         commit.set_raw_string(self._objects.read(sha))
@@ -135,11 +161,19 @@ class Commits:
             )
         return done.stdout.rpartition(b">")[0] + b">"
 
-    def _create_signed(self, tree: str, parents: Sequence[str], message: str) -> str:
+    def _create_signed(
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        variables: Mapping[str, str] | None = None,
+    ) -> str:
         self._objects.flush()
         durably = ("-c", "core.fsync=loose-object")
         arguments = ["commit-tree", "-S", tree, *(f"-p{parent}" for parent in parents)]
-        done = self._repository.run(*durably, *arguments, stdin=message.encode("utf-8", "replace"))
+        done = self._repository.run(
+            *durably, *arguments, stdin=message.encode("utf-8", "replace"), environment=variables
+        )
         if done.returncode:
             raise StorageError(
                 f"git could not sign the commit: {words_of(done.stderr)}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import time
 from contextlib import suppress
 
@@ -36,7 +37,7 @@ def replace_file(
             os.unlink(temporary)
         raise
     if durable:
-        flush_folder(folder)
+        flush(folder)
 
 
 def save_users_file(path: str, data: bytes) -> None:
@@ -49,14 +50,30 @@ def save_users_file(path: str, data: bytes) -> None:
     replace_file(path, data, mode=os.stat(path).st_mode if os.path.exists(path) else None)
 
 
-def flush_folder(path: str) -> None:
-    """Make a rename in the folder durable, where the platform allows that."""
+def flush(path: str) -> None:
+    """Make a file, or a rename in a folder, durable, where the platform allows that."""
     with suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def share(path: str, mode: int | None) -> None:
+    """Give a file or folder the mode of a shared repository. Only its owner can, and does."""
+    if mode is not None:
+        with suppress(OSError):
+            folder_bits = (mode & 0o444) >> 2 | stat.S_ISGID if os.path.isdir(path) else 0
+            os.chmod(path, mode | folder_bits)
+
+
+def make_folder(path: str, mode: int | None) -> None:
+    """Make the folder and any missing ones above it."""
+    if not os.path.isdir(path):
+        make_folder(os.path.dirname(path), mode)
+        os.makedirs(path, exist_ok=True)
+        share(path, mode)
 
 
 def move_contents(source: str, target: str) -> None:

@@ -44,6 +44,21 @@ def matching(repository: Repository, tip: str, *patterns: str) -> list[str]:
     return repository.output("rev-list", "--date-order", *searches, tip).split()
 
 
+def operations(repository: Repository, tip: str, without: str | None = None) -> dict[str, str]:
+    """For each commit, parents first, a name that survives a rewrite of history.
+
+    That is its operation id or, if bd did not make the commit, its time, author and subject.
+    """
+    options = ("--topo-order", "--reverse", "--format=%at %ae %s%n%B%x00")
+    listing = repository.output("rev-list", *options, *_span(without, tip))
+    found = {}
+    for entry in listing.split("\0")[:-1]:
+        header, author, message = f"{entry.lstrip()}\n".split("\n", 2)
+        ids = re.findall(r"(?m)^Operation: (\w+)$", message)
+        found[header.split()[1]] = ids[-1] if ids else author
+    return found
+
+
 def introductions(repository: Repository, tip: str) -> Iterator[tuple[str, str, str]]:
     """(commit, path, blob) wherever a commit has a blob at a path and none of its parents has."""
     return _new_blobs(repository, repository.output("rev-list", tip))

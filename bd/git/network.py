@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, NamedTuple
 
@@ -21,6 +21,12 @@ _PATIENCE = 20
 
 class Unreachable(Exception):
     """The transfer failed, and the remote is as it was. The message is the cause, in its words."""
+
+    retry_after = 0.0  # seconds, if the server named them
+
+
+class NeedsGit(Exception):
+    """Nothing was sent, and the git binary may manage what dulwich could not."""
 
 
 class Silent(Unreachable):
@@ -39,7 +45,11 @@ class Declined(Exception):
     """The remote answered that it did not move the branch."""
 
 
-class Stale(Declined):
+class Unsent(Declined):
+    """The push ended before anything was sent, for a reason that may pass."""
+
+
+class Stale(Unsent):
     """The remote branch is not where the push expected it."""
 
 
@@ -48,7 +58,14 @@ class Limits(NamedTuple):
     may_prompt: bool
 
     def environment(self) -> dict[str, str]:
-        return {} if self.may_prompt else {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+        if self.may_prompt:
+            return {}
+        variables = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+        # Without a terminal, ssh and git would wait for a window that nobody sees. Whoever forces
+        # the program has made it answer by itself.
+        if os.environ.get("SSH_ASKPASS_REQUIRE") != "force":
+            variables |= {"SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "", "DISPLAY": ""}
+        return variables
 
     @property
     def own_session(self) -> bool:
@@ -95,8 +112,7 @@ class Watchdog:
             reader.join(0.5)
 
     def timeout(self) -> Silent:
-        cause = f"no answer within {self._limits.silence:g} seconds (git config bd.timeout)"
-        return Silent(cause, bytes(self.stderr))
+        return silence(self._limits, bytes(self.stderr))
 
     def _drain(self, stream: IO[bytes], keep: Callable[[bytes], None]) -> None:
         with stream, suppress(OSError):
@@ -105,9 +121,9 @@ class Watchdog:
                 self.heard()
 
     def _watch(self) -> None:
-        silence = self._limits.silence
+        limit = self._limits.silence
         while True:
-            deadline = min(self._heard + silence, self._started + _PATIENCE * silence)
+            deadline = min(self._heard + limit, self._started + _PATIENCE * limit)
             if time.monotonic() >= deadline:
                 self.expired = True
                 return self._kill()
@@ -122,13 +138,21 @@ class Watchdog:
                 self._process.kill()
 
 
+def silence(limits: Limits, said: bytes = b"") -> Silent:
+    return Silent(f"no answer within {limits.silence:g} seconds (git config bd.timeout)", said)
+
+
 def run_watched(
-    repository: Repository, limits: Limits, arguments: Sequence[str], stdin: bytes | None
+    repository: Repository,
+    limits: Limits,
+    arguments: Sequence[str],
+    stdin: bytes | None,
+    environment: Mapping[str, str] | None = None,
 ) -> Completed:
     """Run a git command that may use the network. Raises Silent."""
     process = repository.start(
         *arguments,
-        environment=limits.environment(),
+        environment={**limits.environment(), **(environment or {})},
         stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
         start_new_session=limits.own_session,
     )

@@ -16,7 +16,7 @@ from dulwich.objects import ObjectID
 from dulwich.pack import UnpackedObject, write_pack_data
 
 from bd.errors import StorageError
-from bd.git.files import flush_folder, move_contents
+from bd.git.files import flush, move_contents
 from bd.git.repository import Repository
 
 COMMIT, TREE, BLOB = 1, 2, 3
@@ -27,7 +27,17 @@ _TYPES = {name: kind for kind, name in _TYPE_NAMES.items()}
 _MOST_LOOSE = 100
 _FEWEST_READ_AHEAD = 100
 # The first setting is for git before 2.36.
-_DURABLY = ("-c", "core.fsyncObjectFiles=true", "-c", "core.fsync=objects,pack-metadata")
+_DURABLY = (
+    "-c",
+    "core.fsyncObjectFiles=true",
+    "-c",
+    "core.fsync=objects,pack-metadata",
+    "-c",
+    "core.fsyncMethod=fsync",
+)
+
+# The type and content of each object, by its name.
+Unsaved = dict[str, tuple[int, bytes]]
 
 
 class MissingObject(StorageError):
@@ -83,8 +93,16 @@ class Objects:
         self._unsaved[sha] = (kind, data)
         return sha
 
-    def forget_unsaved(self) -> None:
-        self._unsaved.clear()
+    def take_unsaved(self) -> Unsaved:
+        """Remove the objects that are not on disk, and return them."""
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def add_unsaved(self, objects: Unsaved) -> None:
+        self._unsaved |= objects
+
+    def size(self, shas: Iterable[str]) -> int:
+        return sum(len(self.read(sha)) for sha in shas)
 
     def flush(self) -> None:
         """Put the new objects on disk, durably, before any ref names them."""
@@ -110,7 +128,7 @@ class Objects:
             self._store_loose(pack)
         else:
             self.repository.output(*_DURABLY, "index-pack", "--stdin", "--fix-thin", stdin=pack)
-            flush_folder(os.path.join(self._folder, "pack"))
+            flush(os.path.join(self._folder, "pack"))
 
     def tidy(self) -> None:
         """Let git collect loose objects and packs once they pass its own thresholds."""
@@ -139,7 +157,7 @@ class Objects:
         finally:
             shutil.rmtree(aside, ignore_errors=True)
         for name in [*names, ""]:
-            flush_folder(os.path.join(self._folder, name))
+            flush(os.path.join(self._folder, name))
 
     def _limit(self, key: str, default: int) -> float:
         configured = self.repository.config(key) or ""

@@ -8,15 +8,19 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bd.git.database import Database
-from bd.git.network import Limits, Silent, Unreachable
+from bd.git.http_settings import settings_for
+from bd.git.network import Limits, NeedsGit, Silent, Unreachable
 from bd.git.transport_git import GitTransport
 
 if TYPE_CHECKING:
     from bd.git.transport_dulwich import DulwichTransport
 
 
-# dulwich sends no deltas, which a long run of commits needs.
+# dulwich sends no deltas, which a large push needs.
 _MOST_COMMITS_UNDELTIFIED = 100
+_MOST_BYTES_UNDELTIFIED = 1 << 20
+# A remote that exists only for one push. It has no tracking refs for the push to move.
+_STAND_IN = "bd-push"
 _ONLY_GIT_KNOWS = r"core\.gitproxy|ssh\.variant|protocol\..*allow|push\.(gpgsign|pushoption)"
 _ONLY_GIT_KNOWS_VARIABLES = (
     "GIT_SSH",
@@ -24,12 +28,11 @@ _ONLY_GIT_KNOWS_VARIABLES = (
     "GIT_PROXY_COMMAND",
     "GIT_ALLOW_PROTOCOL",
 )
-_ONLY_GIT_KNOWS_OF_REMOTE = ("vcs", "proxy", "uploadpack", "receivepack")
+_ONLY_GIT_KNOWS_OF_REMOTE = ("vcs", "proxy", "proxyauthmethod", "uploadpack", "receivepack")
 
 
 class Remote:
-    """dulwich speaks to paths, SSH and git://. Git carries HTTP, whose credentials, proxies and
-    certificates only git resolves as the user expects, and every unusual set-up."""
+    """dulwich carries the usual set-ups. The git binary carries the rest."""
 
     def __init__(self, git: Database, name: str, ref: str, limits: Limits) -> None:
         self._git = git
@@ -37,14 +40,9 @@ class Remote:
         self._ref = ref
         self._limits = limits
         self.name = name
+        self.needs_deltas = False  # set after a refusal, which may have been for size
+        self._left_to_git: set[str] = set()
         self._fetch_url, self._push_urls = self._urls()
-
-    @property
-    def destination(self) -> str:
-        """A name for the remote's branch that other clones of it are likely to share."""
-        url = self._push_urls[0]
-        path = os.path.join(self._repository.work_tree or self._repository.git_dir, url)
-        return f"{os.path.realpath(path) if os.path.isdir(path) else url} {self._ref}"
 
     def fetch(self, have: Sequence[str], *, deepen: bool = False) -> str | None:
         """The commit at the remote's branch, with its objects stored here; None if it has none."""
@@ -56,25 +54,24 @@ class Remote:
                 raise
             return self._fetch(self._fetch_url, have, deepen)
 
-    def peek(self) -> str | None:
-        """The commit at the remote's branch, without its objects."""
-        url = self._push_urls[0]
-        return (self._wire(url) or self._binary_for(url)).peek(self._ref)
-
     def push(self, base: str | None, tip: str) -> None:
-        """Move the branch from exactly `base` to its descendant `tip`, or raise."""
+        """Move the branch from exactly `base` to `tip`, or raise."""
         commits = self._git.commits.since(base, tip)
-        # Of several push URLs the first is the lock. By name, git would push to all of them.
-        lock, *mirrors = self._push_urls
-        wire = self._wire(lock) if len(commits) <= _MOST_COMMITS_UNDELTIFIED else None
-        (wire or self._binary(lock if mirrors else self.name)).push(self._ref, base, tip, commits)
+        # Of several push URLs the first is the lock.
+        lock = self._push_urls[0]
+        if not self._is_large(commits) and (dulwich := self._dulwich(lock)):
+            try:
+                return dulwich.push(self._ref, base, tip, commits)
+            except NeedsGit:
+                self._left_to_git.add(lock)
+        return self._stand_in().push(self._ref, base, tip)
 
-    def update_mirrors(self, tip: str) -> list[str]:
+    def update_mirrors(self, tip: str, *, replace: bool = False) -> list[str]:
         """Send a confirmed tip to the other push URLs. Returns the cause of each failure."""
         failures = []
         for url in self._push_urls[1:]:
             try:
-                self._binary(url).copy(self._ref, tip)
+                self._by_git(url).copy(self._ref, f"+{tip}" if replace else tip)
             except Unreachable as error:
                 failures.append(str(error))
         return failures
@@ -84,24 +81,42 @@ class Remote:
         if self._repository.is_partial_clone:
             listing = self._repository.output("rev-list", "--objects", "--missing=print", tip)
             if missing := re.findall(r"(?m)^\?(\w+)", listing):
-                self._binary(self.name).fetch_objects(missing)
+                self._by_git(self.name).fetch_objects(missing)
 
     def _fetch(self, url: str, have: Sequence[str], deepen: bool) -> str | None:
-        if not deepen and (wire := self._wire(url)):
-            return wire.fetch(self._ref, have)
-        tip = self._binary_for(url).fetch(self._ref, have, deepen=deepen)
+        if not deepen and (dulwich := self._dulwich(url)):
+            try:
+                return dulwich.fetch(self._ref, have)
+            except NeedsGit:
+                self._left_to_git.add(url)
+        tip = self._by_git_for(url).fetch(self._ref, have, deepen=deepen)
         self._git.commits.reread_shallow()
         return tip
 
-    def _binary_for(self, url: str) -> GitTransport:
-        """By the remote's name where that leads to the URL, so that its settings apply."""
-        return self._binary(self.name if url == self._fetch_url else url)
+    def _is_large(self, commits: list[str]) -> bool:
+        if len(commits) > _MOST_COMMITS_UNDELTIFIED:
+            return True
+        size = self._git.objects.size(self._git.objects_of(commits))
+        if self.needs_deltas:
+            return len(commits) > 1 or size > _MOST_BYTES_UNDELTIFIED // 16
+        return size > _MOST_BYTES_UNDELTIFIED
 
-    def _binary(self, target: str) -> GitTransport:
+    def _stand_in(self) -> GitTransport:
+        """The first push URL with the remote's own settings, under another name."""
+        settings = {key: self._setting(key)[-1:] for key in _ONLY_GIT_KNOWS_OF_REMOTE}
+        settings |= {key: self._setting(key)[:1] for key in ("url", "pushurl")}
+        pairs = [(f"remote.{_STAND_IN}.{key}", it) for key in settings for it in settings[key]]
+        return GitTransport(self._git, _STAND_IN, self._limits, pairs)
+
+    def _by_git_for(self, url: str) -> GitTransport:
+        """By the remote's name where that leads to the URL, so that its settings apply."""
+        return self._by_git(self.name if url == self._fetch_url else url)
+
+    def _by_git(self, target: str) -> GitTransport:
         return GitTransport(self._git, target, self._limits)
 
-    def _wire(self, url: str) -> DulwichTransport | None:
-        if url.startswith("http") or self._needs_git():
+    def _dulwich(self, url: str) -> DulwichTransport | None:
+        if url in self._left_to_git or self._needs_git():
             return None
         from bd.git.transport_dulwich import DulwichTransport, parse_address
 
@@ -114,6 +129,13 @@ class Remote:
         is_plain_ssh = re.fullmatch(r"([\w/]*/)?ssh( [\w./=:@,+-]+)*", ssh)
         if address is None or (address.scheme == "ssh" and not is_plain_ssh):
             return None
+        if address.scheme in ("http", "https"):
+            if (settings := settings_for(self._repository, url)) is None:
+                return None
+            from bd.git.http import HttpClient  # imports urllib3
+
+            client = HttpClient(self._repository, url, settings, self._limits)
+            return DulwichTransport(self._git, address, ssh, self._limits, client)
         if address.scheme == "file" and os.path.isfile(address.path):
             return None  # a bundle
         return DulwichTransport(self._git, address, ssh, self._limits)

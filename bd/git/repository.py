@@ -8,10 +8,11 @@ import subprocess
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 
 from bd.errors import NoLedger, StorageError
-from bd.git.files import flush_folder
+from bd.git.files import flush
 from bd.git.process import (
     NO_FETCHING,
     Completed,
@@ -28,6 +29,8 @@ INCOMING = "refs/bd/incoming/"
 
 # Git holds a ref's lock for milliseconds. One this old was left by a process that died.
 _STALE_LOCK_SECONDS = 5
+# On macOS, git's default method stops at the drive's cache.
+_DURABLY = ("-c", "core.fsync=reference", "-c", "core.fsyncMethod=fsync")
 _DISCOVERY = (
     ("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel"),
     ("config", "-z", "--list"),
@@ -70,6 +73,24 @@ class Repository:
     def is_partial_clone(self) -> bool:
         keys = self._config
         return any(key.endswith(".promisor") or key == "extensions.partialclone" for key in keys)
+
+    @property
+    def remotes(self) -> dict[str, str]:
+        """The URL of each remote, by its name."""
+        keys = (key for key in self._config if key.startswith("remote.") and key.endswith(".url"))
+        return {key[len("remote.") : -len(".url")]: self._config[key][0] for key in keys}
+
+    @cached_property
+    def shared_mode(self) -> int | None:
+        """The mode that core.sharedRepository gives new files. None leaves it to the umask."""
+        setting = (self.config("core.sharedrepository") or "0").lower()
+        if re.fullmatch(r"0[0-7]{3}", setting):
+            return int(setting, 8) & 0o666 or None
+        if setting in ("all", "world", "everybody", "2"):
+            return 0o664
+        if setting in ("group", "true", "yes", "on", "1"):
+            return 0o660 | os.stat(self.common_dir).st_mode & 0o004
+        return None
 
     def set_config(self, key: str, value: str | None) -> None:
         if value is None:
@@ -168,6 +189,18 @@ class Repository:
         place = (f"--git-dir={self.common_dir}", f"--work-tree={main}", "-C", str(main))
         return bool(main and self.run(*place, "ls-files", "--", folder).stdout)
 
+    def has_stashed(self, folder: str) -> bool:
+        """Whether a stash holds the folder among its untracked files."""
+        if self.read_ref("refs/stash") is None:
+            return False
+        stashes = text_of(self.run("rev-list", "--walk-reflogs", "refs/stash").stdout).split()
+        return any(self.read_objects([f"{stash}^3:{folder}" for stash in stashes]))
+
+    def was_logged(self, ref: str, reason: str) -> bool:
+        """Whether the ref's log has an entry that begins with `reason`."""
+        entries = text_of(self.run("log", "--walk-reflogs", "--format=%gs", ref, "--").stdout)
+        return any(entry.startswith(reason) for entry in entries.splitlines())
+
     def head(self) -> str | None:
         """The commit that this worktree has checked out."""
         with suppress(OSError), open(os.path.join(self.git_dir, "HEAD"), "rb") as file:
@@ -194,7 +227,7 @@ class Repository:
         )
         # Not every locale can pass every title as an argument.
         reason = os.fsdecode(reason.replace("\0", " ").encode("utf-8", "replace"))
-        command = ("-c", "core.fsync=reference", "update-ref", "-m", reason, "--stdin")
+        command = (*_DURABLY, "update-ref", "-m", reason, "--stdin")
         deadline = time.monotonic() + 3 * _STALE_LOCK_SECONDS
         while (done := self.run(*command, stdin=script.encode(), outlive=True)).returncode:
             if any(self.read_ref(name) != old for name, (old, _) in moves.items()):
@@ -211,8 +244,10 @@ class Repository:
                 self._clear_stale_lock(name)
             time.sleep(0.05)
         for name in moves:
+            if self._refs_are_files:  # git before 2.36 does not flush it
+                flush(os.path.join(self.common_dir, name))
             folder = os.path.dirname(name) if self._refs_are_files else "reftable"
-            flush_folder(os.path.join(self.common_dir, folder))
+            flush(os.path.join(self.common_dir, folder))
         return True
 
     def is_checked_out(self, ref: str) -> bool:

@@ -1,4 +1,4 @@
-"""Fetch and push with dulwich, over a path, SSH or git://."""
+"""Fetch and push with dulwich, over a path, SSH, git:// or HTTP(S)."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from io import BytesIO
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from dulwich.client import TCPGitClient, TraditionalGitClient
+from dulwich.client import GitClient, TCPGitClient, TraditionalGitClient
 from dulwich.errors import GitProtocolError, SendPackError
 from dulwich.objects import ObjectID
 from dulwich.protocol import Protocol
@@ -25,7 +25,7 @@ _BROKEN = (GitProtocolError, OSError, ValueError, AssertionError, EOFError, Type
 
 
 class Address(NamedTuple):
-    scheme: str  # file, ssh or git
+    scheme: str  # file, ssh, git, http or https
     host: str
     port: int | None
     path: str
@@ -47,38 +47,44 @@ def parse_address(url: str) -> Address | None:
         return None
     host = unquote(parts.netloc.rpartition(":")[0] if port else parts.netloc)
     path = unquote(parts.path)
-    if parts.scheme not in ("file", "ssh", "git") or host.startswith("-") or parts.fragment:
+    if (
+        parts.scheme not in ("file", "ssh", "git", "http", "https")
+        or host.startswith("-")
+        or parts.fragment
+    ):
         return None
     return Address(parts.scheme, host, port, path[1:] if path.startswith("/~") else path)
 
 
 class DulwichTransport:
-    def __init__(self, git: Database, address: Address, ssh_command: str, limits: Limits) -> None:
+    def __init__(
+        self,
+        git: Database,
+        address: Address,
+        ssh_command: str,
+        limits: Limits,
+        http: GitClient | None = None,
+    ) -> None:
         self._git = git
         self._address = address
         self._ssh_command = ssh_command
+        self._http = http
         self._limits = limits
 
-    def peek(self, ref: str) -> str | None:
-        return self.fetch(ref, None)
-
-    def fetch(self, ref: str, have: Sequence[str] | None) -> str | None:
-        """Bring in the remote's `ref` and return its commit. `have` are complete local commits.
-
-        With None, nothing is brought in.
-        """
+    def fetch(self, ref: str, have: Sequence[str]) -> str | None:
+        """Bring in the remote's `ref` and return its commit. `have` are complete local commits."""
         name = Ref(ref.encode())
         pack, messages = BytesIO(), bytearray()
 
         def wanted(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            is_new = have is not None and name in refs and refs[name].decode() not in have
+            is_new = name in refs and refs[name].decode() not in have
             return [refs[name]] if is_new else []
 
         with self._client(messages) as client:
             result = client.fetch_pack(
                 self._address.path,
                 wanted,
-                _Haves(have or ()),
+                _Haves(have),
                 pack.write,
                 messages.extend,
                 ref_prefix=[name],
@@ -114,7 +120,7 @@ class DulwichTransport:
             if isinstance(error.__cause__, SendPackError):
                 raise Declined(str(error)) from None
             if sent:
-                raise Unconfirmed(str(error)) from None
+                raise Unconfirmed(str(error)) from error
             raise
         statuses = result.ref_status or {}
         if name not in statuses:
@@ -123,25 +129,23 @@ class DulwichTransport:
             raise Declined(f"{words_of(bytes(messages))}\n{statuses[name]}".strip())
 
     @contextmanager
-    def _client(self, messages: bytearray) -> Iterator[TraditionalGitClient]:
+    def _client(self, messages: bytearray) -> Iterator[GitClient]:
         address = self._address
-        client = (
+        client = self._http or (
             TCPGitClient(address.host, address.port, timeout=self._limits.silence)
             if address.scheme == "git"
             else _PipeClient(self._start, self._limits)
         )
         try:
             yield client
-        except _BROKEN as fault:
+        except _BROKEN as error:
             if isinstance(client, _PipeClient) and (watchdog := client.watchdog):
                 client.hang_up()
                 if watchdog.expired:
                     raise watchdog.timeout() from None
                 messages += watchdog.stderr
-            error = Silent if isinstance(fault.__cause__ or fault, TimeoutError) else Unreachable
-            raise error(
-                words_of(bytes(messages)) or str(fault) or "the connection broke"
-            ) from fault
+            kind = Silent if isinstance(error.__cause__ or error, TimeoutError) else Unreachable
+            raise kind(words_of(bytes(messages)) or str(error) or "the connection broke") from error
 
     def _start(self, service: str) -> subprocess.Popen[bytes]:
         address, repository = self._address, self._git.repository
@@ -160,6 +164,7 @@ class DulwichTransport:
             for key, value in repository.environment.items()
             if key not in ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
         }
+        environment |= self._limits.environment()
         if service == "upload-pack":
             environment["GIT_PROTOCOL"] = "version=2"
             # Or glibc gives zlib's buffers back after each object: a third of the time to pack.

@@ -24,10 +24,14 @@ _PUSH = ("push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags")
 class GitTransport:
     """`target` is a remote's name, a URL, or the path of a bundle."""
 
-    def __init__(self, git: Database, target: str, limits: Limits) -> None:
+    def __init__(
+        self, git: Database, target: str, limits: Limits, settings: Sequence[tuple[str, str]] = ()
+    ) -> None:
+        """`settings` are git config for these commands alone."""
         self._git = git
         self._target = target
         self._limits = limits
+        self._settings = settings
 
     def fetch(self, ref: str, have: Sequence[str], *, deepen: bool = False) -> str | None:
         repository = self._git.repository
@@ -46,12 +50,6 @@ class GitTransport:
         repository.delete_ref(landing)
         return tip
 
-    def peek(self, ref: str) -> str | None:
-        status, stdout, stderr = self._run("ls-remote", "--heads", "--", self._target, ref)
-        if status:
-            raise Unreachable(words_of(stderr))
-        return text_of(stdout).partition("\t")[0] or None
-
     def fetch_objects(self, shas: Sequence[str]) -> None:
         """Bring in objects that a partial clone left out."""
         status, _, stderr = self._run(
@@ -62,25 +60,22 @@ class GitTransport:
         if status:
             raise Unreachable(words_of(stderr))
 
-    def push(self, ref: str, base: str | None, tip: str, commits: list[str]) -> None:
+    def push(self, ref: str, base: str | None, tip: str) -> None:
         """Move the remote's `ref` from exactly `base` to `tip`, or raise."""
         self._git.objects.flush()
-        # `tip` descends from `base`, so the lease is a compare-and-swap and never forces.
+        # The lease makes it a compare-and-swap.
         options = (f"--force-with-lease={ref}:{base or ''}", "--recurse-submodules=no")
-        no_mirror = ("-c", f"remote.{self._target}.mirror=false") if "/" not in self._target else ()
         try:
-            _, stdout, stderr = self._run(
-                *no_mirror, *_PUSH, *options, "--", self._target, f"{tip}:{ref}"
-            )
+            _, stdout, stderr = self._run(*_PUSH, *options, "--", self._target, f"{tip}:{ref}")
         except Silent as error:
             if _was_sent(error.said):
                 raise Unconfirmed(str(error)) from None
             raise
         verdict = next((line for line in text_of(stdout).split("\n") if f":{ref}\t" in line), "")
         reason = verdict.rpartition("\t")[2]
-        if verdict[:1] in (" ", "*", "="):
+        if verdict[:1] in (" ", "*"):
             return
-        if "stale info" in reason or "fetch first" in reason:
+        if verdict[:1] == "=" or "stale info" in reason or "fetch first" in reason:
             raise Stale("the branch has moved")
         if "rejected]" in reason:
             raise Declined(f"{words_of(stderr)}\n{reason}".strip())
@@ -95,7 +90,13 @@ class GitTransport:
             raise Unreachable(words_of(stderr + stdout.rpartition(b"\t")[2].partition(b"\n")[0]))
 
     def _run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
-        return run_watched(self._git.repository, self._limits, arguments, stdin)
+        repository = self._git.repository
+        # In the environment, because a URL may hold a token, and others can read a command line.
+        count = int(repository.environment.get("GIT_CONFIG_COUNT") or 0)
+        variables = {"GIT_CONFIG_COUNT": str(count + len(self._settings))}
+        for number, (key, value) in enumerate(self._settings, count):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return run_watched(repository, self._limits, arguments, stdin, variables)
 
 
 def _was_sent(stderr: bytes) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import inspect
 import json
-import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
+import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
@@ -28,23 +29,33 @@ class _Server(MCPServer[Any], Observer):
         self._open_tracker = open_tracker
         self._warnings: list[str] = []
         self._reader: Tracker | None = None
-        self._one_call = threading.Lock()
+        self._one_call = anyio.Lock()
         self._parameters: dict[str, list[str]] = {}
 
     def warn(self, message: str) -> None:
         self._warnings.append(message)
 
+    def waiting(self) -> None:
+        anyio.from_thread.check_cancelled()
+
     def offer(self, tool: Callable[..., object], hints: ToolAnnotations) -> None:
         """Add a function that takes the Tracker first."""
 
-        def call(**arguments: object) -> CallToolResult:
-            with self._one_call:
-                self._warnings = []
-                try:
-                    answer = self._run(tool, arguments, is_read=bool(hints.read_only_hint))
-                    return _result(answer, self._warnings)
-                except BdError as error:
-                    return _result(error.as_json(), self._warnings, is_error=True)
+        def work(arguments: dict[str, object], delivery: ExitStack) -> CallToolResult:
+            self._warnings = []
+            try:
+                answer = self._run(tool, arguments, delivery, is_read=bool(hints.read_only_hint))
+                return _result(answer, self._warnings)
+            except BdError as error:
+                return _result(error.as_json(), self._warnings, is_error=True)
+
+        async def call(**arguments: object) -> CallToolResult:
+            async with self._one_call:
+                with ExitStack() as delivery:
+                    result = await anyio.to_thread.run_sync(work, arguments, delivery)
+                    # It raises if the call was cancelled, so that a retry gets the same claim.
+                    await anyio.lowlevel.checkpoint()
+                    return result
 
         parameters = list(inspect.signature(tool).parameters.values())[1:]
         call.__dict__["__signature__"] = inspect.Signature(parameters)
@@ -59,7 +70,12 @@ class _Server(MCPServer[Any], Observer):
         )
 
     def _run(
-        self, tool: Callable[..., object], arguments: dict[str, object], *, is_read: bool
+        self,
+        tool: Callable[..., object],
+        arguments: dict[str, object],
+        delivery: ExitStack,
+        *,
+        is_read: bool,
     ) -> object:
         """Reads that go well share a tracker. Anything else gets git's config and warnings anew."""
         reader, self._reader = self._reader, None
@@ -67,6 +83,7 @@ class _Server(MCPServer[Any], Observer):
             reader.disconnect()
         tracker = reader if reader and is_read else self._open_tracker(self)
         try:
+            delivery.enter_context(tracker.delivering())
             answer = tool(tracker, **arguments)
             self._reader = tracker if is_read and not self._warnings else None
             return answer

@@ -9,6 +9,10 @@ from bd.model.readers import as_conflicts, as_names, read_fields
 from bd.model.values import Record, as_flag
 
 FORMAT = 1
+# The same files. `bd redact` sets it, so that 0.9.0 cannot merge the old history back in.
+REDACTED_FORMAT = 2
+
+_READABLE = ("0", str(FORMAT), str(REDACTED_FORMAT))
 NO_PAUSE = "0s"
 
 
@@ -83,9 +87,9 @@ def prefixes(config: Record) -> list[str]:
 
 
 def _check_format(version: object) -> None:
-    if version is not None and str(version).isdecimal() and str(version) not in ("0", str(FORMAT)):
+    if version is not None and str(version).isdecimal() and str(version) not in _READABLE:
         raise StorageError(
-            f"This ledger has format {version}, and this bd reads format {FORMAT}",
+            f"This ledger has format {version}, and this bd reads up to format {REDACTED_FORMAT}",
             "Upgrade the bd-ledger package.",
             code="format_too_new",
         )

@@ -10,7 +10,8 @@
 5. Prose merges by lines where that is clean, and two appends both stay.
 6. Status, assignee, claim and the closing fields are one unit. A mere renewal yields to its own
    holder's close or release.
-7. In a true clash theirs stands, and our value is kept in `conflicts`.
+7. A deletion that meets an edit stands, and is kept as a clash of status.
+8. In a true clash theirs stands, and our value is kept in `conflicts`.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from bd.model import times
 from bd.model.claims import claim_id, lease_end
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, PROSE_FIELDS, SET_FIELDS, UNIT
-from bd.model.issue import PARENT, edge_key
+from bd.model.issue import PARENT, differences, edge_key
 from bd.model.values import MAX_TEXT_BYTES, Document, Record, canonical, content_hash
 
 _ABSENT: Any = object()
@@ -50,6 +51,7 @@ def merge_issue(base: Document, ours: Document, theirs: Document) -> Record:
     _merge_edges(merge)
     _merge_metadata(merge)
     _merge_unit(merge)
+    _report_deleted_edit(merge)
     return merge.finish()
 
 
@@ -65,6 +67,37 @@ def merge_config(base: Document, ours: Document, theirs: Document) -> Record:
 
 def merge_memory(base: Document, ours: Document, theirs: Document) -> Record:
     return _Merge(base, ours, theirs).finish()
+
+
+def uphold(published: Document, ours: Document) -> Record:
+    """`ours`, a later version of `published`, with what no later version may drop put back.
+
+    That is a comment, an event, or the claim. A merge by git can drop any of them, and a bundle's
+    merge can decide against a claim before it was published.
+    """
+    upheld = dict(ours)
+    for field in APPEND_ONLY_FIELDS:
+        upheld[field] = [*ours.get(field, ()), *added(ours, published, field)]
+    claim = claim_id(published)
+    if claim is None or claim == claim_id(ours):
+        return upheld
+    mentions = {it["type"] for it in ours.get("events", ()) if it.get("claim") == claim}
+    if mentions and "claim_lost" not in mentions:
+        return upheld  # whoever ended it knew of it
+    events = [
+        it for it in upheld["events"] if (it["type"], it.get("claim")) != ("claim_lost", claim)
+    ]
+    our_unit, their_unit = (
+        {key: side[key] for key in UNIT if key in side} for side in (ours, published)
+    )
+    others = [it for it in ours.get("conflicts", ()) if it.get("value") != their_unit]
+    return {
+        **{key: value for key, value in upheld.items() if key not in UNIT},
+        **their_unit,
+        "claim_token": max(side.get("claim_token", 0) for side in (ours, published)),
+        "events": events + losses(added(published, ours, "events")),
+        "conflicts": [*others, {"field": "status", "value": our_unit}],
+    }
 
 
 MERGERS = {"issue": merge_issue, "config": merge_config, "memory": merge_memory}
@@ -196,6 +229,18 @@ def _merge_unit(merge: _Merge) -> None:
         tokens.append(max(claim["token"], tokens[2] + 1))
         merge.put("claim", {**claim, "token": tokens[-1]})
     merge.put("claim_token", max(tokens) or _ABSENT)
+
+
+def _report_deleted_edit(merge: _Merge) -> None:
+    base, *sides = merge.sides
+    edited = [side for side in sides if side["status"] != "deleted" and differences(base, side)]
+    is_known = any(clash["field"] == "status" for clash in merge.clashes)
+    was_deleted = base.get("status") in (None, "deleted")
+    if merge.result["status"] == "deleted" and edited and not (is_known or was_deleted):
+        unit = {key: edited[0][key] for key in UNIT if key in edited[0]}
+        if "claim" in unit:  # the deletion has ended it
+            unit = {"status": "open"}
+        merge.clash("status", unit)
 
 
 def _is_renewal(base: Record, unit: Record) -> bool:

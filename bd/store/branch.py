@@ -17,16 +17,21 @@ from bd.model import times
 from bd.model.text import quoted
 from bd.store.lock import WriteLock
 from bd.store.session import Session
+from bd.store.sharing import Sharing
+from bd.store.state import StateFolder
 
 if TYPE_CHECKING:
     from bd.git.database import Database
 
 
 DEFAULT_BRANCH = "ledger"
-DEFAULT_REMOTE = "origin"
 DEFAULT_TIMEOUT = 30.0
 _PROMPT_TIMEOUT = 120.0  # a person may be typing a password
 
+SANDBOX_HINT = (
+    "Make it writable, or work in a clone. In an agent's sandbox, such as Codex's, ask for "
+    "approval to run bd outside it, or use the MCP server (`bd mcp`)."
+)
 # Each ref's old commit, or None if it must not exist, and its new one.
 Moves = Mapping[str, tuple[str | None, str]]
 
@@ -35,13 +40,13 @@ class Branch:
     def __init__(self, repository: Repository, session: Session) -> None:
         self.repository = repository
         self.session = session
-        self.state_folder = os.path.join(repository.common_dir, "bd")
-        self.checkout_root = repository.main_work_tree or self.state_folder
-        self.last_sync_path = os.path.join(self.state_folder, "last-sync")
-        self.lock = WriteLock(os.path.join(self.state_folder, "lock"), session.lock_timeout)
+        self.state = StateFolder(os.path.join(repository.common_dir, "bd"), repository.shared_mode)
+        self.checkout_root = repository.main_work_tree or self.state.root
+        self.last_sync_path = self.state.path("last-sync")
+        self.lock = WriteLock(self.state, session.lock_timeout)
         self.is_writable = all(
             os.access(folder, os.W_OK)
-            for folder in (repository.common_dir, self.state_folder)
+            for folder in (repository.common_dir, self.state.root)
             if os.path.exists(folder)
         )
 
@@ -57,24 +62,17 @@ class Branch:
         return f"refs/heads/{self.name}"
 
     @property
+    def sharing(self) -> Sharing:
+        return Sharing(self.repository, self.state, self.name)
+
+    @property
     def remote_name(self) -> str | None:
         """The remote that the ledger is shared through, if there is one."""
-        chosen = self.repository.config("bd.remote")
-        name = chosen or DEFAULT_REMOTE
-        if name != "none" and self.repository.config(f"remote.{name}.url"):
-            return name
-        if chosen in (None, "", "none"):
-            return None
-        raise Refused(
-            f"bd.remote is {quoted(name)}, but this repository has no such remote",
-            f"Run `git remote add {name} URL`, or `bd config set bd.remote NAME`.",
-            code="unknown_remote",
-        )
+        return self.sharing.remote()
 
     @property
     def seen_ref(self) -> str:
-        """Holds the last tip that bd saw on the remote, where `git pull` cannot move it."""
-        return f"refs/bd/remotes/{self.remote_name}/{self.name}"
+        return self.sharing.seen_ref(self.remote_name or "")
 
     @property
     def network_timeout(self) -> float:
@@ -83,16 +81,33 @@ class Branch:
             return _PROMPT_TIMEOUT if self.session.interactive else DEFAULT_TIMEOUT
         return read_timeout(configured)
 
+    @property
+    def push_interval(self) -> float:
+        return read_interval(self.repository.config("bd.pushinterval") or "off")
+
     def tip(self) -> str | None:
         return self.repository.read_ref(self.ref)
 
     def seen(self) -> str | None:
-        return self.repository.read_ref(self.seen_ref) if self.remote_name else None
+        """The last tip that bd saw on the remote."""
+        return self.sharing.seen(name) if (name := self.remote_name) else None
 
     def tracked(self) -> str | None:
         """What the user's own `git fetch` last brought of the remote's branch."""
-        name = self.remote_name
-        return self.repository.read_ref(f"refs/remotes/{name}/{self.name}") if name else None
+        return self.sharing.tracked(name) if (name := self.remote_name) else None
+
+    def last_tip(self) -> str | None:
+        """Where bd left the branch. If the tip differs, git or an older bd has moved it."""
+        sha = self.state.read(self.last_tip_file).decode("ascii", "replace")
+        return sha if len(sha) in (40, 64) and sha.isalnum() else None
+
+    def note_tip(self, tip: str) -> None:
+        with suppress(OSError):  # the move stands, even on a full disk
+            self.state.write(self.last_tip_file, tip.encode())
+
+    @property
+    def last_tip_file(self) -> str:
+        return f"branches/{self.name}/last-tip"
 
     def unpushed_count(self) -> int:
         tip, seen = self.tip(), self.seen()
@@ -109,7 +124,7 @@ class Branch:
         if not self.is_writable:
             raise StorageError(
                 f"{self.repository.common_dir} is read-only",
-                "Make it writable, or work in a clone.",
+                SANDBOX_HINT,
                 code="read_only",
             )
         if self.repository.is_checked_out(self.ref):
@@ -135,6 +150,7 @@ class Branch:
         if not self.repository.move_refs(moves, f"bd: {reason}"):
             return False
         if self.ref in moves:
+            self.note_tip(moves[self.ref][1])
             self._signal_beads_clients()
         return True
 
@@ -157,4 +173,14 @@ def read_timeout(text: str) -> float:
         raise InvalidInput(
             f"bd.timeout is {quoted(text)}, not a number of seconds",
             "Run `git config bd.timeout 30`.",
+        ) from None
+
+
+def read_interval(text: str) -> float:
+    try:
+        return 0 if text.strip().lower() in ("0", "off", "false") else times.parse_seconds(text)
+    except InvalidInput:
+        raise InvalidInput(
+            f"bd.pushInterval is {quoted(text)}, not a length of time",
+            "Run `git config bd.pushInterval 10s`, or set it to off.",
         ) from None

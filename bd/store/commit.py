@@ -8,6 +8,7 @@ from bd.git.objects import BLOB
 from bd.git.trees import FILE_MODE, Entry
 from bd.model import config, times
 from bd.store.branch import Branch
+from bd.store.sharing import STARTED
 from bd.store.transaction import Transaction
 
 _README = b"""\
@@ -48,7 +49,9 @@ def start_ledger(branch: Branch, prefix: str) -> bool:
         layout.CONFIG: documents.dump({"format": config.FORMAT, "prefix": prefix}),
     }
     entries = {path: Entry(FILE_MODE, git.objects.add(BLOB, data)) for path, data in files.items()}
-    subject = "init: start the ledger"
-    commit = branch.commit(git.trees.rewrite(None, entries), [], subject)
+    commit = branch.commit(git.trees.rewrite(None, entries), [], STARTED)
     with branch.lock:
-        return branch.move({branch.ref: (None, commit)}, subject)
+        is_started = branch.move({branch.ref: (None, commit)}, STARTED)
+        if is_started and not branch.sharing.is_shared():
+            branch.sharing.note_started()
+        return is_started

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import InvalidDocument, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import trailers_of
+from bd.formats.versions import Versions
 from bd.git import log
+from bd.model import claims
+from bd.model.merge import MERGERS
 from bd.model.values import Record
 
 if TYPE_CHECKING:
@@ -36,11 +40,29 @@ def read_document(git: Database, path: str, entry: Entry) -> Record:
 
 
 def last_readable(git: Database, commit: str, path: str) -> Record | None:
-    """The document at `commit` or, if that is broken or gone, the last that could be read."""
-    for entry in git.versions(commit, path):
-        with suppress(InvalidDocument):
-            return read_document(git, path, entry)
-    return None
+    """The document at `commit` or, if that is broken or gone, the last that could be read.
+
+    Where a merge broke it, as git's conflict markers do, its parents' versions are merged.
+    """
+    git.objects.flush()
+    parents = [commit]
+    while len(parents) == 1:
+        if not (changed := log.last_change(git.repository, parents[0], path)):
+            return None
+        if document := document_at(git, changed, path):
+            return document
+        parents = git.commits.read(changed).parents
+    versions = [it for parent in parents if (it := last_readable(git, parent, path))]
+    if len(versions) < 2:
+        return next(iter(versions), None)
+    ours, theirs = versions[:2]  # `git pull` makes the published side the second parent
+    bases = git.commits.merge_bases(parents[:1], parents[1])
+    base = (bases and last_readable(git, bases[0], path)) or {}
+    if claims.claim_id(base) == claims.claim_id(theirs) and claims.claim_id(ours):
+        ours, theirs = theirs, ours  # a new claim is the likelier to have been published
+    with suppress(InvalidDocument):
+        return documents.check(path, MERGERS[layout.kind_of(path) or ""](base, ours, theirs))
+    return theirs
 
 
 def check_is_ledger(git: Database, commit: str, where: str, accepted: str | None = None) -> None:
@@ -72,14 +94,21 @@ def document_at(git: Database, commit: str | None, path: str) -> Record | None:
 
 def steps(git: Database, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
     """The commits that changed the file, oldest first. A merge counts only for a conflict."""
+    versions = Versions(path)
+
+    @lru_cache(maxsize=4)
+    def read(entry: Entry | None) -> Record | None:
+        with suppress(InvalidDocument):
+            return versions.load(git.objects.read(entry.sha)) if entry and entry.is_file else None
+        return None
+
     for sha in log.touching(git.repository, tip, path, since=since):
-        commit = git.commits.read(sha)
         entry = git.entry(sha, path)
-        if any(git.entry(parent, path) == entry for parent in commit.parents):
+        earlier = [git.entry(parent, path) for parent in git.commits.read(sha).parents]
+        if entry in earlier:
             continue
-        before = document_at(git, next(iter(commit.parents), None), path)
-        after = document_at(git, sha, path)
-        if len(commit.parents) > 1:
+        before, after = read(next(iter(earlier), None)), read(entry)
+        if len(earlier) > 1:
             if (before or {}).get("conflicts") == (after or {}).get("conflicts"):
                 continue
             before = {**(after or {}), "conflicts": (before or {}).get("conflicts")}

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from typing import TYPE_CHECKING, TypeVar
 
 from bd.errors import NoLedger, StorageError
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_NAP_SECONDS = 0.2
+
 
 class Ledger:
     def __init__(self, repository: Repository, session: Session) -> None:
@@ -31,7 +36,10 @@ class Ledger:
         self.branch = Branch(repository, session)
         self.index = IndexKeeper(self.branch)
         self.checkout = CheckoutKeeper(self.branch, self.index)
-        self.pending = PendingClaims(self.branch.state_folder)
+        self.pending = PendingClaims(self.branch.state)
+        # Held by the thread that is using the index, the objects or the lock.
+        self.turn = threading.Condition()
+        session.claims_of = self.index.claims_of
 
     @property
     def git(self) -> Database:
@@ -51,9 +59,12 @@ class Ledger:
         """Start a ledger, unless this clone has or has fetched one. Returns whether it did."""
         from bd.store.commit import start_ledger  # imports dulwich
 
-        return not (self.branch.tip() or self._adopt_fetched()) and start_ledger(
-            self.branch, prefix
-        )
+        branch = self.branch
+        if branch.tip() or self._recover() or self._adopt_fetched():
+            return False
+        if branch.sharing.holders() and (doubt := branch.sharing.doubt()):
+            raise doubt
+        return start_ledger(branch, prefix)
 
     def read(
         self, question: Callable[[View], T], named: Iterable[str] = (), *, everything: bool = False
@@ -81,8 +92,9 @@ class Ledger:
 
         def follow() -> None:
             with self.branch.lock:
-                tip = self.index.catch_up()
-                self.checkout.update([])
+                tip = self.level_index()
+                if self.checkout.is_behind():
+                    self.checkout.update([])
                 if self.pending.unpublished() and tip == self.branch.seen():
                     self.pending.all_published(self.index.view().find)
 
@@ -92,18 +104,50 @@ class Ledger:
         except (IndexFailure, OSError, StorageError) as error:
             self.session.observer.warn(f"The change is made, but the index is behind: {error}")
 
+    def level_index(self) -> str:
+        """Index the branch's tip, and return it. The caller holds the lock."""
+        tip = self.branch.tip()
+        if tip != self.branch.last_tip():
+            tip = self._recover()
+        self.index.reopen_if_replaced()
+        return self.index.catch_up(tip)
+
+    def wait_for_change(self, since: str | None, seconds: float) -> bool:
+        """Whether the tip moved from `since` in that time. The clone's waiters share one poll."""
+        from bd.store.remote import poll  # imports the network
+
+        branch, deadline = Branch(self.repository, self.session), time.monotonic() + seconds
+        is_passive = self.session.offline or self.session.readonly or not branch.is_writable
+        with closing(branch):
+            while branch.tip() == since and (left := deadline - time.monotonic()) > 0:
+                self.session.observer.waiting()
+                if not is_passive and branch.remote_name and poll.is_my_turn(branch):
+                    poll.fetch(branch)
+                else:
+                    time.sleep(min(left, _NAP_SECONDS))
+            return branch.tip() != since
+
+    def _recover(self) -> str | None:
+        """The tip, after git or an older bd has moved or deleted the branch."""
+        if not (self.branch.is_writable and (self.branch.tip() or self.branch.last_tip())):
+            return None
+        from bd.store.merger import Merger  # imports dulwich
+
+        with self.branch.lock:
+            return Merger(self.branch).recover()
+
     def _level(self, tip: str, touched: list[str]) -> None:
         indexed = self.index.commit
         if tip == indexed and not touched and not self.checkout.is_behind():
             return
-        if not self.branch.is_writable:
+        if not (self.branch.is_writable and self.index.is_on_disk):
             self.index.catch_up(tip)
             return
         if indexed is None:
             self._complete_partial_clone(tip)  # it may use the network, so not under the lock
         try:
             with self.branch.lock:
-                self.index.catch_up()
+                self.level_index()
                 self.checkout.update(touched)
         except Busy:
             if indexed is None:
@@ -112,8 +156,10 @@ class Ledger:
 
     def _find_in_fresh_clone(self) -> str:
         branch = self.branch
-        if tip := self._adopt_fetched():
+        if tip := self._recover() or self._adopt_fetched():
             return tip
+        if doubt := branch.sharing.doubt():
+            raise NoLedger(f"This clone has no ledger, and {doubt.message}", doubt.hint)
         if branch.remote_name and not self.session.offline and branch.is_writable:
             self.exchange().fetch()
             if tip := branch.tip():
@@ -137,8 +183,10 @@ class Ledger:
         check_is_ledger(self.git, tip, f"The branch {branch.name} of {branch.remote_name}")
         if branch.is_writable:
             with branch.lock:
-                moves = {branch.ref: (None, tip), branch.seen_ref: (seen, tip)}
+                stored = self.repository.read_ref(branch.seen_ref)
+                moves = {branch.ref: (None, tip), branch.seen_ref: (stored, tip)}
                 branch.move(moves, "start from the remote's ledger")
+                branch.sharing.note_shared(branch.remote_name or "")
         return branch.tip() or tip
 
     def _complete_partial_clone(self, tip: str) -> None:

@@ -7,6 +7,7 @@ import sys
 import time
 
 from bd.errors import StorageError
+from bd.store.state import StateFolder
 
 
 class Busy(StorageError):
@@ -32,8 +33,8 @@ def try_lock(descriptor: int) -> bool:
 class WriteLock:
     """Guards the local branch, the index and the checkout. It is never held over the network."""
 
-    def __init__(self, path: str, timeout: float) -> None:
-        self._path = path
+    def __init__(self, state: StateFolder, timeout: float) -> None:
+        self._state = state
         self._timeout = timeout
         self._descriptor = -1
         self._depth = 0
@@ -49,8 +50,7 @@ class WriteLock:
             os.close(self._descriptor)
 
     def _acquire(self) -> int:
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = self._state.open("lock")
         try:
             started = time.monotonic()
             while not try_lock(descriptor):

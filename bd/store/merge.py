@@ -15,8 +15,7 @@ from bd.model import ids
 from bd.model.events import added
 from bd.model.issue import edge_key, same_birth
 from bd.model.merge import MERGERS, has_new_clash, losses
-from bd.model.values import Record
-from bd.store.branch import Branch
+from bd.model.values import Document, Record
 from bd.store.history import last_readable, read_document
 
 
@@ -34,6 +33,11 @@ class _Side(NamedTuple):
 
 def merge_commits(git: Database, ours: str, theirs: str) -> Merged:
     return _TreeMerge(git, _base(git, [ours], theirs), _side(git, ours), _side(git, theirs)).run()
+
+
+def store_document(git: Database, path: str, document: Document) -> Entry:
+    data = documents.dump(documents.check(path, document))
+    return Entry(FILE_MODE, git.objects.add(BLOB, data))
 
 
 def _side(git: Database, commit: str | None) -> _Side:
@@ -158,61 +162,4 @@ class _TreeMerge:
         return {**issue, "id": new_ids.get(issue["id"].lower(), issue["id"]), "dependencies": edges}
 
     def _store(self, path: str, document: Record) -> None:
-        data = documents.dump(documents.check(path, document))
-        self._result[path] = Entry(FILE_MODE, self._git.objects.add(BLOB, data))
-
-
-class Merger:
-    """Merges commits into the local branch, and remembers what that brought."""
-
-    def __init__(self, branch: Branch) -> None:
-        self._branch = branch
-        self._git = branch.git
-        self.steps: list[tuple[str | None, str]] = []  # how the branch moved
-        self.renamed: dict[str, str] = {}
-        self.clashed: list[str] = []
-
-    def take_in(
-        self,
-        other: str,
-        source: str,
-        *,
-        is_published: bool = True,
-        also: dict[str, tuple[str | None, str]] | None = None,
-    ) -> None:
-        """In a clash `other` stands if it is published; if not, the local branch does."""
-        branch, commits = self._branch, self._git.commits
-        with branch.lock:
-            while True:
-                tip = branch.tip()
-                outcome = None
-                if tip is None or commits.is_ancestor(tip, other):
-                    merged = other
-                elif commits.is_ancestor(other, tip):
-                    merged = tip
-                else:
-                    ours, theirs = (tip, other) if is_published else (other, tip)
-                    merged, outcome = self._merge(ours, theirs, f"merge {source}")
-                moves = {ref: move for ref, move in (also or {}).items() if move[0] != move[1]}
-                if merged != tip:
-                    branch.check_writable()
-                    moves[branch.ref] = (tip, merged)
-                if not moves or branch.move(moves, f"merge {source}"):
-                    break
-                also = {
-                    ref: (branch.repository.read_ref(ref), new)
-                    for ref, (_, new) in (also or {}).items()
-                }
-        if merged != tip:
-            self.steps.append((tip, merged))
-        if outcome:
-            self.renamed |= outcome.renamed
-            self.clashed += outcome.clashed
-            for note in outcome.warnings:
-                branch.session.observer.warn(note)
-
-    def _merge(self, ours: str, theirs: str, subject: str) -> tuple[str, Merged]:
-
-        outcome = merge_commits(self._git, ours, theirs)
-        # The published side first, so that the remote's first-parent line never changes.
-        return self._branch.commit(outcome.tree, [theirs, ours], subject), outcome
+        self._result[path] = store_document(self._git, path, document)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import copy
 from collections.abc import Callable
 from functools import cached_property
 
@@ -11,6 +11,10 @@ from bd.git.repository import Repository
 from bd.model import ids, times
 from bd.model.events import Act, Identity
 from bd.model.values import as_text
+from bd.store.worker import ClaimsOf, identify
+
+# Called with whether the answer reached whoever asked.
+PendingAnswer = Callable[[bool], None]
 
 
 class Observer:
@@ -23,6 +27,9 @@ class Observer:
 
     def progress(self, task: str, done: int, total: int) -> None:
         """Called now and then during long work, and last with `done == total`."""
+
+    def waiting(self) -> None:
+        """Called often while bd waits for news. An exception from here ends the wait."""
 
 
 class Session:
@@ -49,6 +56,15 @@ class Session:
         self.lock_timeout = lock_timeout
         self.observer = observer
         self._warned: set[str] = set()
+        self.claims_of: ClaimsOf = lambda worker: []
+        # While it is a list, intents stay on disk until the caller has passed the answer on.
+        self.undelivered: list[PendingAnswer] | None = None
+
+    def as_worker(self, worker: str) -> Session:
+        twin = copy.copy(self)
+        twin._worker, twin.undelivered = worker, None
+        vars(twin).pop("who", None)
+        return twin
 
     def now(self) -> int:
         return round(self._clock() * times.SECOND)
@@ -81,25 +97,9 @@ class Session:
                 'Run `git config --global user.name "Your Name"`, or pass --actor.',
                 code="no_identity",
             )
-        worker = as_text(self._worker or self._worktree_id())
-        return Identity(as_text(actor), worker, bool(self._worker))
-
-    def _worktree_id(self) -> str:
-        # A folder's name appears atomically, so first commands that race agree on one id.
-        folder = os.path.join(self._repository.git_dir, "bd-worker")
-        if not os.path.isdir(folder):
-            draft = f"{folder}.{ids.random_token()}"
-            name = f"wt-{ids.random_token()[:8]}"
-            try:
-                os.makedirs(os.path.join(draft, name))
-            except OSError:
-                return name  # read-only, so nothing can be claimed under it
-            # Tools that copy or clean a repository may drop an empty folder.
-            open(os.path.join(draft, name, "keep"), "x").close()
-            try:
-                os.rename(draft, folder)
-            except OSError:
-                import shutil
-
-                shutil.rmtree(draft, ignore_errors=True)
-        return max(os.listdir(folder))
+        if self._worker:
+            return Identity(as_text(actor), as_text(self._worker), explicit_worker=True)
+        worker, inherited = identify(repository, self.claims_of)
+        who = Identity(as_text(actor), worker)
+        who.inherited = inherited
+        return who

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple, cast
@@ -40,6 +40,10 @@ class Need(IntEnum):
     LOCAL = 0  # stays here until a sync
     ANNOUNCE = 1  # checked against and pushed to the remote, if that can be done
     CONFIRM = 2  # confirmed by the remote, or not made
+    PUBLISH = 3  # the same, and it makes the branch on the remote if there is none
+
+
+OnNeed = Callable[[Need], None]
 
 
 class Edit(NamedTuple):
@@ -50,7 +54,11 @@ class Edit(NamedTuple):
 class Transaction:
     """Reads one snapshot and edits in memory. It may be thrown away and run again."""
 
-    def __init__(self, view: View, act: Act, pending: PendingClaims) -> None:
+    def __init__(
+        self, view: View, act: Act, pending: PendingClaims, on_need: OnNeed | None = None
+    ) -> None:
+        """`on_need` hears each rise of the need, and may raise to stop the transaction."""
+        self._on_need = on_need
         self.view = view
         self.act = act
         self.pending = pending
@@ -67,7 +75,10 @@ class Transaction:
 
     def require(self, need: Need) -> None:
         """Raise the need. Asking before deciding also makes any refusal wait for a fetch."""
-        self.need = max(self.need, need)
+        if need > self.need:
+            self.need = need
+            if self._on_need:
+                self._on_need(need)
 
     def warn(self, message: str) -> None:
         """Say this once the change is made."""

@@ -17,6 +17,7 @@ from bd.tracker.history import History
 from bd.tracker.memories import Memories
 from bd.tracker.prime import Prime
 from bd.tracker.questions import Questions
+from bd.tracker.redact import Redact
 from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
 from bd.tracker.stats import Stats
@@ -28,6 +29,7 @@ from bd.tracker.verify import Verify
 
 
 class Tracker(
+    Redact,
     Sync,
     Close,
     Claims,

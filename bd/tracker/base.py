@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import copy
+import errno
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from bd.errors import BdError, InvalidDocument, InvalidInput, RemoteError, StorageError, UsageError
+from bd.errors import BdError, InvalidDocument, InvalidInput, StorageError, UsageError
 from bd.git.repository import Repository
 from bd.model.events import Identity
 from bd.model.issue import Issue, OwnFields
+from bd.store.branch import SANDBOX_HINT
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
 from bd.store.revisions import check_expected
-from bd.store.session import Observer, Session
+from bd.store.session import Observer, PendingAnswer, Session
 from bd.tracker import shapes
 
 if TYPE_CHECKING:
     from bd.store.transaction import Transaction
-    from bd.store.writer import Written
+    from bd.store.writer.write import Write, Written
+    from bd.store.writer.writer import Writer
     from bd.tracker.rows import Row
 
 
@@ -76,7 +80,8 @@ class TrackerBase:
             observer=observer or Observer(),
         )
         self._ledger = Ledger(repository, self._session)
-        self._turn = threading.RLock()
+        self._turn = self._ledger.turn
+        self._writers: list[Writer] = []  # one at most, made on first use and shared with twins
 
     def __enter__(self: Self) -> Self:
         return self
@@ -110,15 +115,35 @@ class TrackerBase:
         return self._session.now()
 
     def wait_for_change(self, seconds: float, *, since: str | None = None) -> bool:
-        """Wait until the ledger's tip is no longer `since`, or what it is now. False on timeout."""
-        branch, deadline = self._ledger.branch, time.monotonic() + seconds
-        since = since or branch.tip()
-        while branch.tip() == since and (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, 0.5))
-            if branch.remote_name and not self._session.offline:
-                with self._using_ledger() as ledger, suppress(RemoteError):
-                    ledger.exchange().fetch()
-        return branch.tip() != since
+        """Wait until the ledger's tip is no longer `since`, or what it is now. False on timeout.
+
+        All who wait in one clone share one poll of the remote, which slows down while it is quiet.
+        """
+        with _as_bd_errors():
+            return self._ledger.wait_for_change(since or self._ledger.branch.tip(), seconds)
+
+    def as_worker(self: Self, worker: str) -> Self:
+        """This tracker as another worker. The two share their open files and their pushes."""
+        twin = copy.copy(self)
+        twin._session = self._session.as_worker(worker)
+        return twin
+
+    @contextmanager
+    def delivering(self) -> Iterator[None]:
+        """For a block that passes claims on to someone else.
+
+        If it raises or the process dies, the same worker's next claim gets them again.
+        """
+        answers: list[PendingAnswer] = []
+        outer, self._session.undelivered = self._session.undelivered, answers
+        is_delivered = False
+        try:
+            yield
+            is_delivered = True
+        finally:
+            self._session.undelivered = outer
+            for settle in answers:
+                settle(is_delivered)
 
     def check_writable(self) -> None:
         """Raise Refused if the tracker is read-only. For changes made beside it, such as hooks."""
@@ -127,18 +152,8 @@ class TrackerBase:
     @contextmanager
     def _using_ledger(self) -> Iterator[Ledger]:
         """One call at a time, and every failure as a BdError."""
-        try:
-            with self._turn:
-                yield self._ledger
-        except InvalidDocument as error:
-            if error.message.startswith(f"{error.field}: "):
-                raise InvalidInput(f"Invalid {error.message}", error.hint) from None
-            raise
-        except (OSError, IndexFailure) as error:
-            raise StorageError(
-                f"bd could not use its files: {error}",
-                "Check the free space and permissions of the repository, then try again.",
-            ) from error
+        with _as_bd_errors(), self._turn:
+            yield self._ledger
 
     def _read(self, question: Callable[[View], T], named: Iterable[str] = ()) -> T:
         with self._using_ledger() as ledger:
@@ -151,20 +166,32 @@ class TrackerBase:
         *,
         force: bool = False,
     ) -> Written[T]:
-        from bd.store.writer import write
-
-        with self._using_ledger() as ledger:
-            return write(ledger, operation, named, force=force)
+        [write] = self._make(Request(operation, list(named), force))
+        return write.result()
 
     def _write_in_turn(
         self, first: Request, second: Request
     ) -> tuple[Written[Any], Written[Any] | BdError]:
-        """Two writes, of which the first stands even if the second is refused."""
-        written = self._write(first.operation, first.named, force=first.force)
-        try:
-            return written, self._write(second.operation, second.named, force=second.force)
-        except BdError as refusal:
-            return written, refusal
+        """Two writes in one push. The first stands even if the second is refused."""
+        one, other = self._make(first, second)
+        return one.result(), other.error or other.result()
+
+    def _make(self, *requests: Request) -> list[Write[Any]]:
+        """Each write is made only if the one before it is."""
+        from bd.store.writer.write import Write
+        from bd.store.writer.writer import Writer  # imports dulwich
+
+        writes = [Write(self._session, self._ledger.branch.state, *it) for it in requests]
+        for earlier, later in pairwise(writes):
+            later.after = earlier
+        with self._turn:
+            self._writers[:] = self._writers or [Writer(self._ledger)]
+        with _as_bd_errors():
+            self._writers[0].make(writes)
+            for write in writes:
+                if isinstance(write.error, InvalidDocument):
+                    write.error = _without_place(write.error)
+        return writes
 
     def _wait_for(self, found: Callable[[], T], seconds: float) -> T:
         """Ask until the answer is true or the time is up. In between, the remote is polled."""
@@ -254,3 +281,30 @@ class TrackerBase:
 
     def _warn(self, message: str) -> None:
         self._session.observer.warn(message)
+
+
+@contextmanager
+def _as_bd_errors() -> Iterator[None]:
+    try:
+        yield
+    except InvalidDocument as error:
+        raise _without_place(error) from None
+    except (OSError, IndexFailure) as error:
+        raise StorageError(
+            f"bd could not use its files: {error}",
+            SANDBOX_HINT
+            if _is_denied(error)
+            else "Check the free space and permissions of the repository, then try again.",
+        ) from error
+
+
+def _without_place(error: InvalidDocument) -> BdError:
+    """A field that was typed as an argument has no file or line."""
+    is_about_field = error.message.startswith(f"{error.field}: ")
+    return InvalidInput(f"Invalid {error.message}", error.hint) if is_about_field else error
+
+
+def _is_denied(error: Exception) -> bool:
+    """A sandbox can refuse writes to a folder that looks writable."""
+    is_read_only = getattr(error, "errno", None) == errno.EROFS or "readonly database" in str(error)
+    return is_read_only or isinstance(error, PermissionError)

@@ -27,7 +27,7 @@ from bd.tracker.stats import Stats
 
 if TYPE_CHECKING:
     from bd.store.sync import Traffic
-    from bd.store.writer import Written
+    from bd.store.writer.write import Written
     from bd.tracker.rows import Row
 
 

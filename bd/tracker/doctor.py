@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from bd.errors import BdError
 from bd.formats import layout
 from bd.git import log
 from bd.git.repository import INCOMING
+from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.text import counted, listed
 from bd.model.values import Record
+from bd.store import history
 from bd.store.history import last_readable
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -17,6 +25,16 @@ from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
 from bd.tracker.conflicts import conflicts_of
 from bd.tracker.readiness import describe_cycles
+
+if TYPE_CHECKING:
+    from bd.store.writer.write import Written
+
+
+_REPLICA_LAG_SECONDS = 1
+_GITHUB_PUSHES_A_MINUTE = 6
+_RECENT_COMMITS = 500
+# History does not record pushes, but these changes are each pushed at once.
+_PUSHED = ("claim ", "take ", "renew ", "reclaim ", "close ", "release ", "land ", "escalate ")
 
 
 class Doctor(TrackerBase):
@@ -28,12 +46,18 @@ class Doctor(TrackerBase):
         """
 
         with self._using_ledger() as ledger:
-            checks = Checkup(ledger, fix).run()
+            checks = Checkup(ledger, self._write, fix).run()
         return {"ok": all(check["status"] != "error" for check in checks), "checks": checks}
 
 
 class Checkup:
-    def __init__(self, ledger: Ledger, fix: bool) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        write: Callable[[Callable[[Transaction], None]], Written[None]],
+        fix: bool,
+    ) -> None:
+        self._write = write
         self._ledger = ledger
         self._fix = fix
         self._checks: list[Record] = []
@@ -106,9 +130,7 @@ class Checkup:
                 tx.put_checked(path, version)
             tx.subject = f"restore {layout.stem(path)}"
 
-        from bd.store.writer import write  # imports dulwich
-
-        return bool(version and write(self._ledger, operation).tx.edits)
+        return bool(version and self._write(operation).tx.edits)
 
     def _checkout(self) -> str:
         ledger = self._ledger
@@ -157,16 +179,51 @@ class Checkup:
 
     def _remote(self) -> str:
         ledger = self._ledger
-        name = ledger.branch.remote_name
-        if name is None or ledger.session.offline or not ledger.branch.is_writable:
+        branch, name = ledger.branch, ledger.branch.remote_name
+        if doubt := branch.sharing.doubt():
+            self._report(
+                "error" if branch.sharing.is_shared() else "warning", doubt.message, doubt.hint
+            )
+        if name is None or ledger.session.offline or not branch.is_writable:
             return "Not checked, as bd is offline or read-only" if name else "There is no remote"
-        seen, published = ledger.branch.seen(), ledger.exchange().look()
-        commits = ledger.git.commits
+        self._push_rate(name)
+        commits, exchange = ledger.git.commits, ledger.exchange()
+        seen, published = branch.seen(), exchange.look(is_patient=False)
+        if seen and published not in (None, seen) and commits.is_ancestor(published or "", seen):
+            time.sleep(_REPLICA_LAG_SECONDS)
+            published = exchange.look(is_patient=False)
         if seen and (published is None or not commits.is_ancestor(seen, published)):
-            message = f"The ledger on {name} was {'rewound' if published else 'deleted'}"
-            self._report("error", message, "Run `bd sync` to publish what it lost.")
+            message = (
+                f"The ledger on {name} was {'rewound or rewritten' if published else 'deleted'}"
+            )
+            self._report(
+                "error",
+                message,
+                "Run `bd sync`, which follows a rewrite and publishes again what was lost.",
+            )
         elif published != ledger.branch.tip():
             behind = ", and it has changes for you" if published != seen else ""
             unpushed = counted(ledger.branch.unpushed_count(), "change")
             self._report("warning", f"{unpushed} not pushed to {name}{behind}", "Run `bd sync`.")
         return f"{name} has the same ledger"
+
+    def _push_rate(self, name: str) -> None:
+        branch = self._ledger.branch
+        url = self._ledger.repository.remotes[name]
+        if branch.push_interval or not re.match(r"(\w+://)?([^/@]+@)?(ssh\.)?github\.com[:/]", url):
+            return
+        steps = history.latest(
+            self._ledger.git, branch.seen() or self._ledger.index.view().commit, _RECENT_COMMITS
+        )
+        since = self._ledger.session.now() // times.SECOND - 86400
+        pushed = (
+            step for step in steps if step.seconds > since and step.subject.startswith(_PUSHED)
+        )
+        busiest = max(Counter(step.seconds // 60 for step in pushed).values(), default=0)
+        if busiest > _GITHUB_PUSHES_A_MINUTE:
+            self._report(
+                "warning",
+                f"The ledger has had up to {busiest} pushed changes a minute, "
+                f"and GitHub asks for at most {_GITHUB_PUSHES_A_MINUTE} pushes",
+                "Run `bd config set bd.pushInterval 10s` in each clone, or 20s with two busy ones.",
+            )

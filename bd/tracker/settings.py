@@ -12,9 +12,10 @@ from bd.model import config, ids
 from bd.model.filters import EVERYTHING
 from bd.model.text import quoted
 from bd.model.values import Record, as_key
-from bd.store.branch import DEFAULT_BRANCH, DEFAULT_REMOTE, DEFAULT_TIMEOUT, read_timeout
+from bd.store.branch import DEFAULT_BRANCH, DEFAULT_TIMEOUT, read_interval, read_timeout
 from bd.store.index.selection import Selection
 from bd.store.index.view import View
+from bd.store.sharing import DEFAULT_REMOTE
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
 from bd.tracker.transfer import find_export, usual_prefix
@@ -24,6 +25,7 @@ CLONE_SETTINGS = {
     "bd.remote": DEFAULT_REMOTE,
     "bd.branch": DEFAULT_BRANCH,
     "bd.timeout": f"{DEFAULT_TIMEOUT:g}",
+    "bd.pushInterval": "off",
     "bd.defaultBranch": None,
 }
 _FIXED = ("format", "conflicts")
@@ -70,7 +72,7 @@ class Settings(TrackerBase):
             lambda view: {
                 **self._place(view),
                 "mode": "git",
-                "format": config.FORMAT,
+                "format": view.config["format"],
                 "issue_count": sum(
                     count
                     for status, count in Selection(view, EVERYTHING).totals().items()
@@ -88,6 +90,8 @@ class Settings(TrackerBase):
 
     def setting(self, key: str) -> Any:
         """The value in force of one setting."""
+        if key == "bd.remote" and not self._ledger.repository.config(key):
+            return self._ledger.branch.remote_name or DEFAULT_REMOTE
         if key in CLONE_SETTINGS:
             return self._ledger.repository.config(key.lower()) or CLONE_SETTINGS[key]
         settings = self.settings()
@@ -128,6 +132,8 @@ class Settings(TrackerBase):
             remotes = ledger.repository.config_keys()
             if key == "bd.timeout" and text is not None:
                 read_timeout(text)
+            elif key == "bd.pushInterval" and text is not None:
+                read_interval(text)
             elif (
                 key in ("bd.branch", "bd.defaultBranch")
                 and text is not None

@@ -32,7 +32,7 @@ from bd.store.ledger import Ledger
 from bd.store.revisions import revision_of
 
 if TYPE_CHECKING:
-    from bd.store.writer import Written
+    from bd.store.writer.write import Written
     from bd.tracker.rows import Detail, EdgeRow, Receipt, Row
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from bd.errors import RemoteError
+from bd.errors import RemoteError, UsageError
 from bd.formats import layout
 from bd.model.filters import EVERYTHING
 from bd.model.text import counted
@@ -22,35 +22,35 @@ if TYPE_CHECKING:
 
 
 class Sync(Close):
-    def sync(self, *, push: bool = True, from_bundle: str | None = None) -> Record:
+    def sync(
+        self, *, push: bool = True, from_bundle: str | None = None, rebuild: bool = False
+    ) -> Record:
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
         Issues whose work has reached the default branch are `closed`, and free the `unblocked`.
         Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
         unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
+        `rebuild` makes the unpushed commits anew, with git's present identity and signing.
         """
-        from bd.store import sync
+        from bd.store import sync  # imports the network
 
-        traffic = sync.Traffic()
-        with self._using_ledger() as ledger:
-            if ledger.branch.remote_name and self._session.offline:
-                unpushed = counted(ledger.branch.unpushed_count(), "change")
-                raise RemoteError(
-                    f"Cannot sync offline: {unpushed} unpushed",
-                    "Leave out --offline, and unset BD_OFFLINE.",
-                    code="offline",
-                )
-            is_new = ledger.branch.tip() is None
-            ledger.refresh(everything=True)
-            ledger.branch.check_writable()
-            if is_new:
-                sync.count_pulled(ledger, None, ledger.index.view().commit, traffic)
-            if from_bundle is not None:
-                if ledger.branch.remote_name:
-                    sync.synchronize(ledger, traffic, push=False)
-                sync.merge_bundle(ledger, from_bundle, traffic)
-            if ledger.branch.remote_name:
-                sync.synchronize(ledger, traffic, push=push)
+        if rebuild and not push:
+            raise UsageError("A rebuild is kept only if it is pushed", "Leave out --no-push.")
+        traffic, ledger = sync.Traffic(), self._ledger
+        with self._using_ledger():
+            start = ledger.branch.tip()
+            self._prepare_for_remote()
+        try:
+            published = self._pull(start, from_bundle, traffic, may_push=push)
+            if ledger.branch.remote_name and push:
+                self._push(published, traffic, rebuild)
+        except RemoteError as error:
+            unpushed = counted(ledger.branch.unpushed_count(), "change")
+            error.message += f"\n{unpushed} not pushed, and safe in this clone."
+            raise
+        if ledger.branch.remote_name:
+            with self._using_ledger():
+                ledger.branch.state.write("last-sync", str(self.now()).encode())
         may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
         closed, held_up = self._close_merged(traffic) if may_close else ([], [])
 
@@ -70,6 +70,51 @@ class Sync(Close):
             ledger.refresh(everything=True)
             changes = sync.write_bundle(ledger, path)
         return {"path": os.path.abspath(path) if changes else None, "changes": changes}
+
+    def _prepare_for_remote(self) -> None:
+        branch = self._ledger.branch
+        if branch.remote_name and self._session.offline:
+            raise RemoteError(
+                f"Cannot sync offline: {counted(branch.unpushed_count(), 'change')} unpushed",
+                "Leave out --offline, and unset BD_OFFLINE.",
+                code="offline",
+            )
+        self._ledger.refresh(everything=True)
+        branch.check_writable()
+        if doubt := branch.sharing.doubt():
+            raise doubt
+
+    def _pull(
+        self, start: str | None, bundle: str | None, traffic: Traffic, *, may_push: bool
+    ) -> str | None:
+        from bd.store import sync  # imports the network
+
+        with self._using_ledger() as ledger:
+            start = start and ledger.branch.tip()  # hand edits are not incoming
+            published = (
+                sync.pull(ledger, traffic, may_push=may_push) if ledger.branch.remote_name else None
+            )
+            if bundle is not None:
+                sync.merge_bundle(ledger, bundle, traffic)
+            tip = ledger.branch.tip()
+            if tip and tip != start and traffic.remote_was != "rewritten":
+                sync.count_pulled(ledger, start, tip, traffic)
+            return published
+
+    def _push(self, published: str | None, traffic: Traffic, rebuild: bool) -> None:
+        from bd.store import sync  # imports the network
+        from bd.store.rebuild import push_rebuilt
+
+        tip = self._ledger.branch.tip()
+        if tip is None or tip == published:
+            return
+        if rebuild:
+            with self._using_ledger() as ledger:
+                tip = push_rebuilt(ledger.branch, published)
+        else:
+            self._write(sync.publish)
+        with self._using_ledger() as ledger:
+            sync.count_pushed(ledger, published, tip, traffic)
 
     def _sync_report(self, view: View, traffic: Traffic) -> Record:
 

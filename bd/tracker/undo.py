@@ -53,6 +53,12 @@ def undo_last(ledger: Ledger, tx: Transaction) -> tuple[Step, list[Issue]]:
             history.document_at(ledger.git, sha, path) for sha in (parent, step.commit)
         )
         current = tx.document(path)
+        if before is None and layout.kind_of(path) != "memory" and any(git.versions(parent, path)):
+            raise Refused(
+                f"Cannot undo {quoted(step.subject)}: before it, the file could not be read",
+                "Make any further change with an ordinary command.",
+                code="cannot_undo",
+            )
         if _substance(after) != _substance(current):
             raise _built_on(step, f"{layout.stem(path)} has changed since")
         if layout.kind_of(path) != "issue":

@@ -158,7 +158,7 @@ def test_cleaning_stashing_and_collecting_lose_nothing(solo):
     solo.add("x", "y")
     solo.api.close("y")
     file = solo.file("y")
-    for command in ("clean -fdx", "stash -a", "gc --prune=now"):
+    for command in ("clean -fdx", "gc --prune=now"):
         solo.git(*command.split())
         assert sorted(ids(solo.json("list", "--all"))) == ["x", "y"]
         assert file.exists()

@@ -2,7 +2,6 @@
 
 import json
 import socket
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +9,6 @@ from bd.errors import RemoteError
 from bd.git.transport_dulwich import parse_address
 from bd.git.transport_git import GitTransport
 from bd.store.code.link_cache import code_of
-from bd.store.remote.exchange import Exchange
-from bd.store.remote.retry import Retry
 
 from support import servers
 from support.world import finish, git, ids
@@ -179,26 +176,6 @@ def test_a_fetch_offers_no_code_commit_and_a_push_sends_none(world, ana, bob, mo
 )
 def test_addresses(url, parts):
     assert parse_address(url) == parts
-
-
-@pytest.mark.parametrize("is_carried_by_git", [False, True])
-def test_a_pause_ends_as_soon_as_the_remote_stands_still(ana, bob, monkeypatch, is_carried_by_git):
-    if is_carried_by_git:
-        ana.git("config", "remote.origin.receivepack", "git receive-pack")
-    ledger, naps = ana.tracker()._ledger, []
-
-    def nap(seconds):
-        naps.append(seconds)
-        if len(naps) <= 3:
-            bob.add(f"n{len(naps)}")
-            bob.api.sync()
-
-    monkeypatch.setattr(
-        "bd.store.remote.retry.time", SimpleNamespace(sleep=nap, monotonic=lambda: 0)
-    )
-    Retry(ledger.branch, Exchange(ledger.branch))._wait_for_lull(end=60, longest_nap=1)
-    assert len(naps) == 4
-    assert ana.git("cat-file", "-e", bob.tip(), check=False).returncode
 
 
 def test_a_second_push_url_gets_only_what_the_first_confirmed(world, ana, bob):

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from bd.store.lock import WriteLock
+from bd.store.state import StateFolder
 
 from support.hooks import (
     ONE,
@@ -143,7 +144,10 @@ def test_a_held_lock_and_a_silent_remote_hold_nothing_up(ana):
     ana.api.disconnect()
     index.write_bytes(stale)
 
-    with socket.create_server(("127.0.0.1", 0)) as silent, WriteLock(f"{ana.path}/.git/bd/lock", 1):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        WriteLock(StateFolder(str(ana.path / ".git/bd"), None), 1),
+    ):
         ana.git("remote", "set-url", "origin", f"git://127.0.0.1:{silent.getsockname()[1]}/x")
         accepted(ana, "-m", f"Fix ({UNKNOWN})")
         assert "No issue has" in refused(ana, "-m", "Fix (bd-222222)")

@@ -15,8 +15,8 @@ _STEPS = ("subprocess.Popen", "os.rename", "os.remove", "os.mkdir", "os.truncate
 
 
 @contextlib.contextmanager
-def network(*, lands, then_unreachable=False):
-    """The first push gets no reply, whether or not it `lands`."""
+def network(*, lands, then_unreachable=False, reply=None):
+    """The first push gets no reply or a wrong one, whether or not it `lands`."""
     push, fetch = Remote.push, Remote.fetch
     has_failed = False
 
@@ -27,7 +27,7 @@ def network(*, lands, then_unreachable=False):
         if lands:
             push(remote, base, tip)
         has_failed = True
-        raise Unconfirmed("the connection broke")
+        raise reply or Unconfirmed("the connection broke")
 
     def faulty_fetch(remote, *arguments, **options):
         if has_failed and then_unreachable:

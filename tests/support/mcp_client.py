@@ -19,6 +19,10 @@ class Connection:
     def resource(self, address):
         return self._portal.call(self._client.read_resource, address).contents[0].text
 
+    def start(self, tool, **arguments):
+        """A call that can be cancelled."""
+        return self._portal.start_task_soon(self._client.call_tool, tool, arguments)
+
     def __call__(self, tool, *, fails=False, **arguments):
         """The tool's answer: as data if it is JSON, or else as text."""
         result = self._portal.call(self._client.call_tool, tool, arguments)

@@ -76,8 +76,14 @@ def open_ssh(remote):
 
 
 class _GitHttp(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.client_address[1], self.command, self.path))
+        if self.server.failures:
+            return self.reply(*self.server.failures.pop(), b"")
         if self.headers.get("Authorization") != AUTHORIZATION:
             return self.reply(401, ['WWW-Authenticate: Basic realm="git"'], b"")
         path, _, query = self.path.partition("?")
@@ -120,6 +126,8 @@ def http_backend(remote):
     """Yields a server that wants a password. Its `url` leads to the remote."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _GitHttp) as server:
         server.root, server.replies_to_drop = remote.parent, 0
+        server.requests = []  # the client's port, the method and the path of each
+        server.failures = []  # the status and headers of the next replies
         server.url = f"http://127.0.0.1:{server.server_port}/{remote.name}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

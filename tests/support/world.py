@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -214,3 +215,30 @@ def sync(*clones):
     """Leave all the clones with the same ledger. The first one's changes are published first."""
     for clone in (*clones, *clones[:-1]):
         clone.api.sync()
+
+
+def on_server(world, hook, script):
+    """Give the remote a hook, and return its path."""
+    path = world.remote / "hooks" / hook
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def until(holds, seconds=60):
+    """Wait for something that another process does."""
+    deadline = time.monotonic() + seconds
+    while not (found := holds()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.02)
+    return found
+
+
+def stored_text(folder):
+    """All that the repository's objects and bd's files hold, reachable or not."""
+    objects = subprocess.check_output(
+        ["git", "cat-file", "--batch-all-objects", "--batch"], cwd=folder
+    )
+    files = [*Path(folder).glob(".git/bd/**/*"), *Path(folder).glob(".ledger/**/*")]
+    files += Path(folder).glob(".git/logs/**/*")
+    return objects + b"".join(path.read_bytes() for path in files if path.is_file())

@@ -33,7 +33,7 @@ def test_of_eight_claimants_exactly_one_wins(world, ana, place):
     if place == "eight clones":
         clones = [world.clone(f"c{number}") for number in range(8)]
     elif place.endswith("no remote"):
-        ana.git("remote", "remove", "origin")
+        ana.git("config", "bd.remote", "none")
     for number in range(ROUNDS):
         results = race(clones, "claim", f"r{number}", "--actor", "same")
         assert sorted(result.code for result in results) == [0] + [3] * 7, results

@@ -21,7 +21,10 @@ _MOST_CONFLICTS_SHOWN = 5
 @click.option("--no-push", is_flag=True, help="Only fetch and merge.")
 @click.option("--to-bundle", metavar="FILE", help="Write the unpushed changes to FILE instead.")
 @click.option("--from-bundle", metavar="FILE", help="Also merge the changes in FILE.")
-def sync(app: App, no_push: bool, to_bundle: str | None, from_bundle: str | None) -> None:
+@click.option("--rebuild", is_flag=True, help="Make the unpushed commits anew, as after a refusal.")
+def sync(
+    app: App, no_push: bool, rebuild: bool, to_bundle: str | None, from_bundle: str | None
+) -> None:
     """Exchange changes with the remote
 
     It records hand edits, fetches, merges and pushes, and exits 0 only when both sides agree.
@@ -41,7 +44,7 @@ def sync(app: App, no_push: bool, to_bundle: str | None, from_bundle: str | None
             bundle, lambda: [wrote + after if bundle["changes"] else "Nothing is unpushed."]
         )
         return
-    report = app.tracker.sync(push=not no_push, from_bundle=from_bundle)
+    report = app.tracker.sync(push=not no_push, from_bundle=from_bundle, rebuild=rebuild)
     app.confirm(report, lambda: _sync_lines(report))
 
 

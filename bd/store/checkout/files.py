@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 from bd.errors import StorageError
 from bd.formats import layout
-from bd.git.database import Database
-from bd.git.files import TEMPORARY_PREFIX, replace_file
+from bd.git.files import TEMPORARY_PREFIX, make_folder, replace_file
 from bd.git.objects import BLOB
 from bd.model.values import MAX_FILE_BYTES
+from bd.store.branch import Branch
 from bd.store.checkout.watch import MISSING, current_stamp, stamp_of
 from bd.store.index.stamps import Stamps
-from bd.store.session import Observer
 
 IGNORE_FILE = f"{layout.ROOT}/.gitignore"
 _BATCH = 500
@@ -45,11 +44,12 @@ def base_blob(text: str) -> str | None:
 class Files:
     """All of this runs under the write lock, with the index at the branch's tip."""
 
-    def __init__(self, root: str, stamps: Stamps, git: Database, observer: Observer) -> None:
-        self._root = root
+    def __init__(self, branch: Branch, stamps: Stamps) -> None:
+        self._root = branch.checkout_root
+        self._mode = branch.state.mode
         self._stamps = stamps
-        self._git = git
-        self._observer = observer
+        self._git = branch.git
+        self._observer = branch.session.observer
         self._made: set[str] = set()
 
     def edited_files(self, touched: Iterable[str]) -> list[EditedFile]:
@@ -151,14 +151,15 @@ class Files:
         return b"# bd blob" not in data[:1000] and bool(objects.find(objects.name(BLOB, committed)))
 
     def _write(self, path: str, blob: str | None) -> None:
-        if blob is None and path != IGNORE_FILE:
+        content = self._git.objects.read(blob) if blob else b""
+        if (blob is None and path != IGNORE_FILE) or len(content) > MAX_FILE_BYTES:
             with suppress(FileNotFoundError):
                 os.unlink(self._place(path))
             self._stamps.forget(path)
             return
-        data = with_header(blob, self._git.objects.read(blob)) if blob else b"*\n"
+        data = with_header(blob, content) if blob else b"*\n"
         past = _a_moment_ago()
-        replace_file(self._place(path), data, mtime_ns=past)
+        replace_file(self._place(path), data, mtime_ns=past, mode=self._mode)
         self._stamps.record(path, past + len(data), due=False)
 
     def _make_folder(self, folder: str) -> None:
@@ -169,8 +170,7 @@ class Files:
         place = self._place(folder)
         if os.path.islink(place) or os.path.isfile(place):
             raise StorageError(f"{place} is not a real folder", "Remove it; bd makes its own.")
-        if not os.path.isdir(place):
-            os.makedirs(place, exist_ok=True)
+        make_folder(place, self._mode)
         self._made.add(folder)
         # First of all, so that `git status` never shows the folder.
         if folder == layout.ROOT and not os.path.exists(self._place(IGNORE_FILE)):

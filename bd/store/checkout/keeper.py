@@ -35,7 +35,7 @@ class CheckoutKeeper:
 
     def touched(self, named: Iterable[str] = (), *, everything: bool = False) -> list[str]:
         """The paths that differ from the record. Closed issues count only if they are asked for."""
-        if not self._branch.is_writable:
+        if not self._is_kept():
             return []
         stamps, view, root = self._index.stamps, self._index.view(), self._branch.checkout_root
         if everything:
@@ -49,10 +49,14 @@ class CheckoutKeeper:
         return watched + touched(root, recorded)
 
     def is_behind(self) -> bool:
-        return self._branch.is_writable and self._index.stamps.has_due()
+        return self._is_kept() and self._index.stamps.has_due()
 
     def update(self, touched: list[str]) -> None:
         """The caller holds the lock, and the index is at the branch's tip."""
         from bd.store.checkout.update import update_checkout  # imports dulwich
 
-        update_checkout(self._branch, self._index, touched)
+        if self._is_kept():
+            update_checkout(self._branch, self._index, touched)
+
+    def _is_kept(self) -> bool:
+        return self._branch.is_writable and self._index.is_on_disk

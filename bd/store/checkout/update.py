@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+
 from bd.errors import BdError, StorageError
 from bd.formats import layout
 from bd.store.branch import Branch
 from bd.store.checkout.files import EditedFile, Files
 from bd.store.checkout.hand_edits import apply_file, describe_refusal
+from bd.store.checkout.watch import current_stamp
 from bd.store.commit import build_commit
 from bd.store.index.keeper import IndexKeeper
+from bd.store.index.stamps import Stamps
 from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
 from bd.store.transaction import Transaction
 
@@ -17,28 +21,44 @@ def update_checkout(branch: Branch, index: IndexKeeper, touched: list[str]) -> N
     """The checkout is a convenience, so a failure here is a warning and never stops a command."""
     if branch.repository.is_checked_out(branch.ref):
         return  # the files may be git's now
-    files = Files(branch.checkout_root, index.stamps, branch.git, branch.session.observer)
+    files = Files(branch, index.stamps)
     if index.stamps.of(layout.ROOT) is None:
         touched = [layout.ROOT, *touched]
     try:
-        if touched and _is_tracked(branch):
+        if _is_tracked(branch, index.stamps) or _is_stashed(branch):
             return
         _record_edits(branch, index, files, touched)
-        if (changed := files.write_due()) and not _is_tracked(branch):
+        if changed := files.write_due():
             _record_edits(branch, index, files, changed)
             files.write_due()
     except (OSError, StorageError) as error:
         branch.session.warn_once(f"Could not update {layout.ROOT}/: {error}")
 
 
-def _is_tracked(branch: Branch) -> bool:
+def _is_tracked(branch: Branch, stamps: Stamps) -> bool:
     """Tracked files are the user's own, or an old ledger commit. Neither is a hand edit."""
+    staging = current_stamp(os.path.join(branch.repository.common_dir, "index"))
+    if stamps.untracked_at() == staging:  # asking git would cost every write a process
+        return False
     if is_tracked := branch.repository.tracks(layout.ROOT):
         branch.session.warn_once(
             f"Git tracks files in {layout.ROOT}/ here, so bd neither reads nor writes that folder. "
             f"Switch to a code branch, or run `git rm -r --cached {layout.ROOT}`."
         )
+    else:
+        stamps.note_untracked(staging)
     return is_tracked
+
+
+def _is_stashed(branch: Branch) -> bool:
+    """`git stash pop` fails if a file that `git stash --all` took away is back already."""
+    is_missing = not os.path.lexists(os.path.join(branch.checkout_root, layout.ROOT))
+    if is_stashed := is_missing and branch.repository.has_stashed(layout.ROOT):
+        branch.session.warn_once(
+            f"A stash holds {layout.ROOT}/, so bd does not write it again. "
+            f"Run `git stash pop`, or `mkdir {layout.ROOT}` to have it back without the stash."
+        )
+    return is_stashed
 
 
 def _record_edits(branch: Branch, index: IndexKeeper, files: Files, touched: list[str]) -> None:

@@ -5,15 +5,20 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+from bd.errors import StorageError
+from bd.git.files import share
 from bd.store.index.schema import SCHEMA
 
 _SIGNS_OF_DAMAGE = (
     *("no index", "no such table", "no such column", "malformed", "not a database"),
     *("unsupported file format", "vtable constructor", "Could not decode", "codec can't decode"),
 )
+
+_SIGNS_OF_THE_DISK = ("disk I/O error", "disk is full", "unable to open database")
+_OLDEST_SQLITE = (3, 34)  # the first with several recursive terms in one query
 
 Parameters = Sequence[object] | dict[str, object]
 
@@ -34,13 +39,23 @@ class Index:
         return cls(_connect(path), path)
 
     @classmethod
-    def create(cls, path: str) -> Index:
+    def create(cls, path: str, mode: int | None, *, with_wal: bool) -> Index:
         """Replace whatever is at `path` with an empty index. The caller holds the lock."""
-        for suffix in ("", "-wal", "-shm"):
-            with suppress(FileNotFoundError):
-                os.unlink(path + suffix)
+        try:
+            for suffix in ("", "-wal", "-shm", "-journal"):
+                with suppress(FileNotFoundError):
+                    os.unlink(path + suffix)
+        except PermissionError:  # Windows cannot remove a file that another process has open
+            with closing(_connect(":memory:")) as empty, closing(_connect(path)) as stored:
+                empty.backup(stored)
         connection = _connect(path)
-        connection.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} COMMIT;")
+        share(path, mode)  # SQLite gives its other files the same mode
+        try:
+            journal = "WAL" if with_wal else "DELETE"
+            connection.executescript(f"PRAGMA journal_mode = {journal}; BEGIN; {SCHEMA} COMMIT;")
+        except sqlite3.Error:
+            connection.close()
+            raise
         return cls(connection, path)
 
     @classmethod
@@ -60,6 +75,10 @@ class Index:
             connection = _connect(":memory:")
             connection.executescript(SCHEMA)
         return cls(connection, None)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._path is not None
 
     @property
     def is_replaced(self) -> bool:
@@ -115,13 +134,33 @@ class Index:
         finally:
             self._connection.rollback()
 
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Changes that only this connection sees, and that are dropped at the end."""
+        self.run("BEGIN IMMEDIATE")
+        try:
+            yield
+        finally:
+            self._connection.rollback()
+
 
 def is_damage(error: Exception) -> bool:
     """Whether a rebuild would cure this, as opposed to a full disk or a fault in bd."""
     return any(symptom in str(error) for symptom in _SIGNS_OF_DAMAGE)
 
 
+def is_disk_failure(error: Exception) -> bool:
+    """Whether the disk is full, or cannot share memory between processes as WAL needs."""
+    return any(symptom in str(error) for symptom in _SIGNS_OF_THE_DISK)
+
+
 def _connect(path: str) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StorageError(
+            f"bd needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}",
+            "Use a newer Python, as with `uv tool install --python 3.12`.",
+            code="sqlite_too_old",
+        )
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     try:
         # In WAL mode this can lose the last changes to a power cut, but never half of one.

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
 from bd.errors import StorageError
 from bd.model.values import Document
 from bd.store.branch import Branch
 from bd.store.index import search
-from bd.store.index.database import Index, is_damage
+from bd.store.index.database import Index, is_damage, is_disk_failure
 from bd.store.index.schema import FILE_NAME
 from bd.store.index.stamps import Stamps
 from bd.store.index.view import View
 
 T = TypeVar("T")
 
+_ROOM = 1 << 20
+
 
 class IndexKeeper:
     def __init__(self, branch: Branch) -> None:
         self._branch = branch
         self._open: Index | None = None
-        self.path = os.path.join(branch.state_folder, FILE_NAME)
+        self.path = branch.state.path(FILE_NAME)
         # Documents just written, by blob, so that the index need not parse them again.
         self.parsed: dict[str, Document] = {}
 
@@ -51,6 +52,10 @@ class IndexKeeper:
             self._open.close()
             self._open = None
 
+    def reopen_if_replaced(self) -> None:
+        if self._open and self._open.is_replaced:
+            self.close()
+
     def catch_up(self, tip: str | None = None) -> str:
         """Index `tip`, or else the branch's, and return it. The caller holds the lock."""
         tip = tip or self._branch.tip()
@@ -75,21 +80,44 @@ class IndexKeeper:
             return self._index.is_intact() and indexer.agrees(self._index, self._branch.git)
 
     def mending(self, work: Callable[[], T]) -> T:
-        """Run `work`, and once more on a new index if it finds the old one missing or damaged."""
-        if self._open and self._open.is_replaced:
-            self.close()
+        """Run `work`, and again on another index if it finds this one missing or unusable."""
+        self.reopen_if_replaced()
         try:
+            try:
+                return work()
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                if not is_damage(error):
+                    raise
+            self.replace()
             return work()
-        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            if not is_damage(error):
+        except sqlite3.DatabaseError as error:
+            if not is_disk_failure(error):
                 raise
-        self.replace()
+        self.close()
+        if self._has_room():
+            self.replace(with_wal=False)
+        else:
+            self._open = Index.in_memory(self.path)
         return work()
 
-    def replace(self, *, even_if_intact: bool = False) -> None:
+    def trial(self) -> AbstractContextManager[None]:
+        """Inside it, the index may follow commits that readers must not see. It needs the lock."""
+        return self._index.trial()
+
+    def claims_of(self, worker: str) -> list[str]:
+        with suppress(sqlite3.DatabaseError):
+            view = self.view()
+            return [issue["claim"]["id"] for issue in view.issues(view.claimed_by(worker))]
+        return []
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._index.is_on_disk
+
+    def replace(self, *, even_if_intact: bool = False, with_wal: bool = True) -> None:
         self.close()
         if not self._branch.is_writable:
-            self._open = Index.in_memory(os.path.join(self._branch.state_folder, "none"))
+            self._open = Index.in_memory(self._branch.state.path("none"))
             return
         with self._branch.lock:
             with suppress(sqlite3.DatabaseError):
@@ -97,7 +125,14 @@ class IndexKeeper:
                 if not even_if_intact and self._index.is_intact():
                     return
             self.close()
-            self._open = Index.create(self.path)
+            self._open = Index.create(self.path, self._branch.state.mode, with_wal=with_wal)
+
+    def _has_room(self) -> bool:
+        with suppress(OSError):
+            self._branch.state.write("probe", bytes(_ROOM), durable=True)
+            self._branch.state.remove("probe")
+            return True
+        return False
 
     @property
     def _index(self) -> Index:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
+from bd.git.files import share
 from bd.model.commit_messages import Commit
 from bd.store.branch import Branch
 from bd.store.index.database import is_damage
@@ -69,10 +70,12 @@ class LinkTables:
 
 def with_tables(branch: Branch, work: Callable[[LinkTables], T]) -> T:
     """Work on the file; or, if it is busy, read-only or past mending, on a copy in memory."""
-    path = os.path.join(branch.state_folder, _FILE_NAME)
+    path = os.path.join(branch.state.root, _FILE_NAME)
     for _ in range(2 if branch.is_writable else 0):
         try:
-            return _in_transaction(sqlite3.connect(path, timeout=_PATIENCE_SECONDS), work)
+            database = sqlite3.connect(path, timeout=_PATIENCE_SECONDS)
+            share(path, branch.state.mode)
+            return _in_transaction(database, work)
         except (sqlite3.DatabaseError, ValueError) as error:
             if not (isinstance(error, ValueError) or is_damage(error)):
                 break

@@ -50,6 +50,14 @@ class Stamps:
         blob: str | None = self._index.value("SELECT blob FROM files WHERE path = ?", (path,))
         return blob
 
+    def untracked_at(self) -> int | None:
+        """The stamp of git's own index when it was last seen to hold no file of the checkout."""
+        stamp: int | None = self._index.meta("untracked_at")
+        return stamp
+
+    def note_untracked(self, stamp: int) -> None:
+        self._index.set_meta("untracked_at", stamp)
+
     def record(self, path: str, stamp: int, *, due: bool) -> None:
         self._index.run(
             "INSERT INTO checkout (path, stamp, due) VALUES (?1, ?2, ?3)"

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import random
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from bd.errors import RemoteError
 from bd.formats import layout
-from bd.git.network import Limits, Unreachable, run_watched
+from bd.git.network import Declined, Limits, Stale, Unconfirmed, Unreachable, Unsent, run_watched
 from bd.git.process import Completed
 from bd.git.remote import Remote
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger
-from bd.store.merge import Merger
+from bd.store.merger import Merger
+from bd.store.remote.pace import Pace
+from bd.store.remote.retry import is_passing, is_race, patience
+
+_LONGEST_PAUSE = 10.0
 
 
 class Exchange:
@@ -23,40 +29,50 @@ class Exchange:
         self.name = branch.remote_name
         self._limits = Limits(branch.network_timeout, branch.session.interactive)
         self._remote = Remote(branch.git, self.name, branch.ref, self._limits)
-        self.destination = self._remote.destination
+        self.pace = Pace(branch)
         self.merger = Merger(branch)
         self.was_rewound = False
+        self.is_behind = False  # whether the last fetch got an older tip than bd had seen
 
-    def fetch(self) -> str | None:
-        """Merge the remote's branch into the local one. Returns its tip, or None if it has none."""
-        branch = self._branch
-        seen = branch.seen()
-        tip = self.look()
+    def fetch(self, *, may_push: bool = False, is_patient: bool = True) -> str | None:
+        """Merge the remote's branch into the local one. Returns its tip, or None if it has none.
+
+        An older tip than bd has seen may come from a replica that lags. Only a push can tell.
+        """
+        branch, commits = self._branch, self._git.commits
+        seen, tip = branch.seen(), self.look(is_patient=is_patient)
         if tip is None:
             return None
         check_is_ledger(self._git, tip, f"The branch {branch.name} of {self.name}", branch.tip())
-        is_rewound = seen is not None and not self._git.commits.is_ancestor(seen, tip)
-        if is_rewound:
+        is_lost = seen is not None and not commits.is_ancestor(seen, tip)
+        self.is_behind = bool(seen and is_lost and commits.is_ancestor(tip, seen))
+        if seen and self.is_behind:
+            is_lost, tip = may_push and self._put_back(tip, seen), seen
+        self.merger.take_published(tip, replaces=seen)
+        if is_lost and not self.merger.was_rewritten:
             self.was_rewound = True
             branch.session.warn_once(
-                f"The ledger on {self.name} was rewound: it no longer has commit {str(seen)[:12]}. "
+                f"The ledger on {self.name} was rewound: it no longer had commit {str(seen)[:12]}. "
                 "Nothing is lost here, and what it dropped is pushed again."
             )
-        self.record(tip, even_backwards=is_rewound)
         return tip
 
-    def look(self) -> str | None:
+    def look(self, *, is_patient: bool = True) -> str | None:
         """The remote's tip, with its objects stored here and nothing else changed."""
         branch = self._branch
-        have = list(dict.fromkeys(filter(None, (branch.seen(), branch.tip()))))
+        deadline, pause = time.monotonic() + (patience(branch) if is_patient else 0), 0.25
         with self._reaching():
-            return self._remote.fetch(have, deepen=self._is_cut_short())
-
-    def peek(self) -> str | None:
-        """The remote's tip, or None if that cannot be learned just now."""
-        with suppress(Unreachable):
-            return self._remote.peek()
-        return None
+            while True:
+                self._wait_for_server(deadline)
+                have = list(dict.fromkeys(filter(None, (branch.seen(), branch.tip()))))
+                try:
+                    return self._remote.fetch(have, deepen=self._is_cut_short())
+                except Unreachable as error:
+                    self.pace.note_retry_after(error.retry_after)
+                    if not is_passing(error) or time.monotonic() + pause > deadline:
+                        raise
+                time.sleep(pause * random.uniform(0.5, 1))
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
     def fill_in(self, tip: str) -> None:
         with self._reaching():
@@ -70,22 +86,51 @@ class Exchange:
     def push(self, base: str | None, commit: str) -> None:
         """Raises Declined or Unconfirmed for a `Retry` to judge, and RemoteError when hopeless."""
         assert base is None or self._git.commits.is_ancestor(base, commit), "bd never force-pushes"
-        with self._reaching():
-            self._remote.push(base, commit)
+        self.replace(base, commit)
         for cause in self._remote.update_mirrors(commit):
             self._branch.session.warn_once(f"Another push URL of {self.name} is behind: {cause}")
 
-    def record(self, published: str, *, even_backwards: bool = False) -> None:
-        """Take in a commit that the remote is known to have had as its tip."""
-        branch = self._branch
-        with branch.lock:
-            seen = branch.seen()
-            # A sibling process may have seen a later tip meanwhile.
-            is_news = even_backwards or not (
-                seen and self._git.commits.is_ancestor(published, seen)
-            )
-            moves = {branch.seen_ref: (seen, published)} if is_news else {}
-            self.merger.take_in(published, f"{self.name}/{branch.name}", also=moves)
+    def replace(self, base: str | None, commit: str) -> None:
+        """Like `push`, but `commit` need not descend from `base`. Only a redaction does that."""
+        with self._reaching():
+            try:
+                self._remote.push(base, commit)
+            except Unreachable as error:
+                self.pace.note_retry_after(error.retry_after)
+                if is_passing(error):
+                    raise Unsent(str(error)) from None
+                raise
+            except (Declined, Unconfirmed) as error:
+                if not isinstance(error, Stale):
+                    self.pace.note_sent()
+                    self.pace.note_retry_after(getattr(error.__cause__, "retry_after", 0))
+                    self._remote.needs_deltas |= not is_race(error)
+                raise
+        self.pace.note_sent()
+
+    def replace_on_mirrors(self, commit: str) -> list[str]:
+        return self._remote.update_mirrors(commit, replace=True)
+
+    def _put_back(self, older: str, seen: str) -> bool:
+        """Push what the remote seems to lack. False if it turns out not to be at `older`."""
+        try:
+            self.push(older, seen)
+        except (Declined, Unconfirmed) as error:
+            if isinstance(error, Stale) or is_race(error):
+                return False
+            raise RemoteError(
+                f"The ledger on {self.name} was rewound, and bd could not push again what it "
+                f"dropped: {error}",
+                "Try again, or run `bd sync` in a clone that may push.",
+            ) from None
+        self.is_behind = False
+        return True
+
+    def _wait_for_server(self, deadline: float) -> None:
+        if delay := self.pace.server_delay():
+            if time.monotonic() + delay > deadline:
+                raise Unreachable(f"it asks for a pause of another {delay:.0f} seconds")
+            time.sleep(delay)
 
     def _is_cut_short(self) -> bool:
         """Whether a shallow clone cut the ledger's history, which merges and revisions need."""
@@ -101,4 +146,4 @@ class Exchange:
             raise RemoteError(
                 f"Cannot reach {self.name}: {error}",
                 f"Check that `git fetch {self.name}` and `git push` work, then try again.",
-            ) from None
+            ) from error

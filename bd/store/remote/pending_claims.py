@@ -15,12 +15,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from bd.errors import ClaimLost
-from bd.git.files import flush_folder, replace_file
+from bd.git.files import flush
 from bd.model import claims
 from bd.model.events import Identity, events_of
 from bd.model.issue import Issue
 from bd.model.text import listed
 from bd.store.lock import try_lock
+from bd.store.state import StateFolder
 
 _PROVISIONAL = b"provisional "
 
@@ -30,26 +31,24 @@ class LostInMerge(ClaimLost):
 
 
 class PendingClaims:
-    def __init__(self, state_folder: str) -> None:
-        self._intents = os.path.join(state_folder, "intents")
-        self._unpublished = os.path.join(state_folder, "unpublished")
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
         self._locked: dict[str, int] = {}  # the intents that this write holds, by operation
         self._abandoned: set[str] = set()
 
     def intend(self, operation: str, who: Identity) -> None:
         """The caller holds the write lock, so nobody sees the file before it is locked."""
         if operation not in self._locked:
-            os.makedirs(self._intents, exist_ok=True)
-            descriptor = os.open(self._intent(operation), os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = self._state.open(f"intents/{operation}")
             self._locked[operation] = descriptor
             try_lock(descriptor)
             os.write(descriptor, _signature(who))
             os.fsync(descriptor)
-            flush_folder(self._intents)
+            flush(self._state.path("intents"))
 
     def abandoned(self, who: Identity) -> set[str]:
         """Operations of this worker whose process ended without learning or telling the result."""
-        for operation in set(_names_in(self._intents)) - self._locked.keys():
+        for operation in set(self._state.names("intents")) - self._locked.keys():
             with suppress(FileNotFoundError):
                 descriptor = os.open(self._intent(operation), os.O_RDWR)
                 maker = os.read(descriptor, 1 << 22) if try_lock(descriptor) else None
@@ -83,23 +82,24 @@ class PendingClaims:
         self._abandoned.clear()
 
     def mark_unpublished(self, issue: Issue, maker: Identity, *, provisional: bool) -> None:
-        os.makedirs(self._unpublished, exist_ok=True)
         mark = self._mark(issue["claim"]["id"], issue)
-        replace_file(mark, (_PROVISIONAL if provisional else b"") + _signature(maker), durable=True)
+        self._state.write(
+            mark, (_PROVISIONAL if provisional else b"") + _signature(maker), durable=True
+        )
 
     def is_provisional(self, issue: Issue) -> bool:
         return self._read_mark(issue["claim"]["id"], issue).startswith(_PROVISIONAL)
 
     def unpublished(self) -> list[tuple[str, str]]:
         """(claim, issue key) for each mark."""
-        return [(name[:16], name[17:]) for name in _names_in(self._unpublished)]
+        return [(name[:16], name[17:]) for name in self._state.names("unpublished")]
 
     def all_published(self, find: Callable[[str], Issue | None]) -> None:
         """Drop the marks, except those whose makers have yet to hear that they lost."""
         for claim, key in self.unpublished():
             issue = find(key)
             if not (issue and claims.lost_in_merge(issue, claim)):
-                os.unlink(os.path.join(self._unpublished, f"{claim}-{key}"))
+                self._state.remove(f"unpublished/{claim}-{key}")
 
     def tell_losses(self, issues: Iterable[Issue], who: Identity) -> None:
         """Raise, once, if unpublished claims of this worker lost in a merge."""
@@ -110,7 +110,7 @@ class PendingClaims:
                 is_holder = (event.get("from_actor"), event.get("from_worker")) == who[:2]
                 if is_holder or self._read_mark(claim, issue).endswith(_signature(who)):
                     with suppress(OSError, ValueError):
-                        os.unlink(self._mark(claim, issue))
+                        os.unlink(self._state.path(self._mark(claim, issue)))
                         lost.append(issue["id"])
         if lost:
             raise LostInMerge(
@@ -119,28 +119,22 @@ class PendingClaims:
             )
 
     def _intent(self, operation: str) -> str:
-        return os.path.join(self._intents, operation)
+        return self._state.path(f"intents/{operation}")
 
     def _read_mark(self, claim: str, issue: Issue) -> bytes:
-        with suppress(OSError, ValueError), open(self._mark(claim, issue), "rb") as file:
-            return file.read()
+        with suppress(ValueError):
+            return self._state.read(self._mark(claim, issue))
         return b""
 
     def _mark(self, claim: str, issue: Issue) -> str:
         if not claim.isalnum():  # it may have come from a remote
             raise ValueError(claim)
-        return os.path.join(self._unpublished, f"{claim}-{issue['id'].lower()}")
+        return f"unpublished/{claim}-{issue['id'].lower()}"
 
 
 # For dry runs and hand edits. A lost claim is reported only once, so they must not report it.
-NO_PENDING_CLAIMS = PendingClaims(os.devnull)
+NO_PENDING_CLAIMS = PendingClaims(StateFolder(os.devnull, None))
 
 
 def _signature(who: Identity) -> bytes:
     return json.dumps([who.actor, who.worker]).encode()
-
-
-def _names_in(folder: str) -> list[str]:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return [name for name in os.listdir(folder) if not name.startswith(".")]
-    return []

@@ -1,0 +1,70 @@
+"""When this clone may next push: after its interval, the server's `Retry-After`, and its back-off.
+
+The remote takes one push at a time, and a push that loses a race does the winner no harm. So the
+back-off aims at a few tries for each win: each loss widens the *gap*, and each win halves it.
+"""
+
+from __future__ import annotations
+
+import random
+import time
+from contextlib import suppress
+
+from bd.store.branch import Branch
+from bd.store.remote.retry import patience
+
+_FILE = "pace"
+_GROWTH = 1.3
+_WIDEST_GAP = 12.0
+_NARROWEST_GAP = 0.05
+# In a crowd, a clone that has just won would win again before the others had fetched.
+_CROWDED_GAP = 1.0
+
+
+class Pace:
+    """It is kept in a file, because each command is a process of its own."""
+
+    def __init__(self, branch: Branch) -> None:
+        self._state = branch.state
+        self._interval = branch.push_interval
+        self._patience = patience(branch)
+
+    def delay(self) -> float:
+        """Seconds until the next push may be sent."""
+        facts = self._state.recall(_FILE)
+        ends = (facts.get("pushed", 0) + self._interval, facts.get("turn", 0))
+        # A clock that was set back must not mean a long wait.
+        own = min(max(ends) - time.time(), self._interval + 2 * _WIDEST_GAP)
+        return max(own, self.server_delay())
+
+    def server_delay(self) -> float:
+        until: float = self._state.recall(_FILE).get("retry_after", 0)
+        return max(until - time.time(), 0)
+
+    def note_retry_after(self, seconds: float) -> None:
+        if seconds:
+            self._change(retry_after=time.time() + min(seconds, 3600))
+
+    def note_sent(self) -> None:
+        if self._interval:
+            self._change(pushed=time.time())
+
+    def note_loss(self, try_seconds: float, waited: float) -> None:
+        """Whoever has waited long pauses less, so that nobody starves."""
+        gap = min(max(self._gap() * _GROWTH, _NARROWEST_GAP) + try_seconds / 2, _WIDEST_GAP)
+        share = max(1 - 3 * waited / self._patience, 0.1)
+        self._change(gap=gap, turn=time.time() + gap * share * random.uniform(0.3, 1.7))
+
+    def note_win(self, *, was_alone: bool) -> None:
+        """`was_alone` if nobody else has pushed since this clone last did."""
+        if gap := self._gap():
+            gap = 0 if was_alone or gap < _NARROWEST_GAP else gap / 2
+            self._change(gap=gap, turn=time.time() + gap if gap > _CROWDED_GAP else 0)
+
+    def _gap(self) -> float:
+        gap: float = self._state.recall(_FILE).get("gap", 0)
+        return gap
+
+    def _change(self, **facts: float) -> None:
+        with suppress(OSError):
+            self._state.remember(_FILE, self._state.recall(_FILE) | facts)

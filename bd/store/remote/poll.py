@@ -1,0 +1,49 @@
+"""One poll of the remote for all the processes of a clone that wait for news."""
+
+from __future__ import annotations
+
+import os
+import random
+import time
+
+from bd.errors import RemoteError
+from bd.store.branch import Branch
+from bd.store.lock import try_lock
+from bd.store.remote.exchange import Exchange
+
+_FILE = "poll"
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+_GROWTH = 1.3
+
+
+def is_my_turn(branch: Branch) -> bool:
+    """Whether this process should fetch now. If so, the others are told to wait."""
+    if not _is_due(branch):
+        return False
+    descriptor = branch.state.open(f"{_FILE}.lock")
+    try:
+        if not (try_lock(descriptor) and _is_due(branch)):
+            return False
+        last, tip = branch.state.recall(_FILE), branch.tip()
+        pause = last.get("pause", 0) * _GROWTH if last.get("tip") == tip else 0
+        pause = min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        facts = {"tip": tip, "pause": pause, "at": time.time(), "jitter": random.uniform(1, 1.5)}
+        branch.state.remember(_FILE, facts)
+        return True
+    finally:
+        os.close(descriptor)
+
+
+def fetch(branch: Branch) -> None:
+    """A failure never ends a wait. The next poll tries again."""
+    try:
+        Exchange(branch).fetch(is_patient=False)
+    except RemoteError as error:
+        branch.session.warn_once(f"{error.message}\nbd goes on trying while it waits.")
+
+
+def _is_due(branch: Branch) -> bool:
+    last = branch.state.recall(_FILE)
+    # A change is often answered soon, so the poll is quick again after one.
+    pause = last.get("pause", 0) if last.get("tip") == branch.tip() else _SHORTEST_PAUSE
+    return bool(abs(time.time() - last.get("at", 0)) >= pause * last.get("jitter", 1))

@@ -1,0 +1,110 @@
+"""Which remote a ledger is shared through. Once it has been shared, it is never taken for local."""
+
+from __future__ import annotations
+
+from bd.errors import Refused, RemoteError
+from bd.git.repository import Repository
+from bd.model.text import listed, quoted
+from bd.store.state import StateFolder
+
+DEFAULT_REMOTE = "origin"
+SEEN_REFS = "refs/bd/remotes/"
+STARTED = "init: start the ledger"
+_CHOOSE = (
+    "Choose with `bd config set bd.remote NAME`, or keep the ledger here with the name `none`."
+)
+
+
+class Sharing:
+    def __init__(self, repository: Repository, state: StateFolder, branch: str) -> None:
+        self._repository = repository
+        self._state = state
+        self._branch = branch
+        # A file, because git prunes and renames refs. It holds the last remote's name and URL.
+        self._file = f"branches/{branch}/sharing"
+
+    def remote(self) -> str | None:
+        """The remote that is the lock. None if there is none, or if bd cannot tell which."""
+        remotes, chosen = self._repository.remotes, self._repository.config("bd.remote")
+        if chosen == "none":
+            return None
+        if chosen and chosen not in remotes:
+            raise Refused(
+                f"bd.remote is {quoted(chosen)}, but this repository has no such remote",
+                f"Run `git remote add {chosen} URL`, or `bd config set bd.remote NAME`.",
+                code="unknown_remote",
+            )
+        if chosen or len(remotes) < 2:
+            return chosen or next(iter(remotes), None)
+        last = self._state.recall(self._file)
+        candidates = (
+            [name for name in remotes if remotes[name] == last.get("url")]
+            or [name for name in remotes if name == last.get("remote")]
+            or [name for name in remotes if self._repository.read_ref(self.seen_ref(name))]
+            or self.holders()
+            or list(remotes)
+        )
+        for name in (last.get("remote"), DEFAULT_REMOTE):
+            if name in candidates:
+                return name
+        return candidates[0] if len({remotes[name] for name in candidates}) == 1 else None
+
+    def holders(self) -> list[str]:
+        """The remotes whose ledger branch the user's git has fetched."""
+        return [name for name in self._repository.remotes if self.tracked(name)]
+
+    def tracked(self, remote: str) -> str | None:
+        return self._repository.read_ref(f"refs/remotes/{remote}/{self._branch}")
+
+    def seen_ref(self, remote: str) -> str:
+        """Holds the last tip that bd saw on the remote, where `git pull` cannot move it."""
+        return f"{SEEN_REFS}{remote}/{self._branch}"
+
+    def seen(self, remote: str) -> str | None:
+        if seen := self._repository.read_ref(self.seen_ref(remote)):
+            return seen
+        last = self._state.recall(self._file)  # the remote may have been renamed
+        is_same = last.get("url") == self._repository.remotes[remote]
+        return self._repository.read_ref(self.seen_ref(last["remote"])) if is_same else None
+
+    def note_shared(self, remote: str) -> None:
+        facts = {"remote": remote, "url": self._repository.remotes[remote]}
+        if self._state.recall(self._file) != facts:
+            self._state.remember(self._file, facts, durable=True)
+
+    def note_started(self) -> None:
+        self._state.remember(self._file, {"started_here": True}, durable=True)
+
+    def is_shared(self) -> bool:
+        """Whether any remote is known to have had the ledger, unless the user has made it local."""
+        if self._repository.config("bd.remote") == "none":
+            return False
+        if last := self._state.recall(self._file):
+            return "url" in last or bool(self.holders())
+        seen = self._repository.refs_below(SEEN_REFS)
+        return bool(self.holders()) or any(ref.endswith(f"/{self._branch}") for ref in seen)
+
+    def may_be_shared(self) -> bool:
+        """A bare clone has the branch, but no record of where it came from."""
+        if self.is_shared() or self.remote() is None:
+            return self.is_shared()
+        ref = f"refs/heads/{self._branch}"
+        return not (
+            self._state.exists(self._file) or self._repository.was_logged(ref, f"bd: {STARTED}")
+        )
+
+    def doubt(self) -> RemoteError | None:
+        """Why there is no remote although the ledger may not be local."""
+        remotes = self._repository.remotes
+        if self._repository.config("bd.remote") or self.remote():
+            return None
+        if remotes:
+            message = f"bd cannot tell which remote shares the ledger: {listed(list(remotes))}"
+            return RemoteError(message, _CHOOSE, code="unclear_remote")
+        if not self.is_shared():
+            return None
+        return RemoteError(
+            "This ledger was shared through a remote that the repository no longer has",
+            "Run `git remote add origin URL` or, to make it local, `git config bd.remote none`.",
+            code="remote_removed",
+        )

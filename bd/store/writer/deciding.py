@@ -1,0 +1,231 @@
+"""Running a write: on the local branch, or on top of a batch. It all happens under the lock."""
+
+from __future__ import annotations
+
+import copy
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from bd.errors import BdError, Contention, OutcomeUnknown, RemoteError, StorageError
+from bd.model import ids
+from bd.model.issue import same_birth
+from bd.store.commit import build_commit
+from bd.store.index.view import View
+from bd.store.ledger import Ledger
+from bd.store.merger import Merger
+from bd.store.remote.pending_claims import LostInMerge
+from bd.store.transaction import Need, OnNeed, Transaction
+from bd.store.writer.write import Attempt, State, Write, Written
+
+if TYPE_CHECKING:
+    from bd.store.remote.queue import Batch
+
+
+class _NeedsRemote(Exception):
+    """Stops the first run of a write as soon as it is clear that it must be decided in a batch."""
+
+
+def begin(ledger: Ledger, write: Write[Any]) -> None:
+    """Make the write if it needs no remote, and otherwise leave it WAITING."""
+
+    def stop_if_remote(need: Need) -> None:
+        write.need = need
+        if _uses_remote(ledger, write):
+            raise _NeedsRemote
+
+    def note_named(view: View) -> None:
+        for reference in write.named:
+            with suppress(BdError):
+                write.named_issues.append(view.issue(reference))
+
+    ledger.read(note_named, write.named)
+    ledger.branch.check_writable()
+    if write.after and write.after.error:
+        write.finish(write.after.error)
+        return
+    if write.after and write.after.is_open:
+        write.state = State.WAITING
+        return
+    try:
+        _make_locally(ledger, write, on_need=stop_if_remote)
+    except _NeedsRemote:
+        write.state = State.WAITING
+    except BdError as refusal:
+        # The holder may have given the issue back since this clone last heard.
+        may_be_stale = isinstance(refusal, Contention) and not isinstance(refusal, LostInMerge)
+        if may_be_stale and ledger.branch.remote_name and not write.session.offline:
+            write.state = State.WAITING
+        else:
+            write.finish(refusal)
+    if write.state is State.WAITING and (doubt := ledger.branch.sharing.doubt()):
+        carry_on_alone(ledger, write, doubt)
+
+
+def board(ledger: Ledger, writes: list[Write[Any]], batch: Batch) -> None:
+    """Decide each write on top of the batch's commits and the local branch, and add its own."""
+    branch, index, objects = ledger.branch, ledger.index, ledger.git.objects
+    tip = ledger.level_index()
+    for write in writes:
+        write.state = State.WAITING  # if it was aboard, that batch's pusher is gone
+    find_landed(ledger, writes)
+    objects.add_unsaved(batch.objects)
+    try:
+        head = Merger(branch).joined(tip, batch.head, "merge") if batch.head else tip
+        with index.trial():
+            for write in writes:
+                if not write.is_open or (write.after and not write.after.stands):
+                    continue
+                index.parsed.update(batch.documents)
+                outcome = _decide_in_batch(ledger, write, index.catch_up(head))
+                if isinstance(outcome, LostInMerge):
+                    write.finish(outcome)
+                    continue
+                write.board(Attempt(batch.name, batch.base, outcome))
+                if isinstance(outcome, Written):
+                    head = outcome.commit
+                    batch.documents |= outcome.tx.blobs
+                    batch.changes += 1
+        batch.head = head
+    finally:
+        batch.objects |= objects.take_unsaved()
+
+
+def find_landed(ledger: Ledger, writes: list[Write[Any]]) -> None:
+    """Finish each write of which the confirmed history has an attempt."""
+    seen = ledger.branch.seen()
+
+    @cache
+    def published_since(base: str | None) -> set[str]:
+        with suppress(StorageError):  # a rewrite may have removed the base
+            return set(ledger.git.commits.since(base, seen)) if seen else set()
+        return set()
+
+    for write in writes:
+        for base, written in write.in_doubt if write.state is not State.DONE else ():
+            if written.commit in published_since(base):
+                write.finish(written, is_confirmed=True)
+        # A push from any other base can no longer land.
+        if write.state is State.WAITING:
+            write.attempts = [attempt for attempt in write.attempts if attempt.base == seen]
+
+
+def carry_on_alone(ledger: Ledger, write: Write[Any], error: RemoteError | None) -> None:
+    """The remote has failed, or with no `error` has no ledger. Make the write here if it may be."""
+    sharing = ledger.branch.sharing
+    is_shared = sharing.may_be_shared() if error else sharing.is_shared()
+    error = copy.copy(error) or RemoteError(
+        f"The branch {ledger.branch.name} is gone from {ledger.branch.remote_name}",
+        "Run `bd sync` to publish it again from this clone.",
+        code="remote_branch_deleted",
+    )
+
+    def stop_if_unconfirmed(need: Need) -> None:
+        if need is Need.PUBLISH or (need is Need.CONFIRM and is_shared):
+            raise _NeedsRemote
+
+    try:
+        if write.after and not write.after.stands:
+            raise _NeedsRemote
+        excuse = f"{error.message}\nThe change is kept here. Run `bd sync` to publish it."
+        _make_locally(ledger, write, stop_if_unconfirmed, excuse if is_shared else "")
+    except _NeedsRemote:
+        if write.in_doubt and error.code != "push_refused":
+            error = OutcomeUnknown(
+                f"The push was sent, but bd could not learn whether it landed. {error.message}",
+                "Run the same command again: if it did land, you get the same claim.",
+            )
+        elif write.need is not Need.PUBLISH:
+            error.hint += " To go on without the remote, add --offline."
+        write.finish(error)
+    except BdError as refusal:
+        write.finish(refusal)
+
+
+def _uses_remote(ledger: Ledger, write: Write[Any]) -> bool:
+    branch = ledger.branch
+    if write.need is Need.LOCAL or write.session.offline:
+        return False
+    if branch.remote_name is None:
+        return branch.sharing.doubt() is not None
+    # A ledger that was never shared from here may have been shared from another clone.
+    return bool(branch.seen()) or write.need >= Need.CONFIRM or branch.sharing.may_be_shared()
+
+
+def _run(ledger: Ledger, write: Write[Any], parent: str, on_need: OnNeed | None) -> Written[Any]:
+    act = write.session.act(write.operation_id, force=write.force)
+    tx = Transaction(ledger.index.view(), act, write.pending, on_need)
+    _check_same_issues(tx.view, write)
+    value = write.operation(tx)
+    tx.finish()
+    write.need = tx.need
+    if tx.gained_claims():
+        write.pending.intend(write.operation_id, act.who)
+    return Written(value, tx, parent)
+
+
+def _decide_in_batch(ledger: Ledger, write: Write[Any], parent: str) -> Written[Any] | BdError:
+    try:
+        written = _run(ledger, write, parent, None)
+        if written.tx.edits:
+            written.commit = build_commit(ledger.branch, written.tx, parent)
+    except BdError as refusal:
+        return refusal
+    return written
+
+
+def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, excuse: str = "") -> None:
+    branch = ledger.branch
+
+    def decide() -> tuple[str, Written[Any]]:
+        tip = ledger.level_index()
+        return tip, _run(ledger, write, tip, on_need)
+
+    with branch.lock:
+        while write.state is not State.DONE:
+            tip, written = ledger.index.mending(decide)
+            written = _as_sent(write, written)
+            tx = written.tx
+            if tx.edits:
+                written.commit = build_commit(branch, tx, tip)
+                if write.in_doubt and written.commit != write.in_doubt[-1][1].commit:
+                    # Two commits with one operation id would look like a rewrite of history.
+                    tx.act = tx.act._replace(operation=ids.random_token())
+                    written.commit = build_commit(branch, tx, tip)
+                ledger.index.parsed.update(tx.blobs)
+                _mark_unconfirmed(ledger, write, tx, excuse)
+            if not tx.edits or branch.move({branch.ref: (tip, written.commit)}, tx.subject):
+                write.finish(written)
+
+
+def _as_sent(write: Write[Any], fresh: Written[Any]) -> Written[Any]:
+    """The very change that was pushed, if it still fits, so that the two merge if it did land."""
+    if not write.in_doubt:
+        return fresh
+    _, sent = write.in_doubt[-1]
+    fits = all(fresh.tx.view.document(path) == it.before for path, it in sent.tx.edits.items())
+    return Written(sent.value, sent.tx, fresh.commit) if fits else fresh
+
+
+def _mark_unconfirmed(ledger: Ledger, write: Write[Any], tx: Transaction, excuse: str) -> None:
+    branch, is_offline = ledger.branch, write.session.offline
+    if tx.need is Need.LOCAL or not (branch.remote_name or branch.sharing.doubt()):
+        return
+    for issue in tx.gained_claims():
+        write.pending.mark_unpublished(issue, tx.act.who, provisional=is_offline)
+    if excuse:
+        tx.warn(excuse)
+    elif is_offline and tx.need is Need.CONFIRM and not tx.gained_claims():
+        tx.warn("Offline, so the remote has not confirmed this. Run `bd sync` soon.")
+
+
+def _check_same_issues(view: View, write: Write[Any]) -> None:
+    """A fetch may have given an id to a published issue, and ours another."""
+    for named in write.named_issues if write.state is not State.NEW else ():
+        if (now := view.find(named["id"])) and not same_birth(named, now):
+            raise Contention(
+                f"Nothing was changed, because {named['id']} now means another issue",
+                "Run the command again. "
+                f"Yours is now {ids.displaced_id(named['id'], named['created_at'])}",
+                code="id_taken",
+            )

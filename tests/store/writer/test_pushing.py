@@ -1,0 +1,225 @@
+"""The writes that wait in one clone share a push, and each keeps its own outcome."""
+
+import itertools
+import os
+import re
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+import bd
+from bd import Tracker
+from bd.store.lock import WriteLock, try_lock
+from bd.store.remote.queue import Queue
+from bd.store.state import StateFolder
+
+from support.faults import killed_at, network
+from support.world import Clock, finish, git, ids, on_server, until
+
+NAMES = [f"n{number}" for number in range(8)]
+
+
+class Gate:
+    """Counts the remote's pushes, and holds them up while it is shut."""
+
+    def __init__(self, world, then="true"):
+        self._log, self._open = world.root / "pushes", world.root / "open"
+        self._log.touch()
+        wait = f"until [ -e {self._open} ]; do sleep 0.02; done"
+        on_server(world, "pre-receive", f"read old new ref; echo >> {self._log}; {wait}; {then}")
+        world.cleanup.callback(self.open)
+
+    @property
+    def pushes(self):
+        return len(self._log.read_text())
+
+    def open(self):
+        self._open.touch()
+
+
+@pytest.fixture
+def fleet(ana):
+    ana.add(*NAMES)
+    ana.api.sync()
+    ana.api.disconnect()
+    return ana
+
+
+def line_up(clone, gate, *commands):
+    """The first command's push is under way, and the others wait for the next."""
+    processes = [clone.start(*commands[0].split(), "--json")]
+    until(lambda: gate.pushes)
+    processes += [clone.start(*command.split(), "--json") for command in commands[1:]]
+    until(lambda: len(list(clone.path.glob(".git/bd/queue/tickets/*"))) == len(commands) - 1)
+    return processes
+
+
+def nexts(count):
+    return [f"next --worker w{number}" for number in range(count)]
+
+
+def claims_on(world):
+    subjects = git(world.remote, "log", "--format=%s", "ledger")
+    return sorted(re.findall(r"(?m)^claim bd-(\w+)", subjects))
+
+
+def test_those_that_wait_go_together_each_with_its_own_commit_and_outcome(world, fleet):
+    gate = Gate(world)
+    rivals = ["claim n7 --worker a", "claim n7 --worker b", "claim n0 --worker c"]
+    processes = line_up(fleet, gate, *nexts(4), *rivals)
+    assert ids(fleet.json("list", "--status", "in_progress")) == []
+    gate.open()
+    results = list(map(finish, processes))
+    assert sorted(name for it in results[:4] for name in ids(it.json)) == NAMES[:4]
+    assert (sorted(it.code for it in results[4:6]), results[6].code) == ([0, 3], 3)
+    assert (gate.pushes, claims_on(world)) == (2, [*NAMES[:4], "n7"])
+    log = git(world.remote, "log", "--format=%(trailers:key=Worker,valueonly)", "-5", "ledger")
+    assert len(set(log.split())) == 5
+
+
+def test_a_batch_that_loses_its_race_is_decided_again(world, fleet, bob):
+    gate = Gate(world)
+    processes = line_up(fleet, gate, *nexts(3))
+    hook = world.remote / "hooks/pre-receive"
+    hook.rename(hook.with_name("off"))
+    assert ids(bob.api.next(count=2)) == NAMES[:2]
+    gate.open()
+    assert sorted(name for it in processes for name in ids(finish(it).json)) == NAMES[2:5]
+    assert git(world.remote, "log", "--format=%s", "ledger").count("bd-n0") == 2  # made, and bob's
+
+
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGSTOP"])
+@pytest.mark.parametrize("victim", [0, 1], ids=["the pusher", "a waiter"])
+def test_the_others_go_on_when_one_dies_or_stalls(world, fleet, victim, signal_name):
+    gate = Gate(world)
+    processes = line_up(fleet, gate, *nexts(4))
+    hit = processes.pop(victim)
+    with fleet.api._ledger.branch.lock:  # nothing can pass a process that stalls holding it
+        hit.send_signal(getattr(signal, signal_name))
+    gate.open()
+    won = [name for it in processes for name in ids(finish(it).json)]
+    hit.send_signal(signal.SIGCONT)
+    again = finish(hit)
+    won += ids(again.json if again.code == 0 else fleet.json("next", "--worker", f"w{victim}"))
+    assert sorted(won) == claims_on(world) == NAMES[:4]
+
+
+def test_the_remote_refuses_one_member_and_the_rest_get_through(world, fleet):
+    fleet.api.claim("n7")
+    gate = Gate(world, then="! git log -p $old..$new | grep -q hunter2")
+    processes = line_up(fleet, gate, *nexts(3), "close n7 --reason hunter2")
+    gate.open()
+    *claimants, closer = map(finish, processes)
+    assert [it.code for it in claimants] == [0] * 3
+    assert "refused the push" in closer.err
+    assert fleet.json("status")["sync"]["unpushed"] == 1
+
+
+@pytest.mark.parametrize("fault", [None, {"lands": True}, {"lands": False}])
+def test_threads_share_pushes_also_when_a_reply_is_lost(world, fleet, fault):
+    gate, tracker = Gate(world), fleet.tracker()
+    with network(**fault) if fault else nullcontext(), ThreadPoolExecutor(6) as pool:
+        with tracker._turn:
+            calls = [pool.submit(tracker.as_worker(f"w{number}").next) for number in range(6)]
+        until(lambda: tracker._writers and len(tracker._writers[0]._waiting) == 6)
+        assert tracker.list(bd.Filter(claimed=True)) == []
+        gate.open()
+        assert sorted(name for call in calls for name in ids(call.result())) == NAMES[:6]
+    assert (claims_on(world), gate.pushes <= 2) == (NAMES[:6], True)
+
+
+def test_a_pusher_killed_at_any_step_of_a_batch_fails_no_waiter(world, ana):
+    ana.load({"id": f"bd-r{number:03}"} for number in range(150))
+    ana.api.sync()
+    ana.api.disconnect()
+    seat, won = ana.path / ".git/bd/queue/seat", []
+    for step in itertools.count(0, 3):
+        with seat.open("w") as held:
+            assert try_lock(held.fileno())
+            waiter = ana.start("next", "--worker", f"waiter{step}", "--json")
+            until(lambda: list(ana.path.glob(".git/bd/queue/tickets/*")))
+            with WriteLock(StateFolder(str(ana.path / ".git/bd"), None), 10):
+                waiter.send_signal(signal.SIGSTOP)  # so that the other process is the pusher
+
+        def push(waiter=waiter, step=step):
+            invite = Queue.invite
+            Queue.invite = lambda *them: (invite(*them), waiter.send_signal(signal.SIGCONT))[0]
+            tracker = Tracker(ana.path, worker=f"pusher{step}")
+            with tracker.delivering():
+                tracker.next()
+                os._exit(0)
+
+        was_killed = killed_at(step, push)
+        waiter.send_signal(signal.SIGCONT)
+        won += ids(finish(waiter).json) + ids(ana.json("next", "--worker", f"pusher{step}"))
+        assert sorted(won) == claims_on(world) == [f"r{number:03}" for number in range(len(won))]
+        if not was_killed:
+            break
+    assert step > 10
+
+
+def test_close_and_claim_next_is_one_push_of_two_commits(world, fleet):
+    fleet.api.update("n1", blocked_by=["n0"], priority=0)
+    fleet.api.claim("n0")
+    gate = Gate(world)
+    gate.open()
+    assert fleet.json("close", "n0", "--claim-next")["claimed"]["id"] == "bd-n1"
+    subjects = git(world.remote, "log", "-2", "--format=%s", "ledger").split("\n")
+    assert (gate.pushes, subjects) == (1, ["claim bd-n1: n1", "close bd-n0: n0"])
+
+
+def test_the_close_stands_without_a_claim_but_no_claim_without_the_close(world, fleet, bob):
+    fleet.api.claim("n0")
+    bob.api.sync()
+    bob.bd("close", "n0", "--claim-next", code=3)
+    assert claims_on(world) == ["n0"]
+    world.remote.rename(world.root / "away.git")
+    assert "The close is made" in fleet.bd("close", "n0", "--claim-next", code=5).err
+    assert (fleet.api.get("n0")["status"], fleet.api.held()) == ("closed", [])
+
+
+def test_the_push_interval_holds_back_every_kind_of_push(world, fleet, monkeypatch):
+    fleet.bd("config", "set", "bd.pushInterval", "1h")
+    gate, naps = Gate(world), []
+    gate.open()
+    fleet.bd("claim", "n0")
+    clock = SimpleNamespace(time=time.time, sleep=naps.append)
+    monkeypatch.setattr("bd.store.writer.pushing.time", clock)
+    for command in ("close n0", "next", "comment n2 Hello", "sync"):
+        fleet.bd(*command.split())
+    assert (gate.pushes, [round(nap / 3600) for nap in naps]) == (4, [1, 1, 1])
+
+
+def test_doctor_advises_the_interval_for_a_busy_ledger_on_github(world, fleet):
+    fleet.git("config", f"url.{world.remote}.insteadOf", "https://github.com/example/shop")
+    fleet.git("remote", "set-url", "origin", "https://github.com/example/shop")
+    assert "pushInterval" not in fleet.bd("doctor").out
+    busy = fleet.tracker(clock=Clock(time.time() // 60 * 60))
+    for _ in NAMES:
+        busy.next()
+    assert "bd.pushInterval" in fleet.bd("doctor").out
+    fleet.git("config", "bd.pushInterval", "10s")
+    assert "pushInterval" not in fleet.bd("doctor").out
+
+
+@pytest.mark.parametrize("place", ["separate clones", "one clone"])
+def test_a_mixed_fleet_has_one_winner_for_each_issue(world, fleet, previous, place):
+    clones = [fleet] * 4 if place == "one clone" else [world.clone(f"c{n}") for n in range(4)]
+    won = []
+    for turn in range(2):
+        processes = [
+            (partial(previous.start, clone) if number % 2 else clone.start)(
+                "next", "--worker", f"w{turn}{number}", "--json"
+            )
+            for number, clone in enumerate(clones)
+        ]
+        won += [name for it in processes for name in ids(finish(it).json)]
+    assert sorted(won) == claims_on(world) == NAMES
+    previous.run(clones[1], "sync")
+    previous.run(clones[1], "doctor")
+    assert clones[1].json("doctor")["ok"]
