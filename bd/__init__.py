@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bd.model.questions import Answer, Question
     from bd.store.session import Observer
     from bd.tracker.api import Tracker
+    from bd.tracker.import_report import ImportReport
     from bd.tracker.results import Changes, Closed, Deleted, Ordering, Page
     from bd.tracker.rows import (
         ChangeRow,
@@ -46,6 +47,7 @@ __all__ = [
     "Failure",
     "Filter",
     "HistoryRow",
+    "ImportReport",
     "Issue",
     "Landing",
     "NeedsYou",
@@ -71,6 +73,7 @@ _HOMES = {
     "bd.model.questions": "Answer Question",
     "bd.store.session": "Observer",
     "bd.tracker.api": "Tracker",
+    "bd.tracker.import_report": "ImportReport",
     "bd.tracker.results": "Changes Closed Deleted Ordering Page",
     "bd.tracker.rows": (
         "ChangeRow ConflictRow Detail EdgeRow HistoryRow NeedsYou PassedOver Row WorkerRow"

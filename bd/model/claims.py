@@ -276,7 +276,7 @@ def _check_claimable(issue: Issue, act: Act) -> None:
     lapsed = (
         issue["status"] == "deferred"
         and "defer_until" in issue
-        and times.to_instant(issue["defer_until"]) <= act.now
+        and times.begins(issue["defer_until"]) <= act.now
     )
     # An imported in_progress issue holds no lease, so its assignee may claim it properly.
     if issue["status"] not in ("open", "in_progress") and not lapsed:

@@ -52,7 +52,7 @@ def unknown_word(field: str, word: str) -> InvalidInput:
 def deferred_until(issue: Issue) -> int:
     """When the issue's own deferral ends: 0 if it has none, FOREVER if it names no date."""
     if "defer_until" in issue:
-        return times.to_instant(issue["defer_until"])
+        return times.begins(issue["defer_until"])
     return times.FOREVER if issue["status"] == "deferred" else 0
 
 

@@ -25,6 +25,7 @@ from bd.model.claims import claim_id, lease_end
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, PROSE_FIELDS, SET_FIELDS, UNIT
 from bd.model.issue import PARENT, differences, edge_key
+from bd.model.questions import keep_unseen
 from bd.model.values import MAX_TEXT_BYTES, Document, Record, canonical, content_hash
 
 _ABSENT: Any = object()
@@ -52,7 +53,7 @@ def merge_issue(base: Document, ours: Document, theirs: Document) -> Record:
     _merge_metadata(merge)
     _merge_unit(merge)
     _report_deleted_edit(merge)
-    return merge.finish()
+    return keep_unseen(merge.finish(), ours, theirs)
 
 
 def merge_config(base: Document, ours: Document, theirs: Document) -> Record:

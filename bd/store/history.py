@@ -112,12 +112,12 @@ def steps(git: Database, tip: str, path: str, since: str | None = None) -> Itera
             if (before or {}).get("conflicts") == (after or {}).get("conflicts"):
                 continue
             before = {**(after or {}), "conflicts": (before or {}).get("conflicts")}
-        yield _step(git, sha)._replace(before=before, after=after)
+        yield step_of(git, sha)._replace(before=before, after=after)
 
 
 def latest(git: Database, tip: str, limit: int, mentioning: str | None = None) -> Iterator[Step]:
     """The newest commits that are not merges, without their files. A limit of 0 means all."""
-    return (_step(git, sha) for sha in log.latest(git.repository, tip, limit, mentioning))
+    return (step_of(git, sha) for sha in log.latest(git.repository, tip, limit, mentioning))
 
 
 def issues_changed(git: Database, commit: str) -> list[str]:
@@ -126,7 +126,7 @@ def issues_changed(git: Database, commit: str) -> list[str]:
     return [layout.stem(path) for path, _, _ in changes if layout.kind_of(path) == "issue"]
 
 
-def _step(git: Database, sha: str) -> Step:
+def step_of(git: Database, sha: str) -> Step:
     commit = git.commits.read(sha)
     trailers = {"Actor": commit.author, **trailers_of(commit.message)}
     return Step(sha, commit.time, commit.message.partition("\n")[0], trailers, None, None)

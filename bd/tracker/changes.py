@@ -109,7 +109,7 @@ def _rows(git: Database, since: str, tip: str) -> list[ChangeRow]:
 
 
 def _rows_of(git: Database, sha: str, cursor: str) -> Iterator[ChangeRow]:
-    step, parents = history._step(git, sha), git.commits.read(sha).parents
+    step, parents = history.step_of(git, sha), git.commits.read(sha).parents
     changed = git.changes(next(iter(parents), None), sha)
     issues = [change for change in changed if layout.kind_of(change.path) == "issue"]
     if not issues and len(parents) < 2:

@@ -54,7 +54,7 @@ class History(TrackerBase):
             if since is None and by is None:
                 return list(map(heading_of, history.latest(git, view.commit, limit)))
             shas = timeline.since_second(git.repository, view.commit, start, by and one_line(by))
-            rows = (heading_of(history._step(git, sha)) for sha in shas)
+            rows = (heading_of(history.step_of(git, sha)) for sha in shas)
             return list(
                 islice((row for row in rows if is_by(row, by)), min(limit, len(shas)) or None)
             )

@@ -93,9 +93,8 @@ def _own_obstacle(view: View, issue: Issue, nodes: dict[str, graph.Node]) -> str
     for above in [key, *sorted(graph.reachable(nodes[key].parents, lambda k: nodes[k].parents))]:
         until = nodes[above].deferred_until
         if until > view.now:
-            date = (
-                "" if until == times.FOREVER else f" until {times.to_local(until):%Y-%m-%d %H:%M}"
-            )
+            stamp = None if until == times.FOREVER else view.issues([above])[0]["defer_until"]
+            date = f" until {times.shown(stamp)}" if stamp else ""
             through = "" if above == key else f", along with its ancestor {view.id_of(above)}"
             return f"is deferred{date}{through}"
     if issue["issue_type"] == "epic":

@@ -69,7 +69,9 @@ def _time(stamp: object, now: int) -> Markup:
         return Markup()
     if instant == times.to_instant(times.UNKNOWN_STAMP):
         return Markup()
-    exact = f"{times.to_local(instant):%Y-%m-%d %H:%M %Z}"
+    exact = times.shown(str(stamp))
+    if not times.day_of(str(stamp)):
+        exact += f" {times.to_local(instant):%Z}"
     html = Markup('<time datetime="{}" title="{}">{}</time>')
     return html.format(stamp, exact, _relative(str(stamp), now))
 

@@ -43,9 +43,8 @@ def test_going_on_from_any_cursor_misses_nothing_across_a_merge(ana, bob):
 
 def test_a_cursor_that_the_history_lacks_is_refused(solo):
     solo.add("a")
-    gone = solo.api.changes().cursor
-    solo.git("update-ref", "refs/heads/ledger", "ledger~1")
-    for cursor in (gone, "0" * 40, solo.git("rev-parse", "HEAD")):
+    elsewhere = solo.git("commit-tree", "-p", "ledger", "-m", "not here yet", "ledger^{tree}")
+    for cursor in (elsewhere, "0" * 40, solo.git("rev-parse", "HEAD")):
         with pytest.raises(NotFound, match="does not have the cursor"):
             solo.api.changes(cursor)
     assert "bd history --since" in solo.bd("watch", "--since", "2h", code=1).err

@@ -10,9 +10,9 @@ from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.command import Command, command
 from bd.cli.commands import configure, transfer
+from bd.cli.commands.stats import status
 from bd.cli.render import details
 from bd.errors import NothingReady, Refused
-from bd.formats.interchange.vocabulary import status
 
 _ANYTHING: dict[str, Any] = {"context_settings": {"ignore_unknown_options": True}}
 _rest = click.argument("rest", nargs=-1, type=click.UNPROCESSED)

@@ -32,7 +32,9 @@ _fields_and_edges = options.stacked(
 @_fields_and_edges
 @click.option("-s", "--status", metavar="STATUS", help="Its first status. Default: open.")
 @click.option("--id", "issue_id", metavar="ID", help="An id of your own choice.")
-@click.option("-f", "--file", metavar="PLAN", help="Make a whole plan from a YAML file.")
+@click.option(
+    "-f", "--file", metavar="PLAN", help="Make a whole plan from a YAML or Markdown file."
+)
 @click.option("--silent", is_flag=True, help="Print only the id.")
 @options.dry_run
 def create(

@@ -66,7 +66,7 @@ def critical_path(app: App, reference: str | None) -> None:
     estimates = [issue["estimated_minutes"] for issue in path if "estimated_minutes" in issue]
     total = counted(len(path), "step")
     if estimates:
-        total += f"; {len(estimates):,} estimated, at {times.spoken(sum(estimates) * times.MINUTE)}"
+        total += f"; {len(estimates):,} estimated, at {times.spoken_exactly(sum(estimates))}"
 
     def lead(issue: AnyRow) -> list[Cell]:
         return [(f"{issue['estimated_minutes']}m" if "estimated_minutes" in issue else "", "dim")]

@@ -114,4 +114,4 @@ def person(actor: str, worker: str | None) -> str:
 
 
 def moment(stamp: str) -> str:
-    return f"{times.to_local(times.to_instant(stamp)):%Y-%m-%d %H:%M}"
+    return times.shown(stamp)
