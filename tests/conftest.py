@@ -82,3 +82,12 @@ def bob(world, ana):
 def previous(tmp_path_factory):
     """The command line of release 0.9.0."""
     return Previous(tmp_path_factory.mktemp("previous"))
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    """A forge. `gitea.host(clone)` moves a clone's remote there."""
+    from support import gitea  # imports the libraries for certificates
+
+    with gitea.running() as forge:
+        yield forge

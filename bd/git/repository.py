@@ -55,6 +55,13 @@ class Repository:
         self.work_tree = folders[2] if len(folders) > 2 else None
         self.hash_name = self.config("extensions.objectformat") or "sha1"
         self._refs_are_files = self.config("extensions.refstorage") in (None, "files")
+        self._config_stamp = self._stamp_of_config()
+
+    def follow_config(self) -> None:
+        """Read the config again if the repository's own has changed, as a new remote does."""
+        if (stamp := self._stamp_of_config()) != self._config_stamp:
+            if not (listing := self.run(*_DISCOVERY[1])).returncode:
+                self._config, self._config_stamp = _parse_config(listing.stdout), stamp
 
     def config(self, key: str) -> str | None:
         """The value in force. Section and name are in lower case, as git lists them."""
@@ -262,6 +269,12 @@ class Repository:
                 if file.read().strip() == b"ref: " + os.fsencode(ref):
                     return True
         return False
+
+    def _stamp_of_config(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = os.stat(os.path.join(self.common_dir, "config"))
+            return status.st_ino, status.st_mtime_ns
+        return None
 
     def _stored_ref(self, name: str) -> bytes | None:
         # In this order, because git packs a ref before it removes the loose file.

@@ -153,6 +153,7 @@ class TrackerBase:
     def _using_ledger(self) -> Iterator[Ledger]:
         """One call at a time, and every failure as a BdError."""
         with _as_bd_errors(), self._turn:
+            self._ledger.repository.follow_config()
             yield self._ledger
 
     def _read(self, question: Callable[[View], T], named: Iterable[str] = ()) -> T:
@@ -184,7 +185,7 @@ class TrackerBase:
         writes = [Write(self._session, self._ledger.branch.state, *it) for it in requests]
         for earlier, later in pairwise(writes):
             later.after = earlier
-        with self._turn:
+        with self._using_ledger():
             self._writers[:] = self._writers or [Writer(self._ledger)]
         with _as_bd_errors():
             self._writers[0].make(writes)

@@ -75,3 +75,12 @@ def test_a_ledger_that_was_started_here_and_never_shared_needs_no_remote(world, 
     solo.git("remote", "add", "origin", world.root / "nowhere.git")
     solo.add("x")
     assert solo.json("claim", "x")[0]["claim"]["lock"] == "local"
+
+
+def test_an_open_tracker_follows_its_remote_to_a_new_address(world, ana):
+    ana.add("x")
+    ana.api.sync()
+    git(world.root, "clone", "-q", "--bare", world.remote, "moved.git")
+    ana.git("remote", "set-url", "origin", world.root / "moved.git")
+    ana.api.claim("x")
+    assert git(world.root / "moved.git", "rev-parse", "ledger") == ana.tip()
