@@ -59,9 +59,9 @@ class Repository:
 
     def follow_config(self) -> None:
         """Read the config again if the repository's own has changed, as a new remote does."""
-        if (stamp := self._stamp_of_config()) != self._config_stamp:
-            if not (listing := self.run(*_DISCOVERY[1])).returncode:
-                self._config, self._config_stamp = _parse_config(listing.stdout), stamp
+        stamp = self._stamp_of_config()
+        if stamp != self._config_stamp and not (listing := self.run(*_DISCOVERY[1])).returncode:
+            self._config, self._config_stamp = _parse_config(listing.stdout), stamp
 
     def config(self, key: str) -> str | None:
         """The value in force. Section and name are in lower case, as git lists them."""
