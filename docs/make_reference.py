@@ -82,7 +82,7 @@ def _names(names: object) -> str:
 def _signature(method: object) -> str:
     parameters = list(inspect.signature(method).parameters.values())[1:]
     bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
-    return re.sub(r"Filter\(.*?closed_before=None\)", "Filter()", str(inspect.Signature(bare)))
+    return re.sub(r"Filter\(.*?=None\)", "Filter()", str(inspect.Signature(bare)))
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ _BY_PARAMETER: dict[str, Source] = {
     **dict.fromkeys(("status", "statuses"), _vocabulary(lifecycle.known_statuses)),
     **dict.fromkeys(("issue_type", "types"), _vocabulary(lifecycle.known_types)),
     **dict.fromkeys(("reference", "references", "parent", "under"), _ids),
+    "view": _words(Tracker.views),
 }
 
 

@@ -10,6 +10,7 @@ import click
 
 from bd import Filter
 from bd.model import times
+from bd.model.filters import FLAGS, value_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -55,6 +56,13 @@ def words_or_none(*names: str, **settings: Any) -> Decorator[Any]:
     return click.option(*names, multiple=True, callback=_split_unless_absent, **settings)
 
 
+def not_empty(context: click.Context, parameter: click.Parameter, given: str | None) -> str | None:
+    """For a filter that is no part of a Filter."""
+    if given is not None and not (given.strip() or context.resilient_parsing):
+        raise click.BadParameter("it is empty.")
+    return given
+
+
 def issue(name: str = "reference", metavar: str = "ID", **settings: Any) -> Decorator[Any]:
     return click.argument(name, metavar=metavar, **settings)
 
@@ -94,7 +102,9 @@ summary = click.option("--summary", is_flag=True, help="Add the totals by status
 dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but change nothing.")
 lease = click.option("--lease", metavar="TIME", help="How long the claim lasts, as in 30m or 2h.")
 branch = click.option("--branch", metavar="NAME", help="Record where the work is, as in bd/{id}.")
-by = click.option("--by", metavar="NAME", help="Only changes by this actor or worker.")
+by = click.option(
+    "--by", metavar="NAME", callback=not_empty, help="Only changes by this actor or worker."
+)
 force = click.option(
     "-f", "--force", is_flag=True, help="Override a claim or another check, on the record."
 )
@@ -106,35 +116,44 @@ blocking_edges = stacked(
     words("--blocks", metavar="A,B", help="Issues that wait for it."),
 )
 
-statuses = words(
-    "-s", "--status", "statuses", metavar="A,B", help="Statuses, grouped in this order."
+
+def filter_option(field: str, *spellings: str, meaning: str = "") -> Decorator[Any]:
+    """The option for this field of a Filter."""
+    flag = FLAGS[field]
+    takes: dict[str, Any] = {"metavar": flag.value, "multiple": True, "callback": _filter_value}
+    return click.option(
+        *(spellings or flag.spellings.split()),
+        field,
+        help=meaning or flag.meaning,
+        **(takes if flag.value else {"is_flag": True}),
+    )
+
+
+def filter_options(*fields: str) -> Decorator[Any]:
+    return stacked(*map(filter_option, fields))
+
+
+def _filter_value(
+    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> str | list[str]:
+    return value_of(parameter.name or "", given) if given else []
+
+
+statuses = filter_options("statuses")
+filters = filter_options(
+    *("priority", "types", "without_types", "assignee", "unassigned"),
+    *("labels", "labels_any", "without_labels", "overdue", "due_after", "due_before"),
+    *("metadata", "view"),
 )
-filters = stacked(
-    words("-p", "--priority", metavar="N,M", help="Only these priorities."),
-    words("-t", "--type", "types", metavar="A,B", help="Only these types."),
-    click.option("-a", "--assignee", metavar="NAME", help="Only this assignee."),
-    click.option("-u", "--unassigned", is_flag=True, help="Only issues with no assignee."),
-    words("-l", "--label", "--tag", "labels", metavar="A,B", help="With all of these labels."),
-    words("--label-any", "labels_any", metavar="A,B", help="With any of these labels."),
-    words("--exclude-label", "without_labels", metavar="A,B", help="With none of these labels."),
-)
-below = click.option(
-    "--parent", "--project", "under", metavar="ID", help="Only what is below this issue or epic."
+below = filter_option(
+    "under", "--parent", "--project", meaning="Only what is below this issue or epic."
 )
 list_filters = stacked(
     statuses,
     filters,
-    click.option("--parent", metavar="ID", help="Only its children."),
-    click.option("--project", "under", metavar="ID", help="Only what is below it, to any depth."),
-    click.option("--title", metavar="TEXT", help="Only titles that hold TEXT."),
-    words("--id", "ids", metavar="A,B", help="Only these issues."),
-    click.option("--priority-min", metavar="N", help="Only priority N or a higher number."),
-    click.option("--priority-max", metavar="N", help="Only priority N or a lower number."),
-    *(
-        click.option(f"--{event}-{side}", metavar="DATE", help=f"Only if {event} {side} DATE.")
-        for event in ("created", "updated", "closed")
-        for side in ("after", "before")
-    ),
+    filter_options("parent", "under", "title", "ids", "priority_min", "priority_max"),
+    filter_options("created_after", "created_before", "updated_after", "updated_before"),
+    filter_options("closed_after", "closed_before"),
 )
 
 

@@ -14,11 +14,20 @@ if TYPE_CHECKING:
     from bd.tracker.rows import AnyRow, Detail
 
 
-_ROW = ("id", "title", "status", "priority", "issue_type", "assignee", "labels", "blocked_by")
+_ROW = (
+    "id",
+    "title",
+    "status",
+    "priority",
+    "issue_type",
+    "assignee",
+    "labels",
+    "blocked_by",
+    "due_at",
+)
 _DETAIL = (
     *PROSE_FIELDS,
     "parent",
-    "due_at",
     "defer_until",
     "close_reason",
     "external_ref",

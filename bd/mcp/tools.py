@@ -16,6 +16,7 @@ from bd.tracker.rows import AnyRow
 Id = Annotated[str, Field(description="An issue's id, such as bd-k7m2xq")]
 Labels = Annotated[Sequence[str], Field(description="Only issues with all of these labels")]
 Project = Annotated[str | None, Field(description="Only what is below this epic's id")]
+View = Annotated[str | None, Field(description="The name of a saved set of filters")]
 Priority = Annotated[int | str | None, Field(description="0 (most urgent) to 4")]
 Type = Annotated[str | None, Field(description="task, bug, feature, epic, chore...")]
 Limit = Annotated[int, Field(ge=1, le=200)]
@@ -53,9 +54,10 @@ def ready(
     limit: Limit = 10,
     offset: Offset = 0,
     claimable: Annotated[bool, Field(description="Only what claim would give you")] = False,
+    view: View = None,
 ) -> Record:
     """List open work that nothing blocks, the most useful first. To take one, use claim."""
-    where = Filter(labels=labels, under=project)
+    where = Filter(labels=labels, under=project, view=view)
     found = tracker.ready(where, limit=limit, offset=offset, claimable=claimable)
     if found.total:
         return brief.page(found, offset)
@@ -72,24 +74,37 @@ def search(
     ] = (),
     labels: Labels = (),
     issue_type: Type = None,
-    assignee: str | None = None,
+    assignee: Annotated[str | None, Field(description="A name, or me")] = None,
     project: Project = None,
     blocked: Annotated[bool | None, Field(description="Whether it waits for others")] = None,
     limit: Limit = 10,
     offset: Offset = 0,
+    overdue: bool = False,
+    due_before: Annotated[str | None, Field(description="As in 2027-01-31 or +3d")] = None,
+    due_after: str | None = None,
+    metadata: Annotated[Sequence[str], Field(description="KEY=VALUE")] = (),
+    view: View = None,
+    sort: Annotated[str | None, Field(description="priority, due, created or updated")] = None,
 ) -> Record:
     """Find issues by words, closed ones too. Without a query, list unclosed issues that match."""
     where = Filter(
         statuses=statuses,
         labels=labels,
         types=[issue_type] if issue_type else [],
-        assignee=assignee,
+        assignee=assignee or None,
         under=project,
         blocked=blocked,
+        overdue=overdue,
+        due_before=due_before,
+        due_after=due_after,
+        metadata=metadata,
+        view=view,
     )
     if query.strip():
-        return brief.page(tracker.search(query, where, limit=limit, offset=offset), offset)
-    return brief.page(tracker.list(where, limit=limit, offset=offset), offset)
+        found = tracker.search(query, where, limit=limit, offset=offset, sort=sort)
+    else:
+        found = tracker.list(where, limit=limit, offset=offset, sort=sort or "priority")
+    return brief.page(found, offset)
 
 
 def show(tracker: Tracker, id: Id, full: bool = False) -> Record:
@@ -104,6 +119,7 @@ def claim(
     project: Project = None,
     lease: Lease = None,
     wait: Seconds = 0,
+    view: View = None,
 ) -> Record:
     """Take an issue before you work on it. Of all who try, exactly one succeeds.
 
@@ -111,7 +127,8 @@ def claim(
     Without an id, wait is how long to wait for work to appear.
     """
     if id is None:
-        [taken] = tracker.next(Filter(labels=labels, under=project), lease=lease, wait=wait)
+        where = Filter(labels=labels, under=project, view=view)
+        [taken] = tracker.next(where, lease=lease, wait=wait)
     else:
         [taken] = tracker.claim(id, lease=lease, renew=True)
     return _claimed(tracker, taken)
@@ -305,18 +322,19 @@ def close(
     labels: Labels = (),
     project: Project = None,
     lease: Lease = None,
+    view: View = None,
 ) -> Record:
     """Close a finished issue, and learn which issues that makes ready.
 
-    labels, project and lease are for claim_next, whose issue comes back as claimed.
+    labels, project, view and lease are for claim_next, whose issue comes back as claimed.
     """
     if claim_next:
-        where = Filter(labels=labels, under=project)
+        where = Filter(labels=labels, under=project, view=view)
         closed, taken = tracker.close_and_claim_next(
             id, reason=reason, commit=commit, force=force, where=where, lease=lease
         )
-    elif labels or project or lease:
-        raise UsageError("labels, project and lease choose the next issue", "Add claim_next.")
+    elif labels or project or view or lease:
+        raise UsageError("The filters and lease choose the next issue", "Add claim_next.")
     else:
         closed, taken = tracker.close(id, reason=reason, commit=commit, force=force), []
     result = _changed(closed[0]) | brief.first_few(

@@ -9,7 +9,9 @@ from typing import Any, TypedDict
 
 from bd.errors import InvalidInput
 from bd.model import times
+from bd.model.events import Act
 from bd.model.fields import SETTABLE
+from bd.model.filters import ME
 from bd.model.issue import Issue, by_name
 from bd.model.text import quoted
 from bd.model.values import as_mapping, too_deep
@@ -39,7 +41,7 @@ class IssueFields(TypedDict, total=False):
     scope: Sequence[str] | None  # globs of the paths that the work will change
 
 
-def set_fields(issue: Issue, fields: Mapping[str, Any], now: int) -> None:
+def set_fields(issue: Issue, fields: Mapping[str, Any], act: Act) -> None:
     for name, value in fields.items():
         if name not in SETTABLE:
             raise InvalidInput(
@@ -48,7 +50,9 @@ def set_fields(issue: Issue, fields: Mapping[str, Any], now: int) -> None:
         if value is None:
             continue
         if name in ("due_at", "defer_until") and value:
-            value = times.parse_date(str(value), now)
+            value = times.parse_date(str(value), act.now)
+        elif name == "assignee" and value == ME:
+            value = act.who.actor
         elif name == "estimated_minutes" and isinstance(value, str) and value[-1:].isalpha():
             value = math.ceil(times.parse_duration(value) / times.MINUTE)
         elif name == "metadata" and value:
@@ -56,7 +60,7 @@ def set_fields(issue: Issue, fields: Mapping[str, Any], now: int) -> None:
             value = {key: inner for key, inner in merged.items() if inner is not None}
         by_name(issue)[name] = value
     if fields.get("defer_until") is not None:
-        _follow_deferral(issue, now)
+        _follow_deferral(issue, act.now)
 
 
 def append_note(issue: Issue, text: str) -> None:

@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bd.errors import InvalidInput
+
+ME = "me"  # as an assignee: whoever runs the command
+
 
 class Filter(NamedTuple):
     """Conditions that must all hold. Give them by keyword; more may be added.
 
     Statuses, types, priorities, ids and dates take every spelling that the command line takes.
+    An empty text is refused, since it is mostly a variable that was not set.
     """
 
     statuses: Sequence[str] = ()
@@ -36,9 +41,78 @@ class Filter(NamedTuple):
     updated_before: str | None = None
     closed_after: str | None = None
     closed_before: str | None = None
+    due_after: str | None = None  # in these two, `3d` lies ahead
+    due_before: str | None = None
+    overdue: bool = False
+    metadata: Sequence[str] = ()  # `KEY=VALUE`, or `KEY` for any value; all of them
+    without_types: Sequence[str] = ()
+    view: str | None = None  # the name of a view, whose filters must hold too
 
 
 EVERYTHING = Filter()
+
+
+class Flag(NamedTuple):
+    """How a filter is written, on the command line and in a view."""
+
+    spellings: str
+    value: str  # what it takes. It is empty for a switch, and has a comma for a list.
+    meaning: str
+
+    @property
+    def name(self) -> str:
+        return next(word for word in self.spellings.split() if word.startswith("--"))
+
+
+FLAGS = {
+    "statuses": Flag("-s --status", "A,B", "Statuses, grouped in this order."),
+    "priority": Flag("-p --priority", "N,M", "Only these priorities."),
+    "types": Flag("-t --type", "A,B", "Only these types."),
+    "without_types": Flag("--exclude-type", "A,B", "None of these types."),
+    "assignee": Flag("-a --assignee", "NAME", f"Only this assignee, or {ME}."),
+    "unassigned": Flag("-u --unassigned", "", "Only issues with no assignee."),
+    "labels": Flag("-l --label --tag", "A,B", "With all of these labels."),
+    "labels_any": Flag("--label-any", "A,B", "With any of these labels."),
+    "without_labels": Flag("--exclude-label", "A,B", "With none of these labels."),
+    "overdue": Flag("--overdue", "", "Only unclosed issues that are past their due date."),
+    "due_after": Flag("--due-after", "DATE", "Only if due on or after DATE."),
+    "due_before": Flag("--due-before", "DATE", "Only if due before DATE."),
+    "metadata": Flag("--metadata", "KEY[=VALUE]", "With this metadata. It may be repeated."),
+    "view": Flag("--view", "NAME", "Also the filters of the setting views.NAME."),
+    "parent": Flag("--parent", "ID", "Only its children."),
+    "under": Flag("--project", "ID", "Only what is below it, to any depth."),
+    "title": Flag("--title", "TEXT", "Only titles that hold TEXT."),
+    "ids": Flag("--id", "A,B", "Only these issues."),
+    "priority_min": Flag("--priority-min", "N", "Only priority N or a higher number."),
+    "priority_max": Flag("--priority-max", "N", "Only priority N or a lower number."),
+    **{
+        f"{event}_{side}": Flag(f"--{event}-{side}", "DATE", f"Only if {event} {side} DATE.")
+        for event in ("created", "updated", "closed")
+        for side in ("after", "before")
+    },
+    "awaiting_approval": Flag("--awaiting-approval", "", "Only plans that need a decision."),
+    "needs_you": Flag("--needs-you", "", "Only issues that wait for a person."),
+}
+
+
+def value_of(field: str, typed: Sequence[str]) -> str | list[str]:
+    """A filter's value, from what was typed each time that its flag was given."""
+    if "," in FLAGS[field].value:
+        return [word.strip() for words in typed for word in words.split(",")]
+    return list(typed) if field == "metadata" else typed[-1]
+
+
+def refuse_empty(wanted: Filter) -> None:
+    for field, flag in FLAGS.items():
+        given = getattr(wanted, field)
+        for word in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(word, str) and not word.strip():
+                other = ", or use --unassigned" if field == "assignee" else ""
+                raise InvalidInput(
+                    f"The filter {flag.name} has an empty value",
+                    f"Give it one, or leave it out{other}.",
+                    code="empty_filter",
+                )
 
 
 def many(words: Sequence[str]) -> list[str]:

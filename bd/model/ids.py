@@ -52,6 +52,12 @@ def tail(issue_id: str) -> str:
     return issue_id.rpartition("-")[2]
 
 
+def in_order(issue_id: str) -> str:
+    """What ids are sorted by, so that bd-x.2 comes before bd-x.10."""
+    parts = re.split(r"([-._])", issue_id.lower())
+    return "".join(f"{len(part):03}{part}" if part.isdecimal() else part for part in parts)
+
+
 def random_token() -> str:
     """A fresh name for an operation, a comment or an event."""
     return os.urandom(8).hex()

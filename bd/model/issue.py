@@ -37,7 +37,7 @@ EventType = Literal[
     "claim", "takeover", "release", "claim_lost", "forced",
     "dispatch", "take", "launch_ended", "launch_failed",
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
-    "failure", "reopen", "question", "wait", "answer", "dismiss",
+    "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
 ]  # fmt: skip
 
 
@@ -112,6 +112,8 @@ class EventDetails(TypedDict, total=False):
     until: Stamp
     priority: int
     synced_by: str
+    revert: str  # the code commit that reverts `commit`
+    closed_at: Stamp | None  # of the close that the event is about
 
 
 class _Event(EventDetails):

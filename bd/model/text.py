@@ -1,4 +1,4 @@
-"""Making users' text safe to show, and short enough to quote."""
+"""Making users' text safe to show, short enough to quote, and fit to compare."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ _DECEPTIVE = [
 ]
 _VISIBLE = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _DECEPTIVE}
 _BLOCK = {**_VISIBLE, ord("\n"): "\n", ord("\t"): "\t"}
+# What Unicode's own folding leaves apart: marks that do not show, and variants of ' - and i.
+_ALIKE: dict[int, str | int] = {
+    **dict.fromkeys([0xAD, *range(0x200B, 0x2010), 0x2060, *range(0xFE00, 0xFE10), 0xFEFF], ""),
+    **str.maketrans("‘’‐ı", "''-i"),
+}
 
 
 def printable(text: str) -> str:
@@ -26,6 +31,16 @@ def one_line(text: str, width: int | None = None) -> str:
     if width is not None and len(line) > width:
         return line[: max(width - 1, 0)] + "…"
     return line
+
+
+def folded(text: str) -> str:
+    """One spelling for all text that looks the same, whatever its letter case or Unicode form."""
+    if text.isascii():
+        return text.lower()
+    from unicodedata import normalize
+
+    plain = normalize("NFKD", text).casefold().translate(_ALIKE)
+    return normalize("NFKC", plain.replace("i\u0307", "i"))  # the Turkish İ keeps its dot
 
 
 def quoted(value: object) -> str:

@@ -89,6 +89,11 @@ def begins(stamp: str) -> int:
     return to_instant(stamp)
 
 
+def nominal(stamp: str) -> int:
+    """A due date as one number for all zones: a calendar day counts as its midnight in UTC."""
+    return to_instant(stamp[:10] if day_of(stamp) else stamp)
+
+
 def shown(stamp: str) -> str:
     """A stored time for people: a calendar day as it is, and an instant in the local zone."""
     day = day_of(stamp)

@@ -76,7 +76,7 @@ def draft(
     tx: Transaction, fields: Mapping[str, Any], issue_id: str | None, status: str | None = None
 ) -> Issue:
     issue = tx.new_issue(issue_id)
-    set_fields(as_issue(issue), fields, tx.act.now)
+    set_fields(as_issue(issue), fields, tx.act)
     return tx.save(with_defaults({**issue, **({"status": status} if status else {})}, tx.act.stamp))
 
 

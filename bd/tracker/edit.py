@@ -10,6 +10,7 @@ from bd.formats import decoding, layout
 from bd.model import edges
 from bd.model.edits import append_note, set_fields
 from bd.model.events import add_comment
+from bd.model.filters import ME
 from bd.model.graph import reachable
 from bd.model.issue import SHAPING_EDGES, Comment, Issue
 from bd.model.readers import as_names, as_status
@@ -58,9 +59,9 @@ class Edit(TrackerBase):
         claimant = given.pop("assignee", None) if is_claim else None
 
         def change(tx: Transaction, issue: Issue) -> None:
-            set_fields(issue, given, tx.act.now)
+            set_fields(issue, given, tx.act)
             if is_claim:
-                claim_issue(self._ledger, tx, issue, actor=claimant)
+                claim_issue(self._ledger, tx, issue, actor=None if claimant == ME else claimant)
             if status not in (None, "in_progress"):
                 issue["status"] = status
             if parent is not None:
@@ -126,7 +127,7 @@ class Edit(TrackerBase):
         def change(tx: Transaction, issue: Issue) -> None:
             if issue["status"] == "closed":
                 raise Refused(f"{issue['id']} is closed", f"Run `bd reopen {issue['id']}` first.")
-            set_fields(issue, {"defer_until": until or ""}, tx.act.now)
+            set_fields(issue, {"defer_until": until or ""}, tx.act)
             issue["status"] = "deferred"
 
         return self._change(

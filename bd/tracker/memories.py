@@ -5,7 +5,7 @@ from __future__ import annotations
 from bd.errors import InvalidInput, NotFound
 from bd.formats.layout import memory_path
 from bd.model.memory import slug
-from bd.model.text import quoted
+from bd.model.text import folded, quoted
 from bd.model.values import Record, as_key, content_hash
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
@@ -41,7 +41,7 @@ class Memories(TrackerBase):
         return {
             memory["key"]: memory["value"]
             for memory in self._read(lambda view: list(view.documents("memory")))
-            if query.casefold() in f"{memory['key']}\n{memory['value']}".casefold()
+            if folded(query) in folded(f"{memory['key']}\n{memory['value']}")
         }
 
     def recall(self, key: str) -> Record:

@@ -9,9 +9,9 @@ from bd.errors import InvalidInput, NotFound
 from bd.formats.layout import CONFIG
 from bd.git.repository import is_ref_name
 from bd.model import config, ids
-from bd.model.filters import EVERYTHING
+from bd.model.filters import EVERYTHING, Filter
 from bd.model.text import quoted
-from bd.model.values import Record, as_key
+from bd.model.values import Record, as_key, as_text
 from bd.store.branch import DEFAULT_BRANCH, DEFAULT_TIMEOUT, read_interval, read_timeout
 from bd.store.index.selection import Selection
 from bd.store.index.view import View
@@ -116,7 +116,9 @@ class Settings(TrackerBase):
                 settings["other_prefixes"] = [p for p in config.prefixes(tx.config) if p != new]
             if value is not None:
                 settings[key] = value
-            if key not in config.SETTINGS and value is not None:
+            if key.startswith(f"{config.VIEWS}.") and value is not None:
+                _check_view(tx.view, key.partition(".")[2], as_text(value))
+            elif key not in config.SETTINGS and value is not None:
                 tx.warn(
                     f"bd itself does not use {quoted(key)}; `bd config list` shows what it does."
                 )
@@ -124,6 +126,18 @@ class Settings(TrackerBase):
             return config.setting(tx.put(CONFIG, settings), key)
 
         return {"key": key, "value": self._write(operation).value}
+
+    def views(self) -> dict[str, str]:
+        """The filters of each view as they are written, by name. `Filter(view=NAME)` uses one."""
+        from bd.model import views
+
+        return self._read(lambda view: views.texts(view.config))
+
+    def view_filter(self, name: str) -> Filter:
+        """What a view holds."""
+        from bd.model import views
+
+        return self._read(lambda view: views.named(view.config, name))
 
     def _configure_clone(self, key: str, value: Any) -> Record:
         text = None if value is None else str(value)
@@ -165,3 +179,10 @@ class Settings(TrackerBase):
             "branch": ledger.branch.name,
             "remote": ledger.branch.remote_name,
         }
+
+
+def _check_view(view: View, name: str, text: str) -> None:
+    from bd.model import views
+
+    views.check_name(name)
+    Selection(view, views.read(text)).listed(include_closed=False)  # it checks words, ids and dates

@@ -67,8 +67,10 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
         flag = renames.get(flag, flag)
         if word == "--":
             return [*spelled, word, *words]
+        # The value of a view is itself made of flags.
+        is_view = command.name == "set" and len(places) == 1 and spelled[-1].startswith("views.")
         if not word.startswith("-") or (
-            flag not in options and _is_text(name, word, arguments, options)
+            flag not in options and (is_view or _is_text(name, word, arguments, options))
         ):
             places.append(len(spelled))
             spelled.append(word)

@@ -105,8 +105,11 @@ def get_setting(app: App, key: str) -> None:
 def set_setting(app: App, key: str, value: str) -> None:
     """Change a setting
 
+    views.NAME keeps filters of `bd list` under a name, for --view.
+
     Example:
       bd config set status.custom triage,qa
+      bd config set views.triage "--unassigned --type bug"
     """
     _confirm_setting(app, app.tracker.configure(key, value))
 

@@ -92,7 +92,14 @@ def remove(app: App, reference: str, depends_on: str, **settings: Any) -> None:
 @command("list", group=dep)
 @options.issues
 @_direction("down", "up")
-@click.option("-t", "--type", "edge_type", metavar="TYPE", help="Only edges of this type.")
+@click.option(
+    "-t",
+    "--type",
+    "edge_type",
+    metavar="TYPE",
+    callback=options.not_empty,
+    help="Only edges of this type.",
+)
 def list_edges(
     app: App, references: tuple[str, ...], direction: str, edge_type: str | None
 ) -> None:

@@ -20,16 +20,14 @@ if TYPE_CHECKING:
 
 
 _SORTS = (
-    "priority, ready, score, created, oldest, hybrid, updated, closed, title, status, type, "
-    "assignee, id, or asc or desc (by last change)"
+    "priority, ready, score, created, oldest, hybrid, updated, closed, due, title, status, "
+    "type, assignee, id, or asc or desc (by last change)"
 )
 
 
 @command()
 @options.limit(100)
-@options.words(
-    "--status", "statuses", metavar="A,B", help="Statuses in place of open, in this order."
-)
+@options.filter_option("statuses", "--status", meaning="Statuses in place of open, in this order.")
 @options.filters
 @options.below
 @click.option(
@@ -85,8 +83,7 @@ def ready(
 @click.option("--all", "include_closed", is_flag=True, help="Also show closed issues.")
 @options.list_filters
 @click.option("--ready", "only_ready", is_flag=True, help="Only ready work.")
-@click.option("--awaiting-approval", is_flag=True, help="Only issues whose plan needs a decision.")
-@click.option("--needs-you", is_flag=True, help="Only issues that wait for a person, and why.")
+@options.filter_options("awaiting_approval", "needs_you")
 @click.option("--sort", default="priority", metavar="ORDER", help=f"By {_SORTS}.")
 @click.option("-r", "--reverse", is_flag=True, help="Reverse the order.")
 @click.option("--tree", is_flag=True, help="Set children in under their parents.")
@@ -172,6 +169,7 @@ def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
 @options.limit(50)
 @options.statuses
 @options.filters
+@options.below
 def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> None:
     """Show expired leases and idle issues
 

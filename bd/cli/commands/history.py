@@ -19,7 +19,12 @@ _NONE = ["No changes match."]
 @command()
 @options.issue(metavar="[ID]", required=False)
 @options.limit(None, "20 of the ledger's, unless --since is given", of="changes")
-@click.option("--since", metavar="WHEN", help="Only changes since then: 30m, 8h, monday, a date.")
+@click.option(
+    "--since",
+    metavar="WHEN",
+    callback=options.not_empty,
+    help="Only changes since then: 30m, 8h, monday, a date.",
+)
 @options.by
 def history(
     app: App, reference: str | None, limit: int | None, since: str | None, by: str | None

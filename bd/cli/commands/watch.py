@@ -22,7 +22,7 @@ from bd.cli.render import history as render
 @options.by
 @options.filters
 @options.below
-@options.words("--id", "ids", metavar="A,B", help="Only these issues.")
+@options.filter_options("ids")
 @click.option("--exec", "program", metavar="CMD", help="Run CMD for each, with its JSON on stdin.")
 @click.option("--once", is_flag=True, help="Print what this clone has since CURSOR, and stop.")
 def watch(

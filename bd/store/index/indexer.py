@@ -16,15 +16,16 @@ from bd.model.edges import waits_for_any_child
 from bd.model.events import time_in
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live, key_of
-from bd.model.text import one_line
-from bd.model.values import Document
+from bd.model.text import folded, one_line
+from bd.model.values import Document, canonical
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger, last_readable, read_document
 from bd.store.index import upkeep
 from bd.store.index.database import Index
-from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED, UNREADABLE
+from bd.store.index.schema import LAST_CONFIG, SHA_LENGTH, UNATTRIBUTED, UNREADABLE, VALUE_LENGTH
 
 _BATCH = 500
+_KEYED_TABLES = ("issues", "labels", "metadata", "commits", "texts")
 # Past this many commits, which commit changed each issue is left to be found when it is asked.
 _MOST_COMMITS_ATTRIBUTED = 200
 
@@ -62,7 +63,7 @@ def _move(
     with index.transaction(write=True):
         if old is None:
             index.run("UPDATE checkout SET due = 1 WHERE path IN (SELECT path FROM files)")
-            for table in ("files", "issues", "labels", "edges", "texts"):
+            for table in ("files", "edges", *_KEYED_TABLES):
                 index.run(f"DELETE FROM {table}")
         changes = list(git.changes(old, tip))
         keys = [layout.stem(change.path) for change in changes]
@@ -122,13 +123,15 @@ def _apply(
         if kind == "issue" and document:
             issues.append(as_issue(document))
         elif kind == "issue" and problem:
-            unreadable.append((key, key, ids.tail(key), UNREADABLE, DEFAULT_PRIORITY))
+            unreadable.append(
+                (key, key, ids.tail(key), ids.in_order(key), UNREADABLE, DEFAULT_PRIORITY)
+            )
         checkout.append((path, kind != "issue" or not document or is_live(as_issue(document))))
 
     index.run_many("INSERT INTO files VALUES (?, ?, ?, ?, NULL, ?, ?, ?)", files)
     index.run_many(
-        "INSERT INTO issues (key, id, tail, status, priority, deferred_until, live, workable)"
-        " VALUES (?, ?, ?, ?, ?, 0, 1, 0)",
+        "INSERT INTO issues (key, id, tail, place, status, priority, deferred_until, live,"
+        " workable) VALUES (?, ?, ?, ?, ?, ?, 0, 1, 0)",
         unreadable,
     )
     index.run_many(
@@ -142,7 +145,7 @@ def _apply(
 def _forget(index: Index, path: str, issue_key: str | None) -> None:
     index.run("DELETE FROM files WHERE path = ?", (path,))
     if issue_key:
-        for table in ("issues", "labels", "texts"):
+        for table in _KEYED_TABLES:
             index.run(f"DELETE FROM {table} WHERE key = ?", (issue_key,))
         index.run("DELETE FROM edges WHERE source = ?", (issue_key,))
 
@@ -161,6 +164,14 @@ def _insert_issues(index: Index, issues: list[Issue]) -> None:
     index.run_many(
         "INSERT INTO labels VALUES (?, ?)",
         [(key, label) for key, issue in keyed for label in issue.get("labels", ())],
+    )
+    index.run_many(
+        "INSERT OR IGNORE INTO metadata VALUES (?, ?, ?)",
+        [(key, *pair) for key, issue in keyed for pair in _metadata_pairs(issue)],
+    )
+    index.run_many(
+        "INSERT OR IGNORE INTO commits VALUES (?, ?)",
+        [(key, sha[:SHA_LENGTH].lower()) for key, it in keyed for sha in it.get("commits", ())],
     )
     index.run_many(
         "INSERT INTO edges VALUES (?, ?, ?, ?)",
@@ -185,7 +196,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "key": key,
         "id": issue["id"],
         "tail": ids.tail(key),
-        "title": issue["title"].casefold(),
+        "title": folded(issue["title"]),
         "status": issue["status"],
         "priority": issue["priority"],
         "effective_priority": issue["priority"],
@@ -209,14 +220,25 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "keeps_coming_back": tried and attempts.keeps_coming_back(issue),
         "returned_by": returned and json.dumps([returned.get("actor"), returned.get("worker")]),
         "returned_at": returned and time_in(returned, "at"),
+        "place": ids.in_order(key),
+        "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
+        "due_at": issue.get("due_at"),
+        "reverted": lifecycle.unsettled_revert(issue) is not None,
     }
+
+
+def _metadata_pairs(issue: Issue) -> Iterator[tuple[str, str]]:
+    """A list is found by each of its items, and anything but text by its JSON."""
+    for name, value in issue.get("metadata", {}).items():
+        for item in value if value and isinstance(value, list) else [value]:
+            yield name, (item if isinstance(item, str) else canonical(item))[:VALUE_LENGTH]
 
 
 def _searchable_text(issue: Issue) -> str:
     fields = ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref")
     parts = [by_name(issue)[field] for field in fields if field in issue]
     parts += [comment["text"] for comment in issue.get("comments", ())]
-    return "\n".join(parts).casefold().replace("\0", " ")
+    return "\n".join(map(folded, parts)).replace("\0", " ")
 
 
 def _attribute(index: Index, git: Database, old: str | None, tip: str, net: list[Change]) -> None:

@@ -40,7 +40,8 @@ class IndexKeeper:
         return Stamps(self._index)
 
     def view(self) -> View:
-        return View(self._index, self._branch.session.now())
+        session = self._branch.session
+        return View(self._index, session.now(), lambda: session.who.actor)
 
     @contextmanager
     def snapshot(self) -> Iterator[View]:

@@ -12,6 +12,10 @@ LAST_CONFIG = "last_config"
 # The entry that is set while most files do not know which commit last changed them.
 UNATTRIBUTED = "unattributed"
 
+# How much of a metadata value, and of a code commit's SHA, is kept to find its issue by.
+VALUE_LENGTH = 200
+SHA_LENGTH = 7
+
 SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE files (
@@ -26,20 +30,27 @@ CREATE TABLE issues (
     assignee TEXT, created INT, updated INT, closed INT, deferred_until INT, estimate INT,
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
     lease_end INT, scope TEXT, retry_at INT, exhausted INT, keeps_coming_back INT,
-    returned_by TEXT, returned_at INT,
+    returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, reverted INT,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0,
     effective_priority INT, in_cycle INT DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX issues_by_tail ON issues (tail);
 CREATE INDEX issues_by_status ON issues (status);
 CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until, live) WHERE live;
-CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, key)
+CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, place)
     WHERE live AND NOT blocked AND workable;
-CREATE INDEX issues_listed ON issues (priority, created DESC, key) WHERE live;
+CREATE INDEX issues_listed ON issues (priority, created DESC, place) WHERE live;
 CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
 CREATE INDEX issues_exhausted ON issues (key) WHERE exhausted;
 CREATE INDEX issues_coming_back ON issues (key) WHERE keeps_coming_back;
 CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
+CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
+CREATE INDEX issues_reverted ON issues (key) WHERE reverted;
+CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, value))
+    WITHOUT ROWID;
+CREATE INDEX metadata_by_name ON metadata (name, value);
+CREATE TABLE commits (key TEXT, start TEXT, PRIMARY KEY (key, start)) WITHOUT ROWID;
+CREATE INDEX commits_by_start ON commits (start);
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
 CREATE INDEX labels_by_name ON labels (label);
 CREATE TABLE edges (

@@ -1,4 +1,4 @@
-"""Text search: any part of any word, in any script and letter case.
+"""Text search: any part of any word, in any script, letter case and Unicode form.
 
 The trigram index is built by the first search that needs it, so writes and a first read never pay
 for it. Texts newer than it are scanned, and every candidate is checked against the text itself.
@@ -10,6 +10,7 @@ import re
 import sqlite3
 
 from bd.errors import InvalidInput
+from bd.model.text import folded
 from bd.store.index.database import Index
 from bd.store.session import Observer
 
@@ -22,7 +23,7 @@ _THROUGH = "searchable_through"
 
 def terms_of(query: str) -> list[str]:
     """The words and "quoted phrases" of a query. An issue must hold all of them."""
-    text = query.casefold().replace("\0", " ").encode("utf-8", "replace").decode()
+    text = folded(query).replace("\0", " ").encode("utf-8", "replace").decode()
     terms = [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', text)]
     if not 0 < len(terms) <= _MOST_TERMS:
         raise InvalidInput(f"A search needs 1 to {_MOST_TERMS} words", "Try `bd search login`.")

@@ -6,34 +6,35 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bd.errors import InvalidInput
+from bd.errors import BdError, InvalidInput
 from bd.model import lifecycle, times
 from bd.model.events import Identity
-from bd.model.filters import Filter, many
+from bd.model.filters import ME, Filter, many, refuse_empty
 from bd.model.issue import NEEDS_HUMAN, PARENT
 from bd.model.readers import as_priority, as_status, as_type
 from bd.model.states import Situation
-from bd.model.text import quoted
+from bd.model.text import folded, quoted
 from bd.model.values import as_text
 from bd.store.index import search
-from bd.store.index.schema import UNREADABLE
+from bd.store.index.schema import UNREADABLE, VALUE_LENGTH
 from bd.store.index.view import SITUATION, View
 
-_RANK = ("score DESC", "created", "key")
-# Each order ends in the key, so that every clone gives the same one.
+_RANK = ("score DESC", "created", "place")
+# Each order ends in the id's place, so that every clone gives the same one.
 ORDERS = {
     "ready": ("effective_priority", *_RANK),
-    "priority": ("priority", "created DESC", "key"),
-    "oldest": ("created", "key"),
-    "hybrid": ("created < {recent}", "iif(created < {recent}, 0, priority)", "created", "key"),
-    "asc": ("updated", "key"),
-    "desc": ("updated DESC", "key"),
-    "created": ("created DESC", "key"),
-    "updated": ("updated DESC", "key"),
-    "closed": ("closed DESC", "key"),
+    "priority": ("priority", "created DESC", "place"),
+    "oldest": ("created", "place"),
+    "hybrid": ("created < {recent}", "iif(created < {recent}, 0, priority)", "created", "place"),
+    "asc": ("updated", "place"),
+    "desc": ("updated DESC", "place"),
+    "created": ("created DESC", "place"),
+    "updated": ("updated DESC", "place"),
+    "closed": ("closed DESC", "place"),
+    "due": ("due IS NULL", "due", "priority", "place"),
     "score": _RANK,
-    "id": ("key",),
-    **{column: (column, "priority", "key") for column in ("title", "status", "type", "assignee")},
+    "id": ("place",),
+    **{column: (column, "priority", "place") for column in ("title", "status", "type", "assignee")},
 }
 _BELOW = f"""
 WITH RECURSIVE below (key) AS (
@@ -72,6 +73,10 @@ NEEDS = {
     "expired": f"{_EXPIRED} AND NOT {_EXHAUSTED}",
     "returning": f"{_COMING_BACK} AND NOT ({_ESCALATED} OR awaiting_approval OR {_EXPIRED})",
 }
+_REVERTED = "key IN (SELECT key FROM issues WHERE reverted)"
+# A deferral whose date has passed counts as open.
+_IN_STATUS = """status IN (SELECT value FROM json_each(?))
+    OR ? AND status = 'deferred' AND hidden_until <= ?"""
 _NEW_SCOPE = "iif(claim IS NULL, scope, NULL)"
 _CONFLICTED = "key IN (SELECT key FROM files WHERE conflicted AND kind = 'issue')"
 
@@ -84,13 +89,12 @@ class Selection:
         self._index = view._index
         self._conditions: list[str] = []
         self._parameters: list[object] = []
-        self._wanted = wanted
+        self._filters: list[Filter] = []  # `wanted`, and then that of its view
         self._shown_status = "status"
+        self._apply(wanted)
         self.statuses = list(dict.fromkeys(map(as_status, many(wanted.statuses))))
-        self._by_fields()
-        self._by_labels()
-        self._by_place()
-        self._by_dates()
+        if wanted.view is not None:
+            self._apply_view(wanted.view)
 
     def _where(self, condition: str, *parameters: object) -> Selection:
         self._conditions.append(f"({condition})")
@@ -99,13 +103,16 @@ class Selection:
 
     def listed(self, *, include_closed: bool) -> Selection:
         """Issues in the statuses asked for; if none were, unclosed ones or all but deleted ones."""
-        dated = self._wanted.closed_after or self._wanted.closed_before
+        filters = self._filters
+        self.statuses = self.statuses or list(map(as_status, many(filters[-1].statuses)))
         if "all" in self.statuses:
             self.statuses, include_closed = [], True
         if self.statuses:
             return self._in_statuses(self.statuses)
-        if include_closed or dated or self._wanted.ids:
+        if include_closed or any(it.closed_after or it.closed_before or it.ids for it in filters):
             return self._where("status NOT IN ('deleted', ?)", UNREADABLE)
+        if any(it.needs_you for it in filters):
+            return self._where(f"live AND status != ? OR {_REVERTED}", UNREADABLE)
         return self._where("live AND status != ?", UNREADABLE)
 
     def ready(self, *, include_deferred: bool = False, include_expired: bool = False) -> Selection:
@@ -120,7 +127,7 @@ class Selection:
         else:
             self._where(in_status, wanted)
         self._where("live AND NOT blocked AND workable")
-        if not self._wanted.types:
+        if not any(wanted.types for wanted in self._filters):
             self._where("type != 'epic'")
         return self if include_deferred else self._where("hidden_until <= ?", self._view.now)
 
@@ -132,6 +139,10 @@ class Selection:
 
     def needing(self, kind: str) -> Selection:
         return self._where(NEEDS[kind].format(now=self._view.now))
+
+    def reverted(self) -> Selection:
+        """Closed issues whose work was reverted, and on which nobody has decided."""
+        return self._where(_REVERTED)
 
     def paused(self, is_paused: bool) -> Selection:
         """Issues whose pause after a failure is still running, or the others."""
@@ -246,11 +257,34 @@ class Selection:
             if word not in known(self._view.config) and not self._view.is_in_use(column, word):
                 raise lifecycle.unknown_word(column, word)
 
-    def _by_fields(self) -> None:
-        wanted = self._wanted
-        if types := [as_type(word) for word in many(wanted.types)]:
-            self._check_words("type", types)
-            self._among("type", types)
+    def _apply(self, wanted: Filter) -> None:
+        refuse_empty(wanted)
+        self._filters.append(wanted)
+        self._by_fields(wanted)
+        self._by_labels(wanted)
+        self._by_place(wanted)
+        self._by_dates(wanted)
+
+    def _apply_view(self, name: str) -> None:
+        from bd.model import views
+
+        try:
+            self._apply(saved := views.named(self._view.config, name))
+            if (statuses := list(map(as_status, saved.statuses))) and "all" not in statuses:
+                self._check_words("status", statuses)
+                # It only narrows, so that no view makes `next` take work that is not open.
+                self._where(_IN_STATUS, json.dumps(statuses), "open" in statuses, self._view.now)
+        except BdError as error:
+            if error.code != "unknown_view":
+                error.message = f"The view {quoted(name)} cannot be used. {error.message}"
+                error.hint = f"{error.hint} `bd config set views.NAME FILTERS` changes a view."
+            raise
+
+    def _by_fields(self, wanted: Filter) -> None:
+        for column, words in (("type", wanted.types), ("type NOT", wanted.without_types)):
+            if types := [as_type(word) for word in many(words)]:
+                self._check_words("type", types)
+                self._among(column, types)
         if wanted.priority is not None:
             given = wanted.priority
             several = given if isinstance(given, list | tuple) else [given]
@@ -260,11 +294,12 @@ class Selection:
             if priority is not None:
                 self._where(f"priority {comparison} ?", as_priority(priority))
         if wanted.assignee:
-            self._where("assignee = ?", as_text(wanted.assignee))
+            name = as_text(wanted.assignee)
+            self._where("assignee IN (?, ?)", name, self._view.actor() if name == ME else name)
         if wanted.unassigned:
             self._where("assignee IS NULL")
         if wanted.title:
-            self._where("instr(title, ?)", as_text(wanted.title).casefold())
+            self._where("instr(title, ?)", folded(as_text(wanted.title)))
         if wanted.text is not None:
             condition, parameters = search.condition(self._index, wanted.text)
             self._where(condition, *parameters)
@@ -277,20 +312,23 @@ class Selection:
         if wanted.awaiting_approval:
             self._where("awaiting_approval")
         if wanted.needs_you:
-            kinds = " OR ".join([*NEEDS.values(), _CONFLICTED])
+            kinds = " OR ".join([*NEEDS.values(), _CONFLICTED, _REVERTED])
             self._where(kinds.format(now=self._view.now))
 
-    def _by_labels(self) -> None:
+    def _by_labels(self, wanted: Filter) -> None:
         labelled = "(SELECT key FROM labels WHERE label IN (SELECT value FROM json_each(?)))"
-        wanted = self._wanted
         groups = [[label] for label in many(wanted.labels)] + [many(wanted.labels_any)]
         for group in filter(None, groups):
             self._where(f"key IN {labelled}", json.dumps(group))
         if wanted.without_labels:
             self._where(f"key NOT IN {labelled}", json.dumps(many(wanted.without_labels)))
+        for pair in many(wanted.metadata):
+            name, has_value, value = as_text(pair).partition("=")
+            parameters = [name, value[:VALUE_LENGTH]] if has_value else [name]
+            is_equal = " AND value = ?" if has_value else ""
+            self._where(f"key IN (SELECT key FROM metadata WHERE name = ?{is_equal})", *parameters)
 
-    def _by_place(self) -> None:
-        wanted = self._wanted
+    def _by_place(self, wanted: Filter) -> None:
         if wanted.parent is not None:
             children = f"SELECT source FROM edges WHERE target = ? AND kind = '{PARENT}'"
             self._where(f"key IN ({children})", self._view.resolve(wanted.parent))
@@ -299,12 +337,32 @@ class Selection:
         if wanted.no_project:
             self._where(f"type != 'epic' AND key NOT IN ({_BELOW.format(tops=_PROJECTS)})")
 
-    def _by_dates(self) -> None:
+    def _by_dates(self, wanted: Filter) -> None:
+        now = self._view.now
         for column in ("created", "updated", "closed"):
             for side, comparison in (("after", ">="), ("before", "<")):
-                if when := getattr(self._wanted, f"{column}_{side}"):
-                    instant = times.parse_when(when, self._view.now, looking_back=True)
+                if when := getattr(wanted, f"{column}_{side}"):
+                    instant = times.parse_when(when, now, looking_back=True)
                     self._where(f"{column} {comparison} ?", instant)
+        if wanted.overdue:
+            self._where("live")._due(True, now, lambda due: times.is_overdue(due, now))
+        if wanted.due_before:
+            end = times.parse_when(wanted.due_before, now)
+            self._due(True, end, lambda due: times.begins(due) < end)
+        if wanted.due_after:
+            start = times.parse_when(wanted.due_after, now)
+            self._due(False, start, lambda due: times.begins(due) < start)
+
+    def _due(self, is_early: bool, around: int, judge: Callable[[str], bool]) -> None:
+        """Issues that are due early, or the other dated ones.
+
+        The index knows no zone, so `judge` says which dates near the boundary are early.
+        """
+        first, last = around - 2 * times.DAY, around + 2 * times.DAY
+        sql = "SELECT DISTINCT due_at FROM issues WHERE due BETWEEN ? AND ?"
+        early = json.dumps(list(filter(judge, self._index.column(sql, (first, last)))))
+        holds = "+due < ? OR due_at IN (SELECT value FROM json_each(?))"
+        self._where(f"+due IS NOT NULL AND ({holds}) = ?", first, early, is_early)
 
 
 def order_for(name: str, now: int, *, reverse: bool = False) -> list[str]:
@@ -324,7 +382,7 @@ def search_order(query: str) -> list[str]:
 
 def stale_order(now: int) -> list[str]:
     """Expired leases first, and then the longest idle."""
-    return [f"coalesce(lease_end > {now}, 1)", "updated", "key"]
+    return [f"coalesce(lease_end > {now}, 1)", "updated", "place"]
 
 
 def aged_order(now: int, step: int) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from bd.model.text import listed, quoted
 from bd.model.values import Record
 from bd.store.index import search, standings
 from bd.store.index.database import Index
-from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED
+from bd.store.index.schema import LAST_CONFIG, SHA_LENGTH, UNATTRIBUTED
 
 _FALLBACK_CONFIG = {"format": config.FORMAT, "prefix": "bd"}
 SITUATION = "status, blocked, hidden_until > {now}, workable, type = 'epic', in_cycle"
@@ -49,9 +49,10 @@ ORDER BY NOT live, 1, 2
 class View:
     """The ledger at the commit that the index reflects. A key is an id in lower case."""
 
-    def __init__(self, index: Index, now: int) -> None:
+    def __init__(self, index: Index, now: int, actor: Callable[[], str]) -> None:
         self._index = index
         self.now = now
+        self.actor = actor  # a function, since reading needs no name
 
     @cached_property
     def commit(self) -> str:
@@ -136,6 +137,11 @@ class View:
         issues = map(json.loads, self._index.column(_CLOSED_WITH_COMMITS))
         return [issue for issue in issues if "commits" in issue]
 
+    def recording(self, shas: Iterable[str]) -> list[str]:
+        """The keys of the issues that may have one of these code commits in `commits`."""
+        sql = "SELECT key FROM commits WHERE start IN (SELECT value FROM json_each(?))"
+        return self._index.column(sql, (json.dumps([sha[:SHA_LENGTH] for sha in shas]),))
+
     def has_ids_of(self, prefix: str, length: int) -> bool:
         """Whether some id has this prefix and then this many characters."""
         sql = "SELECT 1 FROM issues WHERE key GLOB ? LIMIT 1"
@@ -217,7 +223,7 @@ class View:
         """(source, kind) for each edge to the issue, from issues that are not deleted."""
         return self._index.rows(
             "SELECT source, kind FROM edges CROSS JOIN issues ON key = source"
-            " WHERE target = ? AND status != 'deleted' ORDER BY created, key",
+            " WHERE target = ? AND status != 'deleted' ORDER BY created, place",
             (key,),
         )
 

@@ -1,0 +1,26 @@
+import pytest
+
+from bd.model.text import folded
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("café", "cafe\u0301", "CAFE\u0301"),
+        ("Straße", "STRASSE"),
+        ("İstanbul", "istanbul", "I\u0307STANBUL"),
+        ("DIŞ", "dış"),
+        ("ΟΔΟΣ", "οδος"),
+        ("ＡＰＩ２", "api2"),
+        ("ﬁle\u00a0name", "file na\u00adme"),
+        ("don’t", "don't"),
+        ("한글", "\u1112\u1161\u11ab\u1100\u1173\u11af"),
+        ("ｶﾞ", "ガ"),
+    ],
+)
+def test_text_that_looks_the_same_is_the_same(spellings):
+    assert len(set(map(folded, spellings))) == 1
+
+
+def test_an_accent_still_counts():
+    assert folded("cafe") not in folded("cafe\u0301")
