@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         HistoryRow,
         NeedsYou,
         PassedOver,
+        Reverted,
         Row,
         WorkerRow,
     )
@@ -57,6 +58,7 @@ __all__ = [
     "PassedOver",
     "Plan",
     "Question",
+    "Reverted",
     "Row",
     "Tracker",
     "WorkerRow",
@@ -76,7 +78,7 @@ _HOMES = {
     "bd.tracker.import_report": "ImportReport",
     "bd.tracker.results": "Changes Closed Deleted Ordering Page",
     "bd.tracker.rows": (
-        "ChangeRow ConflictRow Detail EdgeRow HistoryRow NeedsYou PassedOver Row WorkerRow"
+        "ChangeRow ConflictRow Detail EdgeRow HistoryRow NeedsYou PassedOver Reverted Row WorkerRow"
     ),
 }
 

@@ -11,7 +11,7 @@ _HOLDERS = ("issues", "closed", "claimed", "unblocked", "held", "ready", "nodes"
 # Like an issue's own fields, these are left out when they are empty.
 _OPTIONAL = (
     *("parent", "dependents", "blocked_by", "blocked_by_count", "linked_commits", "handoff"),
-    *("questions", "answers", "attempts", "last_branch", "passed_over"),
+    *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
 )
 
 

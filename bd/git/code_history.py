@@ -138,6 +138,11 @@ class CodeHistory:
         starts = {sha[:length] for length in set(map(len, present)) for sha in ahead}
         return {sha for sha in present if sha.lower() not in starts}
 
+    def brought_by(self, merge: str, mainline: str) -> list[str]:
+        """What a merge added to its mainline parent. Nothing, if this repository lacks either."""
+        is_known = len(self.existing([merge, mainline])) == 2
+        return self.shas([merge, f"^{mainline}"]) if is_known else []
+
     def is_ancestor(self, commit: str, tip: str) -> bool:
         return self._repository.is_ancestor(commit, tip)
 

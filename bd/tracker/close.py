@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import BdError, InvalidInput, NotFound, NothingReady, Refused, StorageError
 from bd.formats import layout
-from bd.model import claims
+from bd.model import claims, lifecycle
 from bd.model.events import Identity, add_comment, add_event, events_of
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, Key, is_live, key_of
@@ -20,7 +20,7 @@ from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
-from bd.tracker.base import Request
+from bd.tracker.base import Request, T
 from bd.tracker.claims import Claims, claim_issue
 from bd.tracker.results import Closed
 from bd.tracker.stats import Stats
@@ -162,6 +162,8 @@ class Close(Claims, Stats):
             if issue["status"] == "closed":
                 claims.check_not_superseded(issue, tx.act)
                 tx.warn(f"{issue['id']} was already closed, and its reason stands.")
+                if lifecycle.unsettled_revert(issue):
+                    add_event(issue, tx.act, "revert_settled", note=reason or "It stays closed")
             else:
                 issue.update({"status": "closed", "close_reason": reason or ""})
             issue["commits"] = [*issue.get("commits", ()), *commits]
@@ -211,6 +213,9 @@ class Close(Claims, Stats):
             closed = _close_all_merged(tx, merged, default[0], authors)
             return closed, [key for it in closed for key in tx.view.held_up_by(it["id"].lower())]
 
+        return self._write_in_sync(operation, traffic)
+
+    def _write_in_sync(self, operation: Callable[[Transaction], T], traffic: Traffic) -> T:
         written = self._write(operation)
         if written.tx.edits and written.is_confirmed:
             traffic.pushed += 1

@@ -9,7 +9,7 @@ from bd.model.questions import Answer, Question
 from bd.model.states import State
 
 # The kinds of need for a person that a change can bring about. Each is a key of `NeedsYou`.
-Need = Literal["exhausted", "escalations", "plans", "returning", "conflicts"]
+Need = Literal["exhausted", "escalations", "plans", "returning", "reverted", "conflicts"]
 
 
 class _PassedOver(TypedDict):
@@ -24,6 +24,14 @@ class PassedOver(_PassedOver, total=False):
     issues: list[str]  # the work that its scope overlaps
 
 
+class Reverted(TypedDict):
+    """A closed issue's code `commit`, and the `revert` that took it back."""
+
+    commit: str
+    revert: str
+    branch: str
+
+
 class AnyRow(OwnFields, total=False):
     """Which of these keys are present depends on the method; its description says."""
 
@@ -36,6 +44,7 @@ class AnyRow(OwnFields, total=False):
     attempts: Attempts
     last_branch: str  # of the latest claim that has ended
     passed_over: PassedOver
+    reverted: Reverted  # until someone reopens the issue, or closes it again
     # Its standing in the graph, and its counts
     is_blocked: bool
     blocked_by: list[str]
@@ -205,6 +214,7 @@ class NeedsYou(TypedDict):
     plans: list[Row]
     expired: list[Row]
     returning: list[Row]  # released again and again, and in no other kind
+    reverted: list[Row]  # closed by hand, on work that is reverted since
     conflicts: list[ConflictRow]
     cycles: list[list[Row]]
     totals: dict[str, int]

@@ -74,6 +74,7 @@ def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
         kind: Selection(view, EVERYTHING).listed(include_closed=False).needing(kind)
         for kind in NEEDS
     }
+    selections["reverted"] = Selection(view, EVERYTHING).reverted()
     conflicts, cycles = conflicts_of(view), view.cycles()
     totals = {kind: selection.count() for kind, selection in selections.items()}
     return {
@@ -82,6 +83,7 @@ def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
         "plans": first("plans"),
         "expired": first("expired"),
         "returning": first("returning"),
+        "reverted": first("reverted"),
         "conflicts": conflicts[: limit or None],
         "cycles": [shapes.rows(ledger, view, cycle) for cycle in cycles[: limit or None]],
         "totals": {**totals, "conflicts": len(conflicts), "cycles": len(cycles)},

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from bd.errors import RemoteError, UsageError
+from bd.errors import RemoteError, StorageError, UsageError
 from bd.formats import layout
 from bd.model.filters import EVERYTHING
 from bd.model.text import counted
 from bd.model.values import Record
+from bd.store.code.link_cache import code_of
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.tracker import shapes
@@ -28,6 +29,7 @@ class Sync(Close):
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
         Issues whose work has reached the default branch are `closed`, and free the `unblocked`.
+        Those that it had closed from a commit which is reverted since are `reopened`.
         Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
         unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
         `rebuild` makes the unpushed commits anew, with git's present identity and signing.
@@ -53,11 +55,13 @@ class Sync(Close):
                 ledger.branch.state.write("last-sync", str(self.now()).encode())
         may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
         closed, held_up = self._close_merged(traffic) if may_close else ([], [])
+        reopened = self._reopen_reverted(traffic) if may_close else []
 
         def report(view: View) -> Record:
             freed = Selection(view, EVERYTHING).ready().among(held_up)
             unblocked = shapes.rows(ledger, view, freed.keys(ORDERS["ready"])) if held_up else []
-            return {**self._sync_report(view, traffic), "closed": closed, "unblocked": unblocked}
+            changed = {"closed": closed, "unblocked": unblocked, "reopened": reopened}
+            return {**self._sync_report(view, traffic), **changed}
 
         with self._using_ledger(), ledger.checkout.trusted():
             return self._read(report)
@@ -70,6 +74,18 @@ class Sync(Close):
             ledger.refresh(everything=True)
             changes = sync.write_bundle(ledger, path)
         return {"path": os.path.abspath(path) if changes else None, "changes": changes}
+
+    def _reopen_reverted(self, traffic: Traffic) -> list[Record]:
+        from bd.tracker import reverts
+
+        try:
+            with self._using_ledger() as ledger:
+                default = code_of(ledger).default_branch(ledger.branch.remote_name)
+                due = default and ledger.index.mending(lambda: reverts.recording(ledger, *default))
+        except StorageError as error:
+            self._warn(f"Reverts are not looked for, because {error.message}")
+            return []
+        return self._write_in_sync(due, traffic) if due else []
 
     def _prepare_for_remote(self) -> None:
         branch = self._ledger.branch

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.git.code_history import without_fetching
-from bd.model import commit_messages
+from bd.model import commit_messages, lifecycle
 from bd.model.checks import CheckResult, check_error, errors
 from bd.model.commit_messages import Commit
 from bd.model.commit_rules import Message
@@ -53,6 +53,7 @@ class Verification:
             faults.append(check_error("shallow_clone", message, _WHOLE_HISTORY))
         closed = [] if links_only else self._view.closed_with_commits()
         faults += self._record_faults(closed, default) if closed else ()
+        faults += self._revert_faults(*default) if default and not links_only else ()
         return {
             "ok": not errors(faults),
             "commits_checked": len(commits),
@@ -135,6 +136,18 @@ class Verification:
                     hint = f"Merge it, or run `bd reopen {name}`."
                     found = check_error("not_merged", f"{start}, which is not on {branch}", hint)
                     yield {**found, "issue_id": name, "commit": sha}
+
+    def _revert_faults(self, branch: str, tip: str) -> Iterator[CheckResult]:
+        from bd.store.code.reverted_work import reverted_issues
+        from bd.tracker import reverts
+
+        for key, revert in reverted_issues(self._ledger, self._view, tip).items():
+            name = self._view.id_of(key)
+            message = f"{name} is closed, but its {reverts.in_words(revert, branch)}"
+            is_recorded = lifecycle.unsettled_revert(self._view.issue(key))
+            hint = reverts.next_step(name) if is_recorded else "Run `bd sync`."
+            found = check_error("reverted", message, hint)
+            yield {**found, "issue_id": name, "commit": revert.commit}
 
     def _was_rewritten(self, sha: str, heirs: list[str], tip: str) -> bool:
         """Whether a rebase or a squash brought the commit to the branch under another SHA."""

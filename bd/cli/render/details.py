@@ -239,6 +239,7 @@ def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         ("Branch", (claim and claim.get("branch")) or issue.get("last_branch")),
         ("Attempts", _attempts(issue, now)),
         ("Not next", "passed_over" in issue and issue["passed_over"]["message"]),
+        ("Reverted", "reverted" in issue and lists.reverted(issue)),
         ("Scope", ", ".join(scopes.scope_of(issue))),
     ):
         if fact:

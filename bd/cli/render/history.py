@@ -21,6 +21,7 @@ _NEEDS = {
     "escalations": "a question",
     "plans": "a plan to approve",
     "returning": "keeps coming back",
+    "reverted": "closed, but reverted",
     "conflicts": "a conflict",
 }
 _EVENT_BASICS = (
@@ -34,6 +35,7 @@ _EVENT_BASICS = (
     "from_actor",
     "from_worker",
     "questions",
+    "closed_at",
 )
 
 

@@ -90,6 +90,8 @@ def passed_over(issue: AnyRow) -> str:
 
 def need(issue: AnyRow, now: int) -> str:
     """Why an issue waits for a person."""
+    if "reverted" in issue:
+        return f"closed, but {reverted(issue)}"
     if "questions" in issue:
         return issue["questions"][-1]["text"]
     if plans.awaits_approval(issue):
@@ -99,6 +101,11 @@ def need(issue: AnyRow, now: int) -> str:
     if "conflicts" in issue or "attempts" not in issue:
         return "a conflict"
     return f"given back {counted(issue['attempts']['returns'], 'time')}"
+
+
+def reverted(issue: AnyRow) -> str:
+    it = issue["reverted"]
+    return f"{it['commit'][:10]} was reverted on {it['branch']} by {it['revert'][:10]}"
 
 
 def waits_for(issue: AnyRow) -> str:

@@ -20,6 +20,7 @@ _NEEDS = {
     "plans": ("plan", " to approve", "list --awaiting-approval"),
     "expired": ("expired lease", "", "stale --expired"),
     "returning": ("issue", " coming back again and again", "list --needs-you"),
+    "reverted": ("closed issue", " whose work was reverted", "list --needs-you"),
     "conflicts": ("conflict", "", "conflicts"),
     "cycles": ("cycle", "", "dep cycles"),
 }

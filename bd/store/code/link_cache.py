@@ -69,18 +69,29 @@ class LinkCache:
             found.setdefault(key, []).append(_shape(sha, subject, author, seconds, kind))
         return found
 
+    def of_issues(self, issues: Sequence[Issue]) -> dict[str, list[CommitRow]]:
+        """By key: the commits that name an issue, and those recorded on it that git has."""
+        linked = self.linked(issue["id"] for issue in issues)
+        named = {(key, entry["commit"]) for key, entries in linked.items() for entry in entries}
+        others = [
+            (key_of(issue), sha)
+            for issue in issues
+            for sha in issue.get("commits", ())
+            if (key_of(issue), sha) not in named
+        ]
+        present = self._code.existing([sha for _, sha in others])
+        for it in self._code.read(present) if present else ():
+            for key in {key for key, sha in others if it.sha.startswith(sha.lower())}:
+                if (key, it.sha) not in named:
+                    entry = _shape(it.sha, it.subject, it.author, it.seconds, "recorded")
+                    linked.setdefault(key, []).append(entry)
+        return {
+            key: sorted(linked.get(key, ()), key=lambda it: -times.to_instant(it["at"]))
+            for key in map(key_of, issues)
+        }
+
     def of_issue(self, issue: Issue) -> list[CommitRow]:
-        """The commits that name the issue, and those recorded on it that this repository has."""
-        found = self.linked([issue["id"]]).get(key_of(issue), [])
-        named = {entry["commit"] for entry in found}
-        others = [sha for sha in issue.get("commits", ()) if sha not in named]
-        if others and (present := self._code.existing(others)):
-            found += (
-                _shape(commit.sha, commit.subject, commit.author, commit.seconds, "recorded")
-                for commit in self._code.read(present)
-                if commit.sha not in named
-            )
-        return sorted(found, key=lambda entry: times.to_instant(entry["at"]), reverse=True)
+        return self.of_issues([issue])[key_of(issue)]
 
     def recall(self, name: str) -> Any:
         return with_tables(self._branch, lambda tables: tables.recall(name))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bd.formats import layout
 from bd.git import log
-from bd.model import commit_messages, config, reverts, times
+from bd.model import config, reverts, times
 from bd.model.commit_messages import Commit
 from bd.model.events import events_of
 from bd.model.filters import Filter
@@ -116,7 +116,7 @@ class MergedWork:
         [commit] = self._code.read([sha])
         return (
             commit.seconds >= ledger_start(self._ledger)
-            and reverts.stands(commit, self._reverts_after(sha), self._code.is_ancestor)
+            and sha not in self._undone([commit], sha)
             and not self._was_reopened_since(issue, commit.seconds)
         )
 
@@ -164,11 +164,9 @@ class MergedWork:
     def _stands(self, issue: Issue, work: Sequence[str]) -> bool:
         if not texts_of(issue["landing"], "commits"):
             return True  # it was landed with nothing to merge
-        later = self._reverts_after(work[-1])
-        return not later or all(
-            reverts.stands(commit, later, self._code.is_ancestor)
-            for commit in self._code.read(work)
-        )
+        commits = self._code.read(work)
+        return self._undone(commits, work[-1]).keys().isdisjoint(it.sha for it in commits)
 
-    def _reverts_after(self, sha: str) -> list[Commit]:
-        return self._code.commits([self._tip, f"^{sha}"], grep=commit_messages.REVERT_WORDS)[::-1]
+    def _undone(self, work: list[Commit], last: str) -> dict[str, Commit]:
+        later = self._code.commits([self._tip, f"^{last}"], grep=reverts.PATTERN)
+        return reverts.undone([*later, *work], self._code.brought_by)

@@ -1,0 +1,116 @@
+"""Which closed issues' work has been reverted on the default branch.
+
+The link cache keeps what is undone there, so the history is read only after a new revert.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bd.git.code_history import CodeHistory
+from bd.model import commit_messages, lifecycle, reverts
+from bd.model.commit_messages import Commit, CommitRow
+from bd.model.events import events_of
+from bd.model.issue import Issue, key_of
+from bd.store.code.link_cache import LinkCache, code_of, ledger_start
+from bd.store.index.view import View
+from bd.store.ledger import Ledger
+
+_KEPT_AS = "reverted_work"
+
+
+class Revert(NamedTuple):
+    commit: str  # what is undone
+    keys: list[str]  # the issues that it links
+    revert: str
+
+
+def reverted_issues(ledger: Ledger, view: View, tip: str) -> dict[str, Revert]:
+    """By key, leaving out those on which someone has already decided."""
+    undone = {it.commit: it for it in _undone_on(ledger, tip)}
+    if not undone:
+        return {}
+    keys = {*view.recording(undone), *(key for it in undone.values() for key in it.keys)}
+    closed = view.issues(key for key in sorted(keys) if view.status_of(key) == "closed")
+    suspects = [(issue, its) for issue in closed if (its := _undecided(issue, undone))]
+    if not suspects:
+        return {}
+    cache, code = LinkCache(ledger), code_of(ledger)
+    linked = cache.of_issues([issue for issue, _ in suspects])
+    merged = code.reached([row["commit"] for rows in linked.values() for row in rows], tip)
+    found = {}
+    for issue, its in suspects:
+        work = [row for row in linked[key_of(issue)] if row["commit"] in merged and _is_work(row)]
+        standing = [row["commit"] for row in work if row["commit"] not in undone]
+        closing = [row["commit"] for row in work if _closes(issue, row)]
+        for revert in its:
+            is_redone = not code.reached(standing, revert.revert).issuperset(standing)
+            if not is_redone and (revert.commit in closing or not standing):
+                found[key_of(issue)] = revert
+    return found
+
+
+def undone_in(code: CodeHistory, history: Sequence[Commit]) -> dict[str, Commit]:
+    """`reverts.undone`, and with each undone commit the copies that a cherry-pick made of it."""
+    found = reverts.undone(history, code.brought_by)
+    places = {commit.sha: place for place, commit in enumerate(history)}
+    subjects = {commit.subject for commit in history if commit.sha in found}
+    alike = [commit.sha for commit in history if commit.subject in subjects]
+    patches = code.patch_ids(alike) if set(alike) - found.keys() else {}
+    by_patch = {patches[sha]: found[sha] for sha in reversed(patches) if sha in found}
+    for sha, patch in patches.items():
+        if patch in by_patch and places[sha] > places[by_patch[patch].sha]:
+            found.setdefault(sha, by_patch[patch])
+    return found
+
+
+def _undone_on(ledger: Ledger, tip: str) -> list[Revert]:
+    cache, code = LinkCache(ledger), code_of(ledger)
+    kept = cache.recall(_KEPT_AS) or {}
+    read_to, found = kept.get("tip"), [Revert(*it) for it in kept.get("undone", ())]
+    if read_to != tip:
+        start = ledger_start(ledger)
+        continues = read_to and code.is_ancestor(read_to, tip)
+        revisions = [tip, f"^{read_to}"] if continues else [tip]
+        if code.commits(revisions, grep=reverts.PATTERN, since=start):
+            found = _read_undone(code, tip, start)
+        elif not continues:
+            found = []
+        cache.remember(_KEPT_AS, {"tip": tip, "undone": found})
+    return found
+
+
+def _read_undone(code: CodeHistory, tip: str, start: int) -> list[Revert]:
+    history = code.commits([tip], since=start)
+    named = {sha for commit in history for sha in commit_messages.reverted_shas(commit.message)}
+    if older := code.reached(sorted(named - {commit.sha for commit in history}), tip):
+        history += code.read(older)
+    found = undone_in(code, history)
+    return [
+        Revert(commit.sha, list(reverts.standing_links(commit)), revert.sha)
+        for commit in reversed(history)
+        if (revert := found.get(commit.sha))
+    ]
+
+
+def _undecided(issue: Issue, undone: dict[str, Revert]) -> list[Revert]:
+    unsettled = lifecycle.unsettled_revert(issue)
+    decided = [event.get("revert") for event in events_of(issue, "reverted") if event != unsettled]
+    return [
+        it
+        for it in undone.values()
+        if it.revert not in decided and (key_of(issue) in it.keys or _records(issue, it.commit))
+    ]
+
+
+def _is_work(row: CommitRow) -> bool:
+    return row["link"] != commit_messages.MENTION and not row["subject"].startswith('Revert "')
+
+
+def _closes(issue: Issue, row: CommitRow) -> bool:
+    return row["link"] == commit_messages.CLOSES or _records(issue, row["commit"])
+
+
+def _records(issue: Issue, sha: str) -> bool:
+    return sha.startswith(tuple(it.lower() for it in issue.get("commits", ())))
