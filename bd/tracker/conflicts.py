@@ -2,31 +2,60 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
 
-from bd.errors import InvalidInput, NotFound, Refused, UsageError
+from bd.errors import InvalidInput, NotFound, Refused, RevisionChanged, UsageError
 from bd.formats import layout
 from bd.model.edges import set_parent
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS, UNIT, normalize
-from bd.model.issue import PARENT, as_issue, by_name, targets
+from bd.model.issue import Conflict, as_issue, by_name
 from bd.model.text import listed, quoted
 from bd.model.values import Record, as_mapping, as_text
+from bd.store import history
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
+from bd.tracker.conflict_sides import ConflictSides, name_of, value_of, with_sides
 
 if TYPE_CHECKING:
     from bd.tracker.rows import ConflictRow
 
 
 CONFIG, MEMORY = "config", "memory:"
+_SIDES = ("current", "other")
+# Each takes a walk through the history, and an import can leave thousands.
+_MOST_TRACED = 50
+
+
+class _Choice(NamedTuple):
+    take: str
+    field: str | None
+    seen: Collection[str] | None
 
 
 class Conflicts(TrackerBase):
-    def conflicts(self) -> list[ConflictRow]:
-        """`{id, title, field, current, other}` for each. `id` may be `config` or `memory:KEY`."""
-        return self._read(conflicts_of)
+    def conflicts(self, *references: str) -> list[ConflictSides]:
+        """`{id, title, field, current, other}` for each. `id` may be `config` or `memory:KEY`.
+
+        `current_side` and `other_side` give each value's `name`, and its `actor` and time `at`.
+        Those two are looked up for the first 50 ids; name others to learn theirs.
+        """
+
+        def answer(view: View) -> list[ConflictSides]:
+            git = self._ledger.git
+            named = {_place(view, reference)[0] for reference in references}
+            found = [it for it in conflicts_of(view) if not named or it["id"] in named]
+            pasts = {
+                name: list(history.steps(git, view.commit, _place(view, name)[1]))
+                for name in list(dict.fromkeys(it["id"] for it in found))[:_MOST_TRACED]
+            }
+            return [with_sides(git, it, pasts.get(it["id"], ())) for it in found]
+
+        return self._read(answer, filter(_is_issue, references))
 
     def resolve(
         self,
@@ -34,14 +63,20 @@ class Conflicts(TrackerBase):
         take: str,
         field: str | None = None,
         everything: bool = False,
+        seen: Collection[str] | None = None,
         force: bool = False,
     ) -> list[Record]:
-        """Settle conflicts, or those of one field, by taking `current` or `other`, in one commit.
+        """Settle conflicts, or those of one field, in one commit.
 
-        Name what `conflicts` lists, or ask for `everything` in it.
+        Name what `conflicts` lists, or ask for `everything` in it. `take` is `current`, `other`,
+        or the name of a value, which settles that value's field. With `seen`, it raises
+        RevisionChanged unless those are the names of all the values to choose from.
         """
-        if take not in ("current", "other"):
-            raise InvalidInput(f"{quoted(take)} is not a side", "Take current or other.")
+        if take not in _SIDES and not re.fullmatch("[0-9a-f]{8}", take):
+            raise UsageError(
+                f"{quoted(take)} is not a side",
+                "Take current, other, or the name of a value from `bd conflicts`.",
+            )
         if bool(references) == everything:
             raise UsageError("Name what to resolve, or else use --all", "Run `bd conflicts`.")
 
@@ -49,8 +84,9 @@ class Conflicts(TrackerBase):
             names = references or [
                 found["id"] for found in conflicts_of(tx.view) if field in (None, found["field"])
             ]
-            paths = dict(_place(tx, name) for name in dict.fromkeys(names))
-            settled = {name: _settle(tx, name, path, take, field) for name, path in paths.items()}
+            paths = dict(_place(tx.view, name) for name in dict.fromkeys(names))
+            choice = _Choice(take, field, seen)
+            settled = {name: _settle(tx, name, path, choice) for name, path in paths.items()}
             if all(map(_is_issue, settled)):
                 tx.describe("resolve", *settled.values())
             else:
@@ -79,7 +115,7 @@ def conflicts_of(view: View) -> list[ConflictRow]:
                 "id": name,
                 "title": document["title"] if is_issue else "",
                 "field": entry["field"],
-                "current": (_current if is_issue else dict.get)(document, entry["field"]),
+                "current": value_of(document, entry["field"]),
                 "other": entry.get("value"),
             }
             for entry in document["conflicts"]
@@ -95,25 +131,52 @@ def _is_issue(name: str) -> bool:
     return name != CONFIG and not name.startswith(MEMORY)
 
 
-def _place(tx: Transaction, reference: str) -> tuple[str, str]:
+def _place(view: View, reference: str) -> tuple[str, str]:
     """The whole name of what `reference` means, and its path."""
-
     if _is_issue(reference):
-        name = tx.issue(reference, even_deleted=True)["id"]
+        name = view.issue(reference)["id"]
         return name, layout.issue_path(name)
     key = reference.removeprefix(MEMORY)
     return reference, layout.CONFIG if reference == CONFIG else layout.memory_path(key)
 
 
-def _settle(tx: Transaction, name: str, path: str, take: str, field: str | None) -> Record:
-    document = tx.document(path) or {}
-    entries = document.get("conflicts", [])
-    chosen = [entry for entry in entries if field in (None, entry["field"])]
-    if not chosen:
+def _choose(name: str, document: Record, choice: _Choice) -> tuple[list[Conflict], list[Conflict]]:
+    """The entries that the choice settles, and those of them whose value it takes."""
+    take, field, seen = choice
+    entries: list[Conflict] = [
+        entry for entry in document.get("conflicts", ()) if field in (None, entry["field"])
+    ]
+    if not entries:
         where = f" in {quoted(field)}" if field else ""
         raise NotFound(f"{name} has no conflict{where}", "Run `bd conflicts`.", code="no_conflict")
-    document["conflicts"] = [entry for entry in entries if entry not in chosen]
-    for entry in chosen if take == "other" else ():
+    look = f"Run `bd conflicts {name}`, and give --take the name of a value."
+    lost = {name_of(entry["field"], entry.get("value")): entry for entry in entries}
+    fields = {name_of(it["field"], value_of(document, it["field"])): it["field"] for it in entries}
+    fields |= {key: entry["field"] for key, entry in lost.items()}
+    if seen is not None and set(seen) != fields.keys():
+        raise RevisionChanged(f"The conflict of {name} has changed since you saw it", look)
+    if take == "current":
+        return entries, []
+    if take == "other":
+        for rivalled, count in Counter(entry["field"] for entry in entries).items():
+            if count > 1 and rivalled not in APPEND_ONLY_FIELDS:
+                raise Refused(f"{name} has {count} other values of {quoted(rivalled)}", look)
+        return entries, entries
+    if take not in fields:
+        raise NotFound(
+            f"No value in a conflict of {name} is named {take}", look, code="no_conflict"
+        )
+    settled = [entry for entry in entries if entry["field"] == fields[take]]
+    return settled, [lost[take]] if take in lost else []
+
+
+def _settle(tx: Transaction, name: str, path: str, choice: _Choice) -> Record:
+    if _is_issue(name):
+        tx.issue(name, even_deleted=True)  # tells of a claim that was lost
+    document = tx.document(path) or {}
+    settled, taken = _choose(name, document, choice)
+    document["conflicts"] = [entry for entry in document["conflicts"] if entry not in settled]
+    for entry in taken:
         try:
             if _is_issue(name):
                 _apply(tx, document, entry)
@@ -128,18 +191,7 @@ def _settle(tx: Transaction, name: str, path: str, take: str, field: str | None)
     return by_name(tx.save(document)) if _is_issue(name) else tx.put(path, document)
 
 
-def _current(issue: Record, field: str) -> object:
-    if field == "status":
-        return {key: issue[key] for key in UNIT if key in issue}
-    if field == "parent":
-        return next(iter(targets(as_issue(issue), PARENT)), None)
-    if field.startswith("metadata."):
-        return issue.get("metadata", {}).get(field.removeprefix("metadata."))
-    return issue.get(field)
-
-
-def _apply(tx: Transaction, issue: Record, entry: Record) -> None:
-
+def _apply(tx: Transaction, issue: Record, entry: Conflict) -> None:
     field, value = entry["field"], entry.get("value")
     if field == "status":
         unit = as_mapping(value)
@@ -163,7 +215,7 @@ def _apply(tx: Transaction, issue: Record, entry: Record) -> None:
         _set(issue, field, entry)
 
 
-def _set(holder: Record, key: str, entry: Record) -> None:
+def _set(holder: Record, key: str, entry: Conflict) -> None:
     holder.pop(key, None)
     if "value" in entry:
         holder[key] = entry["value"]

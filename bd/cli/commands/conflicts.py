@@ -14,18 +14,20 @@ from bd.model.text import listed, one_line
 
 
 @command()
-def conflicts(app: App) -> None:
+@options.issue("references", "[ID...]", nargs=-1)
+def conflicts(app: App, references: tuple[str, ...]) -> None:
     """Show values that lost a merge
 
     When two clones change one field, the published value stands and the other is kept here.
+    Each has its author, its time and a name for `bd resolve`.
 
     Example:
       bd conflicts --json
     """
-    found = app.tracker.conflicts()
+    found = app.tracker.conflicts(*references)
     hint = (
-        "Choose with `bd resolve ID... --take current` or `--take other`, or with --all for the "
-        "ids. --json has the whole values."
+        "Choose with `bd resolve ID... --take current`, `--take other` or `--take NAME`, or with "
+        "--all for the ids. --json has the whole values."
     )
     app.emit(found, lambda: [*conflict_lines(found), hint] if found else ["No conflicts."])
 
@@ -35,9 +37,9 @@ def conflicts(app: App) -> None:
 @click.option("--all", "everything", is_flag=True, help="All that `bd conflicts` lists.")
 @click.option(
     "--take",
-    type=click.Choice(["current", "other"]),
+    metavar="current|other|NAME",
     required=True,
-    help="Keep the value that stands, or use the one that lost.",
+    help="The value that stands, the one that lost, or one by its name in `bd conflicts`.",
 )
 @click.option("--field", metavar="NAME", help="Only this field's conflict.")
 @options.force
@@ -45,11 +47,13 @@ def resolve(app: App, references: tuple[str, ...], take: str, **settings: Any) -
     """Settle conflicts
 
     It is one commit, all or nothing. ID may also be `config` or `memory:KEY`.
+    Where several values have lost in one field, name the one that you want.
 
     Example:
       bd resolve bd-k7m2xq --field title --take other
     """
     results = app.tracker.resolve(*references, take=take, **settings)
     names = one_line(listed([result["id"] for result in results]))
-    said = f"Resolved {names} with the {take} value" if results else "No conflicts."
+    value = f"{take} value" if take in ("current", "other") else f"value {take}"
+    said = f"Resolved {names} with the {value}" if results else "No conflicts."
     app.confirm(results, lambda: [said])

@@ -8,21 +8,34 @@ from typing import TYPE_CHECKING, TypeGuard
 
 from bd.cli.render.style import paint
 from bd.model.text import one_line
+from bd.model.times import shown
 from bd.model.values import Record
+from bd.tracker.conflict_sides import by_field
 
 if TYPE_CHECKING:
-    from bd.tracker.rows import ConflictRow
+    from bd.tracker.conflict_sides import ConflictSides, Side
 
 
 _CONTEXT = 20
 
 
-def conflict_lines(found: list[ConflictRow]) -> Iterator[str]:
-    for conflict in found:
-        yield f"{paint(one_line(conflict['id']), 'cyan')} {one_line(conflict['field'])}"
-        current, other = contrasted(conflict["current"], conflict["other"], 100)
-        yield f"  current: {current}"
-        yield f"  other:   {other}"
+def conflict_lines(found: list[ConflictSides]) -> Iterator[str]:
+    for name, field, rivals in by_field(found):
+        yield f"{paint(one_line(name), 'cyan')} {one_line(field)}"
+        for conflict in rivals:
+            current, other = contrasted(conflict["current"], conflict["other"], 100)
+            if conflict is rivals[0]:
+                yield f"  current: {current}"
+                yield from _origin(conflict.get("current_side"))
+            yield f"  other:   {other}"
+            yield from _origin(conflict.get("other_side"))
+
+
+def _origin(side: Side | None) -> Iterator[str]:
+    if side:
+        actor, at = one_line(side["actor"] or ""), side["at"]
+        author = f", by {actor} at {shown(at)}" if at else ""
+        yield paint(f"           named {side['name']}{author}", "dim")
 
 
 def contrasted(current: object, other: object, width: int) -> tuple[str, str]:
