@@ -1,8 +1,10 @@
 """The Tracker, joined from its parts."""
 
+from bd.tracker.activity import Activity
 from bd.tracker.changes import Feed
 from bd.tracker.claims import Claims
 from bd.tracker.close import Close
+from bd.tracker.columns import Columns
 from bd.tracker.commit_checks import CommitChecks
 from bd.tracker.commit_links import CommitLinks
 from bd.tracker.conflicts import Conflicts
@@ -14,10 +16,12 @@ from bd.tracker.edit import Edit
 from bd.tracker.find import Find
 from bd.tracker.graph import Graph
 from bd.tracker.history import History
+from bd.tracker.knots import Knots
 from bd.tracker.memories import Memories
 from bd.tracker.prime import Prime
 from bd.tracker.questions import Questions
 from bd.tracker.redact import Redact
+from bd.tracker.revise import Revise
 from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
 from bd.tracker.stats import Stats
@@ -31,8 +35,10 @@ from bd.tracker.verify import Verify
 class Tracker(
     Redact,
     Sync,
+    Activity,
     Close,
     Claims,
+    Columns,
     CommitChecks,
     CommitLinks,
     Conflicts,
@@ -45,9 +51,11 @@ class Tracker(
     Find,
     Graph,
     History,
+    Knots,
     Memories,
     Prime,
     Questions,
+    Revise,
     Settings,
     Setup,
     Stats,
