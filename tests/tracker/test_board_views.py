@@ -1,7 +1,5 @@
 """Columns, knots, the pace of work and the latest changes."""
 
-from itertools import permutations
-
 import pytest
 
 from bd import Filter
@@ -48,7 +46,7 @@ def test_columns_hold_what_matches(solo, where):
 
 def test_a_knot_is_given_as_cycles_that_share_no_link(solo):
     links = {"hub": "abcd", **{name: ["hub"] for name in "abcd"}}
-    links |= {one: other for one, other in permutations("xy")}
+    links |= {"x": "y", "y": "x"}
     solo.load({"id": f"bd-{name}", "dependencies": waiting_for(*to)} for name, to in links.items())
     assert [list(map(ids, knot)) for knot in solo.api.knots()] == [
         [[name, "hub"] for name in "abcd"],
