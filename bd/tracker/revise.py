@@ -58,7 +58,7 @@ class Revise(TrackerBase):
 
 def _with(tx: Transaction, issue: Issue, texts: Mapping[str, str]) -> Issue:
     changed = copy.deepcopy(issue)
-    set_fields(changed, {name: texts[name] for name in texts if name != "parent"}, tx.act.now)
+    set_fields(changed, {name: texts[name] for name in texts if name != "parent"}, tx.act)
     if "parent" in texts:
         set_parent(changed, texts["parent"] or None, tx.act)
     return normalize(changed)
