@@ -1,41 +1,41 @@
-"""Clones that drain one ledger through `bd next` and `bd close`."""
+"""Agents that drain one ledger through `bd next` and `bd close`, a 100 ms round trip away."""
 
 import json
 import os
-import random
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bd import Tracker
 from benchmarks import boards
+from benchmarks.peers import previous_release
 from benchmarks.timing import table
 from benchmarks.workshop import BD, Workshop, run
 
-_ISSUES = 200
+_ROUND_TRIP = 0.1
 _NOTHING_READY = 4
 
 
 class Fleet(NamedTuple):
-    agents: int
-    round_trip: float = 0  # seconds
-    batch: int = 1  # issues a claim
-    work: float = 0  # seconds between a claim and its close, on average
-    is_spread: bool = False  # each agent as if on a machine of its own, so that none take turns
+    name: str
+    agents: int = 1
+    issues: int = 60
+    shares_clone: bool = False
+    claims_on_close: bool = False
+    push_interval: str = "off"
+    is_previous: bool = False
 
 
-_FLEETS = [
-    Fleet(1),
-    Fleet(32),
-    Fleet(32, is_spread=True),
-    Fleet(1, 0.1),
-    Fleet(32, 0.1),
-    Fleet(32, 0.1, is_spread=True),
-    Fleet(32, 0.1, batch=5, is_spread=True),
-    Fleet(32, 0.1, work=60, is_spread=True),
+FLEETS = [
+    Fleet("one agent"),
+    Fleet("one agent of 0.9.0", is_previous=True),
+    Fleet("one agent, `--claim-next`", claims_on_close=True),
+    Fleet("24 in worktrees of one clone", 24, 360, shares_clone=True),
+    Fleet("32 in a clone each, `--claim-next`", 32, 320, claims_on_close=True),
+    Fleet("50 in one clone, `bd.pushInterval` 10 s", 50, 400, True, push_interval="10s"),
 ]
 
 
@@ -46,79 +46,87 @@ class Shift(NamedTuple):
     last_close: float
 
 
-def drain(workshop: Workshop) -> list[str]:
-    rows, alone = [], {}
-    for fleet in _FLEETS:
-        rate, shifts = run_fleet(workshop, fleet)
+class Outcome(NamedTuple):
+    closed: int
+    minutes: float
+    pushes: int  # that the remote took
+    shifts: list[Shift]
+
+
+def drain(workshop: Workshop, fleets: list[Fleet] = FLEETS) -> list[str]:
+    rows, alone = [], 0.0
+    for fleet in fleets:
+        closed, minutes, pushes, shifts = _run_fleet(workshop, fleet)
         claimed = [name for shift in shifts for name in shift.claimed]
         waits = sorted(wait for shift in shifts for wait in shift.waits)
-        ratio = rate / alone.setdefault(fleet.round_trip, rate)
+        alone = alone or closed / minutes
         rows.append(
             [
-                f"{fleet.round_trip * 1000:.0f} ms",
-                f"{fleet.agents}{', spread' if fleet.is_spread else ''}",
-                *(fleet.batch, f"{fleet.work} s"),
-                *(f"{rate:.2f}", "" if fleet.work else f"{ratio:.2f}"),
+                *(fleet.name, closed / minutes, f"{closed / minutes / alone:.2f}"),
+                *(f"{pushes / closed:.2f}", f"{pushes / minutes:.1f}"),
                 ", ".join(f"{waits[(len(waits) - 1) * rank // 100]:.1f}" for rank in (50, 95, 100)),
+                min(len(shift.claimed) for shift in shifts),
                 len(claimed) - len(set(claimed)),
                 sum(len(shift.failures) for shift in shifts),
             ]
         )
     header = [
-        *("Round trip", "Agents", "Issues a claim", "Work"),
-        *("Issues a second", "Of one agent's rate"),
-        *("Seconds a command: median, 95%, longest", "Double claims", "Failed commands"),
+        *("Fleet", "Issues a minute", "Of one agent's rate", "Pushes an issue", "Pushes a minute"),
+        *("Seconds a command: median, 95%, longest", "Fewest issues of an agent"),
+        *("Double claims", "Failed commands"),
     ]
     return table(header, rows)
 
 
-def run_fleet(workshop: Workshop, fleet: Fleet) -> tuple[float, list[Shift]]:
-    board = [task._replace(blockers=[]) for task in boards.tasks(_ISSUES, closed_share=0)]
+def _run_fleet(workshop: Workshop, fleet: Fleet) -> Outcome:
+    board = [task._replace(blockers=[]) for task in boards.tasks(fleet.issues, closed_share=0)]
     origin = workshop.ledger(board)
     remote = workshop.publish(origin)
-    clones = [workshop.clone(remote) for _ in range(fleet.agents)]
-    for clone in clones:
-        run(clone, BD, "ready")
-        if fleet.round_trip:
-            _slow_down(clone, remote, fleet.round_trip)
+    run(remote, "git", "config", "core.logAllRefUpdates", "true")  # an entry for each push
+    program = previous_release(workshop) if fleet.is_previous else BD
+    places = [workshop.clone(remote) for _ in range(1 if fleet.shares_clone else fleet.agents)]
+    for clone in places:
+        run(clone, program, "ready")
+        run(clone, "git", "config", "bd.pushInterval", fleet.push_interval)
+        _slow_down(clone, remote, _ROUND_TRIP)
+    while len(places) < fleet.agents:
+        places.append(workshop.place("worktree"))
+        run(places[0], "git", "worktree", "add", "-q", "--detach", places[-1])
     os.sync()
     started = time.monotonic()
     with ThreadPoolExecutor(fleet.agents) as pool:
-        shifts = list(pool.map(lambda clone: _work(clone, fleet), clones))
+        shifts = list(pool.map(lambda place: _work(program, place, fleet), places))
+    pushes = len(run(remote, "git", "reflog", "ledger").splitlines())
     with Tracker(origin) as tracker:
         tracker.sync()
         if left := tracker.list().total:
             print(f"{left} issues were not closed on the remote", file=sys.stderr)
-    return (_ISSUES - left) / (max(shift.last_close for shift in shifts) - started), shifts
+    minutes = (max(shift.last_close for shift in shifts) - started) / 60
+    return Outcome(fleet.issues - left, minutes, pushes, shifts)
 
 
-def _work(clone: Path, fleet: Fleet) -> Shift:
+def _work(program: str | Path, place: Path, fleet: Fleet) -> Shift:
     claimed, waits, failures, last_close = [], [], [], 0.0
-    own_cache = {"XDG_CACHE_HOME": str(clone / ".git" / "cache")} if fleet.is_spread else {}
-    environment = os.environ | own_cache
 
-    def bd(*arguments: str) -> subprocess.CompletedProcess[str]:
+    def bd(*arguments: str) -> Any:
+        """The JSON that it prints, or None if nothing is ready."""
         started = time.monotonic()
-        done = subprocess.run(
-            [BD, *arguments], cwd=clone, env=environment, capture_output=True, text=True
-        )
+        command = [program, *arguments, "--json"]
+        done = subprocess.run(command, cwd=place, capture_output=True, text=True)
         waits.append(time.monotonic() - started)
+        if done.returncode == _NOTHING_READY:
+            return None
         # A close that could not be pushed exits 0 with a warning. Here that is a failure.
-        if done.returncode != _NOTHING_READY and (done.returncode or "kept here" in done.stderr):
+        if done.returncode or "kept here" in done.stderr:
             failures.append(done.stderr)
             print(done.stderr, file=sys.stderr)
-        return done
+        return json.loads(done.stdout or "[]")
 
-    chance = random.Random(clone.name)
-    time.sleep(fleet.work * chance.random())
-    while len(failures) < 5:
-        done = bd("next", "--count", str(fleet.batch), "--json")
-        if done.returncode == _NOTHING_READY:
-            break
-        if names := [issue["id"] for issue in json.loads(done.stdout or "[]")]:
-            claimed += names
-            time.sleep(fleet.work * chance.uniform(0.5, 1.5))
-            bd("close", *names)
+    while len(failures) < 5 and (held := bd("next")) is not None:
+        while held:
+            claimed.append(held[0]["id"])
+            answer = bd("close", claimed[-1], *["--claim-next"] * fleet.claims_on_close)
+            held = [answer["claimed"]] if "claimed" in answer else []
             last_close = time.monotonic()
     return Shift(claimed, waits, failures, last_close)
 

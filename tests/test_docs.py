@@ -82,3 +82,11 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
                 headings = re.findall(r"(?m)^#+ (.*)", text_of(target).lower())
                 assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
         assert page.name == "README.md" or f"{page.name})" in text_of(ROOT / "README.md")
+
+
+@pytest.mark.parametrize("before", ["0" * 40, "1" * 40, "HEAD~1"])
+def test_the_actions_example_takes_a_first_and_a_forced_push(solo, before):
+    solo.commit("Tidy")
+    workflow = "".join(blocks(ROOT / "docs" / "hooks-and-gates.md", "yaml"))
+    script = re.search(r"(?m)^ +(if git .*)", workflow)[1]
+    assert run(solo.path, "env", f"BEFORE={before}", "bash", "-ec", script)

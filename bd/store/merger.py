@@ -11,7 +11,7 @@ from bd.model.merge import uphold
 from bd.store.branch import Branch, Moves
 from bd.store.history import check_is_ledger, document_at
 from bd.store.merge import merge_commits, store_document
-from bd.store.rewrite import drop_old_history, follow_rewrite
+from bd.store.rewrite import drop_old_history, follow_rewrite, is_rewrite
 
 
 class Merger:
@@ -42,26 +42,22 @@ class Merger:
                     seen and commits.is_ancestor(seen, published) and commits.is_ancestor(seen, tip)
                 ):
                     ours = follow_rewrite(self._git, tip, published)
-                merged = self.joined(ours, published, subject) if ours else published
-                if (
-                    ours
-                    and merged != published
-                    and commits.merge_bases([ours], published) != [seen]
-                ):
-                    merged = self._upheld(published, merged)
+                merged = self._with_published(ours, published, seen, subject) if ours else published
                 stored = branch.repository.read_ref(branch.seen_ref)
                 if self._move(
                     {branch.seen_ref: (stored, published), branch.ref: (tip, merged)}, subject
                 ):
                     break
             branch.sharing.note_shared(branch.remote_name or "")
-            if tip and ours != tip:
+            is_replaced = bool(seen and not commits.is_ancestor(seen, published))
+            # Git may have put the new history on the local branch already.
+            if ours != tip or (seen and is_replaced and is_rewrite(self._git, seen, published)):
                 self.was_rewritten = True
                 branch.session.warn_once(
                     f"The ledger's history was rewritten. This clone now has that of "
                     f"{branch.remote_name}, with its own unpushed changes on top."
                 )
-                if not (seen and commits.is_ancestor(seen, published)):
+                if is_replaced or not seen:
                     drop_old_history(branch, list(filter(None, (tip, seen))))
 
     def take_unpublished(self, other: str, source: str) -> None:
@@ -123,6 +119,18 @@ class Merger:
             self._branch.session.observer.warn(warning)
         # The published side first, so that the remote's first-parent line never changes.
         return self._branch.commit(outcome.tree, [theirs, ours], subject)
+
+    def _with_published(self, ours: str, published: str, seen: str | None, subject: str) -> str:
+        commits = self._git.commits
+        bases = (
+            [] if commits.is_ancestor(ours, published) else commits.merge_bases([ours], published)
+        )
+        if bases in ([], [seen]):
+            return self.joined(ours, published, subject)
+        # Published commits came in by a side door, whose merge may have dropped some of their work.
+        for base in bases:
+            ours = self._upheld(base, ours)
+        return self._upheld(published, self.joined(ours, published, subject))
 
     def _upheld(self, published: str | None, commit: str) -> str:
         """`commit`, or one on top of it that puts back what it dropped of the published state."""

@@ -131,15 +131,27 @@ class Rewriter:
         return theirs
 
 
-def follow_rewrite(git: Database, ours: str, theirs: str) -> str:
-    """`ours`; or, if `theirs` is a rewrite of its history, its own commits copied onto that."""
+def is_rewrite(git: Database, ours: str, theirs: str) -> bool:
+    """Whether `theirs` has other commits for some of the same changes."""
+    return bool(_copies(git, ours, theirs)[1])
+
+
+def _copies(git: Database, ours: str, theirs: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The operation of each commit that only `ours` has, and their copy of those that have one."""
     git.objects.flush()
     own = log.operations(git.repository, ours, without=theirs)
     known = (
         {name: sha for sha, name in log.operations(git.repository, theirs).items()} if own else {}
     )
     pairs = {sha: known[name] for sha, name in own.items() if name in known}
-    if not any(own[sha].isalnum() for sha in pairs):  # only operation ids are sure to be unique
+    # Only operation ids are sure to be unique.
+    return own, pairs if any(own[sha].isalnum() for sha in pairs) else {}
+
+
+def follow_rewrite(git: Database, ours: str, theirs: str) -> str:
+    """`ours`; or, if `theirs` is a rewrite of its history, its own commits copied onto that."""
+    own, pairs = _copies(git, ours, theirs)
+    if not pairs:
         return ours
     # A change that is missing before one that was kept was left out on purpose.
     left_out = reachable(

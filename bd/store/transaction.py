@@ -191,6 +191,17 @@ class Transaction:
         changes = self._issue_edits(self.edits)
         return [after for before, after in changes if claims.gained(before, after)]
 
+    def revived_claims(self) -> list[Issue]:
+        """Those whose lease had run out and starts again. Someone may have taken them over."""
+        return [
+            after
+            for before, after in self._issue_edits(self.edits)
+            if before
+            and "claim" in before
+            and "claim" in after
+            and claims.lease_end(before["claim"]) <= self.act.now < claims.lease_end(after["claim"])
+        ]
+
     def adoptable(self) -> list[Issue]:
         """Issues that this worker claimed in a command that never got to say so."""
         operations = self.pending.abandoned(self.act.who)

@@ -2,10 +2,12 @@
 
 import json
 import socket
+import subprocess
 
 import pytest
 
 from bd.errors import RemoteError
+from bd.git.http import HttpClient
 from bd.git.transport_dulwich import parse_address
 from bd.git.transport_git import GitTransport
 from bd.store.code.link_cache import code_of
@@ -94,14 +96,10 @@ def test_http_without_credentials_fails_and_does_not_prompt(world, ana):
     assert json.loads(ana.run("claim", "x", "--json", code=5).err)["code"] == "remote_unreachable"
 
 
-def test_a_push_that_lands_behind_a_502_is_a_win(world, ana):
-    ana.add("x")
-    server = world.cleanup.enter_context(servers.http_backend(world.remote))
-    ana.git("remote", "set-url", "origin", server.url)
-    ana.git("config", "credential.helper", HELPER)
-    server.replies_to_drop = 1
+def test_a_push_that_lands_behind_a_502_is_a_win(world, ana, over_http):
+    over_http.replies_to_drop = 1
     assert ana.json("claim", "x")[0]["claim"]["lock"] == "remote"
-    assert server.replies_to_drop == 0
+    assert over_http.replies_to_drop == 0
     assert git(world.remote, "log", "--format=%s", "ledger").count("claim") == 1
 
 
@@ -208,3 +206,48 @@ def test_what_a_partial_clone_fetches_for_landing_has_a_deadline(world, ana):
     bob.git("config", "remote.origin.uploadpack", "sleep 60 #")
     with pytest.raises(RemoteError, match="no answer"):
         code_of(bob.api._ledger).patch_ids([bob.git("rev-parse", "HEAD")])
+
+
+@pytest.fixture
+def over_http(world, ana):
+    """The server, with `ana` set up to reach it and an issue published."""
+    ana.add("x")
+    ana.api.sync()
+    server = world.cleanup.enter_context(servers.http_backend(world.remote))
+    ana.git("remote", "set-url", "origin", server.url)
+    ana.git("config", "credential.helper", HELPER)
+    return server
+
+
+def test_a_long_lived_process_keeps_one_connection_and_asks_for_the_password_once(ana, over_http):
+    ana.git("config", "credential.helper", HELPER.replace("{ ", "{ echo $1 >> .git/asked; "))
+    ana.api.claim("x")
+    ana.api.close("x")
+    ana.api.sync()
+    assert len({port for port, _, _ in over_http.requests}) == 1 < len(over_http.requests)
+    assert (ana.path / ".git/asked").read_text().count("get") == 1
+
+
+@pytest.mark.parametrize(
+    "setting", [("http.sslCert", "/dev/null"), ("http.someNewKey", "1"), ("http.proxy", "")]
+)
+def test_git_carries_http_that_it_may_treat_differently(ana, over_http, setting, monkeypatch):
+    ana.git("config", *setting)
+    monkeypatch.delattr(HttpClient, "_send")
+    tracking = ana.git("for-each-ref", "refs/remotes")
+    assert ana.json("claim", "x")[0]["claim"]["lock"] == "remote"
+    assert ana.git("for-each-ref", "refs/remotes") == tracking
+
+
+def test_ssh_asks_for_no_password_on_a_display_without_a_terminal(world, ana):
+    url, command = world.cleanup.enter_context(servers.open_ssh(world.remote))
+    subprocess.run(
+        ["ssh-keygen", "-qp", "-N", "a phrase", "-f", world.root / "ssh/client"], check=True
+    )
+    askpass = world.root / "askpass"
+    askpass.write_text(f"#!/bin/sh\ntouch {world.root}/asked\n")
+    askpass.chmod(0o755)
+    ana.git("remote", "set-url", "origin", url)
+    settings = {"GIT_SSH_COMMAND": command, "SSH_ASKPASS": str(askpass), "DISPLAY": ":0"}
+    assert "Permission denied" in ana.run("sync", code=5, env=settings).err
+    assert not (world.root / "asked").exists()

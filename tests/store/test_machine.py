@@ -3,6 +3,7 @@
 import errno
 import os
 import sqlite3
+import subprocess
 import sys
 from pathlib import Path
 
@@ -119,3 +120,30 @@ def test_history_parses_each_comment_once(solo, monkeypatch):
     steps = solo.api.history("x")
     assert "".join(parsed).count("with a list") == 30
     assert steps[-1]["revision"] == solo.api.get("x")["revision"]
+
+
+def test_ctrl_c_prints_no_traceback_at_any_step(ana):
+    ana.add("x")
+    ana.api.sync()
+    interrupt = (
+        "import os, signal, sys\n"
+        "left = int(sys.argv.pop(1))\n"
+        "def count(event, _):\n"
+        "    global left\n"
+        "    left -= event in ('import', 'subprocess.Popen', 'fcntl.flock')\n"
+        "    if left == 0:\n"
+        "        left -= 1\n"
+        "        os.kill(os.getpid(), signal.SIGINT)\n"
+        "from bd.__main__ import run\n"
+        "sys.addaudithook(count)\n"
+        "run()"
+    )
+    codes = set()
+    for step in range(1, 1000, 45):
+        command = [sys.executable, "-c", interrupt, str(step), "claim", "x", "--worker", "w"]
+        done = subprocess.run(command, cwd=ana.path, capture_output=True)
+        assert b"Traceback" not in done.stderr
+        codes.add(done.returncode)
+        if done.returncode == 0:
+            break
+    assert codes == {0, 130}

@@ -108,3 +108,13 @@ def test_a_deletion_that_meets_an_edit_is_a_conflict(pair, is_deleted_first):
     assert "deleted" in bob.bd("conflicts").out
     [back] = bob.api.resolve("x", take="other")
     assert (back["status"], back["priority"]) == ("open", 0)
+
+
+def test_a_merge_by_git_keeps_a_claim_although_more_is_published_before_the_next_sync(pair):
+    ana, bob = pair
+    ana.api.claim("x")
+    bob.api.comment("x", "From bob")
+    merge_with_git(bob, "-s", "ours")
+    ana.api.comment("x", "From ana")
+    sync(ana, bob)
+    assert ids(ana.api.held()) == ["x"]

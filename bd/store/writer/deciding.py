@@ -211,7 +211,7 @@ def _mark_unconfirmed(ledger: Ledger, write: Write[Any], tx: Transaction, excuse
     branch, is_offline = ledger.branch, write.session.offline
     if tx.need is Need.LOCAL or not (branch.remote_name or branch.sharing.doubt()):
         return
-    for issue in tx.gained_claims():
+    for issue in tx.gained_claims() + tx.revived_claims():
         write.pending.mark_unpublished(issue, tx.act.who, provisional=is_offline)
     if excuse:
         tx.warn(excuse)
