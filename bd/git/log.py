@@ -44,6 +44,12 @@ def matching(repository: Repository, tip: str, *patterns: str) -> list[str]:
     return repository.output("rev-list", "--date-order", *searches, tip).split()
 
 
+def merges_by_git(repository: Repository, tip: str, *known: str) -> list[str]:
+    """The merges of two parents that bd did not make, beyond the `known` commits."""
+    options = ("--min-parents=2", "--max-parents=2", "--invert-grep", "--grep=^Operation: ")
+    return repository.output("rev-list", *options, tip, "--not", *known).split()
+
+
 def operations(repository: Repository, tip: str, without: str | None = None) -> dict[str, str]:
     """For each commit, parents first, a name that survives a rewrite of history.
 

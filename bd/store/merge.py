@@ -35,6 +35,14 @@ def merge_commits(git: Database, ours: str, theirs: str) -> Merged:
     return _TreeMerge(git, _base(git, [ours], theirs), _side(git, ours), _side(git, theirs)).run()
 
 
+def merge_again(git: Database, merge: str) -> Merged:
+    """A merge that git made, with whatever it dropped of either parent. The second one stands."""
+    ours, theirs = git.commits.read(merge).parents
+    base = _base(git, [ours], theirs)
+    first = _TreeMerge(git, base, _side(git, merge), _side(git, theirs)).run()
+    return _TreeMerge(git, base, _side(git, ours), _Side(first.tree, merge)).run()
+
+
 def store_document(git: Database, path: str, document: Document) -> Entry:
     data = documents.dump(documents.check(path, document))
     return Entry(FILE_MODE, git.objects.add(BLOB, data))

@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from bd.errors import InvalidDocument
 from bd.formats import documents, layout
+from bd.git import log
 from bd.model.issue import same_birth
 from bd.model.merge import uphold
 from bd.store.branch import Branch, Moves
 from bd.store.history import check_is_ledger, document_at
-from bd.store.merge import merge_commits, store_document
+from bd.store.merge import merge_again, merge_commits, store_document
 from bd.store.rewrite import drop_old_history, follow_rewrite, is_rewrite
 
 
@@ -93,8 +94,10 @@ class Merger:
                 "where bd had left it. Any changes that were not pushed are lost."
             )
             return tip
-        if last is None or (tip and git.commits.is_ancestor(last, tip)):
+        if last is None:
             return tip
+        if tip and git.commits.is_ancestor(last, tip):
+            return self._with_merges_redone(tip, last)
         if tip:
             check_is_ledger(git, tip, f"The branch {branch.name}", last)
         mended = self.joined(follow_rewrite(git, last, tip), tip, "recover") if tip else last
@@ -105,6 +108,16 @@ class Merger:
                 f"To drop it for good, remove {record} as well."
             )
         return mended
+
+    def _with_merges_redone(self, tip: str, last: str) -> str:
+        """Git merges by lines, or takes one side, so its merge may have lost an edit."""
+        branch, commits = self._branch, self._git.commits
+        published = filter(None, (branch.seen(), branch.tracked()))
+        for merge in log.merges_by_git(branch.repository, tip, last, *published):
+            if (tree := merge_again(self._git, merge).tree) != commits.tree(merge):
+                redone = branch.commit(tree, [merge], "restore what a merge by git dropped")
+                tip = self.joined(redone, tip, "recover")
+        return tip
 
     def joined(self, ours: str, theirs: str, subject: str) -> str:
         commits = self._git.commits

@@ -22,9 +22,12 @@ def merge_with_git(clone, *options):
     clone.git("switch", "-q", "main")
 
 
-@pytest.mark.parametrize("options", [(), ("-X", "ours"), ("-s", "ours")])
-def test_a_merge_by_git_keeps_the_published_claim_and_all_comments(pair, options):
+@pytest.mark.parametrize("options", [(), ("-X", "ours"), ("-X", "theirs"), ("-s", "ours")])
+def test_a_merge_by_git_keeps_the_published_claim_and_all_edits(pair, options):
     ana, bob = pair
+    ana.add("new")
+    ana.api.update("x", title="By ana")
+    bob.api.update("x", title="By bob")
     ana.api.comment("x", "From ana")
     ana.api.claim("x")
     bob.api.comment("x", "From bob")
@@ -33,6 +36,8 @@ def test_a_merge_by_git_keeps_the_published_claim_and_all_comments(pair, options
         bob.bd(*command)
     bob.bd("claim", "x", code=3)
     assert {it["text"] for it in bob.json("comments", "x")} == {"From ana", "From bob"}
+    assert "By bob" in [it["other"] for it in bob.api.conflicts()]
+    assert [it["title"] for it in bob.api.show("x", "new")] == ["By ana", "new"]
     ana.bd("close", "x")
 
 

@@ -236,7 +236,7 @@ class Fleet(RuleBasedStateMachine):
         if self.attempt(sender, None, lambda t: t.write_bundle(path))["changes"]:
             self.attempt(receiver, fault, lambda t: t.sync(push=push, from_bundle=path))
 
-    @rule(agent=agents, options=st.sampled_from([(), ("-X", "ours"), ("-s", "ours")]))
+    @rule(agent=agents, options=st.sampled_from([(), ("-Xours",), ("-Xtheirs",), ("-sours",)]))
     def merge_with_git(self, agent, options):
         place, folder = self.places[agent], self.world.root / self.unique()
         self.look(agent, ISSUES[0])
