@@ -13,6 +13,7 @@ from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
+from bd.tracker import shapes
 from bd.tracker.claims import claim_issue
 from bd.tracker.landing import Evidence, Submission
 from bd.tracker.waiting import Waiting
@@ -67,7 +68,7 @@ class Delivery(Waiting):
 
         def change(tx: Transaction, issue: Issue) -> None:
             claim_issue(self._ledger, tx, issue, length)
-            if ticket is not None:
+            if ticket:  # `bd work` has none to give
                 tickets.redeem(issue, tx.act, ticket)
 
         return self._change("take", [reference], change, force=force, confirm=True)[0]
@@ -147,9 +148,11 @@ class Delivery(Waiting):
             lambda tx, issue: add_event(issue, tx.act, "stage", stage=name.strip(), note=note),
         )
 
-    def checkpoint(self, reference: str, *, note: str | None = None) -> Row:
-        """Record this worktree's HEAD as the holder's progress, and add it as `checkpoint`."""
-        head = self._head()
+    def checkpoint(
+        self, reference: str, *, note: str | None = None, commit: str | None = None
+    ) -> Row:
+        """Record `commit`, or else HEAD, as the holder's progress, and add it as `checkpoint`."""
+        head = self._head(commit)
         issue = self._as_holder(
             "checkpoint",
             reference,
@@ -164,18 +167,23 @@ class Delivery(Waiting):
         verdict: str | None = None,
         note: str | None = None,
         allow_empty: bool = False,
+        commit: str | None = None,
+        dry_run: bool = False,
     ) -> Row:
-        """Put finished work in review. A refusal lists every unmet condition.
+        """Put the work up to `commit`, or else HEAD, in review. A refusal lists all that is unmet.
 
         `sync` closes the issue once the work is on the default branch.
         """
 
-        head, request = self._head(), Submission(verdict, note, allow_empty)
-        return self._change(
-            "land",
-            [reference],
-            lambda tx, issue: Evidence(self._ledger, tx, issue, head).record(request),
-        )[0]
+        head, request = self._head(commit), Submission(verdict, note, allow_empty)
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            Evidence(self._ledger, tx, issue, head).record(request)
+
+        if dry_run:
+            [landed] = self._rehearse(self._changing("land", [reference], change).operation)
+            return shapes.issue(self._ledger, landed)
+        return self._change("land", [reference], change)[0]
 
     def _as_holder(
         self, verb: str, reference: str, step: Callable[[Transaction, Issue], object]
@@ -212,8 +220,12 @@ class Delivery(Waiting):
             return None
         return str(issue["plan"].get("hash")) if "plan" in issue else None
 
-    def _head(self) -> str:
-        head = self._ledger.repository.head()
+    def _head(self, commit: str | None) -> str:
+        repository = self._ledger.repository
+        head = repository.head() if commit is None else repository.resolve(commit)
+        if head is None and commit is not None:
+            message = f"This repository has no commit {quoted(commit)}"
+            raise NotFound(message, "Check it with `git log`.", code="unknown_commit")
         if head is None:
             raise Refused("This branch has no commit yet", "Commit the work first.")
         return head

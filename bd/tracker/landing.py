@@ -46,7 +46,7 @@ class _HeldLanding(_Unmet, ClaimHeld):
 
 
 class Evidence:
-    """The work between the base of an issue's claim and this worktree's HEAD."""
+    """The work between the base of an issue's claim and the commit `head`."""
 
     def __init__(self, ledger: Ledger, tx: Transaction, issue: Issue, head: str) -> None:
         self._tx = tx
