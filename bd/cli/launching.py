@@ -6,12 +6,12 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
 from bd.model.text import one_line, quoted
+from bd.work.programs import failure_of, handing_over, no_program
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -32,30 +32,22 @@ def launch(
     """Run the program to its end. Returns how it failed, if it did."""
     name = one_line(program[0])
     try:
-        # An issue's text can outgrow the environment, and must never reach a command line.
-        with tempfile.TemporaryDirectory(prefix="bd-", ignore_cleanup_errors=True) as scratch:
-            path = os.path.join(scratch, "prompt.md")
-            with open(path, "wb") as file:
-                file.write(dispatched["prompt"].encode("utf-8", "replace"))
-            variables = {
-                "BD_ISSUE": dispatched["id"],
-                "BD_TICKET": dispatched["ticket"],
-                "BD_PROMPT_FILE": path,
-                **({"BD_ACTOR": actor} if actor else {}),
-            }
-            with open(path, "rb") as prompt:
-                status = subprocess.call(
-                    _located(program),
-                    cwd=folder,
-                    env={**os.environ, **variables},
-                    stdin=prompt if feed_prompt else None,
-                    stdout=_STDERR if keep_stdout_clean else None,
-                )
+        with (
+            handing_over(dispatched["id"], dispatched["ticket"], dispatched["prompt"]) as variables,
+            open(variables["BD_PROMPT_FILE"], "rb") as prompt,
+        ):
+            status = subprocess.call(
+                _located(program),
+                cwd=folder,
+                env={**variables, **({"BD_ACTOR": actor} if actor else {})},
+                stdin=prompt if feed_prompt else None,
+                stdout=_STDERR if keep_stdout_clean else None,
+            )
     except OSError as error:
         return f"{name} could not start: {error.strerror}"
     except KeyboardInterrupt:
         return f"{name} was interrupted"
-    return _failure(name, status)
+    return failure_of(name, status)
 
 
 def words_of(command: str) -> list[str]:
@@ -65,10 +57,7 @@ def words_of(command: str) -> list[str]:
     except ValueError as error:
         raise InvalidInput(f"Cannot read {quoted(command)}: {error}", "Mend its quotes.") from None
     if not words or shutil.which(words[0]) is None:
-        raise InvalidInput(
-            f"There is no program {quoted(''.join(words[:1]))} that can be run",
-            "Check its name and permissions. For a pipeline, use sh -c 'COMMANDS'.",
-        )
+        raise no_program("".join(words[:1]))
     return words
 
 
@@ -79,15 +68,9 @@ def feed(program: Sequence[str], text: str, *, keep_stdout_clean: bool) -> str |
         done = subprocess.run(_located(program), input=text.encode(), stdout=stdout)
     except OSError as error:
         return f"{name} could not start: {error.strerror}"
-    return _failure(name, done.returncode)
+    return failure_of(name, done.returncode)
 
 
 def _located(program: Sequence[str]) -> list[str]:
     # Without a shell, Windows finds `agent.exe` but not `agent.cmd`.
     return [shutil.which(program[0]) or program[0], *program[1:]]
-
-
-def _failure(name: str, status: int) -> str | None:
-    if status < 0:
-        return f"{name} was ended by signal {-status}"
-    return f"{name} exited with status {status}" if status else None

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bd.model import attempts, claims, plans, questions, scopes
 from bd.model.events import events_of
 from bd.model.fields import prose_of
-from bd.model.issue import Issue
+from bd.model.issue import Issue, OwnFields
 from bd.model.text import one_line
 
 _MOST_OF_A_KIND = 5
@@ -38,6 +38,30 @@ def usual_steps(issue: Issue, ticket: str | None, *, is_gated: bool) -> list[str
         f"When it is done, run `bd checkpoint {name}` and `bd land {name}`."
         if is_gated
         else f'When it is done, run `bd close {name} --reason "WHAT YOU DID" --commit HEAD`.',
+        *_ways_out(name),
+    ]
+
+
+def pool_steps(issue: OwnFields, *, is_gated: bool, branch: str | None) -> list[str]:
+    """The steps for a job of `bd work`, which claims and finishes the issue itself."""
+    name = issue["id"]
+    if is_gated and plans.plan_verdict(issue) != "approved":
+        return [
+            f'Change nothing yet. Run `bd plan {name} "TEXT" --scope GLOB`, and exit. '
+            "You are started again once a person has decided on the plan.",
+            *_ways_out(name),
+        ]
+    commit = f"Commit all your work here, on {branch}, and do not push. " if branch else ""
+    return [
+        "Do the work. The issue is claimed for you already, so take no other.",
+        f"{commit}End each commit message with the line `Refs: {name}`.",
+        "When it is done, exit with status 0. Do not close or land it: that is done for you.",
+        *_ways_out(name),
+    ]
+
+
+def _ways_out(name: str) -> list[str]:
+    return [
         f'If you cannot finish, run `bd release {name} --failed --note "WHERE IT STANDS"`.',
         f'If a person must decide, run `bd escalate {name} --reason "QUESTION" --release`.',
     ]

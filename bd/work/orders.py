@@ -1,0 +1,59 @@
+"""What the person typed. A pool runs nothing else."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bd.errors import InvalidInput
+from bd.model import times
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.text import quoted
+from bd.work.programs import no_program
+
+DEFAULT_LEASE = "10m"
+_SHORTEST_LEASE = 2 * times.SECOND
+
+
+class Orders(NamedTuple):
+    command: Sequence[str]
+    folder: str  # where jobs run, unless they have worktrees
+    where: Filter = EVERYTHING
+    jobs: int = 1
+    worktrees: bool = False
+    setup: str | None = None  # this and the check are lines for sh
+    check: str | None = None
+    merge: bool = False
+    timeout: float | None = None  # seconds, for each command
+    lease: str = DEFAULT_LEASE
+    max_issues: int | None = None
+    watch: bool = False
+
+    def checked(self) -> Orders:
+        """Refuse a slip before anything is claimed. The program gets its full path."""
+        if times.parse_duration(self.lease) < _SHORTEST_LEASE:
+            raise InvalidInput(
+                f"A lease of {self.lease} leaves no time to renew it", "Use 2s or more, such as 5m."
+            )
+        name, *arguments = self.command
+        found = shutil.which(os.path.join(self.folder, name) if os.sep in name else name)
+        if found is None:
+            raise no_program(name)
+        for line in filter(None, (self.setup, self.check)):
+            _check_line(line)
+        command = [os.path.abspath(found), *arguments]
+        return self._replace(command=command, worktrees=self.worktrees or self.merge)
+
+
+def _check_line(line: str) -> None:
+    """A path is not checked, since it may exist only in a worktree."""
+    if subprocess.run(["sh", "-n", "-c", line], capture_output=True).returncode:
+        raise InvalidInput(f"sh cannot read {quoted(line)}", "Mend its quotes and brackets.")
+    if name := re.match(r"\s*(\w[\w.-]*)(\s|$)", line):
+        lookup = ["sh", "-c", 'command -v "$0"', name[1]]
+        if subprocess.run(lookup, capture_output=True).returncode:
+            raise InvalidInput(f"There is no program {quoted(name[1])}", f"Mend {quoted(line)}.")

@@ -1,0 +1,234 @@
+"""The pool: filling slots, keeping leases alive, and knowing when to end.
+
+Each job has a thread, and a twin of one Tracker, so that they share pushes. Only the loop's thread
+changes the pool: the others post what it should do.
+"""
+
+from __future__ import annotations
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from bd.errors import BdError, RemoteError
+from bd.model import plans
+from bd.model.filters import Filter
+from bd.work.backlog import Backlog, Leftover
+from bd.work.intake import Intake
+from bd.work.job import Job, Shared
+from bd.work.lease import Lease, keep_alive, show_news
+from bd.work.orders import Orders
+from bd.work.outcomes import Outcome, Tally
+from bd.work.processes import Guard
+from bd.work.reports import Report, Reports, Summary, summary
+from bd.work.site import Site, Worker
+
+if TYPE_CHECKING:
+    from bd import Row, Tracker
+
+_TICK_SECONDS = 0.5
+_LOOK_SECONDS = 2.0  # pauses, leases and deferrals end without a change to the ledger
+_BUSY_POLL_SECONDS = 30.0
+_SYNC_SECONDS = 60.0
+
+
+class Pool:
+    def __init__(self, tracker: Tracker, orders: Orders, reports: Reports) -> None:
+        """`reports` is the tracker's observer."""
+        self.orders = orders = orders.checked()
+        self.site = Site(tracker, orders)
+        self.tally = Tally(orders.jobs)
+        self.jobs: list[Job] = []
+        self.interrupts = 0
+        self._tracker = tracker
+        self._reports = reports
+        self._backlog = Backlog(tracker, orders, self.site, self.tally)
+        self._intake = Intake(self._backlog, self.site, self.tally, orders.max_issues)
+        self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._is_over = threading.Event()
+        self._has_caught_up = True  # since the last job ended
+        self._error: BdError | None = None
+        self._tip = ""  # of the ledger, when the jobs were last shown their issues
+
+    def preview(self) -> list[Row]:
+        """What it would take first, as this clone last saw the ledger."""
+        leftovers = self._backlog.leftovers()
+        for left in leftovers:
+            left.worker.free()
+        offers = [*(left.issue for left in leftovers), *self._backlog.offers(0)[0]]
+        return list({row["id"]: row for row in offers}.values())[: self.orders.max_issues]
+
+    def run(self) -> Generator[Report | Summary, None, None]:
+        """Work to the end. The summary comes last. Closing the generator stops the jobs."""
+        self._tracker.check_writable()
+        guard = Guard()
+        loop = self._spawn(
+            partial(self._loop, Shared(self.orders, self.site, guard, self._reports, self._wake))
+        )
+        try:
+            while not isinstance(news := self._reports.queue.get(), Exception):
+                yield news
+                if news["event"] == "summary":
+                    return
+            raise news
+        except GeneratorExit:
+            self.interrupt(stop_jobs=True)
+            loop.join()
+        finally:
+            self._is_over.set()
+            for job in self.jobs.copy():  # their end is no failure of theirs
+                job.lease.stop()
+            self._intake.close()
+            guard.close()
+
+    def interrupt(self, *, stop_jobs: bool = False) -> None:
+        """Take no more work; the second time, stop the jobs too. A signal handler may call it."""
+        self.interrupts = max(self.interrupts + 1, 2 * stop_jobs)
+        if self.interrupts == 1 and self.jobs:
+            self._reports.warn("No more work is taken. A second Ctrl-C stops the jobs.")
+        self._wake()
+
+    @property
+    def is_ending(self) -> bool:
+        return bool(self.interrupts or self._error)
+
+    @property
+    def _idle_slots(self) -> int:
+        return self.orders.jobs - sum(job.has_slot for job in self.jobs)
+
+    def _spawn(self, work: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            # The terminal sends these to the git processes too, which inherit the mask.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTSTP])
+            try:
+                work()
+            except Exception as fault:
+                self._reports.queue.put(fault)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        return thread
+
+    def _wake(self) -> None:
+        self._inbox.put(lambda: None)
+
+    # In the loop's thread
+
+    def _loop(self, shared: Shared) -> None:
+        self._backlog.catch_up()
+        self._spawn(self._listen)
+        has_news, looked = True, 0.0
+        while not self._is_over.is_set():
+            leases = [job.lease for job in self.jobs if job.stage != "closing"]
+            if not self._tip or self._tracker.wait_for_change(0, since=self._tip):
+                has_news, self._tip = True, self._tracker.sync_state()["tip"]
+                show_news(self._tracker, leases)
+            keep_alive(leases, self._reports.warn)
+            if has_news or time.monotonic() - looked > _LOOK_SECONDS:
+                looked = time.monotonic()
+                if not self._advance(shared):
+                    break
+            has_news = self._read_inbox()
+        self._reports.queue.put(
+            summary(self._tracker, self.orders, self.tally, self._error, self.interrupts)
+        )
+
+    def _read_inbox(self) -> bool:
+        with suppress(Empty):
+            self._inbox.get(timeout=_TICK_SECONDS)()
+            while not self._inbox.empty():
+                self._inbox.get()()
+            return True
+        return False
+
+    def _advance(self, shared: Shared) -> bool:
+        """Do what is due. False when the run is over."""
+        intake = self._intake
+        for job in self.jobs:
+            if self.interrupts > 1 or (self.is_ending and not job.has_slot):
+                job.lease.stop()
+            elif not (job.has_slot or plans.awaits_approval(job.lease.issue)):
+                job.has_slot = self._idle_slots > len(intake.claiming)
+                job.lease.wake()
+        if self.is_ending:
+            return bool(self.jobs or intake.claiming)
+        # Asked first, or a pause could end between the two questions.
+        awaits_retry = not self.jobs and self._backlog.awaits_retry()
+        for worker, wanted in intake.claims(self._idle_slots, self._tip):
+            self._spawn(partial(self._work, shared, worker, wanted))
+        is_watching = self.orders.watch and intake.allowance != 0
+        if self.jobs or intake.claiming or intake.has_work or awaits_retry or is_watching:
+            return True
+        if self._has_caught_up:
+            return False
+        self._catch_up()
+        self._has_caught_up = True
+        self._wake()
+        return True
+
+    def _claimed(self, job: Job) -> None:
+        self._intake.won(job.worker, job.id)
+        self.jobs.append(job)
+        self._tip = ""  # the job may have missed a change
+
+    def _missed(self, worker: Worker, error: BdError | None) -> None:
+        if not self._intake.missed(worker, error):
+            self._give_up(error)
+        elif isinstance(error, RemoteError):
+            self._reports.warn(f"{error.message}\nbd goes on trying.")
+
+    def _ended(self, job: Job, outcome: Outcome) -> None:
+        self.jobs.remove(job)
+        job.worker.free()
+        self.tally.add(job.id, outcome.kind)
+        self._has_caught_up = False
+        self._intake.may_have_leftovers |= outcome.kind == "lost"
+        self._give_up(job.error or self.tally.alarm())
+
+    def _give_up(self, error: BdError | None) -> None:
+        if error and not self._error:
+            self._error = error
+            if self.jobs:
+                self._reports.warn(f"{error.message}\nNo more work is taken.")
+
+    # In other threads
+
+    def _work(self, shared: Shared, worker: Worker, wanted: Leftover | Filter) -> None:
+        tracker, issue, error = self._tracker.as_worker(worker.name), None, None
+        try:
+            if isinstance(wanted, Leftover):
+                issue = self._backlog.take_up(tracker, wanted)
+            else:
+                issue = self._backlog.claim(tracker, wanted)
+        except BdError as refusal:
+            error = refusal
+        if issue is None:
+            self._inbox.put(partial(self._missed, worker, error))
+            return
+        job = Job(shared, worker, Lease(tracker, issue))
+        self._inbox.put(partial(self._claimed, job))
+        self._inbox.put(partial(self._ended, job, job.run()))
+
+    def _listen(self) -> None:
+        """Poll the remote: closely while a slot waits for work, and otherwise seldom."""
+        polled = synced = time.monotonic()
+        while not self._is_over.wait(_TICK_SECONDS):
+            is_waiting = self._idle_slots > 0 and not self._intake.claiming
+            if is_waiting or time.monotonic() - polled > _BUSY_POLL_SECONDS:
+                polled = time.monotonic()
+                if self._tracker.wait_for_change(_TICK_SECONDS):
+                    self._wake()
+            if is_waiting and time.monotonic() - synced > _SYNC_SECONDS:
+                self._catch_up()
+                synced = time.monotonic()
+
+    def _catch_up(self) -> None:
+        try:
+            self._backlog.catch_up()
+        except RemoteError as error:
+            self._reports.warn(error.message)

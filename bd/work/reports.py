@@ -1,0 +1,101 @@
+"""What a pool says: a report of each event as it happens, and a summary."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+from bd import Observer
+from bd.errors import BdError, NothingReady
+from bd.model import times
+from bd.model.filters import Filter
+from bd.work.orders import Orders
+from bd.work.outcomes import Kind, Tally
+
+if TYPE_CHECKING:
+    from bd import Row, Tracker
+
+EventName = Kind | Literal["started", "waiting", "note"]
+
+_QUIET_SECONDS = 300
+_INTERRUPTED = 130
+
+
+class _Report(TypedDict):
+    event: EventName
+    at: str
+    message: str
+
+
+class Report(_Report, total=False):
+    """A note is about no issue, and has none of these."""
+
+    id: str
+    title: str
+    worker: str
+    attempt: int
+    log: str
+
+
+class Summary(TypedDict):
+    event: Literal["summary"]
+    issues: dict[str, Kind]  # how each ended
+    totals: dict[Kind, int]
+    needs_you: list[Row]
+    in_review: list[Row]
+    message: str  # why the run ended
+    hint: str
+    exit_code: int
+
+
+class Reports(Observer):
+    """Carries reports, and the Tracker's warnings, from any thread to the one that prints."""
+
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[Report | Summary | Exception] = SimpleQueue()
+        self._said: dict[str, float] = {}
+
+    def warn(self, message: str) -> None:
+        # Every job meets the same outage, again and again.
+        now = time.monotonic()
+        self._said = {it: at for it, at in list(self._said.items()) if now - at < _QUIET_SECONDS}
+        if message not in self._said:
+            self._said[message] = now
+            self.queue.put(report("note", message))
+
+
+def report(event: EventName, message: str) -> Report:
+    now = round(time.time() * times.SECOND)
+    return {"event": event, "at": times.to_stamp(now), "message": message}
+
+
+def summary(
+    tracker: Tracker, orders: Orders, tally: Tally, error: BdError | None, interrupts: int
+) -> Summary:
+    where, latest, failed = orders.where, tally.latest, tally.ids("failed")
+    # Another pool may have finished what failed here.
+    rows = tracker.list(Filter(ids=failed)) if failed else ()
+    code = int(any(row["status"] not in ("closed", "in_review") for row in rows))
+    message, hint = "", ""
+    if error:
+        message, hint, code = error.message, error.hint, error.exit_code
+    elif interrupts:
+        message, code = "Interrupted.", _INTERRUPTED if interrupts > 1 else code
+    elif len(latest) == orders.max_issues:
+        message = "That is all that --max-issues allows."
+    elif tracker.ready(where, claimable=True, limit=1):
+        message = "What is still ready keeps coming back, or overlaps other work."
+    else:
+        message = tracker.why_nothing_ready(where)["message"]
+    return {
+        "event": "summary",
+        "issues": latest,
+        "totals": dict(Counter(latest.values())),
+        "needs_you": tracker.list(where._replace(needs_you=True)),
+        "in_review": tracker.list(where._replace(statuses=["in_review"])),
+        "message": message,
+        "hint": hint,
+        "exit_code": code or (0 if latest else NothingReady.exit_code),
+    }

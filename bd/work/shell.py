@@ -1,0 +1,97 @@
+"""Running an attempt's commands, with their output in its log."""
+
+from __future__ import annotations
+
+import math
+import os
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from bd.errors import BdError
+from bd.model import times
+from bd.model.text import one_line
+from bd.work import processes
+from bd.work.lease import Lease
+from bd.work.programs import failure_of, handing_over
+
+
+class CannotStart(BdError):
+    code = "launch_failed"
+
+
+class Shell:
+    def __init__(
+        self, lease: Lease, guard: processes.Guard, log: Path, folder: str, timeout: float | None
+    ) -> None:
+        self.log = log
+        self.mark = guard.new_mark()
+        self.prompt = ""
+        self._lease = lease
+        self._guard = guard
+        self._folder = folder
+        self._timeout = timeout or math.inf
+
+    def say(self, text: str) -> None:
+        with open(self.log, "a", encoding="utf-8", errors="replace") as log:
+            log.write(f"[bd work, {time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n")
+
+    def run(self, name: str, command: Sequence[str], *, gets_prompt: bool = False) -> str | None:
+        """Returns how it failed, if it did. Raises Ended, once it has stopped the whole tree."""
+        lease = self._lease
+        lease.check()
+        self.say(shlex.join(command))
+        with handing_over(lease.issue["id"], "", self.prompt) as environment:
+            source = environment["BD_PROMPT_FILE"] if gets_prompt else os.devnull
+            process = self._start(command, environment, source)
+            status = self._wait(process)
+        if status is None:
+            return f"{name} timed out after {times.spoken(round(self._timeout * times.SECOND))}"
+        return failure_of(name, status)
+
+    def _start(
+        self, command: Sequence[str], environment: dict[str, str], source: str
+    ) -> subprocess.Popen[bytes]:
+        who = self._lease.tracker.identity
+        own = {"BD_ACTOR": who.actor, "BD_WORKER": who.worker, processes.MARK: self.mark}
+        blocked = signal.pthread_sigmask(signal.SIG_SETMASK, [])  # or the job would inherit it
+        try:
+            with open(source, "rb") as stdin, open(self.log, "ab") as log:
+                return subprocess.Popen(
+                    command,
+                    cwd=self._folder,
+                    env={**environment, **own, "PWD": self._folder},
+                    stdin=stdin,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise CannotStart(
+                f"{one_line(os.path.basename(command[0]))} could not start: {error.strerror}",
+                "Check that it runs by hand. A script needs a first line such as #!/bin/sh.",
+            ) from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> int | None:
+        def reap() -> None:
+            process.wait()
+            self._lease.wake()
+
+        self._guard.note(process.pid, is_running=True)
+        threading.Thread(target=reap, daemon=True).start()
+        try:
+            self._lease.wait(
+                lambda: process.returncode is not None, self._timeout, may_be_over=True
+            )
+            return process.returncode
+        finally:
+            # Searching all processes is slow, so a clean exit leaves strays to the guard.
+            if process.returncode != 0 or processes.has_members(process.pid):
+                processes.stop([process.pid], self.mark, self._lease.grace)
+            self._guard.note(process.pid, is_running=False)
