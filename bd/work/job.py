@@ -139,8 +139,8 @@ class Job:
         issue, branch = self.lease.issue, self._branch
         if issue.get("is_blocked"):
             raise Ended("released", f"It now waits for {listed(issue['blocked_by'])}")
-        if self._has_gate():
-            plans.check_approved(issue)
+        if self._has_gate() and (fault := plans.approval_fault(issue)):
+            raise Ended("failed", fault["message"])
         tip = branch.finish() if branch else None
         self._check()
         self.lease.check()

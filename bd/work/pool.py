@@ -155,21 +155,23 @@ class Pool:
             elif not (job.has_slot or plans.awaits_approval(job.lease.issue)):
                 job.has_slot = self._idle_slots > len(intake.claiming)
                 job.lease.wake()
-        if self.is_ending:
-            return bool(self.jobs or intake.claiming)
+        if (not self.is_ending and self._fill(shared)) or self.jobs or intake.claiming:
+            return True
+        if self._has_caught_up or self.interrupts > 1:
+            return False
+        self._catch_up()  # the remote may have more
+        self._has_caught_up = True
+        self._wake()
+        return True
+
+    def _fill(self, shared: Shared) -> bool:
+        """Start claims for the idle slots. Returns whether there is work to wait for."""
+        intake = self._intake
         # Asked first, or a pause could end between the two questions.
         awaits_retry = not self.jobs and self._backlog.awaits_retry()
         for worker, wanted in intake.claims(self._idle_slots, self._tip):
             self._spawn(partial(self._work, shared, worker, wanted))
-        is_watching = self.orders.watch and intake.allowance != 0
-        if self.jobs or intake.claiming or intake.has_work or awaits_retry or is_watching:
-            return True
-        if self._has_caught_up:
-            return False
-        self._catch_up()
-        self._has_caught_up = True
-        self._wake()
-        return True
+        return intake.has_work or awaits_retry or (self.orders.watch and intake.allowance != 0)
 
     def _claimed(self, job: Job) -> None:
         self._intake.won(job.worker, job.id)

@@ -1,0 +1,118 @@
+"""Running `bd work` with agents that are a few lines of sh."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from support.world import until
+
+# `$TRACE` is a folder in which agents leave word. `hang` leaves its own id and a detached child's.
+_PRELUDE = """#!/bin/sh
+name=${BD_ISSUE#bd-}
+echo "$name" >> "$TRACE/runs"
+runs=$(grep -cx "$name" "$TRACE/runs")
+commit() { echo "$name" >> "${1:-$name}" && git add . && git commit -qm "Do $name"; }
+await() { until [ -e "$TRACE/$1" ]; do sleep 0.05; done; }
+hang() {
+    $(command -v setsid) sleep 600 &
+    echo $$ $! > "$TRACE/$name.new" && mv "$TRACE/$name.new" "$TRACE/$name.pids"
+    sleep 600
+}
+"""
+
+
+class Pools:
+    def __init__(self, world):
+        self._world = world
+        self.trace = world.root / "trace"
+        self.trace.mkdir()
+        (self.trace / "runs").touch()
+
+    def agent(self, script):
+        path = self._world.root / "agent"
+        path.write_text(f"{_PRELUDE}{script}\n")
+        path.chmod(0o755)
+        return path
+
+    def run(self, clone, script, *options, code=0):
+        """Run a pool to its end, and return its reports. The summary is the last."""
+        done = clone.bd("work", "--json", *options, "--", self.agent(script), code=code)
+        return [json.loads(line) for line in done.out.splitlines()]
+
+    def start(self, clone, *options):
+        """A pool in a process group of its own, with the latest `agent`."""
+        process = clone.start(
+            *("work", "--json", *options, "--", self._world.root / "agent"), start_new_session=True
+        )
+        self._world.cleanup.callback(_end, process)
+        return process
+
+    def runs(self):
+        return (self.trace / "runs").read_text().split()
+
+    def signal(self, name):
+        (self.trace / name).touch()
+
+    def hanging(self, name):
+        """The processes of the agent that has called `hang`."""
+        path = self.trace / f"{name}.pids"
+        until(path.exists)
+        return [psutil.Process(int(pid)) for pid in path.read_text().split()]
+
+    def survivors(self):
+        """Every live process that a job of this test has started."""
+        found = psutil.process_iter(["environ"])
+        variables = ((it, it.info["environ"] or {}) for it in found)
+        trace = str(self.trace)
+        return [it for it, known in variables if "BD_JOB" in known and known.get("TRACE") == trace]
+
+
+def _end(process: subprocess.Popen):
+    if process.poll() is None:
+        process.kill()
+        process.communicate()
+
+
+def ctrl_c(process):
+    os.killpg(process.pid, signal.SIGINT)
+
+
+def read_until(process, event, **facts):
+    """The next report of this kind from a pool that was started."""
+    for line in process.stdout:
+        if {"event": event, **facts}.items() <= (report := json.loads(line)).items():
+            return report
+    raise AssertionError(process.stderr.read().decode())
+
+
+def are_gone(processes):
+    def is_gone(process):
+        try:
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(is_gone, processes))
+
+
+def story(reports, name):
+    return [it["event"] for it in reports if it.get("id") == f"bd-{name}"]
+
+
+def failures(clone, name):
+    return [it["text"] for it in clone.api.get(name).get("attempts", {}).get("failures", ())]
+
+
+def worktrees(clone):
+    lines = clone.git("worktree", "list", "--porcelain").splitlines()
+    return [Path(line.split(" ", 1)[1]) for line in lines if line.startswith("worktree ")][1:]
+
+
+def on_main(world):
+    """The subjects of the remote's default branch, oldest first."""
+    log = ["git", "log", "--reverse", "--format=%s", "main"]
+    return subprocess.check_output(log, cwd=world.remote, text=True).splitlines()[1:]

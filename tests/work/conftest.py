@@ -1,0 +1,18 @@
+import pytest
+
+from support.pools import Pools
+
+
+@pytest.fixture
+def pools(world, monkeypatch):
+    made = Pools(world)
+    monkeypatch.setenv("TRACE", str(made.trace))
+    return made
+
+
+@pytest.fixture
+def ana(world):
+    """The first clone of a ledger that retries at once."""
+    clone = world.founder()
+    clone.api.configure("claims.retry_after", "0s")
+    return clone

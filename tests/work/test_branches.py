@@ -1,0 +1,146 @@
+"""Worktrees, landing and merging."""
+
+import time
+
+import pytest
+
+from support.pools import failures, on_main, read_until, story, worktrees
+from support.world import on_server, until
+
+
+def test_work_is_landed_and_a_later_run_tidies_up_after_its_merge(pools, ana, world):
+    ana.add("a")
+    ana.add("b", blocked_by=["a"])
+    ana.commit("Not pushed", {"private": ""})
+    setup = ("--setup", 'pwd > "$TRACE/setup"')
+    summary = pools.run(ana, "commit", "--worktrees", *setup)[-1]
+    [tree] = worktrees(ana)
+    assert (pools.trace / "setup").read_text() == f"{tree}\n"
+    assert ana.path not in tree.parents
+    assert [(it["id"], it["last_branch"]) for it in summary["in_review"]] == [("bd-a", "bd/bd-a")]
+    assert ana.git("log", "--format=%B", "origin/main..bd/bd-a") == "Do a\n\nRefs: bd-a"
+    assert on_main(world) == []
+
+    ana.git("reset", "--hard", "origin/main")
+    ana.git("merge", "--squash", "bd/bd-a")
+    ana.commit("Squash")
+    ana.git("push")
+    assert pools.run(ana, "test -e a && commit", "--worktrees")[-1]["issues"] == {"bd-b": "landed"}
+    assert [tree.name for tree in worktrees(ana)] == ["bd-b"]
+    assert ana.git("branch", "--list", "bd/bd-a") == ""
+
+
+def test_unfinished_work_fails_and_is_kept_for_the_next_attempt(pools, ana, world):
+    ana.api.configure("claims.max_attempts", 1)
+    ana.add("dirty", "idle", "half", "away")
+    agent = """case $name in
+        dirty) touch draft;; half) commit; exit 1;; away) git switch -qc elsewhere; commit;;
+    esac"""
+    pools.run(ana, agent, "--jobs", 4, "--merge", code=1)
+    assert [failures(ana, name)[0].split(". Log")[0] for name in ("dirty", "idle", "away")] == [
+        "The job did not commit draft",
+        "The job made no commit on bd/bd-idle",
+        "The job left its worktree off the branch bd/bd-away",
+    ]
+    assert sorted(tree.name for tree in worktrees(ana)) == ["bd-away", "bd-dirty", "bd-half"]
+    assert on_main(world) == []
+
+    for name in ("dirty", "half"):
+        ana.api.answer(name, "Go on")
+    pools.run(ana, "[ $name = half ] || commit", "--merge")
+    assert on_main(world) == ["Do dirty", "Do half"]
+    assert "draft" in ana.git("ls-tree", "--name-only", "origin/main")
+
+
+def test_a_pushed_branch_is_continued_in_another_clone(pools, ana, bob, world):
+    ana.add("a")
+    ana.api.claim("a", branch="bd/{id}")
+    ana.commit("Begin a", {"begun": ""})
+    ana.git("push", "origin", "HEAD:refs/heads/bd/bd-a")
+    ana.api.release("a", failed=True)
+    pools.run(bob, "commit", "--merge")
+    assert on_main(world) == ["Begin a", "Do a"]
+
+
+def test_a_rebased_branch_is_checked_again_and_a_conflict_is_handed_back(pools, ana, world):
+    ana.api.configure("claims.max_attempts", 1)
+    ana.add("first", "clashes", "breaks")
+    agent = """
+        touch "$TRACE/$name"; await clashes; await breaks
+        [ $name = first ] || until git log origin/main | grep -q "Do first"; do sleep 0.05; done
+        if [ $name = breaks ]; then commit; else commit shared; fi
+    """
+    pools.run(ana, agent, "-j", 3, "--merge", "--check", "! ls breaks shared", code=1)
+    assert on_main(world) == ["Do first"]
+    assert failures(ana, "breaks")[0].startswith("The check exited with status 1")
+    assert failures(ana, "clashes")[0].startswith("bd/bd-clashes conflicts with origin/main in sh")
+    assert ana.git("show", "bd/bd-clashes:shared") == "clashes"
+
+
+def test_a_push_that_loses_a_race_is_made_again_on_top(pools, ana, bob, world):
+    ana.add("a")
+    bob.commit("Bob's", {"bob": ""})
+    check = f'[ -e "$TRACE/raced" ] && git -C "{bob.path}" push -q; touch "$TRACE/raced"'
+    agent = f'commit; git -C "{bob.path}" push -q origin HEAD:main; git -C "{bob.path}" commit '
+    pools.run(ana, agent + "--allow-empty -m Again", "--merge", "--check", check)
+    assert on_main(world) == ["Bob's", "Again", "Do a"]
+
+
+def test_a_refused_push_is_a_failure_whose_words_stay_in_the_log(pools, ana, world):
+    ana.api.configure("claims.max_attempts", 1)
+    ana.add("a")
+    on_server(world, "update", '[ "$1" != refs/heads/main ] || { echo Protected; exit 1; }')
+    pools.run(ana, "commit", "--merge", code=1)
+    cause, log = failures(ana, "a")[0].split(". Log: ")
+    assert cause == "The push to origin/main was refused"
+    assert "Protected" in (ana.path / log).read_text()
+
+
+def test_nothing_is_merged_of_a_claim_that_ended_unseen(pools, ana, bob, world):
+    ana.add("a")
+    check = f'bd -C "{bob.path}" close bd-a --force --actor bob --worker bob'
+    reports = pools.run(ana, f'bd -C "{bob.path}" sync; commit', "--merge", "--check", check)
+    assert story(reports, "a") == ["started", "lost"]
+    assert on_main(world) == []
+    assert ana.git("log", "-1", "--format=%s", "bd/bd-a") == "Do a"
+
+
+def test_gated_work_outside_its_plan_is_not_pushed(pools, ana, world):
+    ana.api.configure("claims.max_attempts", 1)
+    ana.add("a", gated=True)
+    ana.api.claim("a")
+    ana.api.submit_plan("a", "Only the docs", scope=["docs"])
+    ana.tracker(actor="mira").approve("a")
+    ana.api.release("a")
+    pools.run(ana, "commit", "--merge", code=1)
+    assert "outside the scope" in failures(ana, "a")[0]
+    assert on_main(world) == []
+
+
+@pytest.mark.parametrize("heir", ["the same clone", "another"])
+def test_a_runner_that_dies_between_push_and_close_merges_once(pools, ana, world, heir):
+    ana.add("a")
+    pools.agent("commit")
+    pushed, killed = pools.trace / "pushed", pools.trace / "killed"
+    hold = f'touch "{pushed}"; until [ -e "{killed}" ]; do sleep 0.05; done'
+    on_server(world, "post-receive", f"if grep -q refs/heads/main; then {hold}; fi")
+    pool = pools.start(ana, "--merge", "--lease", "3s" if heir == "another" else "1h")
+    until(pushed.exists)
+    pool.kill()
+    pool.communicate()
+    killed.touch()
+    clone = world.clone("bob") if heir == "another" else ana
+    if clone is not ana:
+        until(lambda: clone.api.why_nothing_ready()["expired"] or time.sleep(0.1))
+    assert story(pools.run(clone, "commit", "--merge"), "a") == ["merged"]
+    assert (on_main(world), pools.runs()) == (["Do a"], ["a"])
+    assert clone.api.get("a")["commits"] == [clone.git("rev-parse", "origin/main")]
+    assert worktrees(clone) == []
+
+
+def test_without_a_remote_it_merges_into_the_checkout(pools, solo):
+    solo.add("a")
+    pools.agent("commit")
+    assert read_until(pools.start(solo, "--merge"), "merged")["message"].startswith("into main")
+    assert (solo.path / "a").read_text() == "a\n"
+    assert solo.git("status", "--porcelain") == ""

@@ -1,0 +1,148 @@
+"""What each end of a job means for its issue, without worktrees."""
+
+from pathlib import Path
+
+import pytest
+
+from support.pools import are_gone, ctrl_c, failures, read_until, story
+from support.world import finish
+
+
+def test_a_job_gets_the_prompt_and_acts_as_the_holder(pools, ana, bob):
+    ana.add("a", description="$(touch ran) `touch ran`")
+    ana.add("b")
+    agent = """
+        cmp - "$BD_PROMPT_FILE" && cat "$BD_PROMPT_FILE" || exit 1
+        echo "$BD_WORKER" > "$TRACE/$name"; await a; await b
+        [ $name = b ] || bd take "$BD_ISSUE" --ticket "$BD_TICKET"
+    """
+    reports = pools.run(ana, agent, "--jobs", 2, "--check", 'test -s "$TRACE/a"')
+    assert reports[-1]["issues"] == {"bd-a": "closed", "bd-b": "closed"}
+    assert (pools.trace / "a").read_text() != (pools.trace / "b").read_text()
+    log = next(Path(it["log"]) for it in reports if it.get("id") == "bd-a")
+    assert "# bd-a: a\n\n## Description\n\n$(touch ran)" in log.read_text()
+    assert not (ana.path / "ran").exists()
+    bob.api.sync()
+    assert bob.api.get("a")["close_reason"] == "Done by agent, and checked"
+
+
+def test_what_the_job_did_to_its_issue_stands(pools, ana):
+    ana.api.configure("claims.max_attempts", 1)
+    ana.add("closes", "asks", "holds", "quits", "blocked")
+    agent = """case $name in
+        closes) bd close $BD_ISSUE --reason Mine; sleep 0.7; touch "$TRACE/finished"; exit 1;;
+        asks) bd escalate $BD_ISSUE --reason "Which?" --release;;
+        holds) bd escalate $BD_ISSUE --reason "What?";;
+        quits) bd release $BD_ISSUE --failed --note "Too hard";;
+        blocked) bd dep add $BD_ISSUE bd-asks;;
+    esac"""
+    summary = pools.run(ana, agent, "--jobs", 5, code=1)[-1]
+    assert summary["issues"] == {
+        "bd-closes": "closed",
+        "bd-asks": "escalated",
+        "bd-holds": "escalated",
+        "bd-quits": "failed",
+        "bd-blocked": "released",
+    }
+    assert (pools.trace / "finished").exists()
+    assert ana.api.get("closes")["close_reason"] == "Mine"
+    assert [failures(ana, name) for name in ("quits", "holds")] == [["Too hard"], []]
+    assert {row["id"] for row in summary["needs_you"]} == {"bd-asks", "bd-holds", "bd-quits"}
+    assert ana.api.workers() == []
+
+
+def test_an_issue_that_is_always_given_back_is_not_taken_for_ever(pools, solo):
+    solo.add("back", priority=0)
+    solo.add("good")
+    summary = pools.run(solo, "[ $name = good ] || bd release $BD_ISSUE", "--jobs", 2)[-1]
+    assert sorted(pools.runs()) == ["back", "back", "back", "good"]
+    assert [row["id"] for row in summary["needs_you"]] == ["bd-back"]
+
+
+def test_each_failure_is_an_attempt_with_its_cause_and_log(pools, solo):
+    solo.api.configure("claims.max_attempts", 1)
+    solo.add("exits", "hangs", "check", "setup")
+    agent = "case $name in exits) echo hunter2; exit 3;; hangs) trap '' TERM; hang;; esac"
+    lines = ("--setup", "[ $BD_ISSUE != bd-setup ]", "--check", "true && exit 2")
+    pools.run(solo, agent, "--jobs", 4, "--timeout", "1s", "--lease", "5s", *lines, code=1)
+    causes = {
+        "exits": "agent exited with status 3",
+        "hangs": "agent timed out after 1 second",
+        "check": "The check exited with status 2",
+        "setup": "The setup exited with status 1",
+    }
+    logs = {}
+    for name, cause in causes.items():
+        [text] = failures(solo, name)
+        said, logs[name] = text.split(". Log: ")
+        assert said == cause
+    assert "hunter2" in Path(logs["exits"]).read_text()
+    assert "hunter2" not in solo.git("log", "-p", "ledger")
+    assert "setup" not in pools.runs()
+    assert pools.survivors() == []
+
+
+def test_it_waits_for_a_retry_which_max_issues_does_not_count(pools, solo):
+    solo.api.configure("claims.retry_after", "1s")
+    solo.add("a", "b", "c")
+    reports = pools.run(solo, "[ $name = b ] || grep -q 'status 1'", "--max-issues", 2)
+    assert story(reports, "a") == ["started", "failed", "started", "closed"]
+    assert sorted(pools.runs()) == ["a", "a", "b"]
+
+
+def test_a_plan_waits_without_a_slot_and_runs_again_after_each_verdict(pools, solo):
+    solo.add("gated", gated=True, priority=0)
+    solo.add("other")
+    pools.agent('[ $name = other ] || grep -q "It is approved" || bd plan $BD_ISSUE "Plan $runs"')
+    pool, mira = pools.start(solo), solo.tracker(actor="mira")
+    read_until(pool, "closed", id="bd-other")
+    assert [row["waits_for"] for row in solo.api.workers()] == ["verdict"]
+    mira.reject("gated", "Think again")
+    read_until(pool, "waiting", id="bd-gated")
+    mira.approve("gated")
+    assert read_until(pool, "summary")["totals"] == {"closed": 2}
+    assert pools.runs() == ["gated", "other", "gated", "gated"]
+
+
+def test_it_never_passes_a_gate(pools, solo):
+    solo.api.configure("claims.max_attempts", 1)
+    solo.add("gated", gated=True)
+    pools.run(solo, "true", code=1)
+    assert failures(solo, "gated")[0].startswith("bd-gated is gated and has no plan")
+
+
+def test_a_command_that_cannot_start_stops_the_run_and_counts_no_attempt(world, solo):
+    solo.add("a", "b")
+    broken = world.root / "broken"
+    broken.write_text("#!/no/such/interpreter\n")
+    broken.chmod(0o755)
+    assert "broken could not start" in solo.bd("work", "--", broken, code=1).out
+    assert [(row["status"], row.get("attempts")) for row in solo.api.list()] == [("open", None)] * 2
+    assert "claim_token" not in solo.api.get("b")
+
+
+@pytest.mark.parametrize("verb", ["close", "delete"])
+def test_a_job_whose_claim_is_taken_is_stopped_whole(pools, solo, verb):
+    solo.add("a")
+    pools.agent("hang")
+    pool = pools.start(solo)
+    processes = pools.hanging("a")
+    getattr(solo.tracker(actor="mira"), verb)("a", force=True)
+    read_until(pool, "lost", id="bd-a")
+    assert are_gone(processes)
+    assert finish(pool).code == 0
+
+
+def test_renewals_keep_the_claim_and_add_nothing_to_the_file(pools, solo):
+    solo.add("a")
+    pools.agent("await go")
+    pool = pools.start(solo, "--lease", "3s")
+    read_until(pool, "started")
+    before, cursor = solo.api.get("a"), solo.api.changes().cursor
+    assert solo.api.changes(cursor, wait=60)[0]["action"] == "renew"
+    after = solo.api.get("a")
+    assert after["claim"]["expires_at"] > before["claim"]["expires_at"]
+    assert (after["events"], after.keys()) == (before["events"], before.keys())
+    ctrl_c(pool)
+    pools.signal("go")
+    assert read_until(pool, "summary")["issues"] == {"bd-a": "closed"}
