@@ -39,7 +39,7 @@ SECTIONS = {
         "redact": "redact",
         "transfer": "import export",
     },
-    "Agents": {"agents": "prime mcp", "memory": "remember memories recall forget"},
+    "Agents": {"work": "work", "agents": "prime mcp", "memory": "remember memories recall forget"},
     "Set up": {
         "configure": "init config doctor version info where",
         "hooks": "hooks",
