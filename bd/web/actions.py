@@ -1,4 +1,8 @@
-"""What each button does. An action returns the sentence that confirms it."""
+"""What each button does. An action returns the sentence that confirms it.
+
+A button carries what its page showed, and is refused if that has changed: the issue's `version`,
+a plan's hash, a question's id, or the names of a conflict's values.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +10,41 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from bd import Tracker
-from bd.errors import InvalidInput
-from bd.model.issue import NEEDS_HUMAN
+from bd.errors import InvalidInput, RevisionChanged
+from bd.model import claims
+from bd.model.issue import OwnFields
 from bd.model.text import listed, quoted
+from bd.model.values import content_hash
+from bd.web.notices import Notice
 
 Form = Mapping[str, str]
 
+# Their forms have the box "Force it".
+FORCIBLE = ("close", "release")
 
-def perform(tracker: Tracker, form: Form) -> str:
+
+def version(issue: OwnFields) -> str:
+    """It moves when the issue changes. Rows of lists have no revision, so this stands in."""
+    return content_hash([issue["updated_at"], issue["status"], claims.claim_id(issue)])[:16]
+
+
+def perform(tracker: Tracker, form: Form) -> str | Notice:
     fields = defaultdict(str, form)
     action = _ACTIONS.get(fields["action"])
     if action is None:
         raise InvalidInput(f"{quoted(fields['action'])} is not an action", "Reload the page.")
-    return action(tracker, fields)
+    try:
+        if fields["version"]:
+            issue = tracker.get(fields["id"])
+            if version(issue) != fields["version"]:
+                raise RevisionChanged(issue["id"])
+            fields["revision"] = issue["revision"]
+        return action(tracker, fields)
+    except RevisionChanged:
+        raise RevisionChanged(
+            f"Nothing was done: {fields['id']} has changed since you saw it",
+            "The page shows it as it is now. Look again, and decide.",
+        ) from None
 
 
 def _comment(tracker: Tracker, form: Form) -> str:
@@ -26,14 +52,16 @@ def _comment(tracker: Tracker, form: Form) -> str:
 
 
 def _claim(tracker: Tracker, form: Form) -> str:
-    [issue] = tracker.claim(form["id"])
+    [issue] = tracker.claim(form["id"], expected_revision=form["revision"] or None)
     if issue["claim"]["provisional"]:
         return f"Claimed {issue['id']}, provisionally until a sync publishes the claim"
     return f"Claimed {issue['id']}"
 
 
 def _release(tracker: Tracker, form: Form) -> str:
-    [issue] = tracker.release(form["id"], note=_text(form), force=bool(form["force"]))
+    [issue] = tracker.release(
+        form["id"], note=_text(form), force=bool(form["force"]), expected_revision=_forced_on(form)
+    )
     return f"Released {issue['id']}"
 
 
@@ -43,9 +71,18 @@ def _reclaim(tracker: Tracker, form: Form) -> str:
 
 
 def _close(tracker: Tracker, form: Form) -> str:
-    closed = tracker.close(form["id"], reason=_text(form), force=bool(form["force"]))
+    closed = tracker.close(
+        form["id"],
+        reason=_text(form),
+        force=bool(form["force"]),
+        expected_revision=_forced_on(form),
+    )
     ready = listed([issue["id"] for issue in closed.unblocked])
     return f"Closed {closed[0]['id']}" + (f". Now ready: {ready}" if ready else "")
+
+
+def _leave_closed(tracker: Tracker, form: Form) -> str:
+    return f"{tracker.close(form['id'])[0]['id']} stays closed"
 
 
 def _reopen(tracker: Tracker, form: Form) -> str:
@@ -62,6 +99,14 @@ def _unlink(tracker: Tracker, form: Form) -> str:
     return f"{edge['issue_id']} no longer depends on {edge['depends_on_id']}"
 
 
+def _untie(tracker: Tracker, form: Form) -> str:
+    """Remove a link, unless someone has broken its cycle in another place."""
+    cycles = (cycle for knot in tracker.knots() for cycle in knot)
+    if not any({form["id"], form["other"]} <= {it["id"] for it in cycle} for cycle in cycles):
+        raise RevisionChanged(form["id"])
+    return _unlink(tracker, form)
+
+
 def _approve(tracker: Tracker, form: Form) -> str:
     tracker.approve(
         form["id"], note=_text(form), self_approve=bool(form["self"]), plan_hash=form["plan_hash"]
@@ -74,26 +119,45 @@ def _reject(tracker: Tracker, form: Form) -> str:
     return f"Rejected the plan of {form['id']}"
 
 
-def _answer(tracker: Tracker, form: Form) -> str:
-    [issue] = tracker.update(form["id"], remove_labels=[NEEDS_HUMAN], comment=_text(form))
-    return f"Handed {issue['id']} back"
+def _answer(tracker: Tracker, form: Form) -> str | Notice:
+    asked = [form["question"]] if form["question"] else []
+    issue = tracker.answer(
+        form["id"], form["text"], questions=asked, keep_claim=bool(form["keep_claim"])
+    )
+    name, claim = issue["id"], issue.get("claim")
+    if not issue["published"] and tracker.sync_state()["remote"]:
+        return Notice(
+            "note",
+            f"The answer on {name} is saved here, but not pushed",
+            "Agents in other clones get it with the next sync that works.",
+        )
+    if claim:
+        return f"Answered {name}, which {claims.holder_name(claim)} still holds"
+    return f"Answered {name}" + ("" if "questions" in issue else ", and handed it back")
 
 
 def _resolve(tracker: Tracker, form: Form) -> str:
-    [result] = tracker.resolve(form["id"], take=form["take"], field=form["field"])
-    return f"Resolved {result['id']} with the {form['take']} value"
+    seen = form["values"].split() or None
+    [result] = tracker.resolve(form["id"], take=form["take"], field=form["field"], seen=seen)
+    return f"Resolved {result['id']}"
+
+
+def _forced_on(form: Form) -> str | None:
+    """Force overrides a claim, so the remote must agree that it is the one that was shown."""
+    return form["revision"] or None if form["force"] else None
 
 
 def _text(form: Form) -> str | None:
     return form["text"] if form["text"].strip() else None
 
 
-_ACTIONS: dict[str, Callable[[Tracker, Form], str]] = {
+_ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
     "answer": _answer,
     "approve": _approve,
     "claim": _claim,
     "close": _close,
     "comment": _comment,
+    "leave_closed": _leave_closed,
     "link": _link,
     "reclaim": _reclaim,
     "reject": _reject,
@@ -101,4 +165,5 @@ _ACTIONS: dict[str, Callable[[Tracker, Form], str]] = {
     "reopen": _reopen,
     "resolve": _resolve,
     "unlink": _unlink,
+    "untie": _untie,
 }

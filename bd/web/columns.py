@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from bd import BdError, Filter, Page, Tracker
+from bd import BdError, Filter, Tracker
 from bd.model.issue import BEADS_STATUSES, STATUSES
-from bd.model.values import Record
+from bd.tracker.columns import COLUMNS, Board, Column
+from bd.web import filters
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 CARDS_A_PAGE = 25
 ROWS_A_PAGE = 100
 BLOCKERS_A_CARD = 2
-_MOST_CHOICES = 200
+# As a status of the list, each of these means the board's column.
+_STATES = ("ready", "blocked")
 
 Given = Mapping[str, str]
 
@@ -30,87 +31,69 @@ class Slice(NamedTuple):
     key: str
     issues: list[Row]
     total: int
-    number: int
+    offset: int
     size: int
 
     @property
-    def offset(self) -> int:
-        return (self.number - 1) * self.size
+    def number(self) -> int:
+        return self.offset // self.size + 1
 
 
-def board(tracker: Tracker, given: Given) -> Record:
-    where = _filter(given)
+def board(tracker: Tracker, given: Given) -> dict[str, object]:
+    where, sort = filters.of(given), given.get("sort") or None
 
-    def in_status(*statuses: str, blocked: bool | None = None) -> Filter:
-        return where._replace(statuses=statuses, blocked=blocked)
+    def fetch(offsets: dict[str, int]) -> Board:
+        return tracker.columns(where, offsets=offsets, limit=CARDS_A_PAGE, sort=sort)
 
-    def fetch(key: str, limit: int, offset: int) -> Page:
-        if key == "ready":
-            return tracker.ready(where, limit=limit, offset=offset)
-        if key == "blocked":
-            return _blocked(tracker, where, limit, offset)
-        wanted, sort = {
-            "claimed": (in_status("in_progress", "hooked"), "priority"),
-            "in_review": (in_status("in_review"), "priority"),
-            "closed": (in_status("closed"), "closed"),
-        }[key]
-        return tracker.list(wanted, limit=limit, offset=offset, sort=sort)
-
-    keys = ("blocked", "ready", "claimed", "in_review", "closed")
-    columns = [_slice(key, given, CARDS_A_PAGE, partial(fetch, key)) for key in keys]
-    shown = sum(column.total for column in columns)
+    columns, total = _slices(COLUMNS, given, CARDS_A_PAGE, fetch)
     return {
         "columns": columns,
-        "elsewhere": max(tracker.count(where)["count"] - shown, 0),
+        "elsewhere": max(total - sum(column.total for column in columns), 0),
         "titles": _blocker_titles(tracker, columns),
-        "choices": _choices(tracker),
+        "menus": filters.menus(tracker),
     }
 
 
-def listing(tracker: Tracker, given: Given) -> Record:
-    where = _filter(given)._replace(statuses=_one(given, "status"))
+def listing(tracker: Tracker, given: Given) -> dict[str, object]:
+    where, sort, status = filters.of(given), given.get("sort") or None, given.get("status", "")
 
-    def fetch(limit: int, offset: int) -> Page:
+    def rows_from(offset: int) -> Column:
+        if status in _STATES:
+            found = tracker.columns(where, offsets={status: offset}, limit=ROWS_A_PAGE, sort=sort)
+            return found.columns[status]
         if where.text:
-            return tracker.search(where.text, where, limit=limit, offset=offset)
-        return tracker.list(where, limit=limit, offset=offset)
+            page = tracker.search(where.text, where, limit=ROWS_A_PAGE, offset=offset, sort=sort)
+        else:
+            page = tracker.list(where, limit=ROWS_A_PAGE, offset=offset, sort=sort or "priority")
+        return Column(page, page.total)
 
-    statuses = ["all", *STATUSES, *BEADS_STATUSES, *tracker.setting("status.custom")]
-    rows = _slice("page", given, ROWS_A_PAGE, fetch)
-    return {"rows": rows, "choices": {"status": statuses, **_choices(tracker)}}
-
-
-def _filter(given: Given) -> Filter:
-    return Filter(
-        text=given.get("q", "").strip() or None,
-        under=given.get("project") or None,
-        labels=_one(given, "label"),
-        types=_one(given, "type"),
-        assignee=given.get("assignee") or None,
+    [rows], _ = _slices(
+        ["page"], given, ROWS_A_PAGE, lambda offsets: Board({"page": rows_from(offsets["page"])}, 0)
     )
+    statuses = ["all", *_STATES, *STATUSES, *BEADS_STATUSES, *tracker.setting("status.custom")]
+    menus = {"status": {name: name for name in statuses}, **filters.menus(tracker)}
+    return {"rows": rows, "menus": menus}
 
 
-def _one(given: Given, name: str) -> list[str]:
-    return [given[name]] if given.get(name) else []
+def _slices(
+    keys: Iterable[str], given: Given, size: int, fetch: Callable[[dict[str, int]], Board]
+) -> tuple[list[Slice], int]:
+    """The page of each column that the address asks for, and how many issues match."""
 
+    def asked(key: str) -> int:
+        typed = given.get(key, "")
+        return size * max(int(typed) - 1, 0) if typed.isdecimal() and len(typed) < 10 else 0
 
-def _slice(key: str, given: Given, size: int, fetch: Callable[[int, int], Page]) -> Slice:
-    typed = given.get(key, "")
-    number = max(int(typed), 1) if typed.isdecimal() and len(typed) < 10 else 1
-    page = fetch(size, (number - 1) * size)
-    last = max(math.ceil(page.total / size), 1)
-    if number > last:  # the column has shrunk since the link was made
-        number, page = last, fetch(size, (last - 1) * size)
-    return Slice(key, page, page.total, number, size)
-
-
-def _blocked(tracker: Tracker, where: Filter, limit: int, offset: int) -> Page:
-    """Issues that someone marked as blocked, then open ones that wait for others."""
-    marked = tracker.list(where._replace(statuses=["blocked"]), limit=limit, offset=offset)
-    waiting = tracker.blocked(
-        where._replace(statuses=["open"]), limit=limit, offset=max(offset - marked.total, 0)
-    )
-    return Page([*marked, *waiting][:limit], marked.by_status | waiting.by_status)
+    wanted = {key: asked(key) for key in keys}
+    found = fetch(wanted)
+    offsets = {
+        key: min(wanted[key], size * max(math.ceil(column.total / size) - 1, 0))
+        for key, column in found.columns.items()
+    }
+    if offsets != wanted:  # a column has shrunk since the link was made
+        found = fetch(offsets)
+    columns = found.columns.items()
+    return [Slice(key, it.rows, it.total, offsets[key], size) for key, it in columns], found.total
 
 
 def _blocker_titles(tracker: Tracker, columns: list[Slice]) -> dict[str, str]:
@@ -121,21 +104,3 @@ def _blocker_titles(tracker: Tracker, columns: list[Slice]) -> dict[str, str]:
         if ids:
             return {issue["id"]: issue["title"] for issue in tracker.list(Filter(ids=ids))}
     return {}
-
-
-def _choices(tracker: Tracker) -> Record:
-    def in_use(field: str) -> list[str]:
-        groups = tracker.count(by=field)["groups"]
-        commonest = sorted(groups, key=lambda group: -group["count"])[:_MOST_CHOICES]
-        return sorted({group["group"] for group in commonest} - {f"(no {field})"}, key=str.casefold)
-
-    return {
-        "project": projects(tracker),
-        **{field: in_use(field) for field in ("label", "type", "assignee")},
-    }
-
-
-def projects(tracker: Tracker) -> dict[str, str]:
-    """The titles of the unclosed epics that have children and no parent, by id."""
-    epics = (entry["epic"] for entry in tracker.epics())
-    return {epic["id"]: epic["title"] for epic in epics if "parent" not in epic}

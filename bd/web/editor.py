@@ -1,42 +1,49 @@
 """The form that makes or edits an issue.
 
-Beside each field it carries a digest of the value that it opened with. So only what was really
-changed is saved, and a stale form can take in other people's changes without losing its own.
+Beside each field it carries, as `was_NAME`, the text that the typing began from. So only what was
+really changed is saved, and that is merged with what others have changed since.
 """
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from bd import Tracker
-from bd.errors import RevisionChanged
+from bd.errors import NotFound, RevisionChanged
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, TYPES
-from bd.model.values import Document, Record
+from bd.model.text import listed
+from bd.model.values import Document
+from bd.tracker.revise import EditClash
 
-_LINES = ("title", "issue_type", "priority", "labels", "assignee", "estimated_minutes", "parent")
+if TYPE_CHECKING:
+    from bd.model.edits import IssueFields
+
+
+_LINES = {
+    "title": "Title",
+    "issue_type": "Type",
+    "priority": "Priority",
+    "estimated_minutes": "Estimate in minutes",
+    "labels": "Labels",
+    "assignee": "Assignee",
+    "parent": "Parent",
+}
+_CAPTIONS = _LINES | {name: name.replace("_", " ").capitalize() for name in PROSE_FIELDS}
 _NEW = {"issue_type": "task", "priority": DEFAULT_PRIORITY}
 
-STALE = RevisionChanged(
-    "Not saved: the issue changed while you were editing it",
-    "Your text is kept, and the other fields are up to date. Look it over and save again.",
-)
+
+class Field(NamedTuple):
+    caption: str
+    text: str
+    was: str
+    is_contested: bool = False  # `was` is someone else's version, which saving replaces
+    is_refused: bool = False  # by the save that this page answers
 
 
-def opened(tracker: Tracker, given: Mapping[str, str]) -> Record:
-    issue = tracker.get(given["id"]) if given["id"] else None
-    values = _values(issue or {**_NEW, "parent": given.get("parent", "")})
-    return {
-        "issue": issue,
-        "fields": values,
-        "digests": {name: _digest(name, value) for name, value in values.items()},
-        "revision": issue["revision"] if issue else "",
-        "theirs": {},
-        "types": {name: name for name in (*TYPES, *tracker.setting("types.custom"))},
-        "epics": [entry["epic"] for entry in tracker.epics()],
-    }
+def opened(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
+    return _page(tracker, given, {}, ())
 
 
 class Draft:
@@ -44,58 +51,74 @@ class Draft:
 
     def __init__(self, issue_id: str, form: Mapping[str, str]) -> None:
         self.issue_id = issue_id
-        self._revision = form.get("revision", "")
-        names = [name for name in (*_LINES, *PROSE_FIELDS) if name in form]
-        self._typed = {name: form[name] for name in names}
-        self._digests = {name: form.get(f"was_{name}", "") for name in names}
-        self._changed = self._differing(self._typed)
+        self._fields = {
+            name: Field(
+                caption, form[name], form.get(f"was_{name}", ""), bool(form.get(f"theirs_{name}"))
+            )
+            for name, caption in _CAPTIONS.items()
+            if name in form
+        }
+        self._clashes: list[str] = []
 
     def save(self, tracker: Tracker) -> str:
-        if not self.issue_id:
-            fields = _arguments(self._typed)
-            title = fields.pop("title", "")
-            given = {name: value for name, value in fields.items() if value}
-            self.issue_id = tracker.create(title, **given)["id"]
-            return f"Created {self.issue_id}"
-        if not self._changed:
-            return "Nothing was changed"
-        changes = _arguments(self._changed)
-        [issue] = tracker.update(self.issue_id, expected_revision=self._revision, **changes)
-        return f"Saved {issue['id']}"
-
-    def as_typed(self, tracker: Tracker, given: Mapping[str, str]) -> Record:
-        form = opened(tracker, given)
-        form["fields"] |= self._typed
-        form["digests"] |= self._digests
-        return form | {"revision": self._revision}
-
-    def rebased(self, tracker: Tracker, given: Mapping[str, str]) -> Record:
-        """The issue as it is now with the typed changes on top, and in `theirs` what they cover."""
-        form = opened(tracker, given)
-        moved = self._differing(form["fields"])
-        form["theirs"] = {name: moved[name] for name in self._changed if name in moved}
-        form["fields"] |= self._changed
-        return form
-
-    def _differing(self, values: Mapping[str, str]) -> dict[str, str]:
-        return {
-            name: values[name]
-            for name, digest in self._digests.items()
-            if _digest(name, values[name]) != digest
+        texts = {
+            name: field.text.strip() if name in _LINES else field.text
+            for name, field in self._fields.items()
         }
+        if not self.issue_id:
+            title, parent = texts.pop("title", ""), texts.pop("parent", "") or None
+            given = cast("IssueFields", {name: text for name, text in texts.items() if text})
+            self.issue_id = tracker.create(title, parent=parent, **given)["id"]
+            return f"Created {self.issue_id}"
+        stored = _texts(tracker.get(self.issue_id))
+        changes = {
+            # The browser's spelling of the stored text is not an edit by someone else.
+            name: (stored[name] if it.was == _shown(name, stored[name]) else it.was, texts[name])
+            for name, it in self._fields.items()
+            if it.text != it.was
+        }
+        if not changes:
+            return "Nothing was changed"
+        try:
+            return f"Saved {tracker.revise(self.issue_id, changes)['id']}"
+        except EditClash as clash:
+            self._clashes = clash.fields
+            names = listed([_CAPTIONS[name] for name in clash.fields])
+            raise RevisionChanged(
+                f"Not saved: someone else has changed {names} too",
+                "Their version is under yours. Take from it what should stay, and save again.",
+            ) from None
+
+    def refused(self, tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
+        return _page(tracker, given, self._fields, self._clashes)
 
 
-def _values(issue: Document) -> dict[str, str]:
+def _page(
+    tracker: Tracker, given: Mapping[str, str], sent: Mapping[str, Field], clashes: Collection[str]
+) -> dict[str, object]:
+    issue = tracker.get(given["id"]) if given["id"] else None
+    if issue and issue["status"] == "deleted":
+        raise NotFound(f"{issue['id']} is deleted", "Reopen it to edit it.", code="deleted")
+    fields = {}
+    for name, stored in _texts(issue or {**_NEW, "parent": given.get("parent", "")}).items():
+        text = _shown(name, stored)
+        fields[name] = sent.get(name) or Field(_CAPTIONS[name], text, text)
+        if name in clashes:
+            fields[name] = fields[name]._replace(was=text, is_contested=True, is_refused=True)
+    return {
+        "issue": issue,
+        "fields": fields,
+        "types": {name: name for name in (*TYPES, *tracker.setting("types.custom"))},
+        "epics": [entry["epic"] for entry in tracker.epics()],
+    }
+
+
+def _texts(issue: Document) -> dict[str, str]:
     flat = {**issue, "labels": ", ".join(issue.get("labels", ()))}
-    return {name: str(flat.get(name, "")) for name in (*_LINES, *PROSE_FIELDS)}
+    return {name: str(flat.get(name, "")) for name in _CAPTIONS}
 
 
-def _arguments(typed: Mapping[str, str]) -> dict[str, Any]:
-    return {name: value.strip() if name in _LINES else value for name, value in typed.items()}
-
-
-def _digest(name: str, value: str) -> str:
-    # A browser drops line breaks from a one-line field and respells them in others: not an edit.
-    lines = value.replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    text = ("" if name in _LINES else "\n").join(lines)
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+def _shown(name: str, text: str) -> str:
+    """A browser drops line breaks from a one-line field, and respells them in others."""
+    lines = text.replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return ("" if name in _LINES else "\n").join(lines)

@@ -14,7 +14,11 @@ from bd.model.text import printable
 
 # Longer text is a pasted log, and parsing it would hold up the page.
 _MOST_PARSED = 100_000
-_BARE_ADDRESS = re.compile(r"(https?://[^\s<>]*[^\s<>.,;:!?'\")\]])")
+# Punctuation at the end belongs to the sentence, and so does a bracket that was not opened.
+_BRACKETED = r"\([^\s<>()]*\)"
+_BARE_ADDRESS = re.compile(
+    rf"(https?://(?:{_BRACKETED}|[^\s<>()])*(?:{_BRACKETED}|[^\s<>().,;:!?'\"\]]))"
+)
 _CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 

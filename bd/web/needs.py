@@ -1,13 +1,13 @@
-"""What waits for a person: plans, escalations, expired leases, conflicts and cycles."""
+"""What waits for a person."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from bd import Tracker
-from bd.model.issue import SHAPING_EDGES, edge_kind
-from bd.model.values import Record
+from bd.model.issue import SHAPING_EDGES, edge_key, key_of
+from bd.tracker.conflict_sides import ConflictSides, Side, by_field
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -16,26 +16,54 @@ if TYPE_CHECKING:
 _MOST_OF_A_KIND = 25
 
 
+class Choice(NamedTuple):
+    """All the values that one field has been given, the current one first."""
+
+    id: str
+    title: str
+    field: str
+    values: list[tuple[Side, object]]
+
+
+class Link(NamedTuple):
+    """A step of a cycle. It has no `kind` if the wait is for the children of a third issue."""
+
+    issue: Row
+    other: Row
+    kind: str | None
+
+
 def count(tracker: Tracker) -> int:
     return sum(tracker.needs_you(limit=1)["totals"].values())
 
 
-def gather(tracker: Tracker, _: Mapping[str, str]) -> Record:
+def gather(tracker: Tracker, _: Mapping[str, str]) -> dict[str, object]:
     found = tracker.needs_you(limit=_MOST_OF_A_KIND)
-    for issue in found["escalations"]:
-        issue["comments"] = tracker.comments(issue["id"])
-    return {**found, "cycles": [_with_edges(tracker, cycle) for cycle in found["cycles"]]}
+    names = dict.fromkeys(conflict["id"] for conflict in found["conflicts"])
+    conflicts = tracker.conflicts(*names) if names else []
+    knots = tracker.knots(limit=_MOST_OF_A_KIND) if found["cycles"] else []
+    return {
+        **found,
+        "conflicts": choices(conflicts),
+        "conflicts_shown": len(conflicts),
+        "knots": [list(map(_links, knot)) for knot in knots],
+    }
 
 
-def _with_edges(tracker: Tracker, cycle: list[Row]) -> list[Record]:
-    """The edges among a cycle's issues, any of which someone may choose to remove."""
-    members = {issue["id"].lower(): issue for issue in cycle}
-    return [
-        {
-            "issue": members[edge["issue_id"].lower()],
-            "other": members[edge["depends_on_id"].lower()],
-            "kind": edge_kind(edge["type"]),
-        }
-        for edge in tracker.edges(*members)
-        if edge["depends_on_id"].lower() in members and edge_kind(edge["type"]) in SHAPING_EDGES
-    ]
+def choices(conflicts: list[ConflictSides]) -> list[Choice]:
+    found = []
+    for name, field, rivals in by_field(conflicts):
+        first = rivals[0]
+        others = [(rival["other_side"], rival["other"]) for rival in rivals]
+        values = [(first["current_side"], first["current"]), *others]
+        found.append(Choice(name, first["title"], field, values))
+    return found
+
+
+def _links(cycle: list[Row]) -> list[Link]:
+    def kind(issue: Row, other: Row) -> str | None:
+        edges = map(edge_key, issue.get("dependencies", ()))
+        return next((it for to, it in edges if to == key_of(other) and it in SHAPING_EDGES), None)
+
+    pairs = zip(cycle, [*cycle[1:], cycle[0]], strict=True)
+    return [Link(issue, other, kind(issue, other)) for issue, other in pairs]

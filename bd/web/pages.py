@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from bd import Tracker
-from bd.model import claims
+from bd import Filter, Tracker
 from bd.model.issue import BLOCKING_EDGES, PARENT
-from bd.model.values import Record
-from bd.web import columns, graph_layout, timeline
+from bd.model.text import one_line
+from bd.web import filters, graph_layout, needs, timeline
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Detail, Row
@@ -17,25 +16,25 @@ if TYPE_CHECKING:
 
 _MOST_NODES = 250
 _MOST_CAUSES = 5
+_MOST_SUGGESTED = 10
 
 
-def issue(tracker: Tracker, given: Mapping[str, str]) -> Record:
+def issue(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
     found = tracker.get(given["id"])
     links = _links(found)
     roots = tracker.deps(found["id"])["root_causes"] if found.get("is_blocked") else []
     direct = {blocker["id"] for blocker in links["blockers"]}
     causes = [root for root in roots if root["id"] not in direct]
-    conflicts = tracker.conflicts() if "conflicts" in found else []
+    conflicts = tracker.conflicts(found["id"]) if "conflicts" in found else []
     return {
         "issue": found,
         "links": links | {"causes": causes[:_MOST_CAUSES]},
-        "conflicts": [clash for clash in conflicts if clash["id"] == found["id"]],
-        "may_act": claims.may_act(found, tracker.identity),
+        "conflicts": needs.choices(conflicts),
         "timeline": timeline.of(found, tracker.history(found["id"])),
     }
 
 
-def graph(tracker: Tracker, given: Mapping[str, str]) -> Record:
+def graph(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
     focus = tracker.get(given["of"]) if given.get("of") else None
     name = focus["id"] if focus else None
     picture = tracker.graph(name)
@@ -45,8 +44,17 @@ def graph(tracker: Tracker, given: Mapping[str, str]) -> Record:
         "drawing": graph_layout.draw(nodes, edges, name),
         "shown": len(nodes),
         "total": picture["total"],
-        "projects": columns.projects(tracker) | ({name: focus["title"]} if focus else {}),
+        "not_work": 0 if focus else tracker.list(limit=1).total - picture["total"],
+        "projects": filters.projects(tracker) | ({name: focus["title"]} if focus else {}),
     }
+
+
+def suggestions(tracker: Tracker, given: Mapping[str, str]) -> dict[str, str]:
+    """Titles by id, of unclosed issues whose id begins with the text or whose title holds it."""
+    text = given.get("q", "").strip()
+    found = tracker.titles(text) | (tracker.titles(where=Filter(title=text)) if text else {})
+    found.pop(given.get("for", ""), None)
+    return {name: one_line(found[name]) for name in list(found)[:_MOST_SUGGESTED]}
 
 
 def _links(found: Detail) -> dict[str, list[Row]]:

@@ -11,20 +11,27 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import (
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+)
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from bd import BdError, Tracker
-from bd.errors import Contention, NotFound, Refused, RemoteError, RevisionChanged, StorageError
-from bd.model.values import Record
-from bd.web import actions, columns, editor, needs, pages
+from bd.errors import Contention, NotFound, Refused, RemoteError, StorageError
+from bd.web import actions, columns, editor, fleet, needs, pages
 from bd.web.guard import MOST_BODY_BYTES, Guard, local_address, same_secret
-from bd.web.site import Notice, Site
+from bd.web.notices import Notice
+from bd.web.site import Site
 from bd.web.templating import Query, templates
 
+Context = dict[str, object]
 # What a template needs, from the Tracker and the parameters of the address.
-View = Callable[[Tracker, Mapping[str, str]], Record]
+View = Callable[[Tracker, Mapping[str, str]], Context]
 Handler = Callable[["Visit"], Response]
 
 _NOTICE_COOKIE = "bd-notice"
@@ -41,26 +48,32 @@ class Visit:
         # Only the path can name the issue that a page is about.
         self.given = {**request.query_params, "id": "", **request.path_params}
         self.address = local_address(f"{request.url.path}?{request.url.query}".rstrip("?"))
+        # The page's script sets this to `poll`, or to `send` around a form.
+        self._script = request.headers.get("x-script")
 
     def show(self, template: str, view: View, error: BdError | None = None) -> Response:
         """A page. After a refusal it says why, and its forms hold what was typed."""
         reader = self.site.reader
         with reader.batch_reads():
             # The state comes first, so that a change made in the meantime is not missed.
-            context = {"state": self.site.state(), "needs_count": needs.count(reader)}
+            context: Context = {"state": self.site.state(), "needs_count": needs.count(reader)}
             context |= view(reader, self.given)
         if error:
-            return self._render(template, context, [Notice.of(error)], _status_of(error))
+            notice = Notice.of(error, offers_force=self.form.get("form") in actions.FORCIBLE)
+            return self._render(template, context, [notice], _status_of(error))
         return self._render(template, context, [], 200)
 
     def fail(self, error: BdError) -> Response:
         return self._render("error.html", {"error": error, "state": None}, [], _status_of(error))
 
-    def write(self, change: Callable[[Tracker], str]) -> list[Notice]:
+    def check_writable(self) -> None:
         if self.site.read_only:
             raise Refused(
                 "This board is read-only", "Run `bd serve` without --read-only.", code="forbidden"
             )
+
+    def write(self, change: Callable[[Tracker], str | Notice]) -> list[Notice]:
+        self.check_writable()
         if not same_secret(self.form.get("token", ""), self.site.form_token):
             raise Refused(
                 "The form did not come from this run of the board, so nothing was changed",
@@ -70,15 +83,16 @@ class Visit:
         return self.site.write(change)
 
     def go(self, address: str, notices: Sequence[Notice]) -> Response:
-        response = RedirectResponse(local_address(address), 303)
+        # A script cannot see where a redirect leads without following it.
+        response = RedirectResponse(local_address(address), 204 if self._script else 303)
         key = self.site.keep(list(notices))
         response.set_cookie(_NOTICE_COOKIE, key, max_age=60, httponly=True, samesite="strict")
         return response
 
     def _render(
-        self, template: str, context: Record, notices: list[Notice], status: int
+        self, template: str, context: Context, notices: list[Notice], status: int
     ) -> Response:
-        if "x-refresh" not in self.request.headers:
+        if self._script != "poll":
             notices += self.site.collect(self.request.cookies.get(_NOTICE_COOKIE, ""))
         html = templates.get_template(template).render(
             site=self.site,
@@ -87,6 +101,7 @@ class Visit:
             now=self.site.reader.now(),
             notices=notices,
             typed=self.form,
+            is_scripted=bool(self._script),
             **context,
         )
         return HTMLResponse(html.encode(errors="replace"), status)
@@ -117,12 +132,14 @@ def make_app(site: Site) -> Starlette:
             route("/", _page("board.html", columns.board), "GET"),
             route("/issues", _page("list.html", columns.listing), "GET"),
             route("/graph", _page("graph.html", pages.graph), "GET"),
+            route("/fleet", _page("fleet.html", fleet.overview), "GET"),
             route("/needs-you", _page("needs.html", needs.gather), "GET", "POST"),
             route("/issues/{id}", _page("issue.html", pages.issue), "GET", "POST"),
             route("/issues/{id}/edit", _edit, "GET", "POST"),
             route("/new", _edit, "GET", "POST"),
+            route("/suggestions", _suggest, "GET"),
             route("/sync", _sync, "POST"),
-            route("/version", lambda _: PlainTextResponse(site.state()["version"]), "GET"),
+            route("/version", lambda _: PlainTextResponse(site.state().version), "GET"),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         middleware=[Middleware(Guard, site.access_token)],
@@ -162,16 +179,19 @@ def _page(template: str, view: View) -> Handler:
 
 
 def _edit(visit: Visit) -> Response:
+    visit.check_writable()
     if visit.request.method != "POST":
         return visit.show("editor.html", editor.opened)
     draft = editor.Draft(visit.given["id"], visit.form)
     try:
         notices = visit.write(draft.save)
-    except RevisionChanged:
-        return visit.show("editor.html", draft.rebased, editor.STALE)
     except BdError as error:
-        return visit.show("editor.html", draft.as_typed, error)
+        return visit.show("editor.html", draft.refused, error)
     return visit.go(f"/issues/{draft.issue_id}", notices)
+
+
+def _suggest(visit: Visit) -> Response:
+    return JSONResponse(pages.suggestions(visit.site.reader, visit.given))
 
 
 def _sync(visit: Visit) -> Response:

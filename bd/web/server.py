@@ -76,8 +76,8 @@ def _keep_syncing(site: Site, seconds: float, stopped: threading.Event, observer
     while not stopped.is_set():
         try:
             news = [notice.text for notice in site.write(site.sync) if notice.kind != "done"]
-        except BdError as error:
-            news = [f"Could not sync: {error.message}"]
+        except Exception as error:  # whatever went wrong, the next round may work
+            news = [f"Could not sync: {error}"]
         for message in news:
             if message not in said:
                 observer.warn(message)

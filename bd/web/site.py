@@ -7,32 +7,25 @@ import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bd import BdError, Observer, Tracker
+from bd import BdError, Tracker
 from bd.model import times
 from bd.model.text import counted
-from bd.model.values import Record
+from bd.model.values import content_hash
+from bd.web.notices import Notes, Notice
 
 # Leases run out and deferrals end without a commit, so pages also refresh this often.
 _CLOCK_TICK = 15 * times.SECOND
 _MOST_NOTICES_KEPT = 100
 
 
-class Notice(NamedTuple):
-    kind: str  # done, note or error
-    text: str
-    hint: str = ""
+class State(NamedTuple):
+    """Where the sync stands. `version` moves whenever a page may look different."""
 
-    @classmethod
-    def of(cls, error: BdError) -> Notice:
-        return cls("error", error.message, error.hint)
-
-
-class _Notes(Observer):
-    def __init__(self) -> None:
-        self.notices: list[Notice] = []
-
-    def warn(self, message: str) -> None:
-        self.notices.append(Notice("note", message))
+    remote: str | None
+    unpushed: int
+    last_sync: str | None
+    fault: BdError | None
+    version: str
 
 
 class Site:
@@ -49,19 +42,23 @@ class Site:
         self.read_only = read_only
         self.access_token = access_token
         self.form_token = secrets.token_urlsafe(24)
-        self.name = os.path.basename(os.path.dirname(self.reader.where()["path"]))
+        path = self.reader.where()["path"]
+        self.name = os.path.basename(os.path.dirname(path))
+        # A browser keeps drafts by port, and one port serves many ledgers in turn.
+        self.key = content_hash(path)[:12]
         self.actor = None if read_only else self.reader.identity.actor
         self.sync_fault: BdError | None = None
         self._synced_before_fault: str | None = None
         self._started = self.reader.now()
         self._notices: dict[str, list[Notice]] = {}
 
-    def write(self, change: Callable[[Tracker], str]) -> list[Notice]:
+    def write(self, change: Callable[[Tracker], str | Notice]) -> list[Notice]:
         """Make a change, and return its warnings and the sentence in which it reports itself."""
-        notes = _Notes()
+        notes = Notes()
         # A tracker of its own, so that waiting for the remote holds up no other request.
         with self._open_tracker(observer=notes) as tracker:
-            return [Notice("done", change(tracker)), *notes.notices]
+            said = change(tracker)
+        return [Notice("done", said) if isinstance(said, str) else said, *notes.notices]
 
     def sync(self, tracker: Tracker) -> str:
         """Sync, and remember a failure for every page. A read-only board only fetches."""
@@ -79,15 +76,14 @@ class Site:
         pulled, pushed = (counted(report[way], "change") for way in ("pulled", "pushed"))
         return f"Synced with {report['remote']}: pulled {pulled}, pushed {pushed}."
 
-    def state(self) -> Record:
-        """The sync state, with a `version` that moves whenever a page may look different."""
+    def state(self) -> State:
         state = self.reader.sync_state()
         # A later sync, by the command line too, makes the failure old news.
         fault = self.sync_fault if state["last_sync"] == self._synced_before_fault else None
         tick = (self.reader.now() - self._started) // _CLOCK_TICK
         parts = (state["tip"], state["unpushed"], state["last_sync"], fault and fault.code)
         version = "/".join(map(str, (*parts, self._started, tick)))
-        return {**state, "fault": fault, "version": version}
+        return State(state["remote"], state["unpushed"], state["last_sync"], fault, version)
 
     def keep(self, notices: list[Notice]) -> str:
         """Hold notices across a redirect, under the key that this returns."""

@@ -13,10 +13,9 @@ from markupsafe import Markup, escape
 
 from bd.model import claims, plans, times
 from bd.model.fields import PROSE_FIELDS
-from bd.model.issue import NEEDS_HUMAN, Claim, is_live
+from bd.model.issue import Claim, is_live
 from bd.model.text import counted, printable
-from bd.model.values import Record
-from bd.web import columns, graph_layout, markdown
+from bd.web import actions, columns, filters, graph_layout, markdown
 
 STATES = {
     "blocked": "Blocked",
@@ -27,7 +26,6 @@ STATES = {
     "deferred": "Deferred",
     "open": "Open",
 }
-_FILTERS = ("q", "project", "label", "type", "assignee", "status")
 _HUES = 8
 _MOST_LINKED = 200
 
@@ -40,7 +38,7 @@ class Query(dict[str, str]):
 
     @property
     def filters(self) -> Query:
-        return Query({name: self[name] for name in _FILTERS if name in self})
+        return Query({name: self[name] for name in filters.NAMES if name in self})
 
     def link(self, path: str, **changes: object) -> str:
         merged = {name: value for name, value in {**self, **changes}.items() if value}
@@ -76,7 +74,7 @@ def _time(stamp: object, now: int) -> Markup:
     return html.format(stamp, exact, _relative(str(stamp), now))
 
 
-def _lease(claim: Claim, now: int) -> Record:
+def _lease(claim: Claim, now: int) -> dict[str, object]:
     left = claims.lease_end(claim) - now
     share = 100 * left // max(claim["lease_seconds"] * times.SECOND, 1)
     words = f"{_short(left)} left" if left > 0 else f"expired {_short(left)} ago"
@@ -125,13 +123,18 @@ templates = Environment(
 templates.globals.update(
     BLOCKERS_A_CARD=columns.BLOCKERS_A_CARD,
     MOST_LINKED=_MOST_LINKED,
-    NEEDS_HUMAN=NEEDS_HUMAN,
+    FURTHER_FILTERS=filters.FURTHER,
+    SORTS=filters.SORTS,
     PROSE_FIELDS=PROSE_FIELDS,
     STATES=STATES,
     layout=graph_layout,
     link=Query({}).link,
 )
-templates.tests.update(awaiting_approval=plans.awaits_approval, live=is_live)
+templates.tests.update(
+    awaiting_approval=plans.awaits_approval,
+    day=re.compile(r"\d{4}-\d\d-\d\d").fullmatch,
+    live=is_live,
+)
 templates.filters.update(
     counted=counted,
     duration=_duration,
@@ -143,7 +146,9 @@ templates.filters.update(
     markdown=markdown.render,
     number="{:,}".format,
     plain=_plain,
+    shown=times.shown,
     time=_time,
     verdict=plans.plan_verdict,
+    version=actions.version,
     with_code=_with_code,
 )

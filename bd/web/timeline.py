@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bd.model import times
 from bd.model.fields import IMPLIED_FIELDS, PROSE_FIELDS
-from bd.model.issue import BLOCKS, PARENT, edge_kind
-from bd.model.text import one_line
+from bd.model.issue import BLOCKS, NEEDS_HUMAN, PARENT, edge_kind
 from bd.model.values import Document, Record
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import ChangeRow
+
 
 _PLAIN_FIELDS = {
     "title": "title",
@@ -22,6 +25,7 @@ _PLAIN_FIELDS = {
 # The entry for a change of status tells of these too.
 _UNSPOKEN = (*IMPLIED_FIELDS, "status", "close_reason", "delete_reason")
 _TELL_OF_STATUS = ("claim", "takeover", "release", "land")
+_TELL_OF_LABEL = ("question", "answer", "dismiss")
 _EVENT_WORDS = {
     "claim": "claimed it",
     "takeover": "took over the claim",
@@ -40,6 +44,14 @@ _EVENT_WORDS = {
     "checkpoint": "recorded a checkpoint",
     "merged": "saw its work merged",
     "import": "merged an imported row with the changes made here",
+    "failure": "recorded a failed attempt",
+    "question": "asked a question",
+    "wait": "waits for the answer",
+    "answer": "answered",
+    "dismiss": "dismissed the questions",
+    "reopen": "started the attempts afresh",
+    "reverted": "saw its work reverted",
+    "revert_settled": "settled the revert",
 }
 
 
@@ -70,6 +82,16 @@ def of(issue: Document, history: Sequence[Document]) -> list[Record]:
     return [{"actor": issue.get("created_by", ""), "at": born, "deed": "created it"}, *entries]
 
 
+def in_words(change: ChangeRow) -> str:
+    """What one commit did to its issue. Its comments are not among the words."""
+    if "id" not in change:
+        return change["subject"]
+    if "id" in change["changes"]:
+        return "created it"
+    deeds = [*map(_event_in_words, change["events"]), *_deeds(change)]
+    return ", ".join(deeds) or ("commented" if change["comments"] else "changed it")
+
+
 def _event_in_words(event: Document) -> str:
     words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
     if event["type"] == "reject" and "commit" in event:
@@ -77,7 +99,7 @@ def _event_in_words(event: Document) -> str:
     if event["type"] == "plan":  # its note repeats the plan, which the page shows in full
         return words
     details = [str(event[key]) for key in ("stage", "verdict", "note", "reason") if event.get(key)]
-    return one_line(": ".join([words, *details]), 400)
+    return ": ".join([words, *details])
 
 
 def _deeds(step: Document) -> Iterator[str]:
@@ -90,6 +112,8 @@ def _deeds(step: Document) -> Iterator[str]:
             continue
         if field in ("labels", "dependencies"):
             old, new = ([_item(item) for item in change[side] or ()] for side in ("from", "to"))
+            if any(event["type"] in _TELL_OF_LABEL for event in step["events"]):
+                old, new = ([*names, _item(NEEDS_HUMAN)] for names in (old, new))
             yield from (f"added {name}" for name in new if name not in old)
             yield from (f"removed {name}" for name in old if name not in new)
         elif field == "conflicts":
@@ -109,12 +133,12 @@ def _status_in_words(changes: Record) -> str:
     status = changes["status"]["to"]
     if status == "closed":
         reason = changes.get("close_reason", {}).get("to")
-        return f"closed it: {one_line(reason, 400)}" if reason else "closed it"
+        return f"closed it: {reason}" if reason else "closed it"
     words = {"open": "reopened it", "deferred": "deferred it", "deleted": "deleted it", None: ""}
     return words.get(status, f"set the status to {status}")
 
 
-def _item(item: Any) -> str:
+def _item(item: object) -> str:
     if not isinstance(item, dict):
         return f"the label {item}"
     kind = edge_kind(item["type"])

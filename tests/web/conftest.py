@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import threading
 from functools import partial
 from http.client import HTTPConnection
@@ -10,18 +9,12 @@ from urllib.parse import urlencode
 import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
+from web.tabs import QUIET_CHROMIUM, chromium_path
 
 from bd import Tracker
 from bd.web import server
 from bd.web.routes import make_app
 from bd.web.site import Site
-
-from support.world import need
-
-QUIET = [
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--disable-gpu", "--disable-quic", "--no-first-run"),
-]
 
 
 class Reply(NamedTuple):
@@ -80,12 +73,12 @@ def serve(world):
 # Playwright keeps an event loop running in this thread, so it must not outlast the module.
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    found = shutil.which("chromium") or shutil.which("chromium-browser")
-    program = need(found, "Chromium, which the board's browser tests need,")
     environment = {**os.environ, "HOME": str(tmp_path_factory.mktemp("browser"))}
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET, env=environment)
+        yield playwright.chromium.launch(
+            executable_path=chromium_path(), args=QUIET_CHROMIUM, env=environment
+        )
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from support.world import sync
 
+OVERVIEWS = ("/", "/issues", "/graph", "/fleet", "/needs-you")
+
 
 def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
@@ -58,14 +60,23 @@ def test_cards_stand_in_their_columns_and_follow_the_command_line(solo, serve, v
     solo.bd("claim", "schema", "--actor", "robin", "--lease", "3h")
     expect(page.locator("#claimed .holder")).to_contain_text(re.compile(r"robin\s+3h left"))
     expect(titles(page, "ready")).to_be_focused()
+    titles(page, "claimed").focus()
     solo.bd("close", "schema", "--actor", "robin")
+    expect(titles(page, "closed").first).to_be_focused()
     expect(titles(page, "ready")).to_have_text(["api", "docs"])
     expect(titles(page, "closed")).to_have_text(["schema", "old"])
 
 
 def test_search_and_filters_live_in_the_address(solo, serve, visit):
     solo.add("shop", issue_type="epic")
-    solo.add("cart", parent="bd-shop", labels=["a&b"], description="zebra", assignee="robin")
+    solo.add(
+        "cart",
+        parent="bd-shop",
+        labels=["a&b"],
+        description="zebra",
+        assignee="robin",
+        metadata={"team": "api"},
+    )
     solo.add("crash", issue_type="bug", description="zebra")
     solo.add("other")
     page = visit(serve(solo))
@@ -75,6 +86,11 @@ def test_search_and_filters_live_in_the_address(solo, serve, visit):
     page.get_by_label("Label").select_option("a&b")
     expect(titles(page, "ready")).to_have_text(["cart"])
     assert page.url.endswith("/?q=zebra&label=a%26b")
+    press(page, "More")
+    page.get_by_label("Metadata").fill("team=web")
+    expect(titles(page, "ready")).to_have_count(0)
+    page.get_by_label("Metadata").fill("team=api")
+    expect(titles(page, "ready")).to_have_text(["cart"])
     page.get_by_role("link", name="List", exact=True).click()
     expect(page.locator("#rows .title")).to_have_text(["cart"])
     for name, value, title in (
@@ -113,7 +129,11 @@ def test_an_issue_from_creation_to_close(solo, serve, visit):
     done(page, "Saved")
     assert not {"labels", "estimated_minutes"} & solo.api.get(name).keys()
 
-    ask(page, "link", "first")
+    page.locator("#ask-link summary").click()
+    page.get_by_label("The issue to wait for").fill("irs")
+    expect(page.locator("#suggestions option")).to_have_text(["bd-first first"])
+    page.get_by_label("The issue to wait for").fill("bd-first")
+    press(page, "Wait for it")
     expect(page.locator("#blockers .title")).to_have_text("first")
     expect(page.locator("#status")).to_have_text("Blocked")
     press(page, "Stop waiting for bd-first")
@@ -135,49 +155,6 @@ def test_an_issue_from_creation_to_close(solo, serve, visit):
     expect(page.locator("#timeline li")).to_contain_text(story)
     press(page, "Reopen")
     expect(page.locator("#status")).to_have_text("Ready")
-
-
-def test_a_stale_edit_is_refused_and_loses_nobodys_text(solo, serve, visit):
-    solo.add("a", description="Old", notes="\n  kept\r\nas it is \x1b[0m")
-    notes = solo.api.get("a")["notes"]
-    page = visit(serve(solo), "/issues/bd-a/edit")
-    page.get_by_label("Description").fill("\nMine <b>")
-    solo.bd("update", "a", "--title", "Retitled", "--description", "Theirs")
-    tip = solo.tip()
-    # The page has heard of the change, and must still carry the revision that it began with.
-    expect(page.locator("body")).to_have_attribute("data-version", re.compile(tip))
-    press(page, "Save")
-    refused(page, "changed while you were editing")
-    assert solo.tip() == tip
-    expect(page.get_by_label("Description")).to_have_value("\nMine <b>")
-    expect(page.get_by_label("Title")).to_have_value("Retitled")
-    expect(page.locator(".theirs pre")).to_have_text(["Theirs"])
-    press(page, "Save")
-    done(page, "Saved")
-    issue = solo.api.get("a")
-    assert [issue[key] for key in ("title", "description", "notes")] == [
-        "Retitled",
-        "\nMine <b>",
-        notes,
-    ]
-
-
-def test_typed_text_outlives_a_refresh_and_a_refusal(solo, serve, visit):
-    solo.add("a")
-    page = visit(serve(solo), "/issues/bd-a")
-    page.locator("#ask-close summary").click()
-    page.get_by_label("Reason").fill("Not needed")
-    solo.bd("claim", "a", "--actor", "robin")
-    expect(page.locator("#status")).to_have_text("In progress")
-    expect(page.get_by_label("Reason")).to_be_focused()
-    press(page, "Close issue")
-    refused(page, "robin holds it")
-    solo.bd("comment", "a", "Nearly there")
-    expect(page.locator("#timeline")).to_contain_text("Nearly there")
-    expect(page.get_by_label("Reason")).to_have_value("Not needed")
-    page.locator("#ask-close").get_by_label("Force").check()
-    press(page, "Close issue")
-    expect(page.locator("#timeline")).to_contain_text("overrode the claim of robin")
 
 
 def test_only_the_plan_that_was_read_can_be_approved(solo, serve, visit):
@@ -208,31 +185,127 @@ def test_only_the_plan_that_was_read_can_be_approved(solo, serve, visit):
     assert issue["approval"]["plan_hash"] == issue["plan"]["hash"]
 
 
-def test_escalations_leases_conflicts_and_cycles_are_settled_in_place(ana, bob, serve, visit):
-    ana.add("ask", "idle", "clash", "x", "y")
-    ana.api.escalate("ask", "Which bucket?")
-    long_ago(ana, "robin").claim("idle", lease="1h")
-    sync(ana, bob)
-    for clone, edge in ((ana, "xy"), (bob, "yx")):
-        clone.api.update("clash", title=f"By {clone.path.name}")
-        clone.api.add_dependency(*edge)
-    sync(ana, bob)
+def test_an_answer_is_to_the_question_shown_and_says_what_came_of_it(ana, world, serve, visit):
+    ana.add("ask", "hard", "dull")
+    ana.api.configure("claims.max_attempts", "2")
+    agent = ana.tracker(actor="robin")
+    agent.claim("ask")
+    agent.escalate("ask", "Which bucket?")
+    agent.comment("ask", "Still here")
     page = visit(serve(ana), "/needs-you")
-    expect(page.locator(".badge")).to_have_text("4")
-
-    expect(page.locator("#escalations")).to_contain_text("Which bucket?")
+    expect(page.locator("#escalations .prose")).to_have_text(["Which bucket?"])
+    page.get_by_label("Your answer").fill(" ")
+    press(page, "Answer")
+    refused(page, "cannot be empty")
     page.get_by_label("Your answer").fill("The red one")
-    press(page, "Hand back")
-    done(page, "Handed bd-ask back")
+    agent.escalate("ask", "May I empty it?")
+    expect(page.locator(".question")).to_have_count(2)
+    press(page.locator(".question").first, "Answer")
+    done(page, "Answered bd-ask, which robin still holds")
+    expect(page.locator("#escalations .prose")).to_have_text(["May I empty it?"])
+
+    away = world.remote.rename(world.root / "away.git")
+    page.get_by_label("Your answer").fill("No")
+    press(page, "Answer")
+    expect(page.locator(".notice.note").first).to_contain_text("saved here, but not pushed")
+    expect(page.locator(".notice.done")).to_have_count(0)
+    away.rename(world.remote)
+    answers = [(it["questions"][0]["text"], it["text"]) for it in ana.api.get("ask")["answers"]]
+    assert answers == [("Which bucket?", "The red one"), ("May I empty it?", "No")]
+
+    for note in ("It times out", "<b>Again</b>"):
+        agent.claim("hard")
+        agent.release("hard", failed=True, note=note)
+    for _ in range(3):
+        agent.claim("dull")
+        agent.release("dull")
+    expect(page).to_have_title("(2) Needs you · ana")
+    expect(page.locator("#exhausted pre")).to_have_text(["It times out", "<b>Again</b>"])
+    for kind, name in (("exhausted", "hard"), ("returning", "dull")):
+        page.locator(f"#{kind} textarea").fill("Split it")
+        press(page.locator(f"#{kind}"), "Answer")
+        done(page, f"Answered bd-{name}, and handed it back")
+    expect(page).to_have_title("Needs you · ana")
+
+
+def test_leases_reverts_conflicts_and_cycles_are_settled_in_place(world, ana, bob, serve, visit):
+    ana.add("idle", "clash", "x", "y", "z", "undone")
+    long_ago(ana, "robin").claim("idle", lease="1h")
+    ana.api.close("undone", commit=ana.commit("Do it (bd-undone)", {"done.txt": "Done"}))
+    ana.git("revert", "--no-edit", "HEAD")
+    ana.git("push", "-q")
+    cat = world.clone("cat")
+    sync(ana, bob, cat)
+    for clone, edges in ((ana, ["xy", "xz"]), (bob, ["yx"]), (cat, ["zx"])):
+        clone.api.update("clash", title=f"By {clone.path.name}")
+        for edge in edges:
+            clone.api.add_dependency(*edge)
+    sync(ana, bob, cat)
+    page = visit(serve(ana), "/needs-you")
+
     press(page, "Release for others")
     done(page, "Released bd-idle")
-    expect(page.locator("#conflicts pre")).to_have_text(["By ana", "By bob"])
-    press(page, "Take other")
+    press(page, "Leave it closed")
+    done(page, "bd-undone stays closed")
+    expect(page.locator(".side pre")).to_have_text(["By ana", "By bob", "By cat"])
+    expect(page.locator(".side .person")).to_contain_text(["ana", "bob", "cat"])
+    expect(page.locator(".side time")).to_have_count(3)
+    press(page.locator(".side", has_text="By bob"), "Take this")
     done(page, "Resolved bd-clash")
-    press(page.locator(".edge").first, "Remove link")
+    for words in ("At least 2 links must go", "Remove a link of this cycle"):
+        expect(page.locator("#cycles h3")).to_contain_text(words)
+        press(page.locator(".edge").first, "Remove link")
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
-    assert ana.api.comments("ask")[-1]["text"] == "The red one"
-    assert {issue["title"] for issue in ana.api.ready()} == {"ask", "idle", "By bob", "x"}
+    assert {issue["title"] for issue in ana.api.ready()} == {"idle", "By bob", "x"}
+
+
+def test_the_fleet_shows_workers_their_pace_and_each_change(solo, serve, visit):
+    solo.add("shop", issue_type="epic")
+    solo.add("cart", "pay", "ship", parent="bd-shop")
+    page = visit(serve(solo), "/fleet")
+    expect(page.locator("#workers")).to_contain_text("Nobody holds a claim")
+    agent = solo.tracker(actor="robin", worker="w1")
+    agent.close("ship")
+    agent.claim("cart")
+    agent.release("cart", failed=True, note="The tests time out")
+    agent.claim("cart", lease="3h", branch="bd/{id}")
+    agent.stage("cart", "testing")
+    agent.escalate("cart", "Which database?")
+    expect(page).to_have_title("(1) Fleet · solo")
+    parts = ["robin", "w1", "cart", "Waits for your answer", "testing", "bd/bd-cart", "3h left"]
+    whole = re.compile(".*".join([*parts, "Attempt 2"]), re.DOTALL)
+    expect(page.locator("#workers .row")).to_have_text(whole)
+    expect(page.locator("figcaption")).to_have_text(["1 issue closed", "1 attempt failed"])
+    expect(page.locator("#projects .left")).to_have_text("2 of 3 left")
+    story = ["Which database?", "a stage: testing", "claimed it", "The tests time out", "closed it"]
+    expect(page.locator("#feed li")).to_contain_text(story)
+    page.get_by_role("link", name="Hour").click()
+    expect(page.locator("#chart-closed rect:not(.none)")).to_have_count(1)
+    expect(page.locator("#chart-closed rect")).to_have_count(30)
+
+
+def test_sync_and_a_verdict_through_a_forge_whose_token_expires(world, ana, gitea, serve, visit):
+    bob = world.clone("bob", url=gitea.host(ana))
+    bob.add("a", gated=True)
+    bob.api.claim("a")
+    bob.api.submit_plan("a", "Touch little")
+    bob.api.sync()
+    page = visit(serve(ana), "/needs-you")
+    press(page, "Sync")
+    page.get_by_label("A note").fill("Go on")
+    gitea.expire_token()
+    press(page, "Approve")
+    refused(page, "Authentication failed")
+    press(page, "Sync")
+    expect(page.locator(".sync-state")).to_contain_text("Sync failed")
+    assert "approval" not in ana.api.get("a")
+    gitea.sign_in()
+    press(page, "Approve")
+    done(page, "Approved")
+    bob.api.sync()
+    assert bob.api.get("a")["approval"]["note"] == "Go on"
+    press(page, "Sync")
+    expect(page.locator(".sync-state")).to_contain_text("Synced")
 
 
 def test_the_graph_is_layered_marks_the_critical_path_and_links(solo, serve, visit):
@@ -312,7 +385,7 @@ def test_hostile_text_stays_text_on_every_page(solo, serve, visit):
     solo.commit(f"{HOSTILE} (bd-a)")
     page = visit(serve(solo))
     expect(titles(page, "blocked")).to_have_text(["gnp\\u202e.exe"])
-    for path in ("/", "/issues", "/graph", "/needs-you", "/issues/bd-a/edit", "/issues/bd-a"):
+    for path in (*OVERVIEWS, "/issues/bd-a/edit", "/issues/bd-a"):
         assert page.goto(path).ok
         assert HOSTILE in page.locator("main").text_content()
         assert page.locator(".planted, main img, main script, [onclick], [onerror]").count() == 0
@@ -336,8 +409,8 @@ def test_the_keyboard_reaches_and_works_everything(solo, serve, visit):
     page.keyboard.press("Escape")
     page.keyboard.press("g")  # would leave for the graph, if nothing had been typed
     page.keyboard.press("c")
-    with page.expect_navigation():
-        page.keyboard.press("Control+Enter")
+    page.keyboard.press("Control+Enter")
+    done(page, "Commented")
     assert [comment["text"] for comment in solo.api.comments("b")] == ["by keys"]
     with page.expect_navigation():
         page.keyboard.press("b")
@@ -348,7 +421,10 @@ def test_the_keyboard_reaches_and_works_everything(solo, serve, visit):
 def test_dark_and_phone_width(solo, serve, visit):
     solo.api.create("W" * 300, issue_id="bd-a", labels=["x" * 150], description=f"    {'y' * 300}")
     solo.add("b", blocked_by=["a"], assignee="z" * 150)
-    solo.api.escalate("a", "w" * 300)
+    agent = solo.tracker(actor="v" * 150, worker="u" * 100)
+    agent.claim("a", branch="t" * 150)
+    agent.stage("a", "s" * 150)
+    agent.escalate("a", "w" * 300)
     page = visit(serve(solo), viewport={"width": 360, "height": 740}, color_scheme="dark")
 
     def brightness():
@@ -356,8 +432,11 @@ def test_dark_and_phone_width(solo, serve, visit):
         return int(re.search(r"\d+", colour)[0])
 
     assert brightness() < 50
+    for key in "jllh":
+        page.keyboard.press(key)
+        expect(page.locator(":focus")).to_be_in_viewport(ratio=1)
     press(page, "Switch between light and dark")
-    for path in ("/", "/issues", "/graph", "/needs-you", "/issues/bd-a", "/issues/bd-b", "/new"):
+    for path in (*OVERVIEWS, "/issues/bd-a", "/issues/bd-b", "/new"):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     assert brightness() > 200
@@ -372,3 +451,11 @@ def test_it_works_without_scripts(solo, serve, visit):
     titles(page, "ready").click()
     press(page, "Claim")
     done(page, "Claimed bd-pear")
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_label("Title").fill("Mine")
+    solo.api.update("pear", title="Theirs")
+    press(page, "Save")
+    expect(page.get_by_label("Title")).to_be_focused()
+    expect(page.locator("#was-title")).to_have_value("Theirs")
+    press(page, "Save")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Mine")

@@ -62,6 +62,7 @@ def test_read_only_offers_and_accepts_no_change(clone, serve):
         assert "Secret" in page
         assert 'method="post" action="/issues' not in page
         assert "New issue</span>" not in page
+    assert [board.request(path).status for path in ("/new", "/issues/bd-a/edit")] == [403, 403]
     for path, fields in WRITES.items():
         assert board.post(path, **fields).status == 403, path
     assert clone.tip() == tip

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bd.store.index.database import Index
 from bd.web import graph_layout, markdown
 
 from support.world import real_ledger
 
-PAGES = ("/", "/issues", "/issues?status=all", "/graph", "/needs-you", "/new")
+PAGES = ("/", "/issues", "/issues?status=all", "/graph", "/fleet", "/needs-you", "/new")
 
 
 def assert_all_served(board, issues):
@@ -51,6 +52,10 @@ def test_bad_addresses_and_forms_get_an_answer_in_words(solo, serve):
         ("/issues/%00%ff/edit", 404, "No issue has the id"),
         ("/graph?of=zzz", 404, "No issue has the id"),
         ("/?project=zzz", 404, "No issue has the id"),
+        ("/fleet?span=ever", 400, "not a span"),
+        ("/?view=zzz", 404, "No view"),
+        ("/?sort=zzz", 400, "Cannot sort"),
+        ("/suggestions?q=%00%25%ff", 200, "{}"),
         ("/?type=nonsense", 400, "not an issue type"),
         ("/issues?status=nonsense", 400, "not a status"),
         ("/?ready=-1&closed=%C2%B2&blocked=" + "9" * 5000, 200, "card:bd-a"),
@@ -60,7 +65,17 @@ def test_bad_addresses_and_forms_get_an_answer_in_words(solo, serve):
         reply = board.request(path)
         assert (reply.status, words in reply.text) == (status, True), path
     tip = solo.tip()
-    for action in ("", "nonsense", "comment", "link", "unlink", "approve", "reject", "resolve"):
+    for action in (
+        "",
+        "nonsense",
+        "answer",
+        "comment",
+        "link",
+        "unlink",
+        "approve",
+        "reject",
+        "resolve",
+    ):
         reply = board.post("/issues/bd-a", action=action, id="bd-a")
         assert (reply.status in (400, 404), 'role="alert"' in reply.text) == (True, True), action
     assert board.post("/new").status == 400
@@ -74,33 +89,104 @@ def test_text_is_shown_again_when_its_form_is_gone(solo, serve):
     assert (reply.status, reply.text.count("Long thought")) == (400, 1)
 
 
-def edit_form(reply):
-    return dict(re.findall(r'<input [^>]*name="(\w+)" value="([^"]*)"', reply.text))
+def form_in(reply, name):
+    """The fields of the form whose id begins with `name`, without its textareas."""
+    html = reply.text.partition(f'<form id="{name}')[2].partition("</form>")[0]
+    return dict(re.findall(r'<input [^>]*name="(\w+)" value="([^"]*)"', html))
 
 
-def test_an_edit_is_stale_after_a_change_that_only_the_remote_knows(ana, bob, serve):
-    ana.add("a")
-    ana.api.sync()
-    board, path = serve(ana), "/issues/bd-a/edit"
-    form = edit_form(board.request(path))
+def test_a_button_is_refused_once_what_it_showed_has_changed(ana, bob, serve):
+    rivals = [{"field": "title", "value": "Other"}]
+    ana.load([{"id": "bd-a"}, {"id": "bd-c", "conflicts": rivals}, *cycle_of("x", "y")])
+    ana.tracker(actor="robin").claim("a")
+    board = serve(ana)
+    issue, needs = board.request("/issues/bd-a"), board.request("/needs-you")
+
+    def is_refused(form):
+        reply = board.post("/needs-you", **form)
+        return reply.status == 409 and "has changed since you saw it" in reply.text
+
+    # Only the remote knows that the claim to be overridden is now another.
     bob.api.sync()
-    bob.api.update("a", labels=["theirs"])
-    bob.api.sync()
-    refusal = board.post(path, **form | {"title": "Mine"})
-    assert refusal.status == 409
-    assert board.post(path, **edit_form(refusal)).status == 303
-    assert [ana.api.get("a")[key] for key in ("title", "labels")] == ["Mine", ["theirs"]]
+    bob.api.claim("a", force=True)
+    assert is_refused(form_in(issue, "close"))
+    ana.api.update("c", title="Newer")
+    ana.api.remove_dependency("y", "x")
+    tip = ana.tip()
+    assert is_refused(form_in(issue, "release") | {"force": ""})
+    assert is_refused(form_in(needs, "resolve"))
+    assert is_refused(form_in(needs, "untie:bd-y"))
+    assert (ana.tip(), ana.api.get("a")["claim"]["actor"]) == (tip, "bob")
+
+
+def cycle_of(*names):
+    return [
+        {"id": f"bd-{name}", "dependencies": [{"depends_on_id": f"bd-{other}", "type": "blocks"}]}
+        for name, other in zip(names, [*names[1:], names[0]], strict=True)
+    ]
+
+
+def test_the_list_and_the_board_take_the_same_filters(solo, serve):
+    solo.add("late", due_at="2001-01-01", priority=3)
+    solo.add("soon", due_at="3d", assignee="solo", metadata={"team": "api"})
+    solo.add("bug", issue_type="bug", priority=0)
+    solo.add("waiting", blocked_by=["bug"])
+    solo.api.configure("views.triage", "--unassigned --type bug")
+    board = serve(solo)
+
+    def rows(query):
+        return re.findall(r'id="row:bd-(.*?)"', board.request(f"/issues?{query}").text)
+
+    for query, expected in {
+        "overdue=on": ["late"],
+        "due_before=2002-01-01": ["late"],
+        "due_after=1d": ["soon"],
+        "metadata=team%3Dapi": ["soon"],
+        "assignee=me": ["soon"],
+        "view=triage": ["bug"],
+        "sort=due": ["late", "soon", "bug"],
+    }.items():
+        assert board.cards("ready", query) == rows(f"status=ready&{query}") == expected, query
+    assert rows("status=blocked") == board.cards("blocked") == ["waiting"]
+    assert rows("sort=due") == ["late", "soon", "bug", "waiting"]
+    assert '<option value="triage">' in board.request("/").text
+
+
+def test_the_board_searches_once_for_all_its_columns(solo, serve, monkeypatch):
+    solo.add("zebra", "horse")
+    board, searches, real = serve(solo), [], Index.rows
+
+    def counting(index, sql, parameters=()):
+        searches.extend([sql] * ("zebr" in parameters))
+        return real(index, sql, parameters)
+
+    monkeypatch.setattr(Index, "rows", counting)
+    assert (board.cards("ready", "q=zebr"), len(searches)) == (["zebra"], 1)
+
+
+def test_pages_offer_only_what_can_be_done_and_say_what_they_leave_out(solo, serve):
+    solo.add("wisp", ephemeral=True)
+    solo.add("taken", assignee="robin")
+    solo.add("gone", blocked_by=["taken"], issue_type="epic")
+    solo.api.delete("gone")
+    board = serve(solo)
+    gone = board.request("/issues/bd-gone").text
+    assert re.findall(r'name="action" value="(\w+)"', gone) == ["reopen"]
+    assert ("Add a child" in gone, board.request("/issues/bd-gone/edit").status) == (False, 404)
+    refusal = board.post("/issues/bd-taken", action="claim", id="bd-taken").text
+    assert ("assigned to robin" in refusal, "--force" in refusal) == (True, False)
+    assert "Left out: 1 ephemeral" in board.request("/graph").text
 
 
 def test_an_edit_survives_a_remote_that_is_away_and_saves_offline(ana, world, serve):
     ana.add("a")
     world.remote.rename(world.root / "away.git")
     board, path = serve(ana), "/issues/bd-a/edit"
-    refusal = board.post(path, **edit_form(board.request(path)) | {"title": "Mine"})
-    assert (refusal.status, edit_form(refusal)["title"]) == (502, "Mine")
+    refusal = board.post(path, title="Mine", was_title="a")
+    assert (refusal.status, 'value="Mine"' in refusal.text) == (502, True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BD_OFFLINE", "1")
-        assert board.post(path, **edit_form(refusal)).status == 303
+        assert board.post(path, title="Mine", was_title="a").status == 303
     assert ana.api.get("a")["title"] == "Mine"
 
 
@@ -116,7 +202,7 @@ def test_free_form_fields_may_hold_anything(solo, serve):
         ]
     )
     assert solo.api.get("a")["plan"] == odd
-    assert_all_served(serve(solo), [{"id": f"bd-{name}"} for name in "abcde"])
+    assert_all_served(serve(solo), [{"id": f"bd-{name}"} for name in "abcd"])
 
 
 def test_an_empty_ledger_and_the_example(world, serve):
@@ -147,6 +233,8 @@ def test_real_ledgers(solo, serve, name):
             "See https://example.com/a.",
             '<a href="https://example.com/a">https://example.com/a</a>.',
         ),
+        ("(https://example.com/A_(b))", 'A_(b)">https://example.com/A_(b)</a>)'),
+        ("(https://example.com/a)", 'a">https://example.com/a</a>)'),
         ("`https://example.com`", "<code>https://example.com</code>"),
         ("![](javascript:x)", "<p>![](javascript:x)</p>"),
         ("|a|\n|-:|\n|1|", '<td class="align-right">1</td>'),

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import threading
 import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
@@ -12,8 +13,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from bd.cli.commands import serve as command
+from bd.web import server
 
-from support.world import finish, git, ids
+from support.world import Heard, finish, git, ids
 
 
 @contextmanager
@@ -66,6 +68,21 @@ def test_a_read_only_board_fetches_and_never_pushes(ana, bob, world, flag):
         eventually(lambda: "later" in ids(ana.api.list()))
     assert git(world.remote, "rev-parse", "ledger") == bob.tip()
     assert sorted(ids(bob.api.list())) == ["later", "theirs"]
+
+
+def test_syncing_goes_on_after_any_fault(ana, serve, monkeypatch):
+    site, stopped, heard = serve(ana).site, threading.Event(), Heard()
+    faults = [OSError("Too many open files")] * 2
+
+    def sync(tracker):
+        if faults:
+            raise faults.pop()
+        stopped.set()
+        return "Synced"
+
+    monkeypatch.setattr(site, "sync", sync)
+    server._keep_syncing(site, 0, stopped, heard)
+    assert heard.warnings == ["Could not sync: Too many open files"]
 
 
 def test_allow_remote_puts_a_token_in_the_address(solo):

@@ -1,0 +1,62 @@
+"""The filters in the address, and what their menus offer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from bd import Filter, Tracker
+from bd.model.filters import ME
+
+# These are folded away until one of them is in use.
+FURTHER = ("overdue", "due_after", "due_before", "metadata", "sort")
+NAMES = ("q", "view", "project", "label", "type", "assignee", "status", *FURTHER)
+SORTS = {"due": "By due date", "priority": "By priority", "updated": "Latest change first"}
+_MOST_CHOICES = 200
+
+Menus = dict[str, dict[str, str]]
+
+
+def of(given: Mapping[str, str]) -> Filter:
+    def word(name: str) -> str | None:
+        return given.get(name, "").strip() or None
+
+    def words(name: str) -> list[str]:
+        return list(filter(None, [word(name)]))
+
+    return Filter(
+        text=word("q"),
+        view=word("view"),
+        under=word("project"),
+        labels=words("label"),
+        types=words("type"),
+        assignee=word("assignee"),
+        statuses=words("status"),
+        overdue=bool(word("overdue")),
+        due_after=word("due_after"),
+        due_before=word("due_before"),
+        metadata=words("metadata"),
+    )
+
+
+def menus(tracker: Tracker) -> Menus:
+    """For each menu, its values with their captions."""
+
+    def in_use(field: str) -> dict[str, str]:
+        groups = tracker.count(by=field)["groups"]
+        commonest = sorted(groups, key=lambda group: -group["count"])[:_MOST_CHOICES]
+        names = {group["group"] for group in commonest} - {f"(no {field})"}
+        return {name: name for name in sorted(names, key=str.casefold)}
+
+    return {
+        "view": {name: name for name in tracker.views()},
+        "project": projects(tracker),
+        "label": in_use("label"),
+        "type": in_use("type"),
+        "assignee": {ME: "Me", **in_use("assignee")},
+    }
+
+
+def projects(tracker: Tracker) -> dict[str, str]:
+    """The titles of the unclosed epics that have children and no parent, by id."""
+    epics = (entry["epic"] for entry in tracker.epics())
+    return {epic["id"]: epic["title"] for epic in epics if "parent" not in epic}

@@ -1,0 +1,76 @@
+// Changing a page in place, so that focus, scrolling and typed text stay where they are.
+
+export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+export function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  // A plan is never swapped under its reader, who would approve what they have not read.
+  if (old.dataset.pin && old.dataset.pin !== fresh.dataset.pin) return old.classList.add("changed");
+  const chosen = fresh.value;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || name === "style" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  morphChildren(old, fresh);
+  if (old.matches("select") && old.value !== chosen) old.value = chosen;
+}
+
+// Not `node.id`: on a form, that is its field of the same name.
+function keyOf(node) {
+  const key = node.nodeName === "OPTION" ? "value" : "id";
+  return `${node.nodeName} ${node.getAttribute?.(key) ?? node.getAttribute?.("name") ?? ""}`;
+}
+
+function morphChildren(parent, fresh) {
+  const spare = Map.groupBy(parent.childNodes, keyOf);
+  const wanted = [...fresh.childNodes].map((node) => {
+    const match = spare.get(keyOf(node))?.shift();
+    if (match) morph(match, node);
+    return match ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  // Moving an element drops its focus and scrolling, so the text between them moves instead.
+  let cursor = parent.firstChild;
+  for (const node of wanted) {
+    const isKept = node.parentNode === parent && node.nodeType === Node.ELEMENT_NODE;
+    while (isKept && cursor !== node) {
+      const next = cursor.nextSibling;
+      cursor.remove();
+      cursor = next;
+    }
+    if (cursor === node) cursor = cursor.nextSibling;
+    else parent.insertBefore(node, cursor);
+  }
+}
+
+export function reveal(element) {
+  element.closest("details")?.setAttribute("open", "");
+}
+
+// Runs `change`. If that replaces the focused element, focus goes to whatever stands for it then.
+export function keepingFocus(change) {
+  const old = document.activeElement;
+  const { selectionStart, selectionEnd, value } = old;
+  const draft = old.form?.dataset.draft;
+  const card = old.matches("[data-stop]") && old.closest("[id]").id;
+  const place = all("[data-stop]").indexOf(old);
+  change();
+
+  let heir = old;
+  if (!old.isConnected && draft) {
+    heir = document.querySelector(`[data-draft="${CSS.escape(draft)}"]`)?.elements[old.name];
+  } else if (!old.isConnected && card) {
+    const stops = all("[data-stop]");
+    const isSame = (stop) => stop.href === old.href && stop.closest("[id]").id === card;
+    heir = stops.find(isSame) ?? stops[place] ?? stops.at(-1);
+  }
+  if (!heir || (heir === document.activeElement && heir.value === value)) return;
+  reveal(heir);
+  heir.focus({ preventScroll: heir === old });
+  if (Number.isInteger(selectionStart)) heir.setSelectionRange(selectionStart, selectionEnd);
+}

@@ -1,0 +1,5 @@
+// Every page also works without scripts.
+
+import "./forms.js";
+import "./graph.js";
+import "./keys.js";
