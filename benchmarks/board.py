@@ -8,10 +8,14 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from benchmarks.boards import RARE_WORD
 from benchmarks.timing import ROUNDS, milliseconds
 
+# On a seeded board: a rare word, two that most issues hold, and one too short for the index.
+SEARCHES = (f"/?q={RARE_WORD}", "/?q=coupon+invoice", "/?q=co")
 
-def first_page_ms(repository: Path) -> float:
+
+def first_page_ms(repository: Path, path: str = "/") -> float:
     """The median time from connecting to the page's last byte, after one request to warm up."""
     command = [sys.executable, "-m", "bd", "serve", "--port", "0", "--json"]
     with subprocess.Popen(command, cwd=repository, stdout=subprocess.PIPE) as server:
@@ -20,16 +24,16 @@ def first_page_ms(repository: Path) -> float:
             if not announcement:
                 raise RuntimeError(f"bd serve did not start in {repository}")
             address = urlsplit(json.loads(announcement)["url"]).netloc
-            samples = [milliseconds(lambda: _fetch(address)) for _ in range(ROUNDS + 1)]
+            samples = [milliseconds(lambda: _fetch(address, path)) for _ in range(ROUNDS + 1)]
         finally:
             server.terminate()
     return statistics.median(samples[1:])
 
 
-def _fetch(address: str) -> None:
+def _fetch(address: str, path: str) -> None:
     connection = HTTPConnection(address, timeout=120)
     try:
-        connection.request("GET", "/")
+        connection.request("GET", path)
         response = connection.getresponse()
         if response.status != 200 or b'class="card"' not in response.read():
             raise RuntimeError(f"The board answered {response.status}, without a card")
@@ -38,4 +42,5 @@ def _fetch(address: str) -> None:
 
 
 if __name__ == "__main__":
-    print(f"{first_page_ms(Path(sys.argv[1])):.0f} ms")
+    for page in ("/", *SEARCHES):
+        print(f"{first_page_ms(Path(sys.argv[1]), page):4.0f} ms  {page}")
