@@ -12,6 +12,7 @@ from bd.git.repository import Repository, git_failure, is_ref_name
 from bd.model.commit_messages import Commit
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
+_MOST_ARGUMENTS = 500
 _FORMAT = "--format=%x00%P%x00%an%x00%ct%x00%B%x00"
 # Without context lines, a change keeps its patch id when the code around it moves on.
 _PATCH = ("-r", "-p", "-U0", "--root", "--no-renames", "--full-index", "--no-ext-diff")
@@ -63,6 +64,49 @@ class CodeHistory:
             marks.append(f"{packed.st_ino} {packed.st_size} {packed.st_mtime_ns}")
         return "\n".join(marks)
 
+    def tags_mark(self) -> str:
+        """With `tips_mark`, it changes whenever a tag does: git renames a ref into its folder."""
+        folders = os.walk(os.path.join(self._repository.common_dir, "refs", "tags"))
+        return " ".join(f"{len(names)}:{os.stat(it).st_mtime_ns}" for it, _, names in folders)
+
+    def last_tag(self) -> str | None:
+        """The nearest tag that HEAD holds."""
+        return (
+            _text(self._repository.run("describe", "--tags", "--abbrev=0").stdout).strip() or None
+        )
+
+    def holders(self, shas: Sequence[str]) -> dict[str, str]:
+        """The nearest tag that holds each commit, as `tags/NAME`; failing that, a branch."""
+        ledger = self._ledger_branch
+        wanted = [f"--refs=refs/{kind}/*" for kind in ("tags", "heads", "remotes")]
+        unwanted = (f"heads/{ledger}", f"remotes/*/{ledger}", "remotes/*/HEAD")
+        options = [*wanted, *(f"--exclude=refs/{name}" for name in unwanted)]
+        found = {}
+        for start in range(0, len(shas), _MOST_ARGUMENTS):
+            batch = shas[start : start + _MOST_ARGUMENTS]
+            for line in _text(self._output("name-rev", *options, *batch)).splitlines():
+                sha, _, name = line.partition(" ")
+                if name != "undefined":
+                    found[sha] = re.split("[~^]", name)[0].removeprefix("remotes/")
+        return found
+
+    def branch_name(self) -> str:
+        """The branch that is checked out here, or nothing."""
+        return self._symbolic_ref("HEAD", self._repository.git_dir).removeprefix("refs/heads/")
+
+    def has_folder(self, name: str, commits: Sequence[str]) -> bool:
+        """Whether a folder of this name is in the index or HEAD, or is changed by the commits."""
+        pattern = f":(top,icase,glob)**/{name}/**"
+        listings = (
+            self._repository.run(*arguments, "--", pattern, stdin=lines_of(commits)).stdout
+            for arguments in (
+                ("ls-files",),
+                ("ls-files", "--with-tree=HEAD"),
+                ("diff-tree", "--stdin", "-r", "--root", "--no-commit-id", "--name-only"),
+            )
+        )
+        return any(listings)
+
     def default_branch(self, remote: str | None) -> tuple[str, str] | None:
         """The name and tip of the remote's default branch as last fetched, or of the local one."""
         repository = self._repository
@@ -86,8 +130,7 @@ class CodeHistory:
         return next(((label + name, tips[name]) for name in names if name in tips), None)
 
     def is_on_ledger_branch(self) -> bool:
-        head = self._symbolic_ref("HEAD", self._repository.git_dir)
-        return head == f"refs/heads/{self._ledger_branch}"
+        return self.branch_name() == self._ledger_branch
 
     def is_under_way(self, *markers: str) -> bool:
         """Whether git has left one of these in this worktree, as MERGE_HEAD during a merge."""

@@ -11,6 +11,7 @@ from bd.model.issue import Stamp
 
 # The ways to name an issue, from the weakest to the strongest.
 MENTION, SUBJECT, REFS, CLOSES = KINDS = ("mention", "subject", "refs", "closes")
+TRAILERS = (REFS, CLOSES)
 
 _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 # Squashing sets the messages in, so a trailer may be indented and need not come last.
@@ -38,12 +39,17 @@ class Commit(NamedTuple):
         return subject_of(self.message)
 
 
-class CommitRow(TypedDict):
+class _CommitRow(TypedDict):
     commit: str
     subject: str
     author: str
     at: Stamp
     link: str
+
+
+class CommitRow(_CommitRow, total=False):
+    tag: str  # the first that holds it
+    branch: str  # one that holds it, if no tag does
 
 
 def subject_of(message: str) -> str:
@@ -68,6 +74,11 @@ def kinds_by_key(message: str) -> dict[str, str]:
     """`citations`, with each id in lower case."""
     weakest_first = sorted(citations(message).items(), key=lambda item: KINDS.index(item[1]))
     return {word.lower(): kind for word, kind in weakest_first}
+
+
+def is_link(key: str, kind: str, subject: str) -> bool:
+    """Whether a commit is work on the issue. A mention in the body may be an aside."""
+    return kind != MENTION or key in kinds_by_key(subject)
 
 
 def closing_phrases(message: str) -> dict[str, str]:

@@ -30,6 +30,9 @@ class Issues(Protocol):
     def has_ids_of(self, prefix: str, length: int) -> bool:
         """Whether some id has this prefix and then this many characters."""
 
+    def is_folder(self, name: str) -> bool:
+        """Whether the code has a folder of this name, at any depth."""
+
 
 class Message:
     """A commit message, read against a ledger."""
@@ -40,7 +43,7 @@ class Message:
         self._kinds = commit_messages.citations(text)
         self.is_automatic = is_merge or commit_messages.is_automatic(text)
         if self.is_automatic:  # its subject only quotes another commit's
-            trailers = (commit_messages.REFS, commit_messages.CLOSES)
+            trailers = commit_messages.TRAILERS
             self._kinds = {word: kind for word, kind in self._kinds.items() if kind in trailers}
         self._found = {word: issues.find(word) for word in self._kinds}
 
@@ -140,9 +143,11 @@ class Message:
         if self._kinds[word] != commit_messages.SUBJECT:
             # `Fixes: web-server hangs` is prose, even where the prefix is `web`.
             return has_digit or bool(re.search(rf"(?m){re.escape(word)}\s*(,|$)", self._text))
-        # `web-ui:` and `(web-v2)` in a subject are prose too.
-        return has_digit and (
-            length == ids.RANDOM_LENGTH or self._issues.has_ids_of(prefix, length)
+        # `web-ui:` and `(web-v2)` in a subject are prose too, and `fix(web-e2e):` names a package.
+        return (
+            has_digit
+            and (length == ids.RANDOM_LENGTH or self._issues.has_ids_of(prefix, length))
+            and not any(map(self._issues.is_folder, (word, tail)))
         )
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from bd.git.code_history import without_fetching
-from bd.model import claims, commit_messages, plans
+from bd.model import claims, commit_messages, plans, times
 from bd.model.checks import CheckResult, check_error
 from bd.model.claims import is_held_here
+from bd.model.commit_messages import Commit
 from bd.model.commit_rules import Message
-from bd.model.issue import Issue
+from bd.model.issue import Issue, key_of
 from bd.model.scopes import in_scope
 from bd.model.text import listed, one_line
 from bd.store.code.hook_view import HookView
@@ -72,6 +73,7 @@ class CommitChecks(TrackerBase):
 class CommitInMaking:
     def __init__(self, ledger: Ledger, view: View) -> None:
         self._repository = ledger.repository
+        self._branch = ledger.branch
         self._who = ledger.session.who
         self._now = view.now
         self._issues = HookView(ledger, view)
@@ -115,11 +117,32 @@ class CommitInMaking:
             return draft
         message = Message(text, self._issues)
         is_linked = message.linked(mentions=False) or held[0] in message.linked()
-        if message.is_automatic or is_linked:
+        if message.is_automatic or is_linked or not self._is_branch_of(held[0]):
             return draft
         if not text.strip():
             return f"\n\n{_trailer(held[0])}\n{draft}" if _uses_editor() else draft
         return self._code.with_trailer(draft, _trailer(held[0]))
+
+    def _is_branch_of(self, issue: Issue) -> bool:
+        """False on a branch that had other work before the claim, or if the work is elsewhere."""
+        code, claim, head = self._code, issue["claim"], self._repository.head()
+        name, key = code.branch_name(), key_of(issue)
+        if head is None or name == claim.get("branch") or key in name.lower():
+            return True
+        since = times.to_instant(claim["claimed_at"]) // times.SECOND
+
+        def has_work(commits: list[Commit]) -> bool:
+            return any(key in commit_messages.kinds_by_key(it.message) for it in commits)
+
+        if has_work(code.commits([head], grep=key, since=since)):
+            return True
+        default = code.default_branch(self._branch.remote_name)
+        known = [*code.existing([claim.get("base_commit", "")]), *(default[1:] if default else ())]
+        own = code.commits([head, *(f"^{sha}" for sha in known)]) if known else []
+        if has_work(own) or any(commit.seconds < since for commit in own):
+            return has_work(own)
+        local = [sha for ref, sha in code.branches().items() if ref.startswith("refs/heads/")]
+        return not (local and has_work(code.commits(local, grep=key, since=since)))
 
     def _held(self) -> list[Issue]:
         claimed = self._issues.claimed_by(self._who)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bd.errors import InvalidInput, NotFound, StorageError
-from bd.git.code_history import without_fetching
+from bd.git.code_history import CodeHistory, without_fetching
 from bd.model import commit_messages, lifecycle
 from bd.model.checks import CheckResult, check_error, errors
 from bd.model.commit_messages import Commit
@@ -20,7 +20,7 @@ from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker.base import TrackerBase
 
-_WHOLE_HISTORY = "Run `git fetch --unshallow`; in CI, check out the whole history."
+WHOLE_HISTORY = "Run `git fetch --unshallow`; in CI, check out the whole history."
 
 
 class Verify(TrackerBase):
@@ -43,14 +43,14 @@ class Verification:
 
     def report(self, span: str | None, *, links_only: bool) -> Record:
         default = self._code.default_branch(self._ledger.branch.remote_name)
-        commits = self._commits_of(span) if span is not None else self._unmerged(default)
+        commits = commits_of(self._code, span) if span is not None else self._unmerged(default)
         faults = self._link_faults(commits)
         cut = set(self._code.shallow_boundary().split())
         if span is None and default:
             cut.discard(default[1])  # then HEAD alone was asked for
         if any(commit.sha in cut for commit in commits):
             message = "This clone is shallow, and its history ends within the range"
-            faults.append(check_error("shallow_clone", message, _WHOLE_HISTORY))
+            faults.append(check_error("shallow_clone", message, WHOLE_HISTORY))
         closed = [] if links_only else self._view.closed_with_commits()
         faults += self._record_faults(closed, default) if closed else ()
         faults += self._revert_faults(*default) if default and not links_only else ()
@@ -69,20 +69,6 @@ class Verification:
         known |= self._code.existing(published)
         return self._link_faults(self._code.commits([*tips, *(f"^{sha}" for sha in known)]))
 
-    def _commits_of(self, span: str) -> list[Commit]:
-        words = span.split()
-        if not words or not span.isprintable() or any(word.startswith("-") for word in words):
-            raise InvalidInput(f"{quoted(span)} is not a range", "Write it as origin/main..HEAD")
-        try:
-            return self._code.commits(words)
-        except StorageError:
-            is_shallow = self._code.shallow_boundary()
-            raise NotFound(
-                f"This repository has no commits {quoted(span)}",
-                _WHOLE_HISTORY if is_shallow else "Check it with `git log`, or run `git fetch`.",
-                code="unknown_commit",
-            ) from None
-
     def _unmerged(self, default: tuple[str, str] | None) -> list[Commit]:
         head = self._ledger.repository.head()
         if head is None:
@@ -91,7 +77,7 @@ class Verification:
         return unmerged or self._code.read([head])
 
     def _link_faults(self, commits: list[Commit]) -> list[CheckResult]:
-        issues = HookView(self._ledger, self._view)
+        issues = HookView(self._ledger, self._view, [commit.sha for commit in commits])
         is_strict = any(
             setting(issues.config, f"links.{key}") for key in ("require", "require_claim")
         )
@@ -119,7 +105,7 @@ class Verification:
         doubtful = [issue for issue in closed if not reached.issuperset(issue["commits"])]
         if doubtful and self._code.shallow_boundary():
             message = f"This clone is too shallow to check {counted(len(doubtful), 'closed issue')}"
-            yield check_error("shallow_clone", message, _WHOLE_HISTORY)
+            yield check_error("shallow_clone", message, WHOLE_HISTORY)
             return
         linked = LinkCache(self._ledger).linked(it["id"] for it in doubtful) if doubtful else {}
         merged = self._code.reached([it["commit"] for its in linked.values() for it in its], tip)
@@ -161,3 +147,19 @@ class Verification:
         own = {*code.patch_ids([commit.sha]).values()}
         own.add((fork and code.combined_patch_id(fork, commit.sha)) or "")
         return not own.isdisjoint(code.patch_ids(other.sha for other in since).values())
+
+
+def commits_of(code: CodeHistory, span: str) -> list[Commit]:
+    """The commits of a range as someone typed it."""
+    words = span.split()
+    if not words or not span.isprintable() or any(word.startswith("-") for word in words):
+        raise InvalidInput(f"{quoted(span)} is not a range", "Write it as origin/main..HEAD")
+    try:
+        return code.commits(words)
+    except StorageError:
+        is_shallow = code.shallow_boundary()
+        raise NotFound(
+            f"This repository has no commits {quoted(span)}",
+            WHOLE_HISTORY if is_shallow else "Check it with `git log`, or run `git fetch`.",
+            code="unknown_commit",
+        ) from None

@@ -79,3 +79,32 @@ def test_a_required_claim_is_of_one_linked_issue(repo):
     repo.tracker(actor="agent").claim(ONE)
     assert codes(repo, message) == []
     assert codes(repo.worktree("other"), message) == ["not_held"]
+
+
+def test_a_package_is_no_missing_issue_now_or_once_it_is_gone(repo):
+    subjects = ["fix(bd-base64): it", "[bd-Win32s] Tidy"]
+    assert [codes(repo, text) for text in subjects] == [["unknown_issue"]] * 2
+    repo.commit(subjects[0], {"packages/bd-base64/a": "1", "win32s/b": "1"})
+    assert [codes(repo, text) for text in subjects] == [[], []]
+    assert codes(repo, "Fix\n\nRefs: bd-base64") == ["unknown_issue"]
+    repo.git("rm", "-rq", "packages")
+    assert codes(repo, subjects[0]) == []
+    repo.commit("Remove it")
+    assert repo.api.verify("HEAD")["faults"] == []
+
+
+def test_only_a_branch_of_the_claimed_work_gets_the_link(repo):
+    def is_linked(*switch):
+        repo.git("switch", "-q", *switch)
+        return ONE in repo.api.with_trailer("Change\n")
+
+    repo.git("switch", "-q", "-c", "older")
+    repo.git(
+        "commit", "--allow-empty", "-qm", "Other", env={"GIT_COMMITTER_DATE": "2020-01-01T00:00Z"}
+    )
+    repo.git("switch", "-q", "main")
+    repo.api.claim(ONE)
+    assert (is_linked("older"), is_linked("main"), is_linked("-c", "work")) == (False, True, True)
+    repo.commit(f"Begin\n\nRefs: {ONE}")
+    assert (is_linked("-c", "hotfix", "main"), is_linked("work")) == (False, True)
+    assert is_linked("-c", f"more/{ONE}", "main")

@@ -6,11 +6,13 @@ lock kept the index behind. Nothing is merged or written, and the network is nev
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from bd.errors import BdError, InvalidDocument
 from bd.formats import layout
+from bd.git.code_history import without_fetching
 from bd.git.incoming import ChangedFile, Incoming
 from bd.model import times
 from bd.model.events import Identity
@@ -20,7 +22,9 @@ from bd.store.ledger import Ledger
 
 
 class HookView:
-    def __init__(self, ledger: Ledger, view: View) -> None:
+    def __init__(self, ledger: Ledger, view: View, commits: Sequence[str] = ()) -> None:
+        """`commits` are those being checked, whose folders may be gone by now."""
+        self._commits = commits
         self._ledger = ledger
         self._view = view
         self._git = Incoming(ledger.repository)
@@ -54,6 +58,10 @@ class HookView:
 
     def has_ids_of(self, prefix: str, length: int) -> bool:
         return self._view.has_ids_of(prefix, length)
+
+    def is_folder(self, name: str) -> bool:
+        code = without_fetching(self._ledger.repository, self._ledger.branch.name)
+        return code.has_folder(name, self._commits)
 
     @cached_property
     def _newer(self) -> dict[str, list[ChangedFile]]:
