@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from bd.tracker.import_report import ImportReport
     from bd.tracker.results import Changes, Closed, Deleted, Ordering, Page
     from bd.tracker.rows import (
+        Changelog,
         ChangeRow,
         ConflictRow,
         Detail,
+        Duplicates,
         EdgeRow,
         HistoryRow,
+        LookAlike,
         NeedsYou,
         PassedOver,
         Reverted,
@@ -33,6 +36,7 @@ __all__ = [
     "Attempts",
     "BdError",
     "ChangeRow",
+    "Changelog",
     "Changes",
     "CheckResult",
     "Claim",
@@ -42,6 +46,7 @@ __all__ = [
     "ConflictRow",
     "Deleted",
     "Detail",
+    "Duplicates",
     "Edge",
     "EdgeRow",
     "Event",
@@ -51,6 +56,7 @@ __all__ = [
     "ImportReport",
     "Issue",
     "Landing",
+    "LookAlike",
     "NeedsYou",
     "Observer",
     "Ordering",
@@ -78,6 +84,7 @@ _HOMES = {
     "bd.tracker.import_report": "ImportReport",
     "bd.tracker.results": "Changes Closed Deleted Ordering Page",
     "bd.tracker.rows": (
+        "Changelog Duplicates LookAlike "
         "ChangeRow ConflictRow Detail EdgeRow HistoryRow NeedsYou PassedOver Reverted Row WorkerRow"
     ),
 }

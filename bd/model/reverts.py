@@ -28,20 +28,24 @@ def undone(history: Sequence[Commit], brought: Brought) -> dict[str, Commit]:
     found: dict[str, Commit] = {}
     by_subject: dict[str, Commit] = {}
     for commit in history:
-        subject = _plain(commit.subject)
+        subject = plain(commit.subject)
         if subject in by_subject and commit.sha not in found:
             found[commit.sha] = by_subject.pop(subject)
         if commit.sha in found or not is_revert(commit):
             continue
         named = commit_messages.reverted_shas(commit.message)
         known = [sha for it in named if (sha := by_start.get(it[:_SHORT], "")).startswith(it)]
-        for merge, mainline in re.findall(_MERGE_REVERT, commit.message):
-            known += brought(merge, mainline)
+        known += merged_targets(commit, brought)
         found = dict.fromkeys(known, commit) | found
         # A rebase or a squash outdates the SHA, but git also quotes the subject.
         if not known and (quoted := reverted_subject(commit)):
             by_subject[quoted] = commit
     return found
+
+
+def merged_targets(commit: Commit, brought: Brought) -> list[str]:
+    """What the revert of a merge takes out."""
+    return [sha for pair in re.findall(_MERGE_REVERT, commit.message) for sha in brought(*pair)]
 
 
 def is_revert(commit: Commit) -> bool:
@@ -51,27 +55,26 @@ def is_revert(commit: Commit) -> bool:
 def reverted_subject(commit: Commit) -> str | None:
     if not (match := re.fullmatch(_QUOTING, commit.subject)):
         return None
-    return _plain(match[2] if match[1] == "Revert" else f'Revert "{match[2]}"')
+    return plain(match[2] if match[1] == "Revert" else f'Revert "{match[2]}"')
 
 
 def standing_links(commit: Commit) -> dict[str, str]:
-    """How a commit links each key, less what was reverted before it was squashed."""
-    messages = [commit.message]
-    if commit_messages.reverted_shas(commit.message):
-        messages = re.split(_GIT_JOINT, commit.message)
-        if len(messages) == 1:
-            messages = re.split(_FORGE_JOINT, commit.message)[::-1]
-    parts = [commit._replace(sha=f"#{at}", message=text) for at, text in enumerate(messages)]
+    """How a commit links each key, less what was reverted before it was squashed.
+
+    A mere mention counts in a subject, also in that of a squashed commit.
+    """
+    parts = [commit._replace(sha=f"#{at}", message=it) for at, it in enumerate(_squashed(commit))]
     gone = undone(parts, lambda *_: ())
-    links = [
-        (key, kind)
-        for part in parts
-        if part.sha not in gone
-        for key, kind in commit_messages.kinds_by_key(part.message).items()
-        # A revert's subject only quotes another's.
-        if kind != commit_messages.MENTION
-        and not (kind == commit_messages.SUBJECT and reverted_subject(part))
-    ]
+    links: list[tuple[str, str]] = []
+    for part in (part for part in parts if part.sha not in gone):
+        # A revert's subject only quotes another's, and a merge's names branches.
+        is_quoting = reverted_subject(part) or part.subject.startswith("Merge ")
+        links += (
+            (key, kind)
+            for key, kind in commit_messages.kinds_by_key(part.message).items()
+            if kind in commit_messages.TRAILERS
+            or (not is_quoting and commit_messages.is_link(key, kind, part.subject))
+        )
     return dict(sorted(links, key=lambda link: commit_messages.KINDS.index(link[1])))
 
 
@@ -79,6 +82,15 @@ def closed_keys(commit: Commit) -> set[str]:
     return {key for key, kind in standing_links(commit).items() if kind == commit_messages.CLOSES}
 
 
-def _plain(subject: str) -> str:
+def plain(subject: str) -> str:
     """A subject without the number that a forge adds when it squashes."""
     return re.sub(r" \([#!]\d+\)$", "", subject)
+
+
+def _squashed(commit: Commit) -> list[str]:
+    """The messages that a squash joined, newest first."""
+    messages = re.split(_GIT_JOINT, commit.message)
+    is_from_forge = plain(commit.subject) != commit.subject
+    if len(messages) == 1 and (is_from_forge or commit_messages.reverted_shas(commit.message)):
+        return re.split(_FORGE_JOINT, commit.message)[::-1]
+    return messages

@@ -32,6 +32,12 @@ class Reverted(TypedDict):
     branch: str
 
 
+class LookAlike(TypedDict):
+    id: str
+    title: str
+    likeness: float  # up to 1
+
+
 class AnyRow(OwnFields, total=False):
     """Which of these keys are present depends on the method; its description says."""
 
@@ -76,6 +82,8 @@ class AnyRow(OwnFields, total=False):
     prompt: str
     checkpoint: str
     published: bool
+    look_alikes: list[LookAlike]
+    is_repeat: bool  # its key was used before, and nothing is made
 
 
 class EdgeRow(Edge):
@@ -177,6 +185,33 @@ class WorkerRow(TypedDict):
     branch: str | None
     attempts: int  # the failed ones, and this one
     waits_for: Literal["answer", "verdict"] | None
+
+
+class Duplicates(TypedDict):
+    issue: Row
+    original: Row  # the older of the two
+    likeness: float
+
+
+class ChangelogEntry(TypedDict):
+    id: str
+    title: str
+    issue_type: str
+    status: str
+    commits: list[str]  # oldest first
+
+
+class ChangelogGroup(TypedDict):
+    issue_type: str
+    issues: list[ChangelogEntry]
+
+
+class Changelog(TypedDict):
+    range: str
+    groups: list[ChangelogGroup]
+    reverted: list[ChangelogEntry]  # earlier work that the range takes back; `commits` revert it
+    commit_count: int
+    unlinked: list[str]  # the commits that link no issue, other than merges and reverts
 
 
 class EpicProgress(TypedDict):

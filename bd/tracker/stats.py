@@ -43,32 +43,42 @@ class Stats(TrackerBase):
 
         return self._read(answer)
 
-    def stats(self) -> Record:
-        """`{summary, by_status, not_ready, throughput}`. Lead time runs from creation to close."""
-        return self._read(stats_of)
+    def stats(self, where: Filter = EVERYTHING, *, within: str | None = None) -> Record:
+        """`{summary, by_status, not_ready, throughput}`. Lead time runs from creation to close.
 
-    def epics(self, *, eligible_only: bool = False) -> list[EpicProgress]:
-        """The progress of each unclosed epic that has children."""
+        Here and in `epics` and `export`, `within` is an id: that issue and all that is below it.
+        """
+        return self._read(lambda view: stats_of(view, where, within))
+
+    def epics(
+        self,
+        where: Filter = EVERYTHING,
+        *,
+        within: str | None = None,
+        eligible_only: bool = False,
+        childless: bool = False,
+    ) -> list[EpicProgress]:
+        """The progress of each unclosed epic that has children, and with `childless` of all."""
 
         def answer(view: View) -> list[EpicProgress]:
+            selection = Selection(view, where).listed(include_closed=False).within(within)
             return [
                 {
                     "epic": shapes.issue(self._ledger, view.issue(key)),
                     "total_children": total,
                     "closed_children": closed,
-                    "eligible_for_close": closed == total,
+                    "eligible_for_close": 0 < closed == total,
                 }
-                for key, total, closed in Selection(view, EVERYTHING).epic_progress()
-                if closed == total or not eligible_only
+                for key, total, closed in selection.epic_progress(childless=childless)
+                if 0 < closed == total or not eligible_only
             ]
 
         return self._read(answer)
 
 
-def _not_ready(view: View) -> Record:
+def _not_ready(unblocked: Selection) -> Record:
     """The open issues that are neither ready nor blocked, by the first reason that fits."""
     totals = {"epics": 0, "deferred": 0, "not_work": 0}
-    unblocked = Selection(view, Filter(statuses=["open"], blocked=False))
     for situation, count in unblocked.listed(include_closed=False).situations().items():
         if not situation.is_workable:
             totals["not_work"] += count
@@ -79,9 +89,12 @@ def _not_ready(view: View) -> Record:
     return totals
 
 
-def stats_of(view: View) -> Record:
+def stats_of(view: View, where: Filter = EVERYTHING, within: str | None = None) -> Record:
+    def chosen(more: Filter = EVERYTHING) -> Selection:
+        return Selection(view, more).narrowed(where).within(within)
+
     def issues() -> Selection:
-        return Selection(view, EVERYTHING).listed(include_closed=True)
+        return chosen().listed(include_closed=True)
 
     by_status = issues().totals()
     import statistics
@@ -97,16 +110,14 @@ def stats_of(view: View) -> Record:
                 f"{status}_issues": by_status.get(status, 0)
                 for status in ("open", "in_progress", "in_review", "closed", "deferred", "pinned")
             },
-            "blocked_issues": Selection(view, Filter(blocked=True))
-            .listed(include_closed=False)
-            .count(),
-            "ready_issues": Selection(view, EVERYTHING).ready().count(),
+            "blocked_issues": chosen(Filter(blocked=True)).listed(include_closed=False).count(),
+            "ready_issues": chosen().ready().count(),
             "epics_eligible_for_closure": sum(total == done for _, total, done in progress),
             "average_lead_time_hours": round(mean / times.HOUR, 2),
             "median_lead_time_hours": round(median / times.HOUR, 2),
         },
         "by_status": by_status,
-        "not_ready": _not_ready(view),
+        "not_ready": _not_ready(chosen(Filter(statuses=["open"], blocked=False))),
         "throughput": {
             "closed_last_7_days": week[0],
             "closed_last_30_days": month[0],

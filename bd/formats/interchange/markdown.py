@@ -38,12 +38,12 @@ def write(issues: Iterable[Issue], memories: Iterable[Record]) -> Iterator[str]:
     for place, memory in enumerate(memories):
         if place == 0:
             yield "\n# Memories\n"
-        yield f"\n## {_inline(memory['key'])}\n\n{_quotation(memory['value'])}\n"
+        yield f"\n## {inline(memory['key'])}\n\n{_quotation(memory['value'])}\n"
 
 
 def _blocks(issue: Issue) -> Iterator[str]:
-    yield f"## {_inline(issue['id'])}: {_inline(issue['title'])}"
-    yield "\n".join(f"- {name}: {_inline(text)}" for name, text in _facts(issue))
+    yield f"## {inline(issue['id'])}: {inline(issue['title'])}"
+    yield "\n".join(f"- {name}: {inline(text)}" for name, text in _facts(issue))
     for field in PROSE_FIELDS:
         if field in issue:
             yield f"### {field.replace('_', ' ').capitalize()}"
@@ -52,7 +52,7 @@ def _blocks(issue: Issue) -> Iterator[str]:
         yield "### Comments"
     for comment in issue.get("comments", ()):
         when = f", {comment['created_at']}" if "created_at" in comment else ""
-        yield f"From {_inline(comment.get('author', 'unknown'))}{when}:"
+        yield f"From {inline(comment.get('author', 'unknown'))}{when}:"
         yield _quotation(comment["text"])
 
 
@@ -69,8 +69,14 @@ def _escaped(text: str) -> str:
     return _INLINE_MARKUP.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), text)
 
 
-def _inline(text: str) -> str:
+def inline(text: str) -> str:
+    """Text for the middle of a line."""
     return _escaped(one_line(text))
+
+
+def line_of(text: str) -> str:
+    """Text that begins a line, where a number or a dash would begin a list."""
+    return _BLOCK_MARKUP.sub(r"\1\\", inline(text))
 
 
 def _quotation(text: str) -> str:

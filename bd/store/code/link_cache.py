@@ -91,7 +91,15 @@ class LinkCache:
         }
 
     def of_issue(self, issue: Issue) -> list[CommitRow]:
-        return self.of_issues([issue])[key_of(issue)]
+        """Its commits, each with its first `tag` or else a `branch`."""
+        found = self.of_issues([issue])[key_of(issue)]
+        holders = self._holders([entry["commit"] for entry in found]) if found else {}
+        for entry in found:
+            if (name := holders.get(entry["commit"], "")).startswith("tags/"):
+                entry["tag"] = name.removeprefix("tags/")
+            elif name:
+                entry["branch"] = name
+        return found
 
     def recall(self, name: str) -> Any:
         return with_tables(self._branch, lambda tables: tables.recall(name))
@@ -99,6 +107,20 @@ class LinkCache:
     def remember(self, name: str, value: object) -> None:
         """Keep a value that could be worked out again."""
         with_tables(self._branch, lambda tables: tables.remember(name, value))
+
+    def _holders(self, shas: list[str]) -> dict[str, str]:
+        """Kept until a branch or a tag moves. Of several branches, the default one is named."""
+        code = self._code
+        mark, kept = [code.tips_mark(), code.tags_mark()], self.recall("holders") or {}
+        known: dict[str, str] = kept["names"] if mark[0] and kept.get("mark") == mark else {}
+        if new := [sha for sha in shas if sha not in known]:
+            known |= dict.fromkeys(new, "") | code.holders(new)
+            untagged = [sha for sha in new if not known[sha].startswith("tags/")]
+            if untagged and (default := code.default_branch(self._branch.remote_name)):
+                ahead = code.shas([*untagged, f"^{default[1]}"])
+                known |= dict.fromkeys(set(untagged).difference(ahead), default[0])
+            self.remember("holders", {"mark": mark, "names": known})
+        return known
 
     def _catch_up(self, tables: LinkTables, now: Record) -> None:
         before = tables.recall("scanned")  # a sibling may have done some while this one waited

@@ -5,15 +5,15 @@ The link cache keeps what is undone there, so the history is read only after a n
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from bd.git.code_history import CodeHistory
 from bd.model import commit_messages, lifecycle, reverts
-from bd.model.commit_messages import Commit, CommitRow
+from bd.model.commit_messages import CommitRow
 from bd.model.events import events_of
 from bd.model.issue import Issue, key_of
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
+from bd.store.code.undoing import earlier_targets, undone_in
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 
@@ -41,27 +41,15 @@ def reverted_issues(ledger: Ledger, view: View, tip: str) -> dict[str, Revert]:
     merged = code.reached([row["commit"] for rows in linked.values() for row in rows], tip)
     found = {}
     for issue, its in suspects:
-        work = [row for row in linked[key_of(issue)] if row["commit"] in merged and _is_work(row)]
+        work = [
+            it for it in linked[key_of(issue)] if it["commit"] in merged and _is_work(issue, it)
+        ]
         standing = [row["commit"] for row in work if row["commit"] not in undone]
         closing = [row["commit"] for row in work if _closes(issue, row)]
         for revert in its:
             is_redone = not code.reached(standing, revert.revert).issuperset(standing)
             if not is_redone and (revert.commit in closing or not standing):
                 found[key_of(issue)] = revert
-    return found
-
-
-def undone_in(code: CodeHistory, history: Sequence[Commit]) -> dict[str, Commit]:
-    """`reverts.undone`, and with each undone commit the copies that a cherry-pick made of it."""
-    found = reverts.undone(history, code.brought_by)
-    places = {commit.sha: place for place, commit in enumerate(history)}
-    subjects = {commit.subject for commit in history if commit.sha in found}
-    alike = [commit.sha for commit in history if commit.subject in subjects]
-    patches = code.patch_ids(alike) if set(alike) - found.keys() else {}
-    by_patch = {patches[sha]: found[sha] for sha in reversed(patches) if sha in found}
-    for sha, patch in patches.items():
-        if patch in by_patch and places[sha] > places[by_patch[patch].sha]:
-            found.setdefault(sha, by_patch[patch])
     return found
 
 
@@ -83,9 +71,7 @@ def _undone_on(ledger: Ledger, tip: str) -> list[Revert]:
 
 def _read_undone(code: CodeHistory, tip: str, start: int) -> list[Revert]:
     history = code.commits([tip], since=start)
-    named = {sha for commit in history for sha in commit_messages.reverted_shas(commit.message)}
-    if older := code.reached(sorted(named - {commit.sha for commit in history}), tip):
-        history += code.read(older)
+    history += earlier_targets(code, history)
     found = undone_in(code, history)
     return [
         Revert(commit.sha, list(reverts.standing_links(commit)), revert.sha)
@@ -104,8 +90,10 @@ def _undecided(issue: Issue, undone: dict[str, Revert]) -> list[Revert]:
     ]
 
 
-def _is_work(row: CommitRow) -> bool:
-    return row["link"] != commit_messages.MENTION and not row["subject"].startswith('Revert "')
+def _is_work(issue: Issue, row: CommitRow) -> bool:
+    is_linked = commit_messages.is_link(key_of(issue), row["link"], row["subject"])
+    is_quoting = row["subject"].startswith(('Revert "', "Merge "))
+    return _closes(issue, row) or (is_linked and not is_quoting)
 
 
 def _closes(issue: Issue, row: CommitRow) -> bool:

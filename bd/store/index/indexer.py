@@ -22,7 +22,7 @@ from bd.store.branch import Branch
 from bd.store.history import check_is_ledger, last_readable, read_document
 from bd.store.index import upkeep
 from bd.store.index.database import Index
-from bd.store.index.schema import LAST_CONFIG, SHA_LENGTH, UNATTRIBUTED, UNREADABLE, VALUE_LENGTH
+from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED, UNREADABLE, VALUE_LENGTH
 
 _BATCH = 500
 _KEYED_TABLES = ("issues", "labels", "metadata", "commits", "texts")
@@ -171,7 +171,7 @@ def _insert_issues(index: Index, issues: list[Issue]) -> None:
     )
     index.run_many(
         "INSERT OR IGNORE INTO commits VALUES (?, ?)",
-        [(key, sha[:SHA_LENGTH].lower()) for key, it in keyed for sha in it.get("commits", ())],
+        [(key, sha.lower()) for key, it in keyed for sha in it.get("commits", ())],
     )
     index.run_many(
         "INSERT INTO edges VALUES (?, ?, ?, ?)",

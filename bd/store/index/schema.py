@@ -12,9 +12,8 @@ LAST_CONFIG = "last_config"
 # The entry that is set while most files do not know which commit last changed them.
 UNATTRIBUTED = "unattributed"
 
-# How much of a metadata value, and of a code commit's SHA, is kept to find its issue by.
+# How much of a metadata value is kept to find its issue by.
 VALUE_LENGTH = 200
-SHA_LENGTH = 7
 
 SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -44,13 +43,14 @@ CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
 CREATE INDEX issues_exhausted ON issues (key) WHERE exhausted;
 CREATE INDEX issues_coming_back ON issues (key) WHERE keeps_coming_back;
 CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
+CREATE INDEX issues_titles ON issues (title, live) WHERE live;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
 CREATE INDEX issues_reverted ON issues (key) WHERE reverted;
 CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, value))
     WITHOUT ROWID;
 CREATE INDEX metadata_by_name ON metadata (name, value);
-CREATE TABLE commits (key TEXT, start TEXT, PRIMARY KEY (key, start)) WITHOUT ROWID;
-CREATE INDEX commits_by_start ON commits (start);
+CREATE TABLE commits (key TEXT, sha TEXT, PRIMARY KEY (key, sha)) WITHOUT ROWID;
+CREATE INDEX commits_by_sha ON commits (sha);
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
 CREATE INDEX labels_by_name ON labels (label);
 CREATE TABLE edges (

@@ -54,11 +54,11 @@ SELECT NOT max(child.live) FROM edges CROSS JOIN issues child ON child.key = sou
 WHERE target = issues.key AND kind = '{PARENT}' AND child.status != 'deleted'
 )"""
 _EPIC_PROGRESS = f"""
-SELECT epic.key, count(*), sum(NOT child.live)
-FROM (SELECT key, priority, created FROM issues WHERE live AND type = 'epic' AND {{condition}}) epic
-CROSS JOIN edges ON target = epic.key AND kind = '{PARENT}'
-CROSS JOIN issues child ON child.key = source WHERE child.status != 'deleted'
-GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.key
+SELECT epic.key, count(child.key), coalesce(sum(NOT child.live), 0)
+FROM (SELECT * FROM issues WHERE live AND type = 'epic' AND {{condition}}) epic
+LEFT JOIN edges ON target = epic.key AND kind = '{PARENT}'
+LEFT JOIN issues child ON child.key = source AND child.status != 'deleted'
+GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.place
 """
 
 _ESCALATED = f"key IN (SELECT key FROM labels WHERE label = '{NEEDS_HUMAN}')"
@@ -89,12 +89,10 @@ class Selection:
         self._index = view._index
         self._conditions: list[str] = []
         self._parameters: list[object] = []
-        self._filters: list[Filter] = []  # `wanted`, and then that of its view
+        self._filters: list[Filter] = []  # `wanted`, and those that narrow it
         self._shown_status = "status"
         self._apply(wanted)
         self.statuses = list(dict.fromkeys(map(as_status, many(wanted.statuses))))
-        if wanted.view is not None:
-            self._apply_view(wanted.view)
 
     def _where(self, condition: str, *parameters: object) -> Selection:
         self._conditions.append(f"({condition})")
@@ -131,8 +129,25 @@ class Selection:
             self._where("type != 'epic'")
         return self if include_deferred else self._where("hidden_until <= ?", self._view.now)
 
+    def narrowed(self, more: Filter) -> Selection:
+        """Its statuses only narrow, so that no view makes `next` take work that is not open."""
+        self._apply(more)
+        if (statuses := list(map(as_status, many(more.statuses)))) and "all" not in statuses:
+            self._check_words("status", statuses)
+            self._where(_IN_STATUS, json.dumps(statuses), "open" in statuses, self._view.now)
+        return self
+
     def among(self, keys: Sequence[str]) -> Selection:
         return self._among("key", keys)
+
+    def within(self, reference: str | None) -> Selection:
+        """This issue and all that is below it. None narrows nothing."""
+        if reference is None:
+            return self
+        key = self._view.resolve(reference)
+        return self._where(
+            f"key IN (SELECT ? UNION SELECT key FROM ({_BELOW.format(tops='?')}))", key, key
+        )
 
     def expired(self) -> Selection:
         return self._where(_EXPIRED.format(now=self._view.now))
@@ -224,6 +239,10 @@ class Selection:
         rows = self._index.rows(sql, self._parameters)
         return {Situation(status, *map(bool, flags)): count for status, *flags, count in rows}
 
+    def titles(self) -> list[tuple[str, str]]:
+        """(key, folded title), the oldest first."""
+        return self._sorted("key, title", ORDERS["oldest"], 0, 0, False)
+
     def lead_times(self) -> list[int]:
         """From creation to close. An issue imported without a creation time has none."""
         spans = self._columns("iif(closed >= created AND created > 0, closed - created, NULL)")
@@ -235,9 +254,10 @@ class Selection:
         )
         return int(closed), int(created)
 
-    def epic_progress(self) -> list[tuple[str, int, int]]:
-        """(key, children, closed children) for each unclosed epic that has children."""
-        return self._index.rows(_EPIC_PROGRESS.format(condition=self._sql), self._parameters)
+    def epic_progress(self, *, childless: bool = False) -> list[tuple[str, int, int]]:
+        """(key, children, closed children) for each unclosed epic that has children, or for all."""
+        rows = self._index.rows(_EPIC_PROGRESS.format(condition=self._sql), self._parameters)
+        return [row for row in rows if row[1] or childless]
 
     @property
     def _sql(self) -> str:
@@ -264,16 +284,14 @@ class Selection:
         self._by_labels(wanted)
         self._by_place(wanted)
         self._by_dates(wanted)
+        if wanted.view is not None:
+            self._apply_view(wanted.view)
 
     def _apply_view(self, name: str) -> None:
         from bd.model import views
 
         try:
-            self._apply(saved := views.named(self._view.config, name))
-            if (statuses := list(map(as_status, saved.statuses))) and "all" not in statuses:
-                self._check_words("status", statuses)
-                # It only narrows, so that no view makes `next` take work that is not open.
-                self._where(_IN_STATUS, json.dumps(statuses), "open" in statuses, self._view.now)
+            self.narrowed(views.named(self._view.config, name))
         except BdError as error:
             if error.code != "unknown_view":
                 error.message = f"The view {quoted(name)} cannot be used. {error.message}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from bd.model.text import listed, quoted
 from bd.model.values import Record
 from bd.store.index import search, standings
 from bd.store.index.database import Index
-from bd.store.index.schema import LAST_CONFIG, SHA_LENGTH, UNATTRIBUTED
+from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED
 
 _FALLBACK_CONFIG = {"format": config.FORMAT, "prefix": "bd"}
 SITUATION = "status, blocked, hidden_until > {now}, workable, type = 'epic', in_cycle"
@@ -34,6 +34,10 @@ WITH RECURSIVE held (key) AS (
 _CLOSED_WITH_COMMITS = """
 SELECT body FROM issues CROSS JOIN files ON kind = 'issue' AND files.key = issues.key
 WHERE status = 'closed' AND instr(body, '"commits"') ORDER BY issues.key
+"""
+_RECORDING = """
+SELECT key FROM commits CROSS JOIN issues USING (key)
+WHERE sha BETWEEN substr(?1, 1, 7) AND ?1 AND instr(?1, sha) = 1 AND status != 'deleted'
 """
 _SCOPES_UNDER_WAY = """
 SELECT id, scope FROM issues INDEXED BY issues_by_status
@@ -138,9 +142,20 @@ class View:
         return [issue for issue in issues if "commits" in issue]
 
     def recording(self, shas: Iterable[str]) -> list[str]:
-        """The keys of the issues that may have one of these code commits in `commits`."""
-        sql = "SELECT key FROM commits WHERE start IN (SELECT value FROM json_each(?))"
-        return self._index.column(sql, (json.dumps([sha[:SHA_LENGTH] for sha in shas]),))
+        """The keys of the issues that have one of these code commits, whole or shortened."""
+        return [key for sha in shas for key in self._index.column(_RECORDING, (sha,))]
+
+    def recorded_since(self, instant: int) -> list[str]:
+        """The code commits of the issues that were closed since then."""
+        sql = "SELECT DISTINCT sha FROM commits CROSS JOIN issues USING (key) WHERE closed >= ?"
+        return self._index.column(sql, (instant,))
+
+    def titled_with(self, terms: Sequence[str], least: int, most: int) -> list[str]:
+        """Unclosed issues whose title holds at least so many of the terms, the likeliest first."""
+        shared = " + ".join(["(instr(title, ?) > 0)"] * len(terms))
+        sql = f"""SELECT key, {shared} AS shared FROM issues INDEXED BY issues_titles
+            WHERE live AND shared >= ? ORDER BY shared DESC, length(title), key LIMIT ?"""
+        return self._index.column(sql, (*terms, least, most))
 
     def has_ids_of(self, prefix: str, length: int) -> bool:
         """Whether some id has this prefix and then this many characters."""
