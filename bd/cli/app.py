@@ -49,6 +49,8 @@ class App(Observer):
         self.directory: str | None = None
         self.db: str | None = None
         self.fields: str | None = None
+        self.brief = False
+        self.only_ids = False
         # Left once the answer is written. Until then, a retry gets the same claims.
         self.delivery = ExitStack()
         self._wants_json = wants_json  # known even if the options cannot be parsed
@@ -96,6 +98,9 @@ class App(Observer):
     def emit(self, result: Any, lines: Lines) -> None:
         """Print a result: as JSON, or as the lines that `lines` makes of it."""
         self._stop_bar()
+        if self.only_ids:
+            result = [row.get("id") or row["issue_id"] for row in result]
+            lines = result.copy
         if self.json:
             self._print_json(result)
         elif text := "\n".join(lines()):
@@ -118,10 +123,10 @@ class App(Observer):
         if totals and (summary or not of):
             shown += f" (their own statuses: {totals})" if of else f" ({totals})"
         footer = f"{shown}. Use --limit 0 for all." if page.is_cut else f"{shown}."
-        if self.json and summary:
+        if self.json and summary and not self.only_ids:
             self._print_json({"issues": page, "summary": page.summary()})
-        elif self.json:
-            self._print_json(page)
+        elif self.json or self.only_ids:
+            self.emit(page, lines)
             if page.is_cut:
                 self.note(footer)
         else:
@@ -189,15 +194,17 @@ class App(Observer):
             self._bar = None
 
     def _trimmed(self, result: Any) -> Any:
-        from bd.cli.trimming import trimmed
+        from bd.cli.trimming import briefly, trimmed
 
-        result, unknown = trimmed(result, self.fields or "")
+        if not self.fields:
+            return briefly(result)
+        result, unknown = trimmed(result, self.fields)
         if unknown:
             self.warn(f"No row has the field {', '.join(unknown)}. Leave out --fields to see all.")
         return result
 
     def _print_json(self, result: Any) -> None:
-        result = self._trimmed(result) if self.fields else result
+        result = self._trimmed(result) if self.fields or self.brief else result
         text = json.dumps(
             beads_compat.versioned(result, SCHEMA_VERSION),
             ensure_ascii=not streams.is_unicode(),

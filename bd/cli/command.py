@@ -11,16 +11,25 @@ from bd import __version__
 from bd.cli import beads_compat
 from bd.cli.app import current_app
 
+WHOLE_HELP = "bd.whole_help"  # in a context's `meta`: the help lists every command
 
-def _remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
+
+def remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
     if value and context.find_root().obj is not None:  # there is no App during completion
         setattr(current_app(context), parameter.name or "", value)
 
 
-def _choose_fields(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
+def _trim_json(context: click.Context, parameter: click.Parameter, value: object) -> None:
     if value and not context.resilient_parsing:
-        app = current_app(context)
-        app.fields, app.json = value, True
+        remember(context, parameter, value)
+        current_app(context).json = True
+
+
+BRIEF: dict[str, Any] = {
+    "is_flag": True,
+    "callback": _trim_json,
+    "help": "Print JSON without long text.",
+}
 
 
 def _show_version(context: click.Context, parameter: click.Parameter, value: bool) -> None:
@@ -48,7 +57,7 @@ _HELP = click.Option(
 
 def global_options(*, hidden: bool) -> list[click.Parameter]:
     def option(*names: str, **settings: Any) -> click.Option:
-        settings = {"hidden": hidden, "callback": _remember, **settings}
+        settings = {"hidden": hidden, "callback": remember, **settings}
         return click.Option(names, expose_value=False, **settings)
 
     return [
@@ -56,9 +65,10 @@ def global_options(*, hidden: bool) -> list[click.Parameter]:
         option(
             "--fields",
             metavar="A,B",
-            callback=_choose_fields,
+            callback=_trim_json,
             help="Print JSON with only these keys.",
         ),
+        option("--brief", **BRIEF),
         option("--actor", metavar="NAME", help="Act as NAME [BD_ACTOR, or git's user.name]."),
         option("--worker", metavar="NAME", help="Tell apart agents that share a name [BD_WORKER]."),
         option("-C", "--directory", metavar="DIR", help="Use the repository at DIR."),
@@ -102,7 +112,8 @@ class Command(Lenient):
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        self.params += _GLOBAL_OPTIONS
+        own = {parameter.name for parameter in self.params}
+        self.params += [option for option in _GLOBAL_OPTIONS if option.name not in own]
         self.help = (self.help or "").replace("Example:", "\b\n    Example:")
 
 

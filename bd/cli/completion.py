@@ -44,7 +44,9 @@ def _vocabulary(known: Callable[[dict[str, object]], list[str]]) -> Source:
 
 _labels = _words(lambda tracker: (entry["label"] for entry in tracker.labels()))
 _BY_PARAMETER: dict[str, Source] = {
-    **dict.fromkeys(("ids", "blocked_by", "blocks", "depends_on"), _ids),
+    **dict.fromkeys(
+        ("ids", "blocked_by", "blocks", "depends_on", "duplicate_of", "superseded_by"), _ids
+    ),
     **dict.fromkeys(
         ("labels", "labels_any", "without_labels", "add_labels", "remove_labels"), _labels
     ),
@@ -91,7 +93,7 @@ def attach(context: click.Context) -> None:
             parameter.type = _FromLedger(_ids, _labels)  # the shell cannot tell where the ids end
         elif name == "key" and group == "config":
             parameter.type = _FromLedger(_words(lambda _: config.SETTINGS))
-        elif name == "key":
+        elif name == "key" and context.command.name not in ("create", "q"):
             parameter.type = _FromLedger(_words(Tracker.memories))
         elif name in _BY_PARAMETER:
             parameter.type = _FromLedger(_BY_PARAMETER[name])

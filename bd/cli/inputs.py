@@ -13,6 +13,7 @@ from bd.cli.options import stacked, words_or_none
 from bd.errors import InvalidDocument, InvalidInput, UsageError
 from bd.formats.decoding import decode
 from bd.model import times
+from bd.model.text import quoted
 from bd.model.values import MAX_FILE_BYTES
 
 STDIN = "-"
@@ -70,6 +71,14 @@ def as_fields(options: dict[str, Any], *, replacing: bool = False) -> dict[str, 
                     f'To clear it, use --{name} "".',
                 )
     return fields
+
+
+def as_pairs(flag: str, typed: Sequence[str]) -> dict[str, str]:
+    """What a flag that takes NAME=TEXT was given."""
+    for pair in typed:
+        if "=" not in pair or not pair.partition("=")[0].strip():
+            raise UsageError(f"{flag} {quoted(pair)} is not NAME=TEXT", f"Write {flag} team=api.")
+    return {name.strip(): text for name, _, text in (pair.partition("=") for pair in typed)}
 
 
 def warn_of_past_deferral(app: App, until: str | None) -> bool:

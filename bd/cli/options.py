@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from bd import Filter
+from bd.cli.command import BRIEF, remember
 from bd.model import times
 from bd.model.filters import FLAGS, value_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
+
+_MAY_READ_STDIN = ("description", "body_file", "design_file", "reason_file")
 
 
 class Number(click.Option):
@@ -64,7 +69,32 @@ def not_empty(context: click.Context, parameter: click.Parameter, given: str | N
 
 
 def issue(name: str = "reference", metavar: str = "ID", **settings: Any) -> Decorator[Any]:
-    return click.argument(name, metavar=metavar, **settings)
+    """Where it takes several ids, `-` stands for those on stdin."""
+    callback = _with_piped_ids if settings.get("nargs") == -1 else None
+    return click.argument(name, metavar=metavar, callback=callback, **settings)
+
+
+def _with_piped_ids(
+    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> tuple[str, ...]:
+    if "-" not in given or context.resilient_parsing:
+        return given
+    from bd.formats.decoding import decode
+
+    if context.params.get("stdin") or "-" in map(context.params.get, _MAY_READ_STDIN):
+        raise click.UsageError("Both the ids and a text are to come from stdin. Use a file.")
+    piped = decode(sys.stdin.buffer.read()).split() if sys.stdin else []
+    if not (names := (*(word for word in given if word != "-"), *piped)):
+        # Some commands take no ids to mean all.
+        context.obj.confirm([], lambda: ["There are no ids on stdin, so nothing is done."])
+        context.exit()
+    return names
+
+
+def _limit(context: click.Context, parameter: click.Parameter, given: int | None) -> int | None:
+    """A pipe of ids that stopped at the default limit would change only some of the issues."""
+    is_default = context.get_parameter_source("limit") is ParameterSource.DEFAULT
+    return 0 if is_default and context.obj and context.obj.only_ids else given
 
 
 def limit(default: int | None, shown: str | None = None, of: str = "issues") -> Decorator[Any]:
@@ -75,6 +105,7 @@ def limit(default: int | None, shown: str | None = None, of: str = "issues") -> 
         type=click.IntRange(0),
         metavar="N",
         default=default,
+        callback=_limit,
         help=f"Show at most N {of}, or all with 0. Default: {shown or default}.",
     )
 
@@ -98,6 +129,18 @@ def wait(what: str) -> Decorator[Any]:
 
 
 issues = issue("references", "ID...", nargs=-1, required=True)
+small_output = stacked(
+    click.option("--brief", expose_value=False, **BRIEF),
+    click.option(
+        "--ids",
+        "only_ids",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=remember,
+        help="Print only the ids, and all of them. `-` in place of an id reads them.",
+    ),
+)
 summary = click.option("--summary", is_flag=True, help="Add the totals by status.")
 dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but change nothing.")
 lease = click.option("--lease", metavar="TIME", help="How long the claim lasts, as in 30m or 2h.")

@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from bd.cli import beads_compat
-from bd.cli.command import Command, Lenient, global_options
+from bd.cli.command import WHOLE_HELP, Command, Lenient, global_options
 
 BROKEN_PIPE = 141
 
@@ -19,7 +19,7 @@ SECTIONS = {
         "stats": "count stats",
     },
     "Edit": {
-        "create": "create q",
+        "create": "create q duplicates",
         "update": "update edit",
         "lifecycle": "close reopen delete defer undefer",
         "annotate": "comment comments note label",
@@ -28,7 +28,7 @@ SECTIONS = {
     "Graph": {"dep": "dep deps", "graph": "order critical-path bottlenecks epic graph"},
     "Deliver": {
         "deliver": "dispatch take plan approve reject stage checkpoint land",
-        "commit_links": "commits orphans verify",
+        "commit_links": "changelog commits orphans verify",
     },
     "Share": {
         "sync": "sync",
@@ -53,6 +53,15 @@ MODULES = {
     for module, names in modules.items()
     for name in names.split()
 }
+# What `bd --help` shows. `bd help --all` shows the rest too.
+_FIRST = {
+    "Find work": "ready list search show status",
+    "Edit": "create update close reopen defer comment label dep epic",
+    "Work": "next claim release escalate answer prime work",
+    "Share": "sync history undo changelog import export",
+    "Set up": "init config setup serve",
+}
+_FIRST_OPTIONS = ("json", "directory")
 # What other tools call a command.
 _OTHER_WORDS = {
     "start": "claim",
@@ -89,6 +98,10 @@ class Root(click.Group, Lenient):
             (each for each in members if isinstance(each, Command) and each.name == name), None
         )
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_whole_help = sorted(args) in (["--all", "--help"], ["--all", "-h"])
+        return super().parse_args(ctx, ["help", "--all"] if is_whole_help else args)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -112,14 +125,21 @@ class Root(click.Group, Lenient):
         except BrokenPipeError:
             return BROKEN_PIPE  # click would make it 1, which means a refusal
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, modules in SECTIONS.items():
-            names = " ".join(modules.values()).split()
-            found = ((name, self.get_command(ctx, name)) for name in names)
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        is_whole = ctx.meta.get(WHOLE_HELP)
+        options = (it for it in self.get_params(ctx) if is_whole or it.name in _FIRST_OPTIONS)
+        with formatter.section("Options, before or after any command"):
+            formatter.write_dl([row for it in options if (row := it.get_help_record(ctx))])
+        whole = {heading: " ".join(modules.values()) for heading, modules in SECTIONS.items()}
+        for heading, names in (whole if is_whole else _FIRST).items():
+            found = ((name, self.get_command(ctx, name)) for name in names.split())
+            room = formatter.width - 17
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(f"{name:13}", each.get_short_help_str(64)) for name, each in found if each]
+                    [(f"{name:13}", each.get_short_help_str(room)) for name, each in found if each]
                 )
+        more = "" if is_whole else "`bd help --all` lists every command. "
+        formatter.write(f"\n{more}Try `bd COMMAND --help`.\n")
 
 
 cli = Root(
@@ -128,13 +148,9 @@ cli = Root(
 
     \b
     Example:
-      bd init
-      bd create "Fix login" --priority 1
-      bd next
-      bd close ID --reason "Fixed"
-      bd sync
+      bd init && bd create "Fix login" --priority 1
+      bd next && bd close ID --reason "Fixed" && bd sync
     """,
-    epilog="The options above work before or after any command. Try `bd COMMAND --help`.",
     params=global_options(hidden=False),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -1,4 +1,4 @@
-"""--fields: JSON rows with only the keys that were asked for."""
+"""--fields and --brief: JSON rows with fewer keys."""
 
 from __future__ import annotations
 
@@ -13,6 +13,23 @@ _OPTIONAL = (
     *("parent", "dependents", "blocked_by", "blocked_by_count", "linked_commits", "handoff"),
     *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
 )
+_BRIEF = (
+    *("id", "title", "status", "priority", "issue_type", "assignee", "labels", "parent"),
+    *("due_at", "defer_until", "is_overdue", "blocked_by", "passed_over", "reverted", "claim"),
+    *("dependency_type", "stale_reason", "wave", "depth", "name", "revision", "ticket"),
+    *("is_repeat", "look_alikes"),
+)
+
+
+def briefly(result: Any) -> Any:
+    """The result with each issue in it cut down to what tells it from others."""
+    if isinstance(result, list):
+        return [briefly(row) for row in result]
+    if not isinstance(result, dict):
+        return result
+    if {"id", "title", "created_at"} <= result.keys():
+        return {key: result[key] for key in _BRIEF if key in result}
+    return {key: briefly(value) for key, value in result.items()}
 
 
 def trimmed(result: Any, fields: str) -> tuple[Any, list[str]]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import decoding, documents, markdown_plan
+from bd.formats import decoding, documents, markdown_plan, plan_variables
 from bd.model.fields import FIELD_SYNONYMS, SETTABLE
 from bd.model.readers import as_names
 from bd.model.text import quoted
@@ -36,11 +37,11 @@ class PlannedIssue(NamedTuple):
     deps: list[str]
 
 
-def read_plan(data: bytes | str) -> list[PlannedIssue]:
+def read_plan(data: bytes | str, values: Mapping[str, str] | None = None) -> list[PlannedIssue]:
     """The issues of a YAML or Markdown plan, parents first. Raises InvalidDocument."""
     documents.check_size(len(data))
     text = decoding.decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff")
-    text = decoding.unwrapped(decoding.unix_lines(text))
+    text = plan_variables.marked(decoding.unwrapped(decoding.unix_lines(text)))
     roots: list[object]
     if not text.strip():
         raise InvalidDocument("the plan is empty", "Give it a `title:` and `children:`.")
@@ -62,6 +63,9 @@ def read_plan(data: bytes | str) -> list[PlannedIssue]:
         pending += [(child, len(plan) - 1) for child in reversed(children)]
     if not plan:
         raise InvalidDocument("the plan has no issues", "List them under `children:`.")
+    variables = plan_variables.Variables(values or {})
+    plan = [PlannedIssue._make(variables.filled(list(entry))) for entry in plan]
+    variables.check()
     return plan
 
 
@@ -132,6 +136,8 @@ def _planned(entry: Record, parent: int | None, is_epic: bool) -> PlannedIssue:
         return [name.strip() for name in listed]
 
     fields = {key: value for key, value in entry.items() if key in SETTABLE}
+    if isinstance(fields.get("labels"), str):
+        fields["labels"] = names("labels")  # before a variable can bring a comma
     return PlannedIssue(
         name=as_text(entry.get("name") or entry.get("id") or entry["title"]).strip(),
         fields={"issue_type": "epic", **fields} if is_epic else fields,

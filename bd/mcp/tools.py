@@ -162,8 +162,9 @@ def create(
     blocks: Annotated[Sequence[str], Field(description="Ids that wait for it")] = (),
     discovered_from: Annotated[str | None, Field(description="The id you were working on")] = None,
     scope: Scope = None,
+    key: Annotated[str | None, Field(description="A repeat with it gives the first issue")] = None,
 ) -> Record:
-    """File one issue. Search first, so as not to file it twice."""
+    """File one issue. If one of its look_alikes is the same, close it with duplicate_of."""
     made = tracker.create(
         title,
         description=description,
@@ -176,8 +177,9 @@ def create(
         blocks=blocks,
         scope=scope,
         deps=[f"discovered-from:{discovered_from}"] if discovered_from else [],
+        key=key,
     )
-    return _changed(made)
+    return brief.row(made, "revision", "look_alikes", "is_repeat")
 
 
 def create_plan(
@@ -323,11 +325,14 @@ def close(
     project: Project = None,
     lease: Lease = None,
     view: View = None,
+    duplicate_of: Annotated[str | None, Field(description="The id that takes its place")] = None,
 ) -> Record:
     """Close a finished issue, and learn which issues that makes ready.
 
     labels, project, view and lease are for claim_next, whose issue comes back as claimed.
     """
+    if duplicate_of and (claim_next or commit):
+        raise UsageError("A duplicate is closed on its own", "Leave out commit and claim_next.")
     if claim_next:
         where = Filter(labels=labels, under=project, view=view)
         closed, taken = tracker.close_and_claim_next(
@@ -335,6 +340,11 @@ def close(
         )
     elif labels or project or view or lease:
         raise UsageError("The filters and lease choose the next issue", "Add claim_next.")
+    elif duplicate_of:
+        closed, taken = (
+            tracker.close_as_duplicate(id, of=duplicate_of, reason=reason, force=force),
+            [],
+        )
     else:
         closed, taken = tracker.close(id, reason=reason, commit=commit, force=force), []
     result = _changed(closed[0]) | brief.first_few(

@@ -10,16 +10,20 @@ from bd.model.events import Act
 from bd.model.issue import (
     BLOCKING_EDGES,
     BLOCKS,
+    EDGE_ALIASES,
     PARENT,
+    SHAPING_EDGES,
     WAITS_FOR,
     Edge,
     Issue,
     edge_key,
     edge_kind,
 )
-from bd.model.text import one_line
+from bd.model.text import one_line, quoted
 
 EXTERNAL = "external:"
+DUPLICATES, SUPERSEDES = "duplicates", "supersedes"
+_NOTES = ("related", "relates-to", "discovered-from", "tracks", "caused-by", DUPLICATES, SUPERSEDES)
 
 
 def add_edge(issue: Issue, target: str, edge_type: str, act: Act) -> None:
@@ -64,6 +68,22 @@ def parse_dependency(spec: str) -> tuple[str, str, bool]:
     return target.strip(), edge_kind(edge_type.strip()), edge_type.strip().lower() == BLOCKS
 
 
+def near_miss(edge_type: str) -> str | None:
+    """A warning, if the type is a mere note but looks like one that orders work."""
+    kind = edge_kind(edge_type)
+    if kind in (*SHAPING_EDGES, *_NOTES):
+        return None
+    from difflib import get_close_matches
+
+    for close in get_close_matches(kind, (*SHAPING_EDGES, *EDGE_ALIASES, "child-of"), 1, 0.6):
+        meant = PARENT if close == "child-of" else edge_kind(close)
+        return (
+            f"The type {quoted(edge_type)} is only a note, and orders nothing. "
+            f"If you meant {meant}, run `bd dep remove A B` and add the edge again."
+        )
+    return None
+
+
 def in_words(source: str, target: str, edge_type: str) -> str:
     kind = edge_kind(edge_type)
     if kind in BLOCKING_EDGES:
@@ -73,6 +93,7 @@ def in_words(source: str, target: str, edge_type: str) -> str:
         WAITS_FOR: "waits for the children of",
         "discovered-from": "was discovered from",
         "related": "is related to",
+        DUPLICATES: "is a duplicate of",
     }
     if kind in verbs:
         return f"{source} {verbs[kind]} {target}"

@@ -20,6 +20,7 @@ from bd.model.readers import (
     as_status,
     as_title,
     as_type,
+    as_word,
     read_fields,
 )
 from bd.model.scopes import as_scope
@@ -104,6 +105,7 @@ FIELDS = {
     "events": Field(as_events, merge="entries", set_by="Put the events back as they were."),
     "conflicts": Field(as_conflicts, merge="own"),
     "scope": Field(as_scope, is_settable=True, is_added=True),
+    "idempotency_key": Field(as_word, set_by="Put the old key back.", is_ours=True, is_added=True),
 }
 
 

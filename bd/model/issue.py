@@ -26,8 +26,8 @@ SHAPING_EDGES = (*BLOCKING_EDGES, PARENT, WAITS_FOR)
 
 NEEDS_HUMAN = "needs-human"
 
-_EDGE_ALIASES = {"parent_child": PARENT, "parent": PARENT}
-_EDGE_ALIASES |= dict.fromkeys(("blocked-by", "blocked_by", "depends-on", "depends_on"), BLOCKS)
+EDGE_ALIASES = {"parent_child": PARENT, "parent": PARENT}
+EDGE_ALIASES |= dict.fromkeys(("blocked-by", "blocked_by", "depends-on", "depends_on"), BLOCKS)
 
 
 Stamp = str  # a time in RFC 3339
@@ -216,6 +216,7 @@ class OwnFields(_Core, total=False):
     events: list[Event]
     conflicts: list[Conflict]
     scope: list[str]  # as bd writes it; `scopes.scope_of` reads whatever is stored
+    idempotency_key: str
 
 
 class Issue(OwnFields, total=False):
@@ -234,7 +235,7 @@ def by_name(issue: OwnFields) -> Record:
 def edge_kind(edge_type: str) -> str:
     """What an edge type means. Other writers spell two of them in several ways."""
     word = edge_type.lower()
-    return _EDGE_ALIASES.get(word, word)
+    return EDGE_ALIASES.get(word, word)
 
 
 def is_live(issue: OwnFields) -> bool:
@@ -252,7 +253,9 @@ def targets(issue: Issue, *kinds: str) -> list[str]:
 
 
 def same_birth(one: Document, other: Document) -> bool:
-    """Whether two issues with one id are the same issue."""
+    """Whether two issues with one id are the same issue. Clones may make a keyed one apart."""
+    if one.get("idempotency_key") and one["idempotency_key"] == other.get("idempotency_key"):
+        return True
     return times.to_instant(one["created_at"]) == times.to_instant(other["created_at"])
 
 

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from bd.errors import InvalidInput, NotFound
@@ -45,6 +47,15 @@ def named(config: Record, name: str) -> Filter:
             code="unknown_view",
         )
     return read(known[name])
+
+
+def with_label(config: Record, label: str) -> Iterator[str]:
+    """The names of the views that filter by this label."""
+    for name, text in texts(config).items():
+        with suppress(InvalidInput):
+            view = read(text)
+            if label in (*view.labels, *view.labels_any, *view.without_labels):
+                yield name
 
 
 def check_name(name: str) -> None:

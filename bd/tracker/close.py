@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bd.errors import BdError, InvalidInput, NotFound, NothingReady, Refused, StorageError
 from bd.formats import layout
-from bd.model import claims, lifecycle
+from bd.model import claims, edges, lifecycle
 from bd.model.events import Identity, add_comment, add_event, events_of
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, Key, is_live, key_of
@@ -44,6 +44,35 @@ class Close(Claims, Stats):
         """Close issues, storing the code `commit` if given. `.unblocked` is what became ready."""
         request = self._closing(references, reason, commit, comment, expected_revision, force)
         return self._closed(self._write(request.operation, references, force=force))
+
+    def close_as_duplicate(
+        self,
+        *references: str,
+        of: str,
+        superseded: bool = False,
+        reason: str | None = None,
+        expected_revision: str | None = None,
+        force: bool = False,
+    ) -> Closed:
+        """Close issues, and move their dependents, children and blockers to the issue `of`.
+
+        That one gets a comment which points to them. `superseded` says so in place of duplicate.
+        """
+        from bd.tracker import succession
+
+        kind = edges.SUPERSEDES if superseded else edges.DUPLICATES
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            succession.close(tx, issue, of, kind, reason)
+
+        request = self._changing("close", references, change, expected_revision=expected_revision)
+
+        def operation(tx: Transaction) -> tuple[list[Issue], list[Key]]:
+            succession.hand_over(tx, references, of, kind)
+            issues = request.operation(tx)
+            return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
+
+        return self._closed(self._write(operation, [*references, of], force=force))
 
     def reopen(
         self,

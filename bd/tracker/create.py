@@ -6,14 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound
-from bd.model import edges
+from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound, UsageError
+from bd.model import config, edges, ids
 from bd.model.edits import set_fields
 from bd.model.fields import with_defaults
-from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, as_issue
-from bd.model.readers import as_names
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, Key, as_issue, edge_key
+from bd.model.readers import as_names, as_word
 from bd.model.text import quoted
-from bd.store.transaction import CycleError, Transaction
+from bd.store.index.selection import Selection
+from bd.store.index.view import View
+from bd.store.transaction import CycleError, Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 
@@ -23,7 +26,10 @@ if TYPE_CHECKING:
     from bd.formats.plan_file import PlannedIssue
     from bd.model.edits import IssueFields
     from bd.model.issue import Issue
-    from bd.tracker.rows import Row
+    from bd.tracker.rows import Duplicates, LookAlike, Row
+
+_MOST_JUDGED = 30
+_MOST_NAMED = 3
 
 
 class Create(TrackerBase):
@@ -37,45 +43,145 @@ class Create(TrackerBase):
         blocked_by: Sequence[str] = (),
         blocks: Sequence[str] = (),
         deps: Sequence[str] = (),
+        key: str | None = None,
         dry_run: bool = False,
         **fields: Unpack[IssueFields],
     ) -> Row:
-        """A new issue. `deps` holds `ID` or `type:ID`. A child inherits its parent's labels."""
+        """A new issue. `deps` holds `ID` or `type:ID`. A child inherits its parent's labels.
+
+        `look_alikes` names unclosed issues with a similar title. If an issue was made with this
+        `key` before, in any clone, that one is returned unchanged, with `is_repeat`.
+        """
+        if key is not None and issue_id is not None:
+            raise UsageError("A key decides the id", "Use --key or --id, not both.")
+        is_repeat = False
+        alike: list[LookAlike] = []
 
         def operation(tx: Transaction) -> list[Issue]:
+            nonlocal is_repeat, alike
+            name = issue_id if key is None else _keyed_id(tx, key)
+            first = tx.find(name) if key and name else None
+            is_repeat, alike = first is not None, []
+            if first:
+                return [first]
+            if key:
+                tx.require(Need.ANNOUNCE)  # another clone may have pushed it
             given: dict[str, Any] = {"title": title, **fields}
-            issue = draft(tx, given, issue_id, status)
+            issue = draft(tx, given, name, status, key)
             issue = link(tx, issue, parent, blocked_by, blocks, deps)
             tx.describe("create", issue)
+            alike = _look_alikes(tx.view, issue)
             return [issue]
 
-        return self._create(operation, dry_run)[0]
+        [made] = self._create(operation, dry_run, keeps_id=[bool(issue_id or key)])
+        if is_repeat:
+            made["is_repeat"] = True
+        if alike:
+            made["look_alikes"] = alike
+        return made
 
     def create_plan(
-        self, plan: bytes | str, *, source: str = "plan", dry_run: bool = False
+        self,
+        plan: bytes | str,
+        *,
+        source: str = "plan",
+        variables: Mapping[str, str] | None = None,
+        dry_run: bool = False,
     ) -> list[Row]:
-        """Make the issues and edges of a plan file's content. Each result has its local `name`."""
+        """Make the issues and edges of a plan file's content. Each result has its local `name`.
+
+        `variables` holds the text for each `{{var.NAME}}` in it.
+        """
         from bd.formats.plan_file import read_plan
 
         try:
-            planned = read_plan(plan)
+            planned = read_plan(plan, variables or {})
         except InvalidDocument as error:
             raise error.located(source) from None
-        made = self._create(lambda tx: draft_plan(tx, planned, source), dry_run)
+        keeps_id = [bool(entry.issue_id) for entry in planned]
+        made = self._create(lambda tx: draft_plan(tx, planned, source), dry_run, keeps_id)
         return [{**issue, "name": entry.name} for issue, entry in zip(made, planned, strict=True)]
 
-    def _create(self, operation: Callable[[Transaction], list[Issue]], dry_run: bool) -> list[Row]:
+    def duplicates(self, where: Filter = EVERYTHING, *, limit: int = 0) -> list[Duplicates]:
+        """Pairs of unclosed issues with similar titles, the most alike first."""
+        from bd.model import likeness
 
-        if dry_run:
-            return [shapes.issue(self._ledger, issue) for issue in self._rehearse(operation)]
-        written = self._write(operation)
-        return self._receipts(written, written.value)
+        def answer(view: View) -> list[Duplicates]:
+            titles = dict(Selection(view, where).listed(include_closed=False).titles())
+            found = (it for it in likeness.pairs(titles) if not _are_linked(view, *it[:2]))
+            return [
+                {
+                    "issue": shapes.row(self._ledger, view, view.issue(later)),
+                    "original": shapes.row(self._ledger, view, view.issue(earlier)),
+                    "likeness": share,
+                }
+                for later, earlier, share in sorted(found, key=lambda it: -it[2])[: limit or None]
+            ]
+
+        return self._read(answer)
+
+    def _create(
+        self, operation: Callable[[Transaction], list[Issue]], dry_run: bool, keeps_id: list[bool]
+    ) -> list[Row]:
+        """In a dry run, `(new 1)` stands for a random id, which a real run would not repeat."""
+        if not dry_run:
+            written = self._write(operation)
+            return self._receipts(written, written.value)
+        rows = [shapes.issue(self._ledger, issue) for issue in self._rehearse(operation)]
+        drawn = [row["id"] for row, is_kept in zip(rows, keeps_id, strict=True) if not is_kept]
+        names = {name: f"(new {number})" for number, name in enumerate(drawn, 1)}
+        for row in rows:
+            row["id"] = names.get(row["id"], row["id"])
+            if "parent" in row:
+                row["parent"] = names.get(row["parent"], row["parent"])
+        return rows
+
+
+def _keyed_id(tx: Transaction, key: str) -> str:
+    """The id of the issue that has this key, or else the one that every clone would give it."""
+    seed, prefixes = f"key {as_word(key)}", config.prefixes(tx.config)
+    while True:
+        names = [ids.derived_id(prefix, seed) for prefix in prefixes]
+        for issue in filter(None, map(tx.find, names)):
+            if issue.get("idempotency_key") == as_word(key):
+                return issue["id"]
+        if not tx.view.exists(names[0].lower()):
+            return names[0]
+        seed += " again"
+
+
+def _look_alikes(view: View, issue: Issue) -> list[LookAlike]:
+    """An issue that it has an edge to is known to its maker."""
+    from bd.model import likeness
+
+    terms = likeness.terms_of(issue["title"])
+    keys = (
+        view.titled_with(sorted(terms), likeness.least_shared(terms), _MOST_JUDGED) if terms else []
+    )
+    known = {edge_key(edge)[0] for edge in issue.get("dependencies", ())}
+    found: list[LookAlike] = [
+        {"id": other["id"], "title": other["title"], "likeness": share}
+        for other in view.issues(key for key in keys if key not in known)
+        if (share := likeness.likeness(terms, likeness.terms_of(other["title"])))
+    ]
+    return sorted(found, key=lambda it: -it["likeness"])[:_MOST_NAMED]
+
+
+def _are_linked(view: View, one: Key, other: Key) -> bool:
+    return other in dict(view.outgoing(one)) or one in dict(view.outgoing(other))
 
 
 def draft(
-    tx: Transaction, fields: Mapping[str, Any], issue_id: str | None, status: str | None = None
+    tx: Transaction,
+    fields: Mapping[str, Any],
+    issue_id: str | None,
+    status: str | None = None,
+    key: str | None = None,
 ) -> Issue:
     issue = tx.new_issue(issue_id)
+    if key is not None:
+        # Two clones may each make it, and two makers would be a conflict. The history has them.
+        issue |= {"idempotency_key": key, "created_by": None}
     set_fields(as_issue(issue), fields, tx.act)
     return tx.save(with_defaults({**issue, **({"status": status} if status else {})}, tx.act.stamp))
 
@@ -92,6 +198,8 @@ def link(
     ends = [(target, BLOCKS, False) for target in as_names(blocked_by)]
     ends += [(target, BLOCKS, True) for target in as_names(blocks)]
     ends += map(edges.parse_dependency, as_names(deps))
+    for doubt in filter(None, (edges.near_miss(kind) for _, kind, _ in ends)):
+        tx.warn(doubt)
     if parent:
         above = tx.issue(parent)
         edges.set_parent(issue, above["id"], tx.act)
@@ -129,7 +237,7 @@ def target_id(tx: Transaction, reference: str) -> str:
 def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[Issue]:
     uses = Counter(entry.name.casefold() for entry in plan)
     made: list[str] = []
-    ids: dict[str, str] = {}
+    named: dict[str, str] = {}
 
     def resolve(name: str) -> str:
         if uses[name.casefold()] > 1:
@@ -137,7 +245,7 @@ def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[I
                 f"several issues are named {quoted(name)}", "Give each its own name."
             )
         try:
-            return ids.get(name.casefold()) or target_id(tx, name)
+            return named.get(name.casefold()) or target_id(tx, name)
         except NotFound:
             raise NotFound(
                 f"its edge to {quoted(name)} leads to no name in the plan and no issue",
@@ -152,7 +260,7 @@ def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[I
     try:
         for entry in plan:
             made.append(draft(tx, entry.fields, entry.issue_id)["id"])
-            ids[entry.name.casefold()] = made[-1]
+            named[entry.name.casefold()] = made[-1]
         for entry, issue_id in zip(plan, made, strict=True):
             above = entry.parent
             link(

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from bd.errors import InvalidDocument, Refused
+from bd.errors import InvalidDocument, InvalidInput, NotFound, Refused
 from bd.formats import decoding, layout
 from bd.model import edges
 from bd.model.edits import append_note, set_fields
 from bd.model.events import add_comment
-from bd.model.filters import ME
+from bd.model.filters import ME, Filter
 from bd.model.graph import reachable
-from bd.model.issue import SHAPING_EDGES, Comment, Issue
+from bd.model.issue import NEEDS_HUMAN, SHAPING_EDGES, Comment, Issue
 from bd.model.readers import as_names, as_status
+from bd.model.text import quoted
 from bd.model.values import Record
+from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker import shapes
@@ -119,6 +121,7 @@ class Edit(TrackerBase):
         self,
         *references: str,
         until: str | None = None,
+        reason: str | None = None,
         expected_revision: str | None = None,
         force: bool = False,
     ) -> list[Row]:
@@ -129,6 +132,8 @@ class Edit(TrackerBase):
                 raise Refused(f"{issue['id']} is closed", f"Run `bd reopen {issue['id']}` first.")
             set_fields(issue, {"defer_until": until or ""}, tx.act)
             issue["status"] = "deferred"
+            if reason:
+                append_note(issue, reason)
 
         return self._change(
             "defer", references, change, expected_revision=expected_revision, force=force
@@ -177,6 +182,27 @@ class Edit(TrackerBase):
             for issue in issues
             for name in as_names(add) + as_names(remove)
         ]
+
+    def rename_label(self, old: str, new: str) -> list[Row]:
+        """Replace a label on every issue that has it, closed ones too, in one commit."""
+        if as_names(new) != [new] or NEEDS_HUMAN in (old, new):
+            raise InvalidInput(
+                f"Cannot rename {quoted(old)} to {quoted(new)}",
+                f"Give one new name, without commas. {NEEDS_HUMAN} belongs to `bd escalate`.",
+            )
+        keys = self._read(lambda view: Selection(view, Filter(labels=[old])).keys(ORDERS["id"]))
+        if not keys:
+            raise NotFound(f"No issue has the label {quoted(old)}", "Run `bd label list-all`.")
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            issue["labels"] = [new if label == old else label for label in issue.get("labels", ())]
+
+        from bd.model import views
+
+        renamed = self._change("relabel", keys, change, even_deleted=True)
+        for name in self._read(lambda view: views.with_label(view.config, old)):
+            self._warn(f"The view {quoted(name)} still names the label {quoted(old)}.")
+        return renamed
 
     def note(self, reference: str, text: str, *, expected_revision: str | None = None) -> Row:
         """Append a line to the issue's notes."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MOST_BYTES = 2000
 WORKFLOW = """\
 # Issues are tracked with bd
-Keep tasks in bd, not in TODO files. Add --json to any command for data.
+Keep tasks in bd, not in TODO files. Add --json for data, and to lists --brief: `bd ready --brief`.
 1. `bd next` claims the best ready issue. Exit 4: nothing is ready (`bd next --wait` waits). \
 Exit 3: someone else came first.
 2. `bd show ID`, then do the work. Put `Refs: ID` in commit messages. `bd renew` extends your lease.

@@ -46,7 +46,7 @@ DERIVED = frozenset(
         *("state", "is_overdue", "score", "effective_priority", "wave", "stale_reason"),
         *("depth", "parent_id", "truncated", "repeated", "direction"),
         *("revision", "before_sha256", "after_sha256", "schema_version"),
-        *("handoff", "ticket", "prompt", "checkpoint", "published"),
+        *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
     )
 )

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING
 from bd.errors import InvalidDocument, InvalidInput
 from bd.git.files import save_users_file
 from bd.git.repository import Repository
-from bd.model.issue import Issue, as_issue
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Issue
 from bd.model.values import MAX_FILE_BYTES, Record
+from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
 from bd.tracker.readiness import describe_cycles
@@ -90,14 +92,18 @@ class Transfer(TrackerBase):
         *,
         include_deleted: bool = False,
         include_memories: bool = False,
+        where: Filter = EVERYTHING,
+        within: str | None = None,
     ) -> Iterator[str]:
         """The ledger as `jsonl` (beads'), `csv` or `markdown`, in pieces to be written in turn."""
         from bd.formats import interchange
 
         def snapshot(view: View) -> tuple[list[Issue], list[Record]]:
-            issues = map(as_issue, view.documents("issue"))
+            chosen = Selection(view, EVERYTHING).narrowed(where).within(within)
+            if not include_deleted:
+                chosen.listed(include_closed=True)
             return (
-                [issue for issue in issues if include_deleted or issue["status"] != "deleted"],
+                view.issues(chosen.keys(ORDERS["id"], grouped=False)),
                 list(view.documents("memory")) if include_memories else [],
             )
 
@@ -113,10 +119,16 @@ class Transfer(TrackerBase):
         *,
         include_deleted: bool = False,
         include_memories: bool = False,
+        where: Filter = EVERYTHING,
+        within: str | None = None,
     ) -> None:
         """Save an `export`. If that fails, the file that was there stays as it is."""
         pieces = self.export(
-            format, include_deleted=include_deleted, include_memories=include_memories
+            format,
+            include_deleted=include_deleted,
+            include_memories=include_memories,
+            where=where,
+            within=within,
         )
         with self._using_ledger():
             save_users_file(path, "".join(pieces).encode())

@@ -80,7 +80,7 @@ def test_show_gives_edges_comments_claim_revision_and_path(solo):
         "  Two\n  lines",
     ):
         assert part in text
-    assert issue["revision"] in text
+    assert issue["revision"][:10] in text
     assert issue["path"] in text
 
 

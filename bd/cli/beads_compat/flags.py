@@ -44,6 +44,7 @@ _BY_COMMAND = {
 _TEXT_PLACES = {"create": 0, "q": 0, "remember": 0, "search": 0, "comment": 1, "note": 1}
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _AGENT_MODE_LIMIT = "20"
+_UNCUT = {"--all", "--ids"}
 # Stands for the id that a person at a terminal left out. No command line can hold it.
 LAST_TOUCHED = "\0"
 
@@ -88,7 +89,7 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
     if any(spelled[place].startswith("-") and spelled[place] != "-" for place in places):
         flags = [word for place, word in enumerate(spelled) if place not in places]
         spelled = [*flags, "--", *(spelled[place] for place in places)]
-    if name == "list" and os.environ.get("BD_AGENT_MODE") == "1" and "--all" not in spelled:
+    if name == "list" and os.environ.get("BD_AGENT_MODE") == "1" and _UNCUT.isdisjoint(spelled):
         return ["--limit", _AGENT_MODE_LIMIT, *spelled]
     if name in ("update", "close") and not places and streams.is_terminal(sys.stdin):
         return [LAST_TOUCHED, *spelled]

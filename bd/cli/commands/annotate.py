@@ -11,7 +11,7 @@ from bd.cli.app import App
 from bd.cli.command import Group, command
 from bd.cli.render import details, lists
 from bd.cli.render.style import WIDEST_TITLE, aligned, paint
-from bd.model.text import one_line
+from bd.model.text import counted, one_line
 
 if TYPE_CHECKING:
     from bd.tracker.rows import LabelReceipt
@@ -72,7 +72,7 @@ def note(app: App, reference: str, **settings: Any) -> None:
 
 label = Group(
     "label",
-    help="""Add, remove and list labels
+    help="""Add, remove, rename and list labels
 
     Example:
       bd label add bd-k7m2xq bd-9wd4fa api
@@ -110,6 +110,20 @@ def remove_label(app: App, references: tuple[str, ...], name: str) -> None:
     names = [name] if is_whole else _labels_in(name)
     receipts = app.tracker.label(*references, remove=names)
     _report(app, f"Removed {one_line(', '.join(names))} from", receipts)
+
+
+@command("rename", group=label)
+@click.argument("name", metavar="OLD")
+@click.argument("new")
+def rename_label(app: App, name: str, new: str) -> None:
+    """Rename a label on every issue
+
+    Example:
+      bd label rename back-end backend
+    """
+    issues = app.tracker.rename_label(name, new)
+    amount = counted(len(issues), "issue")
+    app.confirm(issues, lambda: [f"Renamed {one_line(name)} to {one_line(new)} on {amount}"])
 
 
 @command("list", group=label)

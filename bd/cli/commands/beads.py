@@ -8,7 +8,7 @@ import click
 
 from bd.cli import inputs, options
 from bd.cli.app import App
-from bd.cli.command import Command, command
+from bd.cli.command import WHOLE_HELP, Command, command
 from bd.cli.commands import configure, transfer
 from bd.cli.commands.stats import status
 from bd.cli.render import details
@@ -56,10 +56,13 @@ def _nothing_to_do(app: App, message: str) -> None:
 
 
 @command("help", **_ANYTHING)
+@click.option("--all", "is_whole", is_flag=True, help="List every command and option.")
 @_rest
-def manual(app: App, rest: tuple[str, ...]) -> None:
+def manual(app: App, is_whole: bool, rest: tuple[str, ...]) -> None:
     """Print what --help does"""
-    click.echo(click.get_current_context().find_root().get_help())
+    root = click.get_current_context().find_root()
+    root.meta[WHOLE_HELP] = is_whole
+    click.echo(root.get_help())
 
 
 @command(**_ANYTHING)

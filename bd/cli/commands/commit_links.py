@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
-from bd import Filter
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
@@ -22,6 +22,7 @@ def commits(app: App, reference: str) -> None:
     """List the code commits of an issue
 
     They are the commits, on any branch, whose message names it, and those recorded on it.
+    Each comes with the first tag that holds it, or else a branch.
 
     Example:
       bd commits bd-k7m2xq
@@ -31,18 +32,42 @@ def commits(app: App, reference: str) -> None:
 
 
 @command()
+@click.argument("revisions", metavar="[RANGE]", nargs=-1)
+def changelog(app: App, revisions: tuple[str, ...]) -> None:
+    """List the issues that a range of commits ships
+
+    It prints Markdown, grouped by type, and leaves out reverted work. RANGE defaults to the
+    commits since the last tag.
+
+    Example:
+      bd changelog v1.2..v1.3
+      bd changelog main..HEAD
+    """
+    from bd.cli.render.changelog import markdown  # loads the export formats
+
+    log = app.tracker.changelog(" ".join(revisions) if revisions else None)
+    app.emit(log, lambda: markdown(log))
+    if not (revisions or log["commit_count"]):
+        app.note("HEAD is the last tag. For what it ships, name a range, as in v1.2..v1.3")
+
+
+@command()
 @click.option("--no-project", is_flag=True, help="Instead, unclosed work that is in no project.")
-def orphans(app: App, no_project: bool) -> None:
+@options.filters
+@options.below
+@options.small_output
+def orphans(app: App, no_project: bool, **filters: Any) -> None:
     """List open issues that commits already cite
 
     Example:
       bd orphans
     """
+    where = options.as_filter(filters)
     if no_project:
-        page = app.tracker.list(Filter(no_project=True))
+        page = app.tracker.list(where._replace(no_project=True))
         app.emit_page(page, lambda: lists.table(page) or ["All unclosed work is in a project."])
         return
-    found = app.tracker.orphans()
+    found = app.tracker.orphans(where)
     rows = (
         [
             (orphan["issue_id"], "cyan"),

@@ -40,6 +40,7 @@ _SORTS = (
 @click.option("--include-deferred", is_flag=True, help="Also show deferred work.")
 @click.option("--claimable", is_flag=True, help="Only what `bd next` would take, in its order.")
 @options.summary
+@options.small_output
 def ready(
     app: App,
     limit: int,
@@ -84,16 +85,17 @@ def ready(
 @options.list_filters
 @click.option("--ready", "only_ready", is_flag=True, help="Only ready work.")
 @options.filter_options("awaiting_approval", "needs_you")
-@click.option("--sort", default="priority", metavar="ORDER", help=f"By {_SORTS}.")
+@click.option("--sort", metavar="ORDER", help=f"By {_SORTS}.")
 @click.option("-r", "--reverse", is_flag=True, help="Reverse the order.")
 @click.option("--tree", is_flag=True, help="Set children in under their parents.")
 @options.summary
+@options.small_output
 def list_issues(
     app: App,
     limit: int | None,
     include_closed: bool,
     only_ready: bool,
-    sort: str,
+    sort: str | None,
     reverse: bool,
     tree: bool,
     summary: bool,
@@ -102,10 +104,13 @@ def list_issues(
     """List unclosed issues, or those that match
 
     Example:
-      bd list --status in_progress,open --assignee mira
+      bd list --status in_progress,open --assignee me
+      bd list --overdue --ids | bd update - --priority 1
     """
     where = options.as_filter(filters)
     limit = (0 if include_closed else 50) if limit is None else limit
+    draw = partial(lists.nested, as_planned=not (sort or reverse)) if tree else lists.table
+    sort = "priority" if sort is None else sort
     if only_ready and reverse:
         raise click.UsageError("--ready cannot be reversed. Choose its order with --sort.")
     if only_ready:
@@ -114,8 +119,9 @@ def list_issues(
         page = app.finder.list(
             where, limit=limit, sort=sort, reverse=reverse, include_closed=include_closed
         )
-    draw = lists.nested if tree else lists.table
-    remark = partial(lists.need, now=app.finder.now()) if where.needs_you else None
+    is_dated = sort == "due" or where.overdue or where.due_before or where.due_after
+    usual = lists.due if is_dated else lists.usual_remark
+    remark = partial(lists.need, now=app.finder.now()) if where.needs_you else usual
     app.emit_page(page, lambda: draw(page, remark=remark) or ["No issues match."], summary=summary)
     _point_to_blocked(app, where)
 
@@ -126,6 +132,7 @@ def list_issues(
 @options.list_filters
 @click.option("--sort", metavar="ORDER", help=f"By {_SORTS}.")
 @options.summary
+@options.small_output
 def search(
     app: App, words: tuple[str, ...], limit: int, sort: str | None, summary: bool, **filters: Any
 ) -> None:
@@ -146,6 +153,7 @@ def search(
 @options.filters
 @options.below
 @options.summary
+@options.small_output
 def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
     """Show issues that wait for others, and for which
 
@@ -170,6 +178,7 @@ def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
 @options.statuses
 @options.filters
 @options.below
+@options.small_output
 def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> None:
     """Show expired leases and idle issues
 
@@ -192,7 +201,7 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
 def _why_nothing_ready(app: App, where: Filter) -> list[str]:
     why = app.finder.why_nothing_ready(where)
     lines = [why["message"], why["hint"]]
-    if app.json:
+    if app.json or app.only_ids:
         app.note(" ".join(lines))
     return lines
 

@@ -16,7 +16,7 @@ from bd.cli.render.diagrams import dot, mermaid
 from bd.cli.render.graph import draw
 from bd.cli.render.style import Cell, paint
 from bd.model import times
-from bd.model.text import counted
+from bd.model.text import counted, listed
 
 if TYPE_CHECKING:
     from bd.tracker.rows import AnyRow
@@ -30,6 +30,7 @@ _BAR_WIDTH = 10
 @click.option("--scores", is_flag=True, help="Show how many issues wait on each.")
 @options.filters
 @options.below
+@options.small_output
 def order(app: App, scores: bool, **filters: Any) -> None:
     """Put unclosed work in an order that can be executed
 
@@ -53,6 +54,7 @@ def order(app: App, scores: bool, **filters: Any) -> None:
 
 @command("critical-path")
 @_optional_issue
+@options.small_output
 def critical_path(app: App, reference: str | None) -> None:
     """Show the longest chain of unclosed work
 
@@ -83,6 +85,7 @@ def critical_path(app: App, reference: str | None) -> None:
 @options.limit(10)
 @options.filters
 @options.below
+@options.small_output
 def bottlenecks(app: App, limit: int, **filters: Any) -> None:
     """Show the issues that the most work waits on
 
@@ -139,23 +142,34 @@ epic = Group(
 
 
 @command("status", group=epic)
+@_optional_issue
 @click.option("--eligible-only", is_flag=True, help="Only epics whose children are all closed.")
-def epic_status(app: App, eligible_only: bool) -> None:
+@options.filters
+def epic_status(app: App, reference: str | None, eligible_only: bool, **filters: Any) -> None:
     """Show how far each unclosed epic has come
+
+    With an id, it shows that epic and those below it. The filters choose among the epics.
 
     Example:
       bd epic status --eligible-only
     """
-    progress = app.tracker.epics(eligible_only=eligible_only)
-
+    progress = app.tracker.epics(
+        options.as_filter(filters), within=reference, eligible_only=eligible_only, childless=True
+    )
+    empty = [entry["epic"]["id"] for entry in progress if not entry["total_children"]]
+    if app.json and empty and reference is None:  # beads' clients divide by the total
+        progress = [entry for entry in progress if entry["total_children"]]
+        app.note(f"Left out, as they have no children: {listed(empty)}")
     of = {entry["epic"]["id"]: entry for entry in progress}
 
     def lead(epic: AnyRow) -> list[Cell]:
         closed, total = of[epic["id"]]["closed_children"], of[epic["id"]]["total_children"]
-        filled = _BAR_WIDTH * closed // total
+        filled = _BAR_WIDTH * closed // max(total, 1)
         return [(("#" * filled).ljust(_BAR_WIDTH, "-"), "green"), (f"{closed}/{total}", "")]
 
     def remark(epic: AnyRow) -> str:
+        if epic["id"] in empty:
+            return "no children"
         return "can be closed" if of[epic["id"]]["eligible_for_close"] else ""
 
     rows = lists.table([entry["epic"] for entry in progress], lead=lead, remark=remark)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,9 @@ from bd.cli.render.style import moment
 from bd.model.text import counted
 from bd.model.values import Record
 
+if TYPE_CHECKING:
+    from bd import Row
+
 _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 
 
@@ -22,6 +25,8 @@ _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 @_reason
 @click.option("--reason-file", metavar="FILE", help="Read the reason from FILE, or - for stdin.")
 @click.option("--commit", metavar="REV", help="The code commit that did the work.")
+@click.option("--duplicate-of", metavar="ID", help="Move its edges and children to this issue.")
+@click.option("--superseded-by", metavar="ID", help="The same, for an issue that replaces it.")
 @click.option("--claim-next", is_flag=True, help="Then claim the best ready issue.")
 @options.lease
 @options.filters
@@ -34,6 +39,8 @@ def close(
     references: tuple[str, ...],
     reason: str | None,
     reason_file: str | None,
+    duplicate_of: str | None,
+    superseded_by: str | None,
     claim_next: bool,
     suggest_next: bool,
     lease: str | None,
@@ -48,19 +55,34 @@ def close(
 
     Example:
       bd close bd-k7m2xq --reason "Fixed in the parser" --commit HEAD
+      bd close bd-9wd4fa --duplicate-of bd-k7m2xq
     """
     if reason_file is not None:
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
     references = beads_compat.or_last_touched(app.tracker, references)
     settings: Record = {"commit": commit, "expected_revision": expected_revision, "force": force}
+    successors = [name for name in (duplicate_of, superseded_by) if name is not None]
+    if successors and len(successors) + claim_next + (settings.pop("commit") is not None) > 1:
+        raise click.UsageError(
+            "Use one of --duplicate-of, --superseded-by, --commit, --claim-next."
+        )
+    claimed: list[Row] = []
     if claim_next:
         closed, claimed = app.tracker.close_and_claim_next(
             *references, reason=reason, where=options.as_filter(filters), lease=lease, **settings
         )
     elif lease or any(filters.values()):
         raise click.UsageError("--lease and the filters choose the next issue. Add --claim-next.")
+    elif successors:
+        closed = app.tracker.close_as_duplicate(
+            *references,
+            of=successors[0],
+            superseded=duplicate_of is None,
+            reason=reason,
+            **settings,
+        )
     else:
-        closed, claimed = app.tracker.close(*references, reason=reason, **settings), []
+        closed = app.tracker.close(*references, reason=reason, **settings)
     extras: Record = {"claimed": claimed[0]} if claimed else {}
     if suggest_next and closed.unblocked:
         extras["unblocked"] = closed.unblocked
@@ -122,6 +144,7 @@ def delete(
 @command()
 @options.issues
 @click.option("--until", metavar="DATE", help="When it comes back: 2027-01-31, +2w, next monday.")
+@click.option("-r", "--reason", metavar="TEXT", help="Why. It is added to the notes.")
 @options.expected_revision
 @options.force
 def defer(app: App, references: tuple[str, ...], **settings: Any) -> None:

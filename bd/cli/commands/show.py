@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import click
+
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
@@ -12,8 +14,9 @@ from bd.cli.render import details
 
 @command()
 @options.issues
-def show(app: App, references: tuple[str, ...]) -> None:
-    """Show issues in full
+@click.option("--full", is_flag=True, help="Every comment, and the whole revision.")
+def show(app: App, references: tuple[str, ...], full: bool) -> None:
+    """Show issues, with their links and latest comments
 
     An id may leave out its prefix, or be any unique beginning of three characters or more.
 
@@ -25,6 +28,6 @@ def show(app: App, references: tuple[str, ...]) -> None:
     def lines() -> Iterator[str]:
         for position, issue in enumerate(issues):
             yield from ["", ""] if position else []
-            yield from details.full(issue, app.finder.now())
+            yield from details.full(issue, app.finder.now(), is_whole=full or app.verbose)
 
     app.emit(issues, lines)

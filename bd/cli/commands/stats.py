@@ -45,15 +45,19 @@ def count(app: App, **filters: Any) -> None:
 
 
 @command()
-def stats(app: App) -> None:
+@options.issue(metavar="[ID]", required=False)
+@options.filters
+@options.below
+def stats(app: App, reference: str | None, **filters: Any) -> None:
     """Show totals, lead time and throughput
 
+    With an id, it counts that issue and all below it.
     `bd status` adds what is unpushed, in conflict or held by you.
 
     Example:
-      bd stats --json
+      bd stats --label api --json
     """
-    result = app.tracker.stats()
+    result = app.tracker.stats(options.as_filter(filters), within=reference)
     app.emit(result, lambda: aligned(render_stats.stats(result)))
 
 

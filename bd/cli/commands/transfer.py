@@ -21,6 +21,7 @@ from bd.formats.interchange import (
     format_for,
 )
 from bd.model.text import counted, listed, one_line, printable, quoted
+from bd.model.values import Record
 from bd.tracker.import_report import ImportReport
 
 _MOST_NOTES_SHOWN = 20
@@ -109,22 +110,38 @@ def _column_lines(report: ImportReport, show_all: bool) -> Iterator[str]:
 
 
 @command()
+@options.issue(metavar="[ID]", required=False)
 @click.option("-o", "--output", metavar="FILE", help="Write to FILE. Default: stdout.")
 @click.option(
     "--format", type=click.Choice(EXPORT_FORMATS), help="Default: by FILE's name, or jsonl."
 )
 @click.option("--all", "everything", is_flag=True, help="Also deleted issues and memories.")
 @click.option("--include-memories", is_flag=True, help="Also memories.")
+@options.list_filters
 def export(
-    app: App, output: str | None, format: str | None, everything: bool, include_memories: bool
+    app: App,
+    reference: str | None,
+    output: str | None,
+    format: str | None,
+    everything: bool,
+    include_memories: bool,
+    **filters: Any,
 ) -> None:
     """Write the issues as beads JSONL, CSV or Markdown
 
+    With an id, it writes that issue and all below it.
+
     Example:
       bd export --all -o issues.jsonl
+      bd export --type bug --status open -o bugs.csv
     """
     format = format or format_for(output or "")
-    contents = {"include_deleted": everything, "include_memories": everything or include_memories}
+    contents: Record = {
+        "include_deleted": everything,
+        "include_memories": everything or include_memories,
+        "where": options.as_filter(filters),
+        "within": reference,
+    }
     if output is not None and output != inputs.STDIN:
         app.tracker.export_to(output, format, **contents)
         app.confirm({"path": output, "format": format}, lambda: [f"Exported to {output}"])

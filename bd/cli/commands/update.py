@@ -34,6 +34,8 @@ from bd.errors import BdError, UsageError
 )
 @options.words("--remove-label", "remove_labels", metavar="A,B", help="Remove labels.")
 @options.words_or_none("--set-labels", "labels", metavar="A,B", help="Replace all labels.")
+@click.option("--set-metadata", metavar="KEY=TEXT", multiple=True, help="Set one metadata key.")
+@click.option("--unset-metadata", metavar="KEY", multiple=True, help="Remove one metadata key.")
 @click.option("--parent", metavar="ID", help="Move it to another parent.")
 @options.blocking_edges
 @options.expected_revision
@@ -41,12 +43,18 @@ from bd.errors import BdError, UsageError
 def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     """Change fields of issues
 
-    An empty value clears a field. --blocked-by and --blocks add edges; `bd dep remove` drops one.
+    `-` reads ids from stdin. An empty value clears a field.
+    --blocked-by and --blocks add edges; `bd dep remove` drops one.
 
     Example:
       bd update bd-k7m2xq --priority 0 --add-label urgent --assignee ""
     """
     changes = inputs.as_fields(changes, replacing=True)
+    keys = inputs.as_pairs("--set-metadata", changes.pop("set_metadata"))
+    if metadata := keys | dict.fromkeys(changes.pop("unset_metadata")):
+        if changes["metadata"] is not None:
+            raise click.UsageError("Give the metadata as JSON or by keys, not both.")
+        changes["metadata"] = metadata
     unset = {"claim": False, "add_labels": [], "remove_labels": [], "blocked_by": [], "blocks": []}
     guards = ("force", "expected_revision")
     if all(value == unset.get(name) for name, value in changes.items() if name not in guards):

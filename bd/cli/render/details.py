@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
 
 _MOST_COMMITS = 10
+_MOST_COMMENTS = 5
 _MOST_TOLD = 3
 _MARKS = {"ephemeral": "ephemeral", "pinned": "pinned", "is_template": "template"}
 
 
-def full(issue: Detail, now: int) -> Iterator[str]:
+def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
     yield f"{paint(issue['id'], 'cyan')}  {paint(one_line(issue['title']), 'bold')}"
     yield "  ".join(
         [
@@ -37,7 +38,13 @@ def full(issue: Detail, now: int) -> Iterator[str]:
         ]
     )
     yield ""
-    yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in _facts(issue, now))
+    short = ":".join(part[:10] for part in issue["revision"].split(":")) + "… (--full gives all)"
+    facts = [
+        *_facts(issue, now),
+        ("Revision", issue["revision"] if is_whole else short),
+        ("File", issue["path"]),
+    ]
+    yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in facts)
     if "questions" in issue:
         yield from section(f"Open questions (bd answer {issue['id']} TEXT)", _questions(issue))
     if "answers" in issue:
@@ -55,10 +62,11 @@ def full(issue: Detail, now: int) -> Iterator[str]:
         yield from section(
             counted(len(found), "commit"), commits(found[:_MOST_COMMITS], "  ") + more
         )
-    if "comments" in issue:
-        yield from section(
-            counted(len(issue["comments"]), "comment"), comments(issue["comments"], "  ")
-        )
+    if said := issue.get("comments"):
+        shown = said if is_whole else said[-_MOST_COMMENTS:]
+        rest = len(said) - len(shown)
+        more = [f"  {rest:,} earlier left out; see `bd comments {issue['id']}`"] if rest else []
+        yield from section(counted(len(said), "comment"), [*more, *comments(shown, "  ")])
     if "conflicts" in issue:
         rows = (
             [(one_line(c["field"]), "yellow"), (brief(c.get("value")), "")]
@@ -91,11 +99,18 @@ def commits(entries: Iterable[CommitRow], indent: str = "") -> list[str]:
             (moment(entry["at"]), "dim"),
             (one_line(entry["author"], 24), ""),
             (entry["link"], "dim"),
+            (_holder(entry), "green" if "tag" in entry else ""),
             (one_line(entry["subject"], 100), ""),
         ]
         for entry in entries
     )
     return aligned(rows, indent)
+
+
+def _holder(entry: CommitRow) -> str:
+    if "tag" in entry:
+        return f"in {one_line(entry['tag'], 40)}"
+    return f"on {one_line(entry['branch'], 40)}" if "branch" in entry else ""
 
 
 def plan(issue: AnyRow, indent: str = "") -> list[str]:
@@ -255,9 +270,14 @@ def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         yield "Labels", ", ".join(issue["labels"])
     if "estimated_minutes" in issue:
         yield "Estimate", counted(issue["estimated_minutes"], "minute")
-    for name, field in (("Owner", "owner"), ("Reference", "external_ref"), ("Spec", "spec_id")):
+    for name, field in (
+        ("Owner", "owner"),
+        ("Reference", "external_ref"),
+        ("Spec", "spec_id"),
+        ("Key", "idempotency_key"),
+    ):
         if field in issue:
-            yield name, fields[field]
+            yield name, str(fields[field])
     if "metadata" in issue:
         yield "Metadata", json.dumps(issue["metadata"], ensure_ascii=False)[:300]
     for name, field, detail in (
@@ -271,8 +291,6 @@ def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         if field in issue:
             joint = " by " if detail == "created_by" else ": "
             yield name, moment(fields[field]) + (joint + fields[detail] if detail in issue else "")
-    yield "Revision", issue["revision"]
-    yield "File", issue["path"]
 
 
 def _links(issue: Detail) -> Iterator[str]:

@@ -18,7 +18,7 @@ from bd.cli.render.style import (
     titled,
     width_of,
 )
-from bd.model import claims, plans
+from bd.model import claims, ids, plans, times
 from bd.model.text import counted, listed, one_line
 
 if TYPE_CHECKING:
@@ -84,6 +84,11 @@ def usual_remark(issue: AnyRow) -> str:
     return " ".join(parts)
 
 
+def due(issue: AnyRow) -> str:
+    date = f"due {times.shown(issue['due_at'])}" if "due_at" in issue else ""
+    return f"{date} {usual_remark(issue)}"
+
+
 def passed_over(issue: AnyRow) -> str:
     return f"(not next: {issue['passed_over']['message']})" if "passed_over" in issue else ""
 
@@ -125,11 +130,13 @@ def outcomes(verb: str, receipts: Iterable[AnyRow]) -> list[str]:
     return [headline("No change to" if is_unchanged(issue) else verb, issue) for issue in receipts]
 
 
-def nested(issues: Sequence[AnyRow], *, remark: Callable[[AnyRow], str] | None = None) -> list[str]:
-    """A table in which children follow their parents, set in."""
+def nested(
+    issues: Sequence[AnyRow], *, as_planned: bool, remark: Callable[[AnyRow], str] | None = None
+) -> list[str]:
+    """A table in which children follow their parents, set in: `as_planned`, the oldest first."""
     shown = {issue["id"]: issue for issue in issues}
     children: dict[str, list[AnyRow]] = {}
-    for issue in issues:
+    for issue in sorted(issues, key=_birth) if as_planned else issues:
         children.setdefault(issue.get("parent", ""), []).append(issue)
     depths: dict[str, int] = {}
     tops = [issue for issue in issues if issue.get("parent") not in shown]
@@ -144,3 +151,7 @@ def nested(issues: Sequence[AnyRow], *, remark: Callable[[AnyRow], str] | None =
         [{**shown[name], "id": "  " * min(depth, 10) + name} for name, depth in depths.items()],
         remark=remark,
     )
+
+
+def _birth(issue: AnyRow) -> tuple[int, str]:
+    return times.to_instant(issue["created_at"]), ids.in_order(issue["id"])

@@ -1,0 +1,92 @@
+"""What a range of commits ships, and which tag holds an issue's work."""
+
+import pytest
+
+from support.world import ids
+
+
+@pytest.fixture
+def repo(solo):
+    types = {"a": "feature", "b": "bug", "c": "bug", "d": "task"}
+    solo.load({"id": f"bd-{name}", "issue_type": kind} for name, kind in types.items())
+    solo.git("tag", "v1")
+    return solo
+
+
+def shipped(clone, span=None):
+    groups = clone.api.changelog(span)["groups"]
+    return "".join(sorted(ids(entry for group in groups for entry in group["issues"])))
+
+
+def revert(clone, *words):
+    clone.git("revert", "--no-edit", *words or ["HEAD"])
+
+
+def test_it_is_markdown_by_type_since_the_last_tag(repo):
+    repo.api.update("b", title="1. Fix *all* <b>")
+    repo.commit("Mend bd-b at last")
+    repo.commit("Tidy\n\nMuch as for bd-c.")
+    repo.api.close("a", commit=repo.commit("Add it"))
+    assert repo.bd("changelog").out == (
+        "## Changes in v1..HEAD\n\n### Features\n\n- bd-a (bd-a)\n\n"
+        "### Fixes\n\n- 1\\. Fix \\*all\\* &lt;b&gt; (bd-b, open)\n\n1 commit links no issue.\n"
+    )
+    assert "no commits" in repo.bd("changelog", "v0..v1", code=1).err
+
+
+@pytest.mark.parametrize("how", ["rebase", "squash", "forge"])
+def test_it_is_right_after_the_commits_are_rewritten(repo, how):
+    repo.git("switch", "-q", "-c", "work")
+    repo.commit("Add (bd-a)", {"a": "1"})
+    repo.commit("Try\n\nCloses: bd-b", {"b": "1"})
+    revert(repo)
+    repo.api.close("c", commit=repo.commit("No link", {"c": "1"}))
+    assert shipped(repo, "main..HEAD") == "ac"
+    repo.git("switch", "-q", "main")
+    repo.commit("Meanwhile", {"other": "1"})
+    if how == "rebase":
+        repo.git("cherry-pick", "main..work")
+    else:
+        listed = repo.git("log", "--reverse", "--format=* %B", "main..work")
+        repo.git("merge", "-q", "--squash", "work")
+        repo.git("commit", "-q", "--no-edit", *["-m", f"Work (#1)\n\n{listed}"] * (how == "forge"))
+    assert shipped(repo) == ("ac" if how == "rebase" else "a")
+
+
+def test_a_cherry_pick_ships_once_and_is_reverted_once(repo):
+    hotfix, other = (repo.commit(f"Fix ({name})", {name: "1"}) for name in ("bd-b", "bd-c"))
+    repo.git("switch", "-q", "-c", "stable", "v1")
+    repo.commit("Prepare", {"notes": "1"})
+    repo.git("cherry-pick", hotfix)
+    repo.git("tag", "v1.1")
+    assert (shipped(repo, "v1..v1.1"), shipped(repo, "v1.1..main")) == ("b", "c")
+    repo.git("cherry-pick", other)
+    repo.git("merge", "-q", "--no-edit", "main")
+    revert(repo, other)
+    assert shipped(repo, "v1..HEAD") == "b"
+
+
+def test_earlier_work_may_be_taken_back_and_brought_back(repo):
+    repo.commit("Prepare\n\nRefs: bd-a", {"prepared": "1"})
+    repo.commit("Add\n\nCloses: bd-a", {"a": "1"})
+    repo.git("tag", "v2")
+    revert(repo)
+    repo.git("tag", "v3")
+    revert(repo)
+    spans = ("v1..v2", "v1..v3", "v2..v3", "v3..HEAD", "v2..HEAD")
+    assert [shipped(repo, span) for span in spans] == ["a", "", "", "a", ""]
+    assert [ids(repo.api.changelog(span)["reverted"]) for span in spans] == [[], [], ["a"], [], []]
+
+
+def test_commits_name_their_first_tag_or_else_their_branch(repo):
+    def holders():
+        return [(it.get("tag"), it.get("branch")) for it in repo.api.commits("a")]
+
+    repo.commit("Begin (bd-a)")
+    repo.git("switch", "-q", "-c", "aside")
+    repo.commit("Go on (bd-a)")
+    assert holders() == [(None, "aside"), (None, "main")]
+    repo.git("tag", "v2", "main")
+    repo.git("tag", "-a", "-m", "Three", "v3")
+    assert holders() == [("v3", None), ("v2", None)]
+    assert "in v2" in repo.bd("show", "a").out
