@@ -103,19 +103,22 @@ class Create(TrackerBase):
         return [{**issue, "name": entry.name} for issue, entry in zip(made, planned, strict=True)]
 
     def duplicates(self, where: Filter = EVERYTHING, *, limit: int = 0) -> list[Duplicates]:
-        """Pairs of unclosed issues with similar titles, the most alike first."""
+        """Unclosed issues, each with the earlier one whose title is most alike. Likeliest first."""
         from bd.model import likeness
 
         def answer(view: View) -> list[Duplicates]:
             titles = dict(Selection(view, where).listed(include_closed=False).titles())
-            found = (it for it in likeness.pairs(titles) if not _are_linked(view, *it[:2]))
+            best: dict[Key, tuple[Key, Key, float]] = {}
+            for pair in sorted(likeness.pairs(titles), key=lambda it: -it[2]):
+                if pair[0] not in best and not _are_linked(view, *pair[:2]):
+                    best[pair[0]] = pair
             return [
                 {
                     "issue": shapes.row(self._ledger, view, view.issue(later)),
                     "original": shapes.row(self._ledger, view, view.issue(earlier)),
                     "likeness": share,
                 }
-                for later, earlier, share in sorted(found, key=lambda it: -it[2])[: limit or None]
+                for later, earlier, share in list(best.values())[: limit or None]
             ]
 
         return self._read(answer)

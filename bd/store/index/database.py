@@ -15,6 +15,7 @@ from bd.store.index.schema import SCHEMA
 _SIGNS_OF_DAMAGE = (
     *("no index", "no such table", "no such column", "malformed", "not a database"),
     *("unsupported file format", "vtable constructor", "Could not decode", "codec can't decode"),
+    "no such index",
 )
 
 _SIGNS_OF_THE_DISK = ("disk I/O error", "disk is full", "unable to open database")

@@ -43,7 +43,7 @@ CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
 CREATE INDEX issues_exhausted ON issues (key) WHERE exhausted;
 CREATE INDEX issues_coming_back ON issues (key) WHERE keeps_coming_back;
 CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
-CREATE INDEX issues_titles ON issues (title, live) WHERE live;
+CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND workable;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
 CREATE INDEX issues_reverted ON issues (key) WHERE reverted;
 CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, value))

@@ -240,7 +240,8 @@ class Selection:
         return {Situation(status, *map(bool, flags)): count for status, *flags, count in rows}
 
     def titles(self) -> list[tuple[str, str]]:
-        """(key, folded title), the oldest first."""
+        """(key, folded title) of those that are work, the oldest first."""
+        self._where("workable")
         return self._sorted("key, title", ORDERS["oldest"], 0, 0, False)
 
     def lead_times(self) -> list[int]:

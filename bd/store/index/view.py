@@ -151,10 +151,11 @@ class View:
         return self._index.column(sql, (instant,))
 
     def titled_with(self, terms: Sequence[str], least: int, most: int) -> list[str]:
-        """Unclosed issues whose title holds at least so many of the terms, the likeliest first."""
+        """Unclosed work whose title holds at least so many of the terms, the likeliest first."""
         shared = " + ".join(["(instr(title, ?) > 0)"] * len(terms))
         sql = f"""SELECT key, {shared} AS shared FROM issues INDEXED BY issues_titles
-            WHERE live AND shared >= ? ORDER BY shared DESC, length(title), key LIMIT ?"""
+            WHERE live AND workable AND shared >= ?
+            ORDER BY shared DESC, length(title), key LIMIT ?"""
         return self._index.column(sql, (*terms, least, most))
 
     def has_ids_of(self, prefix: str, length: int) -> bool:
