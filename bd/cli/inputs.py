@@ -48,7 +48,9 @@ field_options = stacked(
     ),
     click.option("--external-ref", metavar="REF", help="Its name in another system."),
     click.option("--spec-id", metavar="REF", help="The specification that it belongs to."),
-    click.option("--metadata", metavar="JSON", help="Keys of your own; null removes one."),
+    click.option(
+        "--metadata", metavar="JSON", help="Keys of your own, or @FILE; null removes one."
+    ),
     words_or_none("--scope", metavar="GLOB", help="Paths that it will change, as in src/auth/**"),
     click.option("--gate/--no-gate", "gated", default=None, help="Require an approved plan."),
 )
@@ -70,6 +72,8 @@ def as_fields(options: dict[str, Any], *, replacing: bool = False) -> dict[str, 
                     f"The new {name} from {source_name(file or STDIN)} is empty",
                     f'To clear it, use --{name} "".',
                 )
+    if (fields["metadata"] or "").startswith("@"):
+        fields["metadata"] = read_text(fields["metadata"][1:])
     return fields
 
 

@@ -70,8 +70,23 @@ def _dispatch(app: App, arguments: list[str]) -> int:
         return 0
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
+        if context and (refusal := _beads_only(context, error, arguments)):
+            raise refusal from None
         hint = f"Run `{context.command_path if context else 'bd'} --help`."
         raise UsageError(error.format_message(), hint) from None
     except SystemExit as stop:  # click leaves this way after a broken pipe or a completion
         return stop.code if isinstance(stop.code, int) else 1
     return status if isinstance(status, int) else 0
+
+
+def _beads_only(
+    context: click.Context, error: click.ClickException, arguments: list[str]
+) -> BdError | None:
+    from bd.cli.beads_compat import flags, nearest
+
+    words = (
+        [error.option_name]
+        if isinstance(error, click.NoSuchOption)
+        else [it for it in arguments if not it.startswith("-")]
+    )
+    return nearest.for_words(flags.path_of(context), words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from importlib import import_module
 
 import click
@@ -67,7 +68,6 @@ _OTHER_WORDS = {
     "start": "claim",
     "add": "create",
     "log": "history",
-    "assign": "update ID --assignee NAME",
     "ls": "list",
     "rm": "delete",
     "push": "sync",
@@ -77,7 +77,7 @@ _OTHER_WORDS = {
 
 def _beads_stand_in(words: list[str], *, is_known: bool) -> click.Command | None:
     """The hidden command that answers these words, if bd's own does not."""
-    flags = (word.removesuffix("=true") for word in words[1:])
+    flags = (re.sub(r"=true$|(?<=^--remote)=.*", "", word) for word in words[1:])
     if is_known and beads_compat.OTHER_MEANINGS.get(words[0], set()).isdisjoint(flags):
         return None
     from bd.cli.commands import beads  # loads the whole Tracker

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
+from contextlib import suppress
 from typing import Any
 
-from bd.errors import InvalidInput, NotFound
+from bd.errors import BdError, InvalidInput, NoLedger, NotFound
 from bd.formats.layout import CONFIG
 from bd.git.repository import is_ref_name
 from bd.model import config, ids
@@ -28,6 +30,8 @@ CLONE_SETTINGS = {
     "bd.pushInterval": "off",
     "bd.defaultBranch": None,
 }
+_ADDED_REMOTE = "ledger"
+_DOLT_URL = r"(dolthub|aws|gs|s3|az)://|https://doltremoteapi\."
 _FIXED = ("format", "conflicts")
 
 
@@ -51,6 +55,32 @@ class Settings(TrackerBase):
                 "Change it with `bd config set prefix NAME`."
             )
         return {**place, "created": created}
+
+    def join(self, remote: str) -> None:
+        """Share the ledger through a git remote, by its name or URL, and fetch any that is there.
+
+        A URL that no remote has becomes the remote `ledger`. If the fetch fails, nothing changes.
+        """
+        self.check_writable()
+        repository = self._ledger.repository
+        names = [name for name, url in repository.remotes.items() if remote in (name, url)]
+        if not names and (_ADDED_REMOTE in repository.remotes or re.match(_DOLT_URL, remote)):
+            raise InvalidInput(
+                f"{quoted(remote)} is not a git remote of this repository",
+                "Name one of `git remote`, after `git remote add NAME URL` if need be.",
+            )
+        changes = {"bd.remote": next(iter(names), _ADDED_REMOTE)}
+        changes |= {} if names else {f"remote.{_ADDED_REMOTE}.url": remote}
+        before = {key: repository.config(key) for key in changes}
+        for key, value in changes.items():
+            repository.set_config(key, value)
+        try:
+            with suppress(NoLedger):
+                self.where()
+        except BdError:
+            for key, old in before.items():
+                repository.set_config(key, old)
+            raise
 
     def beads_export(self) -> str | None:
         """The path of the issues.jsonl that beads left in this repository, if there is one."""

@@ -21,7 +21,7 @@ Edit = Callable[[str | None], str | None]
 
 SETUP_TARGETS = ("agents", "claude", "codex", "cursor", "beads")
 
-_INSTRUCTIONS = """\
+INSTRUCTIONS = """\
 <!-- bd:begin -->
 ## Issue tracking
 
@@ -78,7 +78,7 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> SetupReport:
     elif target == "cursor":
         edits = {_inside(root, ".cursor", "rules", "bd.mdc"): partial(_cursor_rule, remove=remove)}
     else:
-        edits = {_inside(root, "AGENTS.md"): _block(_INSTRUCTIONS, remove)}
+        edits = {_inside(root, "AGENTS.md"): _block(INSTRUCTIONS, remove)}
     # Every file is read and checked before the first is written.
     changes = [change for path, edit in edits.items() if (change := _planned(path, edit))]
     for path, text in changes:
@@ -104,7 +104,7 @@ def _block(block: str, remove: bool) -> Edit:
 
 
 def _cursor_rule(text: str | None, remove: bool) -> str | None:
-    edited = _block(_INSTRUCTIONS, remove)(_CURSOR_HEADER if text is None else text)
+    edited = _block(INSTRUCTIONS, remove)(_CURSOR_HEADER if text is None else text)
     return None if edited and decoding.unix_lines(edited) == _CURSOR_HEADER else edited
 
 

@@ -25,13 +25,23 @@ __all__ = [
     "versioned",
 ]
 
-ALIASES = {"new": "create", "done": "close", "view": "show"}
+ALIASES = {
+    "new": "create",
+    "done": "close",
+    "view": "show",
+    "heartbeat": "renew",
+    "hb": "renew",
+    "unclaim": "release",
+    "find-duplicates": "duplicates",
+    "find-dups": "duplicates",
+    "context": "info",
+}
 
 # With one of these flags, beads means something else by a command that bd also has.
 OTHER_MEANINGS = {
     "sync": {"--flush-only", "--import-only", "--status", "--dry-run"},
     "ready": {"--claim"},
-    "init": {"--stealth", "--from-jsonl"},
+    "init": {"--stealth", "--from-jsonl", "--remote"},
     "doctor": {"--check=pollution"},
 }
 _SYNONYMS: dict[tuple[str, ...], list[str]] = {
@@ -39,6 +49,12 @@ _SYNONYMS: dict[tuple[str, ...], list[str]] = {
     ("dolt", "push"): ["sync"],
     ("dolt", "pull"): ["sync", "--no-push"],
     ("dolt", "commit"): ["sync", "--flush-only"],
+    ("tag",): ["label", "add"],
+    ("link",): ["dep", "add"],
+    ("dep", "relate"): ["dep", "add", "--type=relates-to"],
+    ("config", "show"): ["config", "list"],
+    ("graph", "check"): ["doctor"],
+    **{("conflicts", verb): ["conflicts"] for verb in ("list", "show")},
     ("repair-deps",): ["doctor"],
     **{("config", verb, "issue_prefix"): ["config", verb, "prefix"] for verb in ("get", "set")},
 }

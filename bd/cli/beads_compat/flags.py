@@ -12,33 +12,70 @@ import click
 from bd.cli import streams
 
 _ARGUMENT = "ARGUMENT"  # the flag's value is a plain argument here
-# In these tables, "" stands for a flag that is ignored, and "=" for one whose value is too.
-_EVERYWHERE = {
-    **dict.fromkeys(
-        ("--sandbox", "--no-daemon", "--no-auto-flush", "--no-auto-import", "--no-db"), ""
-    ),
-    "--allow-stale": "",
-    "--dolt-auto-commit": "=",
-}
+
+
+def _ignored(flags: str) -> dict[str, str]:
+    """One that ends in = has a value, which is ignored too."""
+    return {flag.rstrip("="): "=" * flag.endswith("=") for flag in flags.split()}
+
+
+# Each flag's name here. "" stands for a flag that is ignored, and "=" for one whose value is too.
+_EVERYWHERE = _ignored(
+    "--sandbox --no-daemon --no-auto-flush --no-auto-import --no-db --allow-stale --no-color "
+    "--dolt-auto-commit= --ignore-schema-skew --profile --cpu-profile --mem-profile="
+)
 _TEXT = {
     **dict.fromkeys(("--body", "-m", "--message"), "--description"),
     "--acceptance-criteria": "--acceptance",
+    "--allow-empty-description": "",
 }
-_LISTS = {"--no-assignee": "--unassigned", "--no-pager": "", "--flat": ""}
+_METADATA = dict.fromkeys(("--metadata-field", "--has-metadata-key"), "--metadata")
+_LISTS = {
+    **_METADATA,
+    "--no-assignee": "--unassigned",
+    "--title-contains": "--title",
+    **_ignored(
+        "--no-pager --flat --long --skip-labels --no-pinned "
+        "--include-ephemeral --include-gates --include-infra --include-templates"
+    ),
+}
+_TOTALS = _ignored("--all --no-activity --no-blocked")
 _BY_COMMAND = {
     "create": {**_TEXT, "--append-notes": "--notes", "--force": ""},
-    "update": _TEXT,
-    "close": {"-m": "--reason", "--message": "--reason"},
-    "show": {"--include-dependents": "", "--include-comments": ""},
-    **dict.fromkeys(("list", "count", "search"), _LISTS),
+    "update": {**_TEXT, "--session": "="},
+    "close": {"-m": "--reason", "--message": "--reason", "--session": "="},
+    "show": {
+        "--id": _ARGUMENT,
+        "--long": "--full",
+        **_ignored("--include-dependents --include-comments --brief-deps --local-time"),
+    },
+    "comments": _ignored("--local-time"),
+    "edit": _ignored("--title --description --design --notes --acceptance"),
+    "list": {**_LISTS, "--pretty": "--tree"},
+    "count": _LISTS,
+    "search": {**_LISTS, "--query": _ARGUMENT},
+    "ready": {**_METADATA, **_ignored("--plain --pretty")},
+    "status": _TOTALS,
+    "stats": {**_TOTALS, "--assigned": "--assignee=me"},
+    "history": _ignored("--events"),
+    "orphans": _ignored("--details"),
+    "duplicates": _ignored("--dry-run"),
+    "graph": {"--dot": "--format=dot", **_ignored("--all --box --compact --open")},
+    "dep add": _ignored("--no-cycle-check"),
+    "dep tree": {"--reverse": "--direction=up", "--depth": "--max-depth"},
     "import": {"-i": _ARGUMENT, "--input": _ARGUMENT, "--resolve-collisions": ""},
-    "sync": {"-m": "=", "--message": "=", "--no-git-history": ""},
-    "init": dict.fromkeys(
-        ("--skip-hooks", "--skip-merge-driver", "--skip-agents", "--non-interactive"), ""
+    "export": _ignored("--include-infra"),
+    "sync": _ignored("-m= --message= --no-git-history --attempts= --no-adopt -y --yes"),
+    "init": _ignored(
+        "--skip-hooks --skip-merge-driver --skip-agents --non-interactive --init-if-missing "
+        "--setup-exclude"
     ),
-    "prime": {"--stealth": "", "--mcp": ""},
-    "doctor": {"--check": "=", "--yes": "", "-y": ""},
-    "info": {"--schema": ""},
+    "prime": _ignored("--stealth --mcp --memories-only --max-memories= --max-memory-chars="),
+    "doctor": _ignored("--check= --yes -y --agent --deep --check-health"),
+    "hooks install": _ignored("--chain"),
+    "config set": _ignored("--force-git-tracked"),
+    "completion": _ignored("--no-descriptions"),
+    "info": _ignored("--schema"),
 }
 # Where clients put free text, without `--` in front, even if it starts with a dash.
 _TEXT_PLACES = {"create": 0, "q": 0, "remember": 0, "search": 0, "comment": 1, "note": 1}
@@ -52,7 +89,7 @@ LAST_TOUCHED = "\0"
 def respell(context: click.Context, arguments: list[str]) -> list[str]:
     """The arguments of the context's command as click reads them."""
     command = context.command
-    name = (command.name or "") if context.parent and not context.parent.parent else ""
+    name = path_of(context)
     options = {
         spelling: parameter
         for parameter in command.get_params(context)
@@ -69,7 +106,7 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
         if word == "--":
             return [*spelled, word, *words]
         # The value of a view is itself made of flags.
-        is_view = command.name == "set" and len(places) == 1 and spelled[-1].startswith("views.")
+        is_view = name == "config set" and len(places) == 1 and spelled[-1].startswith("views.")
         if not word.startswith("-") or (
             flag not in options and (is_view or _is_text(name, word, arguments, options))
         ):
@@ -80,6 +117,8 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
         elif flag in ("", "=", _ARGUMENT):
             given = [value] if has_value else list(islice(words, 1 if flag else 0))
             spelled += given if flag == _ARGUMENT else []
+        elif "=" in flag:  # a switch there, and one value of an option here
+            spelled += [flag] if _TRUTH.get(value.lower() or "true") else []
         elif flag not in options:
             spelled.append(word)
         elif options[flag].is_flag:
@@ -94,6 +133,12 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
     if name in ("update", "close") and not places and streams.is_terminal(sys.stdin):
         return [LAST_TOUCHED, *spelled]
     return spelled
+
+
+def path_of(context: click.Context) -> str:
+    """The command's own name after `bd`, as in `dep add`."""
+    above = path_of(context.parent) if context.parent else None
+    return "" if above is None else f"{above} {context.command.name}".strip()
 
 
 def _renames(command: str) -> dict[str, str]:

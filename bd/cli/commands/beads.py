@@ -8,47 +8,44 @@ import click
 
 from bd.cli import inputs, options
 from bd.cli.app import App
+from bd.cli.beads_compat import nearest
 from bd.cli.command import WHOLE_HELP, Command, command
 from bd.cli.commands import configure, transfer
+from bd.cli.commands.beads_events import events
+from bd.cli.commands.find import list_issues
+from bd.cli.commands.lifecycle import close
 from bd.cli.commands.stats import status
+from bd.cli.commands.update import update
 from bd.cli.render import details
-from bd.errors import NothingReady, Refused
+from bd.errors import NothingReady
+from bd.tracker.setup import INSTRUCTIONS
 
 _ANYTHING: dict[str, Any] = {"context_settings": {"ignore_unknown_options": True}}
 _rest = click.argument("rest", nargs=-1, type=click.UNPROCESSED)
 
-_NEAREST = {
-    "mol cook formula pour template": "`bd create --file PLAN` makes a whole plan at once.",
-    "wisp": "Create an ordinary issue, and `bd delete` it afterwards.",
-    "gate": "Use `bd defer --until DATE`, `bd escalate`, or `bd update --gate` for approvals.",
-    "mail": "Use `bd comment`, or `bd escalate` to reach a person.",
-    "swarm merge-slot agent slot": "`bd next` hands out work, and `bd dispatch` records launches.",
-    "dolt vc branch": "The ledger is a git branch: use `bd sync`, `bd history` or `git log`.",
-    "sql": "Use `bd list --json` with filters, or `bd export`.",
-    "backup restore": "`bd sync` copies the ledger to the remote, and `bd export --all` to a file.",
-    "federation repo": "Each repository has its own ledger; `bd -C DIR` reaches another.",
-    "jira linear github gitlab ado notion": "`bd import` reads GitHub's JSON and CSV files.",
-    "compact gc prune purge cleanup admin": "Closed issues cost little; `bd delete` hides one.",
-    "lint": "Use `bd doctor`.",
-    "onboard": "`bd setup agents` writes the instructions, and `bd prime` prints them.",
-    "daemon daemons": "Nothing runs in the background. Run `bd sync` to share changes.",
-}
-
 
 def find(name: str) -> Command | None:
-    own = {each.name: each for each in (sync, ready, init, doctor, migrate, hook, merge, manual)}
-    hint = next((hint for names, hint in _NEAREST.items() if name in names.split()), None)
-    return own.get(name) if hint is None else _not_offered(name, hint)
+    if hint := nearest.for_command(name):
+        return _not_offered(name, hint)
+    commands = (sync, ready, init, doctor, migrate, hook, merge, manual, onboard, events)
+    shorthands = (children, assign, priority, duplicate, supersede)
+    return next((each for each in (*commands, *shorthands) if each.name == name), None)
 
 
 def _not_offered(name: str, hint: str) -> Command:
     @command(name, add_help_option=False, **_ANYTHING)
     @_rest
     def refuse(app: App, rest: tuple[str, ...]) -> None:
-        called = " ".join([name, *rest[:1]]) if name == "dolt" else name
-        raise Refused(f"This bd does not offer beads' `bd {called}`", hint, code="not_offered")
+        raise nearest.refusal(" ".join([name, *rest[:1]]) if name == "dolt" else name, hint)
 
     return refuse
+
+
+def _run(own: Command, *words: str) -> None:
+    """Run one of bd's commands as if these words had followed its name."""
+    root = click.get_current_context().find_root()
+    with own.make_context(own.name, list(words), parent=root) as context:
+        own.invoke(context)
 
 
 def _nothing_to_do(app: App, message: str) -> None:
@@ -121,12 +118,17 @@ def ready(app: App, **filters: Any) -> None:
 @click.option("-p", "--prefix")
 @click.option("--stealth", is_flag=True, help="Never use a remote.")
 @click.option("--from-jsonl", is_flag=True, help="Import .beads/issues.jsonl as well.")
-def init(app: App, prefix: str | None, stealth: bool, from_jsonl: bool) -> None:
+@click.option(
+    "--remote", metavar="URL", help="The git remote to share it through, or none if empty."
+)
+def init(app: App, prefix: str | None, stealth: bool, from_jsonl: bool, remote: str | None) -> None:
     """Start a ledger, with beads' options"""
 
     source = transfer.beads_file(app) if from_jsonl else None
-    if stealth:
+    if stealth or remote == "":
         app.tracker.configure("bd.remote", "none")
+    elif remote:
+        app.tracker.join(remote.removeprefix("git+"))
     if source is None:
         click.get_current_context().invoke(configure.init, prefix=prefix)
     else:
@@ -148,3 +150,51 @@ def doctor(app: App, rest: tuple[str, ...]) -> None:
 def migrate(app: App, rest: tuple[str, ...]) -> None:
     """Answer beads' database migration"""
     _nothing_to_do(app, "The ledger needs no migration. `bd import` brings in beads' issues.")
+
+
+@command()
+def onboard(app: App) -> None:
+    """Print the instructions for agents, and change nothing"""
+    opening = "Add this to AGENTS.md, or have `bd setup agents` add it:"
+    app.emit({"text": INSTRUCTIONS}, lambda: [opening, "", INSTRUCTIONS])
+
+
+@command()
+@options.issue()
+@click.option("--pretty", is_flag=True, expose_value=False)
+def children(app: App, reference: str) -> None:
+    """List an issue's children, closed ones too"""
+    _run(list_issues, "--all", "--sort=oldest", f"--parent={reference}")
+
+
+@command()
+@options.issue()
+@click.argument("name")
+@options.force
+def assign(app: App, reference: str, name: str, force: bool) -> None:
+    """Set an issue's assignee"""
+    _run(update, f"--assignee={name}", f"--force={force}", "--", reference)
+
+
+@command()
+@options.issue()
+@click.argument("number")
+def priority(app: App, reference: str, number: str) -> None:
+    """Set an issue's priority"""
+    _run(update, f"--priority={number}", "--", reference)
+
+
+@command()
+@options.issue()
+@click.option("--of", metavar="ID", required=True)
+def duplicate(app: App, reference: str, of: str) -> None:
+    """Close an issue as `bd close --duplicate-of` does"""
+    _run(close, f"--duplicate-of={of}", "--", reference)
+
+
+@command()
+@options.issue()
+@click.option("--with", "successor", metavar="ID", required=True)
+def supersede(app: App, reference: str, successor: str) -> None:
+    """Close an issue as `bd close --superseded-by` does"""
+    _run(close, f"--superseded-by={successor}", "--", reference)

@@ -38,7 +38,7 @@ def paint(text: str, style: str, stream: object = None) -> str:
     """`text` in a colour, `bold` or `dim`, if it is bound for a terminal that wants that."""
     if not (style and text and streams.is_terminal(stream or sys.stdout)):
         return text
-    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or "--no-color" in sys.argv:
         return text
     if style in ("bold", "dim"):
         return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
