@@ -23,7 +23,7 @@ _PLAIN_FIELDS = {
     "due_at": "due date",
 }
 # The entry for a change of status tells of these too.
-_UNSPOKEN = (*IMPLIED_FIELDS, "status", "close_reason", "delete_reason")
+_UNSPOKEN = (*IMPLIED_FIELDS, "status", "close_reason", "delete_reason", "commits")
 _TELL_OF_STATUS = ("claim", "takeover", "release", "land")
 _TELL_OF_LABEL = ("question", "answer", "dismiss")
 _EVENT_WORDS = {
@@ -64,7 +64,7 @@ def of(issue: Document, history: Sequence[Document]) -> list[Record]:
             "at": event.get("at", born),
             "deed": _event_in_words(event),
         }
-        for event in issue.get("events", ())
+        for event in _worth_telling(issue.get("events", ()))
     ]
     entries += [
         {"actor": comment["author"], "at": comment["created_at"], "comment": comment["text"]}
@@ -88,8 +88,18 @@ def in_words(change: ChangeRow) -> str:
         return change["subject"]
     if "id" in change["changes"]:
         return "created it"
-    deeds = [*map(_event_in_words, change["events"]), *_deeds(change)]
+    deeds = [*map(_event_in_words, _worth_telling(change["events"])), *_deeds(change)]
     return ", ".join(deeds) or ("commented" if change["comments"] else "changed it")
+
+
+def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:
+    """A failure tells of its release, and a long wait is put on record again and again."""
+    previous = None
+    for event in events:
+        kind = event["type"]
+        if (kind, event.get("cause")) != ("release", "failed") and not kind == previous == "wait":
+            yield event
+        previous = kind
 
 
 def _event_in_words(event: Document) -> str:

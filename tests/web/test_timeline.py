@@ -17,7 +17,7 @@ def test_questions_and_failures_have_words_and_a_reason_is_whole(solo):
     solo.api.answer("x", "This")
     solo.api.close("x", reason="why " * 500 + "end")
     entries = timeline.of(solo.api.get("x"), solo.api.history("x"))
-    assert [entry["deed"] for entry in entries if "deed" in entry][3:] == [
+    assert [entry["deed"] for entry in entries if "deed" in entry][2:] == [
         "recorded a failed attempt",
         "asked a question",
         "answered",

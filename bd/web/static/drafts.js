@@ -44,7 +44,7 @@ function remember(form, evenIfEmpty) {
       draft.values[each.name] = valueOf(each);
     }
     if (field.matches(TEXT)) {
-      draft.captions[field.name] = field.ariaLabel ?? form.querySelector(`[for=${field.id}]`).innerText;
+      draft.captions[field.name] = field.ariaLabel ?? field.previousElementSibling.textContent;
     }
   }
   keep(form, Object.keys(draft.values).length ? draft : null);
