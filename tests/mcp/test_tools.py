@@ -2,6 +2,8 @@ import sys
 
 import pytest
 
+from bd.mcp import tools as functions
+
 from support.mcp_client import connect
 from support.world import BD, ids
 
@@ -156,3 +158,17 @@ def test_without_the_extra_it_says_what_to_install(solo, monkeypatch):
     monkeypatch.delitem(sys.modules, "bd.mcp.server", raising=False)
     monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
     assert "bd-ledger[mcp]" in solo.bd("mcp", code=1).err
+
+
+def test_the_tools_take_views_due_dates_keys_and_duplicates(solo):
+    api = solo.api
+    solo.add("late", due_at="2020-01-01", metadata={"team": "api"})
+    api.configure("views.bugs", "--type bug")
+    first = functions.create(api, "Login fails", issue_type="bug", key="login")["id"]
+    assert functions.create(api, "Again", key="login")["is_repeat"]
+    twin = functions.create(api, "Failing login")
+    assert twin["look_alikes"][0]["id"] == first
+    assert functions.close(api, twin["id"], "The same", duplicate_of=first)["status"] == "closed"
+    found = functions.search(api, overdue=True, metadata=["team=api"], sort="due")
+    assert ids(found["issues"]) == ["late"]
+    assert functions.claim(api, view="bugs")["id"] == first
