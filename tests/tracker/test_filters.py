@@ -1,6 +1,8 @@
 """Filters, orders and views."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -107,3 +109,10 @@ def test_a_bad_view_is_refused_when_it_is_set_and_when_it_is_used(solo):
     for name in ("bad", "odd"):
         assert f'view "{name}" cannot be used' in solo.bd("next", "--view", name, code=1).err
     assert ids(solo.json("list")) == ["a"]
+
+
+def test_an_index_that_lacks_a_part_is_rebuilt(solo):
+    solo.add("a", metadata={"team": "api"})
+    with closing(sqlite3.connect(solo.api.where()["database_path"])) as index:
+        index.execute("DROP TABLE metadata")
+    assert ids(solo.json("list", "--metadata", "team")) == ["a"]

@@ -88,7 +88,9 @@ class Index:
 
     def is_intact(self) -> bool:
         self.meta("commit")  # raises if the tables are missing
-        return bool(self.value("PRAGMA quick_check(1)") == "ok")
+        wanted = {statement.strip() for statement in SCHEMA.split(";")} - {""}
+        has_schema = wanted <= set(self.column("SELECT sql FROM sqlite_master"))
+        return has_schema and bool(self.value("PRAGMA quick_check(1)") == "ok")
 
     def close(self) -> None:
         self._connection.close()

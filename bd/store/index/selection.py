@@ -343,9 +343,12 @@ class Selection:
             self._where(f"key NOT IN {labelled}", json.dumps(many(wanted.without_labels)))
         for pair in many(wanted.metadata):
             name, has_value, value = as_text(pair).partition("=")
-            parameters = [name, value[:VALUE_LENGTH]] if has_value else [name]
-            is_equal = " AND value = ?" if has_value else ""
-            self._where(f"key IN (SELECT key FROM metadata WHERE name = ?{is_equal})", *parameters)
+            if has_value:
+                holders = "SELECT key FROM metadata WHERE name = ? AND value = ?"
+                self._where(f"key IN ({holders})", name, value[:VALUE_LENGTH])
+            else:  # an import may have given the key to every issue, closed ones too
+                own = "SELECT 1 FROM metadata m WHERE m.key = issues.key AND name = ?"
+                self._where(f"EXISTS ({own})", name)
 
     def _by_place(self, wanted: Filter) -> None:
         if wanted.parent is not None:
