@@ -70,6 +70,13 @@ def events_of(issue: OwnFields, *kinds: EventType) -> list[Event]:
     return [event for event in issue.get("events", ()) if event["type"] in kinds]
 
 
+def unsettled_revert(issue: OwnFields) -> Event | None:
+    """The event that says that a closed issue's work was reverted, until someone decides on it."""
+    events = events_of(issue, "reverted", "revert_settled") if issue["status"] == "closed" else []
+    is_last = events and events[-1]["type"] == "reverted"
+    return events[-1] if is_last and events[-1].get("closed_at") == issue.get("closed_at") else None
+
+
 def text_of(issue: OwnFields, event: Event) -> str:
     """The comment that the event points to, or else its note."""
     texts = (it["text"] for it in issue.get("comments", ()) if it["id"] == event.get("comment"))

@@ -5,15 +5,13 @@ from __future__ import annotations
 from bd.errors import InvalidInput, Refused
 from bd.model import attempts, claims, questions, times
 from bd.model.config import setting
-from bd.model.events import Act, add_event, added, events_of
+from bd.model.events import Act, add_event, added
 from bd.model.issue import (
     BEADS_STATUSES,
     PLUMBING_TYPES,
     STATUSES,
     TYPES,
-    Event,
     Issue,
-    OwnFields,
     by_name,
 )
 from bd.model.plans import is_gated
@@ -69,13 +67,6 @@ def is_workable(issue: Issue) -> bool:
     """Whether the issue is work at all, rather than beads' plumbing, a template or a notice."""
     kept_out = issue.get("ephemeral") or issue.get("pinned") or issue.get("is_template")
     return not kept_out and issue["issue_type"] not in PLUMBING_TYPES
-
-
-def unsettled_revert(issue: OwnFields) -> Event | None:
-    """The event that says that a closed issue's work was reverted, until someone decides on it."""
-    events = events_of(issue, "reverted", "revert_settled") if issue["status"] == "closed" else []
-    is_last = events and events[-1]["type"] == "reverted"
-    return events[-1] if is_last and events[-1].get("closed_at") == issue.get("closed_at") else None
 
 
 def _leave_status(before: Issue, after: Issue) -> None:

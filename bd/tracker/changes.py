@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, cast
 from bd.errors import InvalidInput, NotFound
 from bd.formats import layout
 from bd.git import timeline
-from bd.model import attempts, lifecycle, plans, questions
-from bd.model.events import added
+from bd.model import attempts, plans, questions
+from bd.model.events import added, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, as_issue, is_live
 from bd.model.text import quoted
@@ -148,7 +148,7 @@ def _need(before: Issue | None, after: Issue) -> Need | None:
     old = before.get("conflicts", []) if before else []
     if any(conflict not in old for conflict in after.get("conflicts", ())):
         return "conflicts"
-    if lifecycle.unsettled_revert(after) and not (before and lifecycle.unsettled_revert(before)):
+    if unsettled_revert(after) and not (before and unsettled_revert(before)):
         return "reverted"
     if not is_live(after):
         return None

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from bd.errors import BdError, InvalidInput, NotFound, NothingReady, Refused, StorageError
 from bd.formats import layout
-from bd.model import claims, edges, lifecycle
-from bd.model.events import Identity, add_comment, add_event, events_of
+from bd.model import claims, edges
+from bd.model.events import Identity, add_comment, add_event, events_of, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, Key, is_live, key_of
 from bd.model.readers import as_status
@@ -191,7 +191,7 @@ class Close(Claims, Stats):
             if issue["status"] == "closed":
                 claims.check_not_superseded(issue, tx.act)
                 tx.warn(f"{issue['id']} was already closed, and its reason stands.")
-                if lifecycle.unsettled_revert(issue):
+                if unsettled_revert(issue):
                     add_event(issue, tx.act, "revert_settled", note=reason or "It stays closed")
             else:
                 issue.update({"status": "closed", "close_reason": reason or ""})

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bd.model import lifecycle
-from bd.model.events import add_comment, add_event, events_of
+from bd.model.events import add_comment, add_event, events_of, unsettled_revert
 from bd.model.filters import EVERYTHING
 from bd.model.issue import Issue, key_of
 from bd.model.values import Record
@@ -42,7 +41,7 @@ def recording(
                     reopened.append({"id": issue["id"], "title": issue["title"]})
                     reopened[-1]["commit"] = revert.revert
         for issue in filter(None, map(tx.find, back)):
-            if lifecycle.unsettled_revert(issue):
+            if unsettled_revert(issue):
                 add_event(issue, tx.act, "revert_settled", note=f"The work is back on {branch}")
                 changed.append(tx.save(issue))
         tx.describe("reverted", *changed)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 from bd.errors import StorageError
 from bd.formats import layout
 from bd.git.repository import is_ref_name
-from bd.model import attempts, claims, lifecycle, questions, times
+from bd.model import attempts, claims, questions, times
 from bd.model.commit_messages import CommitRow
-from bd.model.events import events_of
+from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import (
     BLOCKS,
     PARENT,
@@ -70,7 +70,7 @@ def issue(ledger: Ledger, stored: Issue) -> Row:
         # It may have come from a remote, and callers hand it to git.
         if (branch := claims.last_branch(stored)) and is_ref_name(branch):
             shape["last_branch"] = branch
-        if event := lifecycle.unsettled_revert(stored):
+        if event := unsettled_revert(stored):
             commit, revert, on = (str(event.get(key)) for key in ("commit", "revert", "branch"))
             shape["reverted"] = {"commit": commit, "revert": revert, "branch": on}
     return shape

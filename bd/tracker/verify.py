@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.git.code_history import CodeHistory, without_fetching
-from bd.model import commit_messages, lifecycle
+from bd.model import commit_messages
 from bd.model.checks import CheckResult, check_error, errors
 from bd.model.commit_messages import Commit
 from bd.model.commit_rules import Message
 from bd.model.config import setting
+from bd.model.events import unsettled_revert
 from bd.model.issue import Issue
 from bd.model.text import counted, one_line, quoted
 from bd.model.values import Record
@@ -130,7 +131,7 @@ class Verification:
         for key, revert in reverted_issues(self._ledger, self._view, tip).items():
             name = self._view.id_of(key)
             message = f"{name} is closed, but its {reverts.in_words(revert, branch)}"
-            is_recorded = lifecycle.unsettled_revert(self._view.issue(key))
+            is_recorded = unsettled_revert(self._view.issue(key))
             hint = reverts.next_step(name) if is_recorded else "Run `bd sync`."
             found = check_error("reverted", message, hint)
             yield {**found, "issue_id": name, "commit": revert.commit}

@@ -8,9 +8,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bd.git.code_history import CodeHistory
-from bd.model import commit_messages, lifecycle, reverts
+from bd.model import commit_messages, reverts
 from bd.model.commit_messages import CommitRow
-from bd.model.events import events_of
+from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import Issue, key_of
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
 from bd.store.code.undoing import earlier_targets, undone_in
@@ -81,7 +81,7 @@ def _read_undone(code: CodeHistory, tip: str, start: int) -> list[Revert]:
 
 
 def _undecided(issue: Issue, undone: dict[str, Revert]) -> list[Revert]:
-    unsettled = lifecycle.unsettled_revert(issue)
+    unsettled = unsettled_revert(issue)
     decided = [event.get("revert") for event in events_of(issue, "reverted") if event != unsettled]
     return [
         it

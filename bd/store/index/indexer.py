@@ -13,7 +13,7 @@ from bd.git.objects import MissingObject
 from bd.git.trees import Change, Entry
 from bd.model import attempts, claims, ids, lifecycle, plans, scopes, times
 from bd.model.edges import waits_for_any_child
-from bd.model.events import time_in
+from bd.model.events import time_in, unsettled_revert
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live, key_of
 from bd.model.text import folded, one_line
@@ -223,7 +223,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "place": ids.in_order(key),
         "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
         "due_at": issue.get("due_at"),
-        "reverted": lifecycle.unsettled_revert(issue) is not None,
+        "reverted": unsettled_revert(issue) is not None,
     }
 
 
