@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from importlib import import_module
 
 import click
@@ -37,6 +36,7 @@ SECTIONS = {
         "conflicts": "conflicts resolve",
         "history": "history undo",
         "watch": "watch",
+        "peer": "peer",
         "redact": "redact",
         "transfer": "import export",
     },
@@ -77,8 +77,7 @@ _OTHER_WORDS = {
 
 def _beads_stand_in(words: list[str], *, is_known: bool) -> click.Command | None:
     """The hidden command that answers these words, if bd's own does not."""
-    flags = (re.sub(r"=true$|(?<=^--remote)=.*", "", word) for word in words[1:])
-    if is_known and beads_compat.OTHER_MEANINGS.get(words[0], set()).isdisjoint(flags):
+    if is_known and not beads_compat.has_other_meaning(words):
         return None
     from bd.cli.commands import beads  # loads the whole Tracker
 

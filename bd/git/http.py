@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 import urllib3
 from dulwich.client import AbstractHttpGitClient
+from dulwich.protocol import pkt_line
 
 from bd.git.http_settings import Settings
 from bd.git.network import Limits, NeedsGit, Unreachable, run_watched, silence
@@ -43,6 +44,18 @@ class HttpClient(AbstractHttpGitClient):
             _AUTHORIZATIONS[self._account] = _basic(
                 unquote(parts.username), unquote(parts.password)
             )
+
+    def list_refs(self, prefix: str) -> bytes:
+        """The server's answer to one request. A fetch first asks what the server can do."""
+        lines = (pkt_line(b"command=ls-refs\n"), b"0001", pkt_line(f"ref-prefix {prefix}".encode()))
+        headers = {
+            "Content-Type": "application/x-git-upload-pack-request",
+            "Git-Protocol": "version=2",
+        }
+        if self._account not in _AUTHORIZATIONS:  # or a private repository would need two requests
+            self._ask(self._limits._replace(may_prompt=False))
+        url = f"{self._base_url}{urlsplit(self._url).path.strip('/')}/git-upload-pack"
+        return self._http_request(url, headers, b"".join([*lines, b"0000"]))[1](1 << 20)
 
     def _http_request(
         self,

@@ -45,6 +45,17 @@ def child_environment(environment: Mapping[str, str]) -> dict[str, str]:
     return {**kept, "LANGUAGE": "en", "LC_MESSAGES": "C"}
 
 
+def config_variables(
+    environment: Mapping[str, str], settings: Sequence[tuple[str, str]]
+) -> dict[str, str]:
+    """Git config as variables: a value may hold a token, and others can read a command line."""
+    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(count + len(settings))}
+    for number, (key, value) in enumerate(settings, count):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
 def start_git(
     arguments: Sequence[str], cwd: str, environment: Mapping[str, str], **options: Any
 ) -> subprocess.Popen[bytes]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from bd.git.database import Database
@@ -53,6 +54,14 @@ class Remote:
             if self._fetch_url == self._push_urls[0] or isinstance(error, Silent):
                 raise
             return self._fetch(self._fetch_url, have, deepen)
+
+    def is_at(self, tip: str) -> bool:
+        """Whether the branch is at `tip`, if that can be learnt with less than a fetch costs."""
+        url = self._push_urls[0]
+        if url.startswith("http") and (dulwich := self._dulwich(url)):
+            with suppress(NeedsGit):
+                return dulwich.is_at(self._ref, tip)
+        return False
 
     def push(self, base: str | None, tip: str) -> None:
         """Move the branch from exactly `base` to `tip`, or raise."""
@@ -153,10 +162,8 @@ class Remote:
         return self._repository.config_values(f"remote.{self.name}.{key}")
 
     def _urls(self) -> tuple[str, list[str]]:
+        fetch_url = self._repository.url_of(self.name)
         if not any(key.startswith("url.") for key in self._repository.config_keys()):
-            return self._setting("url")[0], self._setting("pushurl") or self._setting("url")
-        get_url = ("remote", "get-url")
-        return (
-            self._repository.output(*get_url, "--", self.name),
-            self._repository.output(*get_url, "--push", "--all", "--", self.name).split("\n"),
-        )
+            return fetch_url, self._setting("pushurl") or self._setting("url")
+        listing = self._repository.output("remote", "get-url", "--push", "--all", "--", self.name)
+        return fetch_url, listing.split("\n")

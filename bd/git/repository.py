@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
@@ -17,6 +17,7 @@ from bd.git.process import (
     NO_FETCHING,
     Completed,
     child_environment,
+    config_variables,
     finish,
     lines_of,
     start_git,
@@ -40,11 +41,13 @@ _DISCOVERY = (
 class Repository:
     """The repository that holds `path`, as git itself finds and configures it."""
 
-    def __init__(self, path: str | None = None) -> None:
+    def __init__(self, path: str | None = None, *, is_bare: bool = False) -> None:
         self.environment = child_environment(os.environ)
         # Only without a path does GIT_DIR, as a hook inherits it, say which repository is meant.
         environment = self.environment if path else {**os.environ, **self.environment}
         start = os.path.abspath(path or _working_directory())
+        if is_bare:  # git may be told not to discover a bare repository by itself
+            environment = {**environment, "GIT_DIR": start}
         children = [start_git(question, start, environment) for question in _DISCOVERY]
         location, settings = map(finish, children)
         self._config = _parse_config(settings.stdout)
@@ -62,6 +65,23 @@ class Repository:
         stamp = self._stamp_of_config()
         if stamp != self._config_stamp and not (listing := self.run(*_DISCOVERY[1])).returncode:
             self._config, self._config_stamp = _parse_config(listing.stdout), stamp
+
+    def bare_beside(self, folder: str) -> Repository:
+        """The bare repository in that folder. A new one is like this one, and has no hooks."""
+        if not os.path.exists(os.path.join(folder, "objects")):
+            shared = f"--shared=0{self.shared_mode:o}" if self.shared_mode else "--shared=umask"
+            kind = ("--bare", "--template=", f"--object-format={self.hash_name}", shared)
+            done = finish(start_git(("init", *kind, folder), self.common_dir, self.environment))
+            # Of several that race, the others find the first one's files in their way.
+            if done.returncode and not os.path.exists(os.path.join(folder, "HEAD")):
+                raise git_failure(done)
+        return Repository(folder, is_bare=True)
+
+    def lend(self, settings: Sequence[tuple[str, str]]) -> None:
+        """Add config for this process and its children alone, so that no secret is stored."""
+        self.environment |= config_variables(self.environment, settings)
+        for key, value in settings:
+            self._config.setdefault(key, []).append(value)
 
     def config(self, key: str) -> str | None:
         """The value in force. Section and name are in lower case, as git lists them."""
@@ -87,6 +107,12 @@ class Repository:
         keys = (key for key in self._config if key.startswith("remote.") and key.endswith(".url"))
         return {key[len("remote.") : -len(".url")]: self._config[key][0] for key in keys}
 
+    def url_of(self, remote: str) -> str:
+        """The URL that git fetches from, after any rewriting."""
+        if any(key.startswith("url.") for key in self._config):
+            return self.output("remote", "get-url", "--", remote)
+        return self.remotes[remote]
+
     @cached_property
     def shared_mode(self) -> int | None:
         """The mode that core.sharedRepository gives new files. None leaves it to the umask."""
@@ -106,6 +132,10 @@ class Repository:
         else:
             self.output("config", "--local", "--replace-all", "--", key, value)
             self._config[key] = [value]
+
+    def add_config(self, key: str, value: str) -> None:
+        self.output("config", "--local", "--add", "--", key, value)
+        self._config.setdefault(key, []).append(value)
 
     @property
     def main_work_tree(self) -> str | None:

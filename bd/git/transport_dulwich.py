@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from dulwich.client import GitClient, TCPGitClient, TraditionalGitClient
@@ -19,6 +19,10 @@ from dulwich.refs import Ref
 from bd.git.database import Database
 from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, Watchdog
 from bd.git.process import text_of, words_of
+
+if TYPE_CHECKING:
+    from bd.git.http import HttpClient
+
 
 # dulwich meets a cut or garbled stream with any of these.
 _BROKEN = (GitProtocolError, OSError, ValueError, AssertionError, EOFError, TypeError)
@@ -63,7 +67,7 @@ class DulwichTransport:
         address: Address,
         ssh_command: str,
         limits: Limits,
-        http: GitClient | None = None,
+        http: HttpClient | None = None,
     ) -> None:
         self._git = git
         self._address = address
@@ -93,6 +97,9 @@ class DulwichTransport:
             self._git.objects.store_pack(pack.getvalue())
         tip = result.refs.get(name)
         return tip.decode() if tip else None
+
+    def is_at(self, ref: str, tip: str) -> bool:
+        return self._http is not None and f"{tip} {ref}\n".encode() in self._http.list_refs(ref)
 
     def push(self, ref: str, base: str | None, tip: str, commits: list[str]) -> None:
         """Move the remote's `ref` from exactly `base` to `tip`, or raise."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from bd.git.database import Database
 from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, run_watched
-from bd.git.process import Completed, text_of, words_of
+from bd.git.process import Completed, config_variables, text_of, words_of
 from bd.git.repository import INCOMING
 
 # `--unshallow` would deepen the user's code history too; a depth applies to the fetched ref alone.
@@ -91,11 +91,7 @@ class GitTransport:
 
     def _run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
         repository = self._git.repository
-        # In the environment, because a URL may hold a token, and others can read a command line.
-        count = int(repository.environment.get("GIT_CONFIG_COUNT") or 0)
-        variables = {"GIT_CONFIG_COUNT": str(count + len(self._settings))}
-        for number, (key, value) in enumerate(self._settings, count):
-            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        variables = config_variables(repository.environment, self._settings)
         return run_watched(repository, self._limits, arguments, stdin, variables)
 
 

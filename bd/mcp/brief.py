@@ -48,6 +48,10 @@ _MOST_ROWS = 20
 
 def row(issue: AnyRow, *extra: str) -> Record:
     result = {key: by_name(issue)[key] for key in (*_ROW, *extra) if key in issue}
+    if "peer" in issue:
+        result["peer"] = issue["peer"]["news"]
+    if "peer_blockers" in issue:
+        result["peer_blockers"] = list(map(row, issue["peer_blockers"]))
     if "passed_over" in issue:
         result["passed_over"] = issue["passed_over"]["message"]
     return result

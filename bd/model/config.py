@@ -15,6 +15,7 @@ REDACTED_FORMAT = 2
 _READABLE = ("0", str(FORMAT), str(REDACTED_FORMAT))
 NO_PAUSE = "0s"
 VIEWS = "views"  # the section in which each key is the name of a view
+PEERS = "peers"  # and of a peer
 
 
 class Setting(NamedTuple):
@@ -72,7 +73,7 @@ def normalize_config(raw: object) -> Record:
     """A checked copy of config.yaml, with nested sections folded into dotted keys."""
     mapping = dict(values.as_mapping(raw))
     _check_format(mapping.get("format"))
-    for section in {VIEWS, *(key.partition(".")[0] for key in SETTINGS if "." in key)}:
+    for section in {VIEWS, PEERS, *(key.partition(".")[0] for key in SETTINGS if "." in key)}:
         if isinstance(mapping.get(section), dict):
             mapping |= {f"{section}.{key}": value for key, value in mapping.pop(section).items()}
     return read_fields(mapping, _READERS, ("format", "prefix"), 1)

@@ -10,6 +10,7 @@ from bd.model import times, values
 from bd.model.values import Document, Record
 
 DEFAULT_PRIORITY = 2
+LOWEST_PRIORITY = 4
 
 STATUSES = ("open", "in_progress", "in_review", "blocked", "deferred", "closed", "deleted")
 BEADS_STATUSES = ("pinned", "hooked")
@@ -83,6 +84,15 @@ class Comment(_Comment, total=False):
     worker: str  # stored only while the issue is escalated
     # Only in output:
     issue_id: str
+
+
+class PeerNews(TypedDict):
+    """What this clone last heard of an issue in a peer. It is only in output."""
+
+    name: str  # the peer's
+    id: str  # the issue's, in the peer
+    fetched_at: Stamp | None
+    news: str  # its status, its holder and the age of the news, in words
 
 
 class EventDetails(TypedDict, total=False):
@@ -221,6 +231,7 @@ class OwnFields(_Core, total=False):
 
 class Issue(OwnFields, total=False):
     dependencies: list[Edge]
+    peer: PeerNews  # only in the stand-in for a peer's issue
 
 
 def key_of(issue: OwnFields) -> Key:

@@ -13,7 +13,8 @@ from bd.formats import layout
 from bd.formats.trailers import commit_message
 from bd.git import log
 from bd.git.repository import Repository, is_ref_name
-from bd.model import times
+from bd.model import addresses, times
+from bd.model.addresses import Address
 from bd.model.text import quoted
 from bd.store.lock import WriteLock
 from bd.store.session import Session
@@ -91,6 +92,16 @@ class Branch:
     def seen(self) -> str | None:
         """The last tip that bd saw on the remote."""
         return self.sharing.seen(name) if (name := self.remote_name) else None
+
+    def address(self) -> Address:
+        """Where the ledger is shared or, if it is not, where it is."""
+        name = self.remote_name
+        found = addresses.parse(self.repository.url_of(name) if name else self.checkout_root)
+        if found.start:
+            return found
+        return found._replace(
+            path=os.path.join(self.checkout_root, found.path).replace(os.sep, "/")
+        )
 
     def tracked(self) -> str | None:
         """What the user's own `git fetch` last brought of the remote's branch."""

@@ -13,7 +13,7 @@ from bd.git.repository import Repository
 from bd.store.branch import Branch
 from bd.store.checkout.keeper import CheckoutKeeper
 from bd.store.index.database import IndexFailure
-from bd.store.index.keeper import IndexKeeper
+from bd.store.index.keeper import IndexKeeper, PeerOf
 from bd.store.index.view import View
 from bd.store.lock import Busy
 from bd.store.remote.pending_claims import PendingClaims
@@ -30,12 +30,15 @@ _NAP_SECONDS = 0.2
 
 
 class Ledger:
-    def __init__(self, repository: Repository, session: Session) -> None:
+    def __init__(
+        self, repository: Repository, session: Session, peer_of: PeerOf | None = None
+    ) -> None:
+        self.peer = peer_of and peer_of[1]  # which peer this is, unless it is the clone's own
         self.repository = repository
         self.session = session
         self.branch = Branch(repository, session)
-        self.index = IndexKeeper(self.branch)
-        self.checkout = CheckoutKeeper(self.branch, self.index)
+        self.index = IndexKeeper(self.branch, peer_of)
+        self.checkout = CheckoutKeeper(self.branch, self.index, is_wanted=peer_of is None)
         self.pending = PendingClaims(self.branch.state)
         # Held by the thread that is using the index, the objects or the lock.
         self.turn = threading.Condition()
@@ -112,7 +115,9 @@ class Ledger:
         self.index.reopen_if_replaced()
         return self.index.catch_up(tip)
 
-    def wait_for_change(self, since: str | None, seconds: float) -> bool:
+    def wait_for_change(
+        self, since: str | None, seconds: float, poll_peers: Callable[[], bool]
+    ) -> bool:
         """Whether the tip moved from `since` in that time. The clone's waiters share one poll."""
         from bd.store.remote import poll  # imports the network
 
@@ -121,8 +126,11 @@ class Ledger:
         with closing(branch):
             while branch.tip() == since and (left := deadline - time.monotonic()) > 0:
                 self.session.observer.waiting()
-                if not is_passive and branch.remote_name and poll.is_my_turn(branch):
-                    poll.fetch(branch)
+                if not is_passive and poll.is_my_turn(branch):
+                    if branch.remote_name:
+                        poll.fetch(branch)
+                    if poll_peers():
+                        return True
                 else:
                     time.sleep(min(left, _NAP_SECONDS))
             return branch.tip() != since

@@ -32,6 +32,11 @@ class Observer:
         """Called often while bd waits for news. An exception from here ends the wait."""
 
 
+class _Deaf(Observer):
+    def warn(self, message: str) -> None:
+        pass
+
+
 class Session:
     def __init__(
         self,
@@ -64,6 +69,12 @@ class Session:
         twin = copy.copy(self)
         twin._worker, twin.undelivered = worker, None
         vars(twin).pop("who", None)
+        return twin
+
+    def for_peer(self) -> Session:
+        """For reading another repository's ledger, whose warnings are not this user's to act on."""
+        twin = copy.copy(self)
+        twin.offline, twin.observer, twin._warned = True, _Deaf(), set()
         return twin
 
     def now(self) -> int:

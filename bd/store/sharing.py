@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bd.errors import Refused, RemoteError
 from bd.git.repository import Repository
+from bd.model import addresses
 from bd.model.text import listed, quoted
 from bd.store.state import StateFolder
 
@@ -38,7 +39,7 @@ class Sharing:
             return chosen or next(iter(remotes), None)
         last = self._state.recall(self._file)
         candidates = (
-            [name for name in remotes if remotes[name] == last.get("url")]
+            [name for name in remotes if self._place(name) == last.get("url")]
             or [name for name in remotes if name == last.get("remote")]
             or [name for name in remotes if self._repository.read_ref(self.seen_ref(name))]
             or self.holders()
@@ -47,11 +48,24 @@ class Sharing:
         for name in (last.get("remote"), DEFAULT_REMOTE):
             if name in candidates:
                 return name
-        return candidates[0] if len({remotes[name] for name in candidates}) == 1 else None
+        return candidates[0] if len(set(map(self._place, candidates))) == 1 else None
 
     def holders(self) -> list[str]:
         """The remotes whose ledger branch the user's git has fetched."""
         return [name for name in self._repository.remotes if self.tracked(name)]
+
+    def fork_warning(self) -> str | None:
+        """Which remote is the lock, if another has a ledger too and the user has not chosen."""
+        remotes = self._repository.remotes
+        if len(remotes) < 2 or self._repository.config("bd.remote") or not (lock := self.remote()):
+            return None
+        others = [name for name in self.holders() if self._place(name) != self._place(lock)]
+        if not others:
+            return None
+        return (
+            f"Claims are locked on {lock}, but {listed(others)} has a ledger too, where the "
+            f"same issue can be won. Choose with `bd config set bd.remote {others[0]}`, or {lock}."
+        )
 
     def tracked(self, remote: str) -> str | None:
         return self._repository.read_ref(f"refs/remotes/{remote}/{self._branch}")
@@ -64,11 +78,11 @@ class Sharing:
         if seen := self._repository.read_ref(self.seen_ref(remote)):
             return seen
         last = self._state.recall(self._file)  # the remote may have been renamed
-        is_same = last.get("url") == self._repository.remotes[remote]
+        is_same = last.get("url") == self._place(remote)
         return self._repository.read_ref(self.seen_ref(last["remote"])) if is_same else None
 
     def note_shared(self, remote: str) -> None:
-        facts = {"remote": remote, "url": self._repository.remotes[remote]}
+        facts = {"remote": remote, "url": self._place(remote)}
         if self._state.recall(self._file) != facts:
             self._state.remember(self._file, facts, durable=True)
 
@@ -108,3 +122,7 @@ class Sharing:
             "Run `git remote add origin URL` or, to make it local, `git config bd.remote none`.",
             code="remote_removed",
         )
+
+    def _place(self, remote: str) -> str:
+        """The repository that the remote names, whatever its scheme, and without any token."""
+        return addresses.parse(self._repository.remotes[remote]).repository

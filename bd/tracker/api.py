@@ -8,6 +8,7 @@ from bd.tracker.columns import Columns
 from bd.tracker.commit_checks import CommitChecks
 from bd.tracker.commit_links import CommitLinks
 from bd.tracker.conflicts import Conflicts
+from bd.tracker.contributions import Contributions
 from bd.tracker.create import Create
 from bd.tracker.delivery import Delivery
 from bd.tracker.dependencies import Dependencies
@@ -18,6 +19,7 @@ from bd.tracker.graph import Graph
 from bd.tracker.history import History
 from bd.tracker.knots import Knots
 from bd.tracker.memories import Memories
+from bd.tracker.peers import Peers
 from bd.tracker.prime import Prime
 from bd.tracker.questions import Questions
 from bd.tracker.redact import Redact
@@ -42,6 +44,7 @@ class Tracker(
     CommitChecks,
     CommitLinks,
     Conflicts,
+    Contributions,
     Create,
     Delivery,
     Dependencies,
@@ -53,6 +56,7 @@ class Tracker(
     History,
     Knots,
     Memories,
+    Peers,
     Prime,
     Questions,
     Revise,

@@ -6,7 +6,7 @@ import copy
 import errno
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -118,9 +118,14 @@ class TrackerBase:
         """Wait until the ledger's tip is no longer `since`, or what it is now. False on timeout.
 
         All who wait in one clone share one poll of the remote, which slows down while it is quiet.
+        It also fetches the peers that work waits for, and news from one ends the wait.
         """
+        from bd.store.peers import poll_awaited  # imports the network
+
+        ledger = self._ledger
         with _as_bd_errors():
-            return self._ledger.wait_for_change(since or self._ledger.branch.tip(), seconds)
+            tip = since or ledger.branch.tip()
+            return ledger.wait_for_change(tip, seconds, lambda: poll_awaited(ledger))
 
     def as_worker(self: Self, worker: str) -> Self:
         """This tracker as another worker. The two share their open files and their pushes."""
@@ -203,6 +208,13 @@ class TrackerBase:
                 return answer
             # Leases and deferrals end without a commit.
             self.wait_for_change(min(left, _LONGEST_BETWEEN_LOOKS), since=tip)
+
+    def _fetch_peers(self, names: Collection[str] | None = None) -> None:
+        from bd.store.peers import fetch_all  # imports the network
+
+        if not (self._session.offline or self._session.readonly):
+            with _as_bd_errors():
+                fetch_all(self._ledger, names)
 
     def _rehearse(self, operation: Callable[[Transaction], T]) -> T:
         """Run a write with all its checks against the local ledger, and keep nothing."""

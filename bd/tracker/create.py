@@ -13,7 +13,7 @@ from bd.model.fields import with_defaults
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, Key, as_issue, edge_key
 from bd.model.readers import as_names, as_word
-from bd.model.text import quoted
+from bd.model.text import one_line, quoted
 from bd.store.index.selection import Selection
 from bd.store.index.view import View
 from bd.store.transaction import CycleError, Need, Transaction
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from bd.model.edits import IssueFields
     from bd.model.issue import Issue
     from bd.tracker.rows import Duplicates, LookAlike, Row
+
 
 _MOST_JUDGED = 30
 _MOST_NAMED = 3
@@ -233,8 +234,23 @@ def add_blocking_edges(
 
 
 def target_id(tx: Transaction, reference: str) -> str:
-    """The id that an edge should hold. One into another tracker is taken as it is."""
-    return reference if reference.startswith(edges.EXTERNAL) else str(tx.issue(reference)["id"])
+    """The id that an edge should hold. A peer's issue is named as `external:PEER:ID`."""
+    if not reference.startswith(edges.EXTERNAL):
+        try:
+            return str(tx.issue(reference)["id"])
+        except NotFound as error:
+            from bd.model.peers import only_target
+
+            found = only_target(reference, tx.view.in_peers(reference.strip()))
+            if found is None or error.code == "deleted":
+                raise
+            return found
+    there = tx.view.find(reference)
+    if there is None:
+        tx.warn(f"{one_line(reference)} is in no peer, so it blocks nothing. See `bd peer add`.")
+    elif there["status"] == "unknown":
+        tx.warn(f"{there['id']} is {there['peer']['news']}. It blocks until it is seen closed.")
+    return there["id"] if there else reference
 
 
 def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[Issue]:

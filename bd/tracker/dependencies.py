@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from bd.errors import InvalidInput, NotFound
-from bd.model.edges import add_edge, near_miss, remove_edges
+from bd.model.edges import EXTERNAL, add_edge, near_miss, remove_edges
 from bd.model.issue import (
     BLOCKING_EDGES,
     BLOCKS,
@@ -28,7 +28,7 @@ from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claimable import mark_passed_over
 from bd.tracker.create import target_id
-from bd.tracker.readiness import explain
+from bd.tracker.readiness import describe_cycles, explain
 
 if TYPE_CHECKING:
     from bd.tracker.rows import EdgeReceipt, EdgeRow, Explanation, Row
@@ -71,7 +71,19 @@ class Dependencies(TrackerBase):
             if doubt := near_miss(kind):
                 tx.warn(doubt)
 
-        [issue] = self._change("link", [reference], change, expected_revision=expected_revision)
+        link = partial(
+            self._change, "link", [reference], change, expected_revision=expected_revision
+        )
+        try:
+            [issue] = link()
+        except NotFound:
+            if not self._read(lambda view: view.peers.declared):
+                raise
+            self._fetch_peers()  # the issue may be a peer's, and new
+            [issue] = link()
+        if any(target.startswith(EXTERNAL) for target in targets):
+            for message in describe_cycles(self._read(View.all_cycles)):
+                self._warn(message)
         return [_edge_receipt("added", issue, target, kind) for target in targets]
 
     def remove_dependency(
@@ -84,9 +96,11 @@ class Dependencies(TrackerBase):
         def change(tx: Transaction, issue: Issue) -> None:
             # The target may be missing, so an exact match comes before looking the id up.
             present = {edge_key(old)[0]: old for old in issue.get("dependencies", ())}
-            key = (
-                depends_on.lower() if depends_on.lower() in present else tx.view.resolve(depends_on)
+            typed = depends_on.lower()
+            in_peers = (
+                it for it in present if it.startswith(EXTERNAL) and it.endswith(f":{typed}")
             )
+            key = typed if typed in present else next(in_peers, None) or tx.view.resolve(depends_on)
             if key not in present:
                 raise NotFound(
                     f"{issue['id']} has no edge to {tx.view.id_of(key)}",
@@ -158,7 +172,7 @@ class Dependencies(TrackerBase):
         return self._read(
             lambda view: [
                 [shapes.issue(self._ledger, issue) for issue in view.issues(cycle)]
-                for cycle in view.cycles()
+                for cycle in view.all_cycles()
             ]
         )
 

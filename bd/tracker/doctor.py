@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -12,9 +11,10 @@ from bd.errors import BdError
 from bd.formats import layout
 from bd.git import log
 from bd.git.repository import INCOMING
-from bd.model import times
+from bd.model import addresses, times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.text import counted, listed
+from bd.model.peers import UNKNOWN
+from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 from bd.store import history
 from bd.store.history import last_readable
@@ -119,7 +119,7 @@ class Checkup:
             # Left by a fetch that was killed. The commits are also on the remote.
             for ref in repository.refs_below(INCOMING):
                 repository.delete_ref(ref)
-        count = Selection(ledger.index.view(), EVERYTHING).count()
+        count = Selection(ledger.index.view(), EVERYTHING).own().count()
         return f"{ledger.branch.name} holds {counted(count, 'readable issue')} and all its history"
 
     def _restore(self, path: str, tip: str) -> bool:
@@ -154,11 +154,18 @@ class Checkup:
 
     def _graph(self) -> str:
         view: View = self._ledger.index.view()
-        for message in describe_cycles(view.cycles()):
+        for message in describe_cycles(view.all_cycles()):
             self._report("error", message)
         if dangling := [f"{source} → {target}" for source, target in view.dangling_edges()]:
             message = f"Edges to issues that do not exist: {listed(dangling)}"
             self._report("warning", message, "They block nothing; `bd dep remove A B` drops one.")
+        if loose := [it for it in view.awaited_in_peers() if view.find(it) is None]:
+            message = f"Edges into no declared peer, which block nothing: {listed(loose)}"
+            self._report("warning", one_line(message), "Run `bd peer add NAME URL`.")
+        for there in view.issues(view.stand_ins()):
+            if there["status"] == UNKNOWN:
+                message = f"Work waits for {there['id']}, which is {there['peer']['news']}"
+                self._report("warning", message, "Run `bd sync`, and see `bd peer list`.")
         if conflicts := conflicts_of(view):
             self._report(
                 "warning",
@@ -187,6 +194,8 @@ class Checkup:
         if name is None or ledger.session.offline or not branch.is_writable:
             return "Not checked, as bd is offline or read-only" if name else "There is no remote"
         self._push_rate(name)
+        if fork := branch.sharing.fork_warning():
+            self._report("warning", fork)
         commits, exchange = ledger.git.commits, ledger.exchange()
         seen, published = branch.seen(), exchange.look(is_patient=False)
         if seen and published not in (None, seen) and commits.is_ancestor(published or "", seen):
@@ -209,8 +218,8 @@ class Checkup:
 
     def _push_rate(self, name: str) -> None:
         branch = self._ledger.branch
-        url = self._ledger.repository.remotes[name]
-        if branch.push_interval or not re.match(r"(\w+://)?([^/@]+@)?(ssh\.)?github\.com[:/]", url):
+        url = addresses.parse(self._ledger.repository.remotes[name])
+        if branch.push_interval or not url.repository.startswith("github.com/"):
             return
         steps = history.latest(
             self._ledger.git, branch.seen() or self._ledger.index.view().commit, _RECENT_COMMITS

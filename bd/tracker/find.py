@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput, UsageError
+from bd.errors import InvalidInput, NotFound, UsageError
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Comment
@@ -26,14 +26,17 @@ _MOST_TITLES = 200
 
 
 class Find(TrackerBase):
-    """In every method here, a `limit` of 0 means no limit."""
+    """In every method here, a `limit` of 0 means no limit.
+
+    With `peers`, the peers' issues are listed too, each with `peer`. `show` finds them by whole id.
+    """
 
     def show(self, *references: str) -> list[Detail]:
         """Each issue in full: both directions of its edges, comments, events, revision and path."""
 
         def answer(view: View) -> list[Detail]:
-            found = [shapes.detail(self._ledger, view, view.issue(ref)) for ref in references]
-            mark_passed_over(self._session, view, found)
+            found = [self._detail(view, reference) for reference in references]
+            mark_passed_over(self._session, view, [it for it in found if "peer" not in it])
             return found
 
         return self._read(answer, references)
@@ -73,15 +76,16 @@ class Find(TrackerBase):
         sort: str = "ready",
         include_deferred: bool = False,
         claimable: bool = False,
+        peers: bool = False,
     ) -> Page:
         """Work that can start now, the most useful first. See each row's `passed_over`.
 
         With `claimable`, only what `next` would take for this worker, and in its order.
         """
-        if claimable and (include_deferred or where.statuses):
+        if claimable and (include_deferred or where.statuses or peers):
             raise UsageError(
-                "Only open work that is not deferred can be claimable",
-                "Leave out --status and --include-deferred.",
+                "Only this ledger's open work that is not deferred can be claimable",
+                "Leave out --status, --include-deferred and --peers.",
             )
         order = order_for(sort, self.now())
 
@@ -93,7 +97,7 @@ class Find(TrackerBase):
                 order[:] = next_order(view, self.identity)
             return claimable_for(view, where, self.identity.actor)
 
-        return self._page(where, select, order, limit, offset)
+        return self._page(where, select, order, limit, offset, peers=peers)
 
     def why_nothing_ready(self, where: Filter = EVERYTHING) -> Record:
         """A `message`, a `hint`, and counts such as `blocked`, `claimed` and `expired` leases."""
@@ -157,15 +161,21 @@ class Find(TrackerBase):
         offset: int,
         *,
         grouped: bool = True,
+        peers: bool = False,
     ) -> Page:
         def answer(view: View) -> Page | None:
             if where.text is not None and may_index and view.is_search_behind():
                 return None
-            selection = select(view)
-            keys = selection.keys(order, limit, offset, grouped=grouped)
-            rows = shapes.rows(self._ledger, view, keys)
-            mark_passed_over(self._session, view, rows)
-            return Page(rows, selection.totals())
+            if peers:
+                from bd.tracker.peers import page_with_peers
+
+                page = page_with_peers(self._ledger, view, select, order, limit, offset)
+            else:
+                selection = select(view)
+                keys = selection.keys(order, limit, offset, grouped=grouped)
+                page = Page(shapes.rows(self._ledger, view, keys), selection.totals())
+            mark_passed_over(self._session, view, [row for row in page if "peer" not in row])
+            return page
 
         may_index = self._ledger.branch.is_writable
         while (page := self._read(answer, where.ids)) is None:
@@ -173,6 +183,16 @@ class Find(TrackerBase):
                 ledger.index.catch_up_search()
             may_index = False
         return page
+
+    def _detail(self, view: View, reference: str) -> Detail:
+        try:
+            return shapes.detail(self._ledger, view, view.issue(reference))
+        except NotFound:
+            from bd.tracker.peers import detail_in_peer
+
+            if found := detail_in_peer(self._ledger, view, reference):
+                return found
+            raise
 
     def _name_cycles(self, view: View) -> None:
         for message in describe_cycles(view.cycles()):
@@ -188,6 +208,7 @@ class Find(TrackerBase):
         sort: str = "priority",
         reverse: bool = False,
         include_closed: bool = False,
+        peers: bool = False,
     ) -> Page:
         """Unclosed issues, or those in `where.statuses`, grouped in the order given there."""
         return self._page(
@@ -196,4 +217,5 @@ class Find(TrackerBase):
             order_for(sort, self.now(), reverse=reverse),
             limit,
             offset,
+            peers=peers,
         )

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from bd.model import graph
+from bd.model.edges import EXTERNAL
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, SHAPING_EDGES, Issue, edge_key, key_of
 from bd.model.states import state_of
@@ -137,12 +138,7 @@ class WorkGraph:
         view = self._view
         waves = self.schedule.waves()
         keys = self.work if focus is None else list(self._around(focus))
-        ranked = (
-            Selection(view, EVERYTHING)
-            .listed(include_closed=True)
-            .among(keys)
-            .keys(ORDERS["ready"])
-        )
+        ranked = Selection(view, EVERYTHING).drawn().among(keys).keys(ORDERS["ready"])
         last_wave = max(waves.values(), default=0) + 1
         ranked.sort(key=lambda key: waves.get(key, last_wave if key in self._nodes else 0))
         shown = ranked[:limit] if limit else ranked
@@ -158,6 +154,7 @@ class WorkGraph:
                         for field in ("id", "title", "status", "priority", "issue_type")
                     },
                     **({"assignee": issue["assignee"]} if "assignee" in issue else {}),
+                    **({"peer": issue["peer"]} if key.startswith(EXTERNAL) else {}),
                     "state": state_of(view.situation(key)),
                     "critical": key in critical and len(critical) > 1,
                     **({"wave": waves[key]} if key in waves else {}),

@@ -26,10 +26,11 @@ class Knots(TrackerBase):
         """
 
         def answer(view: View) -> list[list[list[Row]]]:
-            return [
-                [shapes.rows(self._ledger, view, cycle) for cycle in _cycles(view, first.lower())]
-                for first, *_ in view.cycles()[: limit or None]
-            ]
+            # Only one cycle is known of a knot that runs through a peer.
+            knots = (
+                _cycles(view, it[0].lower()) or [it] for it in view.all_cycles()[: limit or None]
+            )
+            return [[shapes.rows(self._ledger, view, cycle) for cycle in knot] for knot in knots]
 
         return self._read(answer)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from bd.model import claims, graph, lifecycle, times
+from bd.model.edges import EXTERNAL
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, is_live, key_of
 from bd.model.states import Situation, state_of
@@ -71,8 +72,8 @@ def explain(
         reasons.append(f"Root cause: {view.id_of(root)} {state}.")
     if len(roots) > _MOST_ROOTS_NAMED:
         reasons.append(f"There are {len(roots) - _MOST_ROOTS_NAMED:,} more root causes.")
-    for cycle in view.cycles():
-        if cycle[0].lower() in upstream:
+    for cycle in view.all_cycles():
+        if any(member.lower() in upstream for member in cycle):
             reasons.append(f"Root cause: {listed(cycle, 12)} wait for each other in a cycle.")
     return False, reasons, roots
 
@@ -85,6 +86,8 @@ def _caveat(issue: Issue, passed_over: PassedOver | None) -> str:
 
 def _own_obstacle(view: View, issue: Issue, nodes: dict[str, graph.Node]) -> str | None:
     """What keeps the issue from being ready, apart from blockers."""
+    if issue["id"].startswith(EXTERNAL):
+        return f"({one_line(issue['title'], 80)}) is {issue['peer']['news']}"
     if "claim" in issue:
         return f"is claimed: {claims.held_in_words(issue['claim'], view.now)}"
     if issue["status"] not in ("open", "deferred"):

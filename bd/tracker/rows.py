@@ -4,7 +4,7 @@ from typing import Literal, TypedDict
 
 from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
-from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, Stamp
+from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews, Stamp
 from bd.model.questions import Answer, Question
 from bd.model.states import State
 
@@ -41,6 +41,7 @@ class LookAlike(TypedDict):
 class AnyRow(OwnFields, total=False):
     """Which of these keys are present depends on the method; its description says."""
 
+    peer: PeerNews  # if the issue is in a peer
     parent: str
     state: State
     is_overdue: bool
@@ -55,6 +56,7 @@ class AnyRow(OwnFields, total=False):
     is_blocked: bool
     blocked_by: list[str]
     blocked_by_count: int
+    peer_blockers: list["Row"]  # those of `blocked_by` that are in peers
     score: int
     effective_priority: int
     dependency_count: int

@@ -105,7 +105,7 @@ class Settings(TrackerBase):
                 "format": view.config["format"],
                 "issue_count": sum(
                     count
-                    for status, count in Selection(view, EVERYTHING).totals().items()
+                    for status, count in Selection(view, EVERYTHING).own().totals().items()
                     if status != "deleted"
                 ),
                 "actor": self.identity.actor,
@@ -134,6 +134,8 @@ class Settings(TrackerBase):
 
         if key in CLONE_SETTINGS:
             return self._configure_clone(key, value)
+        if key.startswith(f"{config.PEERS}."):
+            raise InvalidInput("Peers have commands of their own", "See `bd peer --help`.")
         if key in _FIXED or not as_key(key).strip() or (key == "prefix" and value is None):
             raise InvalidInput(
                 f"{quoted(key)} cannot be changed like that", "Run `bd config list`."

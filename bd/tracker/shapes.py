@@ -11,6 +11,7 @@ from bd.formats import layout
 from bd.git.repository import is_ref_name
 from bd.model import attempts, claims, questions, times
 from bd.model.commit_messages import CommitRow
+from bd.model.edges import EXTERNAL
 from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import (
     BLOCKS,
@@ -48,6 +49,7 @@ DERIVED = frozenset(
         *("revision", "before_sha256", "after_sha256", "schema_version"),
         *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
+        *("peer", "peer_blockers"),
     )
 )
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
@@ -56,6 +58,8 @@ _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
 def issue(ledger: Ledger, stored: Issue) -> Row:
     """An issue's own fields, its `parent`, and what its events add up to."""
     shape = cast("Row", {key: value for key, value in stored.items() if key not in _LEFT_OUT})
+    if stored["id"].startswith(EXTERNAL):
+        shape["peer"] = stored["peer"]
     if parents := targets(stored, PARENT):
         shape["parent"] = parents[0]
     if "claim" in stored:
@@ -98,6 +102,8 @@ def row(ledger: Ledger, view: View, stored: Issue) -> Row:
     if shape["is_blocked"]:
         shape["blocked_by"] = view.blocked_by(stored["id"])
         shape["blocked_by_count"] = len(shape["blocked_by"])
+        if elsewhere := [name for name in shape["blocked_by"] if name.startswith(EXTERNAL)]:
+            shape["peer_blockers"] = [issue(ledger, it) for it in view.issues(elsewhere)]
     return shape
 
 
@@ -134,9 +140,11 @@ def detail(ledger: Ledger, view: View, stored: Issue) -> Detail:
         shape["comments"] = comments(stored)
     if "events" in stored:
         shape["events"] = stored["events"]
+    shape["revision"] = revision_of(ledger, view, stored)
+    if ledger.peer:  # this clone has neither its code nor its files
+        return shape
     if commits := _linked_commits(ledger, stored):
         shape["linked_commits"] = commits
-    shape["revision"] = revision_of(ledger, view, stored)
     path = os.path.join(ledger.branch.checkout_root, view.path_of(stored["id"]))
     shape["path"] = os.path.normpath(path)
     return shape

@@ -75,7 +75,7 @@ def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
         for kind in NEEDS
     }
     selections["reverted"] = Selection(view, EVERYTHING).reverted()
-    conflicts, cycles = conflicts_of(view), view.cycles()
+    conflicts, cycles = conflicts_of(view), view.all_cycles()
     totals = {kind: selection.count() for kind, selection in selections.items()}
     return {
         "exhausted": first("exhausted"),

@@ -53,6 +53,7 @@ class Sync(Close):
         if ledger.branch.remote_name:
             with self._using_ledger():
                 ledger.branch.state.write("last-sync", str(self.now()).encode())
+        self._fetch_peers()
         may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
         closed, held_up = self._close_merged(traffic) if may_close else ([], [])
         reopened = self._reopen_reverted(traffic) if may_close else []
@@ -99,6 +100,8 @@ class Sync(Close):
         branch.check_writable()
         if doubt := branch.sharing.doubt():
             raise doubt
+        if fork := branch.sharing.fork_warning():
+            self._session.warn_once(fork)
 
     def _pull(
         self, start: str | None, bundle: str | None, traffic: Traffic, *, may_push: bool
@@ -139,7 +142,7 @@ class Sync(Close):
             return sorted(map(view.id_of, keys))
 
         ledger = self._ledger
-        cycles = view.cycles()
+        cycles = view.all_cycles()
         for message in describe_cycles(cycles):
             self._warn(message)
         report = {

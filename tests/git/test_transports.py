@@ -15,8 +15,6 @@ from bd.store.code.link_cache import code_of
 from support import servers
 from support.world import finish, git, ids
 
-HELPER = f"!f() {{ echo username={servers.USER}; echo password={servers.PASSWORD}; }}; f"
-
 
 def serve(world, kind, monkeypatch):
     """Start a server, set up the user's git to reach it, and return the URL."""
@@ -40,7 +38,7 @@ def serve(world, kind, monkeypatch):
         return url
     url = start(servers.http_backend(world.remote)).url
     if kind == "http, credential helper":
-        configure("credential.helper", HELPER)
+        configure("credential.helper", servers.HELPER)
     else:
         configure("http.extraHeader", f"Authorization: {servers.AUTHORIZATION}")
     return url
@@ -215,12 +213,14 @@ def over_http(world, ana):
     ana.api.sync()
     server = world.cleanup.enter_context(servers.http_backend(world.remote))
     ana.git("remote", "set-url", "origin", server.url)
-    ana.git("config", "credential.helper", HELPER)
+    ana.git("config", "credential.helper", servers.HELPER)
     return server
 
 
 def test_a_long_lived_process_keeps_one_connection_and_asks_for_the_password_once(ana, over_http):
-    ana.git("config", "credential.helper", HELPER.replace("{ ", "{ echo $1 >> .git/asked; "))
+    ana.git(
+        "config", "credential.helper", servers.HELPER.replace("{ ", "{ echo $1 >> .git/asked; ")
+    )
     ana.api.claim("x")
     ana.api.close("x")
     ana.api.sync()

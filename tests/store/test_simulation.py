@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from bd import Tracker
-from bd.errors import Contention, NothingReady, Refused, RemoteError
+from bd.errors import Contention, InvalidInput, NothingReady, Refused, RemoteError
 from bd.git import transport_dulwich
 from bd.git.network import Declined
 
@@ -232,9 +232,13 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(sender=agents, receiver=agents, push=st.booleans(), fault=faults)
     def carry_a_bundle(self, sender, receiver, push, fault):
+        def merge(tracker):
+            with contextlib.suppress(InvalidInput):  # its base may have been redacted
+                tracker.sync(push=push, from_bundle=path)
+
         path = str(self.world.root / self.unique())
         if self.attempt(sender, None, lambda t: t.write_bundle(path))["changes"]:
-            self.attempt(receiver, fault, lambda t: t.sync(push=push, from_bundle=path))
+            self.attempt(receiver, fault, merge)
 
     @rule(agent=agents, options=st.sampled_from([(), ("-Xours",), ("-Xtheirs",), ("-sours",)]))
     def merge_with_git(self, agent, options):

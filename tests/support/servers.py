@@ -15,6 +15,7 @@ from support.world import need
 
 USER, PASSWORD = "mira", "secret"
 AUTHORIZATION = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+HELPER = f"!f() {{ echo username={USER}; echo password={PASSWORD}; }}; f"
 
 
 def free_port():

@@ -201,6 +201,16 @@ class World:
         clone.api.sync()
         return clone
 
+    def neighbour(self, name):
+        """The first clone of another remote beside ours, whose ids begin with `name`."""
+        git(self.root, "init", "-q", "--bare", f"{name}.git")
+        clone = self.repository(name)
+        clone.git("remote", "add", "origin", self.root / f"{name}.git")
+        clone.git("push", "-q", "-u", "origin", "main")
+        clone.api.init(name)
+        clone.api.sync()
+        return clone
+
     def clone(self, name, *options, url=None):
         git(self.root, "clone", "-q", *options, url or self.remote, name)
         return self._named(name)

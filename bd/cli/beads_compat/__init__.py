@@ -6,6 +6,7 @@ Every command loads this module and `flags`. The others load when such a spellin
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,9 +16,10 @@ from bd.cli.beads_compat.flags import LAST_TOUCHED, respell
 if TYPE_CHECKING:
     from bd import Tracker
 
+
 __all__ = [
     "ALIASES",
-    "OTHER_MEANINGS",
+    "has_other_meaning",
     "named_store",
     "or_last_touched",
     "respell",
@@ -38,7 +40,7 @@ ALIASES = {
 }
 
 # With one of these flags, beads means something else by a command that bd also has.
-OTHER_MEANINGS = {
+_OTHER_MEANINGS = {
     "sync": {"--flush-only", "--import-only", "--status", "--dry-run"},
     "ready": {"--claim"},
     "init": {"--stealth", "--from-jsonl", "--remote"},
@@ -96,3 +98,9 @@ def versioned(result: Any, version: int) -> Any:
     if os.environ.get("BD_JSON_ENVELOPE") == "1":
         return {"schema_version": version, "data": result}
     return {**result, "schema_version": version} if isinstance(result, dict) else result
+
+
+def has_other_meaning(words: list[str]) -> bool:
+    flags = {re.sub(r"=true$|(?<=^--remote)=.*", "", word) for word in words[1:]}
+    is_ours = any(flag.partition("=")[0] == "--from" for flag in flags)  # beads has no such flag
+    return not (is_ours or flags.isdisjoint(_OTHER_MEANINGS.get(words[0], ())))

@@ -210,6 +210,7 @@ def _tree_lines(rows: list[Row]) -> list[str]:
         continues[depth] = True
         kind = row.get("dependency_type", BLOCKS)
         remarks = [kind] if kind != BLOCKS else []
+        remarks += [row["peer"]["news"]] if "peer" in row else []
         if row["repeated"] or row["truncated"]:
             remarks.append("shown above" if row["repeated"] else "more below --max-depth")
         status = lists.status_cell(row)

@@ -23,6 +23,7 @@ _SORTS = (
     "priority, ready, score, created, oldest, hybrid, updated, closed, due, title, status, "
     "type, assignee, id, or asc or desc (by last change)"
 )
+_peers = click.option("--peers", is_flag=True, help="Also the issues of peers, as last fetched.")
 
 
 @command()
@@ -39,6 +40,7 @@ _SORTS = (
 )
 @click.option("--include-deferred", is_flag=True, help="Also show deferred work.")
 @click.option("--claimable", is_flag=True, help="Only what `bd next` would take, in its order.")
+@_peers
 @options.summary
 @options.small_output
 def ready(
@@ -47,6 +49,7 @@ def ready(
     sort: str,
     include_deferred: bool,
     claimable: bool,
+    peers: bool,
     summary: bool,
     **filters: Any,
 ) -> None:
@@ -61,7 +64,12 @@ def ready(
     """
     where = options.as_filter(filters)
     page = app.finder.ready(
-        where, limit=limit, sort=sort, include_deferred=include_deferred, claimable=claimable
+        where,
+        limit=limit,
+        sort=sort,
+        include_deferred=include_deferred,
+        claimable=claimable,
+        peers=peers,
     )
     why = [] if page else _why_nothing_ready(app, where)
 
@@ -88,6 +96,7 @@ def ready(
 @click.option("--sort", metavar="ORDER", help=f"By {_SORTS}.")
 @click.option("-r", "--reverse", is_flag=True, help="Reverse the order.")
 @click.option("--tree", is_flag=True, help="Set children in under their parents.")
+@_peers
 @options.summary
 @options.small_output
 def list_issues(
@@ -98,6 +107,7 @@ def list_issues(
     sort: str | None,
     reverse: bool,
     tree: bool,
+    peers: bool,
     summary: bool,
     **filters: Any,
 ) -> None:
@@ -114,10 +124,15 @@ def list_issues(
     if only_ready and reverse:
         raise click.UsageError("--ready cannot be reversed. Choose its order with --sort.")
     if only_ready:
-        page = app.finder.ready(where, limit=limit, sort=sort)
+        page = app.finder.ready(where, limit=limit, sort=sort, peers=peers)
     else:
         page = app.finder.list(
-            where, limit=limit, sort=sort, reverse=reverse, include_closed=include_closed
+            where,
+            limit=limit,
+            sort=sort,
+            reverse=reverse,
+            include_closed=include_closed,
+            peers=peers,
         )
     is_dated = sort == "due" or where.overdue or where.due_before or where.due_after
     usual = lists.due if is_dated else lists.usual_remark

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import lists
+from bd.cli.render import details, lists
 from bd.cli.render.conflicts import conflict_lines
 from bd.cli.render.style import paint
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
+
+if TYPE_CHECKING:
+    from bd.tracker.contributions import Contribution
+
 
 _MOST_CONFLICTS_SHOWN = 5
 
@@ -22,8 +27,18 @@ _MOST_CONFLICTS_SHOWN = 5
 @click.option("--to-bundle", metavar="FILE", help="Write the unpushed changes to FILE instead.")
 @click.option("--from-bundle", metavar="FILE", help="Also merge the changes in FILE.")
 @click.option("--rebuild", is_flag=True, help="Make the unpushed commits anew, as after a refusal.")
+@click.option(
+    "--from", "fork", metavar="URL", help="Instead, copy a fork's new issues and comments."
+)
+@click.option("--dry-run", is_flag=True, help="With --from: only show them.")
 def sync(
-    app: App, no_push: bool, rebuild: bool, to_bundle: str | None, from_bundle: str | None
+    app: App,
+    no_push: bool,
+    rebuild: bool,
+    to_bundle: str | None,
+    from_bundle: str | None,
+    fork: str | None,
+    dry_run: bool,
 ) -> None:
     """Exchange changes with the remote
 
@@ -34,6 +49,14 @@ def sync(
     Example:
       bd sync
     """
+    if fork is not None:
+        if rebuild or to_bundle or from_bundle:
+            raise click.UsageError("--from goes only with --dry-run.")
+        taken = app.tracker.take_from(fork, dry_run=dry_run)
+        app.emit(taken, lambda: _contribution_lines(taken))
+        return
+    if dry_run:
+        raise click.UsageError("--dry-run goes with --from. See `bd status` for what is unpushed.")
     if to_bundle is not None:
         if from_bundle is not None:
             raise click.UsageError("Use --to-bundle or --from-bundle, not both.")
@@ -71,3 +94,19 @@ def _sync_lines(report: Record) -> Iterator[str]:
     else:
         idle = "" if report["pulled"] or report["pushed"] else "Nothing to sync. "
         yield f"{idle}Up to date with {report['remote']}."
+
+
+def _contribution_lines(taken: Contribution) -> Iterator[str]:
+    yield from lists.table(taken["issues"])
+    for comment in taken["comments"]:
+        yield f"On {paint(comment['issue_id'], 'cyan')}:"
+        yield from details.comments([comment], "  ")
+    amount = (
+        f"{counted(len(taken['issues']), 'issue')} and {counted(len(taken['comments']), 'comment')}"
+    )
+    if not (taken["issues"] or taken["comments"]):
+        yield "That ledger has no new issue or comment."
+    elif taken["dry_run"]:
+        yield f"Without --dry-run, this would copy {amount}."
+    else:
+        yield f"Copied {amount}. Run `bd sync` to publish them."

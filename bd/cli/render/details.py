@@ -42,7 +42,7 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
     facts = [
         *_facts(issue, now),
         ("Revision", issue["revision"] if is_whole else short),
-        ("File", issue["path"]),
+        ("Peer", issue["peer"]["news"]) if "peer" in issue else ("File", issue["path"]),
     ]
     yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in facts)
     if "questions" in issue:

@@ -139,6 +139,7 @@ def _lanes(order: list[str], needs: dict[str, list[str]]) -> Iterator[tuple[str,
 def _row(node: Record, cells: str, id_width: int, remarks: list[str]) -> str:
     mark, colour = _MARKS.get(node["state"], _OTHER_MARK)
     holder = [f"@{node['assignee']}"] if node["state"] == "claimed" and "assignee" in node else []
+    holder = [node["peer"]["news"]] if "peer" in node else holder
     room = (terminal_width() or 140) - len(cells) - max(id_width, len(node["id"])) - 8
     text = titled(
         node["title"], ", ".join(holder + remarks), room, "bold" if node["critical"] else ""

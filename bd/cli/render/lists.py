@@ -73,6 +73,8 @@ def status_cell(issue: AnyRow) -> Cell:
 
 
 def usual_remark(issue: AnyRow) -> str:
+    if "peer" in issue:
+        return f"({issue['peer']['news']})"
     parts = ["(overdue)"] if issue.get("is_overdue") else []
     if "assignee" in issue:
         worker = issue["claim"]["worker"] if "claim" in issue else None
@@ -113,8 +115,17 @@ def reverted(issue: AnyRow) -> str:
     return f"{it['commit'][:10]} was reverted on {it['branch']} by {it['revert'][:10]}"
 
 
+def blockers(issue: AnyRow) -> list[str]:
+    """Their ids. One in a peer cannot be looked up in a list, so it is described."""
+    described = {
+        it["id"].lower(): f"{it['peer']['id']} ({one_line(it['title'], 40)}: {it['peer']['news']})"
+        for it in issue.get("peer_blockers", ())
+    }
+    return [described.get(name, name) for name in issue["blocked_by"]]
+
+
 def waits_for(issue: AnyRow) -> str:
-    waits = f"waits for {listed(issue['blocked_by'], 3)}" if issue.get("blocked_by") else ""
+    waits = f"waits for {listed(blockers(issue), 3)}" if issue.get("blocked_by") else ""
     return f"(overdue) {waits}" if issue.get("is_overdue") else waits
 
 

@@ -14,7 +14,8 @@ from bd.store.index.keeper import IndexKeeper
 
 
 class CheckoutKeeper:
-    def __init__(self, branch: Branch, index: IndexKeeper) -> None:
+    def __init__(self, branch: Branch, index: IndexKeeper, *, is_wanted: bool) -> None:
+        self._is_wanted = is_wanted
         self._branch = branch
         self._index = index
         self._lookout = Lookout(branch.checkout_root)
@@ -59,4 +60,4 @@ class CheckoutKeeper:
             update_checkout(self._branch, self._index, touched)
 
     def _is_kept(self) -> bool:
-        return self._branch.is_writable and self._index.is_on_disk
+        return self._is_wanted and self._branch.is_writable and self._index.is_on_disk

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,9 @@ from typing import Any
 
 from bd.errors import StorageError
 from bd.git.files import share
-from bd.store.index.schema import SCHEMA
+from bd.model.config import FORMAT
+from bd.model.values import Record
+from bd.store.index.schema import LAST_CONFIG, SCHEMA
 
 _SIGNS_OF_DAMAGE = (
     *("no index", "no such table", "no such column", "malformed", "not a database"),
@@ -178,3 +181,10 @@ def _inode(path: str | None) -> int | None:
     with suppress(OSError):
         return os.stat(path).st_ino if path else None
     return None
+
+
+def config_in(index: Index) -> Record:
+    """The config in force: the last that could be read."""
+    body = index.value("SELECT body FROM files WHERE kind = 'config'")
+    found = json.loads(body or index.meta(LAST_CONFIG) or "null")
+    return found or {"format": FORMAT, "prefix": "bd"}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument
 from bd.formats import layout
@@ -20,9 +21,19 @@ from bd.model.text import folded, one_line
 from bd.model.values import Document, canonical
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger, last_readable, read_document
-from bd.store.index import upkeep
+from bd.store.index import stand_ins, upkeep
 from bd.store.index.database import Index
-from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED, UNREADABLE, VALUE_LENGTH
+from bd.store.index.schema import (
+    IN_PEER,
+    LAST_CONFIG,
+    UNATTRIBUTED,
+    UNREADABLE,
+    VALUE_LENGTH,
+)
+
+if TYPE_CHECKING:
+    from bd.store.index.peers import Peers
+
 
 _BATCH = 500
 _KEYED_TABLES = ("issues", "labels", "metadata", "commits", "texts")
@@ -30,13 +41,21 @@ _KEYED_TABLES = ("issues", "labels", "metadata", "commits", "texts")
 _MOST_COMMITS_ATTRIBUTED = 200
 
 
-def catch_up(index: Index, branch: Branch, tip: str, parsed: Mapping[str, Document]) -> None:
+def catch_up(
+    index: Index,
+    branch: Branch,
+    tip: str,
+    parsed: Mapping[str, Document],
+    peers: Callable[[], Peers],
+) -> None:
     """`parsed` holds, by blob, documents that the caller has just written."""
-    try:
-        _move(index, branch, index.meta("commit"), tip, parsed)
-    except MissingObject:
-        # Git may have collected the commit that the index reflects. A rebuild needs only the tip.
-        _move(index, branch, None, tip, parsed)
+    with index.transaction(write=True):
+        try:
+            _move(index, branch, index.meta("commit"), tip, parsed)
+        except MissingObject:
+            # Git may have collected the index's commit. A rebuild needs only the tip.
+            _move(index, branch, None, tip, parsed)
+        stand_ins.level(index, peers)
 
 
 def agrees(index: Index, git: Database) -> bool:
@@ -50,7 +69,7 @@ def agrees(index: Index, git: Database) -> bool:
     keys = set(index.column("SELECT key FROM files WHERE kind = 'issue'"))
     return (
         committed == indexed
-        and keys == set(index.column("SELECT key FROM issues"))
+        and keys == set(index.column("SELECT key FROM issues WHERE status != ?", (IN_PEER,)))
         and upkeep.are_current(index)
     )
 
@@ -60,25 +79,24 @@ def _move(
 ) -> None:
     git, observer = branch.git, branch.session.observer
     check_is_ledger(git, tip, f"The branch {branch.name}", old)
-    with index.transaction(write=True):
-        if old is None:
-            index.run("UPDATE checkout SET due = 1 WHERE path IN (SELECT path FROM files)")
-            for table in ("files", "edges", *_KEYED_TABLES):
-                index.run(f"DELETE FROM {table}")
-        changes = list(git.changes(old, tip))
-        keys = [layout.stem(change.path) for change in changes]
-        before = upkeep.remember(index, keys) if old else None
-        for start in range(0, len(changes), _BATCH):
-            observer.progress("Indexing", start, len(changes))
-            batch = changes[start : start + _BATCH]
-            unknown = [new.sha for _, _, new in batch if new and new.sha not in parsed]
-            with git.objects.reading_ahead(unknown):
-                _apply(index, git, batch, parsed, is_rebuild=old is None)
-        upkeep.update(index, before)
-        _keep_config_in_force(index, git, tip)
-        _attribute(index, git, old, tip, changes)
-        index.set_meta("commit", tip)
-        observer.progress("Indexing", len(changes), len(changes))
+    if old is None:
+        index.run("UPDATE checkout SET due = 1 WHERE path IN (SELECT path FROM files)")
+        for table in ("files", "edges", *_KEYED_TABLES):
+            index.run(f"DELETE FROM {table}")
+    changes = list(git.changes(old, tip))
+    keys = [layout.stem(change.path) for change in changes]
+    before = upkeep.remember(index, keys) if old else None
+    for start in range(0, len(changes), _BATCH):
+        observer.progress("Indexing", start, len(changes))
+        batch = changes[start : start + _BATCH]
+        unknown = [new.sha for _, _, new in batch if new and new.sha not in parsed]
+        with git.objects.reading_ahead(unknown):
+            _apply(index, git, batch, parsed, is_rebuild=old is None)
+    upkeep.update(index, before)
+    _keep_config_in_force(index, git, tip)
+    _attribute(index, git, old, tip, changes)
+    index.set_meta("commit", tip)
+    observer.progress("Indexing", len(changes), len(changes))
 
 
 def _keep_config_in_force(index: Index, git: Database, tip: str) -> None:

@@ -4,26 +4,35 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING, TypeVar
 
 from bd.errors import StorageError
 from bd.model.values import Document
 from bd.store.branch import Branch
 from bd.store.index import search
-from bd.store.index.database import Index, is_damage, is_disk_failure
+from bd.store.index.database import Index, config_in, is_damage, is_disk_failure
 from bd.store.index.schema import FILE_NAME
 from bd.store.index.stamps import Stamps
 from bd.store.index.view import View
 
+if TYPE_CHECKING:
+    from bd.model.peers import Peer
+    from bd.store.index.peers import Peers
+
+
 T = TypeVar("T")
+# For the ledger of a peer: the clone's own branch, and which peer it is.
+PeerOf = tuple[Branch, "Peer"]
 
 _ROOM = 1 << 20
 
 
 class IndexKeeper:
-    def __init__(self, branch: Branch) -> None:
+    def __init__(self, branch: Branch, peer_of: PeerOf | None = None) -> None:
         self._branch = branch
+        self._home = peer_of[0] if peer_of else branch
+        self._peer = peer_of[1] if peer_of else None
         self._open: Index | None = None
         self.path = branch.state.path(FILE_NAME)
         # Documents just written, by blob, so that the index need not parse them again.
@@ -41,7 +50,18 @@ class IndexKeeper:
 
     def view(self) -> View:
         session = self._branch.session
-        return View(self._index, session.now(), lambda: session.who.actor)
+        return View(self._index, session.now(), lambda: session.who.actor, self._peers)
+
+    def follow_peers(self) -> None:
+        """Block and free issues by the peers' latest news."""
+        from bd.store.index import stand_ins
+
+        def follow() -> None:
+            with self._index.transaction(write=True):
+                stand_ins.level(self._index, self._peers)
+
+        with self._branch.lock if self._branch.is_writable else nullcontext():
+            self.mending(follow)
 
     @contextmanager
     def snapshot(self) -> Iterator[View]:
@@ -65,7 +85,7 @@ class IndexKeeper:
         if tip != self.commit:
             from bd.store.index import indexer  # imports dulwich
 
-            indexer.catch_up(self._index, self._branch, tip, self.parsed)
+            indexer.catch_up(self._index, self._branch, tip, self.parsed, self._peers)
             self.parsed.clear()
         return tip
 
@@ -127,6 +147,11 @@ class IndexKeeper:
                     return
             self.close()
             self._open = Index.create(self.path, self._branch.state.mode, with_wal=with_wal)
+
+    def _peers(self) -> Peers:
+        from bd.store.index.peers import Peers
+
+        return Peers(self._home, lambda: config_in(self._index), self._peer)
 
     def _has_room(self) -> bool:
         with suppress(OSError):

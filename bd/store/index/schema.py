@@ -5,6 +5,9 @@ FILE_NAME = "index-2.sqlite"
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
+# And that of the stand-in for a peer's unclosed issue. No list has either.
+IN_PEER = "(in a peer)"
+UNLISTED = (UNREADABLE, IN_PEER)
 
 # The entry of `meta` that stands in for a config that cannot be read.
 LAST_CONFIG = "last_config"

@@ -16,7 +16,7 @@ from bd.model.states import Situation
 from bd.model.text import folded, quoted
 from bd.model.values import as_text
 from bd.store.index import search
-from bd.store.index.schema import UNREADABLE, VALUE_LENGTH
+from bd.store.index.schema import IN_PEER, UNLISTED, UNREADABLE, VALUE_LENGTH
 from bd.store.index.view import SITUATION, View
 
 _RANK = ("score DESC", "created", "place")
@@ -108,10 +108,10 @@ class Selection:
         if self.statuses:
             return self._in_statuses(self.statuses)
         if include_closed or any(it.closed_after or it.closed_before or it.ids for it in filters):
-            return self._where("status NOT IN ('deleted', ?)", UNREADABLE)
+            return self._where(f"status != 'deleted' AND status NOT IN {UNLISTED}")
         if any(it.needs_you for it in filters):
-            return self._where(f"live AND status != ? OR {_REVERTED}", UNREADABLE)
-        return self._where("live AND status != ?", UNREADABLE)
+            return self._where(f"live AND status NOT IN {UNLISTED} OR {_REVERTED}")
+        return self._where(f"live AND status NOT IN {UNLISTED}")
 
     def ready(self, *, include_deferred: bool = False, include_expired: bool = False) -> Selection:
         # A deferral whose date has passed is over, so such an issue counts as open.
@@ -148,6 +148,13 @@ class Selection:
         return self._where(
             f"key IN (SELECT ? UNION SELECT key FROM ({_BELOW.format(tops='?')}))", key, key
         )
+
+    def drawn(self) -> Selection:
+        """What a picture of the graph can show: closed issues and those of peers too."""
+        return self._where("status NOT IN ('deleted', ?)", UNREADABLE)
+
+    def own(self) -> Selection:
+        return self._where("status != ?", IN_PEER)
 
     def expired(self) -> Selection:
         return self._where(_EXPIRED.format(now=self._view.now))
@@ -195,6 +202,13 @@ class Selection:
     ) -> list[str]:
         """With `grouped`, the statuses that were asked for come in the order given."""
         return [key for (key,) in self._sorted("key", order, limit, offset, grouped)]
+
+    def ranked(self, order: Sequence[str], limit: int) -> list[tuple[Any, ...]]:
+        """Each key with the values that it is sorted by, for `merged`."""
+        values = ", ".join(term.removesuffix(" DESC") for term in order)
+        rows = self._sorted(f"key, {self._shown_status}, {values}", order, limit, 0, True)
+        groups = {status: place for place, status in enumerate(self.statuses)}
+        return [(key, groups.get(status, 0), *rest) for key, status, *rest in rows]
 
     def new_scopes(
         self, order: Sequence[str], limit: int, offset: int
@@ -394,6 +408,18 @@ def order_for(name: str, now: int, *, reverse: bool = False) -> list[str]:
     if reverse:
         return [term[:-5] if term.endswith(" DESC") else f"{term} DESC" for term in terms]
     return terms
+
+
+def merged(
+    rankings: Sequence[list[tuple[Any, ...]]], order: Sequence[str]
+) -> list[tuple[int, str]]:
+    """Several ledgers' `ranked` as one list of (which ledger, key)."""
+    rows: list[Any] = [(number, *row) for number, ranking in enumerate(rankings) for row in ranking]
+    for place, term in reversed(list(enumerate(["group", *order], 2))):
+        rows.sort(
+            key=lambda row: (row[place] is not None, row[place]), reverse=term.endswith(" DESC")
+        )
+    return [(number, key) for number, key, *_ in rows]
 
 
 def search_order(query: str) -> list[str]:

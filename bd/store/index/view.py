@@ -7,19 +7,23 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bd.errors import AmbiguousId, NotFound, Refused
 from bd.model import config, graph, ids
 from bd.model.edges import EXTERNAL
-from bd.model.issue import PARENT, WAITS_FOR, Issue
+from bd.model.issue import BLOCKING_EDGES, PARENT, WAITS_FOR, Issue
 from bd.model.states import Situation
 from bd.model.text import listed, quoted
 from bd.model.values import Record
 from bd.store.index import search, standings
-from bd.store.index.database import Index
-from bd.store.index.schema import LAST_CONFIG, UNATTRIBUTED
+from bd.store.index.database import Index, config_in
+from bd.store.index.schema import IN_PEER, UNATTRIBUTED
 
-_FALLBACK_CONFIG = {"format": config.FORMAT, "prefix": "bd"}
+if TYPE_CHECKING:
+    from bd.store.index.peers import Peers
+
+
 SITUATION = "status, blocked, hidden_until > {now}, workable, type = 'epic', in_cycle"
 
 _HELD_UP = f"""
@@ -43,6 +47,10 @@ _SCOPES_UNDER_WAY = """
 SELECT id, scope FROM issues INDEXED BY issues_by_status
 WHERE status IN ('in_progress', 'in_review', 'hooked') AND scope IS NOT NULL ORDER BY key
 """
+AWAITED_ELSEWHERE = f"""
+SELECT DISTINCT target FROM edges CROSS JOIN issues ON key = source
+WHERE target > '{EXTERNAL}' AND target < '{EXTERNAL}~' AND +kind IN {BLOCKING_EDGES} AND live
+"""
 _DANGLING = """
 SELECT issues.id, target FROM edges CROSS JOIN issues ON issues.key = source
 WHERE status != 'deleted' AND target NOT IN (SELECT key FROM issues) AND target NOT LIKE ? || '%'
@@ -53,7 +61,10 @@ ORDER BY NOT live, 1, 2
 class View:
     """The ledger at the commit that the index reflects. A key is an id in lower case."""
 
-    def __init__(self, index: Index, now: int, actor: Callable[[], str]) -> None:
+    def __init__(
+        self, index: Index, now: int, actor: Callable[[], str], peers: Callable[[], Peers]
+    ) -> None:
+        self._peers = peers
         self._index = index
         self.now = now
         self.actor = actor  # a function, since reading needs no name
@@ -65,8 +76,11 @@ class View:
 
     @cached_property
     def config(self) -> Record:
-        body = self._index.value("SELECT body FROM files WHERE kind = 'config'")
-        return json.loads(body or self._index.meta(LAST_CONFIG) or "null") or dict(_FALLBACK_CONFIG)
+        return config_in(self._index)
+
+    @cached_property
+    def peers(self) -> Peers:
+        return self._peers()
 
     def document(self, path: str) -> Record | None:
         body = self._index.value("SELECT body FROM files WHERE path = ?", (path,))
@@ -77,7 +91,9 @@ class View:
         return map(json.loads, self._index.column(sql, (kind,)))
 
     def find(self, issue_id: str) -> Issue | None:
-        """The issue with exactly this id, if there is a readable one."""
+        """The issue with exactly this id, if there is a readable one, or a peer's stand-in."""
+        if issue_id.startswith(EXTERNAL):
+            return self.peers.stand_in(issue_id)
         body = self._of_file("body", issue_id)
         return json.loads(body) if body else None
 
@@ -195,7 +211,13 @@ class View:
     def resolve(self, reference: str) -> str:
         """The key meant by an id, an id without its prefix, or a leading part of either."""
         text = reference.strip().lower()
-        matches = self._matches(text) if text.isascii() and text.isprintable() and text else []
+        is_own = text.isascii() and text.isprintable() and not text.startswith(EXTERNAL)
+        matches = self._matches(text) if text and is_own else []
+        if not matches and is_own and (elsewhere := self.in_peers(text)):
+            raise NotFound(
+                f"{quoted(reference)} is in a peer, as {listed(elsewhere)}",
+                "bd only reads a peer. Use `bd show`, or work in a clone of that repository.",
+            )
         if not matches:
             raise NotFound(
                 f"No issue has the id {quoted(reference)}",
@@ -213,6 +235,8 @@ class View:
 
     def situation(self, issue_id: str) -> Situation:
         sql = f"SELECT {SITUATION.format(now=self.now)} FROM issues WHERE key = ?"
+        if issue_id.startswith(EXTERNAL) and (found := self.find(issue_id)):
+            return Situation(found["status"], is_workable=False)
         for status, *flags in self._index.rows(sql, (issue_id.lower(),)):
             return Situation(status, *map(bool, flags))
         return Situation("open")
@@ -263,6 +287,24 @@ class View:
         firsts = sorted(min(knot) for knot in graph.strong_components(keys, onward))
         paths = (graph.shortest_path(first, first, onward) for first in firsts)
         return [[self.id_of(key) for key in path[:-1]] for path in paths if path]
+
+    def in_peers(self, issue_id: str) -> list[str]:
+        """An edge's target for each peer that has an issue with exactly this id."""
+        has_peers = any(key.startswith(f"{config.PEERS}.") for key in self.config)
+        return self.peers.having(issue_id) if has_peers else []
+
+    def stand_ins(self) -> list[str]:
+        return self._index.column("SELECT key FROM issues WHERE status = ?", (IN_PEER,))
+
+    def awaited_in_peers(self) -> list[str]:
+        """The targets outside the ledger that unclosed issues wait for."""
+        return self._index.column(AWAITED_ELSEWHERE)
+
+    def all_cycles(self) -> list[list[str]]:
+        """`cycles`, and those that run through peers. Those take longer to find."""
+        keys = self.stand_ins()
+        across = self.peers.cycles(self._index, keys) if keys else []
+        return self.cycles() + [list(map(self.id_of, cycle)) for cycle in across]
 
     def problems(self) -> list[str]:
         """A sentence for each committed file that is set aside."""

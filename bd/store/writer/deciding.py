@@ -58,6 +58,8 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
             write.state = State.WAITING
         else:
             write.finish(refusal)
+    if write.state is State.WAITING and (fork := ledger.branch.sharing.fork_warning()):
+        write.session.warn_once(fork)
     if write.state is State.WAITING and (doubt := ledger.branch.sharing.doubt()):
         carry_on_alone(ledger, write, doubt)
 

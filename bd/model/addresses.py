@@ -1,0 +1,58 @@
+"""The addresses of git repositories: which one they name, and what lies beside it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import NamedTuple
+
+_URL = r"(?P<scheme>[a-zA-Z][\w+]*)://(?:(?P<user>[^/]*)@)?(?P<host>[^/]*)(?P<path>/.*)?"
+_LIKE_SCP = r"(?:(?P<user>[^/:]*)@)?(?P<host>[^/:]{2,}):(?P<path>.*)"
+
+
+class Address(NamedTuple):
+    start: str  # all that comes before the path. A folder on this machine has none.
+    path: str
+    scheme: str = ""
+    user: str = ""  # with any password
+    host: str = ""  # with any port
+
+    @property
+    def url(self) -> str:
+        return self.start + self.path
+
+    @property
+    def server(self) -> tuple[str, str]:
+        """What a credential is meant for."""
+        return self.scheme, self.host
+
+    @property
+    def repository(self) -> str:
+        """A name that is the same over SSH and HTTPS, as in `github.com/acme/api`."""
+        host = re.sub(r"^(ssh|www)\.|:(22|443)$", "", self.host)
+        path = posixpath.normpath(f"/{self.path.lstrip('/')}")
+        path = path.removesuffix("/.git").removesuffix(".git")
+        return f"{host}{path}".lower() if host else path
+
+
+def parse(url: str) -> Address:
+    found = re.fullmatch(_URL, url) or re.fullmatch(_LIKE_SCP, url)
+    if found is None:
+        return Address("", url)
+    path, scheme = found["path"] or "", found.groupdict().get("scheme", "ssh").lower()
+    start = url[: len(url) - len(path)]
+    return Address(start, path, scheme, found["user"] or "", found["host"].lower())
+
+
+def is_relative(url: str) -> bool:
+    return url.startswith(("./", "../"))
+
+
+def resolve(url: str, base: Address) -> Address | None:
+    """As git resolves a submodule's URL. None if it climbs out of the base's host."""
+    if not is_relative(url):
+        return parse(url)
+    path = posixpath.normpath(f"{base.path.lstrip('/').removesuffix('/.git')}/{url}")
+    if path == "." or path.split("/")[0] == "..":
+        return None
+    return base._replace(path=f"/{path}" if base.path.startswith("/") else path)
