@@ -56,3 +56,9 @@ def resolve(url: str, base: Address) -> Address | None:
     if path == "." or path.split("/")[0] == "..":
         return None
     return base._replace(path=f"/{path}" if base.path.startswith("/") else path)
+
+
+def numbered(reference: str) -> str | None:
+    """For the URL of a forge's issue: its number and repository, as in `#12 github.com/a/b`."""
+    found = re.fullmatch(r"(https?://.+?)(/-)?/issues/([0-9]{1,9})/?", reference)
+    return found and f"#{found[3]} {parse(found[1]).repository}"

@@ -19,6 +19,11 @@ _TRAILER = r"(?im)^[ \t]*(refs|closes|fixes)[ \t]*:(.*)$"
 _SUBJECT_LIST = r"\(([^()]*)\)|\[([^\[\]]*)\]|^([^:()\[\]]*):"
 # Forges close on these. `Fix` is left out: many subjects begin so and mean no such thing.
 _CLOSING_VERBS = ("close", "closes", "closed", "fixes", "fixed", "resolve", "resolves", "resolved")
+# As on GitHub. It is read only for an issue that was imported from there.
+_NUMBERS = (
+    r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?|refs)(?::|:? +)(#[0-9]{1,9})(?![\w-]|\.\w)"
+)
+_QUOTING_LINE = r'(?m)^\W*((Revert|Reapply) "|(fixup|squash|amend)! ).*'
 REVERT_WORDS = "This reverts commit "
 _REVERT = rf"(?m)^[ \t]*{REVERT_WORDS}([0-9a-f]{{7,64}})\b"
 
@@ -58,7 +63,7 @@ def subject_of(message: str) -> str:
 
 
 def citations(message: str) -> dict[str, str]:
-    """Each word that may be an id, as it is written, with the strongest way it is named."""
+    """Each word that may be an id or a `#12`, as written, with the strongest way it is named."""
     hyphenated = " ".join([word for word in message.split() if "-" in word])
     found = dict.fromkeys((w for w in re.findall(_WORD, hyphenated) if "-" in w), MENTION)
     for groups in re.findall(_SUBJECT_LIST, subject_of(message)):
@@ -67,6 +72,9 @@ def citations(message: str) -> dict[str, str]:
         for word in _leading_names(value):
             is_closing = key.lower() != REFS or found.get(word) == CLOSES
             found[word] = CLOSES if is_closing else REFS
+    own_words = re.sub(_QUOTING_LINE, "", message) if "#" in message else ""
+    for verb, number in re.findall(_NUMBERS, own_words) if own_words else ():
+        found[number] = REFS if verb.lower() == REFS and found.get(number) != CLOSES else CLOSES
     return found
 
 

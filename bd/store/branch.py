@@ -18,7 +18,7 @@ from bd.model.addresses import Address
 from bd.model.text import quoted
 from bd.store.lock import WriteLock
 from bd.store.session import Session
-from bd.store.sharing import Sharing
+from bd.store.sharing import DEFAULT_REMOTE, Sharing
 from bd.store.state import StateFolder
 
 if TYPE_CHECKING:
@@ -102,6 +102,16 @@ class Branch:
         return found._replace(
             path=os.path.join(self.checkout_root, found.path).replace(os.sep, "/")
         )
+
+    def code_repository(self) -> list[str]:
+        """The names of the repository that `#12` refers to. The ledger's own may hold no code."""
+        name, remotes = self.remote_name, self.repository.remotes
+        if name != DEFAULT_REMOTE and DEFAULT_REMOTE in remotes:
+            branches = self.repository.refs_below(f"refs/remotes/{name}/") if name else []
+            if all(ref.rpartition("/")[2] in (self.name, "HEAD") for ref in branches):
+                name = DEFAULT_REMOTE
+        urls = (remotes[name], self.repository.url_of(name)) if name else ()
+        return [addresses.parse(url).repository for url in urls]
 
     def tracked(self) -> str | None:
         """What the user's own `git fetch` last brought of the remote's branch."""

@@ -66,8 +66,8 @@ def _links(code: CodeHistory, view: View, commits: list[Commit]) -> dict[str, di
     links = {
         commit.sha: {
             key: kind
-            for key, kind in reverts.standing_links(commit).items()
-            if view.find(key) and view.status_of(key) != "deleted"
+            for word, kind in reverts.standing_links(commit).items()
+            if view.find(key := view.key_for(word)) and view.status_of(key) != "deleted"
         }
         for commit in commits
     }

@@ -97,10 +97,13 @@ class Evidence:
 
     def _is_ours(self, commit: Commit) -> bool:
         """Whether a commit that is on the default branch already is this issue's work."""
-        keys = commit_messages.kinds_by_key(commit.message)
+        keys = self._keys_in(commit)
         if key_of(self._issue) in keys:
             return True
         return not self._has_remote and not any(map(self._tx.view.exists, keys))
+
+    def _keys_in(self, commit: Commit) -> set[str]:
+        return set(map(self._tx.view.key_for, commit_messages.citations(commit.message)))
 
     def _squash_patch_ids(self) -> list[str]:
         if not self._commits:
@@ -136,7 +139,7 @@ class Evidence:
         issue, name = self._issue, self._issue["id"]
         label = f"Commit {commit.sha[:10]} {quoted(commit.subject)}"
         faults: list[CheckResult | None] = []
-        is_linked = name.lower() in commit_messages.kinds_by_key(commit.message)
+        is_linked = name.lower() in self._keys_in(commit)
         start = commit.parents[0][:10] if commit.parents else "--root"
         if not (is_linked or commit_messages.is_automatic(commit.message)):
             hint = (

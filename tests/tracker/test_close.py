@@ -24,7 +24,7 @@ def closed(clone, **options):
 
 
 def forget(clone):
-    (clone.path / ".git/bd/links-1.sqlite").unlink()
+    (clone.path / ".git/bd/links-2.sqlite").unlink()
 
 
 def merge(clone, how):

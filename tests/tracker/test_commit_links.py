@@ -75,7 +75,7 @@ def test_links_follow_history_and_read_only_what_is_new(repo, monkeypatch):
     assert len(links(repo)) == 2
     repo.git("branch", "-q", "-D", "packed/deep")
     assert links(repo) == [("One", "refs")]
-    (repo.path / ".git/bd/links-1.sqlite").write_bytes(b"damaged" * 100)
+    (repo.path / ".git/bd/links-2.sqlite").write_bytes(b"damaged" * 100)
     assert links(repo) == [("One", "refs")]
 
 

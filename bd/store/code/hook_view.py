@@ -32,7 +32,7 @@ class HookView:
         self.config = view.config
 
     def find(self, word: str) -> Issue | None:
-        key = word.lower()
+        key = self._view.key_for(word)
         if key not in self._found:
             newer = (self._load(file) for file in self._newer.get(key, ()))
             self._found[key] = max(

@@ -46,11 +46,13 @@ def ledger_start(ledger: Ledger) -> int:
 class LinkCache:
     def __init__(self, ledger: Ledger) -> None:
         self._branch = ledger.branch
+        self._index = ledger.index
         self._code = code_of(ledger)
 
     def linked(self, issue_ids: Iterable[str]) -> dict[str, list[CommitRow]]:
         """The commits that name each issue, newest first, by its id in lower case."""
         keys = [issue_id.lower() for issue_id in issue_ids]
+        numbers = self._index.view().numbers_of(keys)
         mark, shallow = self._code.tips_mark(), self._code.shallow_boundary()
 
         def answer(tables: LinkTables) -> list[Any]:
@@ -62,12 +64,14 @@ class LinkCache:
                     # A branch that moved meanwhile may be back where it was by the next look.
                     is_steady = mark == self._code.tips_mark()
                     tables.remember("mark", [mark, shallow] if is_steady else None)
-            return tables.linked(keys)
+            return tables.linked([*keys, *numbers])
 
-        found: dict[str, list[CommitRow]] = {}
-        for key, sha, subject, author, seconds, kind in with_tables(self._branch, answer):
-            found.setdefault(key, []).append(_shape(sha, subject, author, seconds, kind))
-        return found
+        found: dict[str, dict[str, CommitRow]] = {}
+        for word, sha, subject, author, seconds, kind in with_tables(self._branch, answer):
+            rows = found.setdefault(numbers.get(word, word), {})
+            if sha not in rows or kind == commit_messages.CLOSES:  # it may name the issue both ways
+                rows[sha] = _shape(sha, subject, author, seconds, kind)
+        return {key: list(rows.values()) for key, rows in found.items()}
 
     def of_issues(self, issues: Sequence[Issue]) -> dict[str, list[CommitRow]]:
         """By key: the commits that name an issue, and those recorded on it that git has."""

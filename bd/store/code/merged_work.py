@@ -27,7 +27,7 @@ from bd.store.ledger import Ledger
 EVENT: EventType = "merged"
 
 _KEPT_AS = "merged_work"
-_CLOSING = "^[[:space:]]*(closes|fixes)[[:space:]]*:"
+_CLOSING = "^[[:space:]]*(closes|fixes)[[:space:]]*:|(close|fix|resolve)[a-z]*:? *#[0-9]"
 _CLOCK_SKEW = times.DAY
 
 
@@ -95,7 +95,7 @@ class MergedWork:
             revisions = [self._tip, *([f"^{before['tip']}"] if before else [])]
             since = 0 if before else self._horizon()
             for commit in reversed(self._code.commits(revisions, grep=_CLOSING, since=since)):
-                for key in reverts.closed_keys(commit):
+                for key in set(map(self._view.key_for, reverts.closed_keys(commit))):
                     closers.setdefault(key, []).append(commit.sha)
         ours = tuple(f"{prefix.lower()}-" for prefix in config.prefixes(self._view.config))
 

@@ -28,7 +28,10 @@ class Revert(NamedTuple):
 
 def reverted_issues(ledger: Ledger, view: View, tip: str) -> dict[str, Revert]:
     """By key, leaving out those on which someone has already decided."""
-    undone = {it.commit: it for it in _undone_on(ledger, tip)}
+    undone = {
+        it.commit: it._replace(keys=list(map(view.key_for, it.keys)))
+        for it in _undone_on(ledger, tip)
+    }
     if not undone:
         return {}
     keys = {*view.recording(undone), *(key for it in undone.values() for key in it.keys)}

@@ -12,7 +12,7 @@ from bd.formats import layout
 from bd.git.database import Database
 from bd.git.objects import MissingObject
 from bd.git.trees import Change, Entry
-from bd.model import attempts, claims, ids, lifecycle, plans, scopes, times
+from bd.model import addresses, attempts, claims, ids, lifecycle, plans, scopes, times
 from bd.model.edges import waits_for_any_child
 from bd.model.events import time_in, unsettled_revert
 from bd.model.fields import PROSE_FIELDS
@@ -241,6 +241,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "place": ids.in_order(key),
         "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
         "due_at": issue.get("due_at"),
+        "numbered": addresses.numbered(issue["external_ref"]) if "external_ref" in issue else None,
         "reverted": unsettled_revert(issue) is not None,
     }
 

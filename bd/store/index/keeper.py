@@ -14,7 +14,7 @@ from bd.store.index import search
 from bd.store.index.database import Index, config_in, is_damage, is_disk_failure
 from bd.store.index.schema import FILE_NAME
 from bd.store.index.stamps import Stamps
-from bd.store.index.view import View
+from bd.store.index.view import Clone, View
 
 if TYPE_CHECKING:
     from bd.model.peers import Peer
@@ -50,7 +50,8 @@ class IndexKeeper:
 
     def view(self) -> View:
         session = self._branch.session
-        return View(self._index, session.now(), lambda: session.who.actor, self._peers)
+        clone = Clone(lambda: session.who.actor, self._peers, self._branch.code_repository)
+        return View(self._index, session.now(), clone)
 
     def follow_peers(self) -> None:
         """Block and free issues by the peers' latest news."""

@@ -16,7 +16,7 @@ from bd.store.index.database import is_damage
 
 T = TypeVar("T")
 
-_FILE_NAME = "links-1.sqlite"
+_FILE_NAME = "links-2.sqlite"
 _PATIENCE_SECONDS = 2
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;

@@ -33,6 +33,7 @@ CREATE TABLE issues (
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
     lease_end INT, scope TEXT, retry_at INT, exhausted INT, keeps_coming_back INT,
     returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, reverted INT,
+    numbered TEXT,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0,
     effective_priority INT, in_cycle INT DEFAULT 0
 ) WITHOUT ROWID;
@@ -48,6 +49,7 @@ CREATE INDEX issues_coming_back ON issues (key) WHERE keeps_coming_back;
 CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
 CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND workable;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
+CREATE INDEX issues_numbered ON issues (numbered) WHERE numbered IS NOT NULL;
 CREATE INDEX issues_reverted ON issues (key) WHERE reverted;
 CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, value))
     WITHOUT ROWID;

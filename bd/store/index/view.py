@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import AmbiguousId, NotFound, Refused
 from bd.model import config, graph, ids
@@ -19,6 +19,7 @@ from bd.model.values import Record
 from bd.store.index import search, standings
 from bd.store.index.database import Index, config_in
 from bd.store.index.schema import IN_PEER, UNATTRIBUTED
+from bd.store.index.standings import GIVEN
 
 if TYPE_CHECKING:
     from bd.store.index.peers import Peers
@@ -47,6 +48,7 @@ _SCOPES_UNDER_WAY = """
 SELECT id, scope FROM issues INDEXED BY issues_by_status
 WHERE status IN ('in_progress', 'in_review', 'hooked') AND scope IS NOT NULL ORDER BY key
 """
+_HAS_NUMBER = "SELECT 1 FROM issues WHERE numbered > ?1 || ' ' AND numbered < ?1 || '!' LIMIT 1"
 AWAITED_ELSEWHERE = f"""
 SELECT DISTINCT target FROM edges CROSS JOIN issues ON key = source
 WHERE target > '{EXTERNAL}' AND target < '{EXTERNAL}~' AND +kind IN {BLOCKING_EDGES} AND live
@@ -58,16 +60,22 @@ ORDER BY NOT live, 1, 2
 """
 
 
+class Clone(NamedTuple):
+    """What a view may need beyond the index. They are functions, since most reads need none."""
+
+    actor: Callable[[], str]
+    peers: Callable[[], Peers]
+    code_repository: Callable[[], list[str]]
+
+
 class View:
     """The ledger at the commit that the index reflects. A key is an id in lower case."""
 
-    def __init__(
-        self, index: Index, now: int, actor: Callable[[], str], peers: Callable[[], Peers]
-    ) -> None:
-        self._peers = peers
+    def __init__(self, index: Index, now: int, clone: Clone) -> None:
         self._index = index
+        self._clone = clone
         self.now = now
-        self.actor = actor  # a function, since reading needs no name
+        self.actor = clone.actor
 
     @cached_property
     def commit(self) -> str:
@@ -80,7 +88,7 @@ class View:
 
     @cached_property
     def peers(self) -> Peers:
-        return self._peers()
+        return self._clone.peers()
 
     def document(self, path: str) -> Record | None:
         body = self._index.value("SELECT body FROM files WHERE path = ?", (path,))
@@ -94,7 +102,7 @@ class View:
         """The issue with exactly this id, if there is a readable one, or a peer's stand-in."""
         if issue_id.startswith(EXTERNAL):
             return self.peers.stand_in(issue_id)
-        body = self._of_file("body", issue_id)
+        body = self._of_file("body", self.key_for(issue_id))
         return json.loads(body) if body else None
 
     def issue(self, reference: str) -> Issue:
@@ -202,6 +210,25 @@ class View:
     def is_search_behind(self) -> bool:
         return search.is_behind(self._index)
 
+    def key_for(self, word: str) -> str:
+        """The word in lower case; or for `#12`, the key of this repository's issue 12."""
+        if word.startswith("#") and self._index.value(_HAS_NUMBER, (word,)):
+            sql = f"SELECT key FROM issues WHERE numbered IN ({GIVEN}) AND +status != 'deleted'"
+            names = [f"{word} {name}" for name in self._code_repository]
+            keys = self._index.column(sql, (json.dumps(names),))
+            return keys[0] if len(keys) == 1 else word
+        return word.lower()
+
+    def numbers_of(self, keys: Collection[str]) -> dict[str, str]:
+        """The key that each `#12` stands for, among these."""
+        sql = f"SELECT key, numbered FROM issues WHERE key IN ({GIVEN}) AND +numbered IS NOT NULL"
+        found = {it.split()[0]: key for key, it in self._index.rows(sql, (json.dumps(list(keys)),))}
+        return {number: key for number, key in found.items() if self.key_for(number) == key}
+
+    @cached_property
+    def _code_repository(self) -> list[str]:
+        return self._clone.code_repository()
+
     def exists(self, key: str) -> bool:
         return bool(self._index.value("SELECT 1 FROM issues WHERE key = ?", (key,)))
 
@@ -210,7 +237,7 @@ class View:
 
     def resolve(self, reference: str) -> str:
         """The key meant by an id, an id without its prefix, or a leading part of either."""
-        text = reference.strip().lower()
+        text = self.key_for(reference.strip())
         is_own = text.isascii() and text.isprintable() and not text.startswith(EXTERNAL)
         matches = self._matches(text) if text and is_own else []
         if not matches and is_own and (elsewhere := self.in_peers(text)):
