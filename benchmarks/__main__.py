@@ -13,8 +13,9 @@ from benchmarks import commands, fleet, library, loading, scale
 from benchmarks.workshop import Workshop
 
 PARTS = {
-    "commands": commands.beside_peers,
+    "commands": commands.beside_others,
     "remote": commands.with_a_remote,
+    "peers": commands.with_peers,
     "scale": scale.at_size,
     "loading": loading.first_read_and_import,
     "library": library.in_one_process,

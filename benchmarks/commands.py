@@ -1,4 +1,4 @@
-"""Whole commands on 10,000 issues: beside the peers, and with a remote."""
+"""Whole commands on 10,000 issues: beside other trackers, and with a remote."""
 
 import json
 from pathlib import Path
@@ -6,101 +6,85 @@ from pathlib import Path
 from bd import Tracker
 from benchmarks import boards
 from benchmarks.boards import issue_id
-from benchmarks.peers import Microbeads, YyloLedger
-from benchmarks.timing import FLOOR, Job, against, fixed, medians, table
+from benchmarks.peers import Microbeads, Seeds, YyloLedger, previous_release
+from benchmarks.timing import FLOOR, Job, fixed, medians, table
 from benchmarks.workshop import BD, Workshop, run
 
 SIZE = 10_000
 READS = ("ready", "list", "show", "search", "commit-msg hook")
 WRITES = ("create", "update", "close", "dep add")
 ANALYSES = ("order", "critical-path", "bottlenecks")
-_TARGETS = {
-    **dict.fromkeys(READS, 1.4),
-    "ready after a write": 1.6,
-    **dict.fromkeys(WRITES, 2.5),
-    **dict.fromkeys(ANALYSES, 8),
-}
+SYNC = "sync, ten changes each way"
 
 
-def everyday_jobs(folder: Path, ready: list[int]) -> dict[str, Job]:
+def everyday_jobs(folder: Path, ready: list[int], bd: object = BD) -> dict[str, Job]:
     """The writes come last, so that the next round begins straight after one."""
     names = list(map(issue_id, ready))
     message = folder / ".git" / "BENCH_MSG"
     message.write_text(f"Speed up the basket\n\nRefs: {names[0]}\n")
-    run(folder, BD, "hooks", "install")
+    run(folder, bd, "hooks", "install")
     return {
-        "ready after a write": fixed(folder, BD, "ready", "--limit", 20),
-        "ready": fixed(folder, BD, "ready", "--limit", 20),
-        "list": fixed(folder, BD, "list"),
-        "show": Job(folder, lambda n: [BD, "show", names[n]]),
-        "search": fixed(folder, BD, "search", boards.RARE_WORD, "--limit", 20),
+        "ready after a write": fixed(folder, bd, "ready", "--limit", 20),
+        "ready": fixed(folder, bd, "ready", "--limit", 20),
+        "list": fixed(folder, bd, "list"),
+        "show": Job(folder, lambda n: [bd, "show", names[n]]),
+        "search": fixed(folder, bd, "search", boards.RARE_WORD, "--limit", 20),
         "commit-msg hook": fixed(folder, folder / ".git" / "hooks" / "commit-msg", message),
-        "create": fixed(folder, BD, "create", "Something else to do"),
-        "update": Job(folder, lambda n: [BD, "update", names[20 + n], "--status", "blocked"]),
-        "close": Job(folder, lambda n: [BD, "close", names[40 + n]]),
-        "dep add": Job(folder, lambda n: [BD, "dep", "add", names[-1 - n], names[n]]),
+        "create": fixed(folder, bd, "create", "Something else to do"),
+        "update": Job(folder, lambda n: [bd, "update", names[20 + n], "--assignee", "someone"]),
+        "close": Job(folder, lambda n: [bd, "close", names[40 + n]]),
+        "dep add": Job(folder, lambda n: [bd, "dep", "add", names[-1 - n], names[n]]),
     }
 
 
-def beside_peers(workshop: Workshop) -> list[str]:
+def beside_others(workshop: Workshop) -> list[str]:
     board = list(boards.tasks(SIZE))
     ready = boards.ready_numbers(board)
-    folder = workshop.ledger(board)
-    peers = [Microbeads(workshop, board), YyloLedger(workshop, board)]
-    counts = {peer.name: peer.ready_count() for peer in peers}
-    counts["bd"] = len(json.loads(run(folder, BD, "ready", "--limit", 0, "--json")))
+    others = [kind(workshop, board) for kind in (Seeds, Microbeads, YyloLedger)]
+    counts = {other.name: other.ready_count() for other in others}
+    trackers = {}
+    for name, bd in (("bd", BD), ("bd 0.9.0", previous_release(workshop))):
+        # The analyses must not come between a write and its `ready`.
+        folder, second = (workshop.ledger(board, program=bd) for _ in range(2))
+        counts[name] = len(json.loads(run(folder, bd, "ready", "--limit", 0, "--json")))
+        analyses = {it: fixed(second, bd, it) for it in ANALYSES}
+        trackers[name] = everyday_jobs(folder, ready, bd) | analyses
     if set(counts.values()) != {len(ready)}:
         raise SystemExit(f"{len(ready)} issues are ready, but the trackers count {counts}")
-
-    ours = everyday_jobs(folder, ready)
-    second = workshop.ledger(board)  # the analyses must not come between a write and its `ready`
-    ours |= {name: fixed(second, BD, name) for name in ANALYSES}
-    jobs = {("F", ""): FLOOR} | {("bd", name): job for name, job in ours.items()}
-    jobs |= {(peer.name, name): job for peer in peers for name, job in peer.jobs(ready).items()}
-    times = medians(jobs)
+    trackers |= {other.name: other.jobs(ready) for other in others}
+    jobs = {(name, work): job for name, its in trackers.items() for work, job in its.items()}
+    times = medians({("F", ""): FLOOR} | jobs)
     floor = times["F", ""]
     rows = [
-        [
-            name,
-            times["bd", name],
-            *against(times["bd", name] / floor, target, " F"),
-            *(times.get((peer.name, name), "") for peer in peers),
-        ]
-        for name, target in _TARGETS.items()
+        [work, f"{times['bd', work] / floor:.2f}", *(times.get((it, work), "") for it in trackers)]
+        for work in (*READS, "ready after a write", *WRITES, *ANALYSES)
     ]
-    header = ["Command", "bd, ms", "bd", "Target", *(f"{peer.name}, ms" for peer in peers)]
-    return [
-        f"F is {floor:.0f} ms. All count {len(ready):,} ready issues.",
-        "",
-        *table(header, rows),
-    ]
+    heading = f"F is {floor:.0f} ms. All count {len(ready):,} ready issues."
+    return [heading, "", *table(["Command", "bd, in F", *(f"{it}, ms" for it in trackers)], rows)]
 
 
 def with_a_remote(workshop: Workshop) -> list[str]:
     board = list(boards.tasks(SIZE))
-    histories = (1, 50_000)
-    jobs = {("F", 0): FLOOR} | {
-        (name, commits): job
-        for commits in histories
-        for name, job in _remote_jobs(workshop, board, commits).items()
+    settings = {
+        "bd": (BD, 1),
+        "bd, beside 50,000 code commits": (BD, 50_000),
+        "bd 0.9.0": (previous_release(workshop), 1),
     }
-    times = medians(jobs)
-    floor = times["F", 0]
-    targets = {"claim": 5, "next": 5, "sync, ten changes each way": 5, "ready after that sync": 1.6}
+    jobs = {
+        (name, work): job
+        for name, (bd, commits) in settings.items()
+        for work, job in remote_jobs(workshop, workshop.ledger(board, commits), bd).items()
+    }
+    times = medians({("F", ""): FLOOR} | jobs)
+    floor = times["F", ""]
     rows = [
-        [
-            name,
-            *(f"{times[name, commits] / floor:.2f} F" for commits in histories),
-            against(max(times[name, commits] for commits in histories) / floor, target, " F")[1],
-        ]
-        for name, target in targets.items()
+        [work, *(f"{times[name, work] / floor:.2f} F" for name in settings)]
+        for work in dict.fromkeys(work for _, work in jobs)
     ]
-    header = ["Command", "Beside 1 code commit", "Beside 50,000", "Target"]
-    return [f"F is {floor:.0f} ms.", "", *table(header, rows)]
+    return [f"F is {floor:.0f} ms.", "", *table(["Command", *settings], rows)]
 
 
-def _remote_jobs(workshop: Workshop, board: list[boards.Task], commits: int) -> dict[str, Job]:
-    folder = workshop.ledger(board, commits)
+def remote_jobs(workshop: Workshop, folder: Path, bd: object = BD) -> dict[str, Job]:
     here, there = Tracker(folder), Tracker(workshop.clone(workshop.publish(folder)))
     here.sync()
     # From the end of the order, where `next` does not get to them first.
@@ -109,13 +93,34 @@ def _remote_jobs(workshop: Workshop, board: list[boards.Task], commits: int) -> 
     def change_both_sides(number: int) -> None:
         there.sync()
         for step in range(10):
-            here.comment(unwanted[100 + step], f"Seen here in round {number}")
-            there.comment(unwanted[200 + step], f"Seen there in round {number}")
+            here.comment(unwanted[50 + step], f"Seen here in round {number}")
+            there.comment(unwanted[100 + step], f"Seen there in round {number}")
         there.sync()
+        run(folder, bd, "ready")  # each release has an index of its own
 
     return {
-        "claim": Job(folder, lambda n: [BD, "claim", unwanted[n]]),
-        "next": fixed(folder, BD, "next"),
-        "sync, ten changes each way": Job(folder, lambda _: [BD, "sync"], change_both_sides),
-        "ready after that sync": fixed(folder, BD, "ready", "--limit", 20),
+        "claim": Job(folder, lambda n: [bd, "claim", unwanted[n]]),
+        "next": fixed(folder, bd, "next"),
+        SYNC: Job(folder, lambda _: [bd, "sync"], change_both_sides),
+        "ready after that sync": fixed(folder, bd, "ready", "--limit", 20),
     }
+
+
+def with_peers(workshop: Workshop) -> list[str]:
+    """A hundred unclosed issues wait for those of five peers, each as large as the ledger."""
+    board = list(boards.tasks(SIZE))
+    alone, linked = (workshop.ledger(board) for _ in range(2))
+    names = list(map(issue_id, boards.ready_numbers(board)))
+    for folder in (alone, linked):
+        workshop.publish(folder)
+    with Tracker(linked) as tracker:
+        for number in range(5):
+            tracker.add_peer(f"p{number}", f"../{workshop.publish(workshop.ledger(board)).name}")
+            for name in names[number:100:5]:
+                tracker.add_dependency(name, f"external:p{number}:{name}")
+    commands = ("ready --limit 20", "sync", "ready --limit 20 --peers")
+    times = medians(
+        {(it, work): fixed(it, BD, *work.split()) for it in (alone, linked) for work in commands}
+    )
+    rows = [[work, times[alone, work], times[linked, work]] for work in commands]
+    return table(["Command", "Without peers, ms", "With five, ms"], rows)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bd import Tracker
 from benchmarks import boards
-from benchmarks.board import first_page_ms
+from benchmarks.board import SEARCHES, first_page_ms
 from benchmarks.commands import SIZE
-from benchmarks.timing import against, milliseconds, table
+from benchmarks.timing import milliseconds, table
 from benchmarks.workshop import BD, Workshop
 
 _ROUNDS = 51
@@ -30,9 +30,8 @@ def in_one_process(workshop: Workshop) -> list[str]:
             for work, read in reads.items()
         }
     times |= asyncio.run(_through_mcp(folder, {"ready": {"limit": 20}, "show": {"id": name}}))
-    rows = [[work, *against(taken, 15, " ms", 1)] for work, taken in times.items()]
-    rows.append(["the board's first page", *against(first_page_ms(folder), 200, " ms", 0)])
-    return table(["Work", "Time", "Target"], rows)
+    pages = {f"the board, `{path}`": first_page_ms(folder, path) for path in ("/", *SEARCHES)}
+    return table(["Work", "ms"], [[work, f"{it:.1f}"] for work, it in (times | pages).items()])
 
 
 async def _through_mcp(folder: Path, calls: dict[str, dict[str, object]]) -> dict[str, float]:

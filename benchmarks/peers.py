@@ -1,8 +1,10 @@
-"""The two Python peers, each in its own environment, holding the same board as bd."""
+"""Other trackers, and bd's last release, each in an environment of its own."""
 
 import json
 import subprocess
 import sys
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import boards
@@ -33,6 +35,68 @@ def previous_release(workshop: Workshop) -> Path:
 def _commit_all(folder: Path, *paths: str) -> None:
     run(folder, "git", "add", *paths)
     run(folder, "git", "-c", "gc.autoDetach=false", "commit", "-q", "-m", "Load the board")
+
+
+class Seeds:
+    name = "seeds"
+
+    def __init__(self, workshop: Workshop, board: list[Task]) -> None:
+        home = _ENVIRONMENTS / "seeds-0.5.13"
+        programs = home / "node_modules" / ".bin"
+        if not (programs / "sd").exists():
+            install = ["npm", "install", "--silent", "--prefix", home]
+            packages = ["@os-eco/seeds-cli@0.5.13", "bun@1.5.0"]
+            subprocess.run([*install, *packages], env=workshop.outer_environment, check=True)
+        self.program = (programs / "bun", programs / "sd")
+        self.folder = workshop.repository()
+        run(self.folder, *self.program, "init")
+        waiters = defaultdict(list)
+        for task in board:
+            for blocker in task.blockers:
+                waiters[blocker].append(boards.issue_id(task.number))
+        lines = (json.dumps(self._row(task, waiters[task.number])) + "\n" for task in board)
+        (self.folder / ".seeds" / "issues.jsonl").write_text("".join(lines))
+        _commit_all(self.folder, ".")
+
+    def ready_count(self) -> int:
+        with (path := self.folder / ".git" / "ready.json").open("w") as file:  # a pipe is cut short
+            command = [*self.program, "ready", "--limit", "1000000", "--json"]
+            subprocess.run(command, cwd=self.folder, stdout=file, check=True)
+        return json.loads(path.read_text())["count"]
+
+    def jobs(self, ready: list[int]) -> dict[str, Job]:
+        names = list(map(boards.issue_id, ready))
+
+        def job(arguments: Callable[[int], list[object]]) -> Job:
+            return Job(self.folder, lambda n: [*self.program, *arguments(n)])
+
+        return {
+            "ready after a write": job(lambda _: ["ready", "--limit", 20]),
+            "ready": job(lambda _: ["ready", "--limit", 20]),
+            "list": job(lambda _: ["list"]),
+            "show": job(lambda n: ["show", names[n]]),
+            "search": job(lambda _: ["search", boards.RARE_WORD, "--limit", 20]),
+            "create": job(lambda _: ["create", "--title", _NEW_TEXT]),
+            "update": job(lambda n: ["update", names[20 + n], "--assignee", "someone"]),
+            "close": job(lambda n: ["close", names[40 + n]]),
+            "dep add": job(lambda n: ["dep", "add", names[-1 - n], names[n]]),
+        }
+
+    @staticmethod
+    def _row(task: Task, waiters: list[str]) -> dict[str, object]:
+        return {
+            "id": boards.issue_id(task.number),
+            "title": task.title,
+            "status": "closed" if task.is_closed else "open",
+            "type": "task",
+            "priority": task.priority,
+            "createdAt": boards.CREATED,
+            "updatedAt": boards.CREATED,
+            "description": task.text,
+            "blocks": waiters,
+            "blockedBy": list(map(boards.issue_id, task.blockers)),
+            **({"closedAt": boards.CREATED} if task.is_closed else {}),
+        }
 
 
 class Microbeads:

@@ -5,43 +5,49 @@ from pathlib import Path
 from bd import Tracker
 from bd.formats.layout import issue_path
 from benchmarks import boards
+from benchmarks.board import SEARCHES, first_page_ms
 from benchmarks.boards import issue_id
-from benchmarks.commands import READS, SIZE, WRITES, everyday_jobs
-from benchmarks.timing import against, medians, peak_megabytes, table
+from benchmarks.commands import READS, SIZE, SYNC, WRITES, everyday_jobs, remote_jobs
+from benchmarks.timing import medians, peak_megabytes, table
 from benchmarks.workshop import Workshop, add_commits, run
 
 _HISTORY = 20_000
 _CHANGES = 1000
+_BOARD = "the board's search"
 
 
 def at_size(workshop: Workshop) -> list[str]:
-    small, large = list(boards.tasks(1000)), list(boards.tasks(100_000, closed_share=0.9))
+    small = list(boards.tasks(1000))
+    sized = {size: list(boards.tasks(size, closed_share=0.9)) for size in (10_000, 100_000)}
     ledgers = {
-        "small": (workshop.ledger(small), small),
-        "large": (workshop.ledger(large), large),
-        "old": (_with_history(workshop, small), small),
+        "1,000 issues": (workshop.ledger(small), small),
+        **{f"{size:,} issues": (workshop.ledger(board), board) for size, board in sized.items()},
+        f"{_HISTORY:,} commits": (_with_history(workshop, small), small),
     }
+    first, _, large, _ = ledgers
     jobs = {
         (kind, name): job
         for kind, (folder, board) in ledgers.items()
         for name, job in everyday_jobs(folder, boards.ready_numbers(board)).items()
     }
     times = medians(jobs)
-    rows = []
-    for name in (*READS, *WRITES):
-        ratios = [times[kind, name] / times["small", name] for kind in ("large", "old")]
-        job = jobs["large", name]
-        rows.append(
-            [
-                name,
-                times["small", name],
-                *(f"{ratio:.2f}×" for ratio in ratios),
-                against(max(ratios), 2, "×")[1],
-                *against(peak_megabytes(job.folder, *job.command(17)), 50, " MB", 0),
-            ]
-        )
-    header = ["Command", "1,000 issues, ms", "100,000 issues", f"{_HISTORY:,} commits", "Target"]
-    return table([*header, "Memory at 100,000", "Target"], rows)
+    peaks = {
+        name: peak_megabytes(jobs[large, name].folder, *jobs[large, name].command(17))
+        for name in (*READS, *WRITES)
+    }
+    times |= {(kind, _BOARD): first_page_ms(it, SEARCHES[0]) for kind, (it, _) in ledgers.items()}
+    times |= medians(
+        {(kind, SYNC): remote_jobs(workshop, it)[SYNC] for kind, (it, _) in ledgers.items()}
+    )
+    rows = [
+        [
+            *(name, times[first, name]),
+            *(f"{times[kind, name] / times[first, name]:.2f}×" for kind in list(ledgers)[1:]),
+            peaks.get(name, ""),
+        ]
+        for name in (*READS, *WRITES, SYNC, _BOARD)
+    ]
+    return table(["Work", f"{first}, ms", *list(ledgers)[1:], "MB at 100,000"], rows)
 
 
 def _with_history(workshop: Workshop, board: list[boards.Task]) -> Path:
@@ -69,7 +75,7 @@ def growth(workshop: Workshop) -> list[str]:
     work = (
         f"{_CHANGES:,} changes (create, claim, comment, close) to {SIZE:,} issues, after `git gc`"
     )
-    return table(["Work", "Growth a change", "Target"], [[work, *against(each, 2, " KB")]])
+    return table(["Work", "Growth a change"], [[work, f"{each:.2f} KB"]])
 
 
 def _packed_bytes(folder: Path) -> int:

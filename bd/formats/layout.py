@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from bd.model.ids import is_file_name
 from bd.model.memory import file_stem
@@ -28,6 +29,7 @@ def stem(path: str) -> str:
     return path.rpartition("/")[2].rpartition(".")[0]
 
 
+@lru_cache(maxsize=256)  # reading one file asks several times
 def kind_of(path: str) -> str | None:
     """`issue`, `memory` or `config`; None for a path that bd would never write."""
     if path == CONFIG:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 import time
@@ -38,6 +39,20 @@ def replace_file(
         raise
     if durable:
         flush(folder)
+
+
+def create_file(path: str, data: bytes, *, mtime_ns: int, mode: int | None) -> None:
+    """Write a file that does not exist yet. Without a rename, it takes half the time."""
+    with open(path, "xb", buffering=0) as file:
+        try:
+            if file.write(data) != len(data):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
+        except OSError:
+            file.truncate(0)
+            raise
+    if mode is not None:
+        os.chmod(path, mode)
+    os.utime(path, ns=(mtime_ns, mtime_ns))
 
 
 def save_users_file(path: str, data: bytes) -> None:

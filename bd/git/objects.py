@@ -59,6 +59,7 @@ class Objects:
         self._store = DiskObjectStore(self._folder, object_format=self.format)
         # Left to the interpreter's teardown, dulwich's open packs would print tracebacks.
         weakref.finalize(self, self._store.close)
+        self._process = os.getpid()
         self._unsaved: dict[str, tuple[int, bytes]] = {}
         self._at_hand: dict[str, tuple[int, bytes]] = {}
 
@@ -166,6 +167,9 @@ class Objects:
     def _read(self, sha: str) -> tuple[int, bytes]:
         if found := self._unsaved.get(sha) or self._at_hand.get(sha):
             return found
+        if self._process != os.getpid():  # a fork must not share the position in an open pack
+            self._store.close()
+            self._process = os.getpid()
         try:
             return self._store.get_raw(ObjectID(sha.encode()))
         except Exception:

@@ -43,6 +43,8 @@ def is_null(value: object) -> bool:
 
 
 def as_text(value: object) -> str:
+    if type(value) is str and value.isascii() and len(value) <= MAX_TEXT_BYTES:
+        return value  # nearly all are, and a fresh clone checks a dozen for each issue
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InvalidInput(f"expected text, not {_kind_of(value)}", "Put quotes around the text.")
     text = value if type(value) is str else "".join(str(value))

@@ -19,16 +19,15 @@ def revision_of(ledger: Ledger, view: View, issue: Issue) -> str:
 
 def check_expected(ledger: Ledger, view: View, issue: Issue, expected: str) -> None:
     """Refuse unless the issue still has the content that the caller saw."""
-    match = re.fullmatch(
-        r"(?:([0-9a-f]{40}|[0-9a-f]{64}):)?([0-9a-f]{64})", expected.strip().lower()
-    )
+    # `show` prints both parts cut short.
+    match = re.fullmatch(r"(?:([0-9a-f]{10,64}):)?([0-9a-f]{10,64})…?", expected.strip().lower())
     if not match:
         raise InvalidInput(
             f"{quoted(expected)} is not a revision",
-            f"Copy the whole COMMIT:HASH, or the hash alone, from `bd show {issue['id']}`.",
+            f"Copy COMMIT:HASH, or the hash alone, from `bd show {issue['id']}`.",
         )
     found = content_hash(issue)
-    if found != match[2]:
+    if not found.startswith(match[2]):
         story = _changes_since(ledger, view, issue, match[1]) if match[1] else []
         raise RevisionChanged(
             "\n".join([f"{issue['id']} has changed: expected {match[2]}, found {found}", *story]),

@@ -6,21 +6,22 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from bd.errors import StorageError
 from bd.formats import layout
-from bd.git.files import TEMPORARY_PREFIX, make_folder, replace_file
+from bd.git.files import TEMPORARY_PREFIX, create_file, make_folder, replace_file
 from bd.git.objects import BLOB
 from bd.model.values import MAX_FILE_BYTES
+from bd.store import cores
 from bd.store.branch import Branch
 from bd.store.checkout.watch import MISSING, current_stamp, stamp_of
 from bd.store.index.stamps import Stamps
 
 IGNORE_FILE = f"{layout.ROOT}/.gitignore"
-_BATCH = 500
+_PAGE = 4096
 _HEADER = "# bd blob {}: keep this line, and your edits are merged from that version\n"
 _HEADER_PATTERN = r"(?im)^[ \t]*# bd blob ([0-9a-f]{40}(?:[0-9a-f]{24})?):.*\n"
 
@@ -65,31 +66,32 @@ class Files:
     def write_due(self) -> list[str]:
         """Write the files that are behind. Returns those left alone because they were edited."""
         due = self._stamps.due()
-        folders = {folder for path, _, _ in due for folder in _folders_above(path)}
-        changed = []
+        parents = {path.rpartition("/")[0] for path, _, _ in due}
+        folders = {folder for parent in parents for folder in _folders_above(f"{parent}/")}
+        written: set[str] = set()
         with self._stamps.writing():
             for folder in sorted(folders):
                 self._make_folder(folder)
-            for start in range(0, len(due), _BATCH):
-                self._observer.progress("Writing .ledger/", start, len(due))
-                changed += self._write_unedited(due[start : start + _BATCH])
+            for number, stamps in enumerate(cores.in_batches(self._write_unedited, due)):
+                self._observer.progress("Writing .ledger/", number * cores.BATCH, len(due))
+                self._stamps.record_written(stamps)
+                written.update(stamps)
             for folder in folders:
                 self._restamp(folder)
         self._observer.progress("Writing .ledger/", len(due), len(due))
-        return changed
+        return [path for path, _, _ in due if path not in written]
 
-    def _write_unedited(self, due: list[tuple[str, int, str | None]]) -> list[str]:
-        edited = []
+    def _write_unedited(self, due: Sequence[tuple[str, int, str | None]]) -> dict[str, int | None]:
+        """The new stamp of each file that it wrote, or None where it removed one."""
+        stamps = {}
         with self._git.objects.reading_ahead([blob for _, _, blob in due if blob]):
             for path, stamp, blob in due:
-                if current_stamp(self._place(path)) in (stamp, MISSING):
-                    self._write(path, blob)
-                else:
-                    edited.append(path)
-        return edited
+                if (found := current_stamp(self._place(path))) in (stamp, MISSING):
+                    stamps[path] = self._write(path, blob, is_new=found == MISSING)
+        return stamps
 
     def _place(self, path: str) -> str:
-        return os.path.join(self._root, path)
+        return f"{self._root}/{path}"
 
     def _expand(self, path: str) -> Iterator[str]:
         """The files that a touched path stands for."""
@@ -150,17 +152,18 @@ class Files:
         objects, committed = self._git.objects, data.replace(b"\r\n", b"\n")
         return b"# bd blob" not in data[:1000] and bool(objects.find(objects.name(BLOB, committed)))
 
-    def _write(self, path: str, blob: str | None) -> None:
+    def _write(self, path: str, blob: str | None, *, is_new: bool) -> int | None:
         content = self._git.objects.read(blob) if blob else b""
         if (blob is None and path != IGNORE_FILE) or len(content) > MAX_FILE_BYTES:
             with suppress(FileNotFoundError):
                 os.unlink(self._place(path))
-            self._stamps.forget(path)
-            return
+            return None
         data = with_header(blob, content) if blob else b"*\n"
         past = _a_moment_ago()
-        replace_file(self._place(path), data, mtime_ns=past, mode=self._mode)
-        self._stamps.record(path, past + len(data), due=False)
+        # A kill leaves a file of one page whole or empty, and an empty one is written again.
+        write = create_file if is_new and len(data) <= _PAGE else replace_file
+        write(self._place(path), data, mtime_ns=past, mode=self._mode)
+        return past + len(data)
 
     def _make_folder(self, folder: str) -> None:
         if folder in self._made:
@@ -174,7 +177,7 @@ class Files:
         self._made.add(folder)
         # First of all, so that `git status` never shows the folder.
         if folder == layout.ROOT and not os.path.exists(self._place(IGNORE_FILE)):
-            self._write(IGNORE_FILE, None)
+            self._stamps.record_written({IGNORE_FILE: self._write(IGNORE_FILE, None, is_new=True)})
 
     def _restamp(self, folder: str) -> None:
         stamp = _backdate(self._place(folder))

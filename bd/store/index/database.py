@@ -114,12 +114,11 @@ class Index:
     def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
         self._connection.executemany(sql, rows)
 
-    def insert(self, table: str, rows: Sequence[dict[str, object]]) -> None:
-        """Every row has the same columns, in the same order."""
-        if rows:
-            columns, marks = ", ".join(rows[0]), ", ".join("?" * len(rows[0]))
-            sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
-            self.run_many(sql, [tuple(row.values()) for row in rows])
+    def insert(
+        self, table: str, columns: Sequence[str], rows: Iterable[Parameters], clash: str
+    ) -> None:
+        marks = ", ".join("?" * len(columns))
+        self.run_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) {clash}", rows)
 
     def meta(self, name: str) -> Any:
         return self.value("SELECT value FROM meta WHERE name = ?", (name,))

@@ -6,9 +6,13 @@ A *stamp* tells whether a file has changed. A *watched* path is looked at by eve
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 from bd.store.index.database import Index
+
+_RECORD = """INSERT INTO checkout (path, stamp, due) VALUES (?1, ?2, ?3)
+ON CONFLICT (path) DO UPDATE SET stamp = ?2, due = ?3"""
 
 
 class Stamps:
@@ -59,15 +63,16 @@ class Stamps:
         self._index.set_meta("untracked_at", stamp)
 
     def record(self, path: str, stamp: int, *, due: bool) -> None:
-        self._index.run(
-            "INSERT INTO checkout (path, stamp, due) VALUES (?1, ?2, ?3)"
-            " ON CONFLICT (path) DO UPDATE SET stamp = ?2, due = ?3",
-            (path, stamp, due),
+        self._index.run(_RECORD, (path, stamp, due))
+
+    def record_written(self, stamps: Mapping[str, int | None]) -> None:
+        """Files that are no longer due. One without a stamp is gone."""
+        self._index.run_many(
+            _RECORD, ((path, it, 0) for path, it in stamps.items() if it is not None)
         )
+        gone = ((path,) for path, it in stamps.items() if it is None)
+        self._index.run_many("DELETE FROM checkout WHERE path = ?", gone)
 
     def keep_watching(self, path: str) -> None:
         """Have every command look again at a file whose edit was refused."""
         self._index.run("INSERT OR REPLACE INTO checkout (path) VALUES (?)", (path,))
-
-    def forget(self, path: str) -> None:
-        self._index.run("DELETE FROM checkout WHERE path = ?", (path,))

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from bd.store.index import indexer, upkeep
+from bd.formats.layout import issue_path
+from bd.store.index import entries, indexer, upkeep
 from bd.store.index.database import Index
 
 from support.issues import issue
@@ -27,8 +28,9 @@ def some_issue(rng, number, kinds):
 def change(index, issues):
     earlier = upkeep.remember(index, [it["id"] for it in issues])
     for it in issues:
-        indexer._forget(index, "", it["id"])
-    indexer._insert_issues(index, issues)
+        indexer._forget(index, issue_path(it["id"]))
+        for table, row in entries._issue_rows(it["id"], it):
+            indexer._store(index, {(table, *row): [tuple(row.values())]})
     upkeep.update(index, earlier)
 
 

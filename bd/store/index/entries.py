@@ -1,0 +1,150 @@
+"""What the index stores of each file. It touches no database, so it can run on other cores."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from bd.errors import InvalidDocument
+from bd.formats import layout
+from bd.git.database import Database
+from bd.git.trees import Change
+from bd.model import addresses, attempts, claims, ids, lifecycle, plans, scopes, times
+from bd.model.edges import waits_for_any_child
+from bd.model.events import time_in, unsettled_revert
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live
+from bd.model.text import folded, one_line
+from bd.model.values import Document, canonical
+from bd.store.history import read_document
+from bd.store.index.schema import UNREADABLE, VALUE_LENGTH
+
+# Rows by their table and columns. Those that are None are left out, since they are slow to bind.
+Entries = dict[tuple[str, ...], list[tuple[object, ...]]]
+
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def entries_of(git: Database, changes: Sequence[Change], parsed: Mapping[str, Document]) -> Entries:
+    entries: Entries = defaultdict(list)
+    with git.objects.reading_ahead(
+        [new.sha for _, _, new in changes if new and new.sha not in parsed]
+    ):
+        for change in changes:
+            for table, row in _rows(git, change, parsed):
+                given = {column: value for column, value in row.items() if value is not None}
+                entries[(table, *given)].append(tuple(given.values()))
+    return entries
+
+
+def stray_name(path: str) -> str:
+    """How the index names a file that bd would never write."""
+    return one_line(path.encode("utf-8", "replace").decode())
+
+
+def _rows(
+    git: Database, change: Change, parsed: Mapping[str, Document]
+) -> Iterator[tuple[str, dict[str, object]]]:
+    path, _, entry = change
+    kind, key = layout.kind_of(path), layout.stem(path)
+    if kind is None:
+        name = stray_name(path)
+        if entry and path.startswith(f"{layout.ROOT}/") and name.rpartition("/")[2][:1] != ".":
+            yield "files", {"path": name, "problem": f"{name}: no ledger file belongs at this path"}
+        return
+    document = problem = None
+    if entry:
+        try:
+            document = parsed.get(entry.sha) or read_document(git, path, entry)
+        except InvalidDocument as error:
+            problem = error.located(path).message
+        yield (
+            "files",
+            {
+                "path": path,
+                "kind": kind,
+                "key": key,
+                "blob": entry.sha if entry.is_file else None,
+                "conflicted": int("conflicts" in (document or ())),
+                "problem": problem,
+                "body": document and _as_json(document),
+            },
+        )
+    is_watched = kind != "issue" or not document or is_live(as_issue(document))
+    yield "checkout", {"path": path, "watched": int(is_watched), "due": 1}
+    if kind == "issue" and document:
+        yield from _issue_rows(key, as_issue(document))
+    elif kind == "issue" and problem:
+        names = {"key": key, "id": key, "tail": ids.tail(key), "place": ids.in_order(key)}
+        blocks = {"deferred_until": 0, "live": 1, "workable": 0}
+        yield "issues", {**names, "status": UNREADABLE, "priority": DEFAULT_PRIORITY, **blocks}
+
+
+def _issue_rows(key: str, issue: Issue) -> Iterator[tuple[str, dict[str, object]]]:
+    yield "issues", _issue_row(key, issue)
+    yield "texts", {"key": key, "body": _searchable_text(issue)}
+    for label in issue.get("labels", ()):
+        yield "labels", {"key": key, "label": label}
+    for name, value in _metadata_pairs(issue):
+        yield "metadata", {"key": key, "name": name, "value": value}
+    for sha in issue.get("commits", ()):
+        yield "commits", {"key": key, "sha": sha.lower()}
+    for edge in issue.get("dependencies", ()):
+        (target, kind), any_child = edge_key(edge), int(waits_for_any_child(edge))
+        yield "edges", {"source": key, "target": target, "kind": kind, "any_child": any_child}
+
+
+def _issue_row(key: str, issue: Issue) -> dict[str, object]:
+    claim = issue.get("claim")
+    tried = attempts.attempts_of(issue) if is_live(issue) else None
+    returned = tried and attempts.last_return(issue)
+    closed_at = issue.get("closed_at") or issue["updated_at"]
+    return {
+        "key": key,
+        "id": issue["id"],
+        "tail": ids.tail(key),
+        "title": folded(issue["title"]),
+        "status": issue["status"],
+        "priority": issue["priority"],
+        "effective_priority": issue["priority"],
+        "type": issue["issue_type"],
+        "assignee": issue.get("assignee"),
+        "created": times.to_instant(issue["created_at"]),
+        "updated": times.to_instant(issue["updated_at"]),
+        "closed": times.to_instant(closed_at) if issue["status"] == "closed" else None,
+        "deferred_until": lifecycle.deferred_until(issue),
+        "estimate": issue.get("estimated_minutes"),
+        "live": is_live(issue),
+        "workable": lifecycle.is_workable(issue),
+        "awaiting_approval": plans.awaits_approval(issue),
+        "claim": claim and claim["id"],
+        "worker": claim and claim["worker"],
+        "takeover_at": claim and claims.takeover_time(claim),
+        "lease_end": claim and claims.lease_end(claim),
+        "scope": "\n".join(scopes.scope_of(issue)) or None,
+        "retry_at": tried and time_in(tried, "retry_at"),
+        "exhausted": tried and tried["is_exhausted"],
+        "keeps_coming_back": tried and attempts.keeps_coming_back(issue),
+        "returned_by": returned and json.dumps([returned.get("actor"), returned.get("worker")]),
+        "returned_at": returned and time_in(returned, "at"),
+        "place": ids.in_order(key),
+        "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
+        "due_at": issue.get("due_at"),
+        "numbered": addresses.numbered(issue["external_ref"]) if "external_ref" in issue else None,
+        "reverted": unsettled_revert(issue) is not None,
+    }
+
+
+def _metadata_pairs(issue: Issue) -> Iterator[tuple[str, str]]:
+    """A list is found by each of its items, and anything but text by its JSON."""
+    for name, value in issue.get("metadata", {}).items():
+        for item in value if value and isinstance(value, list) else [value]:
+            yield name, (item if isinstance(item, str) else canonical(item))[:VALUE_LENGTH]
+
+
+def _searchable_text(issue: Issue) -> str:
+    fields = ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref")
+    parts = [by_name(issue)[field] for field in fields if field in issue]
+    parts += [comment["text"] for comment in issue.get("comments", ())]
+    return "\n".join(map(folded, parts)).replace("\0", " ")
