@@ -50,7 +50,7 @@ def test_a_warm_read_loads_little_parses_nothing_and_only_finds_the_repository(b
         busy.bd(*command.split())
         spent = cost(busy, command)
         assert not spent.modules & {*HEAVY, "logging", "dataclasses"}, command
-        assert len(spent.own_modules) <= 82, command
+        assert len(spent.own_modules) <= 84, command
         assert spent.files_parsed == 0, command
         assert len(spent.processes) <= (3 if "pre-commit" in command else 2), spent.processes
 
@@ -59,8 +59,9 @@ def test_a_write_parses_nothing_and_leaves_the_next_read_warm(busy):
     for command in ("create New", "update n0 -p 0", "dep add n3 n0", "close n6"):
         spent = cost(busy, command)
         assert spent.modules & HEAVY == {"dulwich"}, command
-        assert "dulwich.client" not in spent.modules, command
-        # Two find the repository, one stores the objects, and one moves the branch.
+        assert not spent.modules & {"dulwich.pack", "logging", "bd.tracker.api"}, command
+        assert len(spent.own_modules) <= 112, command
+        # Two find the repository, one reads the trees, and one moves the branch.
         assert (len(spent.processes), spent.files_parsed) == (4, 0), spent.processes
     assert not cost(busy, "ready").modules & HEAVY
 

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 
     from bd import Tracker
     from bd.tracker.base import TrackerBase
-    from bd.tracker.find import Find
 
 
 Part = TypeVar("Part", bound="TrackerBase")
@@ -57,20 +55,28 @@ class App(Observer):
         self._holds_notes = True
         self._remarks: list[tuple[str, str]] = []  # each with its label, until the outcome is known
         self._started = self._last_logged = time.monotonic()
+        self._opened: TrackerBase | None = None
         self._bar: tuple[Progress, TaskID] | None = None
 
-    @cached_property
+    @property
     def tracker(self) -> Tracker:
-        tracker = self.open_tracker()
-        self.delivery.enter_context(tracker.delivering())
-        return tracker
+        from bd import Tracker
 
-    @cached_property
-    def finder(self) -> Find:
-        """The part of the Tracker that lists and shows, which loads in half the time."""
-        from bd.tracker.find import Find
+        return self.part(Tracker)
 
-        return self.open_part(Find)
+    def part(self, part: type[Part]) -> Part:
+        """One part of the Tracker, for an everyday command. It loads in half the time."""
+        from bd.tracker.base import as_part
+
+        if self._opened is None:
+            self._opened = self.open_part(part)
+            self.delivery.enter_context(self._opened.delivering())
+        return as_part(self._opened, part)
+
+    def now(self) -> int:
+        from bd.tracker.base import TrackerBase
+
+        return self.part(TrackerBase).now()
 
     def open_tracker(self, **overrides: Any) -> Tracker:
         from bd import Tracker
@@ -92,8 +98,8 @@ class App(Observer):
         self._stop_bar()
         with suppress(OSError):
             self.release_notes()
-        for name in self.__dict__.keys() & {"tracker", "finder"}:
-            getattr(self, name).disconnect()
+        if self._opened:
+            self._opened.disconnect()
 
     def emit(self, result: Any, lines: Lines) -> None:
         """Print a result: as JSON, or as the lines that `lines` makes of it."""

@@ -87,7 +87,7 @@ def as_pairs(flag: str, typed: Sequence[str]) -> dict[str, str]:
 
 def warn_of_past_deferral(app: App, until: str | None) -> bool:
     """Say so if the date that was typed defers nothing."""
-    now = app.tracker.now()
+    now = app.now()
     if not until or times.parse_when(until, now) > now:
         return False
     app.warn(f"{until} has already passed, so it keeps nothing out of `ready`.")

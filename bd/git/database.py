@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from bd.git.commits import Commits
 from bd.git.objects import Objects
@@ -19,6 +19,16 @@ class Database:
 
     def entry(self, commit: str | None, path: str) -> Entry | None:
         return self.trees.lookup(self.commits.tree(commit), path)
+
+    def expect_rewrite(self, commit: str, paths: Iterable[str]) -> None:
+        """Read the commit, and the trees that lead to these paths, in one go."""
+        folders = {
+            "/".join(parts[:n])
+            for it in paths
+            for parts in [it.split("/")]
+            for n in range(len(parts))
+        }
+        self.objects.expect([commit, *(f"{commit}:{folder}" for folder in folders)])
 
     def changes(self, old: str | None, new: str) -> Iterator[Change]:
         return self.trees.diff(self.commits.tree(old), self.commits.tree(new))

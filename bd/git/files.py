@@ -91,19 +91,22 @@ def make_folder(path: str, mode: int | None) -> None:
         share(path, mode)
 
 
-def move_contents(source: str, target: str) -> None:
-    """Move a folder's files into another, which others may create or, while it is empty, remove."""
-    for name in os.listdir(source):
-        while True:
-            try:
-                _rename(os.path.join(source, name), os.path.join(target, name))
-                break
-            except FileNotFoundError:
-                if not os.path.exists(os.path.join(source, name)):
-                    raise
-            with suppress(FileExistsError, FileNotFoundError):
-                os.mkdir(target)
-                os.chmod(target, os.stat(source).st_mode)  # as core.sharedRepository had it
+def move_into(source: str, target: str, mode: int | None) -> None:
+    """Move a file into a folder that others may create or, while it is empty, remove."""
+    while True:
+        try:
+            return _rename(source, target)
+        except FileNotFoundError:
+            if not os.path.exists(source):
+                raise
+        except PermissionError:  # Windows does not replace a read-only file, and it is the same
+            if not os.path.exists(target):
+                raise
+            os.chmod(source, stat.S_IWRITE)
+            return os.unlink(source)
+        with suppress(FileExistsError):
+            os.mkdir(os.path.dirname(target))
+            share(os.path.dirname(target), mode)
 
 
 def _rename(source: str, target: str) -> None:

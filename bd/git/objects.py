@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
+import sys
 import weakref
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 from dulwich.object_format import get_object_format
-from dulwich.object_store import DiskObjectStore
 from dulwich.objects import ObjectID
-from dulwich.pack import UnpackedObject, write_pack_data
 
 from bd.errors import StorageError
-from bd.git.files import flush, move_contents
+from bd.git.files import flush, move_into
 from bd.git.repository import Repository
+
+if TYPE_CHECKING:
+    from dulwich.object_store import DiskObjectStore
+    from dulwich.pack import UnpackedObject
+
 
 COMMIT, TREE, BLOB = 1, 2, 3
 _TYPE_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob"}
@@ -56,15 +61,15 @@ class Objects:
         self.repository = repository
         self.format = get_object_format(repository.hash_name)
         self._folder = os.path.join(repository.common_dir, "objects")
-        self._store = DiskObjectStore(self._folder, object_format=self.format)
-        # Left to the interpreter's teardown, dulwich's open packs would print tracebacks.
-        weakref.finalize(self, self._store.close)
-        self._process = os.getpid()
+        self._stores: dict[int, DiskObjectStore] = {}  # by process: a fork must open its own
         self._unsaved: dict[str, tuple[int, bytes]] = {}
-        self._at_hand: dict[str, tuple[int, bytes]] = {}
+        self._at_hand: Unsaved = {}
+        self._recent: Unsaved = {}  # what the write under way has read or stored
 
     def close(self) -> None:
-        self._store.close()
+        self._recent = {}
+        if store := self._stores.get(os.getpid()):
+            store.close()
 
     def read(self, sha: str) -> bytes:
         return self._read(sha)[1]
@@ -79,6 +84,12 @@ class Objects:
         finally:
             self._at_hand = {}
 
+    def expect(self, names: Collection[str]) -> None:
+        """Have git read the few objects of a write: that is quicker than loading dulwich."""
+        if "dulwich.object_store" not in sys.modules and len(names) < _FEWEST_READ_AHEAD:
+            found = self._read_through_git(names).values()
+            self._recent |= {self.name(kind, data): (kind, data) for kind, data in found}
+
     def find(self, sha: str) -> bytes | None:
         try:
             return self.read(sha)
@@ -86,8 +97,7 @@ class Objects:
             return None
 
     def name(self, kind: int, data: bytes) -> str:
-        header = b"%s %d\0" % (_TYPE_NAMES[kind], len(data))
-        return hashlib.new(self.repository.hash_name, header + data).hexdigest()
+        return hashlib.new(self.repository.hash_name, _framed(kind, data)).hexdigest()
 
     def add(self, kind: int, data: bytes) -> str:
         sha = self.name(kind, data)
@@ -107,16 +117,23 @@ class Objects:
 
     def flush(self) -> None:
         """Put the new objects on disk, durably, before any ref names them."""
-        if self._unsaved:
+        if len(self._unsaved) >= _MOST_LOOSE:
             self.store_pack(self.pack(list(self._unsaved)))
-            self._unsaved.clear()
+        elif self._unsaved:
+            self._write_loose(self._unsaved)
+            self._recent |= self._unsaved
+        self._unsaved = {}
 
     def records(self, shas: Iterable[str]) -> Iterable[UnpackedObject]:
+        from dulwich.pack import UnpackedObject
+
         for sha in shas:
             kind, data = self._read(sha)
             yield UnpackedObject(kind, sha=bytes.fromhex(sha), decomp_chunks=[data])
 
     def pack(self, shas: list[str]) -> bytes:
+        from dulwich.pack import write_pack_data
+
         buffer = BytesIO()
         records = iter(self.records(shas))
         write_pack_data(buffer.write, records, self.format, num_records=len(shas))
@@ -126,13 +143,14 @@ class Objects:
         # Git stores it: it checks each object, honours core.sharedRepository, and takes no
         # per-object lock that a kill could leave behind.
         if int.from_bytes(pack[8:12], "big") < _MOST_LOOSE:
-            self._store_loose(pack)
+            self._unpack(pack)
         else:
             self.repository.output(*_DURABLY, "index-pack", "--stdin", "--fix-thin", stdin=pack)
             flush(os.path.join(self._folder, "pack"))
 
     def tidy(self) -> None:
         """Let git collect loose objects and packs once they pass its own thresholds."""
+        self._recent = {}
         loose = packs = 0
         with suppress(OSError):
             loose = len(os.listdir(os.path.join(self._folder, "17"))) * 256
@@ -141,10 +159,36 @@ class Objects:
         if loose > self._limit("gc.auto", 6700) or packs > self._limit("gc.autopacklimit", 50):
             self.repository.run("gc", "--auto", "--quiet", outlive=True)
 
-    def _store_loose(self, pack: bytes) -> None:
+    def _write_loose(self, objects: Unsaved) -> None:
+        # Git removes files of this name that a kill has left.
+        start = os.path.join(self._folder, f"tmp_obj_{os.urandom(6).hex()}")
+        mode = self.repository.shared_mode
+        try:
+            for sha, (kind, data) in objects.items():
+                with open(f"{start}{sha}", "xb") as file:
+                    file.write(zlib.compress(_framed(kind, data), 1))
+                    file.flush()
+                    os.fsync(file.fileno())
+                    os.chmod(file.name, (mode or os.fstat(file.fileno()).st_mode) & 0o444)
+            for sha in objects:
+                self._move_in(f"{start}{sha}", sha)
+        except OSError:
+            for sha in objects:
+                with suppress(OSError):
+                    os.unlink(f"{start}{sha}")
+            raise
+        for name in {*(sha[:2] for sha in objects), ""}:
+            flush(os.path.join(self._folder, name))
+
+    def _move_in(self, path: str, sha: str) -> None:
+        move_into(path, os.path.join(self._folder, sha[:2], sha[2:]), self.repository.shared_mode)
+
+    def _unpack(self, pack: bytes) -> None:
         # To flush objects in one go, git writes them aside and then moves them. If a concurrent gc
         # removes an empty folder just then, it drops the object and reports success. So git writes
         # to a folder of bd's, which gc leaves alone until it is weeks old, and bd moves them.
+        import shutil
+
         aside = os.path.join(self._folder, f"tmp_objdir-bd-{os.urandom(6).hex()}")
         escaped = self._folder.replace("\\", "\\\\").replace('"', '\\"')
         places = {"GIT_OBJECT_DIRECTORY": aside, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"'}
@@ -154,7 +198,8 @@ class Objects:
             self.repository.output(*command, stdin=pack, environment=places)
             names = [name for name in os.listdir(aside) if len(name) == 2]
             for name in names:
-                move_contents(os.path.join(aside, name), os.path.join(self._folder, name))
+                for rest in os.listdir(os.path.join(aside, name)):
+                    self._move_in(os.path.join(aside, name, rest), name + rest)
         finally:
             shutil.rmtree(aside, ignore_errors=True)
         for name in [*names, ""]:
@@ -165,20 +210,31 @@ class Objects:
         return (int(configured) or float("inf")) if configured.isdecimal() else default
 
     def _read(self, sha: str) -> tuple[int, bytes]:
-        if found := self._unsaved.get(sha) or self._at_hand.get(sha):
+        if found := self._unsaved.get(sha) or self._at_hand.get(sha) or self._recent.get(sha):
             return found
-        if self._process != os.getpid():  # a fork must not share the position in an open pack
-            self._store.close()
-            self._process = os.getpid()
+        store = self._store()
         try:
-            return self._store.get_raw(ObjectID(sha.encode()))
+            return store.get_raw(ObjectID(sha.encode()))
         except Exception:
             # A concurrent gc may have moved it, or a partial clone may not have fetched it.
-            self._store.close()
+            store.close()
             if found := self._read_through_git([sha]).get(sha):
                 return found
             raise MissingObject(sha) from None
 
+    def _store(self) -> DiskObjectStore:
+        if (process := os.getpid()) not in self._stores:
+            from dulwich.object_store import DiskObjectStore
+
+            self._stores[process] = DiskObjectStore(self._folder, object_format=self.format)
+            # Left to the interpreter's teardown, dulwich's open packs would print tracebacks.
+            weakref.finalize(self, self._stores[process].close)
+        return self._stores[process]
+
     def _read_through_git(self, shas: Collection[str]) -> dict[str, tuple[int, bytes]]:
         found = self.repository.read_objects(shas)
         return {sha: (_TYPES[kind], data) for sha, kind, data in found if kind in _TYPES}
+
+
+def _framed(kind: int, data: bytes) -> bytes:
+    return b"%s %d\0%s" % (_TYPE_NAMES[kind], len(data), data)

@@ -36,6 +36,7 @@ def build_commit(branch: Branch, tx: Transaction, parent: str) -> str:
             tx.blobs[blob] = edit.after
             entries[path] = Entry(FILE_MODE, blob)
     observer.progress("Writing", len(entries), len(entries))
+    git.expect_rewrite(parent, entries)
     tree = git.trees.rewrite(git.commits.tree(parent), entries)
     return git.commits.create(tree, [parent], tx.message(), tx.act.now // times.SECOND)
 

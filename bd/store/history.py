@@ -13,7 +13,6 @@ from bd.formats.trailers import trailers_of
 from bd.formats.versions import Versions
 from bd.git import log
 from bd.model import claims
-from bd.model.merge import MERGERS
 from bd.model.values import Record
 
 if TYPE_CHECKING:
@@ -44,6 +43,8 @@ def last_readable(git: Database, commit: str, path: str) -> Record | None:
 
     Where a merge broke it, as git's conflict markers do, its parents' versions are merged.
     """
+    from bd.model.merge import MERGERS  # an ordinary write does not need it
+
     git.objects.flush()
     parents = [commit]
     while len(parents) == 1:

@@ -296,6 +296,13 @@ class TrackerBase:
         self._session.observer.warn(message)
 
 
+def as_part(opened: TrackerBase, part: type[Self]) -> Self:
+    """The same open tracker with the methods of another part, or of the whole."""
+    twin = part.__new__(part)
+    twin.__dict__ = opened.__dict__
+    return twin
+
+
 @contextmanager
 def _as_bd_errors() -> Iterator[None]:
     try:

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import BdError, InvalidInput, NotFound, NothingReady, Refused, StorageError
-from bd.formats import layout
+from bd.errors import BdError, InvalidInput, NotFound, NothingReady
 from bd.model import claims, edges
-from bd.model.events import Identity, add_comment, add_event, events_of, unsettled_revert
+from bd.model.events import add_comment, add_event, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import Issue, Key, is_live, key_of
+from bd.model.issue import Issue, Key, key_of
 from bd.model.readers import as_status
 from bd.model.text import quoted
-from bd.model.values import Record
-from bd.store.code.link_cache import code_of
-from bd.store.code.merged_work import EVENT, MergedIssue, MergedWork
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
-from bd.store.transaction import Need, Transaction
+from bd.store.transaction import Transaction
 from bd.tracker import shapes
-from bd.tracker.base import Request, T
+from bd.tracker.base import Request
 from bd.tracker.claims import Claims, claim_issue
 from bd.tracker.results import Closed
 from bd.tracker.stats import Stats
 
 if TYPE_CHECKING:
-    from bd.store.sync import Traffic
     from bd.store.writer.write import Written
     from bd.tracker.rows import Row
 
@@ -221,36 +216,6 @@ class Close(Claims, Stats):
                 self._receipts(written, issues), ledger.read(unblocked) if held_up else []
             )
 
-    def _close_merged(self, traffic: Traffic) -> tuple[list[Record], list[str]]:
-        """What it closed, and the keys of the issues that were waiting for those."""
-
-        try:
-            with self._using_ledger() as ledger:
-                default = code_of(ledger).default_branch(ledger.branch.remote_name)
-                merged = default and ledger.index.mending(
-                    lambda: MergedWork(ledger, ledger.index.view(), default[1]).find()
-                )
-                shas = sorted({sha for work in merged or () for sha in work.commits})
-                authors = {it.sha: it.author for it in code_of(ledger).read(shas)} if shas else {}
-        except StorageError as error:
-            self._warn(f"No issue is closed from commits, because {error.message}")
-            return [], []
-        if not (default and merged):
-            return [], []
-
-        def operation(tx: Transaction) -> tuple[list[Record], list[str]]:
-            closed = _close_all_merged(tx, merged, default[0], authors)
-            return closed, [key for it in closed for key in tx.view.held_up_by(it["id"].lower())]
-
-        return self._write_in_sync(operation, traffic)
-
-    def _write_in_sync(self, operation: Callable[[Transaction], T], traffic: Traffic) -> T:
-        written = self._write(operation)
-        if written.tx.edits and written.is_confirmed:
-            traffic.pushed += 1
-            traffic.outgoing.update(written.tx.edits)
-        return written.value
-
     def _code_commit(self, revision: str) -> str:
         if "\0" in revision or not revision.strip():
             raise InvalidInput(f"{quoted(revision)} is not a commit", "Give a SHA, or HEAD.")
@@ -262,67 +227,3 @@ class Close(Claims, Stats):
                 code="unknown_commit",
             )
         return sha
-
-
-def _close_all_merged(
-    tx: Transaction, merged: list[MergedIssue], branch: str, authors: Mapping[str, str]
-) -> list[Record]:
-    """Close all that the usual rules allow, and warn of the rest. Returns `{id, title, commit}`."""
-    closed: list[Record] = []
-    warnings: dict[str, str] = {}
-    # One of them may wait for another, so go round while any succeeds.
-    while merged:
-        warnings = {}
-        for work in merged:
-            issue, sha = tx.find(work.key), work.commits[-1]
-            if issue is None or not _still_applies(work, issue):
-                continue
-            if obstacle := _close(tx, issue, work.commits, branch, authors):
-                warnings[work.key] = f"{obstacle}, although {sha[:10]} is on {branch}."
-            else:
-                closed.append({"id": issue["id"], "title": issue["title"], "commit": sha})
-        if len(warnings) == len(merged):
-            break
-        merged = [work for work in merged if work.key in warnings]
-    for message in warnings.values():
-        tx.warn(message)
-    if closed:
-        tx.require(Need.CONFIRM)
-        tx.describe("close", *closed)
-        shas = dict.fromkeys(it["commit"] for it in closed)
-        tx.trailers["Code-Commit"] = " ".join(shas)
-        tx.trailers["Code-Author"] = ", ".join(dict.fromkeys(authors[sha] for sha in shas))
-    return closed
-
-
-def _still_applies(work: MergedIssue, issue: Issue) -> bool:
-    """A fetch may have brought another clone's close, and even a reopening."""
-    if work.landed:
-        return is_live(issue) and issue.get("landing", {}).get("commit") == work.landed
-    used = [event.get("commit") for event in events_of(issue, EVENT)]
-    return is_live(issue) and any(sha not in used for sha in work.commits)
-
-
-def _close(
-    tx: Transaction, issue: Issue, shas: list[str], branch: str, authors: Mapping[str, str]
-) -> str | None:
-    path, act = layout.issue_path(issue["id"]), tx.act
-    before = tx.document(path)
-    for sha in shas:
-        event = add_event(issue, act, EVENT, commit=sha, branch=branch, synced_by=act.who.actor)
-        event["actor"] = authors[sha]
-        del event["worker"]
-    issue.update({"status": "closed", "close_reason": f"Merged into {branch} as {shas[-1][:10]}"})
-    issue["commits"] = [*issue.get("commits", ()), *shas]
-    if claim := issue.get("claim"):
-        # The merge ends the claim on its holder's behalf, whoever happens to sync first.
-        tx.act = act._replace(who=Identity(claim["actor"], claim["worker"]))
-    try:
-        tx.save(issue)
-        tx.finish()
-    except (Refused, InvalidInput) as refusal:
-        tx.put_checked(path, before)
-        return refusal.message
-    finally:
-        tx.act = act
-    return None

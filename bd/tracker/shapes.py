@@ -10,7 +10,6 @@ from bd.errors import StorageError
 from bd.formats import layout
 from bd.git.repository import is_ref_name
 from bd.model import attempts, claims, questions, times
-from bd.model.commit_messages import CommitRow
 from bd.model.edges import EXTERNAL
 from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import (
@@ -27,12 +26,12 @@ from bd.model.issue import (
 )
 from bd.model.states import state_of
 from bd.model.values import content_hash
-from bd.store.code.link_cache import LinkCache
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.revisions import revision_of
 
 if TYPE_CHECKING:
+    from bd.model.commit_messages import CommitRow
     from bd.store.writer.write import Written
     from bd.tracker.rows import Detail, EdgeRow, Receipt, Row
 
@@ -215,6 +214,8 @@ def _handoff(stored: Issue) -> Comment | None:
 
 
 def _linked_commits(ledger: Ledger, stored: Issue) -> list[CommitRow]:
+    from bd.store.code.link_cache import LinkCache  # lists do not need the code's history
+
     try:
         return LinkCache(ledger).of_issue(stored)
     except StorageError as error:  # damage to the code history must not hide the issue

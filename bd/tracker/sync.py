@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from bd.errors import RemoteError, StorageError, UsageError
 from bd.formats import layout
@@ -11,18 +12,24 @@ from bd.model.filters import EVERYTHING
 from bd.model.text import counted
 from bd.model.values import Record
 from bd.store.code.link_cache import code_of
+from bd.store.code.merged_work import MergedWork
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
+from bd.store.transaction import Transaction
 from bd.tracker import shapes
-from bd.tracker.close import Close
+from bd.tracker.base import TrackerBase
 from bd.tracker.conflicts import conflicts_of
+from bd.tracker.merged import close_all
 from bd.tracker.readiness import describe_cycles
 
 if TYPE_CHECKING:
     from bd.store.sync import Traffic
 
 
-class Sync(Close):
+T = TypeVar("T")
+
+
+class Sync(TrackerBase):
     def sync(
         self, *, push: bool = True, from_bundle: str | None = None, rebuild: bool = False
     ) -> Record:
@@ -75,6 +82,35 @@ class Sync(Close):
             ledger.refresh(everything=True)
             changes = sync.write_bundle(ledger, path)
         return {"path": os.path.abspath(path) if changes else None, "changes": changes}
+
+    def _close_merged(self, traffic: Traffic) -> tuple[list[Record], list[str]]:
+        """What it closed, and the keys of the issues that were waiting for those."""
+        try:
+            with self._using_ledger() as ledger:
+                default = code_of(ledger).default_branch(ledger.branch.remote_name)
+                merged = default and ledger.index.mending(
+                    lambda: MergedWork(ledger, ledger.index.view(), default[1]).find()
+                )
+                shas = sorted({sha for work in merged or () for sha in work.commits})
+                authors = {it.sha: it.author for it in code_of(ledger).read(shas)} if shas else {}
+        except StorageError as error:
+            self._warn(f"No issue is closed from commits, because {error.message}")
+            return [], []
+        if not (default and merged):
+            return [], []
+
+        def operation(tx: Transaction) -> tuple[list[Record], list[str]]:
+            closed = close_all(tx, merged, default[0], authors)
+            return closed, [key for it in closed for key in tx.view.held_up_by(it["id"].lower())]
+
+        return self._write_in_sync(operation, traffic)
+
+    def _write_in_sync(self, operation: Callable[[Transaction], T], traffic: Traffic) -> T:
+        written = self._write(operation)
+        if written.tx.edits and written.is_confirmed:
+            traffic.pushed += 1
+            traffic.outgoing.update(written.tx.edits)
+        return written.value
 
     def _reopen_reverted(self, traffic: Traffic) -> list[Record]:
         from bd.tracker import reverts

@@ -12,6 +12,7 @@ from bd.cli.command import Group, command
 from bd.cli.render import details, lists
 from bd.cli.render.style import WIDEST_TITLE, aligned, paint
 from bd.model.text import counted, one_line
+from bd.tracker.edit import Edit
 
 if TYPE_CHECKING:
     from bd.tracker.rows import LabelReceipt
@@ -39,7 +40,7 @@ def comment(app: App, reference: str, **settings: Any) -> None:
       bd comment bd-k7m2xq "It happens only with an empty cache"
     """
     text = _take_text(settings, "comment")
-    added = app.tracker.comment(reference, text, **settings)
+    added = app.part(Edit).comment(reference, text, **settings)
     app.confirm(added, lambda: [f"Commented on {added['issue_id']}"])
 
 
@@ -66,7 +67,7 @@ def note(app: App, reference: str, **settings: Any) -> None:
       bd note bd-k7m2xq "Parser done; the tests are next"
     """
     text = _take_text(settings, "note")
-    issue = app.tracker.note(reference, text, **settings)
+    issue = app.part(Edit).note(reference, text, **settings)
     app.confirm(issue, lambda: [lists.headline("Noted on", issue)])
 
 
@@ -91,7 +92,7 @@ def add_label(app: App, references: tuple[str, ...], name: str) -> None:
     """
     names = _labels_in(name)
     _report(
-        app, f"Added {one_line(', '.join(names))} to", app.tracker.label(*references, add=names)
+        app, f"Added {one_line(', '.join(names))} to", app.part(Edit).label(*references, add=names)
     )
 
 
@@ -108,7 +109,7 @@ def remove_label(app: App, references: tuple[str, ...], name: str) -> None:
         name in i.get("labels", ()) for i in app.tracker.show(*references)
     )
     names = [name] if is_whole else _labels_in(name)
-    receipts = app.tracker.label(*references, remove=names)
+    receipts = app.part(Edit).label(*references, remove=names)
     _report(app, f"Removed {one_line(', '.join(names))} from", receipts)
 
 

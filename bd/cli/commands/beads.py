@@ -111,7 +111,7 @@ def ready(app: App, **filters: Any) -> None:
     except NothingReady as nothing:
         app.note(nothing.message)
         issues = []
-    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+    app.confirm(issues, lambda: details.claimed(issues, app.now()))
 
 
 @command()

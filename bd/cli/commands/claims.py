@@ -11,6 +11,7 @@ from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details
+from bd.tracker.claims import Claims
 
 _optional_issues = options.issue("references", "[ID...]", nargs=-1)
 
@@ -47,7 +48,7 @@ def next_issue(
     Example:
       bd next --label api --lease 30m --json
     """
-    issues = app.tracker.next(
+    issues = app.part(Claims).next(
         options.as_filter(filters),
         count=count,
         lease=lease,
@@ -58,7 +59,7 @@ def next_issue(
     if app.quiet:
         app.emit(issues, lambda: [issue["id"] for issue in issues])
     else:
-        app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+        app.confirm(issues, lambda: details.claimed(issues, app.now()))
 
 
 @command()
@@ -76,8 +77,8 @@ def claim(app: App, references: tuple[str, ...], **settings: Any) -> None:
     Example:
       bd claim bd-k7m2xq --lease 2h
     """
-    issues = app.tracker.claim(*references, **settings)
-    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+    issues = app.part(Claims).claim(*references, **settings)
+    app.confirm(issues, lambda: details.claimed(issues, app.now()))
 
 
 @command()
@@ -92,8 +93,8 @@ def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
     Example:
       bd renew bd-k7m2xq --lease 30m
     """
-    issues = app.tracker.renew(*references, **settings)
-    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now(), "Renewed"))
+    issues = app.part(Claims).renew(*references, **settings)
+    app.confirm(issues, lambda: details.claimed(issues, app.now(), "Renewed"))
 
 
 @command()
@@ -113,8 +114,8 @@ def release(app: App, references: tuple[str, ...], **settings: Any) -> None:
     Example:
       bd release bd-k7m2xq --note "The parser is done, on branch fix-login"
     """
-    issues = app.tracker.release(*references, **settings)
-    app.confirm(issues, lambda: details.released(issues, app.tracker.now()))
+    issues = app.part(Claims).release(*references, **settings)
+    app.confirm(issues, lambda: details.released(issues, app.now()))
 
 
 @command()
@@ -129,8 +130,8 @@ def reclaim(app: App, references: tuple[str, ...], lease: str | None, release: b
     Example:
       bd reclaim --release
     """
-    issues = app.tracker.reclaim(*references, lease=lease, release=release)
-    lines = details.claimed(issues, app.tracker.now(), "Freed" if release else "Took over")
+    issues = app.part(Claims).reclaim(*references, lease=lease, release=release)
+    lines = details.claimed(issues, app.now(), "Freed" if release else "Took over")
     app.confirm(issues, lambda: list(lines) or ["No lease has run out."])
 
 
@@ -161,4 +162,4 @@ def mark(app: App, status: str, reference: str, response: str, **settings: Any) 
         app.confirm(issues, lambda: details.closed(issues))
     else:
         verb = "Claimed" if "claim" in issues[0] else f"Marked {issues[0]['status']}"
-        app.confirm(issues, lambda: details.claimed(issues, app.tracker.now(), verb))
+        app.confirm(issues, lambda: details.claimed(issues, app.now(), verb))

@@ -14,9 +14,11 @@ from bd.cli.render import lists
 from bd.errors import UsageError
 from bd.model.text import counted, one_line, quoted
 from bd.model.values import MAX_FILE_BYTES
+from bd.tracker.create import Create
 
 if TYPE_CHECKING:
     from bd import Row
+
 
 _labels = options.words(
     "-l", "--label", "--labels", "--tag", "labels", metavar="A,B", help="Labels."
@@ -81,7 +83,7 @@ def create(
         raise click.UsageError("--var fills in a plan. Add --file.")
     if len(titles) != 1:
         raise click.UsageError("The title is given twice." if titles else "The title is missing.")
-    issue = app.tracker.create(titles.pop(), dry_run=dry_run, **inputs.as_fields(fields))
+    issue = app.part(Create).create(titles.pop(), dry_run=dry_run, **inputs.as_fields(fields))
     _remark_on(app, issue, fields["defer_until"])
     if silent or app.quiet:
         app.emit(issue, lambda: [issue["id"]])
@@ -99,7 +101,7 @@ def q(app: App, title: tuple[str, ...], **fields: Any) -> None:
     Example:
       id=$(bd q "Add rate limits" -p 1)
     """
-    issue = app.tracker.create(" ".join(title), **inputs.as_fields(fields))
+    issue = app.part(Create).create(" ".join(title), **inputs.as_fields(fields))
     _remark_on(app, issue, fields["defer_until"])
     app.emit(issue, lambda: [issue["id"]])
 
@@ -116,7 +118,7 @@ def duplicates(app: App, limit: int, **filters: Any) -> None:
     Example:
       bd duplicates --type bug
     """
-    found = app.tracker.duplicates(options.as_filter(filters), limit=limit and limit + 1)
+    found = app.part(Create).duplicates(options.as_filter(filters), limit=limit and limit + 1)
     pairs = found[: limit or None]
 
     def lines() -> Iterator[str]:
@@ -145,7 +147,7 @@ def _remark_on(app: App, issue: Row, deferral: str | None) -> None:
 
 def _create_plan(app: App, file: str, variables: dict[str, str], dry_run: bool) -> None:
     plan = inputs.read_bytes(file, MAX_FILE_BYTES + 1)
-    issues = app.tracker.create_plan(
+    issues = app.part(Create).create_plan(
         plan, source=inputs.source_name(file), variables=variables, dry_run=dry_run
     )
     heading = f"{'Would create' if dry_run else 'Created'} {counted(len(issues), 'issue')}:"

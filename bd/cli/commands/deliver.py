@@ -112,7 +112,7 @@ def take(app: App, reference: str, ticket: str | None, **settings: Any) -> None:
     if ticket is None and reference.lower() == os.environ.get("BD_ISSUE", "").lower():
         ticket = os.environ.get("BD_TICKET") or None
     issues = [app.tracker.take(reference, ticket=ticket, **settings)]
-    app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+    app.confirm(issues, lambda: details.claimed(issues, app.now()))
 
 
 @command()

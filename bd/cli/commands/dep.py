@@ -15,6 +15,7 @@ from bd.cli.render.style import paint, terminal_width, titled
 from bd.model.edges import in_words
 from bd.model.issue import BLOCKS
 from bd.model.text import one_line
+from bd.tracker.dependencies import Dependencies
 
 if TYPE_CHECKING:
     from bd.tracker.rows import EdgeReceipt, EdgeRow, Row
@@ -67,7 +68,7 @@ def add(
     if (depends_on is None) == (not blocked_by):
         raise click.UsageError("Name what A waits for, either as B or with --blocked-by.")
     targets = blocked_by if depends_on is None else [depends_on]
-    edges = app.tracker.add_dependencies(reference, targets, **settings)
+    edges = app.part(Dependencies).add_dependencies(reference, targets, **settings)
     verb = "Already so" if lists.is_unchanged(edges[0]) else "Linked"
     app.confirm(
         edges if len(targets) > 1 else edges[0],
@@ -85,7 +86,7 @@ def remove(app: App, reference: str, depends_on: str, **settings: Any) -> None:
     Example:
       bd dep remove bd-9wd4fa bd-k7m2xq
     """
-    edge = app.tracker.remove_dependency(reference, depends_on, **settings)
+    edge = app.part(Dependencies).remove_dependency(reference, depends_on, **settings)
     app.confirm(edge, lambda: [f"No longer so: {_words(edge)}"])
 
 
@@ -109,10 +110,12 @@ def list_edges(
       bd dep list bd-k7m2xq --direction up
     """
     if len(references) > 1:
-        edges = app.tracker.edges(*references, direction=direction, edge_type=edge_type)
+        edges = app.part(Dependencies).edges(*references, direction=direction, edge_type=edge_type)
         app.emit(edges, lambda: [_words(edge) for edge in edges] or ["No edges."])
         return
-    linked = app.tracker.dependencies(references[0], direction=direction, edge_type=edge_type)
+    linked = app.part(Dependencies).dependencies(
+        references[0], direction=direction, edge_type=edge_type
+    )
     rows = lists.table(linked, lead=lambda issue: [(one_line(issue["dependency_type"]), "dim")])
     app.emit(linked, lambda: rows or ["No edges."])
 
@@ -135,7 +138,9 @@ def tree(app: App, reference: str, direction: str, max_depth: int) -> None:
     Example:
       bd dep tree bd-k7m2xq --direction both
     """
-    rows = app.tracker.dependency_tree(reference, direction=direction, max_depth=max_depth)
+    rows = app.part(Dependencies).dependency_tree(
+        reference, direction=direction, max_depth=max_depth
+    )
     headings = {
         "down": "What it waits for or belongs to",
         "up": "What waits for it or belongs to it",
@@ -160,7 +165,7 @@ def cycles(app: App) -> None:
     Example:
       bd dep cycles
     """
-    found = app.tracker.cycles()
+    found = app.part(Dependencies).cycles()
 
     def lines() -> Iterator[str]:
         for cycle in found:
@@ -178,7 +183,7 @@ def deps(app: App, reference: str) -> None:
     Example:
       bd deps bd-k7m2xq
     """
-    answer = app.tracker.deps(reference)
+    answer = app.part(Dependencies).deps(reference)
 
     def lines() -> Iterator[str]:
         yield from map(one_line, answer["reasons"])

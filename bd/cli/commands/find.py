@@ -14,6 +14,7 @@ from bd.cli.command import command
 from bd.cli.render import lists
 from bd.model import claims, times
 from bd.model.text import counted
+from bd.tracker.find import Find
 
 if TYPE_CHECKING:
     from bd.tracker.rows import AnyRow
@@ -63,7 +64,7 @@ def ready(
       bd ready --label api --limit 5
     """
     where = options.as_filter(filters)
-    page = app.finder.ready(
+    page = app.part(Find).ready(
         where,
         limit=limit,
         sort=sort,
@@ -124,9 +125,9 @@ def list_issues(
     if only_ready and reverse:
         raise click.UsageError("--ready cannot be reversed. Choose its order with --sort.")
     if only_ready:
-        page = app.finder.ready(where, limit=limit, sort=sort, peers=peers)
+        page = app.part(Find).ready(where, limit=limit, sort=sort, peers=peers)
     else:
-        page = app.finder.list(
+        page = app.part(Find).list(
             where,
             limit=limit,
             sort=sort,
@@ -136,7 +137,7 @@ def list_issues(
         )
     is_dated = sort == "due" or where.overdue or where.due_before or where.due_after
     usual = lists.due if is_dated else lists.usual_remark
-    remark = partial(lists.need, now=app.finder.now()) if where.needs_you else usual
+    remark = partial(lists.need, now=app.now()) if where.needs_you else usual
     app.emit_page(page, lambda: draw(page, remark=remark) or ["No issues match."], summary=summary)
     _point_to_blocked(app, where)
 
@@ -159,7 +160,9 @@ def search(
     Example:
       bd search timeout '"token refresh"'
     """
-    page = app.finder.search(" ".join(words), options.as_filter(filters), limit=limit, sort=sort)
+    page = app.part(Find).search(
+        " ".join(words), options.as_filter(filters), limit=limit, sort=sort
+    )
     app.emit_page(page, lambda: lists.table(page) or ["No issues match."], summary=summary)
 
 
@@ -175,7 +178,7 @@ def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
     Example:
       bd blocked --project bd-k7m2xq
     """
-    page = app.finder.blocked(options.as_filter(filters), limit=limit)
+    page = app.part(Find).blocked(options.as_filter(filters), limit=limit)
     app.emit_page(
         page,
         lambda: (
@@ -202,8 +205,8 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
     Example:
       bd stale --expired
     """
-    where, now = options.as_filter(filters), app.finder.now()
-    page = app.finder.stale(where, days=days, expired_only=expired, limit=limit)
+    where, now = options.as_filter(filters), app.now()
+    page = app.part(Find).stale(where, days=days, expired_only=expired, limit=limit)
 
     def remark(issue: AnyRow) -> str:
         if issue["stale_reason"] == "lease_expired":
@@ -214,7 +217,7 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
 
 
 def _why_nothing_ready(app: App, where: Filter) -> list[str]:
-    why = app.finder.why_nothing_ready(where)
+    why = app.part(Find).why_nothing_ready(where)
     lines = [why["message"], why["hint"]]
     if app.json or app.only_ids:
         app.note(" ".join(lines))
@@ -226,7 +229,7 @@ def _point_to_blocked(app: App, where: Filter) -> None:
     asked = {status.lower() for status in where.statuses}
     if "blocked" not in asked or not asked.isdisjoint(("open", "all")):
         return
-    if waiting := app.finder.blocked(where._replace(statuses=["open"]), limit=1).total:
+    if waiting := app.part(Find).blocked(where._replace(statuses=["open"]), limit=1).total:
         app.warn(
             "--status blocked finds only issues that were given that status. Run `bd blocked` for "
             f"the {counted(waiting, 'open issue that waits', 'open issues that wait')} for others."

@@ -13,9 +13,11 @@ from bd.cli.render import details, lists
 from bd.cli.render.style import moment
 from bd.model.text import counted
 from bd.model.values import Record
+from bd.tracker.close import Close
 
 if TYPE_CHECKING:
     from bd import Row
+
 
 _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 
@@ -59,7 +61,7 @@ def close(
     """
     if reason_file is not None:
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
-    references = beads_compat.or_last_touched(app.tracker, references)
+    references = beads_compat.or_last_touched(app, references)
     settings: Record = {"commit": commit, "expected_revision": expected_revision, "force": force}
     successors = [name for name in (duplicate_of, superseded_by) if name is not None]
     if successors and len(successors) + claim_next + (settings.pop("commit") is not None) > 1:
@@ -68,13 +70,13 @@ def close(
         )
     claimed: list[Row] = []
     if claim_next:
-        closed, claimed = app.tracker.close_and_claim_next(
+        closed, claimed = app.part(Close).close_and_claim_next(
             *references, reason=reason, where=options.as_filter(filters), lease=lease, **settings
         )
     elif lease or any(filters.values()):
         raise click.UsageError("--lease and the filters choose the next issue. Add --claim-next.")
     elif successors:
-        closed = app.tracker.close_as_duplicate(
+        closed = app.part(Close).close_as_duplicate(
             *references,
             of=successors[0],
             superseded=duplicate_of is None,
@@ -82,13 +84,13 @@ def close(
             **settings,
         )
     else:
-        closed = app.tracker.close(*references, reason=reason, **settings)
+        closed = app.part(Close).close(*references, reason=reason, **settings)
     extras: Record = {"claimed": claimed[0]} if claimed else {}
     if suggest_next and closed.unblocked:
         extras["unblocked"] = closed.unblocked
     app.confirm(
         {"closed": closed, **extras} if extras else closed,
-        lambda: [*details.closed(closed), *details.claimed(claimed, app.tracker.now())],
+        lambda: [*details.closed(closed), *details.claimed(claimed, app.now())],
     )
 
 
@@ -103,7 +105,7 @@ def reopen(app: App, references: tuple[str, ...], **settings: Any) -> None:
     Example:
       bd reopen bd-k7m2xq --reason "It fails again on Windows"
     """
-    issues = app.tracker.reopen(*references, **settings)
+    issues = app.part(Close).reopen(*references, **settings)
     app.confirm(issues, lambda: lists.outcomes("Reopened", issues))
 
 

@@ -75,9 +75,7 @@ def answer(
     """
     text = inputs.text_argument(words, file, "answer")
     issue = app.tracker.answer(reference, text, questions=questions, keep_claim=keep_claim)
-    app.confirm(
-        issue, lambda: [*details.answered(issue, app.tracker.now()), *_unpublished(app, issue)]
-    )
+    app.confirm(issue, lambda: [*details.answered(issue, app.now()), *_unpublished(app, issue)])
 
 
 def _unpublished(app: App, issue: AnyRow) -> list[str]:

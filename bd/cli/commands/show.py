@@ -10,6 +10,7 @@ from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details
+from bd.tracker.find import Find
 
 
 @command()
@@ -23,11 +24,11 @@ def show(app: App, references: tuple[str, ...], full: bool) -> None:
     Example:
       bd show k7m
     """
-    issues = app.finder.show(*references)
+    issues = app.part(Find).show(*references)
 
     def lines() -> Iterator[str]:
         for position, issue in enumerate(issues):
             yield from ["", ""] if position else []
-            yield from details.full(issue, app.finder.now(), is_whole=full or app.verbose)
+            yield from details.full(issue, app.now(), is_whole=full or app.verbose)
 
     app.emit(issues, lines)

@@ -70,7 +70,7 @@ def status(app: App) -> None:
     Example:
       bd status
     """
-    result, now = app.tracker.status(), app.tracker.now()
+    result, now = app.tracker.status(), app.now()
 
     def lease(issue: AnyRow) -> str:
         left = claims.lease_end(issue["claim"]) - now

@@ -14,6 +14,7 @@ from bd.cli.render.conflicts import conflict_lines
 from bd.cli.render.style import paint
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
+from bd.tracker.sync import Sync
 
 if TYPE_CHECKING:
     from bd.tracker.contributions import Contribution
@@ -60,14 +61,14 @@ def sync(
     if to_bundle is not None:
         if from_bundle is not None:
             raise click.UsageError("Use --to-bundle or --from-bundle, not both.")
-        bundle = app.tracker.write_bundle(to_bundle)
+        bundle = app.part(Sync).write_bundle(to_bundle)
         wrote = f"Wrote {counted(bundle['changes'], 'change')} to {to_bundle}."
         after = " Publish them from another clone with `bd sync --from-bundle FILE`."
         app.confirm(
             bundle, lambda: [wrote + after if bundle["changes"] else "Nothing is unpushed."]
         )
         return
-    report = app.tracker.sync(push=not no_push, from_bundle=from_bundle, rebuild=rebuild)
+    report = app.part(Sync).sync(push=not no_push, from_bundle=from_bundle, rebuild=rebuild)
     app.confirm(report, lambda: _sync_lines(report))
 
 

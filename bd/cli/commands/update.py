@@ -13,6 +13,7 @@ from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details, lists
 from bd.errors import BdError, UsageError
+from bd.tracker.edit import Edit
 
 
 @command()
@@ -59,11 +60,11 @@ def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     guards = ("force", "expected_revision")
     if all(value == unset.get(name) for name, value in changes.items() if name not in guards):
         raise click.UsageError("Say what to change, as in --priority 1.")
-    references = beads_compat.or_last_touched(app.tracker, references)
-    issues = app.tracker.update(*references, **changes)
+    references = beads_compat.or_last_touched(app, references)
+    issues = app.part(Edit).update(*references, **changes)
     inputs.warn_of_past_deferral(app, changes["defer_until"])
     if all("lock" in issue.get("claim", ()) and not lists.is_unchanged(issue) for issue in issues):
-        app.confirm(issues, lambda: details.claimed(issues, app.tracker.now()))
+        app.confirm(issues, lambda: details.claimed(issues, app.now()))
     else:
         app.confirm(issues, lambda: lists.outcomes("Updated", issues))
 

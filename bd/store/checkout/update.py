@@ -8,7 +8,6 @@ from bd.errors import BdError, StorageError
 from bd.formats import layout
 from bd.store.branch import Branch
 from bd.store.checkout.files import EditedFile, Files
-from bd.store.checkout.hand_edits import apply_file, describe_refusal
 from bd.store.checkout.watch import current_stamp
 from bd.store.commit import build_commit
 from bd.store.index.keeper import IndexKeeper
@@ -62,7 +61,10 @@ def _is_stashed(branch: Branch) -> bool:
 
 
 def _record_edits(branch: Branch, index: IndexKeeper, files: Files, touched: list[str]) -> None:
-    edits = files.edited_files(touched)
+    if not (edits := files.edited_files(touched)):
+        return
+    from bd.store.checkout.hand_edits import describe_refusal  # imports the merge
+
     refusals: dict[str, BdError] = {}
     # A new file may name another that comes later, so go round while any succeeds.
     while edits:
@@ -82,6 +84,8 @@ def _record_edits(branch: Branch, index: IndexKeeper, files: Files, touched: lis
 
 
 def _record_edit(branch: Branch, index: IndexKeeper, edit: EditedFile) -> None:
+    from bd.store.checkout.hand_edits import apply_file
+
     tip = index.catch_up()
     tx = Transaction(index.view(), branch.session.act(), NO_PENDING_CLAIMS)
     apply_file(tx, branch.git, edit)

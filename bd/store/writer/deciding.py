@@ -13,7 +13,6 @@ from bd.model.issue import same_birth
 from bd.store.commit import build_commit
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
-from bd.store.merger import Merger
 from bd.store.remote.pending_claims import LostInMerge
 from bd.store.transaction import Need, OnNeed, Transaction
 from bd.store.writer.write import Attempt, State, Write, Written
@@ -66,6 +65,8 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
 
 def board(ledger: Ledger, writes: list[Write[Any]], batch: Batch) -> None:
     """Decide each write on top of the batch's commits and the local branch, and add its own."""
+    from bd.store.merger import Merger  # a local write does not need it
+
     branch, index, objects = ledger.branch, ledger.index, ledger.git.objects
     tip = ledger.level_index()
     for write in writes:
