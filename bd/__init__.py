@@ -7,11 +7,15 @@ if TYPE_CHECKING:
     from bd.model.checks import CheckResult
     from bd.model.commit_messages import CommitRow
     from bd.model.filters import Filter
-    from bd.model.issue import Approval, Claim, Comment, Edge, Event, Issue, Landing, Plan
+    from bd.model.issue import Approval, Claim, Comment, Edge, Event, Issue, Landing, PeerNews, Plan
     from bd.model.questions import Answer, Question
     from bd.store.session import Observer
     from bd.tracker.api import Tracker
+    from bd.tracker.conflict_sides import ConflictSides
+    from bd.tracker.contributions import Contribution
     from bd.tracker.import_report import ImportReport
+    from bd.tracker.peers import PeerRow
+    from bd.tracker.redact import RedactionReport
     from bd.tracker.results import Changes, Closed, Deleted, Ordering, Page
     from bd.tracker.rows import (
         Changelog,
@@ -44,6 +48,8 @@ __all__ = [
     "Comment",
     "CommitRow",
     "ConflictRow",
+    "ConflictSides",
+    "Contribution",
     "Deleted",
     "Detail",
     "Duplicates",
@@ -62,8 +68,11 @@ __all__ = [
     "Ordering",
     "Page",
     "PassedOver",
+    "PeerNews",
+    "PeerRow",
     "Plan",
     "Question",
+    "RedactionReport",
     "Reverted",
     "Row",
     "Tracker",
@@ -77,10 +86,14 @@ _HOMES = {
     "bd.model.checks": "CheckResult",
     "bd.model.commit_messages": "CommitRow",
     "bd.model.filters": "Filter",
-    "bd.model.issue": "Approval Claim Comment Edge Event Issue Landing Plan",
+    "bd.model.issue": "Approval Claim Comment Edge Event Issue Landing PeerNews Plan",
     "bd.model.questions": "Answer Question",
     "bd.store.session": "Observer",
     "bd.tracker.api": "Tracker",
+    "bd.tracker.conflict_sides": "ConflictSides",
+    "bd.tracker.contributions": "Contribution",
+    "bd.tracker.peers": "PeerRow",
+    "bd.tracker.redact": "RedactionReport",
     "bd.tracker.import_report": "ImportReport",
     "bd.tracker.results": "Changes Closed Deleted Ordering Page",
     "bd.tracker.rows": (

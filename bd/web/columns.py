@@ -97,10 +97,12 @@ def _slices(
 
 
 def _blocker_titles(tracker: Tracker, columns: list[Slice]) -> dict[str, str]:
-    cards = (issue for column in columns for issue in column.issues)
-    ids = sorted({name for card in cards for name in card.get("blocked_by", ())[:BLOCKERS_A_CARD]})
+    cards = [issue for column in columns for issue in column.issues]
+    in_peers = (it for card in cards for it in card.get("peer_blockers", ()))
+    titles = {it["id"].lower(): f"{it['title']} ({it['peer']['news']})" for it in in_peers}
+    ids = {name for card in cards for name in card.get("blocked_by", ())[:BLOCKERS_A_CARD]}
     # A blocker whose file cannot be read has no title, and cards then show ids.
     with suppress(BdError):
-        if ids:
-            return {issue["id"]: issue["title"] for issue in tracker.list(Filter(ids=ids))}
-    return {}
+        if own := sorted(ids - titles.keys()):
+            titles |= {issue["id"]: issue["title"] for issue in tracker.list(Filter(ids=own))}
+    return titles

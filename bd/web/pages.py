@@ -22,6 +22,9 @@ _MOST_SUGGESTED = 10
 def issue(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
     found = tracker.get(given["id"])
     links = _links(found)
+    if "peer" in found:  # this clone can only read it, and does not have its history
+        said = timeline.of(found, [])
+        return {"issue": found, "links": links | {"causes": []}, "conflicts": [], "timeline": said}
     roots = tracker.deps(found["id"])["root_causes"] if found.get("is_blocked") else []
     direct = {blocker["id"] for blocker in links["blockers"]}
     causes = [root for root in roots if root["id"] not in direct]
@@ -38,13 +41,14 @@ def graph(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
     focus = tracker.get(given["of"]) if given.get("of") else None
     name = focus["id"] if focus else None
     picture = tracker.graph(name)
+    own = sum("peer" not in node for node in picture["nodes"])
     nodes, edges = graph_layout.nearest(picture["nodes"], picture["edges"], name, _MOST_NODES)
     return {
         "focus": focus,
         "drawing": graph_layout.draw(nodes, edges, name),
         "shown": len(nodes),
         "total": picture["total"],
-        "not_work": 0 if focus else tracker.list(limit=1).total - picture["total"],
+        "not_work": 0 if focus else tracker.list(limit=1).total - own,
         "projects": filters.projects(tracker) | ({name: focus["title"]} if focus else {}),
     }
 

@@ -284,3 +284,19 @@ def test_a_cut_graph_keeps_the_critical_path_and_its_neighbours():
 def test_a_cut_graph_keeps_groups_whole():
     kept, links = graph_layout.nearest(*graph_of(9, [(0, 5), (1, 6), (2, 7), (7, 8)]), None, 5)
     assert ([node["id"] for node in kept], len(links)) == (["0", "2", "5", "7", "8"], 3)
+
+
+def test_a_peers_issue_is_explained_and_offers_no_form(world, ana, serve):
+    api = world.neighbour("api")
+    api.api.create("Build the endpoint", issue_id="api-one")
+    api.api.claim("one")
+    ana.add("x")
+    ana.api.add_peer("api", "../api.git")
+    ana.api.add_dependencies("x", ["api-one", "external:api:api-none"])
+    board, theirs = serve(ana), "/issues/external:api:api-one"
+    assert_all_served(board, ana.api.list())
+    for path in ("/", "/issues/bd-x", "/graph", theirs):
+        page = board.request(path).text
+        assert "Build the endpoint" in page and "held by api, as of" in page, path
+    assert 'name="action" value="comment"' not in board.request(theirs).text
+    assert 'name="action" value="comment"' in board.request("/issues/bd-x").text
