@@ -26,24 +26,29 @@ class Leftover(NamedTuple):
     issue: Row
 
 
+class Offer(NamedTuple):
+    issues: list[Row]  # ready, or with a lease that has run out
+    where: Filter  # for claiming them, or what is best by then
+
+
 class Backlog:
     def __init__(self, tracker: Tracker, orders: Orders, site: Site, tally: Tally) -> None:
-        self._tracker = tracker
+        self._tracker = tracker.as_worker(site.name)
         self._orders = orders
         self._site = site
         self._tally = tally
 
-    def offers(self, count: int, only: list[str] | None = None) -> tuple[list[Row], Filter]:
-        """Up to `count` issues that `next` would take, and the filter to ask it with."""
-        tracker, where, shunned = self._tracker, self._orders.where, self._shunned()
+    def offer(self, count: int, only: list[str] | None = None) -> Offer:
+        """Up to `count` issues, or all with 0."""
+        where, shunned = self._orders.where, self._shunned()
         if only is not None:
             if not only:
-                return [], where
+                return Offer([], where)
             where = where._replace(ids=only)
-        ready = tracker.ready(where, claimable=True, limit=count and count + len(shunned))
-        found = [row for row in (*ready, *self._expired(where)) if row["id"] not in shunned]
+        ready = self._tracker.ready(where, claimable=True, limit=count and count + len(shunned))
+        found = [row for row in (*self._expired(where), *ready) if row["id"] not in shunned]
         found = found[: count or None]
-        return found, where._replace(ids=[row["id"] for row in found]) if shunned else where
+        return Offer(found, where._replace(ids=[it["id"] for it in found]) if shunned else where)
 
     def awaits_retry(self) -> bool:
         failed = self._tally.ids("failed")
@@ -59,19 +64,27 @@ class Backlog:
             and (worker := self._site.worker(issue["claim"]["worker"]))
         ]
 
-    def claim(self, tracker: Tracker, where: Filter) -> Row:
-        """Raises NothingReady."""
-        branch = BRANCH if self._orders.worktrees else None
-        return tracker.next(where, lease=self._orders.lease, include_expired=True, branch=branch)[0]
+    def claim(self, workers: list[Worker], offer: Offer) -> list[Row]:
+        """An issue for each of the first workers."""
+        if expired := [row["id"] for row in offer.issues if "claim" in row]:
+            with suppress(*NOT_HELD):  # another pool may be quicker
+                self._tracker.reclaim(*expired, release=True)
+        return self._tracker.hand_out(
+            [worker.name for worker in workers],
+            offer.where,
+            lease=self._orders.lease,
+            branch=BRANCH if self._orders.worktrees else None,
+        )
 
-    def take_up(self, tracker: Tracker, left: Leftover) -> Row | None:
-        """None if the claim has ended since."""
+    def take_up(self, left: Leftover) -> list[Row]:
+        """The issue, unless the claim has ended since."""
+        tracker = self._tracker.as_worker(left.worker.name)
         if mark := left.worker.path.read_text():
             processes.stop([], mark)  # the guard may be slow, or may have been killed too
         with suppress(*NOT_HELD):
             [issue] = tracker.renew(left.issue["id"], lease=self._orders.lease)
-            return issue if claims.claim_id(issue) == left.issue["claim"]["id"] else None
-        return None
+            return [issue] if claims.claim_id(issue) == left.issue["claim"]["id"] else []
+        return []
 
     def catch_up(self) -> None:
         """Hear the remote, close what has been merged, and remove its worktrees."""

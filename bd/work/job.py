@@ -17,6 +17,7 @@ from bd.work.lease import NOT_HELD, Lease
 from bd.work.orders import Orders
 from bd.work.outcomes import Ended, Outcome, own_question
 from bd.work.reports import EventName, Report, Reports, report
+from bd.work.rounds import Rounds
 from bd.work.shell import CannotStart, Shell
 from bd.work.site import Site, Worker
 
@@ -28,6 +29,7 @@ class Shared(NamedTuple):
     site: Site
     guard: processes.Guard
     reports: Reports
+    rounds: Rounds
     wake: Callable[[], None]  # tells the pool that a slot is free
 
 
@@ -43,7 +45,7 @@ class Job:
         self.has_slot = True
         self.began = time.monotonic()
         self.error: BdError | None = None  # a fault that would meet every other job too
-        self._orders, site, guard, self._reports, self._wake_pool = shared
+        self._orders, site, guard, self._reports, self._rounds, self._wake_pool = shared
         self._tracker = lease.tracker
         self._lock, trees = site.issue_lock(self.id), site.worktrees
         self._branch = Branch(site, trees, lease, self._reports.warn) if trees else None
@@ -161,17 +163,21 @@ class Job:
         self._tracker.land(self.id, commit=commit, allow_empty=True)
 
     def _close(self) -> Outcome:
-        self.stage, branch = "closing", self._branch
+        self.stage, branch = "done", self._branch
         commit = branch.merged if branch else None
-        if self._has_gate():
-            self._land(commit)
         if branch and commit:
             outcome = Outcome("merged", f"into {branch.upstream} as {commit[:10]}")
             reason = f"Merged {outcome.message}"
         else:
             outcome = Outcome("closed")
             reason = f"Done by {self._name}{', and checked' if self._orders.check else ''}"
-        [self.lease.issue] = self._tracker.close(self.id, reason=reason, commit=commit)
+        with self._rounds.joining(self.lease, time.monotonic() - self.began):
+            self.stage = "closing"
+            if self.lease.ending and not commit:
+                raise Ended(*self.lease.ending)
+            if self._has_gate():
+                self._land(commit)
+            [self.lease.issue] = self._tracker.close(self.id, reason=reason, commit=commit)
         return outcome
 
     def _give_back(self, outcome: Outcome) -> Outcome:

@@ -17,16 +17,16 @@ from typing import TYPE_CHECKING
 
 from bd.errors import BdError, RemoteError
 from bd.model import plans
-from bd.model.filters import Filter
-from bd.work.backlog import Backlog, Leftover
-from bd.work.intake import Intake
+from bd.work.backlog import Backlog
+from bd.work.intake import Intake, Request
 from bd.work.job import Job, Shared
 from bd.work.lease import Lease, keep_alive, show_news
 from bd.work.orders import Orders
 from bd.work.outcomes import Outcome, Tally
 from bd.work.processes import Guard
 from bd.work.reports import Report, Reports, Summary, summary
-from bd.work.site import Site, Worker
+from bd.work.rounds import Rounds
+from bd.work.site import Site
 
 if TYPE_CHECKING:
     from bd import Row, Tracker
@@ -60,16 +60,15 @@ class Pool:
         leftovers = self._backlog.leftovers()
         for left in leftovers:
             left.worker.free()
-        offers = [*(left.issue for left in leftovers), *self._backlog.offers(0)[0]]
+        offers = [*(left.issue for left in leftovers), *self._backlog.offer(0).issues]
         return list({row["id"]: row for row in offers}.values())[: self.orders.max_issues]
 
     def run(self) -> Generator[Report | Summary, None, None]:
         """Work to the end. The summary comes last. Closing the generator stops the jobs."""
         self._tracker.check_writable()
         guard = Guard()
-        loop = self._spawn(
-            partial(self._loop, Shared(self.orders, self.site, guard, self._reports, self._wake))
-        )
+        shared = Shared(self.orders, self.site, guard, self._reports, Rounds(), self._wake)
+        loop = self._spawn(partial(self._loop, shared))
         try:
             while not isinstance(news := self._reports.queue.get(), Exception):
                 yield news
@@ -100,6 +99,10 @@ class Pool:
     @property
     def _idle_slots(self) -> int:
         return self.orders.jobs - sum(job.has_slot for job in self.jobs)
+
+    @property
+    def _is_closing(self) -> bool:
+        return any(job.stage == "closing" for job in self.jobs)
 
     def _spawn(self, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -153,7 +156,7 @@ class Pool:
             if self.interrupts > 1 or (self.is_ending and not job.has_slot):
                 job.lease.stop()
             elif not (job.has_slot or plans.awaits_approval(job.lease.issue)):
-                job.has_slot = self._idle_slots > len(intake.claiming)
+                job.has_slot = self._idle_slots > intake.claiming
                 job.lease.wake()
         if (not self.is_ending and self._fill(shared)) or self.jobs or intake.claiming:
             return True
@@ -167,22 +170,28 @@ class Pool:
     def _fill(self, shared: Shared) -> bool:
         """Start claims for the idle slots. Returns whether there is work to wait for."""
         intake = self._intake
+        if self._is_closing:  # that frees more slots, and perhaps better work
+            return True
         # Asked first, or a pause could end between the two questions.
         awaits_retry = not self.jobs and self._backlog.awaits_retry()
-        for worker, wanted in intake.claims(self._idle_slots, self._tip):
-            self._spawn(partial(self._work, shared, worker, wanted))
+        for request in intake.requests(self._idle_slots, self._tip):
+            self._spawn(partial(self._claim, shared, request))
         return intake.has_work or awaits_retry or (self.orders.watch and intake.allowance != 0)
 
-    def _claimed(self, job: Job) -> None:
-        self._intake.won(job.worker, job.id)
-        self.jobs.append(job)
-        self._tip = ""  # the job may have missed a change
+    def _claimed(self, shared: Shared, request: Request, issues: list[Row]) -> None:
+        self._intake.answered(request, issues)
+        self._tip = ""  # the new jobs may have missed a change
+        for worker, issue in zip(request.workers, issues, strict=False):
+            job = Job(shared, worker, Lease(self._tracker.as_worker(worker.name), issue))
+            self.jobs.append(job)
+            self._spawn(partial(self._work, job))
 
-    def _missed(self, worker: Worker, error: BdError | None) -> None:
-        if not self._intake.missed(worker, error):
-            self._give_up(error)
-        elif isinstance(error, RemoteError):
+    def _refused(self, request: Request, error: BdError) -> None:
+        self._intake.failed(request)
+        if isinstance(error, RemoteError) and error.may_pass:
             self._reports.warn(f"{error.message}\nbd goes on trying.")
+        else:
+            self._give_up(error)
 
     def _ended(self, job: Job, outcome: Outcome) -> None:
         self.jobs.remove(job)
@@ -200,27 +209,20 @@ class Pool:
 
     # In other threads
 
-    def _work(self, shared: Shared, worker: Worker, wanted: Leftover | Filter) -> None:
-        tracker, issue, error = self._tracker.as_worker(worker.name), None, None
+    def _claim(self, shared: Shared, request: Request) -> None:
         try:
-            if isinstance(wanted, Leftover):
-                issue = self._backlog.take_up(tracker, wanted)
-            else:
-                issue = self._backlog.claim(tracker, wanted)
-        except BdError as refusal:
-            error = refusal
-        if issue is None:
-            self._inbox.put(partial(self._missed, worker, error))
-            return
-        job = Job(shared, worker, Lease(tracker, issue))
-        self._inbox.put(partial(self._claimed, job))
+            self._inbox.put(partial(self._claimed, shared, request, request.send()))
+        except BdError as error:
+            self._inbox.put(partial(self._refused, request, error))
+
+    def _work(self, job: Job) -> None:
         self._inbox.put(partial(self._ended, job, job.run()))
 
     def _listen(self) -> None:
         """Poll the remote: closely while a slot waits for work, and otherwise seldom."""
         polled = synced = time.monotonic()
         while not self._is_over.wait(_TICK_SECONDS):
-            is_waiting = self._idle_slots > 0 and not self._intake.claiming
+            is_waiting = self._idle_slots > 0 and not (self._intake.claiming or self._is_closing)
             if is_waiting or time.monotonic() - polled > _BUSY_POLL_SECONDS:
                 polled = time.monotonic()
                 if self._tracker.wait_for_change(_TICK_SECONDS):

@@ -62,6 +62,7 @@ class Site:
         # Runners in two clones may be given one name, and must not take up each other's claims.
         self._prefix = f"{who.worker}-{place[:6]}" if who.explicit_worker else who.worker
         self._prefix = re.sub(r"[^\w.@-]", "_", self._prefix)[-100:]
+        self.name = f"{self._prefix}-pool"  # makes the claims that are for several workers
         self._folder = clone / "bd-work"
         self.logs = self._folder / "logs"
         self.merge_turn = threading.Lock()
