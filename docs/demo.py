@@ -1,38 +1,47 @@
 """Plays bd's main job with the real command, in a temporary folder that it leaves behind."""
 
-import json
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-EXAMPLE = Path(__file__).resolve().parents[1] / ".ledger-example"
 PROGRAMS = Path(sys.executable).parent
-BD = shutil.which("bd", path=str(PROGRAMS)) or "bd"
-LOST_THE_RACE = 3
+
+PLAN = """\
+title: Discount codes
+children:
+  - {name: tables, title: Add the tables}
+  - {name: apply, title: Apply a code, blocked_by: [tables]}
+  - {name: field, title: Add the field, blocked_by: [tables]}
+  - {name: round, title: Round the total, blocked_by: [tables]}
+  - {name: ship, title: Ship it, blocked_by: [apply, field, round]}
+"""
+AGENT = """\
+#!/bin/sh
+# Stands in for a coding agent. The prompt is on stdin, and begins with "# ID: TITLE".
+prompt=$(cat)
+title=$(echo "$prompt" | sed -n '1s/^[^:]*: //p')
+sleep 1
+if [ "$title" = "Round the total" ] && ! echo "$prompt" | grep -q "^ *Answer from"; then
+    exec bd release "$BD_ISSUE" --failed --note "Should half a cent go up or down?"
+fi
+echo "$title" > "$BD_ISSUE.txt"
+git add . && git commit --quiet --message "$title"
+"""
+WORK = ("bd", "work", "--jobs", "3", "--merge", "--", "../agent")
+ONE_FAILED = 1
 
 
-def git(folder: Path, *arguments: str) -> None:
-    subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+def quietly(folder: Path, *command: str) -> str:
+    done = subprocess.run(command, cwd=folder, check=True, capture_output=True, encoding="utf-8")
+    return done.stdout.strip()
 
 
-def start(clone: Path, *arguments: str) -> subprocess.Popen[str]:
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen([BD, *arguments], cwd=clone, encoding="utf-8", **pipes)
-
-
-def show(clone: Path, process: subprocess.Popen[str]) -> int:
-    output = process.communicate()[0]
-    print(f"{clone.name}$ bd {shlex.join(process.args[1:])}")
-    print(*(f"  {line}" for line in output.splitlines()), sep="\n")
-    return process.returncode
-
-
-def bd(clone: Path, *arguments: str) -> None:
-    if show(clone, start(clone, *arguments)):
+def show(clone: Path, *command: str, status: int = 0) -> None:
+    print(f"{clone.name}$ {shlex.join(command)}", flush=True)
+    if subprocess.call(command, cwd=clone, stdin=subprocess.DEVNULL) != status:
         sys.exit("The demo failed.")
 
 
@@ -41,52 +50,55 @@ def say(words: str) -> None:
 
 
 def make_clone(root: Path, name: str) -> Path:
-    git(root, "clone", "remote.git", name)
-    for key, value in {"name": name, "email": f"{name}@example.com"}.items():
-        git(root / name, "config", f"user.{key}", value)
-    git(root / name, "config", "commit.gpgsign", "false")
+    quietly(root, "git", "clone", "remote.git", name)
+    settings = {
+        "user.name": name,
+        "user.email": f"{name}@example.com",
+        "commit.gpgsign": "false",
+        "core.hooksPath": ".git/hooks",
+    }
+    for key, value in settings.items():
+        quietly(root / name, "git", "config", key, value)
     return root / name
 
 
 def main() -> None:
-    os.environ["PYTHONIOENCODING"] = "utf-8"
-    sys.stdout.reconfigure(errors="replace")
     root = Path(tempfile.mkdtemp(prefix="bd-demo-"))
-    git(root, "init", "--bare", "--initial-branch=main", "remote.git")
+    os.environ["PATH"] = f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
+    os.environ.update(XDG_STATE_HOME=str(root), GIT_PAGER="cat")  # the worktrees stay in there
+    (root / "plan.yaml").write_text(PLAN)
+    (root / "agent").write_text(AGENT)
+    (root / "agent").chmod(0o755)
+    quietly(root, "git", "init", "--bare", "--initial-branch=main", "remote.git")
     ana = make_clone(root, "ana")
-    git(ana, "commit", "--allow-empty", "--no-verify", "-m", "Start the shop")
-    git(ana, "push", "--no-verify", "origin", "HEAD:main")
+    quietly(ana, "git", "commit", "--allow-empty", "-m", "Start the shop")
+    quietly(ana, "git", "push", "--set-upstream", "origin", "HEAD:main")
+    quietly(ana, "bd", "init", "--prefix", "shop")
+    quietly(ana, "bd", "config", "set", "claims.retry_after", "1s")
 
-    say("Ana starts a ledger. Issues are YAML files, so she copies some in, and shares them.")
-    bd(ana, "init", "--prefix", "shop")
-    shutil.copytree(EXAMPLE / "issues", ana / ".ledger" / "issues", dirs_exist_ok=True)
-    start(ana, "count").communicate()  # any command records the new files
-    bd(ana, "sync")
+    say("Ana files a plan, and shares it through the git remote.")
+    show(ana, "cat", "../plan.yaml")
+    show(ana, "bd", "create", "--file", "../plan.yaml")
+    show(ana, "bd", "sync")
 
-    say("Bob clones the repository. There is nothing to set up.")
-    bob = make_clone(root, "bob")
-    bd(bob, "ready", "--limit", "4")
-    best = json.loads(subprocess.check_output([BD, "ready", "--limit", "0", "--json"], cwd=bob))[0]
-    bd(bob, "graph", best["id"])
+    say("In another clone, a pool runs a scripted agent on each issue that is ready, and merges.")
+    pool = make_clone(root, "pool")
+    show(pool, *WORK, status=ONE_FAILED)
 
-    say("An agent in each clone claims that issue at the same moment. Exactly one wins.")
-    race = {clone: start(clone, "claim", best["id"]) for clone in (ana, bob)}
-    outcome = {show(clone, process): clone for clone, process in race.items()}
-    if set(outcome) != {0, LOST_THE_RACE}:
-        sys.exit("The demo failed: the race did not have one winner.")
-    winner, loser = outcome[0], outcome[LOST_THE_RACE]
+    say("One issue failed three times, so it became a question. Ana answers it.")
+    show(ana, "bd", "sync")
+    show(ana, "bd", "list", "--needs-you")
+    stuck = next(word for word in quietly(ana, "bd", "ready").split() if word.startswith("shop-"))
+    show(ana, "bd", "answer", stuck, "Down, in the customer's favour")
 
-    say("The winner closes it, which frees the work that waited.")
-    bd(winner, "close", best["id"], "--reason", "Done, with a test")
-
-    say("The other syncs, and takes the best of what is ready now.")
-    bd(loser, "sync")
-    bd(loser, "next")
-    bd(loser, "history", best["id"])
+    say("The next attempt has the answer in its prompt, and the rest of the plan follows.")
+    show(pool, *WORK)
+    show(ana, "git", "pull", "--quiet", "--ff-only")
+    show(ana, "git", "log", "--format=%h %s")
 
     say("Carry on from here:")
     print(f'  export PATH={shlex.quote(str(PROGRAMS))}{os.pathsep}"$PATH"')
-    print(f"  cd {shlex.quote(str(winner))}\n  bd sync && bd ready")
+    print(f"  cd {shlex.quote(str(ana))}\n  bd sync && bd history {stuck}")
 
 
 if __name__ == "__main__":

@@ -51,8 +51,9 @@ def test_the_python_example_runs(ana):
 def test_the_demo_plays_and_says_where_to_go_on(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     output = run(tmp_path, sys.executable, ROOT / "docs" / "demo.py")
-    assert "Now ready:" in output
-    assert "shop-" in run(re.search(r"cd (\S+)", output)[1], "bd", "ready")
+    assert "3 attempts failed. The last: Should half a cent go up or down?" in output
+    clone = re.search(r"cd (\S+)", output)[1]
+    assert run(clone, "git", "log", "-2", "--format=%s") == "Ship it\nRound the total\n"
 
 
 def test_the_references_are_current():
