@@ -8,23 +8,22 @@ from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NotFound, NothingReady, Refused
 from bd.model import claims, plans, prompts, tickets, times
-from bd.model.events import Identity, add_event
-from bd.model.filters import EVERYTHING, Filter
+from bd.model.events import add_event
 from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
 from bd.store.index.view import View
-from bd.store.transaction import Need, Transaction
+from bd.store.transaction import Transaction
 from bd.tracker import shapes
-from bd.tracker.claimable import candidates
 from bd.tracker.claims import claim_issue
 from bd.tracker.landing import Evidence, Submission
+from bd.tracker.rounds import Rounds
 from bd.tracker.waiting import Waiting
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
 
 
-class Delivery(Waiting):
+class Delivery(Waiting, Rounds):
     """Each method returns the issue with its receipt."""
 
     def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Row:
@@ -39,39 +38,6 @@ class Delivery(Waiting):
 
         [issue] = self._change("dispatch", [reference], change)
         return {**issue, "ticket": launch["ticket"], "prompt": launch["prompt"]}
-
-    def hand_out(
-        self,
-        workers: Sequence[str],
-        where: Filter = EVERYTHING,
-        *,
-        lease: str | None = None,
-        branch: str | None = None,
-    ) -> list[Row]:
-        """Like `next`, but claim one issue for each of these workers, while there are any.
-
-        It is one commit, which is far quicker to make than one for each. With none ready, it is [].
-        """
-        length = None if lease is None else times.parse_duration(lease)
-
-        def operation(tx: Transaction) -> list[Issue]:
-            tx.require(Need.CONFIRM)
-            own, actor = tx.act, tx.act.who.actor
-            acts = [own._replace(who=Identity(actor, name, True)) for name in workers]
-            keys, taken = candidates(tx.view, where, own.who, False), list[Issue]()
-            while len(taken) < len(acts) and (key := next(keys, None)):
-                tx.act, issue = acts[len(taken)], tx.view.issue(key)
-                try:
-                    claim_issue(self._ledger, tx, issue, length, branch=branch)
-                    taken.append(tx.save(issue))
-                except InvalidInput as error:  # one odd issue must not stop every agent
-                    tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
-            tx.act = own
-            tx.describe("claim", *taken)
-            return taken
-
-        written = self._write(operation)
-        return self._receipts(written, written.value)
 
     def prompt(self, reference: str, *, steps: Sequence[str] | None = None) -> str:
         """The prompt of `dispatch`, without a ticket or a commit. `steps` replace its last part."""

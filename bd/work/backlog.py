@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bd.errors import BdError
 from bd.git.worktrees import BRANCH, Worktree
 from bd.model import attempts, claims
-from bd.model.filters import Filter
+from bd.model.filters import EVERYTHING, Filter
 from bd.work import processes
 from bd.work.lease import NOT_HELD
 from bd.work.orders import Orders
@@ -28,7 +28,7 @@ class Leftover(NamedTuple):
 
 class Offer(NamedTuple):
     issues: list[Row]  # ready, or with a lease that has run out
-    where: Filter  # for claiming them, or what is best by then
+    where: Filter | None  # for claiming them, or what is best by then; None allows nothing
 
 
 class Backlog:
@@ -43,12 +43,14 @@ class Backlog:
         where, shunned = self._orders.where, self._shunned()
         if only is not None:
             if not only:
-                return Offer([], where)
+                return Offer([], None)
             where = where._replace(ids=only)
         ready = self._tracker.ready(where, claimable=True, limit=count and count + len(shunned))
         found = [row for row in (*self._expired(where), *ready) if row["id"] not in shunned]
         found = found[: count or None]
-        return Offer(found, where._replace(ids=[it["id"] for it in found]) if shunned else where)
+        if shunned:  # a Filter cannot leave ids out
+            return Offer(found, where._replace(ids=[it["id"] for it in found]) if found else None)
+        return Offer(found, where)
 
     def awaits_retry(self) -> bool:
         failed = self._tally.ids("failed")
@@ -64,16 +66,22 @@ class Backlog:
             and (worker := self._site.worker(issue["claim"]["worker"]))
         ]
 
-    def claim(self, workers: list[Worker], offer: Offer) -> list[Row]:
-        """An issue for each of the first workers."""
+    def crowd(self) -> int:
+        """How many issues are claimed, by anyone."""
+        return int(self._tracker.count(Filter(claimed=True))["count"])
+
+    def claim(self, workers: list[Worker], offer: Offer, finished: dict[str, str]) -> list[Row]:
+        """Close what is finished, and return an issue for each of the first workers."""
         if expired := [row["id"] for row in offer.issues if "claim" in row]:
             with suppress(*NOT_HELD):  # another pool may be quicker
                 self._tracker.reclaim(*expired, release=True)
         return self._tracker.hand_out(
             [worker.name for worker in workers],
-            offer.where,
+            offer.where or EVERYTHING,
             lease=self._orders.lease,
             branch=BRANCH if self._orders.worktrees else None,
+            finished=finished,
+            reason=self._orders.close_reason,
         )
 
     def take_up(self, left: Leftover) -> list[Row]:

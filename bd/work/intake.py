@@ -1,13 +1,18 @@
-"""Deciding which claims to ask for: leftovers first, within --max-issues, and not in an outage."""
+"""Deciding when to ask for which claims: leftovers first, then new work, in rounds.
+
+A round closes the jobs that are done and claims for all idle slots, in one push. A rest follows,
+because a clone that has just pushed is the quickest to push again, and would starve the others.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.work.backlog import Backlog, Leftover
+from bd.work.job import Job
 from bd.work.outcomes import Tally
 from bd.work.site import Site, Worker
 
@@ -15,12 +20,20 @@ if TYPE_CHECKING:
     from bd import Row
 
 _LONGEST_PAUSE = 30.0
+_REST_A_CLAIM = 0.04
+_LONGEST_REST = 20.0
+
+
+def rest_in(crowd: int) -> float:
+    """For how many seconds to leave the remote to others, with this many issues claimed."""
+    return min(crowd * _REST_A_CLAIM, _LONGEST_REST)
 
 
 class Request(NamedTuple):
     workers: list[Worker]
     send: Callable[[], list[Row]]  # gives an issue for each of the first workers
-    tip: str = ""  # of the ledger, if this asks for new work
+    tip: str = ""  # of the ledger, if this is a round
+    done: Sequence[Job] = ()
 
 
 class Intake:
@@ -28,6 +41,7 @@ class Intake:
         self.claiming = 0  # slots whose requests are under way
         self.has_work = False
         self.may_have_leftovers = True
+        self._under_way = 0
         self._backlog = backlog
         self._site = site
         self._tally = tally
@@ -44,40 +58,56 @@ class Intake:
             return None
         return max(self._max_issues - len(self._taken) - self.claiming, 0)
 
-    def requests(self, slots: int, tip: str) -> Iterator[Request]:
-        """What to send now. Afterwards `has_work` says whether any is waiting.
+    def requests(self, slots: int, done: list[Job], tip: str) -> list[Request]:
+        """What to send now. Afterwards `has_work` says whether any is waiting."""
+        if self._under_way or time.monotonic() < self._paused_until:
+            self.has_work = True
+            return []
+        requests = list(self._taking_up(slots))
+        is_dry = tip == self._dry[0] and time.monotonic() < self._dry[1]
+        if not requests and (done or (slots and not is_dry)):
+            requests += self._round(slots, done, tip)
+        self._under_way, self.has_work = len(requests), bool(requests)
+        return requests
 
-        Slots that fall idle while a request is under way share the next one.
-        """
-        if self.claiming or not slots:
-            return
+    def _taking_up(self, slots: int) -> Iterator[Request]:
         if self.may_have_leftovers:
             self.may_have_leftovers = False
             self._leftovers += self._backlog.leftovers()
-        is_paused, self.has_work = time.monotonic() < self._paused_until, False
         for left in self._leftovers.copy():
-            if self.allowance != 0 or left.issue["id"] in self._taken:
-                self.has_work = True
-                if self.claiming < slots and not is_paused:
-                    self._leftovers.remove(left)
-                    self.claiming += 1
-                    yield Request([left.worker], partial(self._backlog.take_up, left))
-        if self.has_work or (tip == self._dry[0] and time.monotonic() < self._dry[1]):
-            return
+            if self.claiming < slots and (self.allowance != 0 or left.issue["id"] in self._taken):
+                self._leftovers.remove(left)
+                self.claiming += 1
+                yield Request([left.worker], partial(self._backlog.take_up, left))
+
+    def _round(self, slots: int, done: list[Job], tip: str) -> Iterator[Request]:
+        count = min(slots, self.allowance or slots)
         only = self._tally.unfinished() if self.allowance == 0 else None
-        offer = self._backlog.offer(min(slots, self.allowance or slots), only)
-        self.has_work = bool(offer.issues)
-        if offer.issues and not is_paused:
-            workers = [self._site.free_worker() for _ in offer.issues]
-            self.claiming += len(workers)
-            yield Request(workers, partial(self._backlog.claim, workers, offer), tip)
+        offer = self._backlog.offer(count, only if count else [])
+        if not (done and offer.where):  # a close may free more than is on offer
+            count = len(offer.issues)
+        if count or done:
+            workers = [self._site.free_worker() for _ in range(count)]
+            self.claiming += count
+            finished = {job.id: job.worker.name for job in done}
+            yield Request(
+                workers, partial(self._backlog.claim, workers, offer, finished), tip, done
+            )
 
     def answered(self, request: Request, issues: list[Row]) -> None:
+        now = time.monotonic()
         self._settle(request, len(issues))
         self._taken.update(issue["id"] for issue in issues)
         self._pause = 0
-        if not issues:
-            self._dry = request.tip, time.monotonic() + _LONGEST_PAUSE
+        if request.done:
+            longest = now - min(job.began for job in request.done)
+            self._paused_until = now + min(rest_in(self._backlog.crowd()), longest / 4)
+        elif not issues:
+            self._dry = request.tip, now + _LONGEST_PAUSE
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._under_way)
 
     def failed(self, request: Request) -> None:
         self._settle(request, 0)
@@ -91,6 +121,7 @@ class Intake:
             left.worker.free()
 
     def _settle(self, request: Request, won: int) -> None:
+        self._under_way -= 1
         self.claiming -= len(request.workers)
         for worker in request.workers[won:]:
             worker.free()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,14 +9,13 @@ from typing import NamedTuple
 
 from bd.errors import BdError, Contention, RemoteError
 from bd.model import plans, prompts, times
-from bd.model.text import listed, one_line
+from bd.model.text import listed
 from bd.work import processes
 from bd.work.branch import Branch
 from bd.work.lease import NOT_HELD, Lease
 from bd.work.orders import Orders
 from bd.work.outcomes import Ended, Outcome, own_question
 from bd.work.reports import EventName, Report, Reports, report
-from bd.work.rounds import Rounds
 from bd.work.shell import CannotStart, Shell
 from bd.work.site import Site, Worker
 
@@ -29,7 +27,6 @@ class Shared(NamedTuple):
     site: Site
     guard: processes.Guard
     reports: Reports
-    rounds: Rounds
     wake: Callable[[], None]  # tells the pool that a slot is free
 
 
@@ -45,13 +42,12 @@ class Job:
         self.has_slot = True
         self.began = time.monotonic()
         self.error: BdError | None = None  # a fault that would meet every other job too
-        self._orders, site, guard, self._reports, self._rounds, self._wake_pool = shared
+        self._orders, site, guard, self._reports, self._wake_pool = shared
         self._tracker = lease.tracker
         self._lock, trees = site.issue_lock(self.id), site.worktrees
         self._branch = Branch(site, trees, lease, self._reports.warn) if trees else None
         folder = self._branch.worktree.path if self._branch else self._orders.folder
         self._shell = Shell(lease, guard, site.new_log(self.id), folder, self._orders.timeout)
-        self._name = one_line(os.path.basename(self._orders.command[0]))
 
     def run(self) -> Outcome:
         self.worker.path.write_text(self._shell.mark)
@@ -107,6 +103,7 @@ class Job:
             self.stage, self.has_slot = "waiting", False
             self._wake_pool()
             self.lease.wait(lambda: self.has_slot)
+            self.stage = "starting"
 
     def _has_only_planned(self, *, is_new: bool) -> bool:
         """The verdict may have come before the job ended, and it may or may not have waited."""
@@ -125,7 +122,7 @@ class Job:
         self._tell("started", f"attempt {self.attempt}" if self.attempt > 1 else "")
         self._run_line("setup", self._orders.setup)
         self.stage = "running"
-        return self._shell.run(self._name, self._orders.command, gets_prompt=True)
+        return self._shell.run(self._orders.program, self._orders.command, gets_prompt=True)
 
     def _run_line(self, stage: str, line: str | None) -> None:
         if line:
@@ -152,6 +149,8 @@ class Job:
         if branch:
             self.stage = "merging"
             branch.merge(self._shell, self._check, has_gate=self._has_gate())
+        elif not self._has_gate():
+            self._await_round()
         return self._close()
 
     def _has_gate(self) -> bool:
@@ -162,22 +161,25 @@ class Job:
         self._tracker.checkpoint(self.id, commit=commit)
         self._tracker.land(self.id, commit=commit, allow_empty=True)
 
+    def _await_round(self) -> None:
+        """The pool's next round closes the issue, which raises Ended here."""
+        self.stage, self.has_slot = "done", False
+        self._wake_pool()
+        with suppress(Ended):  # the work is done, so it is closed even if the pool is stopping
+            self.lease.wait(lambda: self.stage != "done")
+        if self.lease.ending:
+            raise Ended(*self.lease.ending)
+
     def _close(self) -> Outcome:
-        self.stage, branch = "done", self._branch
+        self.stage, branch = "closing", self._branch
         commit = branch.merged if branch else None
+        if self._has_gate():
+            self._land(commit)
+        outcome, reason = Outcome("closed"), self._orders.close_reason
         if branch and commit:
             outcome = Outcome("merged", f"into {branch.upstream} as {commit[:10]}")
             reason = f"Merged {outcome.message}"
-        else:
-            outcome = Outcome("closed")
-            reason = f"Done by {self._name}{', and checked' if self._orders.check else ''}"
-        with self._rounds.joining(self.lease, time.monotonic() - self.began):
-            self.stage = "closing"
-            if self.lease.ending and not commit:
-                raise Ended(*self.lease.ending)
-            if self._has_gate():
-                self._land(commit)
-            [self.lease.issue] = self._tracker.close(self.id, reason=reason, commit=commit)
+        [self.lease.issue] = self._tracker.close(self.id, reason=reason, commit=commit)
         return outcome
 
     def _give_back(self, outcome: Outcome) -> Outcome:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.text import quoted
+from bd.model.text import one_line, quoted
 from bd.work.programs import no_program
 
 DEFAULT_LEASE = "10m"
@@ -32,6 +32,15 @@ class Orders(NamedTuple):
     lease: str = DEFAULT_LEASE
     max_issues: int | None = None
     watch: bool = False
+
+    @property
+    def program(self) -> str:
+        """All of the command that goes into the ledger: its arguments may hold secrets."""
+        return one_line(os.path.basename(self.command[0]))
+
+    @property
+    def close_reason(self) -> str:
+        return f"Done by {self.program}{', and checked' if self.check else ''}"
 
     def checked(self) -> Orders:
         """Refuse a slip before anything is claimed. The program gets its full path."""

@@ -18,14 +18,13 @@ from typing import TYPE_CHECKING
 from bd.errors import BdError, RemoteError
 from bd.model import plans
 from bd.work.backlog import Backlog
-from bd.work.intake import Intake, Request
+from bd.work.intake import Intake, Request, rest_in
 from bd.work.job import Job, Shared
 from bd.work.lease import Lease, keep_alive, show_news
 from bd.work.orders import Orders
 from bd.work.outcomes import Outcome, Tally
 from bd.work.processes import Guard
 from bd.work.reports import Report, Reports, Summary, summary
-from bd.work.rounds import Rounds
 from bd.work.site import Site
 
 if TYPE_CHECKING:
@@ -67,7 +66,7 @@ class Pool:
         """Work to the end. The summary comes last. Closing the generator stops the jobs."""
         self._tracker.check_writable()
         guard = Guard()
-        shared = Shared(self.orders, self.site, guard, self._reports, Rounds(), self._wake)
+        shared = Shared(self.orders, self.site, guard, self._reports, self._wake)
         loop = self._spawn(partial(self._loop, shared))
         try:
             while not isinstance(news := self._reports.queue.get(), Exception):
@@ -99,10 +98,6 @@ class Pool:
     @property
     def _idle_slots(self) -> int:
         return self.orders.jobs - sum(job.has_slot for job in self.jobs)
-
-    @property
-    def _is_closing(self) -> bool:
-        return any(job.stage == "closing" for job in self.jobs)
 
     def _spawn(self, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -153,12 +148,12 @@ class Pool:
         """Do what is due. False when the run is over."""
         intake = self._intake
         for job in self.jobs:
-            if self.interrupts > 1 or (self.is_ending and not job.has_slot):
+            if self.interrupts > 1 or (self.is_ending and not (job.has_slot or intake.is_busy)):
                 job.lease.stop()
-            elif not (job.has_slot or plans.awaits_approval(job.lease.issue)):
-                job.has_slot = self._idle_slots > intake.claiming
+            elif job.stage == "waiting" and not plans.awaits_approval(job.lease.issue):
+                job.has_slot = job.has_slot or self._idle_slots > intake.claiming
                 job.lease.wake()
-        if (not self.is_ending and self._fill(shared)) or self.jobs or intake.claiming:
+        if (not self.is_ending and self._fill(shared)) or self.jobs or intake.is_busy:
             return True
         if self._has_caught_up or self.interrupts > 1:
             return False
@@ -170,16 +165,16 @@ class Pool:
     def _fill(self, shared: Shared) -> bool:
         """Start claims for the idle slots. Returns whether there is work to wait for."""
         intake = self._intake
-        if self._is_closing:  # that frees more slots, and perhaps better work
-            return True
         # Asked first, or a pause could end between the two questions.
         awaits_retry = not self.jobs and self._backlog.awaits_retry()
-        for request in intake.requests(self._idle_slots, self._tip):
+        done = [job for job in self.jobs if job.stage == "done"]
+        for request in intake.requests(self._idle_slots, done, self._tip):
             self._spawn(partial(self._claim, shared, request))
         return intake.has_work or awaits_retry or (self.orders.watch and intake.allowance != 0)
 
     def _claimed(self, shared: Shared, request: Request, issues: list[Row]) -> None:
         self._intake.answered(request, issues)
+        self._let_go(request)
         self._tip = ""  # the new jobs may have missed a change
         for worker, issue in zip(request.workers, issues, strict=False):
             job = Job(shared, worker, Lease(self._tracker.as_worker(worker.name), issue))
@@ -188,10 +183,18 @@ class Pool:
 
     def _refused(self, request: Request, error: BdError) -> None:
         self._intake.failed(request)
+        self._let_go(request)
         if isinstance(error, RemoteError) and error.may_pass:
             self._reports.warn(f"{error.message}\nbd goes on trying.")
-        else:
+        elif not request.done:  # else a close may be the cause, and its job will say so
             self._give_up(error)
+
+    def _let_go(self, request: Request) -> None:
+        """A job whose issue the round has not closed tries that alone."""
+        show_news(self._tracker, [job.lease for job in request.done])
+        for job in request.done:
+            job.stage = "closing"
+            job.lease.wake()
 
     def _ended(self, job: Job, outcome: Outcome) -> None:
         self.jobs.remove(job)
@@ -220,13 +223,16 @@ class Pool:
 
     def _listen(self) -> None:
         """Poll the remote: closely while a slot waits for work, and otherwise seldom."""
-        polled = synced = time.monotonic()
+        polled, synced, rest = time.monotonic(), time.monotonic(), 0.0
         while not self._is_over.wait(_TICK_SECONDS):
-            is_waiting = self._idle_slots > 0 and not (self._intake.claiming or self._is_closing)
-            if is_waiting or time.monotonic() - polled > _BUSY_POLL_SECONDS:
+            is_waiting = self._idle_slots > 0 and not self._intake.has_work
+            if self._intake.is_busy:  # a push hears the remote too
                 polled = time.monotonic()
+            elif time.monotonic() - polled > (rest if is_waiting else _BUSY_POLL_SECONDS):
                 if self._tracker.wait_for_change(_TICK_SECONDS):
                     self._wake()
+                    rest = rest_in(self._backlog.crowd())
+                polled = time.monotonic()
             if is_waiting and time.monotonic() - synced > _SYNC_SECONDS:
                 self._catch_up()
                 synced = time.monotonic()
