@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,8 +48,9 @@ def drain(workshop: Workshop, fleet: Fleet = Fleet()) -> list[str]:  # noqa: B00
 
     began, megabytes = time.time(), 0.0
     runners = [_start(clone, fleet) for clone in clones]
-    while running := [it for it in runners if it.poll() is None]:
-        megabytes = max(megabytes, *map(_megabytes, running))
+    guards = [_guard_of(runner) for runner in runners]
+    while any(runner.poll() is None for runner in runners):
+        megabytes = max(megabytes, *map(_megabytes, runners, guards))
         time.sleep(5)
     lines = [line for clone in clones for line in _output(clone).read_text().splitlines()]
     reports = [json.loads(line) for line in lines if line.startswith("{")]
@@ -96,12 +98,21 @@ def _seconds(report: dict[str, str]) -> float:
     return times.to_instant(report["at"]) / times.SECOND
 
 
-def _megabytes(runner: psutil.Process) -> float:
-    """Resident size, with shared pages counted in full. The guard is the runner's first child."""
+def _guard_of(runner: psutil.Popen) -> psutil.Process:
+    while runner.poll() is None:
+        with suppress(psutil.Error):
+            for child in runner.children():
+                if "bd.work.processes" in child.cmdline():
+                    return child
+        time.sleep(1)
+    raise SystemExit(f"A runner ended at once, with status {runner.returncode}")
+
+
+def _megabytes(runner: psutil.Process, guard: psutil.Process) -> float:
+    """The runner's resident size, and what its guard does not share with it."""
     try:
-        guard = sorted(runner.children(), key=lambda it: it.create_time())[:1]
-        return sum(it.memory_info().rss for it in [runner, *guard]) / 1e6
-    except psutil.NoSuchProcess:
+        return (runner.memory_info().rss + guard.memory_full_info().uss) / 1e6
+    except psutil.Error:
         return 0
 
 

@@ -69,6 +69,9 @@ class Worktrees:
                         f"Check that `git fetch {self.remote}` works, then try again.",
                     )
                 self._fetched_at = began
+        return self.tip()
+
+    def tip(self) -> str:
         return self.repository.output("rev-parse", "--verify", self.ref)
 
     def fetch_ref(self, refspec: str) -> Completed:

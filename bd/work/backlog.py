@@ -97,14 +97,17 @@ class Backlog:
     def catch_up(self) -> None:
         """Hear the remote, close what has been merged, and remove its worktrees."""
         tracker, worktrees = self._tracker, self._site.worktrees
-        if worktrees:
-            worktrees.fetch()
         state = tracker.sync_state()
-        tracker.sync(push=state["shared"] or not state["remote"])  # a person shares a ledger
-        for name in worktrees.issue_ids() if worktrees else ():
+        may_push = state["shared"] or not state["remote"]  # sharing a ledger is for a person
+        tracker.sync(push=may_push)
+        if worktrees is None:
+            return
+        if worktrees.tip() != worktrees.fetch():
+            tracker.sync(push=may_push)
+        for name in worktrees.issue_ids():
             lock = self._site.issue_lock(name)
             with suppress(BdError):  # what cannot be removed stays
-                if worktrees and lock.take() and (issue := tracker.get(name))["status"] == "closed":
+                if lock.take() and (issue := tracker.get(name))["status"] == "closed":
                     Worktree(worktrees, name).remove(
                         merged=merged_landing(issue), keep_unmerged=False
                     )
@@ -115,7 +118,7 @@ class Backlog:
             row
             for row in self._tracker.stale(where, expired_only=True)
             if claims.takeover_time(row["claim"]) <= self._tracker.now()
-            and not (row["is_blocked"] or "questions" in row)
+            and not (row["is_blocked"] or "questions" in row or row["issue_type"] == "epic")
         ]
 
     def _shunned(self) -> set[str]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _LONGEST_PAUSE = 30.0
 _REST_A_CLAIM = 0.04
 _LONGEST_REST = 20.0
+_JOIN_SECONDS = 8.0
 
 
 def rest_in(crowd: int) -> float:
@@ -38,10 +39,11 @@ class Request(NamedTuple):
 
 class Intake:
     def __init__(self, backlog: Backlog, site: Site, tally: Tally, max_issues: int | None) -> None:
-        self.claiming = 0  # slots whose requests are under way
+        self.under_way: list[Request] = []
+        self.claiming = 0  # the slots that those are for
         self.has_work = False
         self.may_have_leftovers = True
-        self._under_way = 0
+        self._sent_at = 0.0
         self._backlog = backlog
         self._site = site
         self._tally = tally
@@ -60,14 +62,19 @@ class Intake:
 
     def requests(self, slots: int, done: list[Job], tip: str) -> list[Request]:
         """What to send now. Afterwards `has_work` says whether any is waiting."""
-        if self._under_way or time.monotonic() < self._paused_until:
+        now, sent = time.monotonic(), {job for it in self.under_way for job in it.done}
+        done = [job for job in done if job not in sent]
+        # While a round is losing races, a second one shares its push.
+        may_join = done and now > self._sent_at + _JOIN_SECONDS
+        if now < self._paused_until or (self.under_way and not may_join):
             self.has_work = True
             return []
-        requests = list(self._taking_up(slots))
-        is_dry = tip == self._dry[0] and time.monotonic() < self._dry[1]
+        requests = [] if self.under_way else list(self._taking_up(slots))
+        is_dry = tip == self._dry[0] and now < self._dry[1]
         if not requests and (done or (slots and not is_dry)):
-            requests += self._round(slots, done, tip)
-        self._under_way, self.has_work = len(requests), bool(requests)
+            requests += self._round(slots - self.claiming, done, tip)
+        self.under_way += requests
+        self.has_work, self._sent_at = bool(requests), now
         return requests
 
     def _taking_up(self, slots: int) -> Iterator[Request]:
@@ -105,10 +112,6 @@ class Intake:
         elif not issues:
             self._dry = request.tip, now + _LONGEST_PAUSE
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._under_way)
-
     def failed(self, request: Request) -> None:
         self._settle(request, 0)
         self.may_have_leftovers = True  # the claims may have landed all the same
@@ -121,7 +124,7 @@ class Intake:
             left.worker.free()
 
     def _settle(self, request: Request, won: int) -> None:
-        self._under_way -= 1
+        self.under_way.remove(request)
         self.claiming -= len(request.workers)
         for worker in request.workers[won:]:
             worker.free()

@@ -69,11 +69,7 @@ class Pool:
         shared = Shared(self.orders, self.site, guard, self._reports, self._wake)
         loop = self._spawn(partial(self._loop, shared))
         try:
-            while not isinstance(news := self._reports.queue.get(), Exception):
-                yield news
-                if news["event"] == "summary":
-                    return
-            raise news
+            yield from self._reports.until_summary()
         except GeneratorExit:
             self.interrupt(stop_jobs=True)
             loop.join()
@@ -148,12 +144,12 @@ class Pool:
         """Do what is due. False when the run is over."""
         intake = self._intake
         for job in self.jobs:
-            if self.interrupts > 1 or (self.is_ending and not (job.has_slot or intake.is_busy)):
+            if self.interrupts > 1 or (self.is_ending and not (job.has_slot or intake.under_way)):
                 job.lease.stop()
             elif job.stage == "waiting" and not plans.awaits_approval(job.lease.issue):
                 job.has_slot = job.has_slot or self._idle_slots > intake.claiming
                 job.lease.wake()
-        if (not self.is_ending and self._fill(shared)) or self.jobs or intake.is_busy:
+        if (not self.is_ending and self._fill(shared)) or self.jobs or intake.under_way:
             return True
         if self._has_caught_up or self.interrupts > 1:
             return False
@@ -226,7 +222,7 @@ class Pool:
         polled, synced, rest = time.monotonic(), time.monotonic(), 0.0
         while not self._is_over.wait(_TICK_SECONDS):
             is_waiting = self._idle_slots > 0 and not self._intake.has_work
-            if self._intake.is_busy:  # a push hears the remote too
+            if self._intake.under_way:  # a push hears the remote too
                 polled = time.monotonic()
             elif time.monotonic() - polled > (rest if is_waiting else _BUSY_POLL_SECONDS):
                 if self._tracker.wait_for_change(_TICK_SECONDS):

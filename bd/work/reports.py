@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from queue import SimpleQueue
+from collections.abc import Iterator
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from bd import Observer
@@ -64,6 +65,19 @@ class Reports(Observer):
         if message not in self._said:
             self._said[message] = now
             self.queue.put(report("note", message))
+
+    def until_summary(self) -> Iterator[Report | Summary]:
+        while True:
+            try:
+                # A signal that another thread received is handled only when this one wakes.
+                news = self.queue.get(timeout=0.5)
+            except Empty:
+                continue
+            if isinstance(news, Exception):
+                raise news
+            yield news
+            if news["event"] == "summary":
+                return
 
 
 def report(event: EventName, message: str) -> Report:

@@ -41,7 +41,7 @@ def test_it_keeps_to_the_filters_and_a_dry_run_changes_nothing(pools, solo):
     assert ids(solo.bd("work", "--dry-run", "--json", "-l", "api", "--", "true").json) == ["a", "b"]
     assert solo.tip() == tip
     lines = solo.bd("work", "-l", "api", "--", "true").out.splitlines()
-    assert re.fullmatch(r"\d\d:\d\d:\d\d  started +bd-a: a", lines[0])
+    assert re.fullmatch(r"\d\d:\d\d:\d\d  started +bd-a  a", lines[0])
     assert "Worked on 2 issues: 2 closed." in lines
     assert ids(solo.api.list()) == ["c"]
     assert "Nothing is ready" in solo.bd("work", "-l", "api", "--", "true", code=4).out

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
@@ -14,6 +14,7 @@ from bd.model import times
 from bd.model.text import counted, one_line, printable
 
 if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow, Row
     from bd.work.pool import Pool
     from bd.work.reports import Report, Summary
 
@@ -31,9 +32,11 @@ def line(report: Report) -> str:
     start = f"{paint(clock, 'dim')}  {paint(f'{event:9}', _COLOURS.get(event, ''))}  "
     if "id" not in report:
         return start + one_line(report["message"].replace(".\n", " ").replace("\n", ". "))
-    text = f"{paint(report['id'], 'cyan')}: {one_line(report['title'], 50)}"
-    text += f" — {one_line(report['message'], 300)}" if report["message"] else ""
-    return start + text + (paint(f"  {printable(report['log'])}", "dim") * (event == "failed"))
+    text = one_line(report["message"], 300)
+    if event == "started":
+        text = one_line(report["title"], 60) + (f" ({text})" if text else "")
+    log = f"\n{' ' * 21}{paint(printable(report['log']), 'dim')}" if event == "failed" else ""
+    return f"{start}{paint(report['id'], 'cyan')}  {text}".rstrip() + log
 
 
 def totals(kinds: Iterable[str]) -> str:
@@ -46,28 +49,30 @@ def summary(result: Summary, pool: Pool) -> Iterator[str]:
         yield from ["", f"Worked on {counted(len(issues), 'issue')}: {totals(issues.values())}."]
     yield from filter(None, [printable(result["message"]), printable(result["hint"])])
     now = round(time.time() * times.SECOND)
-    if waiting := result["needs_you"]:
-        yield from ["", "Waiting for a person (`bd show ID`, then `bd answer` or `bd approve`):"]
-        yield from lists.table(
-            waiting[:_MOST_LISTED],
-            remark=lambda issue: lists.need(issue, now),
-            show_status=False,
-            indent="  ",
-        )
-        if len(waiting) > _MOST_LISTED:
-            yield f"  and {len(waiting) - _MOST_LISTED:,} more; see `bd list --needs-you`"
-    if landed := result["in_review"]:
-        yield from ["", "In review (merge and push the branch, then run `bd sync`):"]
-        yield from lists.table(
-            landed[:_MOST_LISTED],
-            remark=lambda issue: issue.get("last_branch", ""),
-            show_status=False,
-            indent="  ",
-        )
-        if len(landed) > _MOST_LISTED:
-            yield f"  and {len(landed) - _MOST_LISTED:,} more; see `bd list --status in_review`"
+    yield from _section(
+        "Waiting for a person (`bd show ID`, then `bd answer` or `bd approve`):",
+        result["needs_you"],
+        lambda issue: lists.need(issue, now),
+        "--needs-you",
+    )
+    yield from _section(
+        "In review (merge the branch and push, then run `bd sync`):",
+        result["in_review"],
+        lambda issue: issue.get("last_branch", ""),
+        "--status in_review",
+    )
     if issues:
         yield from ["", f"Logs: {printable(str(pool.site.logs))}"]
+
+
+def _section(
+    heading: str, issues: list[Row], remark: Callable[[AnyRow], str], whole_list: str
+) -> Iterator[str]:
+    if issues:
+        yield from ["", heading]
+        yield from lists.table(issues[:_MOST_LISTED], remark=remark, show_status=False, indent="  ")
+    if len(issues) > _MOST_LISTED:
+        yield f"  and {len(issues) - _MOST_LISTED:,} more; see `bd list {whole_list}`"
 
 
 def preview(pool: Pool) -> Iterator[str]:

@@ -57,7 +57,7 @@ def _picture(pool: Pool, console: Console) -> Group:
     if pool.interrupts > 1:
         state = "stopping the jobs"
     elif pool.is_ending:
-        state = "letting the jobs finish; Ctrl-C stops them"
+        state = "ending; Ctrl-C stops the jobs"
     else:
         state = "Ctrl-C lets the jobs finish" if jobs else "waiting for work; Ctrl-C ends"
     footer = " · ".join(
