@@ -89,7 +89,7 @@ def main() -> None:
     show(ana, "bd", "sync")
     show(ana, "bd", "list", "--needs-you")
     stuck = next(word for word in quietly(ana, "bd", "ready").split() if word.startswith("shop-"))
-    show(ana, "bd", "answer", stuck, "Down, in the customer's favour")
+    show(ana, "bd", "answer", stuck, "Always round down")
 
     say("The next attempt has the answer in its prompt, and the rest of the plan follows.")
     show(pool, *WORK)

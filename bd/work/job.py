@@ -200,10 +200,10 @@ class Job:
         if kind == "closed" and branch and branch.worktree.tip() and branch.worktree.commits():
             message = f"by the job itself, so {branch.name} is not merged"
         elif kind == "failed" and tried and tried["is_exhausted"]:
-            message = f"{message.rstrip('.')}. It is out of attempts, and waits for a person"
+            message = f"{message} (out of attempts, so it waits for a person)"
         elif kind == "failed" and tried and "retry_at" in tried:
             pause = max(times.to_instant(tried["retry_at"]) - self._tracker.now(), times.SECOND)
-            message = f"{message.rstrip('.')}. It is tried again in {times.spoken(pause)}"
+            message = f"{message} (next attempt in {times.spoken(pause)})"
         return Outcome(kind, message)
 
     def _tell(self, event: EventName, message: str) -> None:
