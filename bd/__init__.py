@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         WorkerRow,
     )
 
-__version__ = "0.9.0"
+__version__ = "0.10.0"
 __all__ = [
     "Answer",
     "Approval",

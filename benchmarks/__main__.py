@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bd
-from benchmarks import commands, fleet, library, loading, scale
+from benchmarks import commands, fleet, library, loading, pools, scale
 from benchmarks.workshop import Workshop
 
 PARTS = {
@@ -21,6 +21,7 @@ PARTS = {
     "library": library.in_one_process,
     "growth": scale.growth,
     "fleet": fleet.drain,
+    "pools": pools.drain,
 }
 
 

@@ -88,7 +88,7 @@ def _run_fleet(workshop: Workshop, fleet: Fleet) -> Outcome:
     for clone in places:
         run(clone, program, "ready")
         run(clone, "git", "config", "bd.pushInterval", fleet.push_interval)
-        _slow_down(clone, remote, _ROUND_TRIP)
+        slow_down(clone, remote, _ROUND_TRIP)
     while len(places) < fleet.agents:
         places.append(workshop.place("worktree"))
         run(places[0], "git", "worktree", "add", "-q", "--detach", places[-1])
@@ -131,7 +131,7 @@ def _work(program: str | Path, place: Path, fleet: Fleet) -> Shift:
     return Shift(claimed, waits, failures, last_close)
 
 
-def _slow_down(clone: Path, remote: Path, round_trip: float) -> None:
+def slow_down(clone: Path, remote: Path, round_trip: float) -> None:
     """Reach the remote as if by SSH, through a pipe that delays each direction."""
     ssh = remote.with_suffix(".bin") / "ssh"
     if not ssh.exists():

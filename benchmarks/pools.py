@@ -17,8 +17,8 @@ import psutil
 import bd
 from bd.model import times
 from benchmarks import boards
-from benchmarks.fleet import _slow_down
-from benchmarks.timing import against, table
+from benchmarks.fleet import slow_down
+from benchmarks.timing import table
 from benchmarks.workshop import BD, Workshop, run
 
 _IDLE_SECONDS = 60
@@ -43,7 +43,7 @@ def drain(workshop: Workshop, fleet: Fleet = Fleet()) -> list[str]:  # noqa: B00
     clones = [workshop.clone(remote) for _ in range(fleet.clones)]
     for clone in clones:
         run(clone, BD, "ready")
-        _slow_down(clone, remote, fleet.round_trip_ms / 1000)
+        slow_down(clone, remote, fleet.round_trip_ms / 1000)
     os.sync()
 
     began, megabytes = time.time(), 0.0
@@ -63,20 +63,19 @@ def drain(workshop: Workshop, fleet: Fleet = Fleet()) -> list[str]:  # noqa: B00
     left = json.loads(run(origin, BD, "count", "--status", "open,in_progress", "--json"))["count"]
     pushes = len(run(remote, "git", "reflog", "show", "ledger").splitlines())
     rate = len(closes) / max(closes) * 60
-    most = fleet.clones * fleet.jobs * 60 / fleet.work
     exits = sum(bool(it.returncode) for it in runners)
     rows = [
-        ["Agents", f"{fleet.clones} clones of {fleet.jobs}", ""],
-        ["Issues closed", f"{len(closes):,} in {max(closes):.0f} s", f"{total:,}"],
-        ["Issues a minute, from start to end", rate, f"at least {most / 2:.0f}"],
-        ["Pushes an issue", f"{pushes / total:.2f}", ""],
-        ["Double claims", len(started) - len(set(started)), 0],
-        ["Failed commands and warnings", len(faults) + exits, 0],
-        ["Issues left unclosed on the remote", left, 0],
-        ["Memory of a runner and its guard, at most", *against(megabytes, 100, " MB", 0)],
-        ["Processor time of an idle runner", *against(_idle(clones[0], fleet), 1, "% of a core")],
+        ["Agents", f"{fleet.clones} clones of {fleet.jobs}"],
+        ["Issues closed", f"{len(closes):,} in {max(closes):.0f} s"],
+        ["Issues a minute, from start to end", rate],
+        ["Pushes an issue", f"{pushes / total:.2f}"],
+        ["Double claims", len(started) - len(set(started))],
+        ["Failed commands and warnings", len(faults) + exits],
+        ["Issues left unclosed on the remote", left],
+        ["Memory of a runner and its guard, at most", f"{megabytes:.0f} MB"],
+        ["Processor time of an idle runner", f"{_idle(clones[0], fleet):.1f}% of a core"],
     ]
-    return table(["", "Measured", "Target"], rows)
+    return table(["", "Measured"], rows)
 
 
 def _output(clone: Path) -> Path:

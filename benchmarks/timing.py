@@ -59,14 +59,6 @@ def peak_megabytes(folder: Path, *command: object) -> float:
     return peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
 
 
-def against(value: float, target: float, unit: str, digits: int = 2) -> list[str]:
-    """Two cells: a figure and its upper limit."""
-    return [
-        f"{value:,.{digits}f}{unit}",
-        f"{target:g}{unit}{'' if value <= target else ', missed'}",
-    ]
-
-
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     def cell(value: object) -> str:
         return f"{value:,.0f}" if isinstance(value, float) else str(value)

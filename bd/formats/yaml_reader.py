@@ -79,7 +79,8 @@ def _build(stream: Iterator[Any], lines: list[str] | None) -> Any:
         kind = type(event)
         value: Any
         if kind is events.ScalarEvent:
-            value = event.value if event.style else _plain_scalar(event, lines)
+            is_key = key is _NO_KEY and type(container) is dict
+            value = event.value if is_key or event.style else _plain_scalar(event, lines)
         elif kind is events.MappingStartEvent:
             value = {}
         elif kind is events.SequenceStartEvent:

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 TEMPORARY_PREFIX = ".bd-tmp-"
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 def replace_file(
@@ -43,13 +44,13 @@ def replace_file(
 
 def create_file(path: str, data: bytes, *, mtime_ns: int, mode: int | None) -> None:
     """Write a file that does not exist yet. Without a rename, it takes half the time."""
-    with open(path, "xb", buffering=0) as file:
-        try:
-            if file.write(data) != len(data):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
-        except OSError:
-            file.truncate(0)
-            raise
+    descriptor = os.open(path, _NEW_FILE, 0o666)
+    try:
+        if os.write(descriptor, data) != len(data):
+            os.ftruncate(descriptor, 0)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
+    finally:
+        os.close(descriptor)
     if mode is not None:
         os.chmod(path, mode)
     os.utime(path, ns=(mtime_ns, mtime_ns))

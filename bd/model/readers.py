@@ -103,12 +103,10 @@ def read_fields(raw: object, readers: Readers, required: tuple[str, ...], depth:
     key = ""
     try:
         for key, read in readers.items():
-            if key in required and mapping.get(key) is None:
-                raise InvalidInput("it is missing", f"Add `{key}`.")
-            if key not in mapping:
-                continue
-            value = mapping[key]
-            if key in required:
+            if (value := mapping.get(key)) is None:
+                if key in required:
+                    raise InvalidInput("it is missing", f"Add `{key}`.")
+            elif key in required:
                 record[key] = read(value)
             elif not values.is_null(value) and value != "":
                 value = read(value)

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-BATCH = 250
-_FEWEST_BATCHES = 6  # below this, starting the processes costs more than it saves
+BATCH = 750  # each costs a git process
+_FEWEST_BATCHES = 3  # below this, starting the processes costs more than it saves
 _MOST_PROCESSES = 4  # beyond this, the one that stores the results cannot keep up
 
 _job: Callable[[int], Any]  # in a child

@@ -127,14 +127,25 @@ class Delivery(Waiting, Rounds):
 
         return self._decide("approve", reference, plan_hash, decide)
 
-    def reject(self, reference: str, reason: str, *, plan_hash: str | None = None) -> Row:
+    def reject(
+        self,
+        reference: str,
+        reason: str,
+        *,
+        plan_hash: str | None = None,
+        expected_revision: str | None = None,
+    ) -> Row:
         """Send a plan back, or withdraw its approval. The holder keeps the claim.
 
         Landed work becomes open again, assigned to its author, with the reason as the handoff.
         """
 
         return self._decide(
-            "reject", reference, plan_hash, lambda tx, issue: plans.reject(issue, tx.act, reason)
+            "reject",
+            reference,
+            plan_hash,
+            lambda tx, issue: plans.reject(issue, tx.act, reason),
+            expected_revision,
         )
 
     def stage(self, reference: str, name: str, *, note: str | None = None) -> Row:
@@ -202,8 +213,8 @@ class Delivery(Waiting, Rounds):
         reference: str,
         plan_hash: str | None,
         decide: Callable[[Transaction, Issue], None],
+        expected_revision: str | None = None,
     ) -> Row:
-
         # A verdict is on the plan that this clone showed, never on a newer one from a fetch.
         expected = self._shown_plan(reference) if plan_hash is None else plan_hash
 
@@ -212,7 +223,9 @@ class Delivery(Waiting, Rounds):
                 plans.check_decidable(issue, expected)
             decide(tx, issue)
 
-        return self._change(verb, [reference], change, confirm=True)[0]
+        return self._change(
+            verb, [reference], change, expected_revision=expected_revision, confirm=True
+        )[0]
 
     def _shown_plan(self, reference: str) -> str | None:
         try:

@@ -43,7 +43,7 @@ def test_the_children_end_when_bd_is_killed():
 
 
 def test_a_large_fresh_clone_is_whole_and_names_a_bad_file(world, ana):
-    count = cores.BATCH * 6
+    count = cores.BATCH * 2 + 1
     ana.load({"id": f"bd-n{n}", "status": "closed" if n % 5 else "open"} for n in range(count))
     ana.api.sync()
     hand = world.clone("hand", "--branch", "ledger")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,7 +15,7 @@ import click
 from bd.cli.beads_compat.flags import LAST_TOUCHED, respell
 
 if TYPE_CHECKING:
-    from bd.cli.app import App
+    from bd import Tracker
 
 
 __all__ = [
@@ -85,11 +86,13 @@ def named_store(database: str | None) -> str | None:
     return other_repository(database)
 
 
-def or_last_touched(app: App, references: tuple[str, ...]) -> tuple[str, ...]:
+def or_last_touched(
+    open_tracker: Callable[[], Tracker], references: tuple[str, ...]
+) -> tuple[str, ...]:
     """The ids that were typed, or else that of the issue that this actor changed last."""
     if references != (LAST_TOUCHED,):
         return references
-    if len(changed := app.tracker.last_changed()) != 1:
+    if len(changed := open_tracker().last_changed()) != 1:
         raise click.UsageError("Name the issue: your last change was not to a single one.")
     return tuple(changed)
 

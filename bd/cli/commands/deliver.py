@@ -27,7 +27,7 @@ _plan_hash = click.option(
 )
 
 
-class _Launcher(Command):
+class Launcher(Command):
     """Takes a program only after `--`, so that a second id is never run as one."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -40,7 +40,7 @@ class _Launcher(Command):
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
 
 
-@click.command(cls=_Launcher)
+@click.command(cls=Launcher)
 @options.issue()
 @click.option("--to", metavar="NAME", help="Who it is for. COMMAND gets NAME as BD_ACTOR.")
 @click.option("--pipe-prompt", is_flag=True, help="Give COMMAND the prompt on its stdin.")

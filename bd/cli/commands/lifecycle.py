@@ -61,7 +61,7 @@ def close(
     """
     if reason_file is not None:
         reason = inputs.text_argument([reason] if reason else [], reason_file, "reason")
-    references = beads_compat.or_last_touched(app, references)
+    references = beads_compat.or_last_touched(lambda: app.tracker, references)
     settings: Record = {"commit": commit, "expected_revision": expected_revision, "force": force}
     successors = [name for name in (duplicate_of, superseded_by) if name is not None]
     if successors and len(successors) + claim_next + (settings.pop("commit") is not None) > 1:

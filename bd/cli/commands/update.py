@@ -60,7 +60,7 @@ def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     guards = ("force", "expected_revision")
     if all(value == unset.get(name) for name, value in changes.items() if name not in guards):
         raise click.UsageError("Say what to change, as in --priority 1.")
-    references = beads_compat.or_last_touched(app, references)
+    references = beads_compat.or_last_touched(lambda: app.tracker, references)
     issues = app.part(Edit).update(*references, **changes)
     inputs.warn_of_past_deferral(app, changes["defer_until"])
     if all("lock" in issue.get("claim", ()) and not lists.is_unchanged(issue) for issue in issues):

@@ -14,7 +14,7 @@ import click
 
 from bd.cli import options, streams
 from bd.cli.app import App
-from bd.cli.commands.deliver import _Launcher
+from bd.cli.commands.deliver import Launcher
 from bd.cli.render import lists
 from bd.errors import NothingReady, Refused
 from bd.model import times
@@ -30,7 +30,7 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
     return click.option(*names, cls=options.Number, type=click.IntRange(1), metavar="N", **settings)
 
 
-@click.command(cls=_Launcher)
+@click.command(cls=Launcher)
 @_count("-j", "--jobs", default=1, help="Run up to N jobs at once. Default: 1.")
 @click.option("--worktrees", is_flag=True, help="Give each issue a worktree, on the branch bd/ID.")
 @click.option("--setup", metavar="CMD", help="Run CMD with sh before each job.")

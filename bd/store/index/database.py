@@ -140,6 +140,21 @@ class Index:
             self._connection.rollback()
 
     @contextmanager
+    def loading(self) -> Iterator[None]:
+        """For filling the tables, inside a transaction. Sorting once is quicker than row by row."""
+        self.run("PRAGMA cache_size = -65536")  # KiB
+        sorted_by = self.rows(
+            "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql > ''"
+        )
+        for name, _ in sorted_by:
+            self.run(f"DROP INDEX {name}")
+        try:
+            yield
+        finally:
+            for _, sql in sorted_by if self._connection.in_transaction else ():
+                self.run(sql)
+
+    @contextmanager
     def trial(self) -> Iterator[None]:
         """Changes that only this connection sees, and that are dropped at the end."""
         self.run("BEGIN IMMEDIATE")

@@ -115,9 +115,9 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "closed": times.to_instant(closed_at) if issue["status"] == "closed" else None,
         "deferred_until": lifecycle.deferred_until(issue),
         "estimate": issue.get("estimated_minutes"),
-        "live": is_live(issue),
-        "workable": lifecycle.is_workable(issue),
-        "awaiting_approval": plans.awaits_approval(issue),
+        "live": int(is_live(issue)),
+        "workable": int(lifecycle.is_workable(issue)),
+        "awaiting_approval": int(plans.awaits_approval(issue)),
         "claim": claim and claim["id"],
         "worker": claim and claim["worker"],
         "takeover_at": claim and claims.takeover_time(claim),
@@ -132,7 +132,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
         "due_at": issue.get("due_at"),
         "numbered": addresses.numbered(issue["external_ref"]) if "external_ref" in issue else None,
-        "reverted": unsettled_revert(issue) is not None,
+        "reverted": int(unsettled_revert(issue) is not None),
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -73,7 +74,6 @@ def _move(
     git, observer = branch.git, branch.session.observer
     check_is_ledger(git, tip, f"The branch {branch.name}", old)
     if old is None:
-        index.run("PRAGMA cache_size = -65536")  # KiB; rows arrive in no order of their keys
         index.run("UPDATE checkout SET due = 1 WHERE path IN (SELECT path FROM files)")
         for table in ("files", "edges", *_KEYED_TABLES):
             index.run(f"DELETE FROM {table}")
@@ -82,12 +82,16 @@ def _move(
     for change in changes if old else ():
         _forget(index, change.path)
     batches = cores.in_batches(lambda batch: entries_of(git, batch, parsed), changes)
-    for number, entries in enumerate(batches):
-        observer.progress("Indexing", number * cores.BATCH, len(changes))
-        _store(index, entries)
+    with index.loading() if old is None else nullcontext():
+        for number, entries in enumerate(batches):
+            observer.progress("Indexing", number * cores.BATCH, len(changes))
+            _store(index, entries)
     upkeep.update(index, before)
     _keep_config_in_force(index, git, tip)
-    _attribute(index, git, old, tip, changes)
+    if old is None and len(changes) > cores.BATCH:
+        index.set_meta(UNATTRIBUTED, True)
+    else:
+        _attribute(index, git, old, tip, changes)
     index.set_meta("commit", tip)
     observer.progress("Indexing", len(changes), len(changes))
 
