@@ -20,7 +20,8 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports
 
 soak: $(VENV)/installed
-	BD_SOAK=$(or $(RUNS),300) $(BIN)/pytest -q tests/store/test_simulation.py tests/test_fuzz.py
+	BD_SOAK=$(or $(RUNS),300) $(BIN)/pytest -q -rP -n auto --dist worksteal \
+		tests/store/test_simulation.py tests/test_fuzz.py
 
 bench: $(VENV)/installed
 	$(BIN)/python -m benchmarks $(ONLY)
