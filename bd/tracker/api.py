@@ -24,6 +24,7 @@ from bd.tracker.prime import Prime
 from bd.tracker.questions import Questions
 from bd.tracker.redact import Redact
 from bd.tracker.revise import Revise
+from bd.tracker.rounds import Rounds
 from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
 from bd.tracker.stats import Stats
@@ -60,6 +61,7 @@ class Tracker(
     Prime,
     Questions,
     Revise,
+    Rounds,
     Settings,
     Setup,
     Stats,

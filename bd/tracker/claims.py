@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NothingReady, Refused, RemoteError, UsageError
@@ -193,26 +194,41 @@ class Claims(TrackerBase):
                 for issue in adopted:
                     tx.adopt(issue)
                 return adopted
-            taken: list[Issue] = []
-            for key in candidates(tx.view, where, tx.act.who, include_expired):
-                issue = tx.view.issue(key)
-                try:
-                    if "claim" in issue and _give_up_expired(tx, issue):
-                        continue
-                    _take(self._ledger, tx, issue, tx.act, length, branch)
-                    taken.append(tx.save(issue))
-                except InvalidInput as error:  # one odd issue must not stop every agent
-                    tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
-                if len(taken) == count:
-                    break
-            if taken:
-                tx.describe("claim", *taken)
-            elif not tx.edits:
+            acts = (tx.act for _ in range(count))
+            taken = claim_best(self._ledger, tx, where, acts, length, branch, include_expired)
+            if not tx.edits:
                 why = why_nothing_ready(tx.view, where)
                 raise NothingReady(why["message"], why.get("hint", ""))
             return taken
 
         return Request(operation)
+
+
+def claim_best(
+    ledger: Ledger,
+    tx: Transaction,
+    where: Filter,
+    acts: Iterator[Act],
+    lease: int | None,
+    branch: str | None,
+    include_expired: bool = False,
+) -> list[Issue]:
+    """Claim an issue for each of `acts` in turn, for as long as any is ready."""
+    taken: list[Issue] = []
+    keys, act = candidates(tx.view, where, tx.act.who, include_expired), next(acts, None)
+    while act and (key := next(keys, None)):
+        issue = tx.view.issue(key)
+        try:
+            if "claim" in issue and _give_up_expired(tx, issue):
+                continue
+            _take(ledger, tx, issue, act, lease, branch)
+            taken.append(tx.save(issue))
+            act = next(acts, None)
+        except InvalidInput as error:  # one odd issue must not stop every agent
+            tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
+    if taken:
+        tx.describe("claim", *taken)
+    return taken
 
 
 def _give_up_expired(tx: Transaction, issue: Issue) -> bool:

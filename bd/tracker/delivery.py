@@ -16,14 +16,13 @@ from bd.store.transaction import Transaction
 from bd.tracker import shapes
 from bd.tracker.claims import claim_issue
 from bd.tracker.landing import Evidence, Submission
-from bd.tracker.rounds import Rounds
 from bd.tracker.waiting import Waiting
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
 
 
-class Delivery(Waiting, Rounds):
+class Delivery(Waiting):
     """Each method returns the issue with its receipt."""
 
     def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Row:

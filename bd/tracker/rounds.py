@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import BdError, InvalidInput
+from bd.errors import BdError
 from bd.model import times
 from bd.model.events import Act, Identity
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
 from bd.store.transaction import Need, Transaction
 from bd.tracker.base import Request, TrackerBase
-from bd.tracker.claimable import candidates
-from bd.tracker.claims import claim_issue
+from bd.tracker.claims import claim_best
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -49,18 +48,8 @@ class Rounds(TrackerBase):
 
         def claim(tx: Transaction) -> list[Issue]:
             tx.require(Need.CONFIRM)
-            own, taken = tx.act, list[Issue]()
-            keys = candidates(tx.view, where, own.who, False)
-            while len(taken) < len(workers) and (key := next(keys, None)):
-                tx.act, issue = _as_worker(own, workers[len(taken)]), tx.view.issue(key)
-                try:
-                    claim_issue(self._ledger, tx, issue, length, branch=branch)
-                    taken.append(tx.save(issue))
-                except InvalidInput as error:  # one odd issue must not stop every agent
-                    tx.warn(f"Passed over {issue['id']}, which cannot be claimed: {error.message}")
-            tx.act = own
-            tx.describe("claim", *taken)
-            return taken
+            acts = (_as_worker(tx.act, worker) for worker in workers)
+            return claim_best(self._ledger, tx, where, acts, length, branch)
 
         _, claimed = self._write_in_turn(Request(close), Request(claim))
         if isinstance(claimed, BdError):
