@@ -53,9 +53,11 @@ def resolve(url: str, base: Address) -> Address | None:
     if not is_relative(url):
         return parse(url)
     path = posixpath.normpath(f"{base.path.lstrip('/').removesuffix('/.git')}/{url}")
-    if path == "." or path.split("/")[0] == "..":
+    found = base._replace(path=f"/{path}" if base.path.startswith("/") else path)
+    # Git would read `host::a` as a remote helper, and ssh `-a` as an option.
+    if path.split("/")[0] in (".", "..") or path[0] in ":-":
         return None
-    return base._replace(path=f"/{path}" if base.path.startswith("/") else path)
+    return found if parse(found.url) == found else None
 
 
 def numbered(reference: str) -> str | None:

@@ -14,6 +14,11 @@ from bd.model import addresses, peers
         ("https://host/acme/web.git", "../../../evil.example/api.git", None),
         ("git@host:web.git", "../../etc", None),
         ("https://host/acme/web.git", "../..", None),
+        ("https://host", "./.evil.example/api.git", None),
+        ("https://u:token@host", "./@evil.example/api.git", None),
+        ("host:web.git", "../:api", None),
+        ("git@host:web.git", "../-oops", None),
+        ("C:/git/web.git", "../../../evil.example:api.git", None),
     ],
 )
 def test_a_relative_address_stays_on_the_host(base, relative, url):
