@@ -264,3 +264,4 @@ class SyncState(TypedDict):
     shared: bool
     unpushed: int
     last_sync: Stamp | None
+    fault: str | None  # why there is no remote, although the ledger may not be local

@@ -48,12 +48,12 @@ class Status(TrackerBase):
         return self._read(_workers)
 
     def sync_state(self) -> SyncState:
-        """`{remote, branch, tip, shared, unpushed, last_sync}`. `tip` moves with every change."""
+        """`{remote, branch, tip, shared, unpushed, last_sync, fault}`. Each change moves `tip`."""
         return self._read(self._sync_state)
 
     def _sync_state(self, view: View) -> SyncState:
         ledger = self._ledger
-        last_sync = None
+        last_sync, doubt = None, ledger.branch.sharing.doubt()
         with suppress(OSError, ValueError), open(ledger.branch.last_sync_path) as file:
             last_sync = times.to_stamp(int(file.read()))
         return {
@@ -63,6 +63,7 @@ class Status(TrackerBase):
             "shared": ledger.branch.seen() is not None,
             "unpushed": ledger.branch.unpushed_count() if ledger.branch.remote_name else 0,
             "last_sync": last_sync,
+            "fault": doubt.message if doubt else None,
         }
 
 

@@ -50,3 +50,10 @@ def test_next_reads_one_label_as_ready_does(solo):
     solo.add("wip", labels=["wip"], priority=0)
     solo.add("other")
     assert ids(solo.api.next(Filter(without_labels="wip"))) == ["other"]
+
+
+def test_a_ledger_whose_remote_is_removed_is_not_called_local(ana):
+    ana.git("remote", "remove", "origin")
+    assert "a remote that the repository no longer has" in ana.bd("status").out
+    ana.git("config", "bd.remote", "none")
+    assert "the ledger is local" in ana.bd("status").out

@@ -56,13 +56,14 @@ def stats(result: Record) -> list[list[Cell]]:
 
 def standing(result: Record, now: int) -> list[list[Cell]]:
     sync = result["sync"]
+    is_behind = sync["unpushed"] or sync["fault"]
     needs = [
         f"{counted(count, noun)}{state} (`bd {command}`)"
         for kind, (noun, state, command) in _NEEDS.items()
         if (count := result["needs_you"][kind])
     ]
     return [
-        [("Remote", "dim"), (_remote(sync, now), "yellow" if sync["unpushed"] else "")],
+        [("Remote", "dim"), (_remote(sync, now), "yellow" if is_behind else "")],
         [("Needs you", "dim"), (", ".join(needs), "yellow") if needs else ("nothing", "")],
     ]
 
@@ -85,6 +86,8 @@ def workers(rows: list[WorkerRow], now: int) -> list[str]:
 
 
 def _remote(sync: Record, now: int) -> str:
+    if sync["fault"]:
+        return f"none. {one_line(sync['fault'])} (`bd doctor`)"
     if sync["remote"] is None:
         return "none, so the ledger is local"
     unpushed = (
