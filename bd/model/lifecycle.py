@@ -123,6 +123,13 @@ def refuse_unless_forced(issue: Issue, act: Act, obstacle: str, next_step: str) 
     add_event(issue, act, "forced", note=f"closed although {obstacle}")
 
 
+def guard_job(issue: Issue, act: Act) -> None:
+    """A job of `bd work` that closed its own issue would free the dependents without its code."""
+    if issue["status"] == "closed" and "branch" in issue.get("claim", {}):
+        obstacle = "`bd work` has not merged its branch"
+        refuse_unless_forced(issue, act, obstacle, "Commit your work and exit with status 0")
+
+
 def _guard_gate(before: Issue, after: Issue, act: Act, config: Record) -> None:
     is_claimed = "claim" in before or "claim" in after
     is_lifted = is_gated(before, config) and not is_gated(after, config)

@@ -17,10 +17,13 @@ def prompt(issue: Issue, parent: Issue | None, steps: Sequence[str]) -> str:
     parts = [f"# {issue['id']}: {one_line(issue['title'])}"]
     if parent:
         parts.append(f"Part of {parent['id']}: {one_line(parent['title'])}")
-    numbered = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
-    sections = [*_sections(issue), ("Steps", numbered)]
+    sections = [*_sections(issue), ("Steps", numbered(steps))]
     parts += [f"## {heading}\n\n{text.strip()}" for heading, text in sections if text]
     return "\n\n".join(parts) + "\n"
+
+
+def numbered(steps: Sequence[str]) -> str:
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
 def usual_steps(issue: Issue, ticket: str | None, *, is_gated: bool) -> list[str]:
@@ -55,6 +58,7 @@ def pool_steps(issue: OwnFields, *, is_gated: bool, branch: str | None) -> list[
     return [
         "Do the work. The issue is claimed for you already, so take no other.",
         f"{commit}End each commit message with the line `Refs: {name}`.",
+        f'File other work that you find: `bd create "Title" --deps discovered-from:{name}`.',
         "When it is done, exit with status 0. Do not close or land it: that is done for you.",
         *_ways_out(name),
     ]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, StorageError, UsageError
 from bd.git.repository import Repository
+from bd.model import lifecycle
 from bd.model.events import Identity
 from bd.model.issue import Issue, OwnFields
 from bd.store.branch import SANDBOX_HINT
@@ -79,6 +80,8 @@ class TrackerBase:
             clock=clock,
             observer=observer or Observer(),
         )
+        # In a job of `bd work`, the issue that the job is for.
+        self._job_issue = variables.get("BD_ISSUE") if variables.get("BD_JOB") else None
         self._ledger = Ledger(repository, self._session)
         self._turn = self._ledger.turn
         self._writers: list[Writer] = []  # one at most, made on first use and shared with twins
@@ -282,6 +285,8 @@ class TrackerBase:
                 if expected_revision is not None:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
                 change(tx, issue)
+                if issue_id == self._job_issue:
+                    lifecycle.guard_job(issue, tx.act)
                 saved.append(tx.save(issue))
             tx.describe(verb, *saved)
             return saved

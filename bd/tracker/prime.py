@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument
 from bd.formats.decoding import decode, unix_lines
-from bd.model import claims, times
+from bd.model import claims, plans, prompts, times
 from bd.model.filters import EVERYTHING
+from bd.model.issue import Issue
 from bd.model.text import one_line, printable
 from bd.model.values import Record
 from bd.store.index.view import View
@@ -46,18 +47,20 @@ class Prime(TrackerBase):
     def prime(self, *, full: bool = False, workflow: str | None = None) -> Record:
         """What an agent should know before it starts: `{text, held, ready, ready_total, memories}`.
 
-        The text stays under 2 KB unless `full`. `workflow` replaces its opening instructions.
+        The text stays under 2 KB unless `full`. `workflow` replaces its opening instructions. A job
+        of `bd work` is given its own steps in their place, and no ready work.
         """
+        return self._read(lambda view: _brief(self._ledger, view, full, workflow, self._job_issue))
 
-        return self._read(lambda view: brief(self._ledger, view, full, workflow))
 
-
-def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Record:
+def _brief(ledger: Ledger, view: View, full: bool, workflow: str | None, job: str | None) -> Record:
     who = ledger.session.who
     held = held_by(ledger, view, who)
     selection = claimable_for(view, EVERYTHING, who.actor)
     keys = selection.keys(next_order(view, who), _MOST_READY_IN_FULL if full else _MOST_READY)
     ready, total = shapes.rows(ledger, view, keys), selection.count()
+    if own := job and view.find(job):
+        workflow, ready, total = _job_workflow(own, view.config), [], 0
     memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
 
     def lease(issue: Row) -> str:
@@ -87,12 +90,18 @@ def brief(ledger: Ledger, view: View, full: bool, workflow: str | None) -> Recor
     work = _section("Ready", list(map(_row, ready)), total, "bd ready", room - _size(mine + notes))
     opening = workflow or _override(ledger) or WORKFLOW
     return {
-        "text": opening + mine + (work or "\n\nNothing is ready.") + notes,
+        "text": opening + mine + (work if work or own else "\n\nNothing is ready.") + notes,
         "held": held,
         "ready": ready,
         "ready_total": total,
         "memories": memories,
     }
+
+
+def _job_workflow(issue: Issue, config: Record) -> str:
+    branch = one_line(str(issue["claim"].get("branch", ""))) if "claim" in issue else None
+    steps = prompts.pool_steps(issue, is_gated=plans.is_gated(issue, config), branch=branch)
+    return f"# You are a job of `bd work`, for {issue['id']}\n{prompts.numbered(steps)}"
 
 
 def _override(ledger: Ledger) -> str | None:

@@ -32,6 +32,7 @@ prints the workflow, what you hold, what is ready and the team's notes.
 - File what you discover with `bd create "Title" --description "Why"`.
 - Finish with `bd close ID --reason "What was done"` or `bd release ID --note "State"`.
 - `bd sync` shares the issues. It never touches code.
+- If `bd work` started you, it claims and closes for you. Follow the steps in your prompt.
 <!-- bd:end -->"""
 _CURSOR_HEADER = "---\ndescription: Issue tracking with bd\nalwaysApply: true\n---\n"
 _CLAUDE_KEYS = ("hooks", "SessionStart")

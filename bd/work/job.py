@@ -73,6 +73,8 @@ class Job:
             outcome = Outcome("failed", error.message)
         self.lease.look()
         if self.lease.ending:
+            if self.stage == "running":
+                self._release_extras()
             return self._explained(self.lease.ending)
         return outcome if outcome.kind == "lost" else self._give_back(outcome)
 
@@ -192,6 +194,12 @@ class Job:
             )
             return self._explained(outcome)
         return Outcome("lost", "its claim had ended")
+
+    def _release_extras(self) -> None:
+        """An agent that ends its claim may take more work, as `close --claim-next` does."""
+        for issue in self._tracker.held():
+            with suppress(*NOT_HELD):
+                self._tracker.release(issue["id"], neutral=True)
 
     def _explained(self, outcome: Outcome) -> Outcome:
         """With what follows from it, where that is not plain."""

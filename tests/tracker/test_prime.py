@@ -110,3 +110,14 @@ def test_two_notes_that_begin_alike_both_stay(solo):
         start + "run the tests",
         start + "update the docs",
     ]
+
+
+def test_a_job_of_a_pool_is_given_its_own_steps_and_no_other_work(solo, monkeypatch):
+    solo.add("mine", "other")
+    solo.api.claim("mine", branch="bd/{id}")
+    monkeypatch.setenv("BD_JOB", "mark")
+    monkeypatch.setenv("BD_ISSUE", "bd-mine")
+    text = solo.bd("prime").out
+    assert "on bd/bd-mine" in text
+    assert "Do not close" in text
+    assert not re.search("bd next|bd close|bd-other|ready\\.", text)

@@ -16,3 +16,15 @@ def test_a_round_closes_what_is_still_held_and_hands_out_what_that_frees(ana, bo
     assert bob.api.get("a")["close_reason"] == "Done"
     assert ids(bob.api.held()) == ["b"]
     assert ana.api.hand_out(["one"]) == []
+
+
+def test_a_job_cannot_close_its_issue_before_its_branch_is_merged(solo, monkeypatch):
+    solo.add("a", "b")
+    solo.api.claim("a", "b", branch="bd/{id}")
+    monkeypatch.setenv("BD_JOB", "mark")
+    monkeypatch.setenv("BD_ISSUE", "bd-a")
+    for command in (["close", "a"], ["update", "a", "--status", "closed"]):
+        assert "has not merged its branch" in solo.bd(*command, code=1).err
+    solo.bd("close", "b")
+    solo.bd("close", "a", "--force")
+    assert solo.api.list() == []

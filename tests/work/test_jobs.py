@@ -51,6 +51,12 @@ def test_what_the_job_did_to_its_issue_stands(pools, ana):
     assert ana.api.workers() == []
 
 
+def test_what_a_job_claims_besides_is_not_left_claimed(pools, solo):
+    solo.add("a", "b")
+    summary = pools.run(solo, "[ $name = b ] || bd close $BD_ISSUE --claim-next")[-1]
+    assert summary["issues"] == {"bd-a": "closed", "bd-b": "closed"}
+
+
 def test_an_issue_that_is_always_given_back_is_not_taken_for_ever(pools, solo):
     solo.add("back", priority=0)
     solo.add("good")
