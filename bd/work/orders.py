@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from bd.errors import InvalidInput
 from bd.model import times
-from bd.model.filters import EVERYTHING, Filter
+from bd.model.filters import EVERYTHING, Filter, many
+from bd.model.issue import NEEDS_HUMAN
 from bd.model.text import one_line, quoted
 from bd.work.programs import no_program
 
@@ -48,18 +49,25 @@ class Orders(NamedTuple):
             raise InvalidInput(
                 f"A lease of {self.lease} leaves no time to renew it", "Use 2s or more, such as 5m."
             )
+        if NEEDS_HUMAN in many(self.where.labels):
+            raise InvalidInput(
+                f"Issues labelled {NEEDS_HUMAN} wait for a person", "Answer them with `bd answer`."
+            )
         name, *arguments = self.command
         found = shutil.which(os.path.join(self.folder, name) if os.sep in name else name)
         if found is None:
             raise no_program(name)
-        for line in filter(None, (self.setup, self.check)):
-            _check_line(line)
+        for flag, line in (("--setup", self.setup), ("--check", self.check)):
+            if line is not None:
+                _check_line(flag, line)
         command = [os.path.abspath(found), *arguments]
         return self._replace(command=command, worktrees=self.worktrees or self.merge)
 
 
-def _check_line(line: str) -> None:
+def _check_line(flag: str, line: str) -> None:
     """A path is not checked, since it may exist only in a worktree."""
+    if not line.strip():  # mostly a variable that was not set
+        raise InvalidInput(f"{flag} is empty", "Give it a command, or leave it out.")
     if subprocess.run(["sh", "-n", "-c", line], capture_output=True).returncode:
         raise InvalidInput(f"sh cannot read {quoted(line)}", "Mend its quotes and brackets.")
     if name := re.match(r"\s*(\w[\w.-]*)(\s|$)", line):

@@ -21,6 +21,8 @@ from support.world import finish, ids, until
         (["--", "no-such-agent"], 1, 'no program "no-such-agent"'),
         (["--check", "no-such-tool test", "--", "true"], 1, 'no program "no-such-tool"'),
         (["--setup", "echo 'open", "--", "true"], 1, "Mend its quotes"),
+        (["--check", "", "--", "true"], 1, "--check is empty"),
+        (["--label", "needs-human", "--", "true"], 1, "wait for a person"),
         (["--timeout", "soon", "--", "true"], 1, "not a length of time"),
         (["--lease", "1s", "--", "true"], 1, "no time to renew"),
         (["--readonly", "--", "true"], 1, "read-only"),
