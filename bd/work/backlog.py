@@ -58,10 +58,14 @@ class Backlog:
         return any("passed_over" in it and it["passed_over"]["reason"] == "retry" for it in rows)
 
     def leftovers(self) -> list[Leftover]:
-        mine = self._orders.where._replace(claimed=True)
+        where = self._orders.where
+        held = self._held(where)
+        if where.view:
+            in_view = {row["id"] for row in self._held(self._tracker.view_filter(where.view))}
+            held = [row for row in held if row["id"] in in_view]
         return [
             Leftover(worker, issue)
-            for issue in self._tracker.list(mine)
+            for issue in held
             if issue["claim"]["actor"] == self._tracker.identity.actor
             and (worker := self._site.worker(issue["claim"]["worker"]))
         ]
@@ -113,6 +117,11 @@ class Backlog:
                     )
             lock.free()
 
+    def _held(self, where: Filter) -> list[Row]:
+        """A claim changes the status and the assignee, so those filters must not hide it."""
+        mine = where._replace(claimed=True, statuses=(), unassigned=False, view=None)
+        return self._tracker.list(mine)
+
     def _expired(self, where: Filter) -> list[Row]:
         return [
             row
@@ -123,7 +132,7 @@ class Backlog:
 
     def _shunned(self) -> set[str]:
         """What jobs keep giving back. `next` would hand it out for ever."""
-        released = self._tally.ids("released")
+        released = self._tally.ids("released", "lost")  # a release under another name is a loss
         rows = self._tracker.list(Filter(ids=released)) if released else ()
         tried = (row for row in rows if "attempts" in row)
         return {row["id"] for row in tried if row["attempts"]["returns"] >= attempts.MOST_RETURNS}

@@ -104,8 +104,8 @@ class Tally:
             code="failing",
         )
 
-    def ids(self, kind: Kind) -> list[str]:
-        return [name for name, latest in self.latest.items() if latest == kind]
+    def ids(self, *kinds: Kind) -> list[str]:
+        return [name for name, latest in self.latest.items() if latest in kinds]
 
     def unfinished(self) -> list[str]:
         return [name for name, latest in self.latest.items() if latest not in DONE]

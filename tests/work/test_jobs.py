@@ -60,7 +60,10 @@ def test_what_a_job_claims_besides_is_not_left_claimed(pools, solo):
 def test_an_issue_that_is_always_given_back_is_not_taken_for_ever(pools, solo):
     solo.add("back", priority=0)
     solo.add("good")
-    summary = pools.run(solo, "[ $name = good ] || bd release $BD_ISSUE", "--jobs", 2)[-1]
+    agent = """[ $name = good ] && exit
+        [ $runs = 1 ] || export BD_WORKER=unnamed
+        bd release $BD_ISSUE --force"""
+    summary = pools.run(solo, agent, "--jobs", 2)[-1]
     assert sorted(pools.runs()) == ["back", "back", "back", "good"]
     assert [row["id"] for row in summary["needs_you"]] == ["bd-back"]
 

@@ -88,13 +88,14 @@ def test_one_ctrl_c_lets_jobs_finish_and_a_second_releases_the_rest(pools, solo)
 def test_jobs_end_with_the_runner_and_the_next_run_takes_up_their_issues(pools, solo, number):
     solo.add("a")
     pools.agent("hang")
+    solo.api.configure("views.free", "--unassigned --status open")
     pool = pools.start(solo)
     processes = pools.hanging("a")
     pools.run(solo, "hang", code=4)  # a second pool leaves a live one's claims alone
     os.killpg(pool.pid, number)
     until(lambda: are_gone(processes) and not pools.survivors())
     finish(pool)
-    assert pools.run(solo, "true")[-1]["issues"] == {"bd-a": "closed"}
+    assert pools.run(solo, "true", "--view", "free")[-1]["issues"] == {"bd-a": "closed"}
     assert "attempts" not in solo.api.get("a")
 
 
