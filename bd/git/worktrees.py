@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import threading
 import time
 from contextlib import suppress
@@ -12,6 +13,7 @@ from bd.git.code_history import CodeHistory
 from bd.git.network import Limits, Silent, run_watched
 from bd.git.process import Completed, text_of, words_of
 from bd.git.repository import Repository, git_failure
+from bd.model import addresses
 from bd.model.commit_messages import Commit
 
 BRANCH = "bd/{id}"
@@ -50,6 +52,8 @@ class Worktrees:
                 "`git config bd.defaultBranch NAME`.",
                 code="no_default_branch",
             )
+        for name in filter(None, (ledger_remote, remote)):
+            _refuse_relative_url(repository, name)
         self.remote, self.upstream = remote, default[0]
         self.target = "refs/heads/" + self.upstream.removeprefix(f"{remote}/" if remote else "")
         self.ref = f"refs/remotes/{self.upstream}" if remote else self.target
@@ -181,6 +185,18 @@ class Worktree:
         if not conflicts:
             raise git_failure(done)
         return conflicts.split("\0")[:-1]
+
+
+def _refuse_relative_url(repository: Repository, remote: str) -> None:
+    """Git reads one from the top of the worktree, so neither a job nor its push could use it."""
+    address = addresses.parse(repository.url_of(remote))
+    if not address.start and not os.path.isabs(path := os.path.expanduser(address.path)):
+        whole = os.path.abspath(os.path.join(repository.work_tree or repository.git_dir, path))
+        raise Refused(
+            f"The URL of {remote} is a relative path, which leads elsewhere from a worktree",
+            f"Run `git remote set-url {shlex.join([remote, whole])}`.",
+            code="relative_remote",
+        )
 
 
 def _transfer(repository: Repository, limits: Limits, *arguments: str) -> Completed:

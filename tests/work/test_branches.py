@@ -144,3 +144,9 @@ def test_without_a_remote_it_merges_into_the_checkout(pools, solo):
     assert read_until(pools.start(solo, "--merge"), "merged")["message"].startswith("into main")
     assert (solo.path / "a").read_text() == "a\n"
     assert solo.git("status", "--porcelain") == ""
+
+
+def test_a_relative_remote_is_refused_with_the_command_that_mends_it(ana, world):
+    ana.git("remote", "set-url", "origin", f"../{world.remote.name}")
+    said = ana.bd("work", "--merge", "--", "true", code=1).err
+    assert f"git remote set-url origin {world.remote}`" in said
