@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
+import tempfile
 import threading
 import time
 from contextlib import suppress
 
-from bd.errors import Refused, RemoteError, StorageError
+from bd.errors import NoLedger, Refused, RemoteError, StorageError
 from bd.git.code_history import CodeHistory
 from bd.git.network import Limits, Silent, run_watched
 from bd.git.process import Completed, text_of, words_of
@@ -100,6 +102,17 @@ class Worktree:
         self.branch = BRANCH.format(id=issue_id)
         self._ref = f"refs/heads/{self.branch}"
         self._opened: Repository | None = None
+
+    def move_stray(self) -> str | None:
+        """Move away a folder that is no worktree of this clone, and return where it is now."""
+        if not os.path.isdir(self.path):
+            return None
+        with suppress(NoLedger, StorageError):
+            if self._repository:
+                return None
+        self._opened, aside = None, f"{self._all.folder}-strays"
+        os.makedirs(aside, exist_ok=True)
+        return shutil.move(self.path, tempfile.mkdtemp(dir=aside))
 
     def open(self, *, may_be_pushed: bool) -> None:
         """Go on with the worktree or the branch, if there is one, or start from the default."""

@@ -47,6 +47,8 @@ class Branch:
     def open(self) -> list[str]:
         """Make the worktree, or bring it up to date. Returns what the agent must know of it."""
         worktree = self.worktree
+        if aside := worktree.move_stray():  # as left by an earlier clone at the same path
+            self._warn(f"{worktree.path} was no worktree of this clone, and is now {aside}")
         worktree.open(may_be_pushed=self._lease.issue.get("last_branch") == self.name)
         if worktree.tip() == self._base and worktree.is_clean():
             return []

@@ -84,8 +84,7 @@ class Site:
         """The locked name, if it is one of this site's and no job has it."""
         if not re.fullmatch(rf"{re.escape(self._prefix)}-[0-9]+", name):
             return None
-        self._folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets
-        worker = Worker(self._folder / name)
+        worker = Worker(self._made_folder() / name)
         worker.path.touch()
         return worker if worker.take() else None
 
@@ -95,9 +94,14 @@ class Site:
 
     def issue_lock(self, issue_id: str) -> Lock:
         """Guards the issue's worktree. It is on the folder of its logs."""
+        self._made_folder()
         (self.logs / issue_id).mkdir(parents=True, exist_ok=True)
         return Lock(self.logs / issue_id)
 
     def new_log(self, issue_id: str) -> Path:
         paths = (self.logs / issue_id / f"{number}.log" for number in itertools.count(1))
         return next(path for path in paths if not path.exists())
+
+    def _made_folder(self) -> Path:
+        self._folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets
+        return self._folder

@@ -1,5 +1,6 @@
 """Worktrees, landing and merging."""
 
+import shutil
 import time
 
 import pytest
@@ -150,3 +151,15 @@ def test_a_relative_remote_is_refused_with_the_command_that_mends_it(ana, world)
     ana.git("remote", "set-url", "origin", f"../{world.remote.name}")
     said = ana.bd("work", "--merge", "--", "true", code=1).err
     assert f"git remote set-url origin {world.remote}`" in said
+
+
+def test_a_worktree_of_an_earlier_clone_at_the_same_path_is_moved_aside(pools, ana, world, home):
+    ana.add("a")
+    pools.run(ana, "touch draft; bd escalate $BD_ISSUE --reason Why --release", "--merge")
+    ana.api.answer("a", "Because")
+    ana.api.disconnect()
+    shutil.rmtree(ana.path)
+    again = world.clone("ana")
+    assert story(pools.run(again, "commit", "--merge"), "a") == ["started", "merged"]
+    assert len(list(home.rglob("draft"))) == 1
+    assert (again.path / ".git" / "bd-work").stat().st_mode & 0o077 == 0
