@@ -10,7 +10,7 @@ from bd.git.worktrees import BRANCH, Worktree
 from bd.model import attempts, claims
 from bd.model.filters import EVERYTHING, Filter
 from bd.work import processes
-from bd.work.lease import NOT_HELD
+from bd.work.lease import NOT_HELD, rows_by_id
 from bd.work.orders import Orders
 from bd.work.outcomes import Tally, merged_landing
 from bd.work.site import Site, Worker
@@ -42,7 +42,7 @@ class Backlog:
         """Up to `count` issues, or all with 0."""
         where, shunned = self._orders.where, self._shunned()
         if only is not None:
-            if not only:
+            if not (only := list(rows_by_id(self._tracker, only))):
                 return Offer([], None)
             where = where._replace(ids=only)
         ready = self._tracker.ready(where, claimable=True, limit=count and count + len(shunned))
@@ -53,7 +53,7 @@ class Backlog:
         return Offer(found, where)
 
     def awaits_retry(self) -> bool:
-        failed = self._tally.ids("failed")
+        failed = list(rows_by_id(self._tracker, self._tally.ids("failed")))
         rows = self._tracker.ready(self._orders.where._replace(ids=failed)) if failed else ()
         return any("passed_over" in it and it["passed_over"]["reason"] == "retry" for it in rows)
 
@@ -133,6 +133,5 @@ class Backlog:
     def _shunned(self) -> set[str]:
         """What jobs keep giving back. `next` would hand it out for ever."""
         released = self._tally.ids("released", "lost")  # a release under another name is a loss
-        rows = self._tracker.list(Filter(ids=released)) if released else ()
-        tried = (row for row in rows if "attempts" in row)
+        tried = (row for row in rows_by_id(self._tracker, released).values() if "attempts" in row)
         return {row["id"] for row in tried if row["attempts"]["returns"] >= attempts.MOST_RETURNS}

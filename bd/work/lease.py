@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bd.errors import BdError, Contention, NotFound, Refused
+from bd.errors import AmbiguousId, BdError, Contention, NotFound, Refused
 from bd.model import claims, times
 from bd.model.filters import Filter
 from bd.work.outcomes import Ended, Outcome, ending
@@ -59,9 +59,11 @@ class Lease:
 
     def look(self) -> None:
         """Read the issue from this clone."""
-        name = self.issue["id"]
-        found = self.tracker.list(Filter(ids=[name]))
-        self.see(found[0] if found else {**self.issue, "claim": {**self.claim, "id": "deleted"}})
+        show_news(self.tracker, [self])
+
+    def lose(self, why: str) -> None:
+        self.ending = self.ending or Outcome("lost", why)
+        self.wake()
 
     def renew(self) -> None:
         """Also the one sure way to learn that the claim still stands. Raises RemoteError."""
@@ -124,13 +126,22 @@ class Lease:
 
 
 def show_news(tracker: Tracker, leases: list[Lease]) -> None:
-    ids = [lease.issue["id"] for lease in leases]
-    rows = {row["id"]: row for row in tracker.list(Filter(ids=ids))} if ids else {}
-    for name, lease in zip(ids, leases, strict=True):
-        if name in rows:
-            lease.see(rows[name])
+    rows = rows_by_id(tracker, [lease.issue["id"] for lease in leases])
+    for lease in leases:
+        if row := rows.get(lease.issue["id"]):
+            lease.see(row)
         else:
-            lease.look()
+            lease.lose("it is deleted, or its file cannot be read")
+
+
+def rows_by_id(tracker: Tracker, ids: list[str]) -> dict[str, Row]:
+    """Without deleted issues, and those whose file someone has broken or removed."""
+    try:
+        rows = tracker.list(Filter(ids=ids)) if ids else []
+    except (NotFound, AmbiguousId):
+        rows = [it for name in ids if len(ids) > 1 for it in rows_by_id(tracker, [name]).values()]
+    wanted = set(ids)  # a missing id may be taken for the start of another
+    return {row["id"]: row for row in rows if row["id"] in wanted}
 
 
 def keep_alive(leases: list[Lease], warn: Callable[[str], None]) -> None:

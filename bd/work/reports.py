@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 from bd import Observer
 from bd.errors import BdError, NothingReady
 from bd.model import times
-from bd.model.filters import Filter
+from bd.work.lease import rows_by_id
 from bd.work.orders import Orders
 from bd.work.outcomes import Kind, Tally
 
@@ -88,9 +88,9 @@ def report(event: EventName, message: str) -> Report:
 def summary(
     tracker: Tracker, orders: Orders, tally: Tally, error: BdError | None, interrupts: int
 ) -> Summary:
-    where, latest, failed = orders.where, tally.latest, tally.ids("failed")
+    where, latest = orders.where, tally.latest
     # Another pool may have finished what failed here.
-    rows = tracker.list(Filter(ids=failed)) if failed else ()
+    rows = rows_by_id(tracker, tally.ids("failed")).values()
     code = int(any(row["status"] not in ("closed", "in_review") for row in rows))
     message, hint = "", ""
     if error:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.pools import are_gone, ctrl_c, failures, read_until, story
-from support.world import finish
+from support.world import finish, until
 
 
 def test_a_job_gets_the_prompt_and_acts_as_the_holder(pools, ana, bob):
@@ -140,6 +140,21 @@ def test_a_job_whose_claim_is_taken_is_stopped_whole(pools, solo, verb):
     read_until(pool, "lost", id="bd-a")
     assert are_gone(processes)
     assert finish(pool).code == 0
+
+
+def test_a_file_that_someone_breaks_or_removes_ends_only_its_own_job(pools, ana, world):
+    ana.add("broken", "removed", "good")
+    pools.agent("if [ $name = good ]; then await go; else hang; fi")
+    pool = pools.start(ana, "--jobs", 3)
+    until(lambda: len(pools.runs()) == 3)
+    raw = world.clone("raw", "--branch", "ledger")
+    raw.git("rm", "*/bd-removed.yaml")
+    raw.commit("By hand", {raw.git("ls-files", "*/bd-broken.yaml"): "a: ["})
+    raw.git("push")
+    ana.api.sync()
+    assert {read_until(pool, "lost")["id"] for _ in range(2)} == {"bd-broken", "bd-removed"}
+    pools.signal("go")
+    assert read_until(pool, "summary")["totals"] == {"lost": 2, "closed": 1}
 
 
 def test_renewals_keep_the_claim_and_add_nothing_to_the_file(pools, solo):
