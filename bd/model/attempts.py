@@ -5,6 +5,7 @@ All of it is derived from events, since the last answer or reopening.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TypedDict
 
 from bd.model import claims, questions, times
@@ -47,7 +48,7 @@ def attempts_of(issue: OwnFields) -> Attempts | None:
     if "events" not in issue:
         return None
     recent = _since_fresh_start(issue)
-    failures, returns = _failures(recent), sum(map(_is_return, recent))
+    failures, returns = failures_in(recent), sum(map(_is_return, recent))
     is_exhausted = _is_exhausted(issue)
     if not (failures or returns or is_exhausted):
         return None
@@ -59,6 +60,17 @@ def attempts_of(issue: OwnFields) -> Attempts | None:
     if failures and (end := time_in(failures[-1], "retry_at")):
         found["retry_at"] = times.to_stamp(end)
     return found
+
+
+def failures_in(events: Iterable[Event]) -> list[Event]:
+    """Two clones may each have recorded the end of one claim."""
+    failures = (event for event in events if event["type"] == "failure")
+    return list({str(event.get("claim", event["id"])): event for event in failures}.values())
+
+
+def number_of(issue: OwnFields) -> int:
+    """Which attempt the present or next one is."""
+    return len(failures_in(_since_fresh_start(issue))) + 1
 
 
 def is_out_of_attempts(asked: list[questions.Question]) -> bool:
@@ -112,7 +124,7 @@ def _fail(
     issue: Issue, act: Act, config: Record, claim: Claim | None, details: EventDetails
 ) -> None:
     questions.catch_up(issue)
-    count = len(_failures(_since_fresh_start(issue))) + 1
+    count = number_of(issue)
     is_last = 0 < setting(config, "claims.max_attempts") <= count
     if claim:
         details["claim"] = claim["id"]
@@ -130,12 +142,6 @@ def _since_fresh_start(issue: OwnFields) -> list[Event]:
     events = questions.story(issue)
     starts = (at for at, it in enumerate(events, 1) if it["type"] in (*questions.CLOSING, "reopen"))
     return events[max(starts, default=0) :]
-
-
-def _failures(events: list[Event]) -> list[Event]:
-    """Two clones may each have recorded the end of one claim."""
-    failures = (event for event in events if event["type"] == "failure")
-    return list({str(event.get("claim", event["id"])): event for event in failures}.values())
 
 
 def _is_return(event: Event) -> bool:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from bd.errors import InvalidInput
 from bd.formats import layout
 from bd.model import times
-from bd.model.events import events_of, time_in
+from bd.model.attempts import failures_in
+from bd.model.events import time_in
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, is_live, key_of, targets
 from bd.store import history
@@ -71,6 +72,7 @@ class Activity(TrackerBase):
         def answer(view: View) -> Pace:
             keys = _work(view, Filter(updated_after=times.to_stamp(first)), include_closed=True)
             changed = view.issues(keys)
+            failures = (it for issue in changed for it in failures_in(issue.get("events", ())))
             found = []
             for epic in islice(_projects(view), projects):
                 below = Filter(under=epic["id"])
@@ -81,7 +83,7 @@ class Activity(TrackerBase):
             return Pace(
                 [times.to_stamp(first + number * length) for number in range(periods)],
                 tally(time_in(issue, "closed_at") for issue in changed),
-                tally(at for issue in changed for at in _failure_times(issue)),
+                tally(time_in(failure, "at") for failure in failures),
                 found,
             )
 
@@ -116,12 +118,6 @@ def _projects(view: View) -> Iterable[Issue]:
 
 def _is_open_or_done(issue: Issue) -> bool:
     return is_live(issue) or "closed_at" in issue
-
-
-def _failure_times(issue: Issue) -> Iterable[int]:
-    """Two clones may each have recorded the end of one claim."""
-    failures = events_of(issue, "failure")
-    return {str(it.get("claim", it["id"])): time_in(it, "at") for it in failures}.values()
 
 
 def _row_of(git: Database, step: history.Step) -> ChangeRow:

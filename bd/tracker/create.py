@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
     from bd.formats.plan_file import PlannedIssue
     from bd.model.edits import IssueFields
-    from bd.model.issue import Issue
     from bd.tracker.rows import Duplicates, LookAlike, Row
 
 

@@ -98,7 +98,7 @@ def _workers(view: View) -> list[WorkerRow]:
 
 
 def _worker(issue: Issue, now: int) -> WorkerRow:
-    claim, tried = issue["claim"], attempts.attempts_of(issue)
+    claim = issue["claim"]
     row: WorkerRow = {
         "worker": claim["worker"],
         "actor": claim["actor"],
@@ -110,7 +110,7 @@ def _worker(issue: Issue, now: int) -> WorkerRow:
         "is_expired": claims.lease_end(claim) <= now,
         "stage": claims.stage_of(issue),
         "branch": str(claim["branch"]) if "branch" in claim else None,
-        "attempts": len(tried["failures"]) + 1 if tried else 1,
+        "attempts": attempts.number_of(issue),
         "waits_for": "verdict" if plans.awaits_approval(issue) else None,
     }
     if questions.is_escalated(issue):

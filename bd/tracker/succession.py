@@ -35,10 +35,8 @@ def hand_over(tx: Transaction, references: Sequence[str], successor: str, kind: 
             if blocker and is_live(blocker) and is_live(heir) and key not in leaving:
                 _point(tx, tx.issue(name), None, blocker["id"], edge_kind)
         if name not in targets(issue, kind):
-            said = len(issue.get("comments", ()))
-            more = f" See `bd comments {issue['id']}` for its {counted(said, 'comment')}." * bool(
-                said
-            )
+            said = counted(len(issue.get("comments", ())), "comment")
+            more = f" See `bd comments {issue['id']}` for its {said}." if "comments" in issue else ""
             heir = tx.issue(name)
             add_comment(heir, tx.act, f"{issue['id']} is closed as {_WORDS[kind]} this.{more}")
             tx.save(heir)
