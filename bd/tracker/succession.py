@@ -31,14 +31,15 @@ def hand_over(tx: Transaction, references: Sequence[str], successor: str, kind: 
                 _point(tx, other, issue["id"], name, edge_kind)
                 moved += [other["id"]] if key != key_of(heir) else []
         for key, edge_kind in map(edge_key, issue.get("dependencies", ())):
-            blocker = tx.find(key) if edge_kind in SHAPING_EDGES and edge_kind != PARENT else None
+            is_wait = edge_kind in SHAPING_EDGES and edge_kind != PARENT
+            blocker = (tx.find(key) or tx.view.find(key)) if is_wait else None  # or a peer's
             if blocker and is_live(blocker) and is_live(heir) and key not in leaving:
                 _point(tx, tx.issue(name), None, blocker["id"], edge_kind)
         if name not in targets(issue, kind):
-            said = counted(len(issue.get("comments", ())), "comment")
-            more = f" See `bd comments {issue['id']}` for its {said}." if "comments" in issue else ""
-            heir = tx.issue(name)
-            add_comment(heir, tx.act, f"{issue['id']} is closed as {_WORDS[kind]} this.{more}")
+            heir, text = tx.issue(name), f"{issue['id']} is closed as {_WORDS[kind]} this."
+            if said := len(issue.get("comments", ())):
+                text += f" See `bd comments {issue['id']}` for its {counted(said, 'comment')}."
+            add_comment(heir, tx.act, text)
             tx.save(heir)
         if moved:
             tx.warn(f"Moved from {issue['id']} to {name}: {listed(moved)}")

@@ -73,7 +73,7 @@ def _members(sessions: Collection[int], mark: str) -> set[psutil.Process]:
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            process.create_time()  # kept for `_signal`, since macOS forgets it when the process ends
+            process.create_time()  # cached for `_signal`: macOS forgets it when the process ends
             children.setdefault(process.ppid(), []).append(process)
             is_ours = os.getsid(pid) in sessions
             if is_ours or (mark and process.environ().get(MARK, "").startswith(mark)):

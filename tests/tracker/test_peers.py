@@ -149,3 +149,8 @@ def test_a_peers_redaction_leaves_no_copy_here(ana, api):
     [folder] = ana.path.glob(".git/bd/peers/*")
     assert b"hunter2" not in stored_text(folder) + stored_text(ana.path)
     assert "REDACTED" in ana.bd("show", "api-one").out.upper()
+
+
+def test_a_duplicate_hands_on_its_wait_for_a_peer(ana, api):
+    ana.api.close_as_duplicate("x", of="y")
+    assert ana.api.get("y")["blocked_by"] == ["external:api:api-one"]
