@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from bd import Tracker
-from bd.errors import InvalidInput, RevisionChanged
+from bd.errors import InvalidInput, OutcomeUnknown, RemoteError, RevisionChanged
 from bd.model import claims
 from bd.model.issue import OwnFields
 from bd.model.text import listed, quoted
@@ -21,6 +21,8 @@ Form = Mapping[str, str]
 
 # Their forms have the box "Force it".
 FORCIBLE = ("close", "release")
+# As commands these need no remote. So if it fails, and nothing is forced, this clone decides.
+_WORK_WITHOUT_REMOTE = ("close", "leave_closed", "release", "reopen")
 
 
 def version(issue: OwnFields) -> str:
@@ -39,7 +41,14 @@ def perform(tracker: Tracker, form: Form) -> str | Notice:
             if version(issue) != fields["version"]:
                 raise RevisionChanged(issue["id"])
             fields["revision"] = issue["revision"]
-        return action(tracker, fields)
+        try:
+            return action(tracker, fields)
+        except RemoteError as error:
+            needs_remote = fields["force"] or fields["action"] not in _WORK_WITHOUT_REMOTE
+            if needs_remote or isinstance(error, OutcomeUnknown):
+                raise
+            fields["revision"] = ""
+            return action(tracker, fields)
     except RevisionChanged:
         raise RevisionChanged(
             f"Nothing was done: {fields['id']} has changed since you saw it",
@@ -52,7 +61,7 @@ def _comment(tracker: Tracker, form: Form) -> str:
 
 
 def _claim(tracker: Tracker, form: Form) -> str:
-    [issue] = tracker.claim(form["id"], expected_revision=form["revision"] or None)
+    [issue] = tracker.claim(form["id"], expected_revision=_revision(form))
     if issue["claim"]["provisional"]:
         return f"Claimed {issue['id']}, provisionally until a sync publishes the claim"
     return f"Claimed {issue['id']}"
@@ -60,7 +69,7 @@ def _claim(tracker: Tracker, form: Form) -> str:
 
 def _release(tracker: Tracker, form: Form) -> str:
     [issue] = tracker.release(
-        form["id"], note=_text(form), force=bool(form["force"]), expected_revision=_forced_on(form)
+        form["id"], note=_text(form), force=bool(form["force"]), expected_revision=_revision(form)
     )
     return f"Released {issue['id']}"
 
@@ -75,18 +84,20 @@ def _close(tracker: Tracker, form: Form) -> str:
         form["id"],
         reason=_text(form),
         force=bool(form["force"]),
-        expected_revision=_forced_on(form),
+        expected_revision=_revision(form),
     )
     ready = listed([issue["id"] for issue in closed.unblocked])
     return f"Closed {closed[0]['id']}" + (f". Now ready: {ready}" if ready else "")
 
 
 def _leave_closed(tracker: Tracker, form: Form) -> str:
-    return f"{tracker.close(form['id'])[0]['id']} stays closed"
+    [issue] = tracker.close(form["id"], expected_revision=_revision(form))
+    return f"{issue['id']} stays closed"
 
 
 def _reopen(tracker: Tracker, form: Form) -> str:
-    return f"Reopened {tracker.reopen(form['id'])[0]['id']}"
+    [issue] = tracker.reopen(form["id"], expected_revision=_revision(form))
+    return f"Reopened {issue['id']}"
 
 
 def _link(tracker: Tracker, form: Form) -> str:
@@ -115,7 +126,9 @@ def _approve(tracker: Tracker, form: Form) -> str:
 
 
 def _reject(tracker: Tracker, form: Form) -> str:
-    tracker.reject(form["id"], form["text"], plan_hash=form["plan_hash"])
+    tracker.reject(
+        form["id"], form["text"], plan_hash=form["plan_hash"], expected_revision=_revision(form)
+    )
     return f"Rejected the plan of {form['id']}"
 
 
@@ -142,9 +155,9 @@ def _resolve(tracker: Tracker, form: Form) -> str:
     return f"Resolved {result['id']}"
 
 
-def _forced_on(form: Form) -> str | None:
-    """Force overrides a claim, so the remote must agree that it is the one that was shown."""
-    return form["revision"] or None if form["force"] else None
+def _revision(form: Form) -> str | None:
+    """With it the remote too must have the issue as it was shown."""
+    return form["revision"] or None
 
 
 def _text(form: Form) -> str | None:

@@ -11,6 +11,7 @@ from bd import BdError, Observer
 _CONTROLS = {
     "add --force": "tick “Force it”",
     "Add --force": "Tick “Force it”",
+    "add --offline": "run `bd serve --offline`",
     "add --self": "tick the box beside the buttons",
     'Add --reason "why"': "Type one",
 }

@@ -119,6 +119,35 @@ def test_a_button_is_refused_once_what_it_showed_has_changed(ana, bob, serve):
     assert (ana.tip(), ana.api.get("a")["claim"]["actor"]) == (tip, "bob")
 
 
+def test_a_button_is_refused_if_only_the_remote_knows_of_the_change(ana, bob, serve):
+    ana.add("a", "b", "c", gated=True)
+    ana.api.close("a", force=True)
+    robin = ana.tracker(actor="robin")
+    robin.claim("b")
+    robin.submit_plan("b", "Touch little")
+    board = serve(ana)
+    for name, form, action in (
+        ("a", "reopen", "reopen"),
+        ("b", "decide", "reject"),
+        ("c", "close", "close"),
+    ):
+        fields = form_in(board.request(f"/issues/bd-{name}"), form)
+        bob.api.update(name, title="Another matter", force=True)
+        bob.api.sync()
+        reply = board.post("/needs-you", **fields | {"action": action, "text": "No", "force": ""})
+        assert (reply.status, "has changed since you saw it" in reply.text) == (409, True), action
+
+
+def test_closing_needs_no_remote_unless_it_is_forced(ana, world, serve):
+    ana.add("a")
+    world.remote.rename(world.root / "away.git")
+    board, path = serve(ana), "/issues/bd-a"
+    form = form_in(board.request(path), "close")
+    assert "run <code>bd serve --offline</code>" in board.post(path, **form).text
+    assert board.post(path, **form | {"force": ""}).status == 303
+    assert ana.api.get("a")["status"] == "closed"
+
+
 def cycle_of(*names):
     return [
         {"id": f"bd-{name}", "dependencies": [{"depends_on_id": f"bd-{other}", "type": "blocks"}]}
