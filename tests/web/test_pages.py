@@ -179,6 +179,7 @@ def test_the_list_and_the_board_take_the_same_filters(solo, serve):
     assert rows("status=blocked") == board.cards("blocked") == ["waiting"]
     assert rows("sort=due") == ["late", "soon", "bug", "waiting"]
     assert '<option value="triage">' in board.request("/").text
+    assert "<dt>Due</dt><dd>2001-01-01 " in board.request("/issues/bd-late").text
 
 
 def test_the_board_searches_once_for_all_its_columns(solo, serve, monkeypatch):
