@@ -14,7 +14,9 @@ from bd.model.values import Record
 ISSUE_HEADING = re.compile(r"(?m)^ {0,3}##[^\S\n]+\S")
 _HEADING = re.compile(r" {0,3}(#{2,3})\s+(\S.*)")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
-_LISTS = ("labels", "deps", "blocked_by", "blocks")
+_LISTS = ("labels", "deps", "blocked_by", "blocks", "scope")
+# A rule, or a heading of another level, is no part of a value such as a label.
+_END_OF_VALUE = re.compile(r"(?m)^ {0,3}(?:(?:---+|\*\*\*+) *$|(?=#+\s))")
 
 
 class _Section(NamedTuple):
@@ -36,23 +38,23 @@ def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
             entries.append({"title": heading})
         elif not entries:
             continue
-        elif key is None:
+        entry = entries[-1]
+        # Under "Scope", people write sentences more often than globs.
+        if key is None or (key == "scope" and re.search(r"\w +\w", body)):
             key, body = "description", f"### {heading}\n\n{body}".rstrip()
         if key not in PROSE_FIELDS:
-            body = re.sub(r"(?m)^\s*(---+|\*\*\*+)\Z", "", body).strip()  # a rule between issues
-        if key is None or not body:
-            continue
-        entry = entries[-1]
-        if key not in entry:
-            entry[key] = _items(body, titles) if key in _LISTS else body
-        elif key in PROSE_FIELDS:
-            entry[key] += f"\n\n{body}"
-        else:
-            raise InvalidDocument(
-                f"{quoted(heading)} is repeated in {quoted(entry['title'])}",
-                "Keep one of the two, or begin the next issue with `## Title`.",
-                line=line,
-            )
+            value, *rest = map(str.strip, _END_OF_VALUE.split(body, maxsplit=1))
+            if value and key in entry:
+                raise InvalidDocument(
+                    f"{quoted(heading)} is repeated in {quoted(entry['title'])}",
+                    "Keep one of the two, or begin the next issue with `## Title`.",
+                    line=line,
+                )
+            if value:
+                entry[key] = _items(value, titles) if key in _LISTS else value
+            key, body = "description", "".join(rest)
+        if body:
+            entry[key] = f"{entry[key]}\n\n{body}" if key in entry else body
     if not entries:
         raise InvalidDocument("the Markdown plan has no issues", "Begin each with `## Title`.")
     for entry in entries:
@@ -95,5 +97,5 @@ def _items(body: str, titles: set[str]) -> list[str]:
     for line in body.split("\n"):
         line = re.sub(r"^\s*([-*+]|\d+\.)(\s|$)", "", " ".join(line.split()))
         for part in [line] if line.casefold() in titles else map(str.strip, line.split(",")):
-            items += [part] if part.casefold() in titles else part.split()
+            items += [part] if part.casefold() in titles else part.replace("`", "").split()
     return items

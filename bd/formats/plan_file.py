@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding, documents, markdown_plan, plan_variables
 from bd.model.fields import FIELD_SYNONYMS, SETTABLE
 from bd.model.readers import as_names
-from bd.model.text import quoted
+from bd.model.text import listed, quoted
 from bd.model.values import Record, as_list, as_mapping, as_text
 
 _SYNONYMS = {
@@ -53,7 +54,7 @@ def read_plan(data: bytes | str, values: Mapping[str, str] | None = None) -> lis
     pending: list[tuple[object, int | None]] = [(entry, None) for entry in reversed(roots)]
     while pending:
         raw, parent = pending.pop()
-        entry = _spelled({"title": raw} if isinstance(raw, str) else raw)
+        entry = _entry(raw)
         try:
             children = _entries(entry.get("children"))
             plan.append(_planned(entry, parent, is_epic=bool(children)))
@@ -82,11 +83,28 @@ def _is_markdown(text: str) -> bool:
 
 
 def _yaml_roots(text: str) -> list[object]:
-    top = _spelled(documents.parse_typed(text))
+    top = _spelled(_parsed(text))
     if "epic" in top:
-        epic = top.pop("epic")
-        top = {**top, **({"title": epic} if isinstance(epic, str) else _spelled(epic))}
+        epic = _entry(top.pop("epic"))
+        if twice := listed([key for key in epic if key in top]):
+            raise InvalidDocument(
+                f"both `epic` and the plan itself give {twice}",
+                "Keep one of the two. To add to an epic that exists, write `parent: ID`.",
+            )
+        top |= epic
     return _entries(top["children"]) if top.keys() == {"children"} else [top]
+
+
+def _parsed(text: str) -> object:
+    try:
+        return documents.parse_typed(text)
+    except InvalidDocument:
+        from bd.formats.interchange import json_rows
+
+        if text.lstrip().startswith("{"):
+            with suppress(InvalidInput):  # JSON may spell an emoji as two escapes, and YAML not
+                return json_rows.parse(text)
+        raise
 
 
 def _section_key(heading: str) -> str | None:
@@ -97,6 +115,10 @@ def _section_key(heading: str) -> str | None:
 def _key(word: str) -> str:
     spelling = word.strip().lower().replace("-", "_").replace(" ", "_")
     return _SYNONYMS.get(spelling, spelling)
+
+
+def _entry(raw: object) -> Record:
+    return {"title": raw} if isinstance(raw, str) else _spelled(raw)
 
 
 def _spelled(raw: object) -> Record:
@@ -117,10 +139,7 @@ def _entries(children: object) -> list[object]:
     """Children are a list, or a mapping from local names to issues."""
     if not isinstance(children, dict):
         return [child for child in as_list(children or []) if child is not None]
-    return [
-        {"name": name, **({"title": body} if isinstance(body, str) else _spelled(body))}
-        for name, body in children.items()
-    ]
+    return [{"name": name, **_entry(body)} for name, body in children.items()]
 
 
 def _planned(entry: Record, parent: int | None, is_epic: bool) -> PlannedIssue:
@@ -132,8 +151,7 @@ def _planned(entry: Record, parent: int | None, is_epic: bool) -> PlannedIssue:
         raise InvalidInput("it has no title", "Add `title:`.")
 
     def names(key: str) -> list[str]:
-        listed: list[str] = as_names(entry.get(key) or [])
-        return [name.strip() for name in listed]
+        return [name.strip() for name in as_names(entry.get(key) or [])]
 
     fields = {key: value for key, value in entry.items() if key in SETTABLE}
     if isinstance(fields.get("labels"), str):

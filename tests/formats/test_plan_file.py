@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from bd.errors import InvalidDocument
@@ -70,6 +72,23 @@ def test_markdown_as_editors_save_it(data):
     assert read_plan(data) == read_plan(MARKDOWN)
 
 
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        ("Labels\n`api`\n\n# Phase 2", {"labels": ["api"], "description": "# Phase 2"}),
+        ("Assignee\nbob\n\n---\nHe knows", {"assignee": "bob", "description": "He knows"}),
+        ("Scope\n- `src/a/**`\n- docs", {"scope": ["src/a/**", "docs"]}),
+        ("Scope\nOnly the bed", {"description": "### Scope\n\nOnly the bed"}),
+    ],
+)
+def test_prose_is_not_taken_for_a_value(text, fields):
+    assert read_plan(f"## Dig\n### {text}\n")[0].fields == {"title": "Dig", **fields}
+
+
+def test_json_may_escape_an_emoji():
+    assert read_plan(json.dumps({"title": "Ship 🚀"}))[0].name == "Ship 🚀"
+
+
 def test_a_yaml_comment_is_no_heading():
     plan = read_plan("## The plan\npriority: 1\ntitle: Beds\nnotes: |\n  ## Why\nchildren: [Dig]\n")
     assert [entry.name for entry in plan] == ["Beds", "Dig"]
@@ -80,9 +99,10 @@ def test_a_yaml_comment_is_no_heading():
     [
         ("## Dig\n### Priority\n1\n### Priority\n2\n", "repeated", 4),
         ("## Dig\n```\n## Sow\n", "never closed", 2),
+        ("title: Dig\nepic: bd-a1\n", "give title", None),
     ],
 )
-def test_unclear_markdown_is_refused_with_its_line(text, cause, line):
+def test_an_unclear_plan_is_refused(text, cause, line):
     with pytest.raises(InvalidDocument, match=cause) as refusal:
         read_plan(text)
     assert refusal.value.line == line

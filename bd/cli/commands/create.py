@@ -74,7 +74,7 @@ def create(
     titles = {given for given in (*words, title) if given is not None}
     if file is not None:
         if fields["key"] is not None:
-            raise click.UsageError("--key is for one issue. In a plan, give the first an `id`.")
+            raise click.UsageError("--key is for one issue. Give a plan a `name` and an `id`.")
         if titles or any(fields.values()):
             raise click.UsageError("With --file, every field belongs in the file.")
         _create_plan(app, file, inputs.as_pairs("--var", pairs), dry_run)
