@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from bd.cli import streams
 from bd.cli.app import App
 from bd.cli.options import stacked, words_or_none
 from bd.errors import InvalidDocument, InvalidInput, UsageError
@@ -59,22 +59,29 @@ field_options = stacked(
 def as_fields(options: dict[str, Any], *, replacing: bool = False) -> dict[str, Any]:
     """The Tracker's keyword arguments for the values of `field_options`."""
     fields = dict(options)
-    body_file = STDIN if fields.pop("stdin") else fields.pop("body_file")
-    fields.pop("body_file", None)
+    body_file = file_or_stdin(fields.pop("body_file"), fields.pop("stdin"))
     for name, file in (("description", body_file), ("design", fields.pop("design_file"))):
         if file is not None and fields[name] is not None:
             raise UsageError(f"The {name} is given twice", "Give it as text or as a file.")
-        if file is not None or (name == "description" and fields[name] == STDIN):
-            fields[name] = read_text(file or STDIN)
+        if name == "description" and fields[name] == STDIN:
+            file = STDIN
+        if file is not None:
+            fields[name] = read_text(file)
             if replacing and not fields[name].strip():
                 # A pipe from a command that failed must not wipe what is there.
                 raise InvalidInput(
-                    f"The new {name} from {source_name(file or STDIN)} is empty",
+                    f"The new {name} from {source_name(file)} is empty",
                     f'To clear it, use --{name} "".',
                 )
     if (fields["metadata"] or "").startswith("@"):
         fields["metadata"] = read_text(fields["metadata"][1:])
     return fields
+
+
+def file_or_stdin(file: str | None, stdin: bool) -> str | None:
+    if stdin and file not in (None, STDIN):
+        raise UsageError("The text is given twice", "Give it on stdin or as a file.")
+    return STDIN if stdin else file
 
 
 def as_pairs(flag: str, typed: Sequence[str]) -> dict[str, str]:
@@ -102,17 +109,17 @@ def text_argument(words: Sequence[str], file: str | None, what: str) -> str:
         return " ".join(words)
     if not words and file is None:
         raise UsageError(f"The {what} is missing", "Give its text, --file FILE, or - for stdin.")
-    return read_text(file or STDIN)
+    return read_text(STDIN if file is None else file)
 
 
 def read_bytes(path: str, limit: int = -1) -> bytes:
     try:
         if path == STDIN:
-            return sys.stdin.buffer.read(limit) if sys.stdin else b""
+            return streams.read_stdin(limit)
         with open(path, "rb") as file:
             return file.read(limit)
     except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}", "Check the path.") from None
+        raise InvalidInput(f"Cannot read {path or quoted(path)}: {error.strerror}", "Check the path.") from None
 
 
 def read_text(path: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,14 +10,13 @@ import click
 from click.core import ParameterSource
 
 from bd import Filter
+from bd.cli import streams
 from bd.cli.command import BRIEF, remember
 from bd.model import times
 from bd.model.filters import FLAGS, value_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
-
-_MAY_READ_STDIN = ("description", "body_file", "design_file", "reason_file")
 
 
 class Number(click.Option):
@@ -81,9 +79,7 @@ def _with_piped_ids(
         return given
     from bd.formats.decoding import decode
 
-    if context.params.get("stdin") or "-" in map(context.params.get, _MAY_READ_STDIN):
-        raise click.UsageError("Both the ids and a text are to come from stdin. Use a file.")
-    piped = decode(sys.stdin.buffer.read()).split() if sys.stdin else []
+    piped = decode(streams.read_stdin()).split()
     if not (names := (*(word for word in given if word != "-"), *piped)):
         # Some commands take no ids to mean all.
         context.obj.confirm([], lambda: ["There are no ids on stdin, so nothing is done."])

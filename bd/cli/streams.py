@@ -1,10 +1,14 @@
-"""Standard output that no text and no encoding can make fail."""
+"""The standard streams. No text and no encoding can make output fail."""
 
 from __future__ import annotations
 
 import io
 import os
 import sys
+
+import click
+
+_WAS_READ = "bd.stdin_was_read"  # in a context's `meta`
 
 
 def prepare() -> None:
@@ -18,6 +22,15 @@ def prepare() -> None:
             stream.reconfigure(
                 encoding="utf-8" if is_windows_pipe else None, errors="backslashreplace"
             )
+
+
+def read_stdin(limit: int = -1) -> bytes:
+    """A second reader would get nothing, and take that for an empty text."""
+    meta = click.get_current_context().meta
+    if meta.get(_WAS_READ):
+        raise click.UsageError("Two things are to come from stdin. Give one of them in a file.")
+    meta[_WAS_READ] = True
+    return sys.stdin.buffer.read(limit) if sys.stdin else b""
 
 
 def is_unicode() -> bool:

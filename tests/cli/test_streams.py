@@ -216,6 +216,20 @@ def test_text_from_a_file_or_a_pipe_has_plain_line_ends(solo, saved):
     assert {*texts, solo.api.comments("a")[0]["text"]} == {"One é\n\n  two  \n"}
 
 
+def test_no_source_of_text_is_dropped_in_silence(solo):
+    solo.add("a")
+    tip = solo.tip()
+    for words, cause in (
+        (["create", "B", "-d", "-", "--design-file", "-"], "Two things"),
+        (["update", "-", "--metadata", "@-"], "Two things"),
+        (["create", "B", "--stdin", "--body-file", "text"], "given twice"),
+        (["comment", "a", "--stdin", "--file", "text"], "given twice"),
+        (["create", "B", "--body-file", ""], "Cannot read"),
+    ):
+        assert cause in solo.bd(*words, stdin=b"bd-a", code=None).err, words
+    assert solo.tip() == tip
+
+
 @pytest.mark.parametrize(("data", "cause"), [(b"", "is empty"), (b"caf\xe9", "not valid UTF-8")])
 def test_bad_text_from_a_pipe_leaves_the_old_text(solo, data, cause):
     solo.add("a", description="Keep")

@@ -157,7 +157,7 @@ def _take_text(settings: dict[str, Any], what: str) -> str:
     if words and message is not None:
         raise click.UsageError(f"The {what} is given twice.")
     typed = words if message is None else [message]
-    return inputs.text_argument(typed, inputs.STDIN if stdin else file, what)
+    return inputs.text_argument(typed, inputs.file_or_stdin(file, stdin), what)
 
 
 def _labels_in(typed: str) -> list[str]:
