@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidDocument, InvalidInput
+from bd.errors import InvalidDocument, InvalidInput, StorageError
 from bd.git.files import save_users_file
 from bd.git.repository import Repository
 from bd.model.filters import EVERYTHING, Filter
@@ -130,8 +130,13 @@ class Transfer(TrackerBase):
             where=where,
             within=within,
         )
-        with self._using_ledger():
+        try:
             save_users_file(path, "".join(pieces).encode())
+        except OSError as error:  # its own words name the temporary file
+            raise StorageError(
+                f"Cannot write {path}: {error.strerror}",
+                "Check the path, its permissions and the free space.",
+            ) from None
 
 
 def find_export(repository: Repository) -> str | None:

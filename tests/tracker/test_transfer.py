@@ -267,5 +267,6 @@ def test_a_failed_export_leaves_the_previous_file(solo):
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     solo.run("export", "-o", "out.jsonl", code=1, preexec_fn=limit_file_size)
+    assert "Cannot write gone/out.csv" in solo.bd("export", "-o", "gone/out.csv", code=1).err
     assert (solo.path / "out.jsonl").read_text() == "the last good export"
     assert solo.git("status", "--short") == "?? out.jsonl"
