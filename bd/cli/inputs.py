@@ -119,7 +119,9 @@ def read_bytes(path: str, limit: int = -1) -> bytes:
         with open(path, "rb") as file:
             return file.read(limit)
     except OSError as error:
-        raise InvalidInput(f"Cannot read {path or quoted(path)}: {error.strerror}", "Check the path.") from None
+        raise InvalidInput(
+            f"Cannot read {path or quoted(path)}: {error.strerror}", "Check the path."
+        ) from None
 
 
 def read_text(path: str) -> str:

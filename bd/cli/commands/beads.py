@@ -123,7 +123,6 @@ def ready(app: App, **filters: Any) -> None:
 )
 def init(app: App, prefix: str | None, stealth: bool, from_jsonl: bool, remote: str | None) -> None:
     """Start a ledger, with beads' options"""
-
     source = transfer.beads_file(app) if from_jsonl else None
     if stealth or remote == "":
         app.tracker.configure("bd.remote", "none")

@@ -117,7 +117,6 @@ def graph(app: App, reference: str | None, form: str, limit: int | None) -> None
     Example:
       bd graph bd-k7m2xq --format dot | dot -Tsvg -o work.svg
     """
-
     app.json = app.json or form == "json"
     if limit is None:
         limit = 200 if form == "text" and not app.json else 0

@@ -136,7 +136,6 @@ def _cause(failure: Exception) -> str:
 
 
 def _report(name: str, faults: list[CheckResult]) -> None:
-
     lines = list(render.lines(faults[:_MOST_FAULTS_SHOWN], sys.stderr))
     if len(faults) > _MOST_FAULTS_SHOWN:
         lines.append(f"There are {len(faults) - _MOST_FAULTS_SHOWN:,} more.")

@@ -10,7 +10,7 @@ from bd.cli import beads_compat, inputs, options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details, lists
-from bd.cli.render.style import moment
+from bd.model import times
 from bd.model.text import counted
 from bd.model.values import Record
 from bd.tracker.close import Close
@@ -157,7 +157,7 @@ def defer(app: App, references: tuple[str, ...], **settings: Any) -> None:
     """
     issues = app.tracker.defer(*references, **settings)
     until = issues[0].get("defer_until")
-    end = f"Back on {moment(until)}." if until else "Bring it back with `bd undefer`."
+    end = f"Back on {times.shown(until)}." if until else "Bring it back with `bd undefer`."
     is_over = inputs.warn_of_past_deferral(app, settings["until"])
     app.confirm(issues, lambda: [*lists.outcomes("Deferred", issues), *([] if is_over else [end])])
 

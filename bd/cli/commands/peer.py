@@ -8,7 +8,8 @@ import click
 
 from bd.cli.app import App
 from bd.cli.command import Group, command
-from bd.cli.render.style import aligned, moment
+from bd.cli.render.style import aligned
+from bd.model import times
 from bd.model.text import one_line
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def trust(app: App, name: str) -> None:
 
 def _lines(rows: list[PeerRow]) -> list[str]:
     def standing(row: PeerRow) -> str:
-        heard = f"fetched {moment(row['fetched_at'])}" if row["fetched_at"] else "not fetched"
+        heard = f"fetched {times.shown(row['fetched_at'])}" if row["fetched_at"] else "not fetched"
         return heard if row["trusted"] else f"{heard}, not trusted"
 
     return aligned(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
-from bd.cli.render.style import PRIORITY_COLOURS, aligned, moment, paint, person
+from bd.cli.render.style import PRIORITY_COLOURS, aligned, paint, person
 from bd.model import claims, plans, scopes, times
 from bd.model.commit_messages import CommitRow
 from bd.model.events import time_in
@@ -88,7 +88,8 @@ def indented(text: str, indent: str = "  ") -> list[str]:
 
 def comments(entries: Iterable[Comment], indent: str = "") -> Iterator[str]:
     for entry in entries:
-        yield f"{indent}{one_line(entry['author'])}  {paint(moment(entry['created_at']), 'dim')}"
+        when = paint(times.shown(entry["created_at"]), "dim")
+        yield f"{indent}{one_line(entry['author'])}  {when}"
         yield from indented(entry["text"], indent + "  ")
 
 
@@ -96,7 +97,7 @@ def commits(entries: Iterable[CommitRow], indent: str = "") -> list[str]:
     rows = (
         [
             (entry["commit"][:10], "cyan"),
-            (moment(entry["at"]), "dim"),
+            (times.shown(entry["at"]), "dim"),
             (one_line(entry["author"], 24), ""),
             (entry["link"], "dim"),
             (_holder(entry), "green" if "tag" in entry else ""),
@@ -207,7 +208,7 @@ def awaited(issue: AnyRow) -> Iterator[str]:
 def _questions(issue: AnyRow) -> Iterator[str]:
     for it in issue.get("questions", ()):
         asker = person(it["actor"], it.get("worker")) or "the label"
-        yield f"  Question {one_line(it['id'])} from {asker}, {moment(it['at'])}:"
+        yield f"  Question {one_line(it['id'])} from {asker}, {times.shown(it['at'])}:"
         yield from indented(it["text"], "    ")
 
 
@@ -216,13 +217,13 @@ def _answers(answers: Iterable[Answer]) -> Iterator[str]:
         for question in answer["questions"]:
             yield "  Question:"
             yield from indented(question["text"], "    ")
-        yield f"  Answer from {one_line(answer['actor'])}, {moment(answer['at'])}:"
+        yield f"  Answer from {one_line(answer['actor'])}, {times.shown(answer['at'])}:"
         yield from indented(answer["text"], "    ")
 
 
 def _failures(failures: Iterable[Failure]) -> Iterator[str]:
     for it in failures:
-        yield f"  Failed attempt by {person(it['actor'], it['worker'])}, {moment(it['at'])}:"
+        yield f"  Failed attempt by {person(it['actor'], it['worker'])}, {times.shown(it['at'])}:"
         yield from indented(it["text"], "    ")
 
 
@@ -290,7 +291,10 @@ def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
     ):
         if field in issue:
             joint = " by " if detail == "created_by" else ": "
-            yield name, moment(fields[field]) + (joint + fields[detail] if detail in issue else "")
+            yield (
+                name,
+                times.shown(fields[field]) + (joint + fields[detail] if detail in issue else ""),
+            )
 
 
 def _links(issue: Detail) -> Iterator[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from bd.cli.render.details import brief
-from bd.cli.render.style import moment, paint, person
+from bd.cli.render.style import paint, person
+from bd.model import times
 from bd.model.fields import IMPLIED_FIELDS
 from bd.model.issue import Event
 from bd.model.text import listed, one_line
@@ -40,7 +41,7 @@ _EVENT_BASICS = (
 
 
 def heading(entry: HistoryRow, text: str) -> str:
-    when, commit = paint(moment(entry["at"]), "dim"), paint(entry["commit"][:10], "cyan")
+    when, commit = paint(times.shown(entry["at"]), "dim"), paint(entry["commit"][:10], "cyan")
     who = person(entry["actor"], entry.get("worker"))
     if "code_commit" in entry:
         who += (

@@ -11,7 +11,6 @@ from functools import cache
 import click
 
 from bd.cli import streams
-from bd.model import times
 from bd.model.text import one_line
 
 # A cell of a table: its text, and how to paint it.
@@ -111,7 +110,3 @@ def person(actor: str, worker: str | None) -> str:
     if not worker or re.fullmatch(r"wt-[0-9a-z]{8}", worker):
         return one_line(actor)
     return one_line(f"{actor} (worker {worker})")
-
-
-def moment(stamp: str) -> str:
-    return times.shown(stamp)

@@ -7,6 +7,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 
+from bd.formats.decoding import unix_lines
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import BLOCKS, PARENT, Issue, targets
 
@@ -32,7 +33,7 @@ def unguarded(cell: str, is_export: bool) -> str:
     """A cell's text. In our own export an apostrophe also protects its spaces and line ends."""
     if is_export and cell.startswith("'") and _needs_guard(cell[1:]):
         return cell[1:]
-    text = cell.strip().replace("\r\n", "\n").replace("\r", "\n")
+    text = unix_lines(cell.strip())
     return text[1:] if text.startswith("'") and text.startswith(_FORMULA_SIGNS, 1) else text
 
 
