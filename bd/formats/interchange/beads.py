@@ -117,7 +117,7 @@ def _read_issue(line: int, row: Record, collector: Collector, is_from_beads: boo
             collector.tally(line, f"left out the {field}, which an import cannot grant")
     _respell(row, _SPELLINGS)
     if not is_from_beads:
-        _read_plain_words(row)
+        _read_plain_words(line, row, collector)
     elif row.get("priority") in (None, ""):
         row["priority"] = 0  # Some versions of beads leave zeros out.
     _read_scalars(line, row, collector)
@@ -143,11 +143,16 @@ def _respell(record: Record, spellings: dict[str, str]) -> None:
             record[ours] = record.pop(foreign)
 
 
-def _read_plain_words(row: Record) -> None:
+def _read_plain_words(line: int, row: Record, collector: Collector) -> None:
     """Read the status, labels and what labels imply, in a row that some other tool wrote."""
     word = row.get("status") or row.get("state")
-    if isinstance(word, str):
-        row["status"] = vocabulary.status(word) or row.get("status")
+    if word and isinstance(word, str):
+        if known := vocabulary.status(word):
+            row["status"] = known
+        elif row.get("status"):
+            collector.tally(line, f"kept the unknown status {quoted(word)} (not ready)")
+        else:
+            collector.tally(line, f"read the unknown state {quoted(word)} as open")
     if isinstance(row.get("labels"), list):
         row["labels"] = [it.get("name", it) if isinstance(it, dict) else it for it in row["labels"]]
     labels = [label for label in _listed(row.get("labels")) if isinstance(label, str)]

@@ -22,6 +22,8 @@ _TICKS |= dict.fromkeys(("no", "n", "false", "0"), False)
 def split(text: str) -> list[str]:
     if text.startswith('["'):
         return [values.as_text(name) for name in json_rows.parse(text)]
+    if re.fullmatch(r"\[('[^']*'(, ?'[^']*')*)?\]", text):  # as a script in Python writes a list
+        return re.findall(r"'([^']*)'", text)
     return [name.strip() for name in re.split(r"[,;|\n]", text) if name.strip()]
 
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from bd.formats.decoding import unix_lines
+from bd.formats.interchange import csv_cells
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import BLOCKS, PARENT, Issue, targets
 
@@ -61,9 +62,9 @@ def _cells(issue: Issue) -> list[str]:
 
 def _joined(names: list[str]) -> str:
     """Names with commas between them, or as JSON where that would not read back."""
-    if any(name != name.strip() or not set(name).isdisjoint(',;|\n\r"') for name in names):
-        return json.dumps(names, ensure_ascii=False)
-    return ", ".join(names)
+    plain = ", ".join(names)
+    reads_back = not plain.startswith('["') and csv_cells.split(plain) == names
+    return plain if reads_back else json.dumps(names, ensure_ascii=False)
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -30,6 +30,7 @@ _NEVER_PROSE = (*_DATES, *csv_links.ROLES, *csv_cells.ESTIMATES, "priority", "ar
 _ALSO_METADATA = ("status_category", "archived", "number", "epic", "blocks", "relations")
 _PLACEHOLDERS = ("-", "–", "—", "n/a", "#n/a", "na", "none", "null", "nan", "tbd")
 _COLOUR = re.compile(r"\s+\((green|yellow|orange|red|purple|blue|sky|lime|pink|black)(_\w+)?\)$")
+_RULE = re.compile(r"\s*(:?--+:?\s*)?")  # under the header of a table in Markdown
 _ROWS_PER_REPORT = 500
 
 
@@ -55,6 +56,8 @@ def read(
         with at_line(line):
             if [cell.strip() for cell in cells] == grid.headings:
                 collector.tally(line, "skipped a repeat of the header")
+            elif all(_RULE.fullmatch(cell) for cell in cells):
+                collector.tally(line, "skipped a row of dashes")
             else:
                 rows.append(reader.row(line, cells))
         if progress and (done % _ROWS_PER_REPORT == 0 or done == len(grid.rows)):

@@ -26,15 +26,17 @@ class Words:
     def translate(self, line: int, row: Record, *, are_ours: bool) -> None:
         """Replace the words in `row`, and take out `status_category`, `is_done` and `archived`."""
         category = vocabulary.status(row.pop("status_category", ""))
-        is_done = row.pop("is_done", False) or "closed_at" in row
+        is_ticked = row.pop("is_done", False)
         self._priority(line, row)
         if not are_ours:
             self._type(row)
         if not are_ours or "status" not in row:
-            self._status(line, row, category, is_done)
+            self._status(line, row, category, is_ticked or "closed_at" in row)
         if (archived := row.pop("archived", None)) and row.get("status") != "closed":
             row["status"] = "closed"
             row.setdefault("close_reason", archived)
+        if is_ticked and row["status"] != "closed":
+            self._collector.tally(line, "went by the status of a row that is ticked as done")
 
     def _known(self, field: str, word: str, of_tool: Mapping[str, str]) -> str | None:
         return self._meanings.word(field, word) or of_tool.get(vocabulary.squeezed(word))

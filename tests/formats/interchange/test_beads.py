@@ -105,6 +105,12 @@ def test_an_unknown_priority_word_is_kept_and_reported():
     assert '"Unsure"' in batch.repairs[0]
 
 
+@pytest.mark.parametrize(("key", "status"), [("status", "shipped"), ("state", "open")])
+def test_an_unknown_status_in_plain_json_is_reported(key, status):
+    batch = interchange.read(json.dumps([{"title": "A", key: "Shipped"}]).encode(), prefix="bd")
+    assert (batch.issues[0]["status"], f"unknown {key}" in batch.repairs[0]) == (status, True)
+
+
 def test_a_dotted_id_makes_a_child_unless_the_file_says_otherwise():
     batch = read(
         row(id="bd-1.1"),

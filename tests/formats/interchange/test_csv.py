@@ -26,6 +26,8 @@ def read(text, encoding="utf-8", **options):
         "To do,,,\n\n" + CLEAN + ",,,\n\nTotal,,4,\n",
         ' id , title , priority , labels\n a-1 , Café für Zoë ,1, "ui, auth" \na-2,Docs,3,,\n',
         CLEAN + CLEAN,
+        CLEAN.replace("ui, auth", "['ui', 'auth']").replace("3,\n", "3,[]\n"),
+        "|id|title|prio|tags|\n|--|:--|--:|---|\n|a-1|Café für Zoë|1|ui, auth|\n|a-2|Docs|3||\n",
         f"```csv\n{CLEAN}```\n",
     ],
 )
@@ -181,6 +183,11 @@ def test_an_error_names_line_and_cause(text, line, cause):
     with pytest.raises(InvalidDocument, match=cause) as caught:
         read(text)
     assert caught.value.line == line
+
+
+def test_a_tick_that_the_status_overrules_is_reported():
+    batch = read("title,status,completed\nA,To Do,yes\n")
+    assert (batch.issues[0]["status"], "ticked" in batch.repairs[0]) == ("open", True)
 
 
 TEXT = st.text("ab'\"=+-@,;|[] \t\r\né", min_size=1, max_size=8).filter(str.strip)
