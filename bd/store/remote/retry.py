@@ -21,7 +21,7 @@ _RACE = (
 )
 _PASSING = (
     r"(?i)(HTTP|error:) (408|429|50[0234])\b|internal server error|service unavailable"
-    r"|bad gateway|too many requests|fatal error in commit_refs|try again|rate limit"
+    r"|bad gateway|too many requests|fatal error in commit_refs|rate limit"
     r"|connection reset|the connection broke"
 )
 _POLICY = r"(?i)declined|protected|permission|denied|forbidden|not allowed|rule violation"
@@ -33,7 +33,10 @@ def is_race(error: Exception) -> bool:
 
 def is_passing(error: Exception) -> bool:
     """Whether the remote says that it is in trouble for the moment."""
-    return bool(re.search(_PASSING, str(error)))
+    words = str(error)
+    # A refusal may invite another try too, as in ssh's "Permission denied, please try again".
+    is_invited = "try again" in words.lower() and not re.search(_POLICY, words)
+    return is_invited or bool(re.search(_PASSING, words))
 
 
 def patience(branch: Branch) -> float:

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from bd.errors import RemoteError
-from bd.git.network import Declined
-from bd.store.remote.retry import Retry
+from bd.git.network import Declined, Unconfirmed, Unreachable
+from bd.git.remote import Remote
+from bd.store.remote.retry import Retry, is_passing
 
 from support import servers
 from support.faults import network
@@ -56,6 +57,12 @@ def test_words_that_bd_does_not_know_are_a_race_if_the_branch_moved():
             retry.judge(Declined("Zweig veraltet"), has_moved=False)
 
 
+def test_a_refusal_that_says_to_try_again_is_no_passing_fault():
+    assert is_passing(Declined("The server is busy. Try again later"))
+    assert not is_passing(Unreachable("Permission denied, please try again."))
+    assert not is_passing(Declined("Sign it and try again\npre-receive hook declined"))
+
+
 def test_a_fault_that_does_not_pass_ends_at_the_deadline_in_the_servers_words(server, shared):
     shared.git("config", "bd.timeout", "0.3")
     server.failures = [(503, [])] * 1000
@@ -103,6 +110,26 @@ def test_a_replica_that_lags_is_no_rewind(world, shared):
 def test_a_push_that_lands_but_is_reported_as_refused_is_a_win(shared):
     with network(lands=True, reply=Declined("pre-receive hook declined")):
         assert ids(shared.api.next()) == ids(shared.api.held()) == ["x"]
+
+
+@pytest.mark.parametrize("is_the_last", [False, True])
+def test_a_wait_gets_the_claim_whose_outcome_was_unknown(shared, monkeypatch, is_the_last):
+    if is_the_last:
+        shared.api.close("y")
+    push = Remote.push
+
+    def down_once(*_, **__):
+        patch.undo()
+        raise Unreachable("the network is down")
+
+    def without_reply(*arguments):
+        push(*arguments)
+        patch.setattr(Remote, "fetch", down_once)
+        raise Unconfirmed("the connection broke")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Remote, "push", without_reply)
+        assert ids(shared.json("next", "--wait", "60s")) == ids(shared.api.held()) == ["x"]
 
 
 def test_an_answer_that_could_not_be_written_goes_to_the_retry(shared):
