@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bd.tracker.rows import Row
 
 
-_PAUSE_AFTER_FAILURE = 1.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 
 
 class Claims(TrackerBase):
@@ -81,7 +81,7 @@ class Claims(TrackerBase):
         With none, try for `wait` seconds (`math.inf` for ever) and then raise NothingReady.
         """
         request = self._claiming_next(where, count, lease, include_expired, branch)
-        deadline = time.monotonic() + wait
+        deadline, pause = time.monotonic() + wait, _SHORTEST_PAUSE
 
         def has_work(view: View) -> bool:
             return any(candidates(view, where, self.identity, include_expired))
@@ -90,12 +90,17 @@ class Claims(TrackerBase):
             try:
                 if (written := self._write(request.operation)).value:
                     return self._receipts(written, written.value)
-            except (NothingReady, RemoteError) as error:
-                left = deadline - time.monotonic()
-                if left <= 0 or not (isinstance(error, NothingReady) or error.may_pass):
+            except NothingReady:
+                if (left := deadline - time.monotonic()) <= 0:
                     raise
-                self.wait_for_change(min(left, _PAUSE_AFTER_FAILURE))
+                self.wait_for_change(min(left, pause := _SHORTEST_PAUSE))
                 self._wait_for(lambda: self._read(has_work), deadline - time.monotonic())
+            except RemoteError as error:
+                if (left := deadline - time.monotonic()) <= 0 or not error.may_pass:
+                    raise
+                # It does not wait for ready work, because its own claim may have taken the last.
+                self.wait_for_change(min(left, pause))
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
     def held(self) -> list[Row]:
         """The issues that this actor and worker hold."""
@@ -149,7 +154,6 @@ class Claims(TrackerBase):
         length = _length(lease)
 
         def operation(tx: Transaction) -> list[Issue]:
-
             tx.require(Need.CONFIRM)
             expired = Selection(tx.view, Filter(claimed=True)).open_to_takeover()
             taken = []

@@ -104,8 +104,14 @@ class Pushing:
         has_heard = self._hear()
         if is_invited:
             with self._turn, self._ledger.branch.lock:
-                writes = [write for write in self._undone() if not write.goes_alone]
-                if writes and (batch := self._queue.open_batch()):
+                batch = self._queue.open_batch()
+                # After a late answer to an old invitation, a write may be in this batch already.
+                writes = [
+                    write
+                    for write in self._undone()
+                    if batch and write.last_batch != batch.name and not write.goes_alone
+                ]
+                if batch and writes:
                     self._board(writes, batch)
                     batch.tickets.append(self._queue.ticket)
                     self._queue.save(batch)
@@ -215,7 +221,7 @@ class Pushing:
         except RemoteError as refusal:
             if refusal.code != "push_refused":
                 raise
-            if batch.changes > 1:
+            if batch.changes > 1 or batch.tickets:
                 self._tell(batch, "refused")
                 return
             with self._turn:

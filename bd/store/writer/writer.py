@@ -37,7 +37,8 @@ class Writer:
         for write in writes:
             for message in write.written.tx.warnings if write.written else ():
                 write.session.observer.warn(message)
-            if write.session.undelivered is None:
+            # A failed write lets go at once, so that a retry in this process can adopt its claim.
+            if write.session.undelivered is None or write.written is None:
                 write.settle_intents(is_delivered=True)
             else:
                 write.session.undelivered.append(write.settle_intents)

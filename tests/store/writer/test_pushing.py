@@ -15,7 +15,7 @@ import pytest
 import bd
 from bd import Tracker
 from bd.store.lock import WriteLock, try_lock
-from bd.store.remote.queue import Queue
+from bd.store.remote.queue import Queue, Seat
 from bd.store.state import StateFolder
 
 from support.faults import killed_at, network
@@ -118,6 +118,41 @@ def test_the_remote_refuses_one_member_and_the_rest_get_through(world, fleet):
     assert [it.code for it in claimants] == [0] * 3
     assert "refused the push" in closer.err
     assert fleet.json("status")["sync"]["unpushed"] == 1
+
+
+def waiting_for_this_process(clone, monkeypatch, *command):
+    """Start a command that stays a waiter, so that the next write of this process pushes for it."""
+    seat = clone.path / ".git/bd/queue/seat"
+    seat.parent.mkdir(exist_ok=True)
+    with seat.open("w") as held:
+        assert try_lock(held.fileno())
+        waiter = clone.start(*command, "--json")
+        until(lambda: list(clone.path.glob(".git/bd/queue/tickets/*")))
+        taken = iter([Seat(os.dup(held.fileno()), str(seat))])
+    take_seat = Queue.take_seat
+    monkeypatch.setattr(Queue, "take_seat", lambda queue: next(taken, None) or take_seat(queue))
+    return waiter
+
+
+def test_a_waiter_hears_its_refusal_from_a_pusher_with_nothing_to_push(world, fleet, monkeypatch):
+    fleet.api.claim("n0")
+    fleet.git("config", "bd.timeout", "5")
+    on_server(world, "pre-receive", "exit 1")
+    waiter = waiting_for_this_process(fleet, monkeypatch, "next", "--worker", "w")
+    fleet.bd("claim", "n0", "--actor", "bob", code=3)
+    assert "push_refused" in "".join(finish(waiter)[1:])
+
+
+def test_a_waiter_that_is_invited_twice_to_a_batch_boards_once(world, fleet, monkeypatch):
+    waiter = waiting_for_this_process(fleet, monkeypatch, "next", "--worker", "w")
+    invite = Queue.invite
+
+    def twice(queue, tickets):
+        queue.await_answers(invite(queue, tickets))
+        return invite(queue, tickets)
+
+    monkeypatch.setattr(Queue, "invite", twice)
+    assert ids(fleet.api.next()) + ids(finish(waiter).json) == claims_on(world) == NAMES[:2]
 
 
 @pytest.mark.parametrize("fault", [None, {"lands": True}, {"lands": False}])
