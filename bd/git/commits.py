@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from types import SimpleNamespace
@@ -63,12 +63,9 @@ class Commits:
         zone = time.localtime().tm_gmtoff // 60 * 60
         return self._add(tree, parents, message, (author, committer), seconds, zone)
 
-    def copy(self, sha: str, tree: str, parents: Sequence[str], scrub: Callable[[str], str]) -> str:
-        """The commit with another tree and parents and its message scrubbed. Its author stays."""
-        old, message = self._parsed(sha), scrub(self.read(sha).message)
-        was = self.read(sha)
-        if (tree, list(parents), message) == (was.tree, was.parents, was.message):
-            return sha
+    def copy(self, sha: str, tree: str, parents: Sequence[str], message: str) -> str:
+        """The commit with another tree, parents and message. Its author stays."""
+        old = self._parsed(sha)
         if self._repository.config_flag("commit.gpgsign"):
             name, _, email = text_of(old.author).rstrip(">").partition(" <")
             author = {"NAME": name, "EMAIL": email, "DATE": f"@{old.author_time} +0000"}

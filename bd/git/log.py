@@ -60,9 +60,12 @@ def operations(repository: Repository, tip: str, without: str | None = None) -> 
     found = {}
     for entry in listing.split("\0")[:-1]:
         header, author, message = f"{entry.lstrip()}\n".split("\n", 2)
-        ids = re.findall(r"(?m)^Operation: (\w+)$", message)
-        found[header.split()[1]] = ids[-1] if ids else author
+        found[header.split()[1]] = operation_in(message) or author
     return found
+
+
+def operation_in(message: str) -> str | None:
+    return next(reversed(re.findall(r"(?m)^Operation: (\w+)$", message)), None)
 
 
 def introductions(repository: Repository, tip: str) -> Iterator[tuple[str, str, str]]:

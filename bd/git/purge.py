@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from bd.git.repository import Repository
 
@@ -22,11 +23,11 @@ def purge(repository: Repository, old_tips: list[str], refs: list[str]) -> bool:
     needed = set(repository.output(*walk, *kept[1:]).split())
     folder = os.path.join(repository.common_dir, "objects")
     places = {sha: os.path.join(folder, sha[:2], sha[2:]) for sha in doomed if sha not in needed}
-    if any(name.endswith(".pack") for name in os.listdir(os.path.join(folder, "pack"))):
+    if any(Path(folder).glob("pack/*.pack")):
         repository.run("repack", "-A", "-d", "-l", "-q")  # it leaves unreachable objects loose
     for place in places.values():
         with suppress(OSError):
             os.unlink(place)
-    if any(name.startswith("commit-graph") for name in os.listdir(os.path.join(folder, "info"))):
+    if any(Path(folder).glob("info/commit-graph*")):
         repository.run("commit-graph", "write", "--reachable", "--split=replace")
     return not any(repository.read_objects(old_tips))

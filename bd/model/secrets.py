@@ -28,8 +28,8 @@ class Scrubber:
             starts = [re.escape(line[:end]) for end in range(len(line), SHORTEST_SECRET - 1, -1)]
             cut = f"|(?:{'|'.join(starts)})(?=…)" if starts else ""
             self._rules.append((re.compile(whole + cut), replacements[secret]))
-            start = re.match(r"(?a)\W*(\w{0,6})", secret)
-            self._signs.append(start[1].lower().encode() if start else b"")
+            start = re.search("[a-z0-9]{1,6}", secret.lower())  # a memory's key has this too
+            self._signs.append(start[0].encode() if start else b"")
         self._slugs = [it for it in map(slug, replacements) if len(it) >= SHORTEST_SECRET]
 
     def __bool__(self) -> bool:
@@ -38,7 +38,8 @@ class Scrubber:
     def may_be_in(self, data: bytes) -> bool:
         """A quick test of a stored file, in which YAML may have escaped or indented the secret."""
         lowered = data.lower()
-        return b"\\u" in data or any(sign in lowered for sign in self._signs)
+        is_disguised = b"\\u" in data or b"\0" in data  # by an escape, or as UTF-16
+        return is_disguised or any(sign in lowered for sign in self._signs)
 
     def text(self, text: str) -> str:
         for pattern, replacement in self._rules:
@@ -48,48 +49,60 @@ class Scrubber:
     def key(self, key: str) -> str:
         """A memory's key is made from its first words, in lower case and cut to a length."""
         for whole in self._slugs:
-            ends = range(len(whole), SHORTEST_SECRET - 1, -1)
-            starts = "|".join(re.escape(whole[:end]) for end in ends)
-            key = re.sub(f"{re.escape(whole)}|(?:{starts})$", "redacted", key)
+            words = slug(key)
+            if key.startswith(words) and slug(f"{key} x") == words:  # no more would have fitted
+                starts = "|".join(whole[:end] for end in range(SHORTEST_SECRET, len(whole)))
+                key = re.sub(f"({starts or whole})$", "redacted", words) + key[len(words) :]
+            key = key.replace(whole, "redacted")
         return self.text(key)
+
+    def subject(self, subject: str) -> str:
+        """A commit's subject may name a memory by its key."""
+        return re.sub("[a-z0-9-]+", lambda word: self.key(word[0]), self.text(subject))
 
     def data(self, value: object) -> Any:
         if isinstance(value, dict):
             return {self.text(key): self.data(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [self.data(inner) for inner in value]
-        return self.text(value) if isinstance(value, str) else value
+        clean = self.text(str(value))
+        return value if clean == str(value) else clean
 
 
 def replacements(old: object, new: object) -> dict[str, str]:
     """What looks like a secret that a rewrite took out of a document, with what it put there."""
     pairs: Iterable[tuple[object, object]] = ()
     if isinstance(old, str) and isinstance(new, str):
-        return _replaced_words(old, new) if old != new else {}
+        return (_redacted_parts(old, new) or _replaced_words(old, new)) if old != new else {}
     if isinstance(old, dict) and isinstance(new, dict) and old.get("id") == new.get("id"):
         pairs = ((old[key], new.get(key)) for key in old if not re.search("(^|_)at$", key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        pairs = zip(old, new, strict=True)
+        # Labels are sorted, so a changed one may have moved.
+        gone, added = [it for it in old if it not in new], [it for it in new if it not in old]
+        pairs = zip(gone, added, strict=False)
     return {word: put for pair in pairs for word, put in replacements(*pair).items()}
+
+
+def _redacted_parts(old: str, new: str) -> dict[str, str]:
+    """What each mark in `new` stands for, if the texts differ in nothing else."""
+    head, *kept = new.split(REDACTED)
+    parts, start = set(), len(head)
+    for number, text in enumerate(kept, 1):
+        is_last = number == len(kept)
+        end = len(old) - len(text) if is_last else old.find(text, start + SHORTEST_SECRET)
+        if end < start or not (old.startswith(head) and old.startswith(text, end)):
+            return {}
+        parts.add(old[start:end].strip())
+        start = end + len(text)
+    return {part: REDACTED for part in parts - {REDACTED} if len(part) >= SHORTEST_SECRET}
 
 
 def _replaced_words(old: str, new: str) -> dict[str, str]:
     before, after = (re.findall(_WORDS, text)[:_MOST_WORDS_COMPARED] for text in (old, new))
-    found: dict[str, str] = {}
-    for tag, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
-        if tag == "replace" and last - first == 1:
-            found.update([_differing_part(" ".join(before[start:end]), after[first])])
-    # Ordinary words that a rewrite has changed must not be changed in other text.
     return {
-        word: put
-        for word, put in found.items()
-        if len(word) >= SHORTEST_SECRET and (put == REDACTED or re.fullmatch(r"\S*\d\S*", word))
+        before[start]: after[first]
+        for _, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes()
+        if end - start == last - first == 1 and before[start] != after[first]
+        # Ordinary words that a rewrite has changed must not be changed in other text.
+        if len(before[start]) >= SHORTEST_SECRET and re.search(r"\d", before[start])
     }
-
-
-def _differing_part(old: str, new: str) -> tuple[str, str]:
-    """Of `KEY=secret.` and `KEY=[redacted].`, the secret and its replacement."""
-    head, mark, tail = new.partition(REDACTED)
-    if mark and old.startswith(head) and old.endswith(tail):
-        return old[len(head) : len(old) - len(tail)], REDACTED
-    return old, new

@@ -10,7 +10,7 @@ from bd.model.text import counted
 from bd.store.branch import Branch
 from bd.store.remote import retry
 from bd.store.remote.exchange import Exchange
-from bd.store.rewrite import Rewriter
+from bd.store.rewrite import Rewriter, repointed
 
 
 def push_rebuilt(branch: Branch, published: str | None) -> str:
@@ -36,10 +36,8 @@ def push_rebuilt(branch: Branch, published: str | None) -> str:
             continue
         with branch.lock:
             tip = branch.tip() or old
-            rewriter = Rewriter(git, Scrubber({}), {old: new})
-            for sha in log.operations(branch.repository, tip, without=old):  # written meanwhile
-                rewriter.copy(sha)
-            branch.move({branch.ref: (tip, rewriter.copies[tip])}, "rebuild the unpushed commits")
+            rebuilt = Rewriter(git, Scrubber({})).copy_later(old, new, tip)
+            branch.move({branch.ref: (tip, rebuilt)}, "rebuild the unpushed commits")
             exchange.merger.take_published(new, replaces=None if published else branch.seen())
         return new
     raise refusal
@@ -51,7 +49,7 @@ def _one_by_one(branch: Branch, unpushed: list[str], published: str | None) -> s
         old = commits.read(sha)
         parents = [copies.get(parent, parent) for parent in old.parents]
         # The `Actor` trailer goes on saying who made the change.
-        copies[sha] = commits.create(old.tree, parents, old.message, old.time)
+        copies[sha] = commits.create(old.tree, parents, repointed(old.message, copies), old.time)
     return copies[unpushed[-1]]
 
 

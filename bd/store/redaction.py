@@ -36,19 +36,22 @@ class Redaction:
     def apply(self) -> str:
         """Replace the history, on the remote first, and only if neither side has moved."""
         branch, new = self._branch, self._rewriter.copies[self.tip]
-        moves: dict[str, tuple[str | None, str]] = {}
         if self.is_published:
             new = self._marked(new)
             self._replace_on_remote(new)
-            moves[branch.seen_ref] = (branch.repository.read_ref(branch.seen_ref), new)
         with branch.lock:
+            if branch.seen() != self._seen:
+                if self.is_published:
+                    return new  # another process of this clone has fetched and followed it
+                raise has_moved()  # another may have pushed the secret
             tip = branch.tip() or self.tip
-            self._rewriter.copies[self.tip] = new
-            for sha in log.operations(
-                branch.repository, tip, without=self.tip
-            ):  # written meanwhile
-                self._rewriter.copy(sha, onto_other_content=True)
-            branch.move({**moves, branch.ref: (tip, self._rewriter.copies[tip])}, "redact")
+            moves: dict[str, tuple[str | None, str]] = {
+                branch.ref: (tip, self._rewriter.copy_later(self.tip, new, tip))
+            }
+            if self.is_published:
+                moves[branch.seen_ref] = (branch.repository.read_ref(branch.seen_ref), new)
+            if not branch.move(moves, "redact"):
+                raise has_moved()
             drop_old_history(branch, [tip])
         return new
 

@@ -10,18 +10,19 @@ import re
 from contextlib import suppress
 
 from bd.errors import InvalidDocument, Refused
-from bd.formats import documents, layout
+from bd.formats import decoding, documents, layout
 from bd.git import log
 from bd.git.database import Database
 from bd.git.objects import BLOB
 from bd.git.purge import purge
 from bd.git.repository import INCOMING
-from bd.git.trees import Entry
+from bd.git.trees import FOLDER_MODE, Entry
 from bd.model.events import added
-from bd.model.fields import APPEND_ONLY_FIELDS
+from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS
 from bd.model.graph import reachable
 from bd.model.merge import MERGERS
 from bd.model.secrets import Scrubber, replacements
+from bd.model.values import sha256_of
 from bd.store.branch import Branch
 from bd.store.history import document_at, read_document
 from bd.store.merge import store_document
@@ -48,7 +49,9 @@ class Rewriter:
         parents = list(dict.fromkeys(self.copies.get(it, it) for it in commit.parents))
         old_parent, parent = next(iter(commit.parents), None), next(iter(parents), None)
         entries: dict[str, Entry | None] = {}
-        has_secret = self._message(commit.message, remap=False) != commit.message
+        subject, joint, rest = commit.message.partition("\n")
+        message = self._scrubber.text(self._scrubber.subject(subject) + joint + rest)
+        has_secret = message != commit.message
         for path, old, new in git.changes(old_parent, sha):
             if old:
                 entries.setdefault(self._file(path, old)[0], None)
@@ -61,54 +64,61 @@ class Rewriter:
         if has_secret:
             self.scrubbed_commits.append(sha)
         tree = git.trees.rewrite(git.commits.tree(parent), entries)
-        self.copies[sha] = git.commits.copy(sha, tree, parents, self._message)
+        self.copies[sha] = sha
+        if (tree, parents, message) != (commit.tree, commit.parents, commit.message):
+            if not log.operation_in(message):
+                message = f"{message.rstrip()}\n\nOperation: {_operation_for(sha)}\n"
+            self.copies[sha] = git.commits.copy(sha, tree, parents, repointed(message, self.copies))
         return self.copies[sha]
 
-    def _message(self, message: str, *, remap: bool = True) -> str:
-        subject, joint, rest = message.partition("\n")
-        if subject.startswith(("remember ", "forget ")):
-            subject = self._scrubber.key(subject)
-        if remap:  # as in `Undoes: SHA`
-            rest = re.sub(r"\b[0-9a-f]{40,64}\b", lambda it: self.copies.get(it[0], it[0]), rest)
-        return self._scrubber.text(subject + joint + rest)
+    def copy_later(self, old: str, new: str, tip: str) -> str:
+        """Copy onto `new` what `tip` has gained since `old`, which `new` replaces."""
+        self.copies[old] = new
+        for sha in log.operations(self._git.repository, tip, without=old):
+            self.copy(sha, onto_other_content=True)
+        return self.copies[tip]
 
     def _file(self, path: str, entry: Entry) -> tuple[str, Entry]:
         """A file's place and content without the secrets. A memory's place follows its key."""
         if (path, entry) not in self._scrubbed:
-            found = self._scrub(path, entry) if self._scrubber and entry.is_file else None
+            found = self._scrub(path, entry) if self._scrubber else None
             if found:
                 self.scrubbed_paths.add(found[0])
             self._scrubbed[path, entry] = found or (path, entry)
         return self._scrubbed[path, entry]
 
     def _scrub(self, path: str, entry: Entry) -> tuple[str, Entry] | None:
-        data = self._git.objects.read(entry.sha)
-        if not self._scrubber.may_be_in(data):
+        trees = self._git.trees
+        if entry.mode == FOLDER_MODE:  # one that bd would never write
+            listing = trees.diff(None, entry.sha, f"{path}/")
+            inner = {at[len(path) + 1 :]: self._file(at, it)[1] for at, _, it in listing if it}
+            tree = trees.rewrite(entry.sha, inner)
+            return None if tree == entry.sha else (path, Entry(FOLDER_MODE, tree))
+        data = self._git.objects.read(entry.sha) if entry.is_file else b""
+        if not (data and self._scrubber.may_be_in(data)):
             return None
         try:
             document = documents.load(path, data)
         except InvalidDocument:  # a broken file, or one that is no document
-            text = data.decode("utf-8", "surrogateescape")
-            clean = self._scrubber.text(text).encode("utf-8", "surrogateescape")
-            return (
-                None
-                if clean == data
-                else (path, Entry(entry.mode, self._git.objects.add(BLOB, clean)))
-            )
-        scrubbed = self._scrubber.data(document)
-        if (
-            scrubbed == document
-            and self._scrubber.text(data.decode("utf-8", "replace")).encode() == data
-        ):
-            return None
-        if layout.kind_of(path) == "memory":
+            document = {}
+        text = data.decode("utf-8", "surrogateescape")
+        if not decoding.is_utf8(data):
+            with suppress(InvalidDocument):
+                text = decoding.decode(data)
+        clean, scrubbed = self._scrubber.text(text), self._scrubber.data(document)
+        if document and layout.kind_of(path) == "memory":
             scrubbed["key"] = self._scrubber.key(document["key"])
             path = layout.memory_path(scrubbed["key"])
+        if (clean, scrubbed) == (text, document):
+            return None
+        if not document:
+            blob = self._git.objects.add(BLOB, clean.encode("utf-8", "surrogateescape"))
+            return path, Entry(entry.mode, blob)
         try:
-            if any(
-                scrubbed.get(field) != document.get(field) for field in ("status", "issue_type")
-            ):
+            if any(scrubbed.get(it) != document.get(it) for it in ("status", "issue_type")):
                 raise InvalidDocument("it is in the status or the type")
+            if (document.keys() - scrubbed.keys()) & FIELDS.keys():
+                raise InvalidDocument("it is in the name of a field")
             return path, store_document(self._git, path, scrubbed)
         except InvalidDocument as error:
             raise Refused(
@@ -131,6 +141,16 @@ class Rewriter:
         return theirs
 
 
+def repointed(message: str, copies: dict[str, str]) -> str:
+    """The message with each commit that it names, as in `Undoes: SHA`, replaced by its copy."""
+    return re.sub(r"\b[0-9a-f]{40,64}\b", lambda it: copies.get(it[0], it[0]), message)
+
+
+def _operation_for(sha: str) -> str:
+    """The id of the copy of a commit that has none. It must not reveal the commit to be fetched."""
+    return sha256_of(sha)[:16]
+
+
 def is_rewrite(git: Database, ours: str, theirs: str) -> bool:
     """Whether `theirs` has other commits for some of the same changes."""
     return bool(_copies(git, ours, theirs)[1])
@@ -143,9 +163,10 @@ def _copies(git: Database, ours: str, theirs: str) -> tuple[dict[str, str], dict
     known = (
         {name: sha for sha, name in log.operations(git.repository, theirs).items()} if own else {}
     )
-    pairs = {sha: known[name] for sha, name in own.items() if name in known}
+    names = {sha: name if name in known else _operation_for(sha) for sha, name in own.items()}
+    pairs = {sha: known[name] for sha, name in names.items() if name in known}
     # Only operation ids are sure to be unique.
-    return own, pairs if any(own[sha].isalnum() for sha in pairs) else {}
+    return own, pairs if any(names[sha].isalnum() for sha in pairs) else {}
 
 
 def follow_rewrite(git: Database, ours: str, theirs: str) -> str:
@@ -195,6 +216,12 @@ def _what_was_replaced(git: Database, pairs: dict[str, str]) -> Scrubber:
     found: dict[str, str] = {}
     listing = list(pairs.items())
     for old, new in dict([listing[0], listing[-1]]).items():
-        for path, _, _ in git.changes(old, new):
-            found |= replacements(document_at(git, old, path), document_at(git, new, path))
+        changes = list(git.changes(old, new))
+        paths = [(it.path, it.path) for it in changes if it.old and it.new]
+        gone = [it.path for it in changes if not it.new]
+        came = [it.path for it in changes if not it.old]
+        if len(gone) == len(came) == 1:  # a memory whose key held the secret
+            paths.append((gone[0], came[0]))
+        for before, after in paths:
+            found |= replacements(document_at(git, old, before), document_at(git, new, after))
     return Scrubber(found)

@@ -50,3 +50,12 @@ def test_a_version_that_was_since_replaced_is_left_out(world, ana):
     ana.bd("sync", code=5)
     ana.bd("sync", "--rebuild")
     assert world.clone("bob").api.get("x")["description"] == "Ask for the password"
+
+
+def test_undo_goes_on_from_where_it_was(ana):
+    ana.add("x")
+    ana.api.update("x", priority=0)
+    ana.api.undo()
+    ana.git("config", "user.email", "public@example.com")
+    ana.bd("sync", "--rebuild")
+    assert ana.api.undo()["subject"].startswith("create")

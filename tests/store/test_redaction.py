@@ -1,5 +1,7 @@
 """A secret leaves every version, and no clone brings it back."""
 
+import shutil
+
 import pytest
 
 from bd.store.redaction import Redaction
@@ -70,6 +72,68 @@ def test_it_rewrites_only_from_the_tip_that_it_saw(world, leaked, bob, monkeypat
     assert git(world.remote, "rev-parse", "ledger") == bob.tip()
 
 
+def test_a_secret_that_is_pushed_meanwhile_is_not_called_removed(ana, monkeypatch):
+    ana.add("x", description=SECRET)
+    apply = Redaction.apply
+    monkeypatch.setattr(Redaction, "apply", lambda it: (ana.api.claim("x"), apply(it))[1])
+    redact(ana, "--force", code=3)
+
+
+def test_another_process_of_the_clone_may_follow_first(world, ana, monkeypatch):
+    ana.add("x", description=SECRET)
+    ana.api.sync()
+    replace = Redaction._replace_on_remote
+    monkeypatch.setattr(
+        Redaction, "_replace_on_remote", lambda *them: (replace(*them), ana.api.sync())
+    )
+    redact(ana, "--force")
+    assert (is_in_history(ana.path), ana.tip()) == (False, git(world.remote, "rev-parse", "ledger"))
+
+
+def test_commits_made_by_hand_lose_it_and_are_not_pushed_back(world, ana, bob):
+    hand = world.clone("hand", "--branch", "ledger")
+    (hand.path / "wide.txt").write_text(SECRET, "utf-16")
+    hand.git("add", "wide.txt")
+    hand.commit(f"Note {SECRET}", {"notes/of/mine.txt": SECRET})
+    hand.git("push", "-q")
+    bob.api.sync()
+    redact(ana, "--force")
+    bob.api.sync()
+    assert not is_in_history(world.remote)
+    assert git(world.remote, "show", "ledger:wide.txt") == "[redacted]"
+
+
+def test_it_leaves_the_keys_of_memories_and_the_subjects_that_name_them(solo):
+    key = solo.api.remember(f"Use {SECRET}")["key"]
+    solo.api.remember("Ask ana", key=key)
+    solo.api.undo()
+    for text in ("once", "twice"):  # the key is cut short, and the second gets a suffix
+        solo.api.remember(f"{'Long' * 11} {SECRET} {text}")
+    shutil.rmtree(solo.path / ".git/objects/info")  # as a copy without empty folders lacks it
+    redact(solo, "--force")
+    assert (is_in_history(solo.path), len(solo.api.memories())) == (False, 3)
+
+
+@pytest.mark.parametrize("place", ["issue", "memory"])
+def test_unpushed_changes_and_open_editors_do_not_bring_it_back(world, ana, bob, place):
+    secret = f"User=sa;Password=({SECRET})"
+    write = {
+        "issue": lambda clone, text: clone.api.update("x", description=text),
+        "memory": lambda clone, text: clone.api.remember(text),
+    }[place]
+    ana.add("x")
+    write(ana, f"Use {secret}.")
+    sync(ana, bob)
+    file = bob.file("x")
+    opened = file.read_text()
+    write(bob, f"Use {secret}. Or ask.")
+    ana.api.redact(secret, apply=True)
+    bob.bd("sync")
+    file.write_text(opened.replace("title: x", "title: Mine"))
+    bob.bd("sync")
+    assert not is_in_history(world.remote)
+
+
 def test_a_protected_branch_leaves_everything_as_it_was(world, leaked):
     git(world.remote, "config", "receive.denyNonFastForwards", "true")
     tip = leaked.tip()
@@ -125,7 +189,7 @@ def test_a_secret_that_was_never_pushed_needs_no_force_push(world, ana):
     assert ana.json("info")["format"] == 1
 
 
-@pytest.mark.parametrize("text", ["", "abc", "status", "in_progress"])
+@pytest.mark.parametrize("text", ["", "abc", "status", "priority", "in_progress"])
 def test_text_that_is_no_secret_is_refused_or_not_found(solo, text):
     solo.add("x")
     solo.api.claim("x")

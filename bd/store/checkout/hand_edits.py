@@ -59,6 +59,12 @@ def describe_refusal(path: str, error: BdError) -> str:
 def _base_of(git: Database, path: str, text: str) -> Record | None:
     blob = base_blob(text)
     data = git.objects.find(blob) if blob else None
+    if blob and data is None:
+        # Taken as it stands, the text would put back what a redaction has removed.
+        raise Refused(
+            "the version that this edit began from is not in the ledger's history",
+            "Delete the file and edit the new one, or remove its first line to take it as it is.",
+        )
     try:
         return documents.load(path, data) if data else None
     except InvalidDocument:
