@@ -133,6 +133,7 @@ def test_commit_messages(solo, data):
 
 @fuzz
 @given(damaged(b"bd-k7m2xq", b"K7M", b"bd-a.1"))
+@example(b"#\x80")
 def test_ids(solo, data):
     with contextlib.suppress(BdError):
         solo.add("k7m2xq")

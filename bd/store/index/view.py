@@ -212,7 +212,7 @@ class View:
 
     def key_for(self, word: str) -> str:
         """The word in lower case; or for `#12`, the key of this repository's issue 12."""
-        if word.startswith("#") and self._index.value(_HAS_NUMBER, (word,)):
+        if word.startswith("#") and word.isascii() and self._index.value(_HAS_NUMBER, (word,)):
             sql = f"SELECT key FROM issues WHERE numbered IN ({GIVEN}) AND +status != 'deleted'"
             names = [f"{word} {name}" for name in self._code_repository]
             keys = self._index.column(sql, (json.dumps(names),))
