@@ -95,9 +95,9 @@ def text_of(output: bytes) -> str:
 def words_of(stderr: bytes) -> str:
     """What git or a server said, without progress meters, advice and prefixes."""
     lines = []
-    for line in text_of(stderr[-4000:]).splitlines():
+    for line in text_of(stderr).splitlines():
         for prefix in ("remote:", "fatal:", "error:"):
             line = line.removeprefix(prefix).strip()
         if line and not line.startswith(_NOISE):
             lines.append(line)
-    return "\n".join(dict.fromkeys(lines))
+    return "\n".join(dict.fromkeys(lines))[-4000:]

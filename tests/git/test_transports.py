@@ -8,6 +8,7 @@ import pytest
 
 from bd.errors import RemoteError
 from bd.git.http import HttpClient
+from bd.git.process import words_of
 from bd.git.transport_dulwich import parse_address
 from bd.git.transport_git import GitTransport
 from bd.store.code.link_cache import code_of
@@ -251,3 +252,10 @@ def test_ssh_asks_for_no_password_on_a_display_without_a_terminal(world, ana):
     settings = {"GIT_SSH_COMMAND": command, "SSH_ASKPASS": str(askpass), "DISPLAY": ":0"}
     assert "Permission denied" in ana.run("sync", code=5, env=settings).err
     assert not (world.root / "asked").exists()
+
+
+@pytest.mark.parametrize("padding", range(0, 40, 7))
+def test_a_long_progress_meter_leaves_nothing_in_the_servers_words(padding):
+    meter = "".join(f"remote: Resolving deltas: {n % 100}% ({n}/900)\r" for n in range(900))
+    refusal = "No" + "!" * padding
+    assert words_of(f"{meter}remote: {refusal}\n".encode()) == refusal
