@@ -30,7 +30,7 @@ _TYPES = {name: kind for kind, name in _TYPE_NAMES.items()}
 
 # As in git: a pack for every small transfer would soon slow every read.
 _MOST_LOOSE = 100
-_FEWEST_READ_AHEAD = 100
+_FEWEST_READ_AHEAD = 32
 # The first setting is for git before 2.36.
 _DURABLY = (
     "-c",
@@ -77,8 +77,10 @@ class Objects:
     @contextmanager
     def reading_ahead(self, shas: Collection[str]) -> Iterator[None]:
         """Read these objects in one go. Git reads many several times faster than dulwich."""
-        if len(shas) >= _FEWEST_READ_AHEAD:
-            self._at_hand = self._read_through_git(shas)
+        if len(shas) < _FEWEST_READ_AHEAD:
+            yield
+            return
+        self._at_hand = self._read_through_git(shas)
         try:
             yield
         finally:
@@ -86,7 +88,7 @@ class Objects:
 
     def expect(self, names: Collection[str]) -> None:
         """Have git read the few objects of a write: that is quicker than loading dulwich."""
-        if "dulwich.object_store" not in sys.modules and len(names) < _FEWEST_READ_AHEAD:
+        if "dulwich.object_store" not in sys.modules and len(names) < _MOST_LOOSE:
             found = self._read_through_git(names).values()
             self._recent |= {self.name(kind, data): (kind, data) for kind, data in found}
 

@@ -68,9 +68,10 @@ class Remote:
         commits = self._git.commits.since(base, tip)
         # Of several push URLs the first is the lock.
         lock = self._push_urls[0]
-        if not self._is_large(commits) and (dulwich := self._dulwich(lock)):
+        shas = self._objects_if_small(commits)
+        if shas is not None and (dulwich := self._dulwich(lock)):
             try:
-                return dulwich.push(self._ref, base, tip, commits)
+                return dulwich.push(self._ref, base, tip, shas)
             except NeedsGit:
                 self._left_to_git.add(lock)
         return self._stand_in().push(self._ref, base, tip)
@@ -102,13 +103,13 @@ class Remote:
         self._git.commits.reread_shallow()
         return tip
 
-    def _is_large(self, commits: list[str]) -> bool:
-        if len(commits) > _MOST_COMMITS_UNDELTIFIED:
-            return True
-        size = self._git.objects.size(self._git.objects_of(commits))
-        if self.needs_deltas:
-            return len(commits) > 1 or size > _MOST_BYTES_UNDELTIFIED // 16
-        return size > _MOST_BYTES_UNDELTIFIED
+    def _objects_if_small(self, commits: list[str]) -> list[str] | None:
+        """What these commits add, unless it is so much that git should send it as deltas."""
+        if len(commits) > (1 if self.needs_deltas else _MOST_COMMITS_UNDELTIFIED):
+            return None
+        shas = self._git.objects_of(commits)
+        most = _MOST_BYTES_UNDELTIFIED // (16 if self.needs_deltas else 1)
+        return shas if self._git.objects.size(shas) <= most else None
 
     def _stand_in(self) -> GitTransport:
         """The first push URL with the remote's own settings, under another name."""

@@ -101,8 +101,8 @@ class DulwichTransport:
     def is_at(self, ref: str, tip: str) -> bool:
         return self._http is not None and f"{tip} {ref}\n".encode() in self._http.list_refs(ref)
 
-    def push(self, ref: str, base: str | None, tip: str, commits: list[str]) -> None:
-        """Move the remote's `ref` from exactly `base` to `tip`, or raise."""
+    def push(self, ref: str, base: str | None, tip: str, shas: list[str]) -> None:
+        """Send these objects and move the remote's `ref` from exactly `base` to `tip`, or raise."""
         name = Ref(ref.encode())
         messages = bytearray()
         sent = False
@@ -115,7 +115,6 @@ class DulwichTransport:
             return {name: ObjectID(tip.encode())}
 
         def objects(*_: Any, **__: Any) -> tuple[int, Iterator[Any]]:
-            shas = self._git.objects_of(commits)
             return len(shas), iter(self._git.objects.records(shas))
 
         try:

@@ -43,7 +43,8 @@ class Trees:
     def __init__(self, objects: Objects, is_known_folder: Callable[[str], bool]) -> None:
         self._objects = objects
         self._is_known_folder = is_known_folder
-        self._listing = lru_cache(maxsize=64)(self._parse)
+        # Enough for each of a ledger's 256 folders, and the versions that a batch adds.
+        self._listing = lru_cache(maxsize=384)(self._parse)
 
     def lookup(self, tree: str | None, path: str) -> Entry | None:
         entry = None
@@ -56,14 +57,17 @@ class Trees:
         if old == new:
             return
         before, after = self._listing(old), self._listing(new)
-        for name in sorted({name for name, _ in before.items() ^ after.items()}):
-            path = prefix + name.decode("utf-8", "surrogateescape")
-            sides = [_entry(before.get(name)), _entry(after.get(name))]
-            folders = [side.sha if side and side.mode == FOLDER_MODE else None for side in sides]
-            if any(folders) and self._is_known_folder(path):
-                yield from self.diff(folders[0], folders[1], f"{path}/")
-            else:
-                yield Change(path, *sides)
+        differing = before.items() ^ after.items()
+        inner = [sha.decode() for _, (mode, sha) in differing if mode == FOLDER_MODE]
+        with self._objects.reading_ahead(inner):
+            for name in sorted({name for name, _ in differing}):
+                path = prefix + name.decode("utf-8", "surrogateescape")
+                sides = [_entry(before.get(name)), _entry(after.get(name))]
+                folders = [it.sha if it and it.mode == FOLDER_MODE else None for it in sides]
+                if any(folders) and self._is_known_folder(path):
+                    yield from self.diff(folders[0], folders[1], f"{path}/")
+                else:
+                    yield Change(path, *sides)
 
     def rewrite(self, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
         """The tree with these paths set, or removed where the entry is None."""
