@@ -21,13 +21,18 @@ if TYPE_CHECKING:
 
 _LONGEST_PAUSE = 30.0
 _REST_A_CLAIM = 0.04
-_LONGEST_REST = 20.0
+_LONGEST_REST = 40.0
+_SLOW_ROUND_SECONDS = 20.0
 _JOIN_SECONDS = 8.0
 
 
-def rest_in(crowd: int) -> float:
-    """For how many seconds to leave the remote to others, with this many issues claimed."""
-    return min(crowd * _REST_A_CLAIM, _LONGEST_REST)
+def rest_in(crowd: int, round_seconds: float = 0) -> float:
+    """For how many seconds to leave the remote to others, who hold this many claims.
+
+    A slow round shows that the remote is overloaded, and at most doubles the rest.
+    """
+    strain = min(round_seconds / _SLOW_ROUND_SECONDS, 1)
+    return min(max(crowd, 0) * _REST_A_CLAIM, _LONGEST_REST) * (1 + strain)
 
 
 class Request(NamedTuple):
@@ -35,6 +40,7 @@ class Request(NamedTuple):
     send: Callable[[], list[Row]]  # gives an issue for each of the first workers
     tip: str = ""  # of the ledger, if this is a round
     done: Sequence[Job] = ()
+    sent_at: float = 0
 
 
 class Intake:
@@ -97,18 +103,19 @@ class Intake:
             workers = [self._site.free_worker() for _ in range(count)]
             self.claiming += count
             finished = {job.id: job.worker.name for job in done}
-            yield Request(
-                workers, partial(self._backlog.claim, workers, offer, finished), tip, done
-            )
+            send = partial(self._backlog.claim, workers, offer, finished)
+            yield Request(workers, send, tip, done, time.monotonic())
 
-    def answered(self, request: Request, issues: list[Row]) -> None:
+    def answered(self, request: Request, issues: list[Row], jobs: int) -> None:
+        """`jobs` counts the pool's jobs when the request was answered."""
         now = time.monotonic()
         self._settle(request, len(issues))
         self._taken.update(issue["id"] for issue in issues)
         self._pause = 0
         if request.done:
             longest = now - min(job.began for job in request.done)
-            self._paused_until = now + min(rest_in(self._backlog.crowd()), longest / 4)
+            crowd = self._backlog.crowd() - (jobs - len(request.done) + len(issues))
+            self._paused_until = now + min(rest_in(crowd, now - request.sent_at), longest)
         elif not issues:
             self._dry = request.tip, now + _LONGEST_PAUSE
 

@@ -169,7 +169,7 @@ class Pool:
         return intake.has_work or awaits_retry or (self.orders.watch and intake.allowance != 0)
 
     def _claimed(self, shared: Shared, request: Request, issues: list[Row]) -> None:
-        self._intake.answered(request, issues)
+        self._intake.answered(request, issues, len(self.jobs))
         self._let_go(request)
         self._tip = ""  # the new jobs may have missed a change
         for worker, issue in zip(request.workers, issues, strict=False):
@@ -227,7 +227,7 @@ class Pool:
             elif time.monotonic() - polled > (rest if is_waiting else _BUSY_POLL_SECONDS):
                 if self._tracker.wait_for_change(_TICK_SECONDS):
                     self._wake()
-                    rest = rest_in(self._backlog.crowd())
+                    rest = rest_in(self._backlog.crowd() - len(self.jobs))
                 polled = time.monotonic()
             if is_waiting and time.monotonic() - synced > _SYNC_SECONDS:
                 self._catch_up()

@@ -17,6 +17,7 @@ _FILE = "pace"
 _GROWTH = 1.3
 _WIDEST_GAP = 12.0
 _NARROWEST_GAP = 0.05
+_PAUSES_A_TRY = 4
 # In a crowd, a clone that has just won would win again before the others had fetched.
 _CROWDED_GAP = 1.0
 
@@ -37,6 +38,10 @@ class Pace:
         own = min(max(ends) - time.time(), self._interval + 2 * _WIDEST_GAP)
         return max(own, self.server_delay())
 
+    def expects_rivals(self) -> bool:
+        """Whether it has lately lost a race, so that the remote has probably moved again."""
+        return self._gap() > 0
+
     def server_delay(self) -> float:
         until: float = self._state.recall(_FILE).get("retry_after", 0)
         return max(until - time.time(), 0)
@@ -53,7 +58,9 @@ class Pace:
         """Whoever has waited long pauses less, so that nobody starves."""
         gap = min(max(self._gap() * _GROWTH, _NARROWEST_GAP) + try_seconds / 2, _WIDEST_GAP)
         share = max(1 - 3 * waited / self._patience, 0.1)
-        self._change(gap=gap, turn=time.time() + gap * share * random.uniform(0.3, 1.7))
+        # Or clones that have all waited long would all try at once, and slow each other further.
+        pause = max(gap * share, min(_PAUSES_A_TRY * try_seconds, _WIDEST_GAP))
+        self._change(gap=gap, turn=time.time() + pause * random.uniform(0.3, 1.7))
 
     def note_win(self, *, was_alone: bool) -> None:
         """`was_alone` if nobody else has pushed since this clone last did."""

@@ -24,6 +24,8 @@ from bd.store.writer.write import State, Write
 _LONGEST_NAP = 0.04
 # After a longer wait for its turn, the pusher expects that the remote has moved.
 _FRESH_SECONDS = 0.2
+_SLOW_INDEXING_SECONDS = 0.5
+_MOST_FETCHES_A_TRY = 3
 
 
 class Pushing:
@@ -157,12 +159,14 @@ class Pushing:
         branch, exchange = self._branch, Exchange(self._branch)
         judge, base = retry.Retry(exchange.name), branch.seen()
         failed: tuple[Batch, Declined | Unconfirmed] | None = None
-        must_fetch, fetched_at = base is None, 0.0
+        must_fetch, fetched_at = base is None or exchange.pace.expects_rivals(), 0.0
+        last_seen = base
         while self._undone(own) and seat.is_mine:
             has_waited = self._wait_for_turn(exchange.pace) > _FRESH_SECONDS
             began = time.time()
             if must_fetch or has_waited:
-                base, fetched_at = self._fetch(exchange), began
+                base, began = self._catch_up(exchange)
+                fetched_at = began
             if failed and not self._has_landed(failed[0]):
                 self._judge(judge, *failed, has_moved=base != failed[0].base)
             failed, must_fetch = None, True
@@ -175,7 +179,7 @@ class Pushing:
                 if not fetched_at and self._fetch(exchange) == base:
                     fetched_at = began
                 self._tell(batch, "current" if fetched_at else "unsent", fetched_at)
-            elif error := self._send(exchange, batch, was_guess=not fetched_at):
+            elif error := self._send(exchange, batch, was_alone=batch.base == last_seen):
                 failed = batch, error
                 # A first push only guesses that nothing has changed, so it loses no race.
                 if fetched_at or not isinstance(error, Stale):
@@ -188,6 +192,20 @@ class Pushing:
             raise retry.too_busy(self._branch, f"it asks for a pause of {delay:.0f} seconds")
         time.sleep(delay)
         return delay
+
+    def _catch_up(self, exchange: Exchange) -> tuple[str | None, float]:
+        """The remote's tip, and when it was asked for.
+
+        After slow indexing it fetches again, because what is decided on an old tip is wasted.
+        """
+        for _ in range(_MOST_FETCHES_A_TRY):
+            began, tip = time.time(), self._fetch(exchange)
+            fetched = time.time()
+            with self._turn, self._ledger.branch.lock:
+                self._ledger.index.mending(self._ledger.level_index)
+            if time.time() - fetched < _SLOW_INDEXING_SECONDS:
+                break
+        return tip, began
 
     def _fetch(self, exchange: Exchange) -> str | None:
         tip = exchange.fetch(may_push=True)
@@ -247,7 +265,7 @@ class Pushing:
             return queue.close_batch(batch.name)
 
     def _send(
-        self, exchange: Exchange, batch: Batch, *, was_guess: bool
+        self, exchange: Exchange, batch: Batch, *, was_alone: bool
     ) -> Declined | Unconfirmed | None:
         git, head = self._branch.git, batch.head or ""
         git.objects.add_unsaved(batch.objects)
@@ -268,7 +286,7 @@ class Pushing:
             raise
         finally:
             git.objects.take_unsaved()
-        exchange.pace.note_win(was_alone=was_guess)
+        exchange.pace.note_win(was_alone=was_alone)
         self._ledger.index.parsed.update(batch.documents)
         self._tell(batch, "current", sent_at)
         return None
