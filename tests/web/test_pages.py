@@ -125,6 +125,7 @@ def test_a_button_is_refused_if_only_the_remote_knows_of_the_change(ana, bob, se
     robin = ana.tracker(actor="robin")
     robin.claim("b")
     robin.submit_plan("b", "Touch little")
+    bob.api.sync()
     board = serve(ana)
     for name, form, action in (
         ("a", "reopen", "reopen"),

@@ -46,6 +46,7 @@ def test_two_pools_drain_an_epic_through_every_mishap(pools, ana, world):
         text = f"After: {' '.join(blockers)}"
         ana.add(name, parent="epic", blocked_by=blockers, description=text, gated=name == "gated")
     assert len(BLOCKERS) == 20
+    ana.api.defer("orphan")  # or it could time out before its runner is killed
     ana.api.sync()
     pools.agent(AGENT)
     options = ("--jobs", 3, "--worktrees", "--merge", "--timeout", "6s", "--watch")
@@ -59,6 +60,8 @@ def test_two_pools_drain_an_epic_through_every_mishap(pools, ana, world):
     ana.api.approve("gated")
     wait_for(lambda: "questions" in ana.api.get("fails"))
 
+    ana.api.undefer("orphan")
+    ana.api.sync()
     orphan = pools.hanging("orphan")
     victim = [it.pid for it in runners].index(int((pools.trace / "runner").read_text()))
     runners[victim].kill()
