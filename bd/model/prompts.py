@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bd.model import attempts, claims, plans, questions, scopes
 from bd.model.events import events_of
 from bd.model.fields import prose_of
-from bd.model.issue import Issue, OwnFields
+from bd.model.issue import Event, Issue, OwnFields
 from bd.model.text import one_line
 
 _MOST_OF_A_KIND = 5
@@ -85,11 +85,23 @@ def _sections(issue: Issue) -> Iterator[tuple[str, str]]:
     yield "Failed attempts", _bullets(failures)
     if handoff and handoff["text"] not in failures:
         yield "Handoff", handoff["text"]
+    yield "Reverted work", _bullets(map(_revert, events_of(issue, "reverted")))
     yield "Answers", _bullets(map(_exchange, questions.answers(issue)))
     yield "Open questions", _bullets(it["text"] for it in questions.open_questions(issue))
     told = [event.get("comment") for event in events_of(issue, "failure", "question", "answer")]
     rest = [it for it in issue.get("comments", ()) if it["id"] not in told and it != handoff]
     yield "Latest comments", _bullets(f"{it.get('author', '')}: {it['text']}" for it in rest)
+
+
+def with_log(prompt: str, end_of_log: str) -> str:
+    """The prompt, followed by what the last attempt printed last."""
+    quoted = "".join(f"    {line}\n" for line in end_of_log.splitlines())
+    return f"{prompt}\n## The end of the last attempt's log\n\n{quoted}"
+
+
+def _revert(event: Event) -> str:
+    commit, revert = (str(event.get(key))[:10] for key in ("commit", "revert"))
+    return f"Commit {commit} was reverted. Read why before you redo it: `git show {revert}`."
 
 
 def _exchange(answer: questions.Answer) -> str:

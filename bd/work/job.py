@@ -47,6 +47,7 @@ class Job:
         self._lock, trees = site.issue_lock(self.id), site.worktrees
         self._branch = Branch(site, trees, lease, self._reports.warn) if trees else None
         folder = self._branch.worktree.path if self._branch else self._orders.folder
+        self._last_output = site.end_of_last_log(self.id) if self.attempt > 1 else ""
         self._shell = Shell(lease, guard, site.new_log(self.id), folder, self._orders.timeout)
 
     def run(self) -> Outcome:
@@ -120,7 +121,11 @@ class Job:
             is_gated=self._has_gate(),
             branch=self._branch.name if self._branch else None,
         )
-        self._shell.prompt = self._tracker.prompt(self.id, steps=[*first_steps, *steps])
+        prompt, output = (
+            self._tracker.prompt(self.id, steps=[*first_steps, *steps]),
+            self._last_output,
+        )
+        self._shell.prompt = prompts.with_log(prompt, output) if output else prompt
         self._tell("started", f"attempt {self.attempt}" if self.attempt > 1 else "")
         self._run_line("setup", self._orders.setup)
         self.stage = "running"

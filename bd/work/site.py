@@ -8,6 +8,7 @@ import os
 import re
 import threading
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ from bd.work.orders import Orders
 
 if TYPE_CHECKING:
     from bd import Tracker
+
+_LOG_END_BYTES = 2000
 
 
 class Lock:
@@ -101,6 +104,14 @@ class Site:
     def new_log(self, issue_id: str) -> Path:
         paths = (self.logs / issue_id / f"{number}.log" for number in itertools.count(1))
         return next(path for path in paths if not path.exists())
+
+    def end_of_last_log(self, issue_id: str) -> str:
+        """Empty if the issue has not been tried here."""
+        new = self.new_log(issue_id)
+        with suppress(OSError), open(new.with_stem(str(int(new.stem) - 1)), "rb") as log:
+            log.seek(max(os.fstat(log.fileno()).st_size - _LOG_END_BYTES, 0))
+            return log.read(_LOG_END_BYTES).decode(errors="replace")
+        return ""
 
     def _made_folder(self) -> Path:
         self._folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets

@@ -92,3 +92,11 @@ def test_a_reverted_merge_reopens_but_a_redone_fix_or_a_side_commit_does_not(rep
     revert(repo, fix)
     repo.commit(f"Mend it properly\n\nCloses: {TWO}", {"c": "2"})
     assert (reopened(repo), faults(repo)) == ([], [])
+
+
+def test_whoever_redoes_the_work_is_told_of_the_revert(repo):
+    repo.api.close(ONE, commit=repo.commit("Fix", {"a": "1"}))
+    revert(repo)
+    repo.api.sync()
+    repo.api.reopen(ONE)
+    assert f"git show {repo.git('rev-parse', 'HEAD')[:10]}" in repo.api.prompt(ONE)

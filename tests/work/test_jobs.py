@@ -170,3 +170,12 @@ def test_renewals_keep_the_claim_and_add_nothing_to_the_file(pools, solo):
     ctrl_c(pool)
     pools.signal("go")
     assert read_until(pool, "summary")["issues"] == {"bd-a": "closed"}
+
+
+def test_a_retry_is_shown_what_the_check_said_and_the_ledger_is_not(pools, solo):
+    solo.api.configure("claims.retry_after", "0s")
+    solo.add("a")
+    check = 'grep -q "^    pad is broken" "$BD_PROMPT_FILE" || { echo pad is broken; exit 1; }'
+    reports = pools.run(solo, "seq 20000", "--check", check)
+    assert story(reports, "a") == ["started", "failed", "started", "closed"]
+    assert "pad is broken" not in solo.git("log", "-p", "ledger")
