@@ -51,7 +51,11 @@ field_options = stacked(
     click.option(
         "--metadata", metavar="JSON", help="Keys of your own, or @FILE; null removes one."
     ),
-    words_or_none("--scope", metavar="GLOB", help="Paths that it will change, as in src/auth/**"),
+    words_or_none(
+        "--scope",
+        metavar="GLOB",
+        help="Paths it expects to change, as in src/auth/**. Not enforced.",
+    ),
     click.option("--gate/--no-gate", "gated", default=None, help="Require an approved plan."),
 )
 

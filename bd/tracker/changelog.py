@@ -10,6 +10,7 @@ from bd.git.code_history import CodeHistory
 from bd.model import commit_messages, ids, reverts, times
 from bd.model.commit_messages import Commit
 from bd.model.issue import Key
+from bd.model.text import counted
 from bd.store.code.link_cache import code_of
 from bd.store.code.undoing import copies, earlier_targets, undone_in
 from bd.store.index.view import View
@@ -28,6 +29,7 @@ def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
     code = code_of(ledger)
     if span is None:
         span = f"{tag}..HEAD" if (tag := code.last_tag()) else "HEAD"
+        _warn_if_behind(ledger, code)
     commits = commits_of(code, span)
     if not set(code.shallow_boundary().split()).isdisjoint(commit.sha for commit in commits):
         ledger.session.warn_once(f"This clone's history ends within the range. {WHOLE_HISTORY}")
@@ -59,6 +61,16 @@ def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
         "commit_count": len(commits),
         "unlinked": [it.sha for it in unlinked if _is_work(it)],
     }
+
+
+def _warn_if_behind(ledger: Ledger, code: CodeHistory) -> None:
+    """Pools merge on the remote, which leaves the local branch behind."""
+    remote = ledger.branch.remote_name
+    name, tip = code.default_branch(remote) or ("", "")
+    if name == f"{remote}/{code.branch_name()}" and (missing := code.shas([tip, "^HEAD"])):
+        ledger.session.warn_once(
+            f"This leaves out {counted(len(missing), 'commit')} of {name}. Run `git pull` first."
+        )
 
 
 def _links(code: CodeHistory, view: View, commits: list[Commit]) -> dict[str, dict[Key, str]]:

@@ -9,7 +9,7 @@ from bd.errors import BdError, InvalidInput, NotFound, NothingReady
 from bd.model import claims, edges
 from bd.model.events import add_comment, add_event, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import Issue, Key, key_of
+from bd.model.issue import PARENT, Issue, Key, key_of, targets
 from bd.model.readers import as_status
 from bd.model.text import quoted
 from bd.store.index.selection import ORDERS, Selection
@@ -82,6 +82,10 @@ class Close(Claims, Stats):
             issue.update({"status": "open", "defer_until": ""})
             if reason:
                 add_comment(issue, tx.act, reason)
+            for parent in filter(None, map(tx.find, targets(issue, PARENT))):
+                if parent["status"] == "closed" and parent["id"] not in references:
+                    name = parent["id"]
+                    tx.warn(f"Its parent {name} is closed. To open that too: `bd reopen {name}`.")
 
         return self._change(
             "reopen",

@@ -12,7 +12,7 @@ from bd.formats.layout import CONFIG
 from bd.model import config, peers
 from bd.model.issue import Stamp
 from bd.model.peers import Peer
-from bd.model.text import listed, quoted
+from bd.model.text import listed, one_line, quoted
 from bd.store.index.selection import Selection, merged
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -57,7 +57,10 @@ class Peers(TrackerBase):
 
         def operation(tx: Transaction) -> None:
             peers.check(name, url, self._ledger.branch.address(), peers.declared(tx.config))
-            tx.put(CONFIG, {**tx.config, f"{config.PEERS}.{name}": url})
+            key = f"{config.PEERS}.{name}"
+            if (old := tx.config.get(key, url)) != url:
+                tx.warn(f"The address of {name} was {one_line(str(old))}, and is changed.")
+            tx.put(CONFIG, {**tx.config, key: url})
             tx.subject = f"peer add {name}"
 
         self._write(operation)

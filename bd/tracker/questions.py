@@ -119,7 +119,7 @@ def _answer(tx: Transaction, issue: Issue, text: str, seen: list[str], keep_clai
     name = issue["id"]
     if not seen and not attempts.attempts_of(issue):
         raise Refused(
-            f"You have seen no open question on {name}",
+            f"This clone knows of no open question on {name}",
             f'Run `bd sync` and `bd show {name}` to look for one, or `bd comment {name} "TEXT"`.',
             code="no_question",
         )

@@ -35,8 +35,8 @@ class Sync(TrackerBase):
     ) -> Record:
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
-        Issues whose work has reached the default branch are `closed`, and free the `unblocked`.
-        Those that it had closed from a commit which is reverted since are `reopened`.
+        Issues whose work has reached the default branch are `closed`. Those, and news from peers,
+        free the `unblocked`. Those that it had closed from a commit now reverted are `reopened`.
         Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
         unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
         `rebuild` makes the unpushed commits anew, with git's present identity and signing.
@@ -60,9 +60,12 @@ class Sync(TrackerBase):
         if ledger.branch.remote_name:
             with self._using_ledger():
                 ledger.branch.state.write("last-sync", str(self.now()).encode())
+        with self._using_ledger(), ledger.checkout.trusted():
+            held_up_by_peers = self._read(_held_up_by_peers)
         self._fetch_peers()
         may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
         closed, held_up = self._close_merged(traffic) if may_close else ([], [])
+        held_up += held_up_by_peers
         reopened = self._reopen_reverted(traffic) if may_close else []
 
         def report(view: View) -> Record:
@@ -198,3 +201,8 @@ class Sync(TrackerBase):
         unpublished = view.issues(key for _, key in ledger.pending.unpublished())
         ledger.pending.tell_losses(unpublished, self.identity)
         return report
+
+
+def _held_up_by_peers(view: View) -> list[str]:
+    awaited = view.stand_ins() if view.peers.declared else ()
+    return [key for it in awaited for key in view.held_up_by(it)]

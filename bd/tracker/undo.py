@@ -149,6 +149,6 @@ def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Iss
 def _built_on(step: Step, how: str) -> Contention:
     return Contention(
         f"Cannot undo {quoted(step.subject)}: {how}",
-        "Make the opposite change with an ordinary command.",
+        "See `bd history`, and make the opposite change with an ordinary command.",
         code="built_on",
     )

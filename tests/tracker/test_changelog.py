@@ -90,3 +90,13 @@ def test_commits_name_their_first_tag_or_else_their_branch(repo):
     repo.git("tag", "-a", "-m", "Three", "v3")
     assert holders() == [("v3", None), ("v2", None)]
     assert "in v2" in repo.bd("show", "a").out
+
+
+def test_it_says_when_the_branch_is_behind_what_was_merged(ana):
+    ana.commit("Merged by a pool")
+    ana.git("push", "-q")
+    assert ana.bd("changelog").err == ""
+    ana.git("reset", "-q", "--hard", "HEAD~")
+    assert "leaves out 1 commit of origin/main" in ana.bd("changelog").err
+    ana.git("switch", "-q", "-c", "topic")
+    assert ana.bd("changelog").err == ""

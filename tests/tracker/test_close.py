@@ -220,3 +220,10 @@ def test_sync_reads_only_what_is_new_on_the_default_branch(repo, monkeypatch):
     new = repo.commit("New", {"d": "1"})
     assert closed(repo) == []
     assert diffed == [new]
+
+
+def test_reopening_a_child_names_its_closed_parent(solo):
+    solo.add("epic")
+    solo.add("child", parent="bd-epic")
+    solo.api.close("child", "epic")
+    assert "bd reopen bd-epic" in solo.bd("reopen", "child").err

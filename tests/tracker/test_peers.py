@@ -154,3 +154,16 @@ def test_a_peers_redaction_leaves_no_copy_here(ana, api):
 def test_a_duplicate_hands_on_its_wait_for_a_peer(ana, api):
     ana.api.close_as_duplicate("x", of="y")
     assert ana.api.get("y")["blocked_by"] == ["external:api:api-one"]
+
+
+def test_sync_names_what_a_peers_news_has_freed(ana, api):
+    assert ana.api.sync()["unblocked"] == []
+    api.api.close("one")
+    api.api.sync()
+    assert ids(ana.api.sync()["unblocked"]) == ["x"]
+    assert ana.api.sync()["unblocked"] == []
+
+
+def test_a_changed_address_and_a_missing_peer_are_named(ana, api):
+    assert "was ../api.git" in ana.bd("peer", "add", "api", "../other.git").err
+    assert "bd peer add" in ana.bd("dep", "add", "y", "web-k7m2xq", code=1).err

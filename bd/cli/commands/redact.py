@@ -14,8 +14,8 @@ from bd.model.text import counted, listed, one_line
 from bd.tracker.redact import RedactionReport
 
 _ROTATE = (
-    "Rotate the secret now. Whoever has fetched it may have kept it, and a forge may go on "
-    "serving the old commits until its support removes them."
+    "Rotate the secret now. Whoever has fetched it may have kept it. Until its admin removes them, "
+    "a forge may go on serving the old commits, and quoting their titles in its activity feeds."
 )
 
 

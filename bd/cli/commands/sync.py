@@ -93,7 +93,8 @@ def _sync_lines(report: Record) -> Iterator[str]:
     elif report["unpushed"]:
         yield f"{counted(report['unpushed'], 'change')} not pushed to {report['remote']} yet."
     else:
-        idle = "" if report["pulled"] or report["pushed"] else "Nothing to sync. "
+        has_news = report["pulled"] or report["pushed"] or report["unblocked"]
+        idle = "" if has_news else "Nothing to sync. "
         yield f"{idle}Up to date with {report['remote']}."
 
 

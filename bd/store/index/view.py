@@ -246,10 +246,10 @@ class View:
                 "bd only reads a peer. Use `bd show`, or work in a clone of that repository.",
             )
         if not matches:
-            raise NotFound(
-                f"No issue has the id {quoted(reference)}",
-                "Run `bd list` or `bd search WORDS` to find it, or `bd sync` if it is new.",
-            )
+            hint = "Run `bd list` or `bd search WORDS` to find it, or `bd sync` if it is new."
+            if "-" in text and not text.startswith(tuple(config.prefixes(self.config))):
+                hint += " If it is another repository's, see `bd peer add --help`."
+            raise NotFound(f"No issue has the id {quoted(reference)}", hint)
         if len(matches) > 1:
             names = listed([self.id_of(key) for key in matches[:6]] + matches[6:], 6)
             raise AmbiguousId(
