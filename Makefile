@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+RUNS ?= 300
 BIN = $(VENV)/bin
 
 .PHONY: demo test quick lint soak bench docs
@@ -20,8 +21,8 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports
 
 soak: $(VENV)/installed
-	BD_SOAK=$(or $(RUNS),300) $(BIN)/pytest -q -rP -n auto --dist worksteal \
-		tests/store/test_simulation.py tests/test_fuzz.py
+	BD_SOAK=$(RUNS) $(BIN)/pytest -q -rP -n auto tests/store/test_simulation.py
+	BD_SOAK=$(RUNS) $(BIN)/pytest -q -n auto --dist worksteal tests/test_fuzz.py
 
 bench: $(VENV)/installed
 	$(BIN)/python -m benchmarks $(ONLY)
