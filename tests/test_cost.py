@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
+from bd.store.index.view import View
+
 COUNTER = Path(__file__).parent / "support" / "counting.py"
 HEAVY = {"dulwich", "ruamel", "networkx", "rich"}
 
@@ -79,3 +81,12 @@ def test_a_sync_parses_only_what_came_in(busy, bob):
     bob.api.sync()
     assert cost(busy, "sync").files_parsed == 3
     assert not cost(busy, "ready").modules & HEAVY
+
+
+def test_a_new_edge_is_checked_without_reading_what_the_issue_already_waits_for(solo, monkeypatch):
+    edges = [[], *([{"depends_on_id": f"bd-n{n}", "type": "blocks"}] for n in range(200))]
+    solo.load({"id": f"bd-n{n}", "dependencies": it} for n, it in enumerate(edges))
+    read, outgoing = [], View.outgoing
+    monkeypatch.setattr(View, "outgoing", lambda view, key: read.append(key) or outgoing(view, key))
+    solo.api.add_dependency("bd-n200", "bd-n1")
+    assert set(read) == {"bd-n1", "bd-n0"}

@@ -286,10 +286,10 @@ def _check_cycles(tx: Transaction, pairs: list[tuple[Issue | None, Issue]]) -> N
     def name(key: str) -> str:
         return edited[key]["id"] if key in edited else tx.view.id_of(key)
 
-    knots = graph.strong_components([source for source, _, _ in new], onward)
+    knots = graph.strong_components([target for _, target, _ in new], onward)
     knot_of = {key: number for number, knot in enumerate(knots) for key in knot}
     for source, target, kind in reversed(new):
-        if knot_of[source] == knot_of[target]:
+        if knot_of.get(source) == knot_of[target]:
             path = [
                 name(key) for key in [source, *(graph.shortest_path(target, source, onward) or ())]
             ]
