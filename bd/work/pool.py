@@ -34,6 +34,7 @@ _TICK_SECONDS = 0.5
 _LOOK_SECONDS = 2.0  # pauses, leases and deferrals end without a change to the ledger
 _BUSY_POLL_SECONDS = 30.0
 _SYNC_SECONDS = 60.0
+_LAST_POLL_SECONDS = 5.0  # a silent remote must not hold up the end for longer
 
 
 class Pool:
@@ -52,6 +53,7 @@ class Pool:
         self._is_over = threading.Event()
         self._has_caught_up = True  # since the last job ended
         self._error: BdError | None = None
+        self._listener: threading.Thread | None = None
         self._tip = ""  # of the ledger, when the jobs were last shown their issues
 
     def preview(self) -> list[Row]:
@@ -79,6 +81,8 @@ class Pool:
                 job.lease.stop()
             self._intake.close()
             guard.close()
+            if self._listener:  # or it would use the ledger after the run
+                self._listener.join(_LAST_POLL_SECONDS)
 
     def interrupt(self, *, stop_jobs: bool = False) -> None:
         """Take no more work; the second time, stop the jobs too. A signal handler may call it."""
@@ -115,7 +119,7 @@ class Pool:
 
     def _loop(self, shared: Shared) -> None:
         self._backlog.catch_up()
-        self._spawn(self._listen)
+        self._listener = self._spawn(self._listen)
         has_news, looked = True, 0.0
         while not self._is_over.is_set():
             leases = [job.lease for job in self.jobs if job.stage != "closing"]

@@ -4,9 +4,12 @@ import os
 import pty
 import re
 import signal
+import time
 from contextlib import suppress
 
 import pytest
+
+from bd import Tracker
 
 from support.pools import are_gone, ctrl_c, read_until
 from support.world import finish, ids, until
@@ -133,3 +136,22 @@ def test_a_terminal_shows_a_table_while_it_watches_for_work(pools, solo):
     until(lambda: shows("Worked on 1 issue: 1 closed"))
     assert finish(pool).code == 0
     os.close(screen)
+
+
+def test_no_poll_outlives_the_run(pools, ana, monkeypatch):
+    ana.add("a")
+    ana.api.sync()
+    polls, wait = [], Tracker.wait_for_change
+
+    def slow_poll(tracker, seconds, **options):
+        if seconds and not polls:
+            polls.append("begun")
+            pools.signal("polled")
+            until(lambda: not ana.api.list())
+            time.sleep(2)
+            polls.append("ended")
+        return wait(tracker, seconds, **options)
+
+    monkeypatch.setattr(Tracker, "wait_for_change", slow_poll)
+    pools.run(ana, "await polled", "--jobs", 2)
+    assert polls == ["begun", "ended"]
