@@ -17,7 +17,6 @@ _FILE = "pace"
 _GROWTH = 1.3
 _WIDEST_GAP = 12.0
 _NARROWEST_GAP = 0.05
-_PAUSES_A_TRY = 4
 # In a crowd, a clone that has just won would win again before the others had fetched.
 _CROWDED_GAP = 1.0
 
@@ -58,8 +57,8 @@ class Pace:
         """Whoever has waited long pauses less, so that nobody starves."""
         gap = min(max(self._gap() * _GROWTH, _NARROWEST_GAP) + try_seconds / 2, _WIDEST_GAP)
         share = max(1 - 3 * waited / self._patience, 0.1)
-        # Or clones that have all waited long would all try at once, and slow each other further.
-        pause = max(gap * share, min(_PAUSES_A_TRY * try_seconds, _WIDEST_GAP))
+        # Slow tries mean overload, which haste makes worse. The square leaves quick ones alone.
+        pause = max(gap * share, min(try_seconds**2, _WIDEST_GAP))
         self._change(gap=gap, turn=time.time() + pause * random.uniform(0.3, 1.7))
 
     def note_win(self, *, was_alone: bool) -> None:
