@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.previous import Previous
 from support.world import World
 
 settings.register_profile(
@@ -76,12 +75,6 @@ def ana(world):
 def bob(world, ana):
     """A second clone, in which bd has not yet run."""
     return world.clone("bob")
-
-
-@pytest.fixture(scope="session")
-def previous(tmp_path_factory):
-    """The command line of release 0.9.0."""
-    return Previous(tmp_path_factory.mktemp("previous"))
 
 
 @pytest.fixture(scope="session")

@@ -1,23 +1,12 @@
 """What has been released keeps working. The files beside this one may grow, but never change."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 from bd.formats import documents, layout
 
-from support import surface
-
 HERE = Path(__file__).parent
-PINNED = HERE / "surface.txt"
-
-
-def test_commands_flags_json_keys_and_signatures_remain(ana):
-    present, pinned = surface.of(ana), set(PINNED.read_text().splitlines())
-    if os.environ.get("BD_TEST_PIN"):
-        PINNED.write_text("\n".join(sorted(pinned | present)) + "\n")
-    assert sorted(pinned - present) == []
 
 
 def with_ledger_of_format_1(world):

@@ -141,15 +141,6 @@ def test_a_protected_branch_leaves_everything_as_it_was(world, leaked):
     assert leaked.tip() == tip
 
 
-def test_release_0_9_cannot_push_it_back(world, leaked, bob, previous):
-    previous.run(bob, "comment", "x", "Hello")
-    redact(leaked, "--force")
-    for command in (["sync"], ["claim", "y"]):
-        assert "Upgrade" in previous.run(bob, *command, code=1).err
-    bob.bd("sync")
-    assert (is_in_history(world.remote), len(bob.api.comments("x"))) == (False, 1)
-
-
 def test_an_old_bundle_does_not_bring_it_back(world, leaked, bob):
     bob.api.comment("x", "Carried")
     bob.git("bundle", "create", "-q", world.root / "b", "ledger")

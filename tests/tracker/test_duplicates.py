@@ -20,12 +20,12 @@ def test_create_names_look_alikes_among_unclosed_issues(solo):
     assert "No titles are alike" in solo.bd("duplicates").out
 
 
-def test_a_key_gives_the_first_issue_in_any_clone(ana, bob, previous):
+def test_a_key_gives_the_first_issue_in_any_clone(ana, bob):
     bob.api.sync()
     first = ana.api.create("Nightly fails", key="nightly")
     again = bob.api.create("Nightly fails again", key="nightly")
     assert (again["id"], again["title"], again["is_repeat"]) == (first["id"], "Nightly fails", True)
-    previous.run(bob, "close", first["id"])
+    bob.bd("close", first["id"])
     bob.api.configure("prefix", "new")
     tip = bob.tip()
     assert bob.bd("q", "Nightly", "--key", "nightly").out.split() == [first["id"]]

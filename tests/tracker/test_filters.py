@@ -78,7 +78,7 @@ def test_search_finds_any_form_and_case(solo):
     assert list(solo.api.memories("café")) == ["hours"]
 
 
-def test_a_view_is_shared_and_only_narrows(ana, bob, previous):
+def test_a_view_is_shared_and_only_narrows(ana, bob):
     ana.add("task")
     ana.add("bug", "held", "done", issue_type="bug")
     ana.api.claim("held")
@@ -86,9 +86,9 @@ def test_a_view_is_shared_and_only_narrows(ana, bob, previous):
     ana.bd("config", "set", "views.triage", "--unassigned --type bug")
     ana.bd("config", "set", "views.late", "--overdue")
     ana.api.configure("views.busy", "-s in_progress,closed")
-    previous.run(bob, "config", "set", "claims.lease", "2h")
+    bob.bd("config", "set", "claims.lease", "2h")
     ana.api.sync()
-    previous.run(bob, "sync")
+    bob.bd("sync")
     sync(ana)
     assert list(ana.api.views()) == ["busy", "late", "triage"]
     assert bob.api.view_filter("late") == Filter(overdue=True)

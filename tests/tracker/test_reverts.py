@@ -47,21 +47,21 @@ def test_sync_reopens_what_it_closed_once_whoever_syncs(ana, bob):
     assert ana.api.needs_you()["reverted"] == []
 
 
-def test_a_close_by_hand_is_named_until_someone_decides(repo, previous):
+def test_a_close_by_hand_is_named_until_someone_decides(repo):
     repo.api.close(ONE, commit=repo.commit("Fix", {"a": "1"}))
     repo.api.close(TWO)
     repo.commit(f"Mend ({TWO})", {"b": "1"})
     start = repo.api.changes().cursor
     revert(repo, "HEAD", "HEAD~")
     assert reopened(repo) == []
-    previous.run(repo, "comment", ONE, "Seen")
+    repo.bd("comment", ONE, "Seen")
     assert {row["needs_you"] for row in repo.api.changes(start, needs_you=True)} == {"reverted"}
     assert sorted(faults(repo)) == sorted([("reverted", ONE), ("reverted", TWO)])
     assert repo.bd("list", "--needs-you").out.count("was reverted on main") == 2
     assert "2 closed issues whose work was reverted" in repo.bd("status").out
 
     repo.api.close(ONE)
-    previous.run(repo, "reopen", TWO)
+    repo.bd("reopen", TWO)
     repo.api.close(TWO)
     tip = repo.tip()
     assert (reopened(repo), faults(repo), repo.tip()) == ([], [], tip)

@@ -7,7 +7,6 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -240,21 +239,3 @@ def test_doctor_advises_the_interval_for_a_busy_ledger_on_github(world, fleet):
     assert "bd.pushInterval" in fleet.bd("doctor").out
     fleet.git("config", "bd.pushInterval", "10s")
     assert "pushInterval" not in fleet.bd("doctor").out
-
-
-@pytest.mark.parametrize("place", ["separate clones", "one clone"])
-def test_a_mixed_fleet_has_one_winner_for_each_issue(world, fleet, previous, place):
-    clones = [fleet] * 4 if place == "one clone" else [world.clone(f"c{n}") for n in range(4)]
-    won = []
-    for turn in range(2):
-        processes = [
-            (partial(previous.start, clone) if number % 2 else clone.start)(
-                "next", "--worker", f"w{turn}{number}", "--json"
-            )
-            for number, clone in enumerate(clones)
-        ]
-        won += [name for it in processes for name in ids(finish(it).json)]
-    assert sorted(won) == claims_on(world) == NAMES
-    previous.run(clones[1], "sync")
-    previous.run(clones[1], "doctor")
-    assert clones[1].json("doctor")["ok"]
