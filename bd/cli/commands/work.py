@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +22,6 @@ from bd.work.orders import DEFAULT_LEASE, Orders
 
 if TYPE_CHECKING:
     from bd.work.pool import Pool
-
-_M_ARENA_MAX = -8
 
 
 def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
@@ -94,7 +92,6 @@ def _run(app: App, pool: Pool) -> int:
     from bd.cli.render import work as render
 
     app.release_notes()
-    _share_one_heap()
     with ExitStack() as screen, _signals(pool), closing(pool.run()) as reports:
         say = None
         if streams.is_terminal(sys.stdout) and not (app.json or app.quiet):
@@ -112,14 +109,6 @@ def _run(app: App, pool: Pool) -> int:
                 app.emit(report, partial(list, [render.line(report)]))
                 sys.stdout.flush()
     return 1
-
-
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each keeps its peak: 30 MB more for 50 jobs."""
-    with suppress(ImportError, AttributeError):  # other C libraries have no such setting
-        import ctypes
-
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager
