@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from bd.errors import InvalidDocument
@@ -12,8 +12,6 @@ from bd.model.text import quoted
 from bd.model.values import Record
 
 ISSUE_HEADING = re.compile(r"(?m)^ {0,3}##[^\S\n]+\S")
-_HEADING = re.compile(r" {0,3}(#{2,3})\s+(\S.*)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _LISTS = ("labels", "deps", "blocked_by", "blocks", "scope")
 # A rule, or a heading of another level, is no part of a value such as a label.
 _END_OF_VALUE = re.compile(r"(?m)^ {0,3}(?:(?:---+|\*\*\*+) *$|(?=#+\s))")
@@ -28,7 +26,7 @@ class _Section(NamedTuple):
 
 def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
     """The entries of a plan. `key_of` gives the key that a heading stands for, if any."""
-    sections = list(_sections(text))
+    sections = _sections(text)
     titles = {section.heading.casefold() for section in sections if section.is_issue}
     entries: list[Record] = []
     for line, is_issue, heading, lines in sections:
@@ -65,30 +63,33 @@ def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
     return entries
 
 
-def _sections(text: str) -> Iterator[_Section]:
-    """Each heading with the lines below it. A heading in a code block is text."""
-    section: _Section | None = None
-    fence, fence_line = "", 0
-    for number, line in enumerate(text.split("\n"), 1):
-        if fence:
-            is_end = line.strip().startswith(fence) and not line.strip().strip(fence[0])
-            fence = "" if is_end else fence
-        elif opening := _FENCE.match(line):
-            fence, fence_line = opening[1], number
-        elif heading := _HEADING.fullmatch(line):
-            if section:
-                yield section
-            name = re.sub(r" #+$", "", " ".join(heading[2].split()))
-            section = _Section(number, heading[1] == "##", name, [])
-            continue
-        if section:
-            section.lines.append(line)
-    if fence:
-        raise InvalidDocument(
-            "the code block is never closed", f"End it with {fence[:9]}.", line=fence_line
-        )
-    if section:
-        yield section
+def _sections(text: str) -> list[_Section]:
+    """Each heading of an issue or a field, with the lines below it."""
+    from markdown_it import MarkdownIt  # slow to load, and a YAML plan does not need it
+
+    # Only code blocks can hide a heading. The text within blocks is kept as it was typed.
+    parser = (
+        MarkdownIt("zero").enable(["heading", "fence", "code"]).disable(["normalize", "inline"])
+    )
+    # Pasted text may have a no-break space after `##`, where Markdown wants a plain one.
+    tokens = parser.parse(re.sub(r"[^\S\n\t]", " ", text) + "\n")
+    headings: list[tuple[int, bool, str]] = []
+    for place, token in enumerate(tokens):
+        first, end = token.map or (0, 0)
+        # A closed block has two lines beside its content: the opening fence and the closing one.
+        if token.type == "fence" and end - first < token.content.count("\n") + 2:
+            raise InvalidDocument(
+                "the code block is never closed", f"End it with {token.markup[:9]}.", line=first + 1
+            )
+        is_heading = token.type == "heading_open" and token.tag in ("h2", "h3")
+        if is_heading and (name := " ".join(tokens[place + 1].content.split())):
+            headings.append((first + 1, token.tag == "h2", name))
+    lines = text.split("\n")
+    ends = [line - 1 for line, _, _ in headings[1:]] + [len(lines)]
+    return [
+        _Section(line, is_issue, name, lines[line:end])
+        for (line, is_issue, name), end in zip(headings, ends, strict=False)
+    ]
 
 
 def _items(body: str, titles: set[str]) -> list[str]:

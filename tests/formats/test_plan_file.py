@@ -85,6 +85,15 @@ def test_prose_is_not_taken_for_a_value(text, fields):
     assert read_plan(f"## Dig\n### {text}\n")[0].fields == {"title": "Dig", **fields}
 
 
+@pytest.mark.parametrize(
+    "block",
+    ["~~~\n## a\n```\n~~~", "````\n```\n## a\n```\n````", "```\n```", "Code:\n\n    ```\n    ## a"],
+)
+def test_a_code_block_is_text(block):
+    dig, sow = read_plan(f"## Dig\n{block}\n## Sow *now*")
+    assert (dig.fields["description"], sow.name) == (block, "Sow *now*")
+
+
 def test_json_may_escape_an_emoji():
     assert read_plan(json.dumps({"title": "Ship 🚀"}))[0].name == "Ship 🚀"
 
@@ -99,6 +108,8 @@ def test_a_yaml_comment_is_no_heading():
     [
         ("## Dig\n### Priority\n1\n### Priority\n2\n", "repeated", 4),
         ("## Dig\n```\n## Sow\n", "never closed", 2),
+        ("## Dig\n```\n## Sow", "never closed", 2),
+        ("## Dig\n```", "never closed", 2),
         ("title: Dig\nepic: bd-a1\n", "give title", None),
     ],
 )
