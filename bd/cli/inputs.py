@@ -11,12 +11,13 @@ from bd.cli import streams
 from bd.cli.app import App
 from bd.cli.options import stacked, words_or_none
 from bd.errors import InvalidDocument, InvalidInput, UsageError
-from bd.formats.decoding import decode
+from bd.formats.decoding import decode, read_limited
 from bd.model import times
 from bd.model.text import quoted
 from bd.model.values import MAX_FILE_BYTES
 
 STDIN = "-"
+_REFER_TO_IT = "A text may have 1 MiB. Keep long material in the repository and refer to it."
 
 field_options = stacked(
     click.option("-d", "--description", metavar="TEXT", help="What and why; - reads stdin."),
@@ -116,12 +117,15 @@ def text_argument(words: Sequence[str], file: str | None, what: str) -> str:
     return read_text(STDIN if file is None else file)
 
 
-def read_bytes(path: str, limit: int = -1) -> bytes:
+def read_bytes(path: str, limit: int = MAX_FILE_BYTES, hint: str = _REFER_TO_IT) -> bytes:
+    """A file, or stdin. `hint` says what to do if it holds more than `limit` bytes."""
     try:
         if path == STDIN:
-            return streams.read_stdin(limit)
+            return read_limited(streams.take_stdin(), limit, hint)
         with open(path, "rb") as file:
-            return file.read(limit)
+            return read_limited(file, limit, hint)
+    except InvalidDocument as error:
+        raise error.located(source_name(path)) from None
     except OSError as error:
         raise InvalidInput(
             f"Cannot read {path or quoted(path)}: {error.strerror}", "Check the path."
@@ -129,12 +133,7 @@ def read_bytes(path: str, limit: int = -1) -> bytes:
 
 
 def read_text(path: str) -> str:
-    data = read_bytes(path, MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise InvalidInput(
-            f"{source_name(path)} is far larger than the limit of 1 MiB for a text",
-            "Keep long material in the repository and refer to it.",
-        )
+    data = read_bytes(path)
     try:
         text = decode(data)
     except InvalidDocument as error:

@@ -19,15 +19,11 @@ INTERNAL_ERROR = 70
 
 
 def run_and_exit() -> None:
-    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        if os.name == "posix" and getattr(sys, name) and not os.get_blocking(descriptor):
-            from bd.cli import pipes
-
-            pipes.wait_on(name)
-    streams.prepare()
-    status = main(sys.argv[1:])
-    with suppress(OSError, ValueError):
-        sys.stderr.flush()
+    with streams.blocking():
+        streams.prepare()
+        status = main(sys.argv[1:])
+        with suppress(OSError, ValueError):
+            sys.stderr.flush()
     os._exit(status)  # the interpreter's teardown would take a tenth of a read's time
 
 

@@ -12,8 +12,10 @@ from click.core import ParameterSource
 from bd import Filter
 from bd.cli import streams
 from bd.cli.command import BRIEF, remember
+from bd.errors import InvalidDocument
 from bd.model import times
 from bd.model.filters import FLAGS, value_of
+from bd.model.values import MAX_FILE_BYTES
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -77,9 +79,13 @@ def _with_piped_ids(
 ) -> tuple[str, ...]:
     if "-" not in given or context.resilient_parsing:
         return given
-    from bd.formats.decoding import decode
+    from bd.formats.decoding import decode, read_limited
 
-    piped = decode(streams.read_stdin()).split()
+    try:
+        data = read_limited(streams.take_stdin(), MAX_FILE_BYTES, "Pipe in fewer ids at a time.")
+        piped = decode(data).split()
+    except InvalidDocument as error:
+        raise error.located("stdin") from None
     if not (names := (*(word for word in given if word != "-"), *piped)):
         # Some commands take no ids to mean all.
         context.obj.confirm([], lambda: ["There are no ids on stdin, so nothing is done."])

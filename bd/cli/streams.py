@@ -5,6 +5,9 @@ from __future__ import annotations
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO
 
 import click
 
@@ -24,13 +27,28 @@ def prepare() -> None:
             )
 
 
-def read_stdin(limit: int = -1) -> bytes:
-    """A second reader would get nothing, and take that for an empty text."""
+@contextmanager
+def blocking() -> Iterator[None]:
+    """Make the standard streams wait for their pipes, and then put their mode back.
+
+    A parent such as Node may hand over a pipe that does not block. Python would take that pipe's
+    "not yet" for its end, and drop the rest without a word.
+    """
+    with ExitStack() as restore:
+        for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+            if os.name == "posix" and stream and not os.get_blocking(descriptor):
+                os.set_blocking(descriptor, True)
+                restore.callback(os.set_blocking, descriptor, False)
+        yield
+
+
+def take_stdin() -> BinaryIO:
+    """Standard input, once. A second reader would get nothing, and take that for an empty text."""
     meta = click.get_current_context().meta
     if meta.get(_WAS_READ):
         raise click.UsageError("Two things are to come from stdin. Give one of them in a file.")
     meta[_WAS_READ] = True
-    return sys.stdin.buffer.read(limit) if sys.stdin else b""
+    return sys.stdin.buffer if sys.stdin else io.BytesIO()
 
 
 def is_unicode() -> bool:

@@ -1,58 +1,56 @@
-"""Text from files as editors, Windows and spreadsheets save them."""
+"""Reading a user's file up to a limit, and turning its bytes into text."""
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
+from typing import BinaryIO
 
 from bd.errors import InvalidDocument, UsageError
 from bd.model.text import quoted
 
-# What Excel writes in Western locales: on Windows, on a Mac, and as "CSV (MS-DOS)".
-_WESTERN = ("cp1252", "mac-roman", "cp850")
-CODE_PAGES = (
-    *_WESTERN,
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp866", "koi8-r", "cp874"),
-    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_SAVE_AS_UTF8 = "Save it as UTF-8, or convert it, as with `iconv -f cp1252 -t utf-8`."
+# For `bd import`, the one command that takes --encoding.
+NAME_THE_ENCODING = (
+    "If the rest of the file is UTF-8, retype that line. Otherwise name the file's encoding, "
+    "as in --encoding cp1252 for Excel in Western Europe and the Americas."
 )
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# With a few accents among ASCII, the scores are close, and Western files are the commonest.
-_WESTERN_WEIGHT = 1.5
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
-    """Text without its byte-order mark. Unless `encoding` says otherwise, it must be Unicode."""
-    encoding = encoding or json.detect_encoding(data)
+def read_limited(file: BinaryIO, limit: int, hint: str) -> bytes:
+    """All of a file, pipe or device. Raises InvalidDocument as soon as it passes `limit` bytes."""
+    data = file.read(limit + 1)
+    if len(data) > limit:
+        raise too_large(limit, hint)
+    return data
+
+
+def too_large(limit: int, hint: str) -> InvalidDocument:
+    return InvalidDocument(f"the input is larger than the limit of {limit >> 20} MiB", hint)
+
+
+def decode(data: bytes, encoding: str | None = None, *, hint: str = _SAVE_AS_UTF8) -> str:
+    """Text without its byte-order mark. It must be Unicode, unless `encoding` names another.
+
+    A byte-order mark outranks `encoding`, since the file itself says what it is.
+    """
+    if not encoding or data.startswith(_MARKS):
+        encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError as error:
+        before = str(error.object[: error.start], encoding, "ignore")
         raise InvalidDocument(
             f"the text is not valid {encoding.upper().removesuffix('-SIG')}",
-            "Save the file as UTF-8.",
-            line=error.object.count(b"\n", 0, error.start) + 1,
+            hint,
+            line=unix_lines(before).count("\n") + 1,
         ) from None
     except (LookupError, ValueError):
         raise UsageError(
             f"{quoted(encoding)} is not an encoding of text", "Use a name such as utf-8 or cp1252."
         ) from None
-
-
-def guess_encoding(data: bytes) -> str:
-    """The likeliest of the encodings that spreadsheets write."""
-    import chardet  # it is slow to load
-
-    scores = chardet.detect_all(
-        data,
-        max_bytes=len(data) or 1,
-        include_encodings=(*_UNICODE, *CODE_PAGES),
-        ignore_threshold=True,
-        compat_names=False,
-    )
-    best = max(
-        scores,
-        key=lambda it: it["confidence"] * (_WESTERN_WEIGHT if it["encoding"] in _WESTERN else 1),
-    )
-    return best["encoding"] or "utf-8"
 
 
 def is_utf8(data: bytes) -> bool:

@@ -5,14 +5,22 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO
 
-from bd.errors import UsageError
+from bd.errors import InvalidDocument, InvalidInput, UsageError
+from bd.formats.decoding import read_limited
 from bd.model.checks import CheckResult
 from bd.tracker.commit_checks import CommitChecks, RefUpdate
 
 BEADS_SIGN = "BD_GIT_HOOK"
 # A hook would rather read a little more itself than wait for another bd.
 LOCK_TIMEOUT = 0.2
+# `git commit --verbose` puts the whole diff in the message file, and a push may name many refs.
+_MOST_INPUT_BYTES = 64 << 20
+
+
+class TooMuchInput(InvalidInput):
+    """The hook refuses. If it skipped its checks, as after other faults, size would evade them."""
 
 
 def is_handled(name: str) -> bool:
@@ -65,12 +73,20 @@ def _read_message(arguments: Sequence[str]) -> str:
     if not arguments:
         raise UsageError("The message file is not named", 'Pass on git\'s arguments with "$@".')
     with open(arguments[0], "rb") as file:
-        return file.read().decode("utf-8", "surrogateescape")
+        return _read(file, arguments[0], "Shorten the message, or commit without --verbose.")
+
+
+def _read(file: BinaryIO, name: str, hint: str) -> str:
+    """What git hands over. Git allows any bytes there, so they are kept as they are."""
+    try:
+        return read_limited(file, _MOST_INPUT_BYTES, hint).decode("utf-8", "surrogateescape")
+    except InvalidDocument as error:
+        raise TooMuchInput(error.located(name).message, hint) from None
 
 
 def _rows(width: int) -> Iterator[list[str]]:
     if sys.stdin and not sys.stdin.isatty():
-        for line in sys.stdin.buffer.read().decode("utf-8", "replace").split("\n"):
+        for line in _read(sys.stdin.buffer, "stdin", "Push fewer refs at a time.").split("\n"):
             # The first field of a push is as it was typed, and may hold spaces.
             if len(fields := line.strip().rsplit(" ", width - 1)) == width:
                 yield fields

@@ -9,13 +9,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
-from bd.formats import decoding, layout
+from bd.formats import layout
 from bd.formats.interchange.batch import PAST_TIMES, Batch, id_seed
 from bd.model import ids, times
 from bd.model.issue import Issue, as_issue, by_name, key_of
 from bd.model.values import Document
 from bd.store.transaction import Transaction
+
+# The encodings in which a ledger may hold rows that were misread: imports once chose among them.
+_CODE_PAGES = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "mac-roman", "cp850"),
+    *("cp866", "koi8-r", "cp874", "cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
+)
 
 
 def with_earlier_ids(tx: Transaction, batch: Batch) -> Batch:
@@ -53,12 +60,18 @@ def has_unread_cells(stored: Document, row: Issue, batch: Batch) -> bool:
     return any(kept.get(name) == text and name not in still_kept for name, text in cells.items())
 
 
+@lru_cache  # a heading is asked for in every row
+def misreadings(text: str, encoding: str | None) -> frozenset[str]:
+    """What `text`, from a file in `encoding`, became if that file was read in another."""
+    if not encoding or text.isascii():
+        return frozenset()
+    data = text.encode(encoding, "replace")
+    return frozenset(data.decode(page, "replace").strip() for page in _CODE_PAGES) - {text}
+
+
 def _readings(issue: Issue, batch: Batch) -> Iterator[tuple[str, str]]:
     """Each title and creation time that the row could have been given."""
-    titles = {issue["title"]}
-    if batch.code_page and not issue["title"].isascii():
-        data = issue["title"].encode(batch.code_page, "replace")
-        titles |= {data.decode(page, "replace").strip() for page in decoding.CODE_PAGES}
+    titles = {issue["title"], *misreadings(issue["title"], batch.code_page)}
     stamps = {by_name(issue).get(name, times.UNKNOWN_STAMP) for name in PAST_TIMES}
     return ((title, stamp) for title in sorted(titles) for stamp in sorted(stamps))
 

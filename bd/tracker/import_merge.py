@@ -26,7 +26,7 @@ from bd.model.values import Document, Record, as_mapping, content_hash
 from bd.store import history
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
-from bd.tracker.import_identity import has_unread_cells, with_earlier_ids
+from bd.tracker.import_identity import has_unread_cells, misreadings, with_earlier_ids
 from bd.tracker.import_report import Dangling, ImportReport
 
 _OURS = fields_where(lambda field: field.is_ours)
@@ -104,6 +104,9 @@ def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
         row |= incoming
         row["dependencies"] = version.get("dependencies", []) + incoming.get("dependencies", [])
         row["metadata"] = version.get("metadata", {}) | incoming.get("metadata", {})
+        for heading in incoming.get("metadata", ()):
+            for garbled in misreadings(heading, batch.code_page) - incoming["metadata"].keys():
+                row["metadata"].pop(garbled, None)
     row |= {field: version[field] for field in _OURS if field in version}
     for field in APPEND_ONLY_FIELDS:
         # Another ledger's import events would be mistaken for ours by the next import.
@@ -164,6 +167,8 @@ def _is_read_better(stored: Document, incoming: Issue, batch: Batch) -> bool:
     """Whether a row may differ from its last import without being newer."""
     if key_of(incoming) in batch.adopted:
         return not targets(as_issue(stored), PARENT)
+    if stored["title"] in misreadings(incoming["title"], batch.code_page):
+        return True
     # Two sheets may both number their rows from 1, and only the titles tell them apart.
     ours, theirs = (issue["title"].encode("ascii", "ignore") for issue in (stored, incoming))
     return (batch.is_guided and ours == theirs) or has_unread_cells(stored, incoming, batch)

@@ -149,12 +149,13 @@ def test_a_pipe_that_does_not_block_is_read_to_its_end(solo):
     reading, writing = os.pipe()
     os.set_blocking(reading, False)
     process = solo.start("create", "A", "--id", "bd-a", "--stdin", stdin=reading)
-    os.close(reading)
     with open(writing, "wb", buffering=0) as pipe:
         for _ in range(100_000):  # more than a pipe holds, and more slowly than bd reads
             pipe.write(b"x")
     assert finish(process).code == 0
     assert len(solo.api.get("a")["description"]) == 100_000
+    assert not os.get_blocking(reading)  # the parent shares the mode, and gets its own back
+    os.close(reading)
 
 
 def test_a_family_is_deferred_together_and_cannot_wait_on_itself(solo):

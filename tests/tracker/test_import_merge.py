@@ -144,6 +144,20 @@ def test_a_word_or_an_encoding_that_is_named_later_mends_the_issue(solo):
     assert [solo.api.get(name)[field] for field in ("title", "status")] == ["Błąd", "closed"]
 
 
+@pytest.mark.parametrize("number", ["", "7"])
+@pytest.mark.parametrize(
+    ("word", "right", "wrong"),
+    [("Größe", "utf-8", "cp1252"), ("sąskaitą", "cp1257", "cp1252"), ("テスト", "cp932", "cp850")],
+)
+def test_the_right_encoding_leaves_no_wrong_letter(solo, number, word, right, wrong):
+    sheet = f"Id,Title,Description,Labels,{word}\n{number},{word},{word},{word},{word}\n"
+    [name] = solo.api.import_data(sheet.encode(right), encoding=wrong)["ids"]
+    assert solo.api.import_data(sheet.encode(right), encoding=right)["ids"] == [name]
+    issue = solo.api.get(name)
+    assert (issue["title"], issue["description"], issue["labels"]) == (word, word, [word])
+    assert issue["metadata"] == {word: word}
+
+
 def test_another_sheet_with_the_same_numbers_replaces_nothing(solo):
     for title in (b"Dig", b"Paint"):
         solo.api.import_data(b"Nr,Title\n1," + title, mapping={"Nr": "id"})

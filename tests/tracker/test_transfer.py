@@ -115,7 +115,7 @@ def test_a_sheet_as_a_spreadsheet_saves_it_is_the_same_sheet(solo):
         "Backlog;;;;\r\n;;;;\r\nKey;SUMMARY;Prio; State ;Created\r\n"
         "1.0;Café ;High;To Do;25.01.2026\r\n;;;;\r\n2.0;Two;p2;Done;\r\n"
     )
-    report = bring(solo, sheet.encode("cp1252"), "--json").json
+    report = bring(solo, sheet.encode("cp1252"), "--encoding", "cp1252", "--json").json
     assert (report["skipped"], report["kept"]) == (2, [])
 
 

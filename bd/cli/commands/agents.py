@@ -47,6 +47,7 @@ def mcp(app: App) -> None:
       claude mcp add bd -- bd mcp
     """
     try:
+        from bd.mcp import stdio
         from bd.mcp.server import build_server
     except ImportError as error:
         raise BdError(
@@ -56,6 +57,8 @@ def mcp(app: App) -> None:
         ) from None
 
     worker = app.worker or os.environ.get("BD_WORKER") or f"mcp-{os.urandom(4).hex()}"
-    build_server(
+    server = build_server(
         lambda observer: app.open_tracker(worker=worker, observer=observer, interactive=False)
-    ).run("stdio")
+    )
+    with stdio.checked_stdin():
+        server.run("stdio")

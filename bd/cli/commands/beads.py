@@ -90,8 +90,12 @@ def merge(app: App, output: str, base: str, ours: str, theirs: str) -> None:
 
     An issue that both sides changed keeps both rows, which `bd import` reconciles.
     """
+    from bd.formats.interchange import MAX_IMPORT_BYTES
+
+    hint = "Merge it with `git merge-file --union`."
     old, left, right = (
-        dict.fromkeys(inputs.read_bytes(path).splitlines()) for path in (base, ours, theirs)
+        dict.fromkeys(inputs.read_bytes(path, MAX_IMPORT_BYTES, hint).splitlines())
+        for path in (base, ours, theirs)
     )
     kept = [row for row in left | right if row not in old or (row in left and row in right)]
     with open(output, "wb") as file:

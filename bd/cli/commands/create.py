@@ -13,7 +13,6 @@ from bd.cli.command import command
 from bd.cli.render import lists
 from bd.errors import UsageError
 from bd.model.text import counted, one_line, quoted
-from bd.model.values import MAX_FILE_BYTES
 from bd.tracker.create import Create
 
 if TYPE_CHECKING:
@@ -146,7 +145,7 @@ def _remark_on(app: App, issue: Row, deferral: str | None) -> None:
 
 
 def _create_plan(app: App, file: str, variables: dict[str, str], dry_run: bool) -> None:
-    plan = inputs.read_bytes(file, MAX_FILE_BYTES + 1)
+    plan = inputs.read_bytes(file, hint="Split it into several plans.")
     issues = app.part(Create).create_plan(
         plan, source=inputs.source_name(file), variables=variables, dry_run=dry_run
     )

@@ -116,6 +116,9 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
                 faults = running.HOOKS[name](tracker, arguments)
     except NoLedger:
         pass
+    except running.TooMuchInput as error:
+        app.report(error)
+        return refusal_code
     except Exception as failure:
         if app.verbose:
             raise

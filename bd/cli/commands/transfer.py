@@ -18,6 +18,7 @@ from bd.formats.interchange import (
     EXPORT_FORMATS,
     IMPORT_FORMATS,
     MAX_IMPORT_BYTES,
+    SPLIT_THE_FILE,
     format_for,
 )
 from bd.model.text import counted, listed, one_line, printable, quoted
@@ -32,7 +33,7 @@ _MOST_HEADINGS_SHOWN = 30
 @click.argument("file", required=False)
 @click.option("--format", type=click.Choice(IMPORT_FORMATS), help="Default: told from the content.")
 @click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How a CSV writes 01/02/2026.")
-@click.option("--encoding", metavar="NAME", help="As in cp1250. Default: told from the content.")
+@click.option("--encoding", metavar="NAME", help="Unless it is Unicode: cp1252 for Excel.")
 @click.option(
     "--map",
     "pairs",
@@ -52,13 +53,12 @@ def import_file(app: App, file: str | None, pairs: tuple[str, ...] | None, **set
       bd import .beads/issues.jsonl --dry-run
     """
     mapping = dict(map(_pair, pairs or ()))
-    limit = MAX_IMPORT_BYTES + 1  # one byte more shows that the file is too large
     is_piped = file is None and not streams.is_terminal(sys.stdin)
-    if is_piped and (data := inputs.read_bytes(inputs.STDIN, limit)):
+    if is_piped and (data := inputs.read_bytes(inputs.STDIN, MAX_IMPORT_BYTES, SPLIT_THE_FILE)):
         file = inputs.STDIN
     else:
         file = beads_file(app) if file is None else file
-        data = inputs.read_bytes(file, limit)
+        data = inputs.read_bytes(file, MAX_IMPORT_BYTES, SPLIT_THE_FILE)
     report = app.tracker.import_data(
         data, source=inputs.source_name(file), mapping=mapping, **settings
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
@@ -20,6 +19,7 @@ IMPORT_FORMATS = ("beads", "jsonl", "github", "csv")
 EXPORT_FORMATS = ("jsonl", "beads", "csv", "markdown")
 DATE_ORDERS = ("dmy", "mdy")
 MAX_IMPORT_BYTES = 256 << 20
+SPLIT_THE_FILE = "Split it, and import the parts one after another."
 
 _EXTENSIONS = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
 _SIGNATURES = {
@@ -43,16 +43,14 @@ def read(
     _check_choice(format, IMPORT_FORMATS, "an import format")
     _check_choice(date_order, DATE_ORDERS, "a date order")
     if len(data) > MAX_IMPORT_BYTES:
-        raise InvalidDocument(
-            f"the file is larger than the limit of {MAX_IMPORT_BYTES >> 20} MiB for an import",
-            "Split it, and import the parts one after another.",
-        )
+        raise decoding.too_large(MAX_IMPORT_BYTES, SPLIT_THE_FILE)
     for signatures, (kind, hint) in _SIGNATURES.items():
         if data.startswith(signatures):
             raise InvalidDocument(f"the file is {kind}, not text", hint, line=1)
     format = "beads" if format == "jsonl" else format
-    if encoding:
-        data = decoding.decode(data, encoding).encode("utf-8", "replace")
+    if encoding or not decoding.is_utf8(data):
+        # An encoding such as UTF-7 can spell half a character, which is then refused below.
+        data = _text(data, encoding).encode("utf-8", "surrogatepass")
     collector = Collector(format or _family(data), prefix)
     collector.batch.is_guided = bool(encoding or mapping)
     collector.batch.code_page = encoding
@@ -60,8 +58,7 @@ def read(
         if collector.batch.format == "csv":
             from bd.formats.interchange import csv_import
 
-            text = data.decode() if encoding else _guessed_text(data, collector)
-            csv_import.read(text, collector, date_order, mapping or {}, progress)
+            csv_import.read(_text(data, "utf-8"), collector, date_order, mapping or {}, progress)
         elif mapping:
             raise UsageError("--map is for CSV, and this file is JSON", "Leave it out.")
         else:
@@ -93,18 +90,14 @@ def format_for(file_name: str) -> str:
 
 def _family(data: bytes) -> str:
     """`beads` for any JSON, until its first row shows that it is GitHub's; else `csv`."""
-    start = data[:4096].decode(json.detect_encoding(data), "ignore").lstrip("\ufeff").strip()
+    start = data[:4096].decode("utf-8-sig", "ignore").strip()
     # The second line counts too, so that JSON with a damaged first line is not taken for CSV.
     is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n[\s\[]*\{\s*"\w+"\s*:', start)
     return "beads" if is_json else "csv"
 
 
-def _guessed_text(data: bytes, collector: Collector) -> str:
-    guess = decoding.guess_encoding(data)
-    if data and guess in decoding.CODE_PAGES:
-        collector.batch.code_page = guess
-        collector.note(1, f"read the file as {guess}; if letters look wrong, use --encoding")
-    return decoding.decode(data, guess)
+def _text(data: bytes, encoding: str | None) -> str:
+    return decoding.decode(data, encoding, hint=decoding.NAME_THE_ENCODING)
 
 
 def _read_json(

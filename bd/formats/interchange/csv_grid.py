@@ -53,7 +53,8 @@ def parse(text: str, meanings: Meanings) -> Grid:
     """The header, and the rows that are not empty. Raises InvalidDocument."""
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InvalidDocument("the text holds a zero byte", "Save it as UTF-8 CSV.", line=line)
+        hint = "Save it as UTF-8 CSV, or name its encoding, as in --encoding utf-16-le."
+        raise InvalidDocument("the text holds a zero byte", hint, line=line)
     csv.field_size_limit(max(csv.field_size_limit(), values.MAX_FILE_BYTES))
     separators: tuple[str, ...] = _SEPARATORS
     if declared := re.match(r'(?i)"?sep=([^\w"\r\n])"?[,;\t]*(?=[\r\n])', text):

@@ -25,23 +25,19 @@ _MARKER = re.compile(r"(<{7}|={7}|>{7}|\|{7})[^\r\n]*")
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 _LONGEST_INTEGER = 78
 _ROWS_PER_REPORT = 500
-_ENCODING_HINT = "Save the file as UTF-8, or name its encoding, as in --encoding cp1252."
 _HINT = "Mend or remove that line. Each issue is one JSON object."
 
 
 def rows(data: bytes, note: Note, progress: Progress | None = None) -> Iterator[Row]:
-    """Each object with the line it begins on. Conflict markers are skipped, with a note."""
-    if not decoding.is_utf8(data):
-        data = decoding.decode(data).encode()
+    """Each object of UTF-8 `data` with its first line. Conflict markers are skipped and noted."""
     # Taking JSON Lines one at a time spares a decoded copy of the whole file.
     pieces = io.BytesIO(data) if _is_json_lines(data) else [data]
     done = count = 0
     for first_line, piece in enumerate(pieces, 1):
         try:
-            text = decoding.decode(piece, "utf-8")
+            text = decoding.decode(piece, "utf-8", hint=decoding.NAME_THE_ENCODING)
         except InvalidDocument as error:
             error.line = first_line + (error.line or 1) - 1
-            error.hint = _ENCODING_HINT
             raise
         for line, end, record in _scan(text, first_line, note):
             for row in _unwrapped(record, line):

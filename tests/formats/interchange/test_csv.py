@@ -35,26 +35,49 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
     assert read(text).issues == read(CLEAN).issues
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252", "mac-roman", "cp850"]
-)
-def test_western_encodings(encoding):
-    assert read(CLEAN, encoding).issues[0]["title"] == "Café für Zoë"
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_unicode_is_read_with_or_without_its_mark(encoding):
+    assert read(CLEAN, encoding).issues == read(CLEAN).issues
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("title", "encoding"),
     [
         ("Crème brûlée à emporter", "cp1252"),
-        ("Naprawić błąd logowania użytkownika", "cp1250"),
+        ("Café für Zoë", "mac-roman"),
+        ("Błąd płatności", "iso8859-2"),
         ("Исправить вход", "cp1251"),
         ("修复登录问题", "gb18030"),
     ],
 )
-def test_a_guessed_encoding_is_reported(title, encoding):
-    batch = read(f"title\n{title}\n", encoding)
-    assert batch.issues[0]["title"] == title
-    assert encoding in batch.repairs[0]
+def test_any_other_encoding_must_be_named(title, encoding, line_end):
+    data = line_end.join(["title", "Plain", title, ""]).encode(encoding)
+    with pytest.raises(InvalidDocument, match="not valid UTF-8") as refusal:
+        interchange.read(data, prefix="bd")
+    assert (refusal.value.line, "--encoding cp1252" in refusal.value.hint) == (3, True)
+    assert interchange.read(data, prefix="bd", encoding=encoding).issues[1]["title"] == title
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding"),
+    [
+        ("title\nGröße\n".encode() + b"5 \x80\n", None),
+        ("title\nGröße\n".encode("utf-8-sig") + b"\x80\n", None),
+        ("title\n上\n".encode("utf-16") + b"\x00\xdc", None),
+        (b'{"title": "a"}\n{"title": "b"}\n{"title": "\xe9"}\n', None),
+        (b"title\nPlain\n+2AA-\n", "utf-7"),
+    ],
+)
+def test_one_stray_byte_is_refused_with_its_line(data, encoding):
+    with pytest.raises(InvalidDocument, match="not valid UTF") as refusal:
+        interchange.read(data, prefix="bd", encoding=encoding)
+    assert (refusal.value.line, "--encoding" in refusal.value.hint) == (3, True)
+
+
+def test_a_byte_order_mark_outranks_a_named_encoding():
+    batch = interchange.read(CLEAN.encode("utf-8-sig"), prefix="bd", encoding="cp1252")
+    assert batch.issues == read(CLEAN).issues
 
 
 def test_terminal_escapes_do_not_hide_utf8():
