@@ -6,7 +6,7 @@ from pathlib import Path
 from bd import Tracker
 from benchmarks import boards
 from benchmarks.boards import issue_id
-from benchmarks.peers import Microbeads, Seeds, YyloLedger, previous_release
+from benchmarks.peers import Microbeads, Seeds, YyloLedger
 from benchmarks.timing import FLOOR, Job, fixed, medians, table
 from benchmarks.workshop import BD, Workshop, run
 
@@ -17,23 +17,23 @@ ANALYSES = ("order", "critical-path", "bottlenecks")
 SYNC = "sync, ten changes each way"
 
 
-def everyday_jobs(folder: Path, ready: list[int], bd: object = BD) -> dict[str, Job]:
+def everyday_jobs(folder: Path, ready: list[int]) -> dict[str, Job]:
     """The writes come last, so that the next round begins straight after one."""
     names = list(map(issue_id, ready))
     message = folder / ".git" / "BENCH_MSG"
     message.write_text(f"Speed up the basket\n\nRefs: {names[0]}\n")
-    run(folder, bd, "hooks", "install")
+    run(folder, BD, "hooks", "install")
     return {
-        "ready after a write": fixed(folder, bd, "ready", "--limit", 20),
-        "ready": fixed(folder, bd, "ready", "--limit", 20),
-        "list": fixed(folder, bd, "list"),
-        "show": Job(folder, lambda n: [bd, "show", names[n]]),
-        "search": fixed(folder, bd, "search", boards.RARE_WORD, "--limit", 20),
+        "ready after a write": fixed(folder, BD, "ready", "--limit", 20),
+        "ready": fixed(folder, BD, "ready", "--limit", 20),
+        "list": fixed(folder, BD, "list"),
+        "show": Job(folder, lambda n: [BD, "show", names[n]]),
+        "search": fixed(folder, BD, "search", boards.RARE_WORD, "--limit", 20),
         "commit-msg hook": fixed(folder, folder / ".git" / "hooks" / "commit-msg", message),
-        "create": fixed(folder, bd, "create", "Something else to do"),
-        "update": Job(folder, lambda n: [bd, "update", names[20 + n], "--assignee", "someone"]),
-        "close": Job(folder, lambda n: [bd, "close", names[40 + n]]),
-        "dep add": Job(folder, lambda n: [bd, "dep", "add", names[-1 - n], names[n]]),
+        "create": fixed(folder, BD, "create", "Something else to do"),
+        "update": Job(folder, lambda n: [BD, "update", names[20 + n], "--assignee", "someone"]),
+        "close": Job(folder, lambda n: [BD, "close", names[40 + n]]),
+        "dep add": Job(folder, lambda n: [BD, "dep", "add", names[-1 - n], names[n]]),
     }
 
 
@@ -42,13 +42,11 @@ def beside_others(workshop: Workshop) -> list[str]:
     ready = boards.ready_numbers(board)
     others = [kind(workshop, board) for kind in (Seeds, Microbeads, YyloLedger)]
     counts = {other.name: other.ready_count() for other in others}
-    trackers = {}
-    for name, bd in (("bd", BD), ("bd 0.9.0", previous_release(workshop))):
-        # The analyses must not come between a write and its `ready`.
-        folder, second = (workshop.ledger(board, program=bd) for _ in range(2))
-        counts[name] = len(json.loads(run(folder, bd, "ready", "--limit", 0, "--json")))
-        analyses = {it: fixed(second, bd, it) for it in ANALYSES}
-        trackers[name] = everyday_jobs(folder, ready, bd) | analyses
+    # The analyses must not come between a write and its `ready`.
+    folder, second = (workshop.ledger(board) for _ in range(2))
+    counts["bd"] = len(json.loads(run(folder, BD, "ready", "--limit", 0, "--json")))
+    analyses = {it: fixed(second, BD, it) for it in ANALYSES}
+    trackers = {"bd": everyday_jobs(folder, ready) | analyses}
     if set(counts.values()) != {len(ready)}:
         raise SystemExit(f"{len(ready)} issues are ready, but the trackers count {counts}")
     trackers |= {other.name: other.jobs(ready) for other in others}
@@ -65,15 +63,11 @@ def beside_others(workshop: Workshop) -> list[str]:
 
 def with_a_remote(workshop: Workshop) -> list[str]:
     board = list(boards.tasks(SIZE))
-    settings = {
-        "bd": (BD, 1),
-        "bd, beside 50,000 code commits": (BD, 50_000),
-        "bd 0.9.0": (previous_release(workshop), 1),
-    }
+    settings = {"bd": 1, "bd, beside 50,000 code commits": 50_000}
     jobs = {
         (name, work): job
-        for name, (bd, commits) in settings.items()
-        for work, job in remote_jobs(workshop, workshop.ledger(board, commits), bd).items()
+        for name, commits in settings.items()
+        for work, job in remote_jobs(workshop, workshop.ledger(board, commits)).items()
     }
     times = medians({("F", ""): FLOOR} | jobs)
     floor = times["F", ""]
@@ -84,7 +78,7 @@ def with_a_remote(workshop: Workshop) -> list[str]:
     return [f"F is {floor:.0f} ms.", "", *table(["Command", *settings], rows)]
 
 
-def remote_jobs(workshop: Workshop, folder: Path, bd: object = BD) -> dict[str, Job]:
+def remote_jobs(workshop: Workshop, folder: Path) -> dict[str, Job]:
     here, there = Tracker(folder), Tracker(workshop.clone(workshop.publish(folder)))
     here.sync()
     # From the end of the order, where `next` does not get to them first.
@@ -96,13 +90,12 @@ def remote_jobs(workshop: Workshop, folder: Path, bd: object = BD) -> dict[str, 
             here.comment(unwanted[50 + step], f"Seen here in round {number}")
             there.comment(unwanted[100 + step], f"Seen there in round {number}")
         there.sync()
-        run(folder, bd, "ready")  # each release has an index of its own
 
     return {
-        "claim": Job(folder, lambda n: [bd, "claim", unwanted[n]]),
-        "next": fixed(folder, bd, "next"),
-        SYNC: Job(folder, lambda _: [bd, "sync"], change_both_sides),
-        "ready after that sync": fixed(folder, bd, "ready", "--limit", 20),
+        "claim": Job(folder, lambda n: [BD, "claim", unwanted[n]]),
+        "next": fixed(folder, BD, "next"),
+        SYNC: Job(folder, lambda _: [BD, "sync"], change_both_sides),
+        "ready after that sync": fixed(folder, BD, "ready", "--limit", 20),
     }
 
 

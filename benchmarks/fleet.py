@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from bd import Tracker
 from benchmarks import boards
-from benchmarks.peers import previous_release
 from benchmarks.timing import table
 from benchmarks.workshop import BD, Workshop, run
 
@@ -26,12 +25,10 @@ class Fleet(NamedTuple):
     shares_clone: bool = False
     claims_on_close: bool = False
     push_interval: str = "off"
-    is_previous: bool = False
 
 
 FLEETS = [
     Fleet("one agent"),
-    Fleet("one agent of 0.9.0", is_previous=True),
     Fleet("one agent, `--claim-next`", claims_on_close=True),
     Fleet("24 in worktrees of one clone", 24, 360, shares_clone=True),
     Fleet("32 in a clone each, `--claim-next`", 32, 320, claims_on_close=True),
@@ -83,10 +80,9 @@ def _run_fleet(workshop: Workshop, fleet: Fleet) -> Outcome:
     origin = workshop.ledger(board)
     remote = workshop.publish(origin)
     run(remote, "git", "config", "core.logAllRefUpdates", "true")  # an entry for each push
-    program = previous_release(workshop) if fleet.is_previous else BD
     places = [workshop.clone(remote) for _ in range(1 if fleet.shares_clone else fleet.agents)]
     for clone in places:
-        run(clone, program, "ready")
+        run(clone, BD, "ready")
         run(clone, "git", "config", "bd.pushInterval", fleet.push_interval)
         slow_down(clone, remote, _ROUND_TRIP)
     while len(places) < fleet.agents:
@@ -95,7 +91,7 @@ def _run_fleet(workshop: Workshop, fleet: Fleet) -> Outcome:
     os.sync()
     started = time.monotonic()
     with ThreadPoolExecutor(fleet.agents) as pool:
-        shifts = list(pool.map(lambda place: _work(program, place, fleet), places))
+        shifts = list(pool.map(lambda place: _work(place, fleet), places))
     pushes = len(run(remote, "git", "reflog", "ledger").splitlines())
     with Tracker(origin) as tracker:
         tracker.sync()
@@ -105,13 +101,13 @@ def _run_fleet(workshop: Workshop, fleet: Fleet) -> Outcome:
     return Outcome(fleet.issues - left, minutes, pushes, shifts)
 
 
-def _work(program: str | Path, place: Path, fleet: Fleet) -> Shift:
+def _work(place: Path, fleet: Fleet) -> Shift:
     claimed, waits, failures, last_close = [], [], [], 0.0
 
     def bd(*arguments: str) -> Any:
         """The JSON that it prints, or None if nothing is ready."""
         started = time.monotonic()
-        command = [program, *arguments, "--json"]
+        command = [BD, *arguments, "--json"]
         done = subprocess.run(command, cwd=place, capture_output=True, text=True)
         waits.append(time.monotonic() - started)
         if done.returncode == _NOTHING_READY:

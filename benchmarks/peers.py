@@ -14,22 +14,16 @@ from benchmarks.workshop import Workshop, run
 
 _PROJECT = Path(__file__).resolve().parent.parent
 _ENVIRONMENTS = _PROJECT / ".tools" / "peers"
-_PREVIOUS = "4d27fa56505bec48af0a72421ee1ee9b70b7b466"
 _NEW_TEXT = "Something else to do"
 
 
-def _installed(workshop: Workshop, requirement: str, program: str, name: str = "") -> Path:
-    folder = _ENVIRONMENTS / (name or requirement.replace("==", "-"))
+def _installed(workshop: Workshop, requirement: str, program: str) -> Path:
+    folder = _ENVIRONMENTS / requirement.replace("==", "-")
     if not (folder / "bin" / program).exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
         install = [folder / "bin" / "pip", "install", "--quiet", requirement]
         subprocess.run(install, env=workshop.outer_environment, check=True)
     return folder / "bin" / program
-
-
-def previous_release(workshop: Workshop) -> Path:
-    """The `bd` command of 0.9.0, from the project's own history."""
-    return _installed(workshop, f"git+{_PROJECT.as_uri()}@{_PREVIOUS}", "bd", "bd-0.9.0")
 
 
 def _commit_all(folder: Path, *paths: str) -> None:

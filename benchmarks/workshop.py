@@ -44,10 +44,10 @@ class Workshop:
         run(folder, "git", "reset", "-q", "--hard")
         return folder
 
-    def ledger(self, board: list[boards.Task], code_commits: int = 1, program: object = BD) -> Path:
+    def ledger(self, board: list[boards.Task], code_commits: int = 1) -> Path:
         folder = self.repository(code_commits)
-        run(folder, program, "init", "--prefix", "bd")
-        run(folder, program, "import", boards.write_jsonl(board, self.place("board.jsonl")))
+        run(folder, BD, "init", "--prefix", "bd")
+        run(folder, BD, "import", boards.write_jsonl(board, self.place("board.jsonl")))
         return folder
 
     def publish(self, folder: Path) -> Path:

@@ -79,7 +79,7 @@ class Hooks:
         if not self._is_in_git_dir(slot.parent) or _MARK not in _read(slot):
             return {**self._state(name), "changed": False}
         outcome: Record = {"changed": True, "restored": os.path.lexists(kept)}
-        # An older release began its scripts with another line.
+        # An installed script may have another first line, and still be unedited.
         if _read(slot).partition(b"\n")[2] != script(name).partition(b"\n")[2]:
             outcome["saved"] = shutil.copy(slot, str(slot.with_name(f"{name}.edited")))
         if outcome["restored"]:

@@ -9,7 +9,8 @@ from bd.model.readers import as_conflicts, as_names, read_fields
 from bd.model.values import Record, as_flag
 
 FORMAT = 1
-# The same files. `bd redact` sets it, so that 0.9.0 cannot merge the old history back in.
+# Format 2 has the same files, and marks a ledger whose history `bd redact` has rewritten. A bd that
+# cannot follow a rewrite refuses this format, so a forgotten clone cannot restore the secret.
 REDACTED_FORMAT = 2
 
 _READABLE = ("0", str(FORMAT), str(REDACTED_FORMAT))
@@ -59,13 +60,10 @@ SETTINGS = {
     "gates.all": Setting(False, as_flag, "Every issue needs an approved plan"),
     "gates.forbid_self": Setting(False, as_flag, "Refuse `approve --self`"),
 }
-# 0.9.0 does not know these, and so writes them last.
-_ADDED = ("claims.max_attempts", "claims.retry_after")
 _READERS = {
     "format": values.as_count,
-    **{key: setting.read for key, setting in SETTINGS.items() if key not in _ADDED},
+    **{key: setting.read for key, setting in SETTINGS.items()},
     "conflicts": as_conflicts,
-    **{key: SETTINGS[key].read for key in _ADDED},
 }
 
 

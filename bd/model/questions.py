@@ -1,7 +1,7 @@
 """Questions to a person, and their answers.
 
-Each is an event that points to a comment. The label `needs-human` stands while any is open, so
-0.9.0, which knows only the label and the comments, sees the same.
+Each question and each answer is an event that points to a comment. An issue has the label
+`needs-human` while any of its questions is open.
 """
 
 from __future__ import annotations
@@ -105,9 +105,6 @@ def settle(before: Issue, after: Issue, act: Act) -> None:
         add_event(after, act, kind, comment=comment, questions=unclosed)
     elif not unclosed:
         _add_question(after, act, comment, None)
-    else:
-        for entry in said:  # 0.9.0 names no worker, so this is never taken for its escalation
-            entry["worker"] = act.who.worker
 
 
 def keep_unseen(merged: Record, ours: Document, theirs: Document) -> Record:
@@ -130,8 +127,8 @@ def catch_up(issue: Issue) -> None:
 
 
 def _add_question(issue: Issue, act: Act, comment: str | None, cause: str | None) -> None:
-    claim, priority = None if cause else _own_claim(issue, act), issue["priority"]
-    add_event(issue, act, "question", comment=comment, claim=claim, cause=cause, priority=priority)
+    claim = None if cause else _own_claim(issue, act)
+    add_event(issue, act, "question", comment=comment, claim=claim, cause=cause)
 
 
 def _open(issue: OwnFields) -> list[Event]:
@@ -145,19 +142,22 @@ def _unclosed(events: Collection[Event]) -> list[Event]:
 
 
 def _unrecorded(issue: OwnFields) -> list[Event]:
-    """0.9.0, `create` and imports set the label without an event. Every clone derives the same."""
+    """The event that is missing where the label and the stored events disagree.
+
+    A stored escalation may be only a label and a comment, and `create` and imports set the label
+    without an event too. Every clone derives the same event.
+    """
     unclosed, at = _unclosed(issue.get("events", ())), issue["updated_at"]
     if not is_escalated(issue):
         if not unclosed:
             return []
         name = f"{unclosed[-1]['id']}-dismissed"
         return [{"id": name, "type": "dismiss", "at": at, "questions": _ids(unclosed)}]
-    comment = _last_remark(issue)
-    if unclosed and not (comment and _escalates_again(issue, comment, unclosed[-1])):
+    if unclosed:
         return []
     name = f"label-{len(events_of(issue, 'question'))}"
-    event: Event = {"id": name, "type": "question", "at": at, "priority": issue["priority"]}
-    if comment:
+    event: Event = {"id": name, "type": "question", "at": at}
+    if comment := _last_remark(issue):
         event["id"] = event["comment"] = comment["id"]
         event["at"], event["actor"] = comment.get("created_at", at), comment.get("author", "")
         claim = issue.get("claim")
@@ -168,7 +168,11 @@ def _unrecorded(issue: OwnFields) -> list[Event]:
 
 
 def _last_remark(issue: OwnFields) -> Comment | None:
-    """The latest comment since the last question or answer that may be an escalation by 0.9.0."""
+    """The latest comment since the last question or answer that may hold a question.
+
+    A handoff is none. Nor is a comment that is stored with a `worker`: that marks a remark on a
+    question that was already open.
+    """
     spoken = [event.get("comment") for event in events_of(issue, "question", "answer")]
     handoffs = [event.get("comment") for event in events_of(issue, "release")]
     for comment in reversed(issue.get("comments", ())):
@@ -177,12 +181,6 @@ def _last_remark(issue: OwnFields) -> Comment | None:
         if comment["id"] not in handoffs and "worker" not in comment:
             return comment
     return None
-
-
-def _escalates_again(issue: OwnFields, comment: Comment, last: Event) -> bool:
-    """With the label already there, only the raised priority tells that from a comment."""
-    is_raised = issue["priority"] == 0 or issue["priority"] != last.get("priority")
-    return is_raised and time_in(comment, "created_at") > time_in(last, "at")
 
 
 def _check_answerable(issue: Issue, seen: Collection[str], *, is_any_open: bool) -> None:

@@ -30,7 +30,7 @@ def test_the_last_failure_becomes_one_question():
     assert (len(tried["failures"]), tried["returns"], tried["is_exhausted"]) == (3, 0, True)
 
 
-def test_when_0_9_removes_the_label_the_count_starts_afresh():
+def test_when_the_label_is_gone_without_an_event_the_count_starts_afresh():
     dismissed = normalize({**failed(3), "labels": []})
     assert attempts.attempts_of(dismissed) is None
     claims.take(dismissed, act(), times.HOUR, None)

@@ -32,7 +32,7 @@ def answered(before, seen=None, by=MIRA, keep_claim=False):
     )
 
 
-def escalated_by_0_9(before, text, by=None):
+def escalated_without_an_event(before, text, by=None):
     after = {**before, "labels": ["needs-human"], "priority": max(before["priority"] - 1, 0)}
     add_comment(after, by or act(minutes=1), text)
     return normalize(after)
@@ -84,25 +84,20 @@ def test_the_label_alone_asks_and_dismisses():
     assert texts(asked(dismissed, "And now?")) == ["And now?"]
 
 
-def test_an_escalation_by_0_9_is_a_question_that_later_comments_do_not_replace():
-    old = escalated_by_0_9(claimed(), "Which?")
+def test_a_label_and_a_comment_are_a_question_that_later_comments_do_not_replace():
+    old = escalated_without_an_event(claimed(), "Which?")
     talked = changed(old, lambda it: add_comment(it, MIRA, "Looking"))
     assert questions.open_questions(talked) == questions.open_questions(old)
     assert texts(talked) == ["Which?"]
     assert "claim" not in answered(talked)
 
 
-def test_a_second_escalation_by_0_9_is_told_from_a_comment():
-    first = asked(issue(), "One?")
-    assert texts(escalated_by_0_9(first, "Two?")) == ["One?", "Two?"]
-    remarked = copy.deepcopy(first)
-    add_comment(remarked, MIRA, "By 0.9.0")
-    assert texts(remarked) == ["One?"]
-    urgent = changed(first, lambda it: (it.update(priority=0), add_comment(it, MIRA, "Urgent")))
-    assert texts(urgent) == ["One?"]
+def test_a_comment_on_an_open_question_is_no_second_question():
+    urgent = changed(asked(issue(), "One?"), lambda it: it.update(priority=0))
+    assert texts(changed(urgent, lambda it: add_comment(it, MIRA, "Urgent"))) == ["One?"]
 
 
-def test_a_question_that_0_9_dismissed_does_not_return():
+def test_a_question_whose_label_is_gone_does_not_return():
     dismissed = normalize({**asked(issue(), "One?"), "labels": []})
     assert texts(dismissed) == []
     assert texts(asked(dismissed, "Two?")) == ["Two?"]
