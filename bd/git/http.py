@@ -1,24 +1,23 @@
-"""dulwich's client over HTTP(S), for the set-ups that it can treat just as git would."""
+"""The HTTP(S) requests of dulwich's client, for the set-ups that bd can treat just as git would."""
 
 from __future__ import annotations
 
 import os
 import ssl
-from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from io import BytesIO
-from types import SimpleNamespace
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import cast
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import urllib3
-from dulwich.client import AbstractHttpGitClient
+from dulwich.client import GitClient, Urllib3HttpGitClient
 from dulwich.protocol import pkt_line
 
+from bd.git.credentials import Credential, basic
 from bd.git.http_settings import Settings
-from bd.git.network import Limits, NeedsGit, Unreachable, run_watched, silence
-from bd.git.process import text_of
+from bd.git.network import Declined, Limits, NeedsGit, Unreachable, silence
+from bd.git.process import words_of
 from bd.git.repository import Repository
 
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -27,23 +26,30 @@ _POOLS: dict[tuple[int, Settings], urllib3.PoolManager] = {}
 _AUTHORIZATIONS: dict[tuple[str, str], str] = {}
 
 
-class HttpClient(AbstractHttpGitClient):
-    """It raises NeedsGit for a redirect, a refusal or a certificate that it does not accept."""
+class HttpClient:
+    """Sends requests to one repository, in the place of the urllib3 pool that dulwich would use.
+
+    Raises NeedsGit for a redirect, an unexpected reply or a certificate that it does not accept.
+    """
 
     def __init__(
         self, repository: Repository, url: str, settings: Settings, limits: Limits
     ) -> None:
         parts = urlsplit(url)
-        super().__init__(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/")
+        self.headers: dict[str, str] = {}  # dulwich starts each request from its pool's headers
+        self._origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self._repository = repository
         self._url = url
         self._settings = settings
         self._limits = limits
         self._account = (repository.common_dir, url)
         if parts.username and parts.password:
-            _AUTHORIZATIONS[self._account] = _basic(
-                unquote(parts.username), unquote(parts.password)
+            _AUTHORIZATIONS[self._account] = basic(
+                unquote_to_bytes(parts.username), unquote_to_bytes(parts.password)
             )
+
+    def git_client(self) -> GitClient:
+        return Urllib3HttpGitClient(self._origin, pool_manager=cast(urllib3.PoolManager, self))
 
     def list_refs(self, prefix: str) -> bytes:
         """The server's answer to one request. A fetch first asks what the server can do."""
@@ -52,52 +58,85 @@ class HttpClient(AbstractHttpGitClient):
             "Content-Type": "application/x-git-upload-pack-request",
             "Git-Protocol": "version=2",
         }
-        if self._account not in _AUTHORIZATIONS:  # or a private repository would need two requests
-            self._ask(self._limits._replace(may_prompt=False))
-        url = f"{self._base_url}{urlsplit(self._url).path.strip('/')}/git-upload-pack"
-        return self._http_request(url, headers, b"".join([*lines, b"0000"]))[1](1 << 20)
+        url = f"{self._origin}{urlsplit(self._url).path.rstrip('/')}/git-upload-pack"
+        return self.request("POST", url, headers, b"".join([*lines, b"0000"])).read()
 
-    def _http_request(
+    def request(
         self,
+        method: str,
         url: str,
-        headers: dict[str, str] | None = None,
-        data: bytes | Iterator[bytes] | None = None,
-        raise_for_status: bool = True,
-    ) -> tuple[Any, Callable[[int], bytes]]:
-        body = data if data is None or isinstance(data, bytes) else b"".join(data)
-        credential = None
-        # A push needs an account, so asking the helper first saves a round trip.
-        if url.endswith("=git-receive-pack") and self._account not in _AUTHORIZATIONS:
-            credential = self._ask(self._limits._replace(may_prompt=False))
-        reply = self._send(url, headers or {}, body)
-        if reply.status == 401 and not credential and (credential := self._ask(self._limits)):
-            reply = self._send(url, headers or {}, body)
-            if reply.status == 200:
-                self._credential("approve", credential, self._limits)
+        headers: Mapping[str, str],
+        body: bytes | Iterable[bytes] | None = None,
+        **_: object,
+    ) -> urllib3.HTTPResponse:
+        """A successful reply of git's protocol, with the signature of `PoolManager.request`."""
+        body = body if body is None or isinstance(body, bytes) else b"".join(body)
+        reply = self._send(method, url, headers, body)
+        if reply.status == 401 and not self._settings.has_authorization:
+            # A credential from an earlier request is not rejected: a helper may have renewed it.
+            _AUTHORIZATIONS.pop(self._account, None)
+            credential = self._ask(url, reply)
+            reply = self._send(method, url, headers, body, credential)
+            self._report(credential, url, reply)
         if reply.status in _PASSING_STATUSES:
             raise _passing_fault(reply)
         content_type = reply.headers.get("Content-Type", "")
         if reply.status != 200 or not content_type.startswith("application/x-git-"):
             _AUTHORIZATIONS.pop(self._account, None)
             # Once a push is sent, nothing else may be tried before bd knows whether it landed.
-            kind = Unreachable if url.endswith("/git-receive-pack") else NeedsGit
-            raise kind(f"HTTP {reply.status}")
-        about = SimpleNamespace(content_type=content_type, redirect_location="", close=lambda: None)
-        return about, BytesIO(reply.data).read
+            raise (Unreachable if _is_push(url) else NeedsGit)(f"HTTP {reply.status}")
+        return urllib3.HTTPResponse(
+            BytesIO(reply.data),
+            {"Content-Type": content_type},
+            reply.status,
+            preload_content=False,
+            request_url=url,
+        )
+
+    def _ask(self, url: str, refusal: urllib3.BaseHTTPResponse) -> Credential:
+        challenges = refusal.headers.getlist("WWW-Authenticate")
+        try:
+            return Credential(self._repository, self._limits, self._url, challenges)
+        except Unreachable as error:
+            raise _denied(str(error)) if _is_push(url) else error from None
+
+    def _report(self, credential: Credential, url: str, reply: urllib3.BaseHTTPResponse) -> None:
+        """Tell the helpers how the server took their credential, and keep one that worked.
+
+        A refusal is final. Left to git, it would make the user sign in a second time.
+        """
+        if reply.status == 200:
+            credential.approve()
+            _AUTHORIZATIONS[self._account] = credential.authorization
+        elif reply.status in (401, 403, 404):
+            cause = f"HTTP {reply.status}"
+            if reply.status == 401:
+                credential.reject()
+                cause = "Authentication failed"
+            is_text = reply.headers.get("Content-Type", "").startswith("text/plain")
+            said = words_of(reply.data) if is_text else ""
+            words = f"{said}\n{cause} for {self._origin}{urlsplit(self._url).path}".strip()
+            raise _denied(words) if _is_push(url) else Unreachable(words)
 
     def _send(
-        self, url: str, headers: dict[str, str], body: bytes | None
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        credential: Credential | None = None,
     ) -> urllib3.BaseHTTPResponse:
         # Forges serve git only to clients that call themselves git.
         headers = {**headers, "User-Agent": "git/2 (bd)", "Pragma": "no-cache"}
-        if authorization := _AUTHORIZATIONS.get(self._account):
+        known = _AUTHORIZATIONS.get(self._account)
+        if authorization := credential.authorization if credential else known:
             headers["Authorization"] = authorization
         name, _, value = self._settings.extra_header.partition(":")
         if name:
             headers[name.strip().title()] = value.strip()
         try:
             return _pool(self._settings).request(
-                "GET" if body is None else "POST",
+                method,
                 url,
                 body=body,
                 headers=headers,
@@ -106,26 +145,12 @@ class HttpClient(AbstractHttpGitClient):
                 redirect=False,
             )
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            if url.endswith("/git-receive-pack"):
+            if _is_push(url):
                 raise Unreachable(f"the connection broke: {error}") from None
             is_refused = isinstance(error, urllib3.exceptions.NewConnectionError)
             if isinstance(error, urllib3.exceptions.TimeoutError) and not is_refused:
                 raise silence(self._limits) from None
             raise NeedsGit(str(error)) from None
-
-    def _ask(self, limits: Limits) -> bytes | None:
-        """Get a name and password as git would, and use them from now on."""
-        if self._settings.extra_header.lower().startswith("authorization"):
-            return None
-        answer = self._credential("fill", f"url={self._url}\n".encode(), limits)
-        fields = dict(line.partition("=")[::2] for line in text_of(answer).splitlines())
-        if "password" not in fields:
-            return None
-        _AUTHORIZATIONS[self._account] = _basic(fields.get("username", ""), fields["password"])
-        return answer
-
-    def _credential(self, action: str, description: bytes, limits: Limits) -> bytes:
-        return run_watched(self._repository, limits, ["credential", action], description).stdout
 
 
 def _pool(settings: Settings) -> urllib3.PoolManager:
@@ -137,8 +162,14 @@ def _pool(settings: Settings) -> urllib3.PoolManager:
     return _POOLS[key]
 
 
-def _basic(name: str, password: str) -> str:
-    return "Basic " + b64encode(f"{name}:{password}".encode()).decode()
+def _is_push(url: str) -> bool:
+    """Whether this request carries a push's objects. The one before it only lists refs."""
+    return url.endswith("/git-receive-pack")
+
+
+def _denied(cause: str) -> Declined:
+    """The error for a push that was sent, and is known to have been turned away."""
+    return Declined(f"access was denied: {cause}")
 
 
 def _passing_fault(reply: urllib3.BaseHTTPResponse) -> Unreachable:

@@ -20,6 +20,10 @@ class Settings(NamedTuple):
     authorities: str | None  # a file of trusted certificates
     extra_header: str
 
+    @property
+    def has_authorization(self) -> bool:
+        return self.extra_header.lower().startswith("authorization")
+
 
 def settings_for(repository: Repository, url: str) -> Settings | None:
     """None if git must carry the transfer: for a proxy, a client certificate or an unknown key."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ _MOST_COMMITS_UNDELTIFIED = 100
 _MOST_BYTES_UNDELTIFIED = 1 << 20
 # A remote that exists only for one push. It has no tracking refs for the push to move.
 _STAND_IN = "bd-push"
+_PLAIN_SSH = r"([\w/]*/)?ssh( [\w./=:@,+-]+)*"
 _ONLY_GIT_KNOWS = r"core\.gitproxy|ssh\.variant|protocol\..*allow|push\.(gpgsign|pushoption)"
 _ONLY_GIT_KNOWS_VARIABLES = (
     "GIT_SSH",
@@ -136,7 +138,8 @@ class Remote:
             or self._repository.config("core.sshcommand")
             or "ssh"
         )
-        is_plain_ssh = re.fullmatch(r"([\w/]*/)?ssh( [\w./=:@,+-]+)*", ssh)
+        # Git for Windows brings an ssh of its own, which is not on bd's PATH.
+        is_plain_ssh = sys.platform != "win32" and re.fullmatch(_PLAIN_SSH, ssh)
         if address is None or (address.scheme == "ssh" and not is_plain_ssh):
             return None
         if address.scheme in ("http", "https"):

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
-from dulwich.client import GitClient, TCPGitClient, TraditionalGitClient
+from dulwich.client import GitClient, SSHGitClient, SSHVendor, SubprocessWrapper, TCPGitClient
 from dulwich.errors import GitProtocolError, SendPackError
 from dulwich.objects import ObjectID
-from dulwich.protocol import Protocol
 from dulwich.refs import Ref
 
 from bd.git.database import Database
-from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, Watchdog
+from bd.git.network import (
+    Declined,
+    Limits,
+    NeedsGit,
+    Silent,
+    Stale,
+    Unconfirmed,
+    Unreachable,
+    Watchdog,
+)
 from bd.git.process import text_of, words_of
 
 if TYPE_CHECKING:
@@ -26,6 +35,8 @@ if TYPE_CHECKING:
 
 # dulwich meets a cut or garbled stream with any of these.
 _BROKEN = (GitProtocolError, OSError, ValueError, AssertionError, EOFError, TypeError)
+# ssh exits with this when it could not connect or sign in.
+_SSH_FAILED = 255
 
 
 class Address(NamedTuple):
@@ -84,7 +95,7 @@ class DulwichTransport:
             is_new = name in refs and refs[name].decode() not in have
             return [refs[name]] if is_new else []
 
-        with self._client(messages) as client:
+        with self._client("upload-pack", messages) as client:
             result = client.fetch_pack(
                 self._address.path,
                 wanted,
@@ -118,7 +129,7 @@ class DulwichTransport:
             return len(shas), iter(self._git.objects.records(shas))
 
         try:
-            with self._client(messages) as client:
+            with self._client("receive-pack", messages) as client:
                 result = client.send_pack(
                     self._address.path.encode(), update, objects, messages.extend
                 )
@@ -135,21 +146,26 @@ class DulwichTransport:
             raise Declined(f"{words_of(bytes(messages))}\n{statuses[name]}".strip())
 
     @contextmanager
-    def _client(self, messages: bytearray) -> Iterator[GitClient]:
-        address = self._address
-        client = self._http or (
-            TCPGitClient(address.host, address.port, timeout=self._limits.silence)
-            if address.scheme == "git"
-            else _PipeClient(self._start, self._limits)
-        )
+    def _client(self, service: str, messages: bytearray) -> Iterator[GitClient]:
+        address, child = self._address, None
+        if self._http:
+            client = self._http.git_client()
+        elif address.scheme == "git":
+            client = TCPGitClient(address.host, address.port, timeout=self._limits.silence)
+        else:
+            child = _Child(lambda: self._start(service), self._limits)
+            client = SSHGitClient(address.host, vendor=child)
         try:
             yield client
         except _BROKEN as error:
-            if isinstance(client, _PipeClient) and (watchdog := client.watchdog):
-                client.hang_up()
+            if child and (watchdog := child.watchdog):
+                child.close()
                 if watchdog.expired:
                     raise watchdog.timeout() from None
                 messages += watchdog.stderr
+            # A wrapper around git, or git's build, may give it an ssh that works.
+            if child and address.scheme == "ssh" and child.never_connected():
+                raise NeedsGit(words_of(bytes(messages))) from None
             kind = Silent if isinstance(error.__cause__ or error, TimeoutError) else Unreachable
             raise kind(words_of(bytes(messages)) or str(error) or "the connection broke") from error
 
@@ -171,6 +187,10 @@ class DulwichTransport:
             if key not in ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
         }
         environment |= self._limits.environment()
+        if address.scheme == "ssh":
+            # Git looks for ssh among its own programs first.
+            folders = [repository.output("--exec-path"), environment.get("PATH", os.defpath)]
+            environment["PATH"] = os.pathsep.join(folders)
         if service == "upload-pack":
             environment["GIT_PROTOCOL"] = "version=2"
             # Or glibc gives zlib's buffers back after each object: a third of the time to pack.
@@ -207,36 +227,49 @@ class _Haves:
         pass
 
 
-class _PipeClient(TraditionalGitClient):
-    """Speaks to a child process that bd starts itself, to set its environment and deadline."""
+class _Child(SSHVendor):
+    """The connection to ssh, or to git for a path.
 
-    def __init__(self, start: Callable[[str], subprocess.Popen[bytes]], limits: Limits) -> None:
-        super().__init__()
+    bd starts the process itself, to set its environment and deadline. dulwich lets a program
+    supply a connection only as an SSH vendor.
+    """
+
+    def __init__(self, start: Callable[[], subprocess.Popen[bytes]], limits: Limits) -> None:
         self._start = start
         self._limits = limits
+        self._was_answered = False
         self.watchdog: Watchdog | None = None
 
-    def _connect(
-        self, cmd: bytes, path: str | bytes, protocol_version: int | None = None
-    ) -> tuple[Protocol, Callable[[], bool], IO[bytes] | None]:
-        process = self._start(cmd.decode())
+    def run_command(self, *_: object, **__: object) -> SubprocessWrapper:
+        self._process = process = self._start()
         assert process.stdin and process.stdout
-        self._pipes = to_server, from_server = process.stdin, process.stdout
-        self.watchdog = watchdog = Watchdog(process, self._limits)
+        self._to_server, self._from_server = process.stdin, process.stdout
+        self.watchdog = Watchdog(process, self._limits)
+        self._heard = self.watchdog.heard
+        return cast(SubprocessWrapper, self)
 
-        def read(size: int) -> bytes:
-            to_server.flush()
-            watchdog.heard()
-            return from_server.read(size)
+    def never_connected(self) -> bool:
+        """Whether ssh could not be started, or gave up before the server said anything."""
+        if self.watchdog is None:
+            return True
+        return not self._was_answered and self._process.returncode == _SSH_FAILED
 
-        def write(data: bytes) -> int:
-            watchdog.heard()
-            return to_server.write(data)
+    def can_read(self) -> bool:
+        return False
 
-        return Protocol(read, write, self.hang_up), lambda: False, None
+    def read(self, size: int) -> bytes:
+        self._to_server.flush()
+        self._heard()
+        data = self._from_server.read(size)
+        self._was_answered |= bool(data)
+        return data
 
-    def hang_up(self) -> None:
-        for pipe in self._pipes:
+    def write(self, data: bytes) -> int:
+        self._heard()
+        return self._to_server.write(data)
+
+    def close(self) -> None:
+        for pipe in (self._to_server, self._from_server):
             with suppress(OSError):
                 pipe.close()
         if self.watchdog:

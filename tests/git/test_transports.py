@@ -1,8 +1,11 @@
 """If `git push` works, `bd sync` works."""
 
 import json
+import os
+import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -238,6 +241,30 @@ def test_git_carries_http_that_it_may_treat_differently(ana, over_http, setting,
     tracking = ana.git("for-each-ref", "refs/remotes")
     assert ana.json("claim", "x")[0]["claim"]["lock"] == "remote"
     assert ana.git("for-each-ref", "refs/remotes") == tracking
+
+
+@pytest.mark.parametrize("place", ["among git's programs", "known to a wrapper around git"])
+def test_the_ssh_that_git_finds_is_used(world, ana, place):
+    def program(path, script):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    own, system = world.root / "own", world.root / "system"
+    program(own / "ssh", 'test "$1" = -G && exit; for last; do :; done; exec sh -c "$last"')
+    program(system / "ssh", f"touch {system}/used; exit 255")
+    settings = {"PATH": f"{system}{os.pathsep}{os.environ['PATH']}"}
+    if "wrapper" in place:
+        program(system / "git", f'PATH={own}:$PATH exec {shutil.which("git")} "$@"')
+    else:
+        for path in Path(ana.git("--exec-path")).iterdir():
+            (own / path.name).symlink_to(path)
+        settings["GIT_EXEC_PATH"] = str(own)
+    ana.git("remote", "set-url", "origin", f"forge.invalid:{world.remote}")
+    ana.add("x")
+    ana.run("sync", env=settings)
+    assert git(world.remote, "rev-parse", "ledger") == ana.tip()
+    assert (system / "used").exists() == ("wrapper" in place)
 
 
 def test_ssh_asks_for_no_password_on_a_display_without_a_terminal(world, ana):
