@@ -17,6 +17,7 @@ from dulwich.objects import ObjectID
 
 from bd.errors import StorageError
 from bd.git.files import flush, move_into
+from bd.git.process import FLUSHING_OBJECTS
 from bd.git.repository import Repository
 
 if TYPE_CHECKING:
@@ -31,15 +32,6 @@ _TYPES = {name: kind for kind, name in _TYPE_NAMES.items()}
 # As in git: a pack for every small transfer would soon slow every read.
 _MOST_LOOSE = 100
 _FEWEST_READ_AHEAD = 32
-# The first setting is for git before 2.36.
-_DURABLY = (
-    "-c",
-    "core.fsyncObjectFiles=true",
-    "-c",
-    "core.fsync=objects,pack-metadata",
-    "-c",
-    "core.fsyncMethod=fsync",
-)
 
 # The type and content of each object, by its name.
 Unsaved = dict[str, tuple[int, bytes]]
@@ -147,7 +139,9 @@ class Objects:
         if int.from_bytes(pack[8:12], "big") < _MOST_LOOSE:
             self._unpack(pack)
         else:
-            self.repository.output(*_DURABLY, "index-pack", "--stdin", "--fix-thin", stdin=pack)
+            self.repository.output(
+                *FLUSHING_OBJECTS, "index-pack", "--stdin", "--fix-thin", stdin=pack
+            )
             flush(os.path.join(self._folder, "pack"))
 
     def tidy(self) -> None:
@@ -194,7 +188,7 @@ class Objects:
         aside = os.path.join(self._folder, f"tmp_objdir-bd-{os.urandom(6).hex()}")
         escaped = self._folder.replace("\\", "\\\\").replace('"', '\\"')
         places = {"GIT_OBJECT_DIRECTORY": aside, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"'}
-        command = (*_DURABLY, "-c", "core.fsyncMethod=batch", "unpack-objects", "-q")
+        command = (*FLUSHING_OBJECTS, "-c", "core.fsyncMethod=batch", "unpack-objects", "-q")
         os.mkdir(aside)
         try:
             self.repository.output(*command, stdin=pack, environment=places)

@@ -26,6 +26,13 @@ _REPOSITORY_VARIABLES = frozenset(
 )
 # In a partial clone, git would otherwise go to the network for an object that is not here.
 NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+# Options for every git command that stores objects of the ledger. Git before 2.36 knows only the
+# first. On macOS, git's default method stops at the drive's cache.
+FLUSHING_OBJECTS = (
+    *("-c", "core.fsyncObjectFiles=true"),
+    *("-c", "core.fsync=objects,pack-metadata"),
+    *("-c", "core.fsyncMethod=fsync"),
+)
 _NOISE = (
     *("hint:", "failed to push some refs", "warning: core.fsyncObjectFiles", "Delta compression"),
     *("Enumerating objects", "Counting objects", "Compressing objects", "Writing objects"),

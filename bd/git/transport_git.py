@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from bd.git.database import Database
 from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, run_watched
-from bd.git.process import Completed, config_variables, text_of, words_of
+from bd.git.process import FLUSHING_OBJECTS, Completed, config_variables, text_of, words_of
 from bd.git.repository import INCOMING
 
 # `--unshallow` would deepen the user's code history too; a depth applies to the fetched ref alone.
 _WHOLE_HISTORY = f"--depth={2**31 - 2}"
 _FETCH = (
-    *("-c", "core.fsync=objects,pack-metadata", "-c", "fetch.writeCommitGraph=false"),
+    *(*FLUSHING_OBJECTS, "-c", "fetch.writeCommitGraph=false"),
     *("fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head"),
     *("--no-recurse-submodules", "--no-auto-gc", "--refmap="),
 )

@@ -143,7 +143,9 @@ class Evidence:
         start = commit.parents[0][:10] if commit.parents else "--root"
         if not (is_linked or commit_messages.is_automatic(commit.message)):
             hint = (
-                f'Run `git commit --amend --no-edit --trailer "Refs: {name}"`.'
+                # Git 2.31 has no `commit --trailer`.
+                f'Run `git log -1 --format=%B | git interpret-trailers --trailer "Refs: {name}" '
+                "| git commit --amend --only -F -`."
                 if commit.sha == self._head
                 else f"Add `Refs: {name}` to it with `git rebase -i {start}`."
             )

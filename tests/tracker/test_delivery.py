@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -65,7 +66,7 @@ def test_a_gated_issue_across_two_clones(ana, bob):
     said = bob.bd("land", ONE, code=1).err
     assert "2 unmet conditions" in said and f"`bd checkpoint {ONE}`" in said
     assert f'"Add the token" does not link {ONE}' in said
-    accepted(bob, "--amend", "--no-edit", "--trailer", f"Refs: {ONE}")
+    subprocess.run(re.search("`(git log .*)`", said)[1], shell=True, cwd=bob.path, check=True)
     bob.bd("checkpoint", ONE)
     assert bob.json("land", ONE)["status"] == "in_review"
     bob.git("push", "-q", "origin", "work")
