@@ -1,4 +1,4 @@
-"""Putting a piece into someone else's file, and taking it out again.
+"""Other programs' files: reading a setting, putting a piece in, and taking it out again.
 
 A file that does not exist is None, before and after.
 """
@@ -6,10 +6,13 @@ A file that does not exist is None, before and after.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from bd.errors import InvalidDocument
+
+_STRING_OR_COMMENT = r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/'
 
 
 def with_block(text: str | None, block: str) -> str:
@@ -25,6 +28,13 @@ def with_block(text: str | None, block: str) -> str:
     return text + 2 * newline + spelled
 
 
+def with_block_first(text: str | None, block: str) -> str:
+    """`block` at the start, after any byte-order mark. An old one is taken out."""
+    rest = without_block(text, block) or ""
+    mark = "\ufeff" if rest.startswith("\ufeff") else ""
+    return mark + f"{block}\n".replace("\n", _newline(rest)) + rest.removeprefix(mark)
+
+
 def without_block(text: str | None, block: str) -> str | None:
     if text is None or not (span := _marked(text, block)):
         return text
@@ -34,7 +44,7 @@ def without_block(text: str | None, block: str) -> str | None:
         return None
     if not after:
         return before.removesuffix(newline).removesuffix(newline)
-    if before == newline or before.endswith(2 * newline):
+    if before == newline or before.endswith(f"\n{newline}"):
         before = before.removesuffix(newline)
     return before + after.removeprefix(newline)
 
@@ -68,6 +78,29 @@ def items_at(text: str, keys: Sequence[str]) -> list[Any]:
         if isinstance(value, list):
             return value
     raise InvalidDocument(f"{'.'.join(keys)} is not a list inside objects")
+
+
+def json_value(text: str, keys: Sequence[str]) -> object:
+    """The value at `keys`, or None, in JSON text that may have comments."""
+    # A comment leaves its line ends, so that an error names the right line.
+    bare = re.sub(_STRING_OR_COMMENT, lambda it: it[1] or "\n" * it[0].count("\n"), text)
+    return _value_at(_parse(bare), keys) if bare.strip() else None
+
+
+def toml_value(text: str, keys: Sequence[str]) -> object:
+    """The value at `keys`, or None. Also None for TOML 1.1, which Python cannot read."""
+    import tomllib  # kept off the start-up path
+
+    try:
+        return _value_at(tomllib.loads(text), keys)
+    except tomllib.TOMLDecodeError:
+        return None
+
+
+def _value_at(value: object, keys: Sequence[str]) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _parse(text: str) -> Any:

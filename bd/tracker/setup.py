@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TypedDict
@@ -14,12 +14,13 @@ from bd.formats import config_files, decoding
 from bd.git.files import save_users_file
 from bd.model.text import quoted
 from bd.store.ledger import Ledger
+from bd.tracker import agent_files
 from bd.tracker.base import TrackerBase
 
 # Takes a file's text and returns its new text. None stands for a missing file.
 Edit = Callable[[str | None], str | None]
 
-SETUP_TARGETS = ("agents", "claude", "codex", "cursor", "beads")
+SETUP_TARGETS = ("agents", "claude", "codex", "cursor", "gemini", "beads")
 
 INSTRUCTIONS = """\
 <!-- bd:begin -->
@@ -34,6 +35,7 @@ prints the workflow, what you hold, what is ready and the team's notes.
 - `bd sync` shares the issues. It never touches code.
 - If `bd work` started you, it claims and closes for you. Follow the steps in your prompt.
 <!-- bd:end -->"""
+_FIRST_MARK, *_, _LAST_MARK = INSTRUCTIONS.encode().split(b"\n")
 _CURSOR_HEADER = "---\ndescription: Issue tracking with bd\nalwaysApply: true\n---\n"
 _CLAUDE_KEYS = ("hooks", "SessionStart")
 _CLAUDE_HOOK = {"hooks": [{"type": "command", "command": "bd prime"}]}
@@ -72,6 +74,7 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> SetupReport:
             "Run it in an ordinary clone.",
         )
     edits: dict[str, Edit]
+    name = None
     if target == "beads":
         edits = _beads_marker(root, repository.common_dir, remove)
     elif target == "claude":
@@ -79,25 +82,67 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> SetupReport:
     elif target == "cursor":
         edits = {_inside(root, ".cursor", "rules", "bd.mdc"): partial(_cursor_rule, remove=remove)}
     else:
-        edits = {_inside(root, "AGENTS.md"): _block(INSTRUCTIONS, remove)}
+        name = _instructions_file(root, target, remove)
+        edit = _block(INSTRUCTIONS, remove)
+        if target != "gemini" and not remove:
+            edit = partial(_block_within, limit=agent_files.codex_limit(root))
+        edits = {_inside(root, name): edit}
     # Every file is read and checked before the first is written.
     changes = [change for path, edit in edits.items() if (change := _planned(path, edit))]
     for path, text in changes:
         _save(path, text, os.path.realpath(root))
-    if target in ("agents", "codex") and not remove:
-        _point_out_beads(ledger, _inside(root, "AGENTS.md"))
+    if name and not remove:
+        for note in _notes(root, target, name):
+            ledger.session.warn_once(note)
     return {"target": target, "changed": bool(changes), "paths": [path for path, _ in changes]}
 
 
-def _point_out_beads(ledger: Ledger, path: str) -> None:
-    with open(path, "rb") as file:
-        data = file.read()
+def _instructions_file(root: str, target: str, remove: bool) -> str:
+    """The name of the file that gets bd's instructions, or that has them."""
+    if target == "agents":
+        return "AGENTS.md"
+    is_codex = target == "codex"
+    names = agent_files.codex_names(root) if is_codex else agent_files.gemini_names(root)
+    default = "AGENTS.md" if is_codex else names[0]
+    if remove and not is_codex:
+        names.append("GEMINI.md")  # the setting may be newer than the block
+    existing = [name for name in names if os.path.isfile(os.path.join(root, name))]
+    if remove or not is_codex:
+        existing.sort(key=lambda name: _FIRST_MARK not in _content(root, name))
+    return existing[0] if existing else default
+
+
+def _notes(root: str, target: str, name: str) -> Iterator[str]:
+    """What the user should know about the file that now has bd's instructions."""
+    data = _content(root, name)
     if found := _BEADS_INSTRUCTIONS.search(data):
         line = data.count(b"\n", 0, found.start()) + 1
-        ledger.session.warn_once(
-            f"AGENTS.md:{line}: beads' instructions are in the file too, and differ from bd's on "
+        yield (
+            f"{name}:{line}: beads' instructions are in the file too, and differ from bd's on "
             "claiming and syncing. Remove them by hand, so that agents follow one set."
         )
+    if target == "gemini":
+        return
+    if len(data) > (limit := agent_files.codex_limit(root)):
+        yield (
+            f"Codex reads only the first {limit:,} bytes of {name}, which has {len(data):,}. "
+            "Shorten the file, or raise project_doc_max_bytes in Codex's config.toml."
+        )
+    read = _instructions_file(root, "codex", remove=False)
+    if _FIRST_MARK not in _content(root, read):
+        yield f"Codex reads {read} instead of {name}. For Codex, run `bd setup codex`."
+
+
+def _content(root: str, name: str) -> bytes:
+    with open(os.path.join(root, name), "rb") as file:
+        return file.read()
+
+
+def _block_within(text: str | None, limit: int) -> str:
+    """The text with bd's instructions, which go first if they would end after `limit` bytes."""
+    edited = config_files.with_block(text, INSTRUCTIONS)
+    end = edited.encode("utf-8", "surrogateescape").index(_LAST_MARK) + len(_LAST_MARK)
+    return edited if end <= limit else config_files.with_block_first(text, INSTRUCTIONS)
 
 
 def _block(block: str, remove: bool) -> Edit:

@@ -3,7 +3,9 @@ import json
 import pytest
 
 from bd.formats import config_files
+from bd.tracker.setup import INSTRUCTIONS
 
+FALLBACKS = "project_doc_fallback_filenames"
 SETTINGS = ".claude/settings.json"
 HOOK = {"hooks": [{"type": "command", "command": "bd prime"}]}
 
@@ -31,6 +33,11 @@ def put(clone, name, data):
         ("agents", "AGENTS.md", b"# Rules\n\nBe kind.\n\n"),
         ("agents", "AGENTS.md", b"No line end"),
         ("agents", "AGENTS.md", b"\xef\xbb\xbf# Rules\r\nCaf\xe9\r\n"),
+        ("codex", "AGENTS.md", None),
+        ("codex", "AGENTS.override.md", b""),
+        ("codex", "AGENTS.override.md", b"Mine\n"),
+        ("gemini", "GEMINI.md", None),
+        ("gemini", "GEMINI.md", b"# Rules\r\n"),
         ("cursor", ".cursor/rules/bd.mdc", None),
         ("cursor", ".cursor/rules/bd.mdc", b"---\nalwaysApply: true\n---\nMine\n"),
         ("claude", SETTINGS, None),
@@ -82,6 +89,66 @@ def test_beads_instructions_are_pointed_out_and_left(solo, theirs):
     assert theirs in path.read_text()
 
 
+@pytest.mark.parametrize(
+    ("target", "settings", "text", "name"),
+    [
+        ("gemini", ".gemini/settings.json", '{"context": {"fileName": "RULES.md"}}', "RULES.md"),
+        ("gemini", "~/.gemini/settings.json", '{"context": {"fileName": "NEW.md"}}', "NEW.md"),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            '// Ours\n{"a": "x://y", /* " */ "context": {"fileName": ["NEW.md", "RULES.md"]}}',
+            "RULES.md",
+        ),
+        ("gemini", ".gemini/settings.json", '{"context": {"fileName": []}}', "GEMINI.md"),
+        ("codex", "~/.codex/config.toml", f'{FALLBACKS} = ["NEW.md", "RULES.md"]', "RULES.md"),
+        ("codex", ".codex/config.toml", f'{FALLBACKS} = ["NEW.md"]', "AGENTS.md"),
+        ("agents", "~/.codex/config.toml", "model =", "AGENTS.md"),
+    ],
+)
+def test_the_agents_own_settings_choose_the_file(solo, home, target, settings, text, name):
+    put(solo, "RULES.md", b"Rules\n")
+    put(solo, settings.replace("~", str(home)), text.encode())
+    before = files(solo)
+    assert solo.json("setup", target)["paths"] == [str(solo.path / name)]
+    solo.bd("setup", target, "--remove")
+    assert files(solo) == before
+
+
+def test_an_override_that_hides_agents_md_from_codex_is_named_and_set_up(solo):
+    override = put(solo, "AGENTS.override.md", b"Mine\n")
+    assert "`bd setup codex`" in solo.bd("setup", "agents").err
+    assert solo.json("setup", "codex")["paths"] == [str(override)]
+    assert solo.bd("setup", "agents").err == ""
+    assert solo.json("setup", "codex", "--remove")["paths"] == [str(override)]
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "text"),
+    [
+        ("codex", "AGENTS.override.md", b"Mine\n"),
+        ("gemini", ".gemini/settings.json", b'{"context": {"fileName": "RULES.md"}}'),
+    ],
+)
+def test_the_block_is_removed_after_the_agent_has_turned_to_another_file(solo, target, name, text):
+    paths = solo.json("setup", target)["paths"]
+    put(solo, name, text)
+    assert solo.json("setup", target, "--remove")["paths"] == paths
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf# Rules\r\n", b"\n\n"])
+@pytest.mark.parametrize("was_set_up", [False, True])
+def test_the_block_goes_first_where_codex_would_cut_it_off(solo, start, was_set_up):
+    old = start + "é".encode() * 16_200 + b"\n"
+    block = config_files.with_block(old.decode(), INSTRUCTIONS).encode()
+    path = put(solo, "AGENTS.md", block if was_set_up else old)
+    assert "first 32,768 bytes" in solo.bd("setup", "codex").err
+    assert path.read_text("utf-8-sig").startswith(INSTRUCTIONS)
+    assert not solo.json("setup", "codex")["changed"]
+    solo.bd("setup", "codex", "--remove")
+    assert path.read_bytes() == old
+
+
 def test_what_was_written_since_stays(solo):
     solo.bd("setup", "agents")
     solo.bd("setup", "claude")
@@ -108,6 +175,8 @@ def test_a_hook_from_beads_is_not_doubled(solo):
     [
         ("claude", SETTINGS, b'{\n"a": 1,\n"b"}', "settings.json:3: it is not valid JSON"),
         ("claude", SETTINGS, b'{"hooks": []}', "hooks.SessionStart is not a list"),
+        ("gemini", ".gemini/settings.json", b"/*\n*/ {", "settings.json:2: it is not valid JSON"),
+        ("gemini", ".gemini/settings.json", b'{"context": {"fileName": "../x"}}', "leads out"),
         ("agents", "AGENTS.md", b"<!-- bd:begin -->\nMine", "do not make one pair"),
         ("agents", "AGENTS.md", "Rules".encode("utf-16"), "not saved as UTF-8"),
     ],

@@ -127,7 +127,7 @@ WORDS = {
     "prime": {"--export": "Run `bd prime` where there is no .beads/PRIME.md."},
     "hooks install": {"--beads --shared --force": "Plain `bd hooks install` keeps other hooks."},
     "setup": {
-        "copilot gemini aider factory mux opencode junie windsurf cody kilocode "
+        "copilot aider factory mux opencode junie windsurf cody kilocode "
         "--add --check --global --list -o --output --print --project --stealth": (
             "`bd setup agents` writes to AGENTS.md, and `bd onboard` prints the same text."
         )

@@ -36,6 +36,7 @@ Share
 
 Agents
   bd setup agents                       Tell them about bd in AGENTS.md
+  bd setup claude                       The same for Claude Code; or codex, cursor, gemini
   bd prime                              What they should read first
 
 Every command takes --json and --help."""
@@ -53,8 +54,9 @@ complete --erase --command bd
 def setup(app: App, target: str, remove: bool) -> None:
     """Point an agent or a beads client at bd
 
-    agents and codex add a short block to AGENTS.md, cursor adds a rule, and claude adds a hook
-    that runs `bd prime`. beads makes the marker that beads-mcp and beads-ui look for.
+    agents adds a short block to AGENTS.md. codex and gemini add it to the file that Codex or
+    Gemini CLI reads here. cursor adds a rule, and claude adds a hook that runs `bd prime`.
+    beads makes the marker that beads-mcp and beads-ui look for.
 
     Example:
       bd setup claude

@@ -219,7 +219,7 @@ def test_the_flags_of_init(world):
         ("lint", "bd doctor"),
         ("rename-prefix new", "bd config set prefix"),
         ("label propagate a x", "bd label add -"),
-        ("setup gemini", "bd setup agents"),
+        ("setup copilot", "bd setup agents"),
         ("list --label-regex=x", "--label-any"),
         ("create Title --waits-for a", "--deps waits-for"),
         ("dep tree a --format mermaid", "bd graph"),
