@@ -95,6 +95,8 @@ class _Server(MCPServer[Any], Observer):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
+        # Gemini CLI adds this argument to every tool, to order its own calls, and passes it on.
+        arguments = {key: value for key, value in arguments.items() if key != "wait_for_previous"}
         # The SDK drops an unknown argument, and the caller would believe that it took effect.
         known = self._parameters.get(name, list(arguments))
         if unknown := [argument for argument in arguments if argument not in known]:

@@ -172,3 +172,12 @@ def test_the_tools_take_views_due_dates_keys_and_duplicates(solo):
     found = functions.search(api, overdue=True, metadata=["team=api"], sort="due")
     assert ids(found["issues"]) == ["late"]
     assert functions.claim(api, view="bugs")["id"] == first
+
+
+def test_geminis_own_argument_is_passed_over_and_a_misspelt_one_is_not(solo, serve):
+    agent = serve(solo)
+    texts = {"description": '{"error": "boom"}', "title": "null"}
+    made = solo.api.get(agent("create", wait_for_previous=True, **texts)["id"])
+    assert {key: made[key] for key in texts} == texts
+    refusal = agent("create", title="X", wait_for_previous=False, priorty=1, fails=True)
+    assert 'no argument "priorty"' in refusal["error"]
