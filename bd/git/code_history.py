@@ -69,11 +69,20 @@ class CodeHistory:
         folders = os.walk(os.path.join(self._repository.common_dir, "refs", "tags"))
         return " ".join(f"{len(names)}:{os.stat(it).st_mtime_ns}" for it, _, names in folders)
 
-    def last_tag(self) -> str | None:
-        """The nearest tag that HEAD holds."""
-        return (
-            _text(self._repository.run("describe", "--tags", "--abbrev=0").stdout).strip() or None
-        )
+    def tags_in(self, commit: str, *, own: bool) -> list[str]:
+        """The tags in a commit's history, highest version first. `own` includes those on it."""
+        options = [f"--merged={commit}", *([] if own else [f"--no-contains={commit}"])]
+        listing = ("for-each-ref", "--format=%(refname:lstrip=2)", "--sort=-version:refname")
+        return _text(self._output(*listing, *options, "refs/tags")).split()
+
+    def latest_of(self, tags: Sequence[str]) -> list[str]:
+        """Those of the tags that no other one holds, newest first, and one for each commit."""
+        if not tags:
+            return []
+        names = lines_of(f"refs/tags/{tag}^{{commit}}" for tag in tags)
+        shas = _text(self._output("cat-file", "--batch-check=%(objectname)", stdin=names)).split()
+        # `SHA^!` asks for a commit and excludes its ancestors.
+        return [tags[shas.index(sha)] for sha in self.shas(f"{sha}^!" for sha in shas)]
 
     def holders(self, shas: Sequence[str]) -> dict[str, str]:
         """The nearest tag that holds each commit, as `tags/NAME`; failing that, a branch."""

@@ -6,11 +6,13 @@ import re
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from bd.errors import InvalidInput
 from bd.git.code_history import CodeHistory
+from bd.git.repository import is_ref_name
 from bd.model import commit_messages, ids, reverts, times
 from bd.model.commit_messages import Commit
 from bd.model.issue import Key
-from bd.model.text import counted
+from bd.model.text import counted, quoted
 from bd.store.code.link_cache import code_of
 from bd.store.code.undoing import copies, earlier_targets, undone_in
 from bd.store.index.view import View
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from bd.tracker.rows import Changelog, ChangelogEntry, ChangelogGroup
 
 _FIRST_TYPES = ("epic", "feature", "story", "bug")
+_PRERELEASE = r"(?i)alpha|beta|rc|pre|dev|snapshot|nightly|canary|\d[ab]\d"
 # A commit that `close` recorded is looked for under a new SHA for this long.
 _LONGEST_REVIEW = 90 * times.DAY
 
@@ -28,8 +31,11 @@ _LONGEST_REVIEW = 90 * times.DAY
 def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
     code = code_of(ledger)
     if span is None:
-        span = f"{tag}..HEAD" if (tag := code.last_tag()) else "HEAD"
+        head = ledger.repository.head()
+        span = _since(code.latest_of(code.tags_in(head, own=True)) if head else [], "HEAD")
         _warn_if_behind(ledger, code)
+    else:
+        span = _range_for(ledger, code, span)
     commits = commits_of(code, span)
     if not set(code.shallow_boundary().split()).isdisjoint(commit.sha for commit in commits):
         ledger.session.warn_once(f"This clone's history ends within the range. {WHOLE_HISTORY}")
@@ -61,6 +67,48 @@ def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
         "commit_count": len(commits),
         "unlinked": [it.sha for it in unlinked if _is_work(it)],
     }
+
+
+def _range_for(ledger: Ledger, code: CodeHistory, typed: str) -> str:
+    """A range stays as it is. One tag, branch or commit stands for what it adds to earlier tags."""
+    words = typed.split()
+    if not words or not typed.isprintable() or re.search(r"\.\.|(^| )[-^]|\^[!@-]", typed):
+        return typed
+    if len(words) > 1:
+        raise InvalidInput(
+            f"{quoted(typed)} is not a range", f"Write it as {words[0]}..{words[-1]}"
+        )
+    if (commit := ledger.repository.resolve(words[0])) is None:
+        return typed
+    earlier = code.tags_in(commit, own=False)
+    name = words[0].removeprefix("refs/").removeprefix("tags/")
+    if is_ref_name(name) and ledger.repository.read_ref(f"refs/tags/{name}"):
+        earlier = _releases_before(name, earlier)
+    return _since(code.latest_of(earlier), words[0])
+
+
+def _releases_before(name: str, tags: list[str]) -> list[str]:
+    """The earlier tags whose work is no part of the release `name`.
+
+    A version passes over release candidates and tags such as `nightly`, and over other series, as
+    `web-1.0` is to `api-2.0`, if its own has an earlier release.
+    """
+    if (series := _series(name)) is None:
+        return tags
+    releases = [tag for tag in tags if _series(tag) is not None]
+    return [tag for tag in releases if _series(tag) == series] or releases
+
+
+def _series(tag: str) -> str | None:
+    """What stands before the version in the name of a release. None for any other tag."""
+    # Look for a dotted number first: the name of a series may hold a digit, as in `s3-1.0`.
+    version = re.search(r"[vV]?\d+\.\d.*", tag) or re.search(r"[vV]?\d.*", tag)
+    return tag[: version.start()] if version and not re.search(_PRERELEASE, version[0]) else None
+
+
+def _since(tags: list[str], end: str) -> str:
+    """A merged maintenance branch can leave several last tags, none of which holds the others."""
+    return " ".join([f"{tags[0]}..{end}", *(f"^{tag}" for tag in tags[1:])]) if tags else end
 
 
 def _warn_if_behind(ledger: Ledger, code: CodeHistory) -> None:
@@ -96,7 +144,7 @@ def _links(code: CodeHistory, view: View, commits: list[Commit]) -> dict[str, di
 
 def _picked_before(code: CodeHistory, span: str, commits: list[Commit]) -> set[str]:
     """The commits of `A..B` that A has already, through a cherry-pick."""
-    ends = re.fullmatch(r"(\S*[^.\s])\.\.([^.\s]\S*)?", span.strip())
+    ends = re.fullmatch(r"(\S*[^.\s])\.\.([^.\s]\S*)?", span.split()[0])
     base = code.commits([ends[1], f"^{ends[2] or 'HEAD'}"]) if ends else []
     undone = undone_in(code, base)
     return {sha for sha, _ in copies(code, commits, [it for it in base if it.sha not in undone])}

@@ -31,7 +31,10 @@ class CommitLinks(TrackerBase):
             return LinkCache(ledger).of_issue(issue)
 
     def changelog(self, revisions: str | None = None) -> Changelog:
-        """The issues that a range of commits links, by type. The default is since the last tag."""
+        """The issues that a range of commits links, by type. The default is since the last tag.
+
+        One tag stands for that release: what it adds to the releases before it.
+        """
         from bd.tracker.changelog import changelog
 
         return self._read(lambda view: changelog(self._ledger, view, revisions))

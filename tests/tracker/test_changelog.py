@@ -34,6 +34,67 @@ def test_it_is_markdown_by_type_since_the_last_tag(repo):
     assert "no commits" in repo.bd("changelog", "v0..v1", code=1).err
 
 
+def release(clone, name, *tags):
+    """A commit that closes an issue, with these tags. Every second tag is annotated."""
+    clone.commit(f"Work\n\nCloses: bd-{name}", {name: "1"})
+    for number, tag in enumerate(tags):
+        clone.git("tag", *["-m", "A release"] * (number % 2), tag)
+
+
+def test_one_tag_stands_for_that_release(repo):
+    repo.git("tag", "-d", "v1")
+    release(repo, "a", "stable", "v1.0")
+    release(repo, "b", "v1.1", "v1.1.0", "latest")
+    release(repo, "c")
+    repo.git("tag", "a-tree", "HEAD^{tree}")
+    for name, expected in {
+        "v1.0": "a",
+        "stable": "a",
+        "v1.1": "b",
+        "v1.1.0": "b",
+        "latest": "b",
+        "refs/tags/v1.1": "b",
+        "HEAD~": "b",
+        "main": "c",
+        "v1.0..main": "bc",
+        "v1.1^!": "b",
+    }.items():
+        assert shipped(repo, name) == expected, name
+    assert repo.bd("changelog", "v1.1").out.startswith("## Changes in v1.0..v1.1\n")
+    assert "v1.0..v1.1" in repo.bd("changelog", "v1.0", "v1.1", code=1).err
+    assert "no commits" in repo.bd("changelog", "v9", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        (["v1.1", "v1.2-rc1", "v1.2"], "bc"),
+        (["1.1", "1.2b1", "v1.2"], "bc"),
+        (["v1.1", "nightly", "v1.2"], "bc"),
+        (["s3-1.0", "s4-1.0", "s3-1.1"], "bc"),
+        (["v1.2-rc1", "v1.2-rc2", "v1.2-rc3"], "c"),
+        (["release-7", "release-8", "other-2.0"], "c"),
+        (["apple", "banana", "cherry"], "c"),
+    ],
+)
+def test_a_release_begins_after_the_release_before_it(repo, tags, expected):
+    for name, tag in zip("abc", tags, strict=True):
+        release(repo, name, tag)
+    assert shipped(repo, tags[-1]) == expected
+
+
+def test_a_merged_maintenance_release_is_not_listed_again(repo):
+    release(repo, "a", "v2.0")
+    repo.git("switch", "-q", "-c", "stable", "v1")
+    release(repo, "b", "v1.1")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--no-edit", "stable")
+    release(repo, "c")
+    assert shipped(repo) == "c"
+    repo.git("tag", "v2.1")
+    assert [shipped(repo, tag) for tag in ("v1.1", "v2.0", "v2.1")] == ["b", "a", "c"]
+
+
 @pytest.mark.parametrize("how", ["rebase", "squash", "forge"])
 def test_it_is_right_after_the_commits_are_rewritten(repo, how):
     repo.git("switch", "-q", "-c", "work")

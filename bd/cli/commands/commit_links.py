@@ -37,9 +37,11 @@ def changelog(app: App, revisions: tuple[str, ...]) -> None:
     """List the issues that a range of commits ships
 
     It prints Markdown, grouped by type, and leaves out reverted work. RANGE defaults to the
-    commits since the last tag.
+    commits since the last tag. One tag stands for that release, and one branch or commit for
+    what it adds to the tags before it.
 
     Example:
+      bd changelog v1.3
       bd changelog v1.2..v1.3
       bd changelog main..HEAD
     """
@@ -48,7 +50,7 @@ def changelog(app: App, revisions: tuple[str, ...]) -> None:
     log = app.tracker.changelog(" ".join(revisions) if revisions else None)
     app.emit(log, lambda: markdown(log))
     if not (revisions or log["commit_count"]):
-        app.note("HEAD is the last tag. For what it ships, name a range, as in v1.2..v1.3")
+        app.note("HEAD is the last tag. For what it ships, name the tag, as in `bd changelog v1.3`")
 
 
 @command()
@@ -92,6 +94,7 @@ def verify(app: App, revisions: tuple[str, ...], links_only: bool) -> int:
     It checks each commit's links as the commit-msg hook does, and that the commits recorded on
     closed issues exist and reached the default branch. It exits 1 if there is a fault.
     RANGE defaults to what the default branch lacks of HEAD or, failing that, HEAD alone.
+    One tag or branch stands for its whole history, as in `git log`.
 
     Example:
       bd verify main..HEAD
