@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import sys
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,17 +24,26 @@ def first_page_ms(repository: Path, path: str = "/") -> float:
             announcement = server.stdout.readline() if server.stdout else b""
             if not announcement:
                 raise RuntimeError(f"bd serve did not start in {repository}")
-            address = urlsplit(json.loads(announcement)["url"]).netloc
-            samples = [milliseconds(lambda: _fetch(address, path)) for _ in range(ROUNDS + 1)]
+            url = urlsplit(json.loads(announcement)["url"])
+            cookie = _sign_in(url.netloc, url.query)
+            samples = [
+                milliseconds(lambda: _fetch(url.netloc, path, cookie)) for _ in range(ROUNDS + 1)
+            ]
         finally:
             server.terminate()
     return statistics.median(samples[1:])
 
 
-def _fetch(address: str, path: str) -> None:
+def _sign_in(address: str, query: str) -> str:
+    with closing(HTTPConnection(address, timeout=120)) as connection:
+        connection.request("GET", f"/?{query}")
+        return connection.getresponse().getheader("Set-Cookie", "").partition(";")[0]
+
+
+def _fetch(address: str, path: str, cookie: str) -> None:
     connection = HTTPConnection(address, timeout=120)
     try:
-        connection.request("GET", path)
+        connection.request("GET", path, headers={"Cookie": cookie})
         response = connection.getresponse()
         if response.status != 200 or b'class="card"' not in response.read():
             raise RuntimeError(f"The board answered {response.status}, without a card")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import hmac
 import ipaddress
 import secrets
 from urllib.parse import urlsplit
@@ -12,7 +12,14 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bd.web.accounts import account_of
+
 MOST_BODY_BYTES = 8 * 2**20
+_SIGNED_IN_SECONDS = 365 * 24 * 3600
+_SIGNED_OUT = (
+    "This browser is not signed in. Open the whole address that `bd serve` printed, with its "
+    "token, or start the board with `bd serve --open`. Your drafts are kept."
+)
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -38,6 +45,11 @@ def same_secret(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
+def derived_secret(token: str, purpose: str) -> str:
+    """A secret that lasts as long as `token`, and does not reveal it."""
+    return hmac.new(token.encode(), purpose.encode(), "sha256").hexdigest()
+
+
 def local_address(address: str) -> str:
     """`address` as a path on this site, which no browser can take for another host."""
     return "/" + "".join(filter(str.isprintable, address)).lstrip("/\\ ")
@@ -46,9 +58,10 @@ def local_address(address: str) -> str:
 class Guard:
     """ASGI middleware. The token that each form carries is checked where forms are read."""
 
-    def __init__(self, app: ASGIApp, access_token: str | None) -> None:
+    def __init__(self, app: ASGIApp, access_token: str, allow_remote: bool) -> None:
         self._app = app
         self._access_token = access_token
+        self._allow_remote = allow_remote
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -57,12 +70,13 @@ class Guard:
             await send(message)
 
         request = Request(scope)
-        # Cookies belong to a host name, so where one is needed a borrowed name gains nothing.
-        token = self._access_token
-        answer = _check_origin(request) or (
-            _check_access(request, token) if token else _check_host(request)
+        answer = (
+            _check_origin(request)
+            or (None if self._allow_remote else _check_host(request))
+            or _check_access(request, self._access_token)
+            or _check_size(request)
         )
-        await (answer or _check_size(request) or self._app)(scope, receive, send_with_headers)
+        await (answer or self._app)(scope, receive, send_with_headers)
 
 
 def _check_host(request: Request) -> Response | None:
@@ -90,18 +104,20 @@ def _check_origin(request: Request) -> Response | None:
 
 
 def _check_access(request: Request, token: str) -> Response | None:
-    # Cookies ignore ports, so each board on a host needs a name of its own.
-    cookie = "bd-access-" + hashlib.sha256(request.headers.get("host", "").encode()).hexdigest()[:8]
-    if request.method == "GET" and same_secret(request.query_params.get("token", ""), token):
+    """Let a signed-in browser through, and sign in one that brings the token in its address."""
+    # A browser sends a host's cookies to all of its ports. So each board's cookie has a name of
+    # its own, and holds only for the account that signed in: another's server cannot replay it.
+    name = "bd-access-" + derived_secret(token, "cookie name")[:8]
+    account = account_of(request.scope["client"], request.scope["server"])
+    cookie = derived_secret(token, f"cookie of account {account}")
+    is_signed_in = same_secret(request.cookies.get(name, ""), cookie)
+    given = request.query_params.get("token") if request.method in ("GET", "HEAD") else None
+    if given is not None and (is_signed_in or same_secret(given, token)):
         url = request.url.remove_query_params("token")
         response = RedirectResponse(local_address(f"{url.path}?{url.query}".rstrip("?")), 303)
-        response.set_cookie(cookie, token, httponly=True, samesite="lax")
+        response.set_cookie(name, cookie, _SIGNED_IN_SECONDS, httponly=True, samesite="lax")
         return response
-    if same_secret(request.cookies.get(cookie, ""), token):
-        return None
-    return PlainTextResponse(
-        "This board needs its token. Open the whole address that `bd serve` printed.", 403
-    )
+    return None if is_signed_in else PlainTextResponse(_SIGNED_OUT, 403)
 
 
 def _check_size(request: Request) -> Response | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -24,7 +25,7 @@ from starlette.staticfiles import StaticFiles
 from bd import BdError, Tracker
 from bd.errors import Contention, NotFound, Refused, RemoteError, StorageError
 from bd.web import actions, columns, editor, fleet, needs, pages
-from bd.web.guard import MOST_BODY_BYTES, Guard, local_address, same_secret
+from bd.web.guard import Guard, local_address, same_secret
 from bd.web.notices import Notice
 from bd.web.site import Site
 from bd.web.templating import Query, templates
@@ -35,6 +36,7 @@ View = Callable[[Tracker, Mapping[str, str]], Context]
 Handler = Callable[["Visit"], Response]
 
 _NOTICE_COOKIE = "bd-notice"
+_MOST_FIELDS = 1000
 _STATUSES = {NotFound: 404, Contention: 409, RemoteError: 502, StorageError: 500}
 
 
@@ -76,7 +78,7 @@ class Visit:
         self.check_writable()
         if not same_secret(self.form.get("token", ""), self.site.form_token):
             raise Refused(
-                "The form did not come from this run of the board, so nothing was changed",
+                "The form came from another board or an earlier token, so nothing was changed",
                 "If you sent it, send it again.",
                 code="forbidden",
             )
@@ -104,7 +106,7 @@ class Visit:
             is_scripted=bool(self._script),
             **context,
         )
-        return HTMLResponse(html.encode(errors="replace"), status)
+        return HTMLResponse(html.encode(errors="backslashreplace"), status)
 
 
 def make_app(site: Site) -> Starlette:
@@ -142,7 +144,7 @@ def make_app(site: Site) -> Starlette:
             route("/version", lambda _: PlainTextResponse(site.state().version), "GET"),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
-        middleware=[Middleware(Guard, site.access_token)],
+        middleware=[Middleware(Guard, site.access_token, site.allow_remote)],
         exception_handlers={404: missing},
     )
 
@@ -152,9 +154,15 @@ async def _read_form(request: Request) -> dict[str, str]:
         return {}
     if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
         raise HTTPException(415, "Send the form as application/x-www-form-urlencoded.")
-    async with request.form(max_part_size=MOST_BODY_BYTES) as form:
-        # Browsers send every line break as CRLF.
-        return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
+    try:
+        text = (await request.body()).decode()
+        fields = parse_qsl(
+            text, keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS
+        )
+    except ValueError:
+        raise HTTPException(400, f"Send at most {_MOST_FIELDS} fields, in UTF-8.") from None
+    # Browsers send every line break as CRLF.
+    return {name: value.replace("\r\n", "\n") for name, value in fields}
 
 
 def _status_of(error: BdError) -> int:

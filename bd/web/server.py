@@ -22,7 +22,7 @@ def listen(host: str, port: int, *, allow_remote: bool) -> socket.socket:
     if not (allow_remote or is_loopback(host)):
         raise Refused(
             f"{quoted(host)} is not a loopback address, so other machines could reach the board",
-            "Add --allow-remote, which asks every visitor for a token.",
+            "Add --allow-remote to let them. They still need the token.",
             code="not_loopback",
         )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -42,12 +42,12 @@ def listen(host: str, port: int, *, allow_remote: bool) -> socket.socket:
         ) from None
 
 
-def address_of(listener: socket.socket, access_token: str | None) -> str:
+def address_of(listener: socket.socket, access_token: str) -> str:
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    query = f"?{urlencode({'token': access_token})}" if access_token else ""
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/{query}"
+    query = urlencode({"token": access_token})
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/?{query}"
 
 
 def run(site: Site, listener: socket.socket, sync_every: float | None, observer: Observer) -> None:

@@ -11,6 +11,8 @@ from bd import BdError, Tracker
 from bd.model import times
 from bd.model.text import counted
 from bd.model.values import content_hash
+from bd.web import tokens
+from bd.web.guard import derived_secret
 from bd.web.notices import Notes, Notice
 
 # Leases run out and deferrals end without a commit, so pages also refresh this often.
@@ -34,18 +36,23 @@ class Site:
         open_tracker: Callable[..., Tracker],
         *,
         read_only: bool = False,
-        access_token: str | None = None,
+        allow_remote: bool = False,
+        new_token: bool = False,
     ) -> None:
-        """`open_tracker` takes Tracker's options. With an `access_token`, reads need it too."""
+        """`open_tracker` takes Tracker's options. The others are the flags of `bd serve`."""
         self._open_tracker = open_tracker
         self.reader = open_tracker(readonly=read_only)
         self.read_only = read_only
-        self.access_token = access_token
-        self.form_token = secrets.token_urlsafe(24)
+        self.allow_remote = allow_remote
         path = self.reader.where()["path"]
         self.name = os.path.basename(os.path.dirname(path))
         # A browser keeps drafts by port, and one port serves many ledgers in turn.
         self.key = content_hash(path)[:12]
+        self.access_token = tokens.access_token(
+            self.key, read_only=read_only, allow_remote=allow_remote, renew=new_token
+        )
+        # A form that was opened before a restart can still be sent, but only to this ledger.
+        self.form_token = derived_secret(self.access_token, f"forms of {self.key}")
         self.actor = None if read_only else self.reader.identity.actor
         self.sync_fault: BdError | None = None
         self._synced_before_fault: str | None = None

@@ -26,15 +26,22 @@ class Reply(NamedTuple):
 class Board:
     """A board served on loopback by a thread of this process."""
 
-    def __init__(self, clone, **options):
+    def __init__(self, clone, port=0, **options):
         self.site = Site(partial(Tracker, clone.path), **options)
-        listener = server.listen("127.0.0.1", 0, allow_remote=False)
+        listener = server.listen("127.0.0.1", port, allow_remote=False)
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         config = uvicorn.Config(make_app(self.site), lifespan="off", ws="none", log_config=None)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]])
         self._thread.start()
+        self.cookie = ""
+        entry = self.request(f"/?token={self.site.access_token}")
+        self.cookie = entry.headers["set-cookie"].partition(";")[0]
+
+    def signing_in(self, path):
+        """The address that signs a browser in and then shows `path`."""
+        return f"{self.url}{path}{'&' if '?' in path else '?'}token={self.site.access_token}"
 
     def stop(self):
         self._server.should_exit = True
@@ -44,7 +51,8 @@ class Board:
     def request(self, path, body=None, headers=None):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
-            connection.request("GET" if body is None else "POST", path, body, headers or {})
+            headers = {"Cookie": self.cookie, **(headers or {})}
+            connection.request("GET" if body is None else "POST", path, body, headers)
             reply = connection.getresponse()
             return Reply(reply.status, dict(reply.getheaders()), reply.read().decode())
         finally:
@@ -93,7 +101,7 @@ def visit(browser, world):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(board.url) or faults.append(sent.url))
-        page.goto(path)
+        page.goto(board.signing_in(path))
         return page
 
     yield open_page

@@ -47,7 +47,8 @@ def eventually(condition):
 def test_it_serves_on_loopback_syncs_and_stops_quietly(ana, bob, world):
     ana.add("mine")
     with running(ana, "--sync-every", "0.2s") as (process, url):
-        assert (url.hostname, status_of(url, "/")) == ("127.0.0.1", 200)
+        assert (url.hostname, status_of(url, "/")) == ("127.0.0.1", 403)
+        assert status_of(url, f"/?{url.query}") == 303
         eventually(lambda: git(world.remote, "rev-parse", "ledger") == ana.tip())
         bob.add("theirs")
         bob.api.sync()
@@ -85,9 +86,34 @@ def test_syncing_goes_on_after_any_fault(ana, serve, monkeypatch):
     assert heard.warnings == ["Could not sync: Too many open files"]
 
 
-def test_allow_remote_puts_a_token_in_the_address(solo):
-    with running(solo, "--allow-remote") as (_, url):
+@pytest.mark.parametrize("flags", [[], ["--allow-remote"]])
+def test_the_variable_gives_the_token(solo, flags):
+    with running(solo, *flags, env={"BD_SERVE_TOKEN": "a long enough & odd token"}) as (_, url):
+        assert url.query == "token=a+long+enough+%26+odd+token"
         assert (status_of(url, "/"), status_of(url, f"/?{url.query}")) == (403, 303)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
+def test_the_token_is_only_in_private_files_and_not_in_the_browsers_arguments(solo, tmp_path):
+    solo.git("config", "core.sharedRepository", "all")
+    state, seen = tmp_path / "state", tmp_path / "arguments"
+    variables = {"XDG_STATE_HOME": str(state), "BROWSER": f"sh -c 'echo $0 > {seen}' %s"}
+    with running(solo, "--open", env=variables, umask=0) as (_, url):
+        eventually(lambda: seen.exists() and seen.read_text())
+    token = url.query.removeprefix("token=")
+    holders = [
+        path
+        for path in (*state.rglob("*"), *solo.path.rglob("*"), seen)
+        if path.is_file() and token.encode() in path.read_bytes()
+    ]
+    page, kept = sorted(holders)
+    assert seen.read_text().strip() == page.as_uri()
+    assert [(it.is_relative_to(state), it.stat().st_mode & 0o777) for it in holders] == [
+        (True, 0o600)
+    ] * 2
+    kept.chmod(0o644)  # others may have read it
+    with running(solo, env=variables) as (_, later):
+        assert later.query != url.query
 
 
 def test_other_addresses_need_the_flag(solo, monkeypatch):
@@ -102,6 +128,7 @@ def test_each_obstacle_gets_a_remedy(solo, world, monkeypatch):
     assert "length of time" in solo.bd("serve", "--sync-every", "often", code=1).err
     assert "bd init" in world.repository("bare").bd("serve", "--port", 0, code=1).err
     monkeypatch.setenv("BD_SERVE_TOKEN", "short")
-    assert "16 or more" in solo.bd("serve", "--allow-remote", code=1).err
+    assert "16 or more" in solo.bd("serve", "--port", 0, code=1).err
+    assert "another value" in solo.bd("serve", "--port", 0, "--new-token", code=2).err
     monkeypatch.setattr(command, "find_spec", lambda name: None)
     assert "[web]" in solo.bd("serve", code=1).err

@@ -6,6 +6,8 @@ import pytest
 from selenium.webdriver import Keys
 from web import tabs
 
+from bd.web import tokens
+
 SAVE, NOTES, THEIRS = "#editor .primary", "#field-notes", "#was-notes"
 COMMENT, REASON = "#timeline [name=text]", "#ask-close [name=text]"
 FORCE = "#ask-close [name=force]"
@@ -22,7 +24,7 @@ def tab(request, tmp_path_factory):
 def test_a_save_keeps_what_others_wrote_and_refuses_only_a_clash(solo, serve, tab):
     solo.add("a", notes="First", labels=["old"], design="\n kept\r\nas it is \x1b[0m")
     design, agent = solo.api.get("a")["design"], solo.tracker(actor="robin")
-    editor = f"{serve(solo).url}/issues/bd-a/edit"
+    editor = serve(solo).signing_in("/issues/bd-a/edit")
 
     tab.open(editor)
     tab.type(NOTES, "\nMine")
@@ -68,7 +70,7 @@ def test_a_save_keeps_what_others_wrote_and_refuses_only_a_clash(solo, serve, ta
     tab.holds(THEIRS, "All <b>new</b>")
     tab.reload()
     tab.holds(THEIRS, "All <b>new</b>")
-    assert (solo.tip(), tab.driver.current_url) == (tip, editor)
+    assert (solo.tip(), tab.driver.current_url) == (tip, editor.partition("?")[0])
     tab.type("#field-estimated_minutes", Keys.BACKSPACE * 4)
     tab.click(SAVE)
     tab.shows(".notice.done", "Saved")
@@ -87,7 +89,7 @@ def test_a_draft_survives_all_but_sending_and_discarding(ana, serve, tab):
     ana.add("a", blocked_by=["first"], labels=["p"])
     agent, board = ana.tracker(actor="robin"), serve(ana)
 
-    tab.open(f"{board.url}/issues/bd-a")
+    tab.open(board.signing_in("/issues/bd-a"))
     tab.type(COMMENT, "Half a thought")
     for button, words in (("#blockers button", "no longer depends"), ("#sync button", "Synced")):
         tab.click(button)
@@ -147,7 +149,7 @@ def test_a_draft_survives_all_but_sending_and_discarding(ana, serve, tab):
 
     for name in ("first", "b"):
         agent.escalate(name, f"What of {name}?")
-    tab.open(f"{board.url}/needs-you")
+    tab.open(board.signing_in("/needs-you"))
     first, second = (f"[id='escalations:bd-{name}']" for name in ("first", "b"))
     tab.type(f"{first} textarea", "Let me think")
     tab.type(f"{second} textarea", "Drop it")
@@ -158,3 +160,26 @@ def test_a_draft_survives_all_but_sending_and_discarding(ana, serve, tab):
     tab.click(f"{first} button")
     tab.shows("[role=alert]", "not answering")
     tab.holds(f"{first} textarea", "Let me think")
+
+
+def test_a_draft_outlasts_a_restart_and_a_sign_out(solo, serve, tab):
+    solo.add("a")
+    board = serve(solo)
+    tab.open(tokens.opening_page(board.site.key, board.signing_in("/issues/bd-a")))
+    tab.type(COMMENT, "Half a thought")
+    tab.expect("#timeline form.drafted", "it")
+    assert tab.driver.current_url == f"{board.url}/issues/bd-a"
+    board.stop()
+    board = serve(solo, port=board.port)
+    tab.reload()
+    tab.holds(COMMENT, "Half a thought")
+
+    board.stop()
+    board = serve(solo, port=board.port, new_token=True)
+    tab.shows("#offline", "not signed in")
+    tab.click("#timeline form .primary")
+    tab.shows(".notice.error", "bd serve --open")
+    tab.reload()
+    tab.shows("body", "not signed in")
+    tab.open(board.signing_in("/issues/bd-a"))
+    tab.holds(COMMENT, "Half a thought")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from functools import partial
 from importlib.util import find_spec
@@ -12,11 +11,10 @@ import click
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.errors import BdError, InvalidInput
+from bd.errors import BdError
 from bd.model import times
 
-_EXTRA = ("jinja2", "markdown_it", "python_multipart", "starlette", "uvicorn")
-_SHORTEST_TOKEN = 16
+_EXTRA = ("jinja2", "starlette", "uvicorn")
 
 
 @command()
@@ -32,11 +30,8 @@ _SHORTEST_TOKEN = 16
 @click.option("--open", "open_browser", is_flag=True, help="Open the board in your browser.")
 @click.option("--sync-every", metavar="TIME", help="Sync this often, as in 30s or 5m.")
 @click.option("--read-only", is_flag=True, help="Allow no change, and never push.")
-@click.option(
-    "--allow-remote",
-    is_flag=True,
-    help="Accept any --host, and ask every visitor for a token [BD_SERVE_TOKEN].",
-)
+@click.option("--allow-remote", is_flag=True, help="Accept any --host, and any name for it.")
+@click.option("--new-token", is_flag=True, help="Replace the token, which signs every browser out.")
 def serve(
     app: App,
     host: str,
@@ -45,11 +40,15 @@ def serve(
     sync_every: str | None,
     read_only: bool,
     allow_remote: bool,
+    new_token: bool,
 ) -> None:
     """Show the ledger as a live board in a browser
 
     It shows what is blocked, ready and claimed, the graph, and what waits for your decision.
     Changes are made as you, under the same rules as commands. It runs until Ctrl-C.
+
+    The address that it prints signs a browser in. The token in it is kept across restarts, unless
+    BD_SERVE_TOKEN gives one.
 
     Example:
       bd serve --open --sync-every 1m
@@ -63,17 +62,21 @@ def serve(
     import threading
     import webbrowser
 
-    from bd.web import server
+    from bd.web import server, tokens
     from bd.web.site import Site
 
     seconds = None if sync_every is None else times.parse_seconds(sync_every)
-    token = _access_token() if allow_remote else None
     # Nobody watches this terminal, so git must not ask it for a password.
     # The site keeps to --readonly itself, as it does to --read-only, and so may still fetch.
     open_tracker = partial(app.open_tracker, interactive=False, readonly=False)
     with server.listen(host, port, allow_remote=allow_remote) as listener:
-        site = Site(open_tracker, read_only=read_only or app.readonly, access_token=token)
-        url = server.address_of(listener, token)
+        site = Site(
+            open_tracker,
+            read_only=read_only or app.readonly,
+            allow_remote=allow_remote,
+            new_token=new_token,
+        )
+        url = server.address_of(listener, site.access_token)
         app.emit(
             {"url": url, "read_only": site.read_only},
             lambda: [f"The board is at {url}", "Press Ctrl-C to stop."],
@@ -81,18 +84,7 @@ def serve(
         sys.stdout.flush()
         app.release_notes()
         if open_browser:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            page = tokens.opening_page(site.key, url)
+            threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
         with site.reader:
             server.run(site, listener, seconds, app)
-
-
-def _access_token() -> str:
-    import secrets
-
-    token = os.environ.get("BD_SERVE_TOKEN", "").strip() or secrets.token_urlsafe(24)
-    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
-        raise InvalidInput(
-            "BD_SERVE_TOKEN is too easy to guess, or is not plain ASCII",
-            f"Use {_SHORTEST_TOKEN} or more random letters and digits, or unset it.",
-        )
-    return token
