@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
 from bd.git.code_history import CodeHistory
 from bd.git.repository import is_ref_name
-from bd.model import commit_messages, ids, reverts, times
+from bd.model import commit_messages, ids, reverts
 from bd.model.commit_messages import Commit
 from bd.model.issue import Key
 from bd.model.text import counted, quoted
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 _FIRST_TYPES = ("epic", "feature", "story", "bug")
 _PRERELEASE = r"(?i)alpha|beta|rc|pre|dev|snapshot|nightly|canary|\d[ab]\d"
-# A commit that `close` recorded is looked for under a new SHA for this long.
-_LONGEST_REVIEW = 90 * times.DAY
 
 
 def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
@@ -132,14 +131,39 @@ def _links(code: CodeHistory, view: View, commits: list[Commit]) -> dict[str, di
         for commit in commits
     }
     unlinked = [commit for commit in commits if not links[commit.sha]]
-    since = min((it.seconds * times.SECOND for it in unlinked), default=times.FOREVER)
     recorded = [(sha, view.recording([sha])) for sha in links]
-    lately = code.existing(view.recorded_since(since - _LONGEST_REVIEW))
-    for sha, original in copies(code, unlinked, code.read(lately)) if lately else ():
-        recorded.append((sha, view.recording([original])))
+    if originals := code.read(code.existing(view.recorded_since(0))) if commits else []:
+        pairs = [*copies(code, unlinked, originals), *_squashes(code, commits, originals)]
+        recorded += [(sha, view.recording([original])) for sha, original in pairs]
     for sha, keys in recorded:
         links[sha] |= dict.fromkeys(keys, commit_messages.CLOSES)
     return links
+
+
+def _squashes(
+    code: CodeHistory, commits: list[Commit], originals: list[Commit]
+) -> Iterator[tuple[str, str]]:
+    """Pairs of SHAs: a commit that squashes a branch, and one of the originals on that branch."""
+    tip, latest = commits[0].sha, max(it.seconds for it in commits)
+    wanted = {it.sha for it in originals}
+    # A branch ends at its tip or, once it is deleted, perhaps at an original.
+    ends = wanted | code.tips()
+    holders: dict[str, int] = {}  # the unmerged commits that hold an original, with their times
+    for commit in reversed(code.commits([*ends, f"^{tip}"])):
+        is_holder = commit.sha in wanted or not holders.keys().isdisjoint(commit.parents)
+        if is_holder and commit.seconds <= latest:
+            holders[commit.sha] = commit.seconds
+    if not holders:
+        return
+    earliest = min(holders.values())
+    patches = code.patch_ids(it.sha for it in commits if it.seconds >= earliest)
+    by_patch = {patch: sha for sha, patch in patches.items()}
+    for end in sorted(holders.keys() & ends):
+        fork = code.merge_base(tip, end)
+        if fork and (squash := by_patch.get(code.combined_patch_id(fork, end) or "")):
+            branch = code.commits([end, f"^{fork}"])
+            kept = {it.sha for it in branch} - undone_in(code, branch).keys()
+            yield from ((squash, original) for original in sorted(kept & wanted))
 
 
 def _picked_before(code: CodeHistory, span: str, commits: list[Commit]) -> set[str]:

@@ -111,7 +111,22 @@ def test_it_is_right_after_the_commits_are_rewritten(repo, how):
         listed = repo.git("log", "--reverse", "--format=* %B", "main..work")
         repo.git("merge", "-q", "--squash", "work")
         repo.git("commit", "-q", "--no-edit", *["-m", f"Work (#1)\n\n{listed}"] * (how == "forge"))
-    assert shipped(repo) == ("ac" if how == "rebase" else "a")
+    assert shipped(repo) == "ac"
+
+
+def test_recorded_commits_are_found_inside_a_squash_however_long_ago_they_closed(repo):
+    repo.git("switch", "-q", "-c", "work")
+    old = {"status": "closed", "closed_at": "2020-01-01T00:00:00Z"}
+    repo.load([{"id": "bd-e", "commits": [repo.commit("First", {"e": "1"})], **old}])
+    repo.api.close("b", commit=repo.commit("Try", {"b": "1"}))
+    revert(repo)
+    repo.commit("Polish", {"e": "2"})
+    repo.git("switch", "-q", "-c", "unmerged", "main")
+    repo.api.close("c", commit=repo.commit("Elsewhere", {"c": "1"}))
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--squash", "work")
+    repo.git("commit", "-q", "-m", "Work (bd-a)")
+    assert shipped(repo) == "ae"
 
 
 def test_a_cherry_pick_ships_once_and_is_reverted_once(repo):
