@@ -83,7 +83,7 @@ def _with_piped_ids(
 
     try:
         data = read_limited(streams.take_stdin(), MAX_FILE_BYTES, "Pipe in fewer ids at a time.")
-        piped = decode(data).split()
+        piped = dict.fromkeys(decode(data).split())  # each id once
     except InvalidDocument as error:
         raise error.located("stdin") from None
     if not (names := (*(word for word in given if word != "-"), *piped)):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 from bd.errors import InvalidInput
 from bd.model import written_dates
 from bd.model.readers import as_stamp
 from bd.model.text import quoted
 
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=timezone.utc)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
 def to_stamp(text: str, order: str | None) -> str:
@@ -20,7 +20,7 @@ def to_stamp(text: str, order: str | None) -> str:
         return as_stamp(text)
     try:
         moment = _from_number(text) or written_dates.read(text, order)
-        moment = moment.replace(tzinfo=moment.tzinfo or timezone.utc).astimezone(timezone.utc)
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
         return as_stamp(moment.isoformat().replace("+00:00", "Z"))
     except written_dates.UnclearOrder:
         raise InvalidInput(
@@ -40,5 +40,5 @@ def _from_number(text: str) -> datetime | None:
         days = float(text.replace(",", "."))
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86400))
     if re.fullmatch(r"(?a)1\d{9}(\d{3})?", text):
-        return datetime.fromtimestamp(int(text[:10]), timezone.utc)
+        return datetime.fromtimestamp(int(text[:10]), UTC)
     return None
