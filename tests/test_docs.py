@@ -4,7 +4,6 @@ import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import click
 import pytest
@@ -12,16 +11,7 @@ import pytest
 from bd.cli.registry import cli
 from bd.model.fields import FIELDS
 
-ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-
-
-def text_of(page):
-    return page.read_text(encoding="utf-8")
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text_of(page))
+from support.manual import PAGES, ROOT, blocks, run_examples, text_of
 
 
 def run(folder, *command):
@@ -30,21 +20,59 @@ def run(folder, *command):
     return done.stdout.decode()
 
 
-@pytest.mark.parametrize("page", [it for it in PAGES if blocks(it, "sh")], ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if blocks(text_of(it), "sh|console")], ids=lambda it: it.name
+)
 def test_the_shell_examples_run(world, page):
-    clone = world.repository("project")
+    """They run as the user `ana`, in a repository `shop` that has a remote."""
+    clone = world.repository("shop")
+    clone.git("config", "user.name", "ana")
     run(world.root, "git", "clone", "-q", "--bare", clone.path, world.remote)
     clone.git("remote", "add", "origin", world.remote)
     clone.git("fetch", "-q")
-    script = "\n".join(blocks(page, "sh"))
-    if "bd init" not in script:
+    if not any("bd init" in block for _, block in blocks(text_of(page), "sh|console")):
         clone.api.init("bd")
-    run(clone.path, "bash", "-euxo", "pipefail", "-c", script)
+    run_examples(text_of(page), clone.path)
     assert clone.api.count()["count"] > 0
 
 
+SESSION = """```console
+$ echo Made bd-33x48e and bd-hm7z4f at 16:01:15
+Made shop-k7m2xq and shop-9wd4fa at 09:30:00
+$ test shop-9wd4fa = bd-hm7z4f && printf 'One\\nTwo\\n\\nbd-33x48e  in /a/b\\n'
+One
+...
+shop-k7m2xq in ~/shop
+$ echo Error: no; false
+Error: no
+```
+```sh
+(exit 3) || echo "exit $?"
+true
+```"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("One\n", "Three\n"),
+        ("...\n", ""),
+        ("shop-k7m2xq in", "shop-9wd4fa in"),
+        ("; false", ""),
+        ("16:01:15", "16:01:15; false"),
+        ("exit 3", "exit 0"),
+        ("exit 3", "exit 2"),
+        ("true", "false\ntrue"),
+    ],
+)
+def test_an_example_that_is_wrong_fails(tmp_path, right, wrong):
+    run_examples(SESSION, tmp_path)
+    with pytest.raises(AssertionError):
+        run_examples(SESSION.replace(right, wrong), tmp_path)
+
+
 def test_the_python_example_runs(ana):
-    [example] = blocks(ROOT / "docs" / "python-api.md", "python")
+    [(_, example)] = blocks(text_of(ROOT / "docs" / "python-api.md"), "python")
     assert run(ana.path, sys.executable, "-c", example) == "1 of 1\nNow ready: Build the API\n"
 
 
@@ -88,6 +116,6 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 @pytest.mark.parametrize("before", ["0" * 40, "1" * 40, "HEAD~1"])
 def test_the_actions_example_takes_a_first_and_a_forced_push(solo, before):
     solo.commit("Tidy")
-    workflow = "".join(blocks(ROOT / "docs" / "hooks-and-gates.md", "yaml"))
+    workflow = text_of(ROOT / "docs" / "hooks-and-gates.md")
     script = re.search(r"(?m)^ +(if git .*)", workflow)[1]
     assert run(solo.path, "env", f"BEFORE={before}", "bash", "-ec", script)

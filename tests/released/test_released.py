@@ -53,6 +53,8 @@ def missing(old, new, path=""):
 
 @pytest.fixture
 def open_release(world, monkeypatch):
+    if not hasattr(time, "tzset"):
+        pytest.skip("the fixtures were made on POSIX, in a time zone of their own")
     monkeypatch.setenv("TZ", make.ZONE)
     time.tzset()
     return lambda version: Release(world, version)
