@@ -84,12 +84,12 @@ def _members(sessions: Collection[int], mark: str) -> set[psutil.Process]:
 
 
 def _signal(members: set[psutil.Process], number: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     # Parents first, or a script would go on to its next line when its child ends.
     for process in sorted(members, key=lambda it: (it.create_time(), it.pid)):
         with suppress(psutil.Error):
             process.send_signal(number)
     # psutil's own wait would reap children that others are waiting for.
-    deadline = time.monotonic() + seconds
     while any(map(_is_alive, members)) and time.monotonic() < deadline:
         time.sleep(0.02)
 

@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import subprocess
+import sys
+import threading
+import time
 from pathlib import Path
 
 import psutil
 
-from support.world import until
+from support.world import BD, PATIENCE, until
 
 # `$TRACE` is a folder in which agents leave word. `hang` leaves its own id and a detached child's.
 _PRELUDE = """#!/bin/sh
@@ -23,6 +26,33 @@ hang() {
     sleep 600
 }
 """
+# An agent that notes SIGTERM in the file `told`, and goes on hanging.
+STUBBORN = """trap 'touch "$TRACE/told"' TERM; while :; do hang; done"""
+
+
+class PoolClock:
+    """The time for the pools that are started with it. See clocked.py."""
+
+    def __init__(self, folder):
+        self.program = (sys.executable, "-I", Path(__file__).with_name("clocked.py"), folder)
+        self._folder, self._skipped = folder, 0
+        self.set(round(time.time()))
+        self.skip(0)
+
+    def set(self, now):
+        """Move the clock of leases."""
+        self.now = now
+        self._write("now", now)
+
+    def skip(self, seconds):
+        """Move the clock of timeouts."""
+        self._skipped += seconds
+        self._write("skipped", self._skipped)
+
+    def _write(self, name, value):
+        draft = self._folder / "draft"
+        draft.write_text(str(value))
+        draft.replace(self._folder / name)
 
 
 class Pools:
@@ -31,6 +61,7 @@ class Pools:
         self.trace = world.root / "trace"
         self.trace.mkdir()
         (self.trace / "runs").touch()
+        self.clock = PoolClock(self.trace)
 
     def agent(self, script):
         path = self._world.root / "agent"
@@ -43,10 +74,12 @@ class Pools:
         done = clone.bd("work", "--json", *options, "--", self.agent(script), code=code)
         return [json.loads(line) for line in done.out.splitlines()]
 
-    def start(self, clone, *options):
+    def start(self, clone, *options, is_clocked=False):
         """A pool in a process group of its own, with the latest `agent`."""
         process = clone.start(
-            *("work", "--json", *options, "--", self._world.root / "agent"), start_new_session=True
+            *("work", "--json", *options, "--", self._world.root / "agent"),
+            program=self.clock.program if is_clocked else (BD,),
+            start_new_session=True,
         )
         self._world.cleanup.callback(_end, process)
         return process
@@ -63,12 +96,14 @@ class Pools:
         until(path.exists)
         return [psutil.Process(int(pid)) for pid in path.read_text().split()]
 
-    def survivors(self):
-        """Every live process that a job of this test has started."""
+    def survivors(self, name=None):
+        """Every live process that a job of this test has started, or the job on one issue."""
         found = psutil.process_iter(["environ"])
         variables = ((it, it.info["environ"] or {}) for it in found)
-        trace = str(self.trace)
-        return [it for it, known in variables if "BD_JOB" in known and known.get("TRACE") == trace]
+        wanted = {"TRACE": str(self.trace), **({"BD_ISSUE": f"bd-{name}"} if name else {})}
+        return [
+            it for it, known in variables if "BD_JOB" in known and wanted.items() <= known.items()
+        ]
 
 
 def _end(process: subprocess.Popen):
@@ -83,10 +118,15 @@ def ctrl_c(process):
 
 def read_until(process, event, **facts):
     """The next report of this kind from a pool that was started."""
-    for line in process.stdout:
-        if {"event": event, **facts}.items() <= (report := json.loads(line)).items():
-            return report
-    raise AssertionError(process.stderr.read().decode())
+    deadline = threading.Timer(PATIENCE, process.kill)
+    deadline.start()
+    try:
+        for line in process.stdout:
+            if {"event": event, **facts}.items() <= (report := json.loads(line)).items():
+                return report
+    finally:
+        deadline.cancel()
+    raise AssertionError(f"No report of {event} {facts}\n{process.stderr.read().decode()}")
 
 
 def are_gone(processes):

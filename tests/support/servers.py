@@ -8,10 +8,9 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support.world import need
+from support.world import need, until
 
 USER, PASSWORD = "mira", "secret"
 AUTHORIZATION = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
@@ -23,16 +22,19 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _answers(port):
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
 @contextlib.contextmanager
 def listening(command, port, **options):
     quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(command, **quiet, **options)
     try:
-        for _ in range(3000):
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            assert process.poll() is None, f"{command} ended"
-            time.sleep(0.02)
+        until(lambda: _answers(port) or process.poll() is not None)
+        assert process.poll() is None, f"{command} ended"
         yield
     finally:
         process.terminate()

@@ -18,6 +18,14 @@ from bd.cli.main import main
 
 BD = shutil.which("bd", path=str(Path(sys.executable).parent))
 
+# Seconds after which a wait fails. Only a hang should reach it, even on a crowded machine.
+PATIENCE = 300
+
+
+def sized(*, sample, whole):
+    """How much a test that is marked `sampled` does: in `make test`, and in `make test-slow`."""
+    return whole if os.environ.get("BD_TEST_WHOLE") else sample
+
 
 def need(found, what):
     """Return `found`. Without it the test is skipped, or in CI fails."""
@@ -129,11 +137,11 @@ class Clone:
     def json(self, *arguments):
         return self.bd(*arguments, "--json").json
 
-    def start(self, *arguments, env=None, **options):
+    def start(self, *arguments, env=None, program=(BD,), **options):
         """Start the installed command as a process of its own."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
-            [BD, *map(str, arguments)],
+            list(map(str, (*program, *arguments))),
             cwd=self.path,
             env={**os.environ, **(env or {})},
             **{**pipes, **options},
@@ -167,7 +175,7 @@ class Clone:
         return Clone(self.world, self.world.root / name)
 
 
-def finish(process, timeout=200):
+def finish(process, timeout=PATIENCE):
     out, err = process.communicate(timeout=timeout)
     return Result(
         process.returncode, *((data or b"").decode("utf-8", "replace") for data in (out, err))
@@ -235,7 +243,7 @@ def on_server(world, hook, script):
     return path
 
 
-def until(holds, seconds=60):
+def until(holds, seconds=PATIENCE):
     """Wait for something that another process does."""
     deadline = time.monotonic() + seconds
     while not (found := holds()):

@@ -11,8 +11,7 @@ def pools(world, monkeypatch):
 
 
 @pytest.fixture
-def ana(world):
+def ana(ana):
     """The first clone of a ledger that retries at once."""
-    clone = world.founder()
-    clone.api.configure("claims.retry_after", "0s")
-    return clone
+    ana.api.configure("claims.retry_after", "0s")
+    return ana

@@ -1,11 +1,12 @@
 """Pools in several clones, left alone while things go wrong."""
 
-import time
+import pytest
 
 from bd import Filter
 from bd.errors import NothingReady
+from bd.work.processes import GRACE_SECONDS
 
-from support.pools import are_gone, ctrl_c, failures, on_main, read_until, worktrees
+from support.pools import STUBBORN, are_gone, ctrl_c, failures, on_main, read_until, worktrees
 from support.world import finish, git, until
 
 PLAIN = [f"n{number}" for number in range(13)]
@@ -46,30 +47,30 @@ def test_two_pools_drain_an_epic_through_every_mishap(pools, ana, world):
         text = f"After: {' '.join(blockers)}"
         ana.add(name, parent="epic", blocked_by=blockers, description=text, gated=name == "gated")
     assert len(BLOCKERS) == 20
-    ana.api.defer("orphan")  # or it could time out before its runner is killed
     ana.api.sync()
     pools.agent(AGENT)
-    options = ("--jobs", 3, "--worktrees", "--merge", "--timeout", "6s", "--watch")
+    options = ("--jobs", 3, "--worktrees", "--merge", "--timeout", "1h", "--watch")
     clones = [world.clone("bob"), world.clone("cyd")]
-    runners = [pools.start(clone, *options) for clone in clones]
+    runners = [pools.start(clone, *options, is_clocked=True) for clone in clones]
 
     def wait_for(holds):
-        until(lambda: holds() or (not ana.api.wait_for_change(1) and holds()), 200)
+        until(lambda: holds() or (not ana.api.wait_for_change(1) and holds()))
 
     wait_for(lambda: ana.api.list(Filter(awaiting_approval=True)))
     ana.api.approve("gated")
     wait_for(lambda: "questions" in ana.api.get("fails"))
 
-    ana.api.undefer("orphan")
-    ana.api.sync()
     orphan = pools.hanging("orphan")
     victim = [it.pid for it in runners].index(int((pools.trace / "runner").read_text()))
     runners[victim].kill()
     runners[victim].communicate()
     until(lambda: are_gone(orphan))
     pools.signal("restarted")
-    runners[victim] = pools.start(clones[victim], *options)
+    runners[victim] = pools.start(clones[victim], *options, is_clocked=True)
 
+    wait_for(lambda: ana.api.list().total == 3)  # so that only one job can time out
+    stuck = until(lambda: pools.survivors("hangs"))
+    until(lambda: are_gone(stuck) or pools.clock.skip(3600))
     wait_for(lambda: ana.api.list().total == 2)
     for runner in runners:
         ctrl_c(runner)
@@ -92,20 +93,20 @@ def test_a_job_that_is_cut_off_stops_before_another_clone_can_take_its_issue(poo
     bob, cable = world.clone("bob"), world.root / "cable"
     cable.symlink_to(world.remote)
     ana.git("remote", "set-url", "origin", cable)
-    pools.agent("commit; trap '' TERM; hang")
-    pool = pools.start(ana, "--merge", "--lease", "4s")
-    processes = pools.hanging("a")
+    pools.agent(f"commit; {STUBBORN}")
+    pool = pools.start(ana, "--merge", "--lease", "1h", is_clocked=True)
+    processes, lease_end = pools.hanging("a"), pools.clock.now + 3600
     cable.unlink()
 
-    def take_over():
-        try:
-            return bob.api.next(include_expired=True)
-        except NothingReady:
-            return time.sleep(0.05)
-
-    until(take_over)
-    assert are_gone(processes)
+    pools.clock.set(lease_end - GRACE_SECONDS)
+    until((pools.trace / "told").exists)
+    assert not are_gone(processes)
+    pools.clock.set(lease_end)
     assert read_until(pool, "lost")["message"] == "its lease could not be renewed"
+    assert (are_gone(processes), pools.survivors()) == (True, [])
+    with pytest.raises(NothingReady):
+        bob.tracker(clock=lambda: lease_end).next(include_expired=True)
+    bob.tracker(clock=lambda: lease_end + 600).next(include_expired=True)
 
     cable.symlink_to(world.remote)
     assert read_until(pool, "summary")["issues"] == {"bd-a": "lost"}

@@ -1,7 +1,6 @@
 """Worktrees, landing and merging."""
 
 import shutil
-import time
 
 import pytest
 
@@ -125,14 +124,14 @@ def test_a_runner_that_dies_between_push_and_close_merges_once(pools, ana, world
     pushed, killed = pools.trace / "pushed", pools.trace / "killed"
     hold = f'touch "{pushed}"; until [ -e "{killed}" ]; do sleep 0.05; done'
     on_server(world, "post-receive", f"if grep -q refs/heads/main; then {hold}; fi")
-    pool = pools.start(ana, "--merge", "--lease", "3s" if heir == "another" else "1h")
+    if heir == "another":  # which takes only a claim that has expired
+        pools.clock.set(pools.clock.now - 2 * 3600)
+    pool = pools.start(ana, "--merge", "--lease", "1h", is_clocked=True)
     until(pushed.exists)
     pool.kill()
     pool.communicate()
     killed.touch()
     clone = world.clone("bob") if heir == "another" else ana
-    if clone is not ana:
-        until(lambda: clone.api.why_nothing_ready()["expired"] or time.sleep(0.1))
     assert story(pools.run(clone, "commit", "--merge"), "a") == ["merged"]
     assert (on_main(world), pools.runs()) == (["Do a"], ["a"])
     assert clone.api.get("a")["commits"] == [clone.git("rev-parse", "origin/main")]

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from support.pools import are_gone, ctrl_c, failures, read_until, story
-from support.world import finish, until
+from bd.work.processes import GRACE_SECONDS
+
+from support.pools import STUBBORN, are_gone, ctrl_c, failures, read_until, story
+from support.world import PATIENCE, finish, until
 
 
 def test_a_job_gets_the_prompt_and_acts_as_the_holder(pools, ana, bob):
@@ -71,12 +73,18 @@ def test_an_issue_that_is_always_given_back_is_not_taken_for_ever(pools, solo):
 def test_each_failure_is_an_attempt_with_its_cause_and_log(pools, solo):
     solo.api.configure("claims.max_attempts", 1)
     solo.add("exits", "hangs", "check", "setup")
-    agent = "case $name in exits) echo hunter2; exit 3;; hangs) trap '' TERM; hang;; esac"
+    agent = f"case $name in exits) echo hunter2; exit 3;; hangs) {STUBBORN};; esac"
     lines = ("--setup", "[ $BD_ISSUE != bd-setup ]", "--check", "true && exit 2")
-    pools.run(solo, agent, "--jobs", 4, "--timeout", "1s", "--lease", "5s", *lines, code=1)
+    pools.agent(agent)
+    pool = pools.start(solo, "--jobs", 4, "--timeout", "2h", *lines, is_clocked=True)
+    assert "bd-hangs" not in [read_until(pool, "failed")["id"] for _ in range(3)]
+    pools.hanging("hangs")
+    until(lambda: (pools.trace / "told").exists() or pools.clock.skip(7200))
+    pools.clock.set(pools.clock.now + GRACE_SECONDS)
+    assert finish(pool).code == 1
     causes = {
         "exits": "agent exited with status 3",
-        "hangs": "agent timed out after 1 second",
+        "hangs": "agent timed out after 2 hours",
         "check": "The check exited with status 2",
         "setup": "The setup exited with status 1",
     }
@@ -160,10 +168,11 @@ def test_a_file_that_someone_breaks_or_removes_ends_only_its_own_job(pools, ana,
 def test_renewals_keep_the_claim_and_add_nothing_to_the_file(pools, solo):
     solo.add("a")
     pools.agent("await go")
-    pool = pools.start(solo, "--lease", "3s")
+    pool = pools.start(solo, "--lease", "1h", is_clocked=True)
     read_until(pool, "started")
     before, cursor = solo.api.get("a"), solo.api.changes().cursor
-    assert solo.api.changes(cursor, wait=60)[0]["action"] == "renew"
+    pools.clock.set(pools.clock.now + 31 * 60)
+    assert solo.api.changes(cursor, wait=PATIENCE)[0]["action"] == "renew"
     after = solo.api.get("a")
     assert after["claim"]["expires_at"] > before["claim"]["expires_at"]
     assert (after["events"], after.keys()) == (before["events"], before.keys())

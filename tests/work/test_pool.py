@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import select
 import signal
 import time
 from contextlib import suppress
@@ -12,7 +13,7 @@ import pytest
 from bd import Tracker
 
 from support.pools import are_gone, ctrl_c, read_until
-from support.world import finish, ids, until
+from support.world import PATIENCE, finish, ids, until
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,7 @@ def test_a_closed_pipe_stops_the_jobs_and_leaves_no_claim(pools, solo):
     pools.hanging("slow")
     pool.stdout.close()
     pools.signal("go")
-    assert pool.wait() == 141
+    assert pool.wait(PATIENCE) == 141
     pool.stderr.close()
     assert (solo.api.workers(), pools.survivors()) == ([], [])
 
@@ -124,12 +125,13 @@ def test_a_terminal_shows_a_table_while_it_watches_for_work(pools, solo):
 
     def shows(pattern):
         with suppress(OSError):
-            shown.extend(os.read(screen, 65536))
+            if select.select([screen], [], [], 1)[0]:
+                shown.extend(os.read(screen, 65536))
         return re.search(pattern, shown.decode(errors="replace"))
 
     until(lambda: shows("0 of 2 slots busy · waiting for work"))
     solo.api.create("[bold]A title\x1b[2J", issue_id="bd-a")
-    until(lambda: shows(r"bd-a +running +1 +0:00:\d\d +\[bold\]A title\\x1b"))
+    until(lambda: shows(r"bd-a +running +1 +0:\d\d:\d\d +\[bold\]A title\\x1b"))
     pools.signal("go")
     until(lambda: shows("0 of 2 slots busy · 1 closed"))
     pool.send_signal(signal.SIGINT)
@@ -152,6 +154,7 @@ def test_no_poll_outlives_the_run(pools, ana, monkeypatch):
             polls.append("ended")
         return wait(tracker, seconds, **options)
 
+    monkeypatch.setattr("bd.work.pool._LAST_POLL_SECONDS", PATIENCE)
     monkeypatch.setattr(Tracker, "wait_for_change", slow_poll)
     pools.run(ana, "await polled", "--jobs", 2)
     assert polls == ["begun", "ended"]
