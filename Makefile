@@ -3,13 +3,16 @@ VENV ?= .venv
 RUNS ?= 300
 BIN = $(VENV)/bin
 
-.PHONY: demo test quick lint soak bench docs
+.PHONY: demo test test-slow quick lint soak bench docs
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python docs/demo.py
 
 test: $(VENV)/installed
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+
+test-slow: $(VENV)/installed
+	BD_TEST_WHOLE=1 $(BIN)/pytest -q -n auto --dist worksteal -m "slow or sampled"
 
 quick: $(VENV)/installed
 	$(BIN)/pytest -q -n auto tests/model tests/formats tests/released tests/test_layout.py

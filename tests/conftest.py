@@ -1,4 +1,7 @@
+import gc
 import os
+import shutil
+import signal
 import sys
 import time
 from pathlib import Path
@@ -6,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.world import World
+from support.world import PATIENCE, Clone, World
 
 settings.register_profile(
     "seeded",
@@ -17,21 +20,37 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Without the last two settings, each commit, fetch and push starts a git that finds nothing to do.
 GIT_CONFIG = """\
 [user]
     name = Tester
     email = tester@example.com
 [init]
     defaultBranch = main
+[maintenance]
+    auto = false
+[receive]
+    autogc = false
 """
 # These tell the tests where things are, and mean nothing to bd.
 KEPT = ("BD_REAL_LEDGERS", "BD_TEST_", "BD_SOAK")
+SLOW_FIXTURES = {"browser", "tab", "gitea"}
 
 
-@pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    """An empty home, so that no test sees or touches the user's own settings."""
-    folder = tmp_path_factory.mktemp("home")
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only in `make test-slow`")
+    config.addinivalue_line("markers", "sampled: `make test-slow` runs it again, at its full size")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    gc.freeze()  # or each full collection would walk all that pytest has imported
+
+
+def make_home(folder, monkeypatch):
     (folder / ".gitconfig").write_text(GIT_CONFIG)
     for name in list(os.environ):
         is_setting = name.startswith(("GIT_", "BD_", "BEADS_", "XDG_")) and not name.startswith(
@@ -50,6 +69,24 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home, so that no test sees or touches the user's own settings."""
+    return make_home(tmp_path_factory.mktemp("home"), monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """Fail a test that hangs, whatever it waits for. A soak may take as long as it likes."""
+    if not hasattr(signal, "alarm") or "BD_SOAK" in os.environ:
+        yield
+        return
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("The test seems to hang"))
+    signal.alarm(3 * PATIENCE)
+    yield
+    signal.alarm(0)
+
+
 @pytest.fixture
 def world(tmp_path):
     made = World(tmp_path)
@@ -57,18 +94,37 @@ def world(tmp_path):
         yield made
 
 
+@pytest.fixture(scope="session")
+def templates(tmp_path_factory):
+    """The folder of the repositories that `solo` and `ana` copy, which is quicker than git."""
+    made = World(tmp_path_factory.mktemp("templates"))
+    with pytest.MonkeyPatch.context() as monkeypatch, made.cleanup:
+        make_home(tmp_path_factory.mktemp("home"), monkeypatch)
+        made.repository("solo").api.init("bd")
+        made.founder("ana")
+    for path in list(made.root.glob("**/hooks/*.sample")):
+        path.unlink()
+    for path in list(made.root.glob("*/.git/bd-worker")):
+        shutil.rmtree(path)  # each copy gets a worker id of its own
+    return made.root
+
+
 @pytest.fixture
-def solo(world):
+def solo(world, templates):
     """A repository with an empty ledger and no remote."""
-    clone = world.repository("solo")
-    clone.api.init("bd")
-    return clone
+    return Clone(world, shutil.copytree(templates / "solo", world.root / "solo"))
 
 
 @pytest.fixture
-def ana(world):
+def ana(world, templates):
     """The first clone of a remote with an empty ledger."""
-    return world.founder()
+    shutil.copytree(templates / world.remote.name, world.remote)
+    path = shutil.copytree(templates / "ana", world.root / "ana")
+    # These two files hold the remote's address. Git's config doubles a backslash.
+    old, new = (str(root).replace("\\", "\\\\") for root in (templates, world.root))
+    for file in (path / ".git/config", path / ".git/bd/branches/ledger/sharing"):
+        file.write_text(file.read_text().replace(old, new))
+    return Clone(world, path)
 
 
 @pytest.fixture

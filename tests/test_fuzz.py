@@ -16,7 +16,11 @@ from bd.model import commit_messages, times
 from bd.model.fields import FIELDS
 from bd.model.readers import as_stamp
 
-fuzz = settings(max_examples=100 * int(os.environ.get("BD_SOAK", 3)))
+from support.world import sized
+
+pytestmark = pytest.mark.sampled
+EFFORT = int(os.environ.get("BD_SOAK", sized(sample=1, whole=3)))
+fuzz = settings(max_examples=100 * EFFORT)
 
 ISSUE = b"""\
 id: bd-a
@@ -175,7 +179,7 @@ anything = st.recursive(
 )
 
 
-@settings(max_examples=20 * int(os.environ.get("BD_SOAK", 3)))
+@settings(max_examples=20 * EFFORT)
 @given(st.sampled_from(sorted(FIELDS.keys() - {"id"})), anything)
 def test_any_value_that_is_imported_can_be_shown(solo, field, value):
     name = f"bd-{solo.api.count()['count']}x"

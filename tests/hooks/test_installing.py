@@ -124,6 +124,7 @@ def test_beside_a_shared_script_of_beads(repo):
     assert repo.json("hooks", "list")[0]["installed"]
 
 
+@pytest.mark.slow
 def test_husky(repo):
     run(repo, "husky")
     hook = executable(repo.path / ".husky/commit-msg", NO_WIP)
@@ -133,6 +134,7 @@ def test_husky(repo):
     assert_both_run(repo)
 
 
+@pytest.mark.slow
 def test_lefthook(repo):
     executable(repo.path / "no-wip", NO_WIP)
     config = repo.path / "lefthook.yml"
@@ -150,6 +152,7 @@ def framework_config(clone, text):
 
 
 @pytest.mark.parametrize("is_bd_first", [True, False])
+@pytest.mark.slow
 def test_beside_the_pre_commit_framework(repo, is_bd_first):
     executable(repo.path / "no-wip", NO_WIP)
     theirs = "{id: wip, name: wip, entry: no-wip, language: script, stages: [commit-msg]}"
@@ -164,6 +167,7 @@ def test_beside_the_pre_commit_framework(repo, is_bd_first):
     assert "No WIP" in said and "No issue" not in said
 
 
+@pytest.mark.slow
 def test_as_hooks_of_the_pre_commit_framework(ana, world):
     source = world.repository("source")
     shutil.copytree(ROOT / "hooks", source.path / "hooks")

@@ -1,4 +1,3 @@
-import itertools
 import os
 import sqlite3
 import subprocess
@@ -10,8 +9,8 @@ import pytest
 
 from bd import Tracker
 
-from support.faults import killed_at
-from support.world import finish, git, ids, sync
+from support.faults import killed_at, steps
+from support.world import finish, git, ids, sized, sync
 
 
 def assert_sound(clone):
@@ -40,12 +39,13 @@ def test_a_write_killed_at_any_step_is_wholly_there_or_wholly_absent(solo):
     assert_sound(solo)
 
 
+@pytest.mark.sampled
 def test_a_claim_killed_at_any_step_is_adopted_by_the_retry(ana, bob):
     ana.load({"id": f"bd-r{number:02}"} for number in range(60))
     sync(ana, bob)
     ana.api.disconnect()
     adoptions = 0
-    for step in itertools.count():
+    for number, step in enumerate(steps()):
         bob.api.comment("r59", "So that the first push is stale")
         bob.api.sync()
         bob.api.disconnect()
@@ -56,21 +56,22 @@ def test_a_claim_killed_at_any_step_is_adopted_by_the_retry(ana, bob):
             break  # killed in its last instant, with the answer as good as given
         retry = ana.bd("next", "--json")
         adoptions += "already won" in retry.err
-        assert ids(retry.json) == ids(ana.json("status")["held"]) == [f"r{step:02}"]
+        assert ids(retry.json) == ids(ana.json("status")["held"]) == [f"r{number:02}"]
         ana.bd("close", retry.json[0]["id"])
-    assert adoptions > 1
+    assert adoptions > sized(sample=0, whole=1)
     assert_sound(ana)
 
 
+@pytest.mark.sampled
 def test_a_sync_killed_at_any_step_loses_nothing(ana, bob):
-    for step in itertools.count():
+    for number, step in enumerate(steps()):
         for clone in (ana, bob):
             clone.bd("create", "New")
         bob.bd("sync")
         ana.api.disconnect()
         was_killed = killed_at(step, lambda: Tracker(ana.path).sync())
         ana.bd("sync")
-        assert ana.json("count")["count"] == 2 * step + 2
+        assert ana.json("count")["count"] == 2 * number + 2
         if not was_killed:
             break
     assert step > 5

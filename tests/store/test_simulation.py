@@ -21,7 +21,7 @@ from bd.git.network import Declined
 
 from support import servers
 from support.faults import killed_at, network
-from support.world import Clock, Clone, Heard, World, git
+from support.world import Clock, Clone, Heard, World, git, sized
 
 ISSUES = ["bd-a", "bd-b", "bd-c"]
 # The first two agents share a clone. The last is replaced by copies of other clones.
@@ -312,17 +312,22 @@ class Fleet(RuleBasedStateMachine):
 
 def simulate(transport, **options):
     soak, counts = int(os.environ.get("BD_SOAK", 0)), collections.Counter()
-    usual = {"max_examples": (soak + 1) // 2 or 4, "stateful_step_count": 50 if soak else 25}
+    usual = {
+        "max_examples": (soak + 1) // 2 or sized(sample=2, whole=4),
+        "stateful_step_count": 50 if soak else 25,
+    }
     chosen = settings(phases=[Phase.generate], report_multiple_bugs=False, **{**usual, **options})
     run_state_machine_as_test(lambda: Fleet(transport, counts), settings=chosen)
     print(f"{transport}: {counts['operations']:,} operations, {counts['faults']:,} faults")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("transport", ["path", "http"])
 def test_one_holder_nothing_lost_and_all_converge(transport):
     simulate(transport)
 
 
+@pytest.mark.slow
 def test_the_simulation_fails_without_the_compare_and_swap(monkeypatch):
     monkeypatch.setattr(transport_dulwich, "check_base", lambda advertised, base: None)
     with pytest.raises(AssertionError, match=r"second confirmed holder|remote lost commits"):

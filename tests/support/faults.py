@@ -1,6 +1,7 @@
 """A network that fails on cue, and processes that die at a chosen step."""
 
 import contextlib
+import itertools
 import os
 import signal
 import sys
@@ -9,6 +10,8 @@ import pytest
 
 from bd.git.network import Unconfirmed, Unreachable
 from bd.git.remote import Remote
+
+from support.world import sized
 
 # What a write does to the world. A crash between any two of these must be harmless.
 _STEPS = ("subprocess.Popen", "os.rename", "os.remove", "os.mkdir", "os.truncate", "fcntl.flock")
@@ -38,6 +41,11 @@ def network(*, lands, then_unreachable=False, reply=None):
         patch.setattr(Remote, "push", faulty_push)
         patch.setattr(Remote, "fetch", faulty_fetch)
         yield
+
+
+def steps():
+    """The steps at which a sweep kills: all of them, or in `make test` every third."""
+    return itertools.count(0, sized(sample=3, whole=1))
 
 
 def killed_at(step, work):

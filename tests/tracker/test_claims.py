@@ -7,9 +7,9 @@ from bd import Filter
 from bd.errors import ClaimHeld, ClaimLost, NothingReady, OutcomeUnknown, Refused, RevisionChanged
 
 from support.faults import network
-from support.world import Clock, finish, git, ids, sync
+from support.world import Clock, finish, git, ids, sized, sync
 
-ROUNDS = 20
+ROUNDS = sized(sample=2, whole=20)
 
 
 def race(clones, *arguments):
@@ -25,6 +25,7 @@ def later(clone, seconds, **options):
     return clone.tracker(clock=Clock(time.time() + seconds), **options)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("place", ["eight clones", "one checkout", "one checkout, no remote"])
 def test_of_eight_claimants_exactly_one_wins(world, ana, place):
     ana.load({"id": f"bd-r{number}"} for number in range(ROUNDS))

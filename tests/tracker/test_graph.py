@@ -7,7 +7,7 @@ import pytest
 from bd import Filter
 from bd.errors import InvalidInput, Refused
 
-from support.world import Clock, ids, need, real_ledger
+from support.world import Clock, ids, need, real_ledger, sized
 
 PLAN = """\
 title: Launch
@@ -259,9 +259,10 @@ def ladder(diamonds):
         yield waits(f"n{number + 3}", f"n{number + 1}", f"n{number + 2}")
 
 
+SIZE = sized(sample=1_500, whole=10_000)  # deeper than Python's stack
 LARGE = {
-    "chain": lambda: [waits("n0"), *(waits(f"n{n}", f"n{n - 1}") for n in range(1, 10_000))],
-    "fan": lambda: [waits("n0"), *(waits(f"n{n}", "n0") for n in range(1, 10_000))],
+    "chain": lambda: [waits("n0"), *(waits(f"n{n}", f"n{n - 1}") for n in range(1, SIZE))],
+    "fan": lambda: [waits("n0"), *(waits(f"n{n}", "n0") for n in range(1, SIZE))],
     "ladder": lambda: list(ladder(500)),
 }
 
@@ -275,6 +276,7 @@ def ask_everything(clone, first, last):
         assert len(clone.bd(*command.split()).out) < 3_000_000
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shape", LARGE)
 def test_large_shapes_neither_recurse_nor_explode(solo, shape):
     rows = LARGE[shape]()
@@ -282,9 +284,9 @@ def test_large_shapes_neither_recurse_nor_explode(solo, shape):
     last = rows[-1]["id"]
     ask_everything(solo, "n0", last)
     assert solo.api.get("n0")["score"] == len(rows) - 1
-    assert len(solo.api.critical_path()) == {"chain": 10_000, "fan": 2, "ladder": 1001}[shape]
+    assert len(solo.api.critical_path()) == {"chain": SIZE, "fan": 2, "ladder": 1001}[shape]
     assert len(solo.bd("dep", "add", "n0", last, code=1).err) < 400
-    assert len(solo.api.close("n0").unblocked) == {"chain": 1, "fan": 9_999, "ladder": 2}[shape]
+    assert len(solo.api.close("n0").unblocked) == {"chain": 1, "fan": SIZE - 1, "ladder": 2}[shape]
 
 
 def test_a_real_cycle(solo):

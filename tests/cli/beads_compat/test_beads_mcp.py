@@ -3,9 +3,12 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support.mcp_client import connect
 from support.world import BD, Clone, ids, need
 
+pytestmark = pytest.mark.slow
 TOOLS = Path(__file__).parents[3] / ".tools"
 SETTINGS = {
     "BEADS_PATH": BD,

@@ -13,6 +13,7 @@ import pytest
 
 from support.world import BD, ids, need
 
+pytestmark = pytest.mark.slow
 MODULES = Path(__file__).parents[3] / ".tools" / "beads-ui" / "node_modules"
 SERVER = MODULES / "beads-ui" / "server" / "index.js"
 
