@@ -44,7 +44,7 @@ class Branch:
         self.state = StateFolder(os.path.join(repository.common_dir, "bd"), repository.shared_mode)
         self.checkout_root = repository.main_work_tree or self.state.root
         self.last_sync_path = self.state.path("last-sync")
-        self.lock = WriteLock(self.state, session.lock_timeout)
+        self.lock = WriteLock(self.state, session.lock_timeout, session.warn_once)
         self.is_writable = all(
             os.access(folder, os.W_OK)
             for folder in (repository.common_dir, self.state.root)
@@ -118,7 +118,7 @@ class Branch:
         return self.sharing.tracked(name) if (name := self.remote_name) else None
 
     def last_tip(self) -> str | None:
-        """Where bd left the branch. If the tip differs, git or an older bd has moved it."""
+        """Where bd left the branch. If the tip differs, git has moved it."""
         sha = self.state.read(self.last_tip_file).decode("ascii", "replace")
         return sha if len(sha) in (40, 64) and sha.isalnum() else None
 
