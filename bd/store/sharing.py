@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
+
 from bd.errors import Refused, RemoteError
 from bd.git.repository import Repository
 from bd.model import addresses
@@ -11,6 +14,8 @@ from bd.store.state import StateFolder
 DEFAULT_REMOTE = "origin"
 SEEN_REFS = "refs/bd/remotes/"
 STARTED = "init: start the ledger"
+_ASK_AGAIN_SECONDS = 600
+_LONGEST_ASKING = 5.0
 _CHOOSE = (
     "Choose with `bd config set bd.remote NAME`, or keep the ledger here with the name `none`."
 )
@@ -54,21 +59,49 @@ class Sharing:
         """The remotes whose ledger branch the user's git has fetched."""
         return [name for name in self._repository.remotes if self.tracked(name)]
 
-    def fork_warning(self) -> str | None:
-        """Which remote is the lock, if another has a ledger too and the user has not chosen."""
+    def fork(self, *, ask_now: bool = False) -> RemoteError | None:
+        """Why no claim is safe, if another remote has a ledger too and the user has not chosen.
+
+        It may use the network, to ask the remotes whose ledger git has not fetched.
+        """
         remotes = self._repository.remotes
         if len(remotes) < 2 or self._repository.config("bd.remote") or not (lock := self.remote()):
             return None
-        others = [name for name in self.holders() if self._place(name) != self._place(lock)]
+        others = [
+            name
+            for name in remotes
+            if self._place(name) != self._place(lock)
+            and (self.tracked(name) or self._has_ledger(name, ask_now))
+        ]
         if not others:
             return None
-        return (
-            f"Claims are locked on {lock}, but {listed(others)} has a ledger too, where the "
-            f"same issue can be won. Choose with `bd config set bd.remote {others[0]}`, or {lock}."
+        return RemoteError(
+            f"This clone uses the ledger on {lock}, but {listed(others)} has a ledger too, where "
+            "the same issue can be won. Claims are refused until you choose one.",
+            f"Choose with `bd config set bd.remote {others[0]}`, or {lock}.",
+            code="unclear_remote",
         )
 
+    def _has_ledger(self, remote: str, ask_now: bool) -> bool:
+        """The answer is kept for some minutes. If the remote gives none, its last one stands."""
+        from bd.git.network import Limits, Unreachable  # a read does not need the network
+        from bd.git.remote_refs import has_ref
+
+        file = f"branches/{self._branch}/other-remotes"
+        answers = self._state.recall(file)
+        found, asked_at = answers.get(self._place(remote), (False, 0))
+        if ask_now or abs(time.time() - asked_at) > _ASK_AGAIN_SECONDS:
+            limits = Limits(_LONGEST_ASKING, may_prompt=False)
+            with suppress(Unreachable):
+                found = has_ref(self._repository, limits, remote, f"refs/heads/{self._branch}")
+            self._state.remember(file, {**answers, self._place(remote): (found, time.time())})
+        return bool(found)
+
+    def tracking_ref(self, remote: str) -> str:
+        return f"refs/remotes/{remote}/{self._branch}"
+
     def tracked(self, remote: str) -> str | None:
-        return self._repository.read_ref(f"refs/remotes/{remote}/{self._branch}")
+        return self._repository.read_ref(self.tracking_ref(remote))
 
     def seen_ref(self, remote: str) -> str:
         """Holds the last tip that bd saw on the remote, where `git pull` cannot move it."""
@@ -80,6 +113,10 @@ class Sharing:
         last = self._state.recall(self._file)  # the remote may have been renamed
         is_same = last.get("url") == self._place(remote)
         return self._repository.read_ref(self.seen_ref(last["remote"])) if is_same else None
+
+    def forget_seen(self, remote: str) -> None:
+        for name in {remote, self._state.recall(self._file).get("remote", remote)}:
+            self._repository.delete_ref(self.seen_ref(name))
 
     def note_shared(self, remote: str) -> None:
         facts = {"remote": remote, "url": self._place(remote)}
@@ -106,6 +143,11 @@ class Sharing:
         return not (
             self._state.exists(self._file) or self._repository.was_logged(ref, f"bd: {STARTED}")
         )
+
+    def is_bare_clone(self) -> bool:
+        """Whether `git clone --bare` seems to have made the branch. It keeps no tracking refs."""
+        is_bare = self._repository.config_flag("core.bare")
+        return is_bare and self.remote() is not None and not self._state.exists(self._file)
 
     def doubt(self) -> RemoteError | None:
         """Why there is no remote although the ledger may not be local."""

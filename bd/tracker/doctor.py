@@ -194,8 +194,8 @@ class Checkup:
         if name is None or ledger.session.offline or not branch.is_writable:
             return "Not checked, as bd is offline or read-only" if name else "There is no remote"
         self._push_rate(name)
-        if fork := branch.sharing.fork_warning():
-            self._report("warning", fork)
+        if fork := branch.sharing.fork():
+            self._report("error", fork.message, fork.hint)
         commits, exchange = ledger.git.commits, ledger.exchange()
         seen, published = branch.seen(), exchange.look(is_patient=False)
         if seen and published not in (None, seen) and commits.is_ancestor(published or "", seen):

@@ -139,8 +139,8 @@ class Sync(TrackerBase):
         branch.check_writable()
         if doubt := branch.sharing.doubt():
             raise doubt
-        if fork := branch.sharing.fork_warning():
-            self._session.warn_once(fork)
+        if fork := branch.sharing.fork():
+            self._session.warn_once(f"{fork.message} {fork.hint}")
 
     def _pull(
         self, start: str | None, bundle: str | None, traffic: Traffic, *, may_push: bool

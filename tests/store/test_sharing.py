@@ -84,3 +84,9 @@ def test_an_open_tracker_follows_its_remote_to_a_new_address(world, ana):
     ana.git("remote", "set-url", "origin", world.root / "moved.git")
     ana.api.claim("x")
     assert git(world.root / "moved.git", "rev-parse", "ledger") == ana.tip()
+
+
+def test_other_remotes_without_a_ledger_or_out_of_reach_stop_no_claim(world, shared):
+    empty_remote(world, shared, "deploy")
+    shared.git("remote", "add", "gone", world.root / "gone.git")
+    assert shared.bd("claim", "x").err == ""

@@ -14,12 +14,16 @@ def cat(world, ana):
     return world.clone("cat", url=world.root / "fork.git")
 
 
-def test_a_clone_of_a_fork_is_told_which_remote_is_the_lock(world, ana, cat):
-    cat.git("remote", "add", "-f", "upstream", world.remote)
+@pytest.mark.parametrize("options", [["-f"], []], ids=["fetched", "not fetched"])
+def test_a_clone_of_a_fork_must_choose_the_lock_before_it_claims(world, ana, cat, options):
+    cat.api.claim("gated")
+    cat.git("remote", "add", *options, "upstream", world.remote)
     advice = "bd config set bd.remote upstream"
-    assert advice in cat.bd("claim", "gated").err
+    for command in (["claim", "x"], ["next"], ["close", "gated", "--claim-next"]):
+        assert advice in cat.bd(*command, code=5).err
+    assert (cat.api.held(), cat.api.get("gated")["status"]) == ([], "closed")
     assert advice in cat.bd("sync").err
-    assert advice in cat.bd("doctor").out
+    assert advice in cat.bd("doctor", code=1).out
     cat.bd(*advice.split()[1:])
     ana.api.claim("x")
     assert advice not in cat.bd("claim", "x", code=3).err

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from bd.model import ids
 from bd.model.values import Document
-from bd.store.lock import WriteLock, try_lock
+from bd.store.lock import WriteLock, holder_of, sign, this_process, try_lock
 from bd.store.state import StateFolder
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ class Queue:
     def take_seat(self) -> Seat | None:
         descriptor = self._state.open(_SEAT)
         if try_lock(descriptor) and _is_at(descriptor, self._state.path(_SEAT)):
+            sign(descriptor, this_process())
             return Seat(descriptor, self._state.path(_SEAT))
         try:
             beat, now = os.fstat(descriptor).st_mtime_ns, time.monotonic()
@@ -82,6 +83,9 @@ class Queue:
         return None
 
     # What a waiter does
+
+    def pusher(self) -> str:
+        return holder_of(self._state, _SEAT)
 
     @property
     def ticket(self) -> str:
@@ -149,19 +153,6 @@ class Queue:
             left = [it for it in tickets if self._state.exists(f"{_TICKETS}/{it}.invited")]
             if left != tickets:
                 tickets, last_answer = left, time.monotonic()
-
-    def await_departures(self, seconds: float) -> None:
-        """Wait until those that hold a ticket or the seat now have had their turn."""
-        deadline = time.monotonic() + seconds
-        with self._lock:
-            ahead = set(self.waiting())
-        while time.monotonic() < deadline:
-            with self._lock:
-                ahead.intersection_update(self.waiting())
-            if not ahead and (seat := self.take_seat()):
-                with seat:
-                    return
-            time.sleep(0.05)
 
     def tell(self, tickets: list[str], verdict: Verdict) -> None:
         for name in tickets:

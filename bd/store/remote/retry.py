@@ -25,6 +25,7 @@ _PASSING = (
     r"|connection reset|the connection broke"
 )
 _POLICY = r"(?i)declined|protected|permission|denied|forbidden|not allowed|rule violation"
+_NO_ACCESS = r"(?i)protected branch|not allowed to push|permission|read.only|write access"
 
 
 def is_race(error: Exception) -> bool:
@@ -37,6 +38,11 @@ def is_passing(error: Exception) -> bool:
     # A refusal may invite another try too, as in ssh's "Permission denied, please try again".
     is_invited = "try again" in words.lower() and not re.search(_POLICY, words)
     return is_invited or bool(re.search(_PASSING, words))
+
+
+def is_about_access(error: Exception) -> bool:
+    """Whether the remote refuses this user's pushes, whatever they hold."""
+    return bool(re.search(_NO_ACCESS, str(error)))
 
 
 def patience(branch: Branch) -> float:
@@ -70,9 +76,20 @@ class Retry:
 def refusal(remote_name: str, error: Exception) -> RemoteError:
     return RemoteError(
         f"{remote_name} refused the push: {error}",
-        "If it objects to the commits (unsigned, a private address, a secret since removed), mend "
-        "the cause and run `bd sync --rebuild`; `bd redact` removes a secret. Otherwise ask for "
-        "the right to push this branch, or carry the changes out with `bd sync --to-bundle FILE`.",
+        "If it objects to a text, `bd redact` removes that from the unpushed changes. If it "
+        "objects to the commits (unsigned, a private address), mend that and run "
+        "`bd sync --rebuild`. Otherwise ask for the right to push this branch, or carry the "
+        "changes out with `bd sync --to-bundle FILE`.",
+        code="push_refused",
+    )
+
+
+def refused_alone(remote_name: str, error: Exception) -> RemoteError:
+    """For a change that was pushed by itself, and is not kept."""
+    return RemoteError(
+        f"{remote_name} refused the push, so the change is not made: {error}",
+        "Mend what it objects to, and run the command again. If you may not push this branch, add "
+        "--offline, and carry the changes out with `bd sync --to-bundle FILE`.",
         code="push_refused",
     )
 

@@ -8,13 +8,17 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from bd.errors import BdError, Contention, OutcomeUnknown, RemoteError, StorageError
+from bd.formats import documents
 from bd.model import ids
-from bd.model.issue import same_birth
+from bd.model.events import added
+from bd.model.fields import APPEND_ONLY_FIELDS, UNIT
+from bd.model.issue import differences, same_birth
 from bd.store.commit import build_commit
+from bd.store.history import document_at
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.remote.pending_claims import LostInMerge
-from bd.store.transaction import Need, OnNeed, Transaction
+from bd.store.transaction import Edit, Need, OnNeed, Transaction
 from bd.store.writer.write import Attempt, State, Write, Written
 
 if TYPE_CHECKING:
@@ -44,7 +48,7 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
         write.finish(write.after.error)
         return
     if write.after and write.after.is_open:
-        write.state = State.WAITING
+        write.state, write.fork = State.WAITING, write.after.fork
         return
     try:
         _make_locally(ledger, write, on_need=stop_if_remote)
@@ -57,8 +61,10 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
             write.state = State.WAITING
         else:
             write.finish(refusal)
-    if write.state is State.WAITING and (fork := ledger.branch.sharing.fork_warning()):
-        write.session.warn_once(fork)
+    if write.state is State.WAITING:
+        write.fork = ledger.branch.sharing.fork()
+    if write.fork and write.need is Need.CONFIRM:
+        write.finish(write.fork)
     if write.state is State.WAITING and (doubt := ledger.branch.sharing.doubt()):
         carry_on_alone(ledger, write, doubt)
 
@@ -81,7 +87,7 @@ def board(ledger: Ledger, writes: list[Write[Any]], batch: Batch) -> None:
                     continue
                 index.parsed.update(batch.documents)
                 outcome = _decide_in_batch(ledger, write, index.catch_up(head))
-                if isinstance(outcome, LostInMerge):
+                if isinstance(outcome, LostInMerge | RemoteError):
                     write.finish(outcome)
                     continue
                 write.board(Attempt(batch.name, batch.base, outcome))
@@ -130,7 +136,8 @@ def carry_on_alone(ledger: Ledger, write: Write[Any], error: RemoteError | None)
     try:
         if write.after and not write.after.stands:
             raise _NeedsRemote
-        excuse = f"{error.message}\nThe change is kept here. Run `bd sync` to publish it."
+        step = "Run `bd sync` to publish it." if error.may_pass else error.hint
+        excuse = f"{error.message}\nThe change is kept here. {step}"
         _make_locally(ledger, write, stop_if_unconfirmed, excuse if is_shared else "")
     except _NeedsRemote:
         if write.in_doubt and error.code != "push_refused":
@@ -170,11 +177,41 @@ def _run(ledger: Ledger, write: Write[Any], parent: str, on_need: OnNeed | None)
 def _decide_in_batch(ledger: Ledger, write: Write[Any], parent: str) -> Written[Any] | BdError:
     try:
         written = _run(ledger, write, parent, None)
+        if write.fork and write.need is Need.CONFIRM:
+            return copy.copy(write.fork)
+        if write.refusal and (published := ledger.branch.seen()):
+            if not _leave_out_unpushed(ledger, written.tx, published):
+                return write.refusal
+            parent = written.commit = published
         if written.tx.edits:
             written.commit = build_commit(ledger.branch, written.tx, parent)
     except BdError as refusal:
         return refusal
     return written
+
+
+def _leave_out_unpushed(ledger: Ledger, tx: Transaction, published: str) -> bool:
+    """Make the edits apply to the published files. False if one builds on an unpushed change."""
+    edits = {}
+    for path, (before, after) in tx.edits.items():
+        base = document_at(ledger.git, published, path)
+        if not (base and before and after):
+            return False
+        changed = differences(before, after).keys() - APPEND_ONLY_FIELDS
+        relied_on = (*changed, *UNIT, "created_at")
+        # A new edge may lead to an issue that is not published.
+        if "dependencies" in changed or any(base.get(it) != before.get(it) for it in relied_on):
+            return False
+        moved = {**base, **{field: after.get(field) for field in (*changed, "updated_at")}}
+        for field in APPEND_ONLY_FIELDS:
+            moved[field] = [*base.get(field, ()), *added(before, after, field)]
+        edits[path] = Edit(base, documents.check(path, moved))
+    tx.edits.update(edits)
+    tx.warn(
+        f"This is published, but {ledger.branch.remote_name} refuses an earlier change of this "
+        "clone. Run `bd sync` to see why, and what to do."
+    )
+    return True
 
 
 def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, excuse: str = "") -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import math
 import time
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from bd.errors import RemoteError
 from bd.formats import layout
@@ -13,6 +14,7 @@ from bd.git.network import Declined, Silent, Stale, Unconfirmed, Unsent
 from bd.model import ids
 from bd.store.branch import Branch
 from bd.store.ledger import Ledger
+from bd.store.lock import QUIET_SECONDS
 from bd.store.remote import retry
 from bd.store.remote.exchange import Exchange
 from bd.store.remote.pace import Pace
@@ -39,6 +41,7 @@ class Pushing:
         self._branch = Branch(ledger.repository, ledger.session)
         self._queue = Queue(self._branch.state, self._branch.lock)
         self._last_words = ""
+        self._explain_at = time.time() + QUIET_SECONDS
 
     def run(self, own: Sequence[Write[Any]]) -> None:
         """Return once these writes are done. The rest are left to their own threads."""
@@ -54,26 +57,9 @@ class Pushing:
                     nap = 0.002
                 else:
                     time.sleep(nap := min(nap * 1.3, _LONGEST_NAP))
-            self._queue.leave()
-            self._settle_refused(own)
         finally:
             self._queue.leave()
             self._branch.close()
-
-    def _settle_refused(self, own: Sequence[Write[Any]]) -> None:
-        """A refused close is kept on the local branch, which every later push carries.
-
-        So those that are waiting go first.
-        """
-        refused = [write for write in own if write.state is State.REFUSED]
-        if refused:
-            for write in self._undone():
-                self.run([write])
-            self._queue.await_departures(retry.patience(self._branch))
-        with self._turn:
-            for write in refused:
-                error, write.error = cast(RemoteError, write.error), None
-                deciding.carry_on_alone(self._ledger, write, error)
 
     def _undone(self, among: Sequence[Write[Any]] | None = None) -> list[Write[Any]]:
         """The writes that still need a batch."""
@@ -104,6 +90,11 @@ class Pushing:
         # In this order, because a batch's verdict is written before the next invitation.
         is_invited = self._queue.is_invited()
         has_heard = self._hear()
+        if time.time() > self._explain_at and self._undone():
+            self._explain_at = math.inf
+            self._branch.session.warn_once(
+                f"Waiting for {self._queue.pusher()}, which is pushing for this clone."
+            )
         if is_invited:
             with self._turn, self._ledger.branch.lock:
                 batch = self._queue.open_batch()
@@ -245,7 +236,21 @@ class Pushing:
             with self._turn:
                 for write in self._undone():
                     if write.last_batch == batch.name and write.wants_push:
-                        write.state, write.error = State.REFUSED, refusal
+                        self._settle_refused(write, refusal, error)
+
+    def _settle_refused(self, write: Write[Any], refusal: RemoteError, cause: Exception) -> None:
+        """A refused write is not kept, because every later push of the clone would carry it.
+
+        If the clone may push nothing at all, keeping the write stops nobody.
+        """
+        branch, seen = self._branch, self._branch.seen()
+        write.attempts, write.state = write.attempts[:-1], State.WAITING
+        if write.need is Need.PUBLISH or seen is None or retry.is_about_access(cause):
+            deciding.carry_on_alone(self._ledger, write, refusal)
+        elif write.refusal is None and branch.tip() != seen:
+            write.refusal, write.goes_alone = refusal, True
+        else:
+            write.finish(retry.refused_alone(branch.remote_name or "", cause))
 
     def _gather(self, base: str | None) -> Batch | None:
         """Decide this process's writes, and give the others their chance to add theirs."""

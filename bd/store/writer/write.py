@@ -4,7 +4,6 @@ NEW      Not run yet. It is DONE at once if it needs no remote, and otherwise WA
 WAITING  It needs a place in a batch. It is DONE if an earlier attempt turns out to have landed,
          or if the remote fails.
 ABOARD   Decided in a batch that is being pushed. DONE if that lands, and otherwise WAITING again.
-REFUSED  The remote refused it alone. DONE once the other waiters have had their turn.
 DONE     It has its `written` or its `error`.
 """
 
@@ -15,7 +14,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from bd.errors import BdError
+from bd.errors import BdError, RemoteError
 from bd.model import ids
 from bd.model.issue import Issue
 from bd.store.remote.pending_claims import PendingClaims
@@ -34,7 +33,6 @@ class State(Enum):
     NEW = auto()
     WAITING = auto()
     ABOARD = auto()
-    REFUSED = auto()
     DONE = auto()
 
 
@@ -76,6 +74,9 @@ class Write(Generic[T]):
         self.named_issues: list[Issue] = []  # as they were when it began
         self.need = Need.LOCAL
         self.goes_alone = False  # after the remote has refused a batch that it was in
+        # Set if it was refused on top of the clone's unpushed changes. It then goes without them.
+        self.refusal: RemoteError | None = None
+        self.fork: RemoteError | None = None  # why no remote can confirm it, if two have the ledger
         self.state = State.NEW
         self.attempts: list[Attempt] = []  # the latest, and those that may yet land
         self.last_batch = ""

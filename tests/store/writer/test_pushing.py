@@ -115,8 +115,67 @@ def test_the_remote_refuses_one_member_and_the_rest_get_through(world, fleet):
     gate.open()
     *claimants, closer = map(finish, processes)
     assert [it.code for it in claimants] == [0] * 3
-    assert "refused the push" in closer.err
-    assert fleet.json("status")["sync"]["unpushed"] == 1
+    assert (closer.code, "the change is not made" in closer.err) == (5, True)
+    assert fleet.json("status")["sync"]["unpushed"] == 0
+    fleet.bd("claim", "n6")
+    fleet.bd("close", "n7", "--reason", "Done")
+
+
+def refuse_the_password(world):
+    on_server(world, "pre-receive", "read old new ref; ! git log -p $old..$new | grep -q hunter2")
+
+
+@pytest.mark.parametrize("command", ["release n0 --note hunter2", "escalate n0 --reason hunter2"])
+def test_any_write_that_is_pushed_at_once_fails_alone(world, fleet, command):
+    fleet.api.claim("n0")
+    fleet.api.comment("n1", "Harmless, and unpushed")
+    refuse_the_password(world)
+    tip = fleet.tip()
+    fleet.bd(*command.split(), code=5)
+    assert fleet.tip() == tip
+    assert fleet.bd("claim", "n1", "--worker", "w").err == ""
+
+
+def test_claims_and_closes_pass_an_unpushed_change_that_is_refused(world, fleet, bob):
+    refuse_the_password(world)
+    fleet.api.comment("n0", "It is hunter2")
+    fleet.api.update("n2", priority=0)
+    assert "refuses an earlier change" in fleet.bd("claim", "n0").err
+    assert fleet.json("close", "n0", "--claim-next")["claimed"]["id"] == "bd-n2"
+    bob.bd("claim", "n2", code=3)
+    assert (bob.api.get("n0")["status"], fleet.api.conflicts()) == ("closed", [])
+
+    fleet.add("unpublished")
+    assert "bd redact" in fleet.bd("claim", "unpublished", code=5).err
+    assert "bd redact" in fleet.bd("sync", code=5).err
+    git(world.remote, "config", "receive.denyNonFastForwards", "true")
+    fleet.bd("redact", "--force", stdin=b"hunter2")
+    fleet.bd("claim", "unpublished")
+    bob.api.sync()
+    assert bob.api.comments("n0")[0]["text"] == "It is [redacted]"
+
+
+@pytest.mark.parametrize(("words", "is_kept"), [("Protected branch", True), ("No", False)])
+def test_whoever_may_not_push_can_work_locally(world, fleet, words, is_kept):
+    fleet.api.claim("n0")
+    on_server(world, "pre-receive", f"echo {words} >&2; exit 1")
+    said = fleet.bd("close", "n0", code=0 if is_kept else 5).err
+    assert "--to-bundle" in said
+    if not is_kept:
+        assert "--offline" in said
+        fleet.bd("close", "n0", "--offline")
+    assert fleet.api.get("n0")["status"] == "closed"
+
+
+def test_a_waiter_says_who_is_pushing(world, fleet):
+    gate = Gate(world)
+    pusher = fleet.start("claim", "n0")
+    until(lambda: gate.pushes)
+    waiter = fleet.start("claim", "n1")
+    said = waiter.stderr.readline().decode()
+    gate.open()
+    assert f"process {pusher.pid} (bd claim)" in said
+    assert [finish(it).code for it in (pusher, waiter)] == [0, 0]
 
 
 def waiting_for_this_process(clone, monkeypatch, *command):
