@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from bd.git.process import words_of
+from bd.git.process import lines_of, text_of, words_of
 from bd.git.repository import Repository
 
 # A commit's name, or one of its files: old modes and blobs, the new blob, letters, and the path.
@@ -42,6 +42,35 @@ def matching(repository: Repository, tip: str, *patterns: str) -> list[str]:
     """The commits with a line that fits any of the regular expressions, newest first."""
     searches = (f"--grep={pattern}" for pattern in patterns)
     return repository.output("rev-list", "--date-order", *searches, tip).split()
+
+
+def has_subject(repository: Repository, old: str | None, new: str, subject: str) -> bool:
+    """Whether a commit that `new` has and `old` lacks has that subject."""
+    return bool(repository.output("rev-list", "-1", f"--grep=^{subject}$", *_span(old, new)))
+
+
+def past_tips(repository: Repository, ref: str) -> list[str]:
+    """Where the ref is, and where its log says that it has been."""
+    logged = text_of(repository.run("rev-list", "--walk-reflogs", ref, "--").stdout).split()
+    before_the_log = repository.resolve(f"{ref}@{{{len(logged)}}}")
+    return list(dict.fromkeys(filter(None, (repository.resolve(ref), *logged, before_the_log))))
+
+
+def beyond(repository: Repository, commits: list[str], tip: str) -> list[str]:
+    """Those of the commits that are not in the history of `tip`."""
+    found = set(
+        repository.output("rev-list", "--stdin", f"^{tip}", stdin=lines_of(commits)).split()
+    )
+    return [sha for sha in commits if sha in found]
+
+
+def fork_point(repository: Repository, ref: str, tip: str) -> str | None:
+    """The latest commit in the history of `tip` at which the ref is, or has been."""
+    return text_of(repository.run("merge-base", "--fork-point", ref, tip).stdout) or None
+
+
+def first_commit(repository: Repository, tip: str) -> str:
+    return repository.output("rev-list", "--first-parent", "--max-parents=0", tip)
 
 
 def merges_by_git(repository: Repository, tip: str, *known: str) -> list[str]:

@@ -83,6 +83,20 @@ def replacements(old: object, new: object) -> dict[str, str]:
     return {word: put for pair in pairs for word, put in replacements(*pair).items()}
 
 
+def edited_by_hand(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -> dict[str, str]:
+    """Like `replacements`, for versions between which bd may have made ordinary changes too.
+
+    Each of those sets `updated_at`, and none alters a comment.
+    """
+    if not (old and new):
+        return {}
+    found = replacements(old, new) if old.get("updated_at") == new.get("updated_at") else {}
+    comments = {comment["id"]: comment for comment in new.get("comments", ())}
+    for comment in old.get("comments", ()):
+        found |= replacements(comment, comments.get(comment["id"]))
+    return found
+
+
 def _redacted_parts(old: str, new: str) -> dict[str, str]:
     """What each mark in `new` stands for, if the texts differ in nothing else."""
     head, *kept = new.split(REDACTED)

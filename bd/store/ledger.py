@@ -107,6 +107,16 @@ class Ledger:
         except (IndexFailure, OSError, StorageError) as error:
             self.session.observer.warn(f"The change is made, but the index is behind: {error}")
 
+    def remove_old_history(self) -> None:
+        """Finish removing a history that was replaced, if a kill has interrupted that."""
+        from bd.store.rewrite.old_history import OldHistory  # imports dulwich
+
+        if (old := OldHistory(self.branch)).is_being_removed():
+            with self.branch.lock:
+                self._recover()
+                old.remove()
+            self.refresh(everything=True)
+
     def level_index(self) -> str:
         """Index the branch's tip, and return it. The caller holds the lock."""
         tip = self.branch.tip()
@@ -136,7 +146,7 @@ class Ledger:
             return branch.tip() != since
 
     def _recover(self) -> str | None:
-        """The tip, after git or an older bd has moved or deleted the branch."""
+        """The tip, after git has moved or deleted the branch."""
         if not (self.branch.is_writable and (self.branch.tip() or self.branch.last_tip())):
             return None
         from bd.store.merger import Merger  # imports dulwich
@@ -182,6 +192,7 @@ class Ledger:
     def _adopt_fetched(self) -> str | None:
         """Make the branch from what git has already fetched of the remote's, if anything."""
         from bd.store.history import check_is_ledger  # needs dulwich
+        from bd.store.rewrite.old_history import OldHistory
 
         branch, seen = self.branch, self.branch.seen()
         tip = seen or branch.tracked()
@@ -191,6 +202,7 @@ class Ledger:
         check_is_ledger(self.git, tip, f"The branch {branch.name} of {branch.remote_name}")
         if branch.is_writable:
             with branch.lock:
+                OldHistory(branch).look_for_redaction(None, tip)
                 stored = self.repository.read_ref(branch.seen_ref)
                 moves = {branch.ref: (None, tip), branch.seen_ref: (stored, tip)}
                 branch.move(moves, "start from the remote's ledger")

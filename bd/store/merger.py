@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
+from functools import partial
+from typing import Literal
 
 from bd.errors import InvalidDocument
 from bd.formats import documents, layout
@@ -12,7 +15,12 @@ from bd.model.merge import uphold
 from bd.store.branch import Branch, Moves
 from bd.store.history import check_is_ledger, document_at
 from bd.store.merge import merge_again, merge_commits, store_document
-from bd.store.rewrite import drop_old_history, follow_rewrite, is_rewrite
+from bd.store.rewrite.copying import Rewriter
+from bd.store.rewrite.following import Divergence
+from bd.store.rewrite.old_history import OldHistory
+
+# What a person has chosen to do about published commits that the remote no longer has.
+Choice = Literal["restore", "take"]
 
 
 class Merger:
@@ -21,14 +29,18 @@ class Merger:
     def __init__(self, branch: Branch) -> None:
         self._branch = branch
         self._git = branch.git
+        self._old = OldHistory(branch)
         self.renamed: dict[str, str] = {}
         self.clashed: list[str] = []
         self.was_rewritten = False
 
-    def take_published(self, published: str, *, replaces: str | None = None) -> None:
+    def take_published(
+        self, published: str, *, replaces: str | None = None, choice: Choice | None = None
+    ) -> None:
         """Merge a tip of the remote's branch, and note it as seen. In a clash it stands.
 
-        `replaces` is the seen tip that the remote is known to have dropped.
+        `replaces` is the seen tip that the remote is known to have dropped. Its commits stay on
+        the local branch, to be pushed again, unless they were rewritten or `choice` is to take.
         """
         branch, commits = self._branch, self._git.commits
         subject = f"merge {branch.remote_name}/{branch.name}"
@@ -38,11 +50,7 @@ class Merger:
                 tip, seen = branch.tip(), branch.seen()
                 if seen and seen != replaces and not commits.is_ancestor(seen, published):
                     published = seen  # another process has seen a later tip meanwhile
-                ours = tip
-                if tip and not (
-                    seen and commits.is_ancestor(seen, published) and commits.is_ancestor(seen, tip)
-                ):
-                    ours = follow_rewrite(self._git, tip, published)
+                ours = tip and self._on_history_of(published, tip, seen, choice)
                 merged = self._with_published(ours, published, seen, subject) if ours else published
                 stored = branch.repository.read_ref(branch.seen_ref)
                 if self._move(
@@ -50,27 +58,26 @@ class Merger:
                 ):
                     break
             branch.sharing.note_shared(branch.remote_name or "")
-            is_replaced = bool(seen and not commits.is_ancestor(seen, published))
-            # Git may have put the new history on the local branch already.
-            if ours != tip or (seen and is_replaced and is_rewrite(self._git, seen, published)):
-                self.was_rewritten = True
+            if self.was_rewritten:
                 branch.session.warn_once(
                     f"The ledger's history was rewritten. This clone now has that of "
                     f"{branch.remote_name}, with its own unpushed changes on top."
                 )
-                if is_replaced or not seen:
-                    drop_old_history(branch, list(filter(None, (tip, seen))))
+            self._old.remove()
 
     def take_unpublished(self, other: str, source: str) -> None:
         """Merge a commit that no remote has confirmed. In a clash the local branch stands."""
         branch = self._branch
         with branch.lock:
             while tip := self.recover():
-                merged = self.joined(follow_rewrite(self._git, other, tip), tip, f"merge {source}")
+                if (clean := self._without_old_history(other, tip)) != other:
+                    self._old.plan_removal(other)
+                merged = self.joined(clean, tip, f"merge {source}")
                 if self._move(
                     {branch.ref: (tip, self._upheld(branch.seen(), merged))}, f"merge {source}"
                 ):
-                    return
+                    break
+            self._old.remove()
 
     def recover(self) -> str | None:
         """Return the tip, once it has all that bd put on the branch. The caller holds the lock."""
@@ -82,9 +89,89 @@ class Merger:
             if mended is None:
                 branch.state.remove(branch.last_tip_file)
             elif self._move({branch.ref: (tip, self._upheld(branch.seen(), mended))}, "recover"):
+                self._see_what_git_brought(mended, is_first_use=last is None)
                 branch.note_tip(branch.tip() or mended)
                 return branch.tip()
         return tip
+
+    def _see_what_git_brought(self, tip: str, *, is_first_use: bool) -> None:
+        """Commits that git took from the remote are published, and so not ours to push again."""
+        branch, seen = self._branch, self._branch.seen()
+        published = None
+        if branch.tracked() not in (None, seen):
+            tracking = branch.sharing.tracking_ref(branch.remote_name or "")
+            published = log.fork_point(branch.repository, tracking, tip)
+        elif is_first_use and not seen and branch.sharing.is_bare_clone():
+            published = tip
+        if published and (seen is None or self._git.commits.is_ancestor(seen, published)):
+            stored = branch.repository.read_ref(branch.seen_ref)
+            self._move({branch.seen_ref: (stored, published)}, "recover")
+
+    def _on_history_of(
+        self, published: str, tip: str, seen: str | None, choice: Choice | None
+    ) -> str:
+        """`tip` or, if `published` has replaced its history, its own changes on top of that."""
+        commits = self._git.commits
+        is_replaced = bool(seen and not commits.is_ancestor(seen, published))
+        if seen and not is_replaced and commits.is_ancestor(seen, tip):
+            return tip
+        apart = Divergence(self._git, tip, published)
+        if seen and is_replaced:
+            lost = Divergence(self._git, seen, published)
+            if choice == "take" and seen not in lost.rewritten:
+                self.was_rewritten = True
+                return self._taken(apart, set(lost.own), tip, published)
+            if choice == "restore":
+                self._old.note_dropped(self._old.dropped() - lost.own.keys())
+            if lost.pairs:  # git may have put the new history on the local branch already
+                self.was_rewritten = True
+                self._old.plan_removal(tip, seen)
+        if not apart.pairs:
+            return tip
+        self.was_rewritten = True
+        copies = self._reported(apart.follow())
+        self._old.note_successors(copies)
+        if not seen:
+            self._old.plan_removal(tip)
+        return copies[tip]
+
+    def _taken(self, apart: Divergence, dropped: set[str], tip: str, published: str) -> str:
+        """The changes of `tip` that were never published, on top of `published`."""
+        branch = self._branch
+        copies = self._replayed(apart, dropped)
+        # From where the two histories part, so that a watcher misses nothing of the new one.
+        bases = self._git.commits.merge_bases([branch.seen() or tip], published)
+        start = bases[0] if bases else log.first_commit(branch.repository, published)
+        self._old.note_successors(dict.fromkeys(apart.own, start) | apart.pairs)
+        self._old.note_dropped(self._old.dropped() | dropped)
+        self._old.plan_removal(tip, branch.seen())
+        return copies.get(tip, tip)
+
+    def _without_old_history(self, ours: str, theirs: str) -> str:
+        """`ours` or, if it has history that `theirs` has replaced, copies of its own commits."""
+        apart = Divergence(self._git, ours, theirs)
+        if dropped := apart.with_ancestors(self._old.dropped()):
+            return self._replayed(apart, dropped)[ours]
+        return self._reported(apart.follow())[ours] if apart.pairs else ours
+
+    def _replayed(self, apart: Divergence, dropped: set[str]) -> dict[str, str]:
+        return self._reported(apart.replay(dropped, partial(self.joined, subject="merge")))
+
+    def _reported(self, rewriter: Rewriter) -> dict[str, str]:
+        """Say which changes could not be copied as they were. Returns the copies."""
+        state, warn = self._branch.state, self._branch.session.warn_once
+        self.renamed |= rewriter.renamed
+        for old_id, new_id in rewriter.renamed.items():
+            warn(f"{old_id} is taken by a published issue, so yours is now {new_id}")
+        for path, changes in rewriter.left_out.items():
+            name = f"left-out/{layout.stem(path)}.json"
+            text = json.dumps(changes, indent=2, ensure_ascii=False)
+            state.write(name, text.encode("utf-8", "replace"), durable=True)
+            warn(
+                f"The new history no longer has {layout.stem(path)}. "
+                f"Your unpushed changes to it are in {state.path(name)}"
+            )
+        return rewriter.copies
 
     def _with_dropped_commits(self, tip: str | None, last: str | None) -> str | None:
         branch, git = self._branch, self._git
@@ -96,11 +183,15 @@ class Merger:
             return tip
         if last is None:
             return tip
+        dropped = self._old.dropped()
+        if tip and dropped and not dropped.isdisjoint(git.commits.since(last, tip)):
+            self._old.plan_removal(tip)
+            return self.joined(self._without_old_history(tip, last), last, "recover")
         if tip and git.commits.is_ancestor(last, tip):
             return self._with_merges_redone(tip, last)
         if tip:
             check_is_ledger(git, tip, f"The branch {branch.name}", last)
-        mended = self.joined(follow_rewrite(git, last, tip), tip, "recover") if tip else last
+        mended = self.joined(self._without_old_history(last, tip), tip, "recover") if tip else last
         if mended != tip:
             deed, record = "moved" if tip else "deleted", branch.state.path(branch.last_tip_file)
             branch.session.warn_once(

@@ -10,7 +10,8 @@ from bd.model.text import counted
 from bd.store.branch import Branch
 from bd.store.remote import retry
 from bd.store.remote.exchange import Exchange
-from bd.store.rewrite import Rewriter, repointed
+from bd.store.rewrite.copying import Rewriter, repointed
+from bd.store.rewrite.old_history import OldHistory
 
 
 def push_rebuilt(branch: Branch, published: str | None) -> str:
@@ -36,7 +37,10 @@ def push_rebuilt(branch: Branch, published: str | None) -> str:
             continue
         with branch.lock:
             tip = branch.tip() or old
-            rebuilt = Rewriter(git, Scrubber({})).copy_later(old, new, tip)
+            rewriter = Rewriter(git, Scrubber({}))
+            rebuilt = rewriter.copy_later(old, new, tip)
+            earlier = dict.fromkeys(unpushed, published or new)
+            OldHistory(branch).note_successors(earlier | rewriter.copies)
             branch.move({branch.ref: (tip, rebuilt)}, "rebuild the unpushed commits")
             exchange.merger.take_published(new, replaces=None if published else branch.seen())
         return new

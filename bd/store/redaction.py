@@ -12,7 +12,8 @@ from bd.store.branch import Branch
 from bd.store.history import last_readable
 from bd.store.merge import store_document
 from bd.store.remote.exchange import Exchange
-from bd.store.rewrite import Rewriter, drop_old_history
+from bd.store.rewrite.copying import Rewriter
+from bd.store.rewrite.old_history import REDACTION, OldHistory
 
 
 class Redaction:
@@ -35,7 +36,8 @@ class Redaction:
 
     def apply(self) -> str:
         """Replace the history, on the remote first, and only if neither side has moved."""
-        branch, new = self._branch, self._rewriter.copies[self.tip]
+        branch = self._branch
+        new = copy = self._rewriter.copies[self.tip]
         if self.is_published:
             new = self._marked(new)
             self._replace_on_remote(new)
@@ -50,9 +52,12 @@ class Redaction:
             }
             if self.is_published:
                 moves[branch.seen_ref] = (branch.repository.read_ref(branch.seen_ref), new)
+            old = OldHistory(branch)
+            old.note_successors(self._rewriter.copies | {self.tip: copy})
+            old.plan_removal(tip)
             if not branch.move(moves, "redact"):
                 raise has_moved()
-            drop_old_history(branch, [tip])
+            old.remove()
         return new
 
     def _marked(self, commit: str) -> str:
@@ -60,7 +65,7 @@ class Redaction:
         config = {**(last_readable(git, commit, layout.CONFIG) or {}), "format": REDACTED_FORMAT}
         entries = {layout.CONFIG: store_document(git, layout.CONFIG, config)}
         tree = git.trees.rewrite(git.commits.tree(commit), entries)
-        return self._branch.commit(tree, [commit], "redact: remove a secret from the history")
+        return self._branch.commit(tree, [commit], REDACTION)
 
     def _replace_on_remote(self, new: str) -> None:
         exchange = Exchange(self._branch)

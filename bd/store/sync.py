@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
 
 from bd.formats import layout
 from bd.git import bundles, log
 from bd.store.history import check_is_ledger
 from bd.store.ledger import Ledger
-from bd.store.merger import Merger
+from bd.store.merger import Choice, Merger
+from bd.store.remote.exchange import Loss
 from bd.store.transaction import Need, Transaction
 
 
@@ -21,32 +21,31 @@ class Traffic:
         self.incoming: set[str] = set()
         self.outgoing: set[str] = set()
         self.renamed: dict[str, str] = {}
-        self.remote_was: Literal["rewound", "rewritten", "deleted"] | None = None
+        self.remote_was: Loss | None = None
+        self.is_new_history = False
 
 
-def pull(ledger: Ledger, traffic: Traffic, *, may_push: bool) -> str | None:
+def pull(
+    ledger: Ledger, traffic: Traffic, *, may_push: bool, choice: Choice | None = None
+) -> str | None:
     """Fetch and merge. Returns the remote's tip, or None if it has no ledger."""
-    branch, exchange = ledger.branch, ledger.exchange()
-    seen = branch.seen()
+    exchange, warn = ledger.exchange(), ledger.session.warn_once
     try:
-        published = exchange.fetch(may_push=may_push)
+        published = exchange.fetch(may_push=may_push, choice=choice)
     finally:
         ledger.follow_branch()
     traffic.renamed |= exchange.merger.renamed
-    if published is None and seen:
-        traffic.remote_was = "deleted"
-        ledger.session.warn_once(
-            f"The branch {branch.name} was deleted from {exchange.name}. "
-            "Nothing is lost here, and it is pushed again."
-        )
-    elif exchange.merger.was_rewritten:
-        traffic.remote_was = "rewritten"
-    elif exchange.was_rewound:
-        traffic.remote_was = "rewound"
+    traffic.remote_was = exchange.loss or ("rewritten" if exchange.merger.was_rewritten else None)
+    traffic.is_new_history = exchange.merger.was_rewritten
+    if exchange.loss and choice == "restore":
+        warn(f"The ledger on {exchange.name} was {exchange.loss}. What it dropped is pushed again.")
+    elif exchange.loss and published and may_push:
+        for cause in exchange.replace_on_mirrors(published):
+            warn(f"Another push URL still has the old history: {cause}")
     elif exchange.is_behind and not may_push:
-        ledger.session.warn_once(
-            f"{exchange.name} serves an older ledger than it had. If it was rewound, "
-            "`bd sync` pushes again what it dropped."
+        warn(
+            f"{exchange.name} serves an older ledger than it had. "
+            "`bd sync` finds out whether a replica lags, or the ledger was rewound."
         )
     return published
 
@@ -71,7 +70,7 @@ def write_bundle(ledger: Ledger, path: str) -> int:
 
 def merge_bundle(ledger: Ledger, path: str, traffic: Traffic) -> None:
     """Merge a bundle's ledger. It was never published, so in a clash the local side stands."""
-    tip = bundles.read(ledger.repository, path)
+    tip = bundles.read(ledger.repository, path, ledger.branch.tip() or "")
     check_is_ledger(ledger.git, tip, f"The bundle {path}")
     merger = Merger(ledger.branch)
     merger.take_unpublished(tip, "a bundle")

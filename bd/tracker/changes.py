@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
-from bd.errors import InvalidInput, NotFound
+from bd.errors import InvalidInput, NotFound, StorageError
 from bd.formats import layout
 from bd.git import timeline
 from bd.model import attempts, plans, questions
@@ -24,6 +24,7 @@ from bd.tracker.results import Changes
 
 if TYPE_CHECKING:
     from bd.git.database import Database
+    from bd.store.branch import Branch
     from bd.tracker.rows import ChangeRow, Need
 
 
@@ -46,7 +47,7 @@ class Feed(TrackerBase):
 
         def answer(view: View) -> Changes:
             git = self._ledger.git
-            start = _checked(git, since, view.commit) if since is not None else None
+            start = _checked(self._ledger.branch, since, view.commit) if since is not None else None
             rows = [
                 row
                 for row in _rows(git, start or _back(git, view.commit, last), view.commit)
@@ -62,23 +63,35 @@ class Feed(TrackerBase):
 
         def look() -> Changes:
             nonlocal since, found
-            if self._ledger.branch.tip() != found.cursor:
-                found = self._read(answer)
-                since = found.cursor
+            while (tip := self._ledger.branch.tip()) != found.cursor:
+                try:
+                    found = self._read(answer)
+                    since = found.cursor
+                    break
+                except (NotFound, StorageError):
+                    # Another process may have replaced the history while this one read it.
+                    if self._ledger.branch.tip() == tip:
+                        raise
             return found
 
         return self._wait_for(look, wait)
 
 
-def _checked(git: Database, cursor: str, tip: str) -> str:
+def _checked(branch: Branch, cursor: str, tip: str) -> str:
+    """The cursor's commit or, if that was rewritten, the one that has taken its place."""
+    from bd.store.rewrite.old_history import OldHistory  # imports dulwich
+
     if not re.fullmatch(r"[0-9a-fA-F]{7,64}", cursor):
         raise InvalidInput(
             f"{quoted(cursor)} is not a cursor",
             "Give the `cursor` of a change, or a commit from `bd history`. "
             "For changes since a time, use `bd history --since`.",
         )
-    sha = git.repository.resolve(cursor)
-    if sha is None or not git.repository.is_ancestor(sha, tip):
+    sha = branch.repository.resolve(cursor)
+    if sha and branch.repository.is_ancestor(sha, tip):
+        return sha
+    sha = OldHistory(branch).successor(cursor)
+    if sha is None or not branch.repository.is_ancestor(sha, tip):
         raise NotFound(
             f"The history of this ledger does not have the cursor {cursor[:12]}",
             "If it is from another clone, run `bd sync` there and here. "

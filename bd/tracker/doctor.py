@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from bd.store.writer.write import Written
 
 
-_REPLICA_LAG_SECONDS = 1
 _GITHUB_PUSHES_A_MINUTE = 6
 _RECENT_COMMITS = 500
 # History does not record pushes, but these changes are each pushed at once.
@@ -101,6 +99,7 @@ class Checkup:
 
     def _branch(self) -> str:
         ledger, repository = self._ledger, self._ledger.repository
+        self._old_history()
         view = ledger.index.view()
         tip = view.commit
         if damage := log.damage(repository, tip):
@@ -121,6 +120,19 @@ class Checkup:
                 repository.delete_ref(ref)
         count = Selection(ledger.index.view(), EVERYTHING).own().count()
         return f"{ledger.branch.name} holds {counted(count, 'readable issue')} and all its history"
+
+    def _old_history(self) -> None:
+        from bd.store.rewrite.old_history import OldHistory  # imports dulwich
+
+        if not OldHistory(self._ledger.branch).is_being_removed():
+            return
+        if self._fix:
+            self._ledger.branch.check_writable()
+            self._ledger.remove_old_history()
+            self._report("fixed", "The history that a rewrite replaced is removed from this clone")
+        else:
+            message = "This clone may still hold history that a rewrite replaced"
+            self._report("warning", message, "Run `bd doctor --fix`.")
 
     def _restore(self, path: str, tip: str) -> bool:
         version = last_readable(self._ledger.git, tip, path)
@@ -194,22 +206,15 @@ class Checkup:
         if name is None or ledger.session.offline or not branch.is_writable:
             return "Not checked, as bd is offline or read-only" if name else "There is no remote"
         self._push_rate(name)
-        if fork := branch.sharing.fork():
+        if fork := branch.sharing.fork(ask_now=True):
             self._report("error", fork.message, fork.hint)
-        commits, exchange = ledger.git.commits, ledger.exchange()
-        seen, published = branch.seen(), exchange.look(is_patient=False)
-        if seen and published not in (None, seen) and commits.is_ancestor(published or "", seen):
-            time.sleep(_REPLICA_LAG_SECONDS)
-            published = exchange.look(is_patient=False)
-        if seen and (published is None or not commits.is_ancestor(seen, published)):
-            message = (
-                f"The ledger on {name} was {'rewound or rewritten' if published else 'deleted'}"
-            )
-            self._report(
-                "error",
-                message,
-                "Run `bd sync`, which follows a rewrite and publishes again what was lost.",
-            )
+        exchange = ledger.exchange()
+        seen, published = exchange.examine(may_push=True, is_patient=False)
+        if exchange.loss:
+            raise exchange.refusal()
+        if seen and published and not ledger.git.commits.is_ancestor(seen, published):
+            message = f"The ledger on {name} was rewritten"
+            self._report("error", message, "Run `bd sync`, which adopts the new history.")
         elif published != ledger.branch.tip():
             behind = ", and it has changes for you" if published != seen else ""
             unpushed = counted(ledger.branch.unpushed_count(), "change")

@@ -23,6 +23,7 @@ from bd.tracker.merged import close_all
 from bd.tracker.readiness import describe_cycles
 
 if TYPE_CHECKING:
+    from bd.store.merger import Choice
     from bd.store.sync import Traffic
 
 
@@ -31,7 +32,13 @@ T = TypeVar("T")
 
 class Sync(TrackerBase):
     def sync(
-        self, *, push: bool = True, from_bundle: str | None = None, rebuild: bool = False
+        self,
+        *,
+        push: bool = True,
+        from_bundle: str | None = None,
+        rebuild: bool = False,
+        restore_remote: bool = False,
+        take_remote: bool = False,
     ) -> Record:
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
@@ -40,17 +47,23 @@ class Sync(TrackerBase):
         Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
         unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
         `rebuild` makes the unpushed commits anew, with git's present identity and signing.
+
+        If the remote has dropped commits, it raises RemoteError until a person chooses:
+        `restore_remote` pushes them again, and `take_remote` drops them from this clone too.
         """
         from bd.store import sync  # imports the network
 
         if rebuild and not push:
             raise UsageError("A rebuild is kept only if it is pushed", "Leave out --no-push.")
+        if restore_remote and take_remote:
+            raise UsageError("Use --restore-remote or --take-remote, not both", "Choose one.")
+        choice: Choice | None = "restore" if restore_remote else "take" if take_remote else None
         traffic, ledger = sync.Traffic(), self._ledger
         with self._using_ledger():
             start = ledger.branch.tip()
             self._prepare_for_remote()
         try:
-            published = self._pull(start, from_bundle, traffic, may_push=push)
+            published = self._pull(start, from_bundle, traffic, choice, may_push=push)
             if ledger.branch.remote_name and push:
                 self._push(published, traffic, rebuild)
         except RemoteError as error:
@@ -137,25 +150,32 @@ class Sync(TrackerBase):
             )
         self._ledger.refresh(everything=True)
         branch.check_writable()
+        self._ledger.remove_old_history()
         if doubt := branch.sharing.doubt():
             raise doubt
         if fork := branch.sharing.fork():
             self._session.warn_once(f"{fork.message} {fork.hint}")
 
     def _pull(
-        self, start: str | None, bundle: str | None, traffic: Traffic, *, may_push: bool
+        self,
+        start: str | None,
+        bundle: str | None,
+        traffic: Traffic,
+        choice: Choice | None,
+        *,
+        may_push: bool,
     ) -> str | None:
         from bd.store import sync  # imports the network
 
         with self._using_ledger() as ledger:
             start = start and ledger.branch.tip()  # hand edits are not incoming
-            published = (
-                sync.pull(ledger, traffic, may_push=may_push) if ledger.branch.remote_name else None
-            )
+            published = None
+            if ledger.branch.remote_name:
+                published = sync.pull(ledger, traffic, may_push=may_push, choice=choice)
             if bundle is not None:
                 sync.merge_bundle(ledger, bundle, traffic)
             tip = ledger.branch.tip()
-            if tip and tip != start and traffic.remote_was != "rewritten":
+            if tip and tip != start and not traffic.is_new_history:
                 sync.count_pulled(ledger, start, tip, traffic)
             return published
 

@@ -1,14 +1,18 @@
 """A secret leaves every version, and no clone brings it back."""
 
 import shutil
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
+from bd.git import purge
+from bd.store.branch import Branch
 from bd.store.redaction import Redaction
 
-from support.world import git, ids, on_server, stored_text, sync
+from support.world import finish, git, ids, on_server, stored_text, sync
 
-SECRET = "ghp_Zx81Kq0LmN45vBc92TtR"
+SECRET = "pwd_Zx81Kq0LmN45vBc92TtR"
 
 
 def redact(clone, *options, code=0):
@@ -18,6 +22,20 @@ def redact(clone, *options, code=0):
 def is_in_history(folder):
     text = git(folder, "log", "-p", "-m", "--format=%B", "ledger").lower()
     return SECRET[4:12].lower() in text
+
+
+def is_on_disk(clone):
+    clone.api.disconnect()
+    return SECRET.encode() in stored_text(clone.path)
+
+
+@contextmanager
+def dying_at(owner, name):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        mock.patch.object(owner, name, side_effect=KeyboardInterrupt),
+    ):
+        yield
 
 
 @pytest.fixture
@@ -147,10 +165,93 @@ def test_an_old_bundle_does_not_bring_it_back(world, leaked, bob):
     redact(leaked, "--force")
     leaked.bd("sync", "--from-bundle", world.root / "b")
     assert (is_in_history(world.remote), len(leaked.api.comments("x"))) == (False, 1)
+    assert not is_on_disk(leaked)
+
+
+def test_the_way_out_for_a_bundle_that_builds_on_the_old_history_works(world, leaked, bob):
+    bob.add("new")
+    write, read = (("sync", f"--{way}-bundle", world.root / "b") for way in ("to", "from"))
+    bob.bd(*write)
+    redact(leaked, "--force")
+    refusal = leaked.bd(*read, code=1).err
+    assert ("redacted" in refusal, "bd sync --no-push" in refusal) == (True, True)
+    bob.bd("sync", "--no-push")
+    bob.bd(*write)
+    leaked.bd(*read)
+    assert (is_in_history(world.remote), leaked.api.get("new")["title"]) == (False, "new")
+
+
+def test_unpushed_changes_lose_the_secrets_of_every_redaction(world, ana, bob):
+    others = ["first-pass-1", "third-pass-3"]
+    ana.add("x")
+    for text in (others[0], SECRET, others[1], "Nothing here"):
+        ana.api.update("x", description=f"Use {text}")
+    sync(ana, bob)
+    bob.api.comment("x", f"Is {SECRET} valid?")
+    for secret in (*others, SECRET):
+        ana.api.redact(secret, apply=True)
+    bob.api.sync()
+    assert not is_in_history(world.remote)
+    assert bob.api.comments("x")[0]["text"] == "Is [redacted] valid?"
+
+
+@pytest.mark.parametrize("use", ["before", "never"])
+@pytest.mark.parametrize("fetches_again", [False, True])
+def test_what_only_git_has_fetched_is_dropped(world, ana, bob, use, fetches_again):
+    ana.add("x")
+    sync(ana, *[bob] * (use == "before"))
+    ana.api.comment("x", SECRET)
+    ana.api.sync()
+    bob.git("fetch", "-q")
+    redact(ana, "--force")
+    if fetches_again:
+        bob.git("fetch", "-q")
+    bob.bd("sync")
+    assert not is_on_disk(bob)
+
+
+@pytest.mark.parametrize("next_command", [["sync"], ["doctor", "--fix"], ["redact", "--force"]])
+@pytest.mark.parametrize("step", ["note_tip", "orphan", "purge"])
+def test_the_next_command_finishes_what_a_kill_interrupted(leaked, bob, step, next_command):
+    bob.api.comment("x", "Unpushed")
+    redact(leaked, "--force")
+    with dying_at(Branch if step == "note_tip" else purge, step):
+        bob.api.sync()
+    assert is_on_disk(bob)
+    assert "may still hold" in bob.bd("doctor", code=None).out
+    bob.bd(*next_command, stdin=SECRET.encode())
+    assert (is_on_disk(bob), len(bob.api.comments("x"))) == (False, 1)
+
+
+@pytest.mark.parametrize("watcher", ["ana", "bob"])
+def test_a_cursor_outlives_two_redactions(leaked, bob, watcher):
+    clone = leaked if watcher == "ana" else bob
+    cursor = clone.api.changes().cursor
+    leaked.api.comment("x", "Also other-pass-2")
+    for secret in (SECRET, "other-pass-2"):
+        leaked.api.redact(secret, apply=True)
+        bob.api.sync()
+    leaked.api.escalate("y", "After the rewrite?")
+    bob.api.sync()
+    for given in (cursor, cursor[:12]):
+        assert ids(it for it in clone.api.changes(given) if "id" in it) == ["x", "y"]
+
+
+def test_a_running_watch_goes_on(leaked, bob):
+    watch = bob.start("watch", "--needs-you")
+    try:
+        assert b"Watching" in watch.stderr.readline()
+        redact(leaked, "--force")
+        leaked.api.escalate("y", "After the rewrite?")
+        assert b"bd-y" in watch.stdout.readline()
+    finally:
+        watch.kill()
+        finish(watch)
 
 
 @pytest.mark.parametrize("tool", ["filter-branch", "rebase"])
-def test_a_rewrite_by_git_is_followed_too(world, ana, tool):
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_rewrite_by_git_is_followed_too(world, ana, tool, is_overtaken):
     ana.add("x", "y")
     ana.api.comment("x", f"It is {SECRET}")
     ana.api.update("y", priority=0)
@@ -163,11 +264,14 @@ def test_a_rewrite_by_git_is_followed_too(world, ana, tool):
         hand.git(
             "filter-branch", "--tree-filter", scrub, env={"FILTER_BRANCH_SQUELCH_WARNING": "1"}
         )
-    ana.api.claim("y")  # confirmed, and then lost to the force-push
+    if is_overtaken:
+        ana.api.claim("y")  # confirmed, and then lost to the force-push
     ana.api.comment("x", "Unpushed")
     hand.git("push", "-qf")
-    assert ana.json("sync")["remote_was"] == "rewritten"
-    assert (is_in_history(world.remote), ids(ana.api.held())) == (False, ["y"])
+    if is_overtaken:
+        ana.bd("sync", code=5)
+    assert ana.json("sync", *["--restore-remote"] * is_overtaken)["remote_was"] == "rewritten"
+    assert (is_in_history(world.remote), ids(ana.api.held())) == (False, ["y"] * is_overtaken)
     assert ana.api.comments("x")[-1]["text"] == "Unpushed"
 
 

@@ -187,22 +187,6 @@ def test_an_unreachable_remote_is_exit_5_with_the_unpushed_count(world, ana):
     assert ana.json("sync")["pushed"] == 2
 
 
-@pytest.mark.parametrize(
-    ("damage", "word"),
-    [(["refs/heads/ledger", "ledger~1"], "rewound"), (["-d", "refs/heads/ledger"], "deleted")],
-)
-def test_a_rewound_or_deleted_remote_is_reported_and_nothing_is_lost(world, ana, damage, word):
-    ana.add("a", "b")
-    ana.api.sync()
-    git(world.remote, "update-ref", *damage)
-    assert word in ana.bd("doctor", code=1).out
-    result = ana.bd("sync", "--json")
-    assert word in result.err
-    assert result.json["remote_was"] == word
-    assert everything(world.clone("bob")) == ["a", "b"]
-    assert ana.bd("sync").err == ""
-
-
 def test_a_refusal_is_shown_once_and_a_bundle_carries_the_changes_out(world, ana, bob):
     ana.add("x")
     sync(ana, bob)
@@ -453,3 +437,11 @@ def test_revisions_agree_with_git_in_a_history_too_long_to_index(world, ana, bob
         wanted = ana.git("rev-list", "-1", "ledger", "--", layout.issue_path(f"bd-{name}"))
         assert fresh.api.get(name)["revision"].startswith(f"{wanted}:")
         monkeypatch.setattr("bd.git.log.introductions", None)  # one pass serves them all
+
+
+def test_an_endless_or_huge_bundle_is_refused(world, ana):
+    assert "256 MiB" in ana.bd("sync", "--from-bundle", "/dev/zero", code=1).err
+    with (world.root / "huge").open("wb") as file:
+        file.write(b"# v2 git bundle\n")
+        file.truncate((256 << 20) + 1)
+    assert "larger than the limit" in ana.bd("sync", "--from-bundle", file.name, code=1).err

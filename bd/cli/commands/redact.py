@@ -53,7 +53,7 @@ def _lines(report: RedactionReport) -> Iterator[str]:
     if report["applied"]:
         yield f"Removed it from {extent}."
         if report["published"]:
-            yield "Other clones follow at their next fetch. They need bd 0.10 or later."
+            yield "Other clones follow at their next fetch."
     else:
         reach = "on the remote too" if report["published"] else "not yet pushed"
         yield f"It is in {extent}, {reach}."

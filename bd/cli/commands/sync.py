@@ -26,8 +26,14 @@ _MOST_CONFLICTS_SHOWN = 5
 @command()
 @click.option("--no-push", is_flag=True, help="Only fetch and merge.")
 @click.option("--to-bundle", metavar="FILE", help="Write the unpushed changes to FILE instead.")
-@click.option("--from-bundle", metavar="FILE", help="Also merge the changes in FILE.")
+@click.option("--from-bundle", metavar="FILE", help="Also merge those in FILE (256 MiB at most).")
 @click.option("--rebuild", is_flag=True, help="Make the unpushed commits anew, as after a refusal.")
+@click.option(
+    "--restore-remote", is_flag=True, help="Push again the commits that the remote has dropped."
+)
+@click.option(
+    "--take-remote", is_flag=True, help="Drop them here too, and keep what was never published."
+)
 @click.option(
     "--from", "fork", metavar="URL", help="Instead, copy a fork's new issues and comments."
 )
@@ -36,6 +42,8 @@ def sync(
     app: App,
     no_push: bool,
     rebuild: bool,
+    restore_remote: bool,
+    take_remote: bool,
     to_bundle: str | None,
     from_bundle: str | None,
     fork: str | None,
@@ -46,12 +54,14 @@ def sync(
     It records hand edits, fetches, merges and pushes, and exits 0 only when both sides agree.
     It closes issues whose work is on the default branch, as git last fetched that.
     Where the ledger branch may not be pushed, carry the changes to another clone in a bundle.
+    If the remote's history was rewound, squashed or deleted, it exits 5 until a person chooses
+    --restore-remote or --take-remote.
 
     Example:
       bd sync
     """
     if fork is not None:
-        if rebuild or to_bundle or from_bundle:
+        if rebuild or to_bundle or from_bundle or restore_remote or take_remote:
             raise click.UsageError("--from goes only with --dry-run.")
         taken = app.tracker.take_from(fork, dry_run=dry_run)
         app.emit(taken, lambda: _contribution_lines(taken))
@@ -61,6 +71,8 @@ def sync(
     if to_bundle is not None:
         if from_bundle is not None:
             raise click.UsageError("Use --to-bundle or --from-bundle, not both.")
+        if restore_remote or take_remote:
+            raise click.UsageError("Choose with --no-push first, and then write the bundle.")
         bundle = app.part(Sync).write_bundle(to_bundle)
         wrote = f"Wrote {counted(bundle['changes'], 'change')} to {to_bundle}."
         after = " Publish them from another clone with `bd sync --from-bundle FILE`."
@@ -68,7 +80,13 @@ def sync(
             bundle, lambda: [wrote + after if bundle["changes"] else "Nothing is unpushed."]
         )
         return
-    report = app.part(Sync).sync(push=not no_push, from_bundle=from_bundle, rebuild=rebuild)
+    report = app.part(Sync).sync(
+        push=not no_push,
+        from_bundle=from_bundle,
+        rebuild=rebuild,
+        restore_remote=restore_remote,
+        take_remote=take_remote,
+    )
     app.confirm(report, lambda: _sync_lines(report))
 
 

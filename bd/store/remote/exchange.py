@@ -5,20 +5,28 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Literal
 
 from bd.errors import RemoteError
 from bd.formats import layout
 from bd.git.network import Declined, Limits, Stale, Unconfirmed, Unreachable, Unsent, run_watched
 from bd.git.process import Completed
 from bd.git.remote import Remote
+from bd.git.remote_refs import takes_pushes_at
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger
-from bd.store.merger import Merger
+from bd.store.merger import Choice, Merger
 from bd.store.remote.pace import Pace
 from bd.store.remote.retry import is_passing, is_race, patience
+from bd.store.rewrite.following import Divergence
+from bd.store.rewrite.old_history import OldHistory
 
 _LONGEST_PAUSE = 10.0
+_REPLICA_LAG_SECONDS = 1.0
+
+# How the remote has come to lack commits that it had.
+Loss = Literal["rewound", "rewritten", "deleted"]
 
 
 class Exchange:
@@ -31,31 +39,90 @@ class Exchange:
         self._remote = Remote(branch.git, self.name, branch.ref, self._limits)
         self.pace = Pace(branch)
         self.merger = Merger(branch)
-        self.was_rewound = False
-        self.is_behind = False  # whether the last fetch got an older tip than bd had seen
+        self.loss: Loss | None = None  # what the last fetch found
+        self.is_behind = False  # whether it got an older tip than bd had seen, as from a replica
 
-    def fetch(self, *, may_push: bool = False, is_patient: bool = True) -> str | None:
+    def fetch(
+        self, *, may_push: bool = False, is_patient: bool = True, choice: Choice | None = None
+    ) -> str | None:
         """Merge the remote's branch into the local one. Returns its tip, or None if it has none.
 
-        An older tip than bd has seen may come from a replica that lags. Only a push can tell.
+        If the remote has dropped commits, it may have been to remove a secret. So without a
+        person's `choice`, this changes nothing and raises RemoteError.
         """
-        branch, commits = self._branch, self._git.commits
-        seen, tip = branch.seen(), self.look(is_patient=is_patient)
+        branch = self._branch
+        seen, tip = self.examine(may_push=may_push or bool(choice), is_patient=is_patient)
+        if self.loss and not (choice == "restore" or (choice and tip)):
+            raise self.refusal()
         if tip is None:
+            if self.loss:
+                branch.sharing.forget_seen(self.name)
             return None
-        check_is_ledger(self._git, tip, f"The branch {branch.name} of {self.name}", branch.tip())
-        is_lost = seen is not None and not commits.is_ancestor(seen, tip)
-        self.is_behind = bool(seen and is_lost and commits.is_ancestor(tip, seen))
-        if seen and self.is_behind:
-            is_lost, tip = may_push and self._put_back(tip, seen), seen
-        self.merger.take_published(tip, replaces=seen)
-        if is_lost and not self.merger.was_rewritten:
-            self.was_rewound = True
-            branch.session.warn_once(
-                f"The ledger on {self.name} was rewound: it no longer had commit {str(seen)[:12]}. "
-                "Nothing is lost here, and what it dropped is pushed again."
-            )
+        if seen != tip:
+            OldHistory(branch).look_for_redaction(seen, tip)
+        self.merger.take_published(tip, replaces=seen, choice=choice)
         return tip
+
+    def examine(self, *, may_push: bool, is_patient: bool) -> tuple[str | None, str | None]:
+        """The tip that bd had seen, and the remote's now. It sets `loss`, and moves no ref."""
+        for pause in (_REPLICA_LAG_SECONDS, 0):
+            seen, tip = self._look_steadily(is_patient)
+            self.loss, self.is_behind = self._loss(seen, tip), False
+            if seen and tip and self.loss == "rewound" and self._is_lag(tip, seen, may_push):
+                self.loss, self.is_behind, tip = None, True, seen
+            if not self.loss:
+                break
+            time.sleep(pause)
+        return seen, tip
+
+    def refusal(self) -> RemoteError:
+        """The two ways on after a `loss`."""
+        restore = "`bd sync --restore-remote` pushes again all that it dropped, any secret too."
+        take = (
+            "`bd sync --take-remote` adopts its history, keeps the changes of this clone that "
+            "were never published, and drops the old copies."
+        )
+        is_deleted = self.loss == "deleted"
+        return RemoteError(
+            f"The ledger on {self.name} was {self.loss}, and lacks commits that it had. "
+            "bd pushes nothing there until a person chooses.",
+            f"Ask why before you choose. If it was an accident, {restore} If it was meant, "
+            + ("wait for the new branch. Then " if is_deleted else "")
+            + take,
+            code="remote_branch_deleted" if is_deleted else "remote_rewritten",
+        )
+
+    def _look_steadily(self, is_patient: bool) -> tuple[str | None, str | None]:
+        """Look again if another process of this clone follows a rewrite meanwhile."""
+        branch = self._branch
+        while True:
+            seen, tip = branch.seen(), self.look(is_patient=is_patient)
+            now = branch.seen()
+            if not (seen and now) or now == seen or branch.repository.is_ancestor(seen, now):
+                return seen, tip
+
+    def _loss(self, seen: str | None, tip: str | None) -> Loss | None:
+        """None as well after a rewrite that went over every seen commit: that can be followed."""
+        branch, commits = self._branch, self._git.commits
+        if tip is None:
+            return "deleted" if seen else None
+        check_is_ledger(self._git, tip, f"The branch {branch.name} of {self.name}", branch.tip())
+        if seen is None or commits.is_ancestor(seen, tip):
+            return None
+        if commits.is_ancestor(tip, seen):
+            return "rewound"
+        return None if seen in Divergence(self._git, seen, tip).rewritten else "rewritten"
+
+    def _is_lag(self, older: str, seen: str, may_push: bool) -> bool:
+        """Whether only a replica is at the older tip. Whoever pushes nothing can assume that."""
+        branch = self._branch
+        if not may_push:
+            return True
+        with suppress(Unreachable):
+            return not takes_pushes_at(
+                branch.repository, self._limits, self.name, branch.ref, older, seen
+            )
+        return False
 
     def look(self, *, is_patient: bool = True) -> str | None:
         """The remote's tip, with its objects stored here and nothing else changed."""
@@ -110,21 +177,6 @@ class Exchange:
 
     def replace_on_mirrors(self, commit: str) -> list[str]:
         return self._remote.update_mirrors(commit, replace=True)
-
-    def _put_back(self, older: str, seen: str) -> bool:
-        """Push what the remote seems to lack. False if it turns out not to be at `older`."""
-        try:
-            self.push(older, seen)
-        except (Declined, Unconfirmed) as error:
-            if isinstance(error, Stale) or is_race(error):
-                return False
-            raise RemoteError(
-                f"The ledger on {self.name} was rewound, and bd could not push again what it "
-                f"dropped: {error}",
-                "Try again, or run `bd sync` in a clone that may push.",
-            ) from None
-        self.is_behind = False
-        return True
 
     def _wait_for_server(self, deadline: float) -> None:
         if delay := self.pace.server_delay():

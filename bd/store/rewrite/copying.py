@@ -1,8 +1,4 @@
-"""Rewriting the ledger's history, and following a rewrite that someone else made.
-
-A commit keeps its operation id through any rewrite. That tells a rewrite, where the same changes
-have other commits, from a rewind, where changes are missing.
-"""
+"""Copying commits onto other parents, and without a secret."""
 
 from __future__ import annotations
 
@@ -14,19 +10,16 @@ from bd.formats import decoding, documents, layout
 from bd.git import log
 from bd.git.database import Database
 from bd.git.objects import BLOB
-from bd.git.purge import purge
-from bd.git.repository import INCOMING
 from bd.git.trees import FOLDER_MODE, Entry
+from bd.model import ids
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS
-from bd.model.graph import reachable
+from bd.model.issue import edge_key, same_birth
 from bd.model.merge import MERGERS
-from bd.model.secrets import Scrubber, replacements
-from bd.model.values import sha256_of
-from bd.store.branch import Branch
+from bd.model.secrets import Scrubber
+from bd.model.values import Record, sha256_of
 from bd.store.history import document_at, read_document
 from bd.store.merge import store_document
-from bd.store.sharing import SEEN_REFS
 
 
 class Rewriter:
@@ -41,6 +34,9 @@ class Rewriter:
         self.copies = copies or {}
         self.scrubbed_paths: set[str] = set()
         self.scrubbed_commits: list[str] = []  # those that brought a secret in a file or message
+        self.renamed: dict[str, str] = {}  # the new id of each issue whose old one is taken
+        # By path, the changes that have no place because the new history lacks their file.
+        self.left_out: dict[str, list[Record]] = {}
 
     def copy(self, sha: str, *, onto_other_content: bool = False) -> str:
         """With `onto_other_content`, the parent's copy may differ by more than the secrets."""
@@ -52,22 +48,29 @@ class Rewriter:
         subject, joint, rest = commit.message.partition("\n")
         message = self._scrubber.text(self._scrubber.subject(subject) + joint + rest)
         has_secret = message != commit.message
-        for path, old, new in git.changes(old_parent, sha):
+        changes = list(git.changes(old_parent, sha))
+        for path, old, new in changes if onto_other_content else ():
+            if new and not old:
+                self._find_id_clash(path, sha, parent)
+        for path, old, new in changes:
             if old:
-                entries.setdefault(self._file(path, old)[0], None)
+                place, base = self._file(path, old)
+                if not (new and onto_other_content and place == self._file(path, new)[0]):
+                    entries.setdefault(place, None)
             if new:
                 place, clean = self._file(path, new)
                 has_secret |= clean != new
-                if onto_other_content and old and (theirs := git.entry(parent, place)):
-                    clean = self._merged(place, self._file(path, old)[1], clean, theirs)
-                entries[place] = clean
+                if onto_other_content:
+                    entries |= self._applied(place, base if old else None, clean, parent)
+                else:
+                    entries[place] = clean
         if has_secret:
             self.scrubbed_commits.append(sha)
         tree = git.trees.rewrite(git.commits.tree(parent), entries)
         self.copies[sha] = sha
         if (tree, parents, message) != (commit.tree, commit.parents, commit.message):
             if not log.operation_in(message):
-                message = f"{message.rstrip()}\n\nOperation: {_operation_for(sha)}\n"
+                message = f"{message.rstrip()}\n\nOperation: {operation_for(sha)}\n"
             self.copies[sha] = git.commits.copy(sha, tree, parents, repointed(message, self.copies))
         return self.copies[sha]
 
@@ -127,18 +130,51 @@ class Rewriter:
                 code="cannot_redact",
             ) from None
 
-    def _merged(self, path: str, base: Entry, ours: Entry, theirs: Entry) -> Entry:
-        """Our change of a file that the rewrite changed too. What it removed stays removed."""
-        if base == theirs:
-            return ours
-        with suppress(InvalidDocument):
-            old, mine, new = (read_document(self._git, path, it) for it in (base, ours, theirs))
-            for field in APPEND_ONLY_FIELDS:
-                mine[field] = added(old, mine, field)
-            return store_document(
-                self._git, path, MERGERS[layout.kind_of(path) or ""](old, mine, new)
-            )
-        return theirs
+    def _find_id_clash(self, path: str, sha: str, parent: str | None) -> None:
+        if layout.kind_of(path) == "issue" and (theirs := document_at(self._git, parent, path)):
+            ours = document_at(self._git, sha, path)
+            if ours and not same_birth(ours, theirs):
+                self.renamed[ours["id"]] = ids.displaced_id(ours["id"], ours["created_at"])
+
+    def _applied(
+        self, path: str, base: Entry | None, ours: Entry, parent: str | None
+    ) -> dict[str, Entry]:
+        """Our change of a file, made to the parent's version. What that lacks stays removed."""
+        git, kind = self._git, layout.kind_of(path)
+        if base == git.entry(parent, path) and not self.renamed:
+            return {path: ours}
+        try:
+            old = read_document(git, path, base) if base else {}
+            mine = read_document(git, path, ours)
+            if kind == "issue":
+                old, mine = self._with_new_ids(old, mine)
+                path = layout.issue_path(mine["id"])
+            new = document_at(git, parent, path)
+            if not (new or old):
+                return {path: store_document(git, path, mine)}
+            gained = {field: added(old, mine, field) for field in APPEND_ONLY_FIELDS}
+            if new and (kind != "issue" or same_birth(mine, new)):
+                merged = MERGERS[kind or ""](old, {**mine, **gained}, new)
+                return {path: store_document(git, path, merged)}
+        except InvalidDocument:  # a broken file, or one that is no document
+            return {} if base or git.entry(parent, path) else {path: ours}
+        change = {key: gained.get(key, it) for key, it in mine.items() if it != old.get(key)}
+        self.left_out.setdefault(path, []).append(change)
+        return {}
+
+    def _with_new_ids(self, old: Record, issue: Record) -> tuple[Record, Record]:
+        """Both versions of an issue, with the ids that our renamed issues have now."""
+        new_ids = {taken.lower(): new for taken, new in self.renamed.items()}
+
+        def renamed(version: Record) -> Record:
+            edges = [
+                {**edge, "depends_on_id": new_ids.get(edge_key(edge)[0], edge["depends_on_id"])}
+                for edge in version.get("dependencies", ())
+            ]
+            new_id = new_ids.get(version["id"].lower(), version["id"])
+            return {**version, "id": new_id, "dependencies": edges}
+
+        return (old and renamed(old), renamed(issue)) if new_ids else (old, issue)
 
 
 def repointed(message: str, copies: dict[str, str]) -> str:
@@ -146,82 +182,6 @@ def repointed(message: str, copies: dict[str, str]) -> str:
     return re.sub(r"\b[0-9a-f]{40,64}\b", lambda it: copies.get(it[0], it[0]), message)
 
 
-def _operation_for(sha: str) -> str:
+def operation_for(sha: str) -> str:
     """The id of the copy of a commit that has none. It must not reveal the commit to be fetched."""
     return sha256_of(sha)[:16]
-
-
-def is_rewrite(git: Database, ours: str, theirs: str) -> bool:
-    """Whether `theirs` has other commits for some of the same changes."""
-    return bool(_copies(git, ours, theirs)[1])
-
-
-def _copies(git: Database, ours: str, theirs: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The operation of each commit that only `ours` has, and their copy of those that have one."""
-    git.objects.flush()
-    own = log.operations(git.repository, ours, without=theirs)
-    known = (
-        {name: sha for sha, name in log.operations(git.repository, theirs).items()} if own else {}
-    )
-    names = {sha: name if name in known else _operation_for(sha) for sha, name in own.items()}
-    pairs = {sha: known[name] for sha, name in names.items() if name in known}
-    # Only operation ids are sure to be unique.
-    return own, pairs if any(names[sha].isalnum() for sha in pairs) else {}
-
-
-def follow_rewrite(git: Database, ours: str, theirs: str) -> str:
-    """`ours`; or, if `theirs` is a rewrite of its history, its own commits copied onto that."""
-    own, pairs = _copies(git, ours, theirs)
-    if not pairs:
-        return ours
-    # A change that is missing before one that was kept was left out on purpose.
-    left_out = reachable(
-        pairs, lambda sha: [it for it in git.commits.read(sha).parents if it in own]
-    )
-    rewriter = Rewriter(git, _what_was_replaced(git, pairs), dict(pairs))
-    for sha in own:
-        if sha not in left_out:
-            rewriter.copy(sha, onto_other_content=True)
-        elif sha not in pairs:
-            parents = git.commits.read(sha).parents
-            rewriter.copies[sha] = (
-                rewriter.copies.get(parents[0], parents[0]) if parents else theirs
-            )
-    return rewriter.copies[ours]
-
-
-def drop_old_history(branch: Branch, old_tips: list[str]) -> None:
-    """Remove this clone's copies of a history that was replaced. The caller holds the lock."""
-    repository, tip = branch.repository, branch.tip() or ""
-    refs = [branch.ref, *repository.refs_below(SEEN_REFS)]
-    refs = [ref for ref in refs if ref.endswith(f"/{branch.name}")]
-    refs += [f"refs/remotes/{remote}/{branch.name}" for remote in branch.sharing.holders()]
-    for ref in [*refs, *repository.refs_below(INCOMING)]:
-        if (old := repository.read_ref(ref)) and not repository.is_ancestor(old, tip):
-            old_tips.append(old)
-            repository.delete_ref(ref)
-    for name in branch.state.names(""):
-        if name.startswith("index-"):  # also that of an older release
-            branch.state.remove(name)
-    branch.git.objects.close()
-    if not purge(repository, old_tips, refs):
-        branch.session.warn_once(
-            "Part of the old history is still in this repository, because a branch, a tag or "
-            f"a reflog leads to it. `git for-each-ref --contains {old_tips[0][:12]}` may name it."
-        )
-
-
-def _what_was_replaced(git: Database, pairs: dict[str, str]) -> Scrubber:
-    """The secret, so that unpushed changes do not bring it back. It came in with the first pair."""
-    found: dict[str, str] = {}
-    listing = list(pairs.items())
-    for old, new in dict([listing[0], listing[-1]]).items():
-        changes = list(git.changes(old, new))
-        paths = [(it.path, it.path) for it in changes if it.old and it.new]
-        gone = [it.path for it in changes if not it.new]
-        came = [it.path for it in changes if not it.old]
-        if len(gone) == len(came) == 1:  # a memory whose key held the secret
-            paths.append((gone[0], came[0]))
-        for before, after in paths:
-            found |= replacements(document_at(git, old, before), document_at(git, new, after))
-    return Scrubber(found)
