@@ -52,6 +52,19 @@ def tail(issue_id: str) -> str:
     return issue_id.rpartition("-")[2]
 
 
+def completes(start: str, key: str) -> bool:
+    """Whether `start`, typed as a short id, may stand for `key`, which begins with it.
+
+    SHOP-123 and t-abc.1 are whole ids even in a clone that lacks them. So a number or a dotted
+    suffix is never completed, and neither is a further part such as `.1` added.
+    """
+    typed, rest = tail(start), key[len(start) :]
+    if "." in typed or typed.isdecimal() or not rest.isalnum():
+        return False
+    is_drawn = len(tail(key)) == RANDOM_LENGTH and set(tail(key)) <= set(ALPHABET)
+    return is_drawn or not (typed[-1].isdecimal() and rest.isdecimal())
+
+
 def in_order(issue_id: str) -> str:
     """What ids are sorted by, so that bd-x.2 comes before bd-x.10."""
     parts = re.split(r"([-._])", issue_id.lower())

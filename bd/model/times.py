@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 
 from bd.errors import InvalidInput
@@ -25,7 +25,7 @@ LAST_INSTANT = 253_402_300_799 * SECOND  # the end of the year 9999
 # The creation time of an imported issue whose source gave none. It must not depend on the clock.
 UNKNOWN_STAMP = "1970-01-01T00:00:00Z"
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -45,7 +45,7 @@ def to_stamp(instant: int) -> str:
 def to_instant(stamp: str) -> int:
     """Read a stored time. Without a zone it is UTC, so that every clone reads it alike."""
     moment = _read_stamp(stamp)
-    return _instant_of(moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc))
+    return _instant_of(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
 
 
 def to_local(instant: int) -> datetime:
@@ -71,7 +71,7 @@ def parse_date(text: str, now: int) -> str:
         stamp = to_stamp(_instant_of(moment))
         # The fraction tells an instant that falls on midnight in UTC from a day.
         return stamp.replace("T00:00:00Z", "T00:00:00.000Z")
-    minutes = (typed.replace(tzinfo=timezone.utc) - moment) // timedelta(minutes=1)
+    minutes = (typed.replace(tzinfo=UTC) - moment) // timedelta(minutes=1)
     midnight = typed.replace(tzinfo=timezone(timedelta(minutes=minutes)))
     return midnight.isoformat().replace("+00:00", "Z")
 
@@ -147,7 +147,7 @@ def _read_typed(text: str, now: int, looking_back: bool) -> tuple[datetime, date
     try:
         typed = _read_relative(" ".join(text.lower().split()), to_local(now), looking_back)
         typed = typed or _read_absolute(text.strip())
-        return typed, typed.astimezone(timezone.utc)
+        return typed, typed.astimezone(UTC)
     except (ValueError, ArithmeticError, OSError):
         raise InvalidInput(
             f"{quoted(text)} is not a date",
@@ -186,7 +186,7 @@ def _read_stamp(stamp: str) -> datetime:
     )
     if moment.tzinfo and moment.year in (1, 9999):
         try:
-            moment.astimezone(timezone.utc)
+            moment.astimezone(UTC)
         except OverflowError:
             raise ValueError(stamp) from None
     return moment

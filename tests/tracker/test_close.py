@@ -227,3 +227,18 @@ def test_reopening_a_child_names_its_closed_parent(solo):
     solo.add("child", parent="bd-epic")
     solo.api.close("child", "epic")
     assert "bd reopen bd-epic" in solo.bd("reopen", "child").err
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("SHOP-123", "SHOP-1234"),
+        ("123", "SHOP-1234"),
+        ("bd-abc.1", "bd-abc.10"),
+        ("abc", "bd-abc.1"),
+    ],
+)
+def test_a_number_or_a_dotted_suffix_is_never_completed(solo, typed, stored):
+    solo.load([{"id": stored}])
+    assert solo.bd("close", typed, code=None).code != 0
+    assert solo.api.get(stored)["status"] == "open"

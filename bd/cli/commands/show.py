@@ -19,7 +19,8 @@ from bd.tracker.find import Find
 def show(app: App, references: tuple[str, ...], full: bool) -> None:
     """Show issues, with their links and latest comments
 
-    An id may leave out its prefix, or be any unique beginning of three characters or more.
+    An id may leave out its prefix, or be any unique beginning of three characters or more. A number
+    or a dotted suffix, as in SHOP-123 or bd-a3f.1, must be whole.
 
     Example:
       bd show k7m
