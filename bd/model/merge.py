@@ -7,34 +7,34 @@
    Two different new parents are a clash.
 3. Metadata, config and memories merge key by key.
 4. Comments and events are a union by id.
-5. Prose merges by lines where that is clean, and two appends both stay.
+5. Prose merges by lines where that is clean, and two appends both stay whole.
 6. Status, assignee, claim and the closing fields are one unit. A mere renewal yields to its own
    holder's close or release.
 7. A deletion that meets an edit stands, and is kept as a clash of status.
-8. In a true clash theirs stands, and our value is kept in `conflicts`.
+8. A conflict that the two sides resolved differently is a clash again.
+9. Our close of an issue that they have gated meanwhile is a clash of status.
+10. In a true clash theirs stands, and our value is kept in `conflicts`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from typing import Any
 
 from bd.model import times
 from bd.model.claims import claim_id, lease_end
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, PROSE_FIELDS, SET_FIELDS, UNIT
-from bd.model.issue import PARENT, differences, edge_key
-from bd.model.questions import keep_unseen
+from bd.model.issue import PARENT, as_issue, differences, edge_key, targets
+from bd.model.prose import merge_lines
+from bd.model.questions import with_true_label
 from bd.model.values import MAX_TEXT_BYTES, Document, Record, canonical, content_hash
 
 _ABSENT: Any = object()
 _UNIT_TIMES = ("started_at", "closed_at", "deleted_at")
 _CONFIG_LISTS = ("other_prefixes", "status.custom", "types.custom")
-
-
-# The matcher is quadratic. Past this many pairs of lines, the changed span counts as one edit.
-_MOST_COMPARISONS = 250_000
+# Stands for a field's value in the base, so that the field counts as changed on both sides.
+_DISPUTED = "\0disputed"
 
 
 def merge_issue(base: Document, ours: Document, theirs: Document) -> Record:
@@ -53,7 +53,7 @@ def merge_issue(base: Document, ours: Document, theirs: Document) -> Record:
     _merge_metadata(merge)
     _merge_unit(merge)
     _report_deleted_edit(merge)
-    return keep_unseen(merge.finish(), ours, theirs)
+    return with_true_label(merge.finish(), ours, theirs)
 
 
 def merge_config(base: Document, ours: Document, theirs: Document) -> Record:
@@ -111,7 +111,7 @@ def has_new_clash(merged: Document, ours: Document, theirs: Document) -> bool:
 
 class _Merge:
     def __init__(self, base: Document, ours: Document, theirs: Document) -> None:
-        self.sides = (base, ours, theirs)
+        self.sides = (_without_disputed(base, ours, theirs), ours, theirs)
         self.result: Record = {}
         self.clashes: list[Record] = []
 
@@ -150,6 +150,58 @@ class _Merge:
         conflicts = {canonical(entry): entry for entry in self.result["conflicts"] + self.clashes}
         self.put("conflicts", list(conflicts.values()))
         return {field: value for field, value in self.result.items() if value is not _ABSENT}
+
+
+def _without_disputed(base: Document, ours: Document, theirs: Document) -> Document:
+    """`base` without its value of each field whose conflict the sides resolved differently.
+
+    The side that kept the current value left the field as it was, and would otherwise lose unseen.
+    """
+    remaining = [*ours.get("conflicts", ()), *theirs.get("conflicts", ())]
+    for entry in (it for it in base.get("conflicts", ()) if it not in remaining):
+        field = entry["field"]
+        if not _is_disputed(entry, value_of(ours, field), value_of(theirs, field)):
+            continue
+        if field == "status":
+            base = {key: value for key, value in base.items() if key not in UNIT}
+        elif field == "parent":
+            edges = [it for it in base.get("dependencies", ()) if edge_key(it)[1] != PARENT]
+            base = {**base, "dependencies": edges}
+        elif field.startswith("metadata."):
+            key = field.removeprefix("metadata.")
+            base = {**base, "metadata": {**base.get("metadata", {}), key: _DISPUTED}}
+        elif field not in (*APPEND_ONLY_FIELDS, *SET_FIELDS, *UNIT, "dependencies", "metadata"):
+            base = {**base, field: _DISPUTED}
+    return base
+
+
+def _is_disputed(conflict: Document, one: Any, other: Any) -> bool:
+    """Whether the values differ by more than what ordinary work adds after one choice."""
+    if conflict["field"] == "status":
+        lost = conflict["value"] if isinstance(conflict.get("value"), dict) else {}
+        units = [_without_times(unit) for unit in (one, other) if isinstance(unit, dict)]
+        return units.count(_without_times(lost)) == 1
+    if (
+        conflict["field"] in PROSE_FIELDS
+        and one
+        and other
+        and conflict.get("value") not in (one, other)
+    ):
+        return not (one.startswith(other) or other.startswith(one))
+    return not _same(one, other)
+
+
+def value_of(document: Document, field: str) -> object:
+    """The value that stands, in the shape in which a conflict keeps the one that lost."""
+    if "issue_type" not in document:
+        return document.get(field)
+    if field == "status":
+        return {key: document[key] for key in UNIT if key in document}
+    if field == "parent":
+        return next(iter(targets(as_issue(document), PARENT)), None)
+    if field.startswith("metadata."):
+        return document.get("metadata", {}).get(field.removeprefix("metadata."))
+    return document.get(field)
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -209,7 +261,7 @@ def _merge_unit(merge: _Merge) -> None:
     our_events = added(merge.sides[2], merge.sides[1], "events")
     if ours in (base, theirs):
         winner = theirs
-    elif theirs == base:
+    elif theirs == base and not _closes_past_gate(*merge.sides):
         winner = ours
     elif _is_renewal(base, ours) and _is_renewal(base, theirs):
         winner = max(theirs, ours, key=lambda unit: lease_end(unit["claim"]))
@@ -244,6 +296,11 @@ def _report_deleted_edit(merge: _Merge) -> None:
         merge.clash("status", unit)
 
 
+def _closes_past_gate(base: Document, ours: Document, theirs: Document) -> bool:
+    is_unaware = theirs.get("gated") and not (base.get("gated") or ours.get("gated"))
+    return bool(is_unaware) and ours["status"] == "closed" and base["status"] != "closed"
+
+
 def _is_renewal(base: Record, unit: Record) -> bool:
     same_claim = claim_id(base) is not None and claim_id(base) == claim_id(unit)
     return same_claim and {**base, "claim": None} == {**unit, "claim": None}
@@ -272,55 +329,4 @@ def losses(our_events: list[Record]) -> list[Record]:
         }
         for event in our_events
         if event["type"] in ("claim", "takeover") and f"{event['id']}-lost" not in recorded
-    ]
-
-
-class _Edit(NamedTuple):
-    start: int
-    end: int
-    lines: list[str]
-
-
-def merge_lines(base: str, ours: str, theirs: str) -> str | None:
-    """The text with both sides' edits, or None if they touch the same lines.
-
-    Two additions at the end both stay, theirs first.
-    """
-    original = _lines(base)
-    their_edits = _edits(original, _lines(theirs))
-    our_edits = [edit for edit in _edits(original, _lines(ours)) if edit not in their_edits]
-    merged: list[str] = []
-    previous = _Edit(-1, 0, [])
-    for edit in sorted(their_edits + our_edits, key=lambda edit: edit[:2]):
-        if edit.start < previous.end:
-            return None
-        lines = edit.lines
-        if edit[:2] == previous[:2]:
-            if any(original[edit.start :]):
-                return None
-            lines = lines[_shared_length(lines, previous.lines) :]
-        merged += original[previous.end : edit.start] + lines
-        previous = edit
-    return "\n".join(merged + original[previous.end :])
-
-
-def _lines(text: str) -> list[str]:
-    return text.split("\n") if text else []
-
-
-def _shared_length(one: list[str], other: list[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-
-def _edits(old: list[str], new: list[str]) -> list[_Edit]:
-    head = _shared_length(old, new)
-    foot = _shared_length(old[head:][::-1], new[head:][::-1])
-    old, new = old[head : len(old) - foot], new[head : len(new) - foot]
-    if len(old) * len(new) > _MOST_COMPARISONS:
-        return [_Edit(head, head + len(old), new)]
-    return [
-        _Edit(head + start, head + end, new[first:last])
-        for tag, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
-        if tag != "equal"
     ]

@@ -107,14 +107,28 @@ def settle(before: Issue, after: Issue, act: Act) -> None:
         _add_question(after, act, comment, None)
 
 
-def keep_unseen(merged: Record, ours: Document, theirs: Document) -> Record:
-    """Give a merged issue its label back if one side took it off unaware of a new question."""
-    unclosed = _ids(_unclosed(merged.get("events", ())))
-    for side, other in ((ours, theirs), (theirs, ours)):
-        unseen = set(_ids(added(other, side, "events"))).intersection(unclosed)
-        if unseen and is_escalated(as_issue(side)) and not is_escalated(as_issue(merged)):
-            return {**merged, "labels": [*merged.get("labels", ()), NEEDS_HUMAN]}
-    return merged
+def with_true_label(merged: Record, ours: Document, theirs: Document) -> Record:
+    """The merged issue, labelled `needs-human` exactly if one side's open question is still open.
+
+    Merged as a plain label, it would go when one side answers while the other asks, and stay when
+    each side answers one of two questions.
+    """
+    sides = [(as_issue(side), as_issue(other)) for side, other in ((ours, theirs), (theirs, ours))]
+    closed = _closed_ids(merged.get("events", ()))
+    still_open = [
+        (event, other)
+        for side, other in sides
+        for event in _open(side)
+        if event["id"] not in closed
+    ]
+    labels = [label for label in merged.get("labels", ()) if label != NEEDS_HUMAN]
+    if not still_open:
+        return {**merged, "labels": labels}
+    # A side that knew a question and took the label off has dismissed that question.
+    is_new = any(
+        it in merged["events"] and it not in other.get("events", ()) for it, other in still_open
+    )
+    return {**merged, "labels": [*labels, NEEDS_HUMAN]} if is_new else merged
 
 
 def story(issue: OwnFields) -> list[Event]:
@@ -136,9 +150,13 @@ def _open(issue: OwnFields) -> list[Event]:
 
 
 def _unclosed(events: Collection[Event]) -> list[Event]:
-    closing = (event for event in events if event["type"] in CLOSING)
-    closed = {name for event in closing for name in texts_of(event, "questions")}
+    closed = _closed_ids(events)
     return [event for event in events if event["type"] == "question" and event["id"] not in closed]
+
+
+def _closed_ids(events: Iterable[Event]) -> set[str]:
+    closing = (event for event in events if event["type"] in CLOSING)
+    return {name for event in closing for name in texts_of(event, "questions")}
 
 
 def _unrecorded(issue: OwnFields) -> list[Event]:

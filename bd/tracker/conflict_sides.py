@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
-from bd.model.fields import UNIT
-from bd.model.issue import PARENT, Stamp, as_issue, targets
+from bd.model.issue import Stamp
+from bd.model.merge import value_of
 from bd.model.values import Document, content_hash
 from bd.store.history import Step
 from bd.tracker.history import heading_of
@@ -27,19 +27,6 @@ class ConflictSides(ConflictRow, total=False):
 
     current_side: Side
     other_side: Side
-
-
-def value_of(document: Document, field: str) -> object:
-    """The value that stands, in the shape in which a merge keeps the one that lost."""
-    if "issue_type" not in document:
-        return document.get(field)
-    if field == "status":
-        return {key: document[key] for key in UNIT if key in document}
-    if field == "parent":
-        return next(iter(targets(as_issue(document), PARENT)), None)
-    if field.startswith("metadata."):
-        return document.get("metadata", {}).get(field.removeprefix("metadata."))
-    return document.get(field)
 
 
 def name_of(field: str, value: object) -> str:

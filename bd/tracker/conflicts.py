@@ -13,13 +13,14 @@ from bd.model.edges import set_parent
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS, UNIT, normalize
 from bd.model.issue import Conflict, as_issue, by_name
+from bd.model.merge import value_of
 from bd.model.text import listed, quoted
 from bd.model.values import Record, as_mapping, as_text
 from bd.store import history
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-from bd.tracker.conflict_sides import ConflictSides, name_of, value_of, with_sides
+from bd.tracker.conflict_sides import ConflictSides, name_of, with_sides
 
 if TYPE_CHECKING:
     from bd.tracker.rows import ConflictRow

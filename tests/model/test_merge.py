@@ -6,7 +6,8 @@ from bd.model import claims, times
 from bd.model.events import Act, Identity
 from bd.model.fields import UNIT, normalize, with_defaults
 from bd.model.issue import edge_key
-from bd.model.merge import merge_config, merge_issue, merge_lines
+from bd.model.merge import merge_config, merge_issue
+from bd.model.prose import merge_lines
 
 STAMP = "2026-01-01T00:00:00Z"
 BASE = normalize(with_defaults({"id": "bd-1", "title": "base"}, STAMP))
