@@ -31,16 +31,19 @@ def is_holder(claim: Claim, who: Identity) -> bool:
     return claim["actor"] == who.actor and _is_worker_of(claim, who)
 
 
-def may_act(issue: OwnFields, who: Identity) -> bool:
-    """Whether `who` may close, release, reassign, renew or land the issue without force."""
-    claim = issue.get("claim")
+def may_act(issue: OwnFields, act: Act) -> bool:
+    """Whether the actor may close, release, reassign, renew or land the issue without force.
+
+    One person's agents share a git name, so the name alone is enough only in another worktree of
+    the holder's clone, or once the lease has run out.
+    """
+    claim, who = issue.get("claim"), act.who
     if claim is None or is_holder(claim, who):
         return True
-    return (
-        claim["actor"] == who.actor
-        and not claim.get("explicit_worker")
-        and not _was_displaced(issue, who)
+    is_open_to_name = not claim.get("explicit_worker") and (
+        takeover_time(claim) <= act.now or who.shares_clone_with(claim["worker"])
     )
+    return is_open_to_name and _has_holders_name(issue, who)
 
 
 def is_held_here(issue: Issue, who: Identity) -> bool:
@@ -54,9 +57,9 @@ def is_held_here(issue: Issue, who: Identity) -> bool:
 def may_commit(issue: Issue, who: Identity) -> bool:
     """The holder may, and so may whoever landed the work and now answers its review."""
     if claim := issue.get("claim"):
-        if not who.explicit_worker:  # a person may commit for an agent that has their name
-            issue = {**issue, "claim": {**claim, "explicit_worker": False}}
-        return is_held_here(issue, who) or may_act(issue, who)
+        # A person may commit for an agent that has their name, but another named agent may not.
+        is_other_agent = who.explicit_worker and claim.get("explicit_worker")
+        return is_held_here(issue, who) or (_has_holders_name(issue, who) and not is_other_agent)
     return issue["status"] == "in_review" and issue.get("assignee") == who.actor
 
 
@@ -81,7 +84,7 @@ def not_holder(issue: Issue, act: Act) -> CheckResult | None:
         reopen = "" if issue["status"] in ("open", "in_progress") else f"`bd reopen {name}` and "
         message = f"nobody holds it, and it is {issue['status']}"
         return check_error("not_claimed", message, f"Run {reopen}`bd take {name}`.")
-    if not may_act(issue, act.who):
+    if not may_act(issue, act):
         message = held_in_words(issue["claim"], act.now)
         return check_error(
             "claim_held", message, f'Tell the holder with `bd comment {name} "TEXT"`.'
@@ -207,7 +210,7 @@ def hand_back(issue: Issue, act: Act, cause: Literal["answered", "expired"]) -> 
 def guard(before: Issue, after: Issue, act: Act) -> None:
     """Refuse a change to someone else's claim, or put on record that it was forced."""
     held = before.get("claim")
-    if held is None or held == after.get("claim") or may_act(before, act.who):
+    if held is None or held == after.get("claim") or may_act(before, act):
         return
     if gained(before, after) and takeover_time(held) <= act.now:
         return
@@ -304,7 +307,14 @@ def _held_error(issue: Issue, act: Act, verb: str) -> BdError:
         return ClaimLost(f"{message}, and your own claim has ended", f"Stop there. {_FIND_WORK}")
     if verb == "claim":
         return ClaimHeld(message, _FIND_WORK)
+    if issue["claim"]["actor"] == act.who.actor and not issue["claim"].get("explicit_worker"):
+        hint = "Run this where the claim was made, or add --force, which is recorded."
+        return ClaimHeld(f"{message}, in another clone", hint)
     return ClaimHeld(message, "Leave a comment for the holder, or add --force, which is recorded.")
+
+
+def _has_holders_name(issue: OwnFields, who: Identity) -> bool:
+    return issue["claim"]["actor"] == who.actor and not _was_displaced(issue, who)
 
 
 def _is_worker_of(claim: Claim, who: Identity) -> bool:

@@ -23,7 +23,9 @@ from bd.model.text import one_line, quoted
 
 EXTERNAL = "external:"
 DUPLICATES, SUPERSEDES = "duplicates", "supersedes"
-_NOTES = ("related", "relates-to", "discovered-from", "tracks", "caused-by", DUPLICATES, SUPERSEDES)
+# Each leads from a closed issue to the one that takes its place.
+SUCCESSOR_EDGES = (DUPLICATES, SUPERSEDES)
+_NOTES = ("related", "relates-to", "discovered-from", "tracks", "caused-by", *SUCCESSOR_EDGES)
 
 
 def add_edge(issue: Issue, target: str, edge_type: str, act: Act) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bd.errors import InvalidInput
@@ -25,6 +25,8 @@ class Identity(_Names):
 
     # In a worktree that was moved: the claims that it held then, each with its former worker id.
     inherited: Mapping[str, str] = {}
+    # Whether a worker id is that of a worktree of the same clone.
+    shares_clone_with: Callable[[str], bool] = staticmethod(lambda worker: False)
 
 
 class Act(NamedTuple):

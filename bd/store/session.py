@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from bd.errors import Refused
 from bd.git.repository import Repository
 from bd.model import ids, times
 from bd.model.events import Act, Identity
 from bd.model.values import as_text
-from bd.store.worker import ClaimsOf, identify
+from bd.store.worker import ClaimsOf, identify, is_of_clone
 
 # Called with whether the answer reached whoever asked.
 PendingAnswer = Callable[[bool], None]
@@ -109,8 +109,10 @@ class Session:
                 code="no_identity",
             )
         if self._worker:
-            return Identity(as_text(actor), as_text(self._worker), explicit_worker=True)
-        worker, inherited = identify(repository, self.claims_of)
-        who = Identity(as_text(actor), worker)
-        who.inherited = inherited
+            who = Identity(as_text(actor), as_text(self._worker), explicit_worker=True)
+        else:
+            worker, inherited = identify(repository, self.claims_of)
+            who = Identity(as_text(actor), worker)
+            who.inherited = inherited
+        who.shares_clone_with = partial(is_of_clone, repository)
         return who

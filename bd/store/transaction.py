@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import commit_message
-from bd.model import claims, config, edges, graph, ids, lifecycle, times
+from bd.model import claims, config, credentials, edges, graph, holds, ids, lifecycle, times
 from bd.model.events import Act
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
@@ -19,6 +19,7 @@ from bd.model.issue import (
     PARENT,
     Edge,
     Issue,
+    as_issue,
     differences,
     edge_key,
     is_live,
@@ -70,6 +71,7 @@ class Transaction:
         self.warnings: list[str] = []
         self.adopted: set[str] = set()  # abandoned operations whose claims this one hands over
         self.claims_in_force: set[str] = set()  # abandoned operations that hold something
+        self.is_free_of_credentials = False  # already checked, or the user vouches for it
         self._checked: set[str] = set()
         self._created = 0
 
@@ -178,6 +180,10 @@ class Transaction:
 
     def finish(self) -> None:
         """Apply the rules that span issues, now that every edit is known."""
+        if not self.is_free_of_credentials:
+            self.refuse_credentials()
+        if self.need is Need.LOCAL and any(map(self._holds_published_work_back, self.edits)):
+            self.require(Need.ANNOUNCE)
         paths, self._checked = [path for path in self.edits if path in self._checked], set()
         changes = self._issue_edits(paths)
         _check_cycles(self, changes)
@@ -190,6 +196,14 @@ class Transaction:
     def gained_claims(self) -> list[Issue]:
         changes = self._issue_edits(self.edits)
         return [after for before, after in changes if claims.gained(before, after)]
+
+    def refuse_credentials(self, way_out: str = credentials.MARK_THE_LINE) -> None:
+        by_name = {layout.stem(path): edit for path, edit in self.edits.items()}
+        credentials.refuse_new(by_name, way_out)
+
+    def ends_claim(self) -> bool:
+        changes = self._issue_edits(self.edits)
+        return any(claims.claim_id(before) and "claim" not in after for before, after in changes)
 
     def revived_claims(self) -> list[Issue]:
         """Those whose lease had run out and starts again. Someone may have taken them over."""
@@ -227,6 +241,24 @@ class Transaction:
             (cast(Issue | None, before), cast(Issue, after)) for before, after in edits if after
         ]
 
+    def _holds_published_work_back(self, path: str) -> bool:
+        old, new = self.edits[path]
+        if path == layout.CONFIG:
+            is_hold = holds.gates_all(dict(old or {}), dict(new or {}))
+            return is_hold and self.view.is_published(path)
+        if new is None or not path.startswith(layout.ISSUES):
+            return False
+        after = as_issue(new)
+        held = [key_of(after)] if old and holds.is_held_back(as_issue(old), after) else []
+        if old and is_live(after) and not is_live(as_issue(old)):
+            held += [
+                key for key, kind in self.view.incoming(key_of(after)) if kind in _ORDERING_EDGES
+            ]
+        if is_live(after) and (old is None or held):
+            # Whatever waits for an epic's children waits for a new or reopened one too.
+            held += [key for it in targets(after, PARENT) for key in self.view.awaiting(it.lower())]
+        return any(self.view.is_published(layout.issue_path(key)) for key in held)
+
     def _is_taken(self, issue_id: str) -> bool:
         return self.view.exists(issue_id.lower()) or layout.issue_path(issue_id) in self.edits
 
@@ -257,6 +289,12 @@ def _resolve_new_edges(tx: Transaction, before: Issue | None, after: Issue) -> N
             edge["depends_on_id"] = tx.issue(target)["id"]
         if edge["depends_on_id"].lower() == key_of(after):
             raise Refused(f"{after['id']} cannot depend on itself", "Name another.", code="cycle")
+        key, kind = edge_key(edge)
+        if kind in BLOCKING_EDGES and (heirs := list(map(tx.view.id_of, tx.view.successors(key)))):
+            tx.warn(
+                f"{edge['depends_on_id']} is closed in favour of {listed(heirs)}, "
+                f"so {after['id']} waits for that."
+            )
 
 
 def _new_edges(before: Issue | None, after: Issue) -> list[Edge]:
@@ -281,7 +319,9 @@ def _check_cycles(tx: Transaction, pairs: list[tuple[Issue | None, Issue]]) -> N
         return [] if tx.view.status_of(key) == "deleted" else tx.view.outgoing(key)
 
     def onward(key: str) -> list[str]:
-        return [target for target, kind in edges_of(key) if kind in _ORDERING_EDGES]
+        ahead = [target for target, kind in edges_of(key) if kind in _ORDERING_EDGES]
+        has_successor = any(kind in edges.SUCCESSOR_EDGES for _, kind in edges_of(key))
+        return ahead + (tx.view.successors(key) if has_successor else [])
 
     def name(key: str) -> str:
         return edited[key]["id"] if key in edited else tx.view.id_of(key)
@@ -314,7 +354,8 @@ def _check_close(tx: Transaction, issue: Issue) -> None:
     key = key_of(issue)
     node = tx.view.node(key)
     direct = {target.lower() for target in targets(issue, *BLOCKING_EDGES)}
-    dropped = {target for target, kind in tx.view.outgoing(key) if kind in BLOCKING_EDGES} - direct
+    stored = tx.view.find(key)
+    dropped = {it.lower() for it in (targets(stored, *BLOCKING_EDGES) if stored else ())} - direct
     blockers = _unclosed(tx, sorted((direct | set(node.blockers if node else ())) - dropped))
     if blockers:
         obstacle = f"it waits for {listed(blockers)}"

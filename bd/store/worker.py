@@ -36,7 +36,23 @@ def identify(repository: Repository, claims_of: ClaimsOf) -> tuple[str, dict[str
     except OSError:
         return _new_id(), {}  # nothing can be written, so nothing can be claimed under it
     found = places.recall(name)
-    return found.get("worker", first_id), found.get("inherited", {})
+    worker: str = found.get("worker", first_id)
+    with suppress(OSError):
+        if not (roll := _roll(repository)).exists(worker):
+            roll.write(worker, b"")
+    return worker, found.get("inherited", {})
+
+
+def is_of_clone(repository: Repository, worker: str) -> bool:
+    """Whether the id is that of a worktree of this clone, even one that has been removed."""
+    return worker in _roll(repository).names("")
+
+
+def _roll(repository: Repository) -> StateFolder:
+    """A file for each worker id of the clone. A copy of the clone starts a folder of its own."""
+    place = f"{_host()} {os.stat(repository.common_dir).st_ino}"
+    folder = f"{repository.common_dir}/bd/workers/{zlib.crc32(place.encode()):08x}"
+    return StateFolder(folder, repository.shared_mode)
 
 
 def _settle(places: StateFolder, name: str, here: Record, claims_of: ClaimsOf) -> None:

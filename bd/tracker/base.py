@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from bd.errors import BdError, InvalidDocument, InvalidInput, StorageError, Usag
 from bd.git.repository import Repository
 from bd.model import lifecycle
 from bd.model.events import Identity
-from bd.model.issue import Issue, OwnFields
+from bd.model.issue import Issue, OwnFields, key_of
 from bd.store.branch import SANDBOX_HINT
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
@@ -186,7 +187,23 @@ class TrackerBase:
         return one.result(), other.error or other.result()
 
     def _make(self, *requests: Request) -> list[Write[Any]]:
-        """Each write is made only if the one before it is."""
+        """Each write is made only if the one before it is.
+
+        A claim of an issue that waits for a peer is decided again once that peer is fetched.
+        """
+        fetched: set[str] = set()
+        checked = [it._replace(operation=partial(_after_peers, it, fetched)) for it in requests]
+        made: list[Write[Any]] = []
+        while rest := checked[len(made) :]:
+            for write in self._make_once(rest):
+                if isinstance(write.error, _PeersNotFetched):
+                    self._fetch_peers(write.error.names)
+                    fetched.update(write.error.names)
+                    break
+                made.append(write)
+        return made
+
+    def _make_once(self, requests: Sequence[Request]) -> list[Write[Any]]:
         from bd.store.writer.write import Write
         from bd.store.writer.writer import Writer  # imports dulwich
 
@@ -299,6 +316,20 @@ class TrackerBase:
 
     def _warn(self, message: str) -> None:
         self._session.observer.warn(message)
+
+
+class _PeersNotFetched(BdError):
+    def __init__(self, names: set[str]) -> None:
+        super().__init__("A claim needs the latest state of its peers")
+        self.names = names
+
+
+def _after_peers(request: Request, fetched: set[str], tx: Transaction) -> object:
+    value = request.operation(tx)
+    awaited = {name for it in tx.gained_claims() for name in tx.view.peers_awaited_by(key_of(it))}
+    if awaited - fetched:
+        raise _PeersNotFetched(awaited - fetched)
+    return value
 
 
 def as_part(opened: TrackerBase, part: type[Self]) -> Self:

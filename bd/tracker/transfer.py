@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument, InvalidInput, StorageError
@@ -21,6 +20,7 @@ from bd.tracker.readiness import describe_cycles
 
 if TYPE_CHECKING:
     from bd.formats.interchange.batch import Batch
+    from bd.store.transaction import Transaction
     from bd.tracker.import_report import ImportReport
 
 _NAMES = ("issues.jsonl", "beads.jsonl")
@@ -37,13 +37,15 @@ class Transfer(TrackerBase):
         date_order: str | None = None,
         encoding: str | None = None,
         mapping: Mapping[str, str] | None = None,
+        not_a_secret: bool = False,
         dry_run: bool = False,
     ) -> ImportReport:
         """Import beads JSONL, GitHub JSON or CSV in one commit. Doing it again changes nothing.
 
         `mapping` says what a CSV file's headings or words mean, as `--map` does. Returns how many
         issues were `created`, `updated` and `skipped`, with `repairs` in words, the ids that are
-        newly `conflicted`, the `dangling` edges, and what each of the `columns` became.
+        newly `conflicted`, the `dangling` edges, and what each of the `columns` became. A file
+        that holds a credential is refused, unless `not_a_secret` says that all are examples.
         """
         from bd.formats import interchange
 
@@ -73,12 +75,20 @@ class Transfer(TrackerBase):
         finally:
             observer.progress("Reading", 1, 1)
         del data
-        return self._apply_import(batch, source, dry_run)
+        return self._apply_import(batch, source, not_a_secret, dry_run)
 
-    def _apply_import(self, batch: Batch, source: str, dry_run: bool) -> ImportReport:
+    def _apply_import(
+        self, batch: Batch, source: str, not_a_secret: bool, dry_run: bool
+    ) -> ImportReport:
         from bd.tracker.import_merge import apply_batch
 
-        apply = partial(apply_batch, self._ledger, batch=batch, source=source)
+        def apply(tx: Transaction) -> ImportReport:
+            report = apply_batch(self._ledger, tx, batch=batch, source=source)
+            if not not_a_secret:
+                tx.refuse_credentials("add --not-a-secret")
+            tx.is_free_of_credentials = True
+            return report
+
         if dry_run:
             return {**self._rehearse(apply), "dry_run": True}
         written = self._write(apply)

@@ -129,7 +129,7 @@ def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Iss
     if "claim" in before and claims.claim_id(current) is None:
         del restored["claim"]
         restored.update(status="open", assignee=None)
-        if claims.may_act(before, tx.act.who):  # someone else's claim is theirs to make again
+        if claims.may_act(before, tx.act):  # someone else's claim is theirs to make again
             restored["assignee"] = tx.act.who.actor
             claim_issue(ledger, tx, as_issue(restored))
         return tx.save(restored)

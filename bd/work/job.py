@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bd.errors import BdError, Contention, RemoteError
-from bd.model import plans, prompts, times
+from bd.model import credentials, plans, prompts, times
 from bd.model.text import listed
 from bd.work import processes
 from bd.work.branch import Branch
@@ -192,7 +192,8 @@ class Job:
     def _give_back(self, outcome: Outcome) -> Outcome:
         is_failure = outcome.kind == "failed"
         self._shell.say(outcome.message)
-        note = f"{outcome.message.rstrip('.')}. Log: {self._shell.log}" if is_failure else None
+        cause = credentials.masked(outcome.message).rstrip(".")
+        note = f"{cause}. Log: {self._shell.log}" if is_failure else None
         with suppress(*NOT_HELD):
             [self.lease.issue] = self._tracker.release(
                 self.id, failed=is_failure, neutral=not is_failure, note=note

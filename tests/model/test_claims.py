@@ -12,14 +12,15 @@ from support.issues import act, claimed, issue
     ("holder", "other", "may"),
     [
         (act(), act(), True),
-        (act(), act(worker="wt-2"), True),
+        (act(), act(worker="wt-2"), False),
+        (act(), act(worker="wt-2", minutes=61), True),
         (act(), act("bob"), False),
         (act(worker="one", named=True), act(worker="two", named=True), False),
         (act(worker="one", named=True), act(), False),
     ],
 )
-def test_the_same_actor_may_act_unless_the_claim_names_a_worker(holder, other, may):
-    assert claims.may_act(claimed(holder), other.who) is may
+def test_the_holders_name_is_enough_only_once_the_lease_is_over(holder, other, may):
+    assert claims.may_act(claimed(holder), other) is may
 
 
 def test_a_person_may_commit_for_an_agent_of_their_name():
@@ -33,7 +34,7 @@ def test_a_takeover_waits_for_slow_clocks_and_displaces_the_holder():
     with pytest.raises(ClaimHeld):
         claims.take(held, act(worker="wt-2", minutes=60.5), times.HOUR, None)
     claims.take(held, act(worker="wt-2", minutes=61), times.HOUR, None)
-    assert (held["claim"]["token"], claims.may_act(held, act().who)) == (2, False)
+    assert (held["claim"]["token"], claims.may_act(held, act())) == (2, False)
 
 
 def test_only_a_named_worker_may_ask_twice():
@@ -51,7 +52,7 @@ def test_an_inherited_claim_is_held_but_claiming_it_again_is_a_takeover():
     first.who.inherited = second.who.inherited = {held["claim"]["id"]: "wt-1"}
     assert claims.is_holder(held["claim"], first.who)
     claims.take(held, first, times.HOUR, None)
-    assert (held["claim"]["token"], claims.may_act(held, second.who)) == (2, False)
+    assert (held["claim"]["token"], claims.may_act(held, second)) == (2, False)
 
 
 def test_the_steps_of_the_work_belong_to_the_holder_or_to_whoever_landed_it():

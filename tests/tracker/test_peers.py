@@ -32,7 +32,6 @@ def test_an_edge_blocks_until_the_peers_issue_is_closed_and_while_that_is_unknow
     for clone in (ana, bob):
         assert ids(clone.json("ready")) == ["y"]
     assert "has not fetched api" in bob.bd("deps", "x").out
-    assert "external:api:api-one" in bob.bd("claim", "x", code=1).err
     for clone in (ana, bob):
         clone.bd("sync")
         assert ids(clone.json("ready")) == ["x", "y"]
@@ -40,6 +39,19 @@ def test_an_edge_blocks_until_the_peers_issue_is_closed_and_while_that_is_unknow
     sync(api)
     sync(ana)
     assert ids(ana.api.ready()) == ["y"]
+
+
+@pytest.mark.parametrize("command", [["claim", "x"], ["update", "x", "--claim"], ["next"]])
+def test_a_claim_fetches_the_peers_that_its_issue_waits_for(ana, api, command):
+    ana.api.close("y")
+    api.api.close("one")
+    sync(api)
+    sync(ana)
+    api.api.reopen("one")
+    sync(api)
+    assert ids(ana.api.ready()) == ["x"]
+    assert ana.bd(*command, code=None).code != 0
+    assert "claim" not in ana.api.get("x")
 
 
 def test_every_explanation_has_the_title_the_holder_and_the_age(ana, api):

@@ -41,6 +41,7 @@ _MOST_HEADINGS_SHOWN = 30
     multiple=True,
     help="What a CSV column is; or what a word is, as in Fertig=status:closed.",
 )
+@click.option("--not-a-secret", is_flag=True, help="Every credential in the file is an example.")
 @options.dry_run
 def import_file(app: App, file: str | None, pairs: tuple[str, ...] | None, **settings: Any) -> None:
     """Bring in issues from beads, GitHub or CSV

@@ -21,6 +21,7 @@ from bd.store.checkout.watch import MISSING, current_stamp, stamp_of
 from bd.store.index.stamps import Stamps
 
 IGNORE_FILE = f"{layout.ROOT}/.gitignore"
+MOST_EDIT_BYTES = MAX_FILE_BYTES + 1000  # an edited file also has the line that names its base
 _PAGE = 4096
 _HEADER = "# bd blob {}: keep this line, and your edits are merged from that version\n"
 _HEADER_PATTERN = r"(?im)^[ \t]*# bd blob ([0-9a-f]{40}(?:[0-9a-f]{24})?):.*\n"
@@ -131,7 +132,7 @@ class Files:
         data = b""
         if stat.S_ISREG(status.st_mode) and path != IGNORE_FILE:
             with open(place, "rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1000)
+                data = file.read(MOST_EDIT_BYTES + 1)
         blob = self._stamps.blob_for(path)
         if not data and blob is None and path != IGNORE_FILE:
             self._stamps.record(path, stamp_of(status), due=False)  # a new file, not yet written

@@ -13,7 +13,7 @@ from bd.model.issue import as_issue, differences, same_birth
 from bd.model.readers import as_edges
 from bd.model.text import quoted
 from bd.model.values import Document, Record, as_list, as_mapping, as_text, content_hash
-from bd.store.checkout.files import EditedFile, base_blob
+from bd.store.checkout.files import MOST_EDIT_BYTES, EditedFile, base_blob
 from bd.store.history import last_readable
 from bd.store.transaction import Need, Transaction
 
@@ -23,15 +23,19 @@ _SYNONYMS = {**FIELD_SYNONYMS, "blocked_by": "dependencies"}
 
 def apply_file(tx: Transaction, git: Database, edit: EditedFile) -> None:
     """Apply a file of the checkout. It may not do what only the remote can confirm."""
+    if len(edit.data) > MOST_EDIT_BYTES:
+        documents.check_size(len(edit.data))
     apply_text(tx, git, edit.path, decoding.decode(edit.data), seed=f"{edit.path} {edit.stamp}")
     tx.finish()
-    if tx.need is not Need.LOCAL:
-        issue_id = layout.stem(edit.path)
+    issue_id = layout.stem(edit.path)
+    if tx.ends_claim():
         raise Refused(
             "this edit would end a claim, which takes a command",
             f"Put the status and assignee back, and run `bd close {issue_id}` "
             f"or `bd release {issue_id}`.",
         )
+    if tx.need is not Need.LOCAL:
+        tx.warn(f"Your edit of {issue_id} holds work back. Run `bd sync`, so that others heed it.")
 
 
 def apply_text(tx: Transaction, git: Database, path: str, text: str, seed: str = "") -> None:

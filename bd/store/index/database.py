@@ -13,7 +13,7 @@ from bd.errors import StorageError
 from bd.git.files import share
 from bd.model.config import FORMAT
 from bd.model.values import Record
-from bd.store.index.schema import LAST_CONFIG, SCHEMA
+from bd.store.index.schema import LAST_CONFIG, SCHEMA, VERSION
 
 _SIGNS_OF_DAMAGE = (
     *("no index", "no such table", "no such column", "malformed", "not a database"),
@@ -23,6 +23,7 @@ _SIGNS_OF_DAMAGE = (
 
 _SIGNS_OF_THE_DISK = ("disk I/O error", "disk is full", "unable to open database")
 _OLDEST_SQLITE = (3, 34)  # the first with several recursive terms in one query
+_SET_UP = f"{SCHEMA} PRAGMA user_version = {VERSION};"
 
 Parameters = Sequence[object] | dict[str, object]
 
@@ -56,7 +57,7 @@ class Index:
         share(path, mode)  # SQLite gives its other files the same mode
         try:
             journal = "WAL" if with_wal else "DELETE"
-            connection.executescript(f"PRAGMA journal_mode = {journal}; BEGIN; {SCHEMA} COMMIT;")
+            connection.executescript(f"PRAGMA journal_mode = {journal}; BEGIN; {_SET_UP} COMMIT;")
         except sqlite3.Error:
             connection.close()
             raise
@@ -77,7 +78,7 @@ class Index:
                 stored.close()
         except sqlite3.DatabaseError:
             connection = _connect(":memory:")
-            connection.executescript(SCHEMA)
+            connection.executescript(_SET_UP)
         return cls(connection, None)
 
     @property
@@ -89,7 +90,12 @@ class Index:
         """Whether someone has deleted or rebuilt the file since it was opened."""
         return _inode(self._path) != self._inode
 
+    def check_version(self) -> None:
+        if self.value("PRAGMA user_version") != VERSION:
+            raise sqlite3.DatabaseError("no index of this version")
+
     def is_intact(self) -> bool:
+        self.check_version()
         self.meta("commit")  # raises if the tables are missing
         wanted = {statement.strip() for statement in SCHEMA.split(";")} - {""}
         has_schema = wanted <= set(self.column("SELECT sql FROM sqlite_master"))

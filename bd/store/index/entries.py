@@ -18,7 +18,7 @@ from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key,
 from bd.model.text import folded, one_line
 from bd.model.values import Document, canonical
 from bd.store.history import read_document
-from bd.store.index.schema import UNREADABLE, VALUE_LENGTH
+from bd.store.index.schema import UNREADABLE
 
 # Rows by their table and columns. Those that are None are left out, since they are slow to bind.
 Entries = dict[tuple[str, ...], list[tuple[object, ...]]]
@@ -140,7 +140,7 @@ def _metadata_pairs(issue: Issue) -> Iterator[tuple[str, str]]:
     """A list is found by each of its items, and anything but text by its JSON."""
     for name, value in issue.get("metadata", {}).items():
         for item in value if value and isinstance(value, list) else [value]:
-            yield name, (item if isinstance(item, str) else canonical(item))[:VALUE_LENGTH]
+            yield name, item if isinstance(item, str) else canonical(item)
 
 
 def _searchable_text(issue: Issue) -> str:

@@ -16,7 +16,7 @@ from bd.model.values import Document
 from bd.store import cores
 from bd.store.branch import Branch
 from bd.store.history import check_is_ledger, last_readable
-from bd.store.index import stand_ins, upkeep
+from bd.store.index import stand_ins, successors, upkeep
 from bd.store.index.database import Index
 from bd.store.index.entries import Entries, entries_of, stray_name
 from bd.store.index.schema import (
@@ -49,6 +49,7 @@ def catch_up(
         except MissingObject:
             # Git may have collected the index's commit. A rebuild needs only the tip.
             _move(index, branch, None, tip, parsed)
+        successors.level(index)
         stand_ins.level(index, peers)
 
 

@@ -49,8 +49,13 @@ class IndexKeeper:
         return Stamps(self._index)
 
     def view(self) -> View:
-        session = self._branch.session
-        clone = Clone(lambda: session.who.actor, self._peers, self._branch.code_repository)
+        branch, session = self._branch, self._branch.session
+        clone = Clone(
+            lambda: session.who.actor,
+            self._peers,
+            branch.code_repository,
+            lambda path: bool(branch.git.entry(branch.seen(), path)),
+        )
         return View(self._index, session.now(), clone)
 
     def follow_peers(self) -> None:
@@ -165,4 +170,5 @@ class IndexKeeper:
     def _index(self) -> Index:
         if self._open is None:
             self._open = (Index.open if self._branch.is_writable else Index.in_memory)(self.path)
+            self._open.check_version()
         return self._open

@@ -18,10 +18,15 @@ from bd.model.values import Record, sha256_of
 from bd.store.branch import Branch
 from bd.store.index.database import Index, config_in
 from bd.store.index.schema import FILE_NAME
+from bd.store.index.successors import UNCLOSED_SUCCESSORS
 
 FETCHED = "bd/fetched"  # a file in a peer's repository, with the time of the last news
 
 _BODY = "SELECT body FROM files WHERE kind = 'issue' AND key = ?"
+_SETTLED = f"""
+SELECT key FROM issues given WHERE key IN (SELECT value FROM json_each(?)) AND NOT live
+AND NOT EXISTS ({UNCLOSED_SUCCESSORS.replace("?", "given.key")})
+"""
 _WAITS = f"""
 SELECT target FROM issues CROSS JOIN edges ON source = key
 WHERE key = ? AND live AND +kind IN {(*BLOCKING_EDGES, PARENT)}
@@ -59,10 +64,11 @@ class Peers:
         return None
 
     def stand_in(self, target: str) -> Issue | None:
-        """The issue that an edge's target names, unless that is in no declared peer."""
+        """The issue that an edge's target names, or its successor. None if no peer is declared."""
         name, issue_id = peers.split_external(target)
         if (peer := self.declared.get(name)) is None or not ids.is_file_name(issue_id):
             return None
+        issue_id = next(iter(self._ask(peer, UNCLOSED_SUCCESSORS, issue_id.lower())), issue_id)
         bodies = self._ask(peer, _BODY, issue_id.lower())
         found = json.loads(bodies[0]) if bodies and bodies[0] else None
         now = self._home.session.now()
@@ -79,13 +85,12 @@ class Peers:
 
     def unfinished(self, targets: list[Key]) -> set[Key]:
         """Those in a declared peer that is not known to have closed or deleted them."""
-        sql = "SELECT key FROM issues WHERE key IN (SELECT value FROM json_each(?)) AND NOT live"
         found: set[Key] = set()
         for name, peer in self.declared.items() if targets else ():
             start = peers.external(name, "")
             keys = {target[len(start) :] for target in targets if target.startswith(start)}
             keys = set(filter(ids.is_file_name, keys))
-            done = self._ask(peer, sql, json.dumps(list(keys))) if keys else []
+            done = self._ask(peer, _SETTLED, json.dumps(list(keys))) if keys else []
             found.update(start + key for key in keys.difference(done))
         return found
 

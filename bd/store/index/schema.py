@@ -1,7 +1,8 @@
 """The tables of the index."""
 
-# The name changes with the schema, so two versions of bd can share a repository.
 FILE_NAME = "index-2.sqlite"
+# An index of another version is rebuilt. Raise this when the tables or their rules change.
+VERSION = 1
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -14,9 +15,6 @@ LAST_CONFIG = "last_config"
 
 # The entry that is set while most files do not know which commit last changed them.
 UNATTRIBUTED = "unattributed"
-
-# How much of a metadata value is kept to find its issue by.
-VALUE_LENGTH = 200
 
 SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -59,8 +57,11 @@ CREATE INDEX commits_by_sha ON commits (sha);
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
 CREATE INDEX labels_by_name ON labels (label);
 CREATE TABLE edges (
-    source TEXT, target TEXT, kind TEXT, any_child INT, PRIMARY KEY (source, target, kind)
+    source TEXT, target TEXT, kind TEXT, any_child INT, inherited INT,
+    PRIMARY KEY (source, target, kind)
 ) WITHOUT ROWID;
+CREATE INDEX edges_inherited ON edges (source) WHERE inherited;
+CREATE INDEX edges_to_successors ON edges (source) WHERE kind IN ('duplicates', 'supersedes');
 CREATE INDEX edges_awaiting ON edges (target) WHERE kind = 'waits-for';
 CREATE INDEX edges_by_target ON edges (target, kind);
 CREATE TABLE texts (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, body TEXT);

@@ -16,7 +16,7 @@ from bd.model.states import Situation
 from bd.model.text import folded, quoted
 from bd.model.values import as_text
 from bd.store.index import search
-from bd.store.index.schema import IN_PEER, UNLISTED, UNREADABLE, VALUE_LENGTH
+from bd.store.index.schema import IN_PEER, UNLISTED, UNREADABLE
 from bd.store.index.view import SITUATION, View
 
 _RANK = ("score DESC", "created", "place")
@@ -359,7 +359,7 @@ class Selection:
             name, has_value, value = as_text(pair).partition("=")
             if has_value:
                 holders = "SELECT key FROM metadata WHERE name = ? AND value = ?"
-                self._where(f"key IN ({holders})", name, value[:VALUE_LENGTH])
+                self._where(f"key IN ({holders})", name, value)
             else:  # an import may have given the key to every issue, closed ones too
                 own = "SELECT 1 FROM metadata m WHERE m.key = issues.key AND name = ?"
                 self._where(f"EXISTS ({own})", name)

@@ -53,6 +53,12 @@ AWAITED_ELSEWHERE = f"""
 SELECT DISTINCT target FROM edges CROSS JOIN issues ON key = source
 WHERE target > '{EXTERNAL}' AND target < '{EXTERNAL}~' AND +kind IN {BLOCKING_EDGES} AND live
 """
+_IN_PEERS = f"""
+WITH RECURSIVE family (key) AS (
+    SELECT ? UNION SELECT target FROM family CROSS JOIN edges ON source = key AND +kind = '{PARENT}'
+) SELECT target FROM family CROSS JOIN edges ON source = key
+WHERE +target LIKE '{EXTERNAL}%' AND +kind IN {BLOCKING_EDGES}
+"""
 _DANGLING = """
 SELECT issues.id, target FROM edges CROSS JOIN issues ON issues.key = source
 WHERE status != 'deleted' AND target NOT IN (SELECT key FROM issues) AND target NOT LIKE ? || '%'
@@ -66,6 +72,7 @@ class Clone(NamedTuple):
     actor: Callable[[], str]
     peers: Callable[[], Peers]
     code_repository: Callable[[], list[str]]
+    is_published: Callable[[str], bool]  # whether the remote is known to have the path
 
 
 class View:
@@ -76,6 +83,7 @@ class View:
         self._clone = clone
         self.now = now
         self.actor = clone.actor
+        self.is_published = clone.is_published
 
     @cached_property
     def commit(self) -> str:
@@ -294,6 +302,21 @@ class View:
             (key,),
         )
 
+    def awaiting(self, key: str) -> list[str]:
+        """The issues that wait for all the children of this one."""
+        sql = f"SELECT source FROM edges WHERE target = ? AND kind = '{WAITS_FOR}'"
+        return self._index.column(sql, (key,))
+
+    def successors(self, key: str) -> list[str]:
+        """If the issue was closed as a duplicate: the unclosed issues that stand for it."""
+        from bd.store.index.successors import UNCLOSED_SUCCESSORS  # only writes ask
+
+        return self._index.column(UNCLOSED_SUCCESSORS, (key,))
+
+    def peers_awaited_by(self, key: str) -> set[str]:
+        """The names of the peers that the issue or an ancestor waits for, or has waited for."""
+        return {target.split(":")[1] for target in self._index.column(_IN_PEERS, (key,))}
+
     def children(self, key: str) -> list[str]:
         return [source for source, kind in self.incoming(key) if kind == PARENT]
 
@@ -370,5 +393,6 @@ class View:
                 f"SELECT key, status FROM issues WHERE {column} >= ?1 AND {column} < ?1 || '~'",
                 (start,),
             )
+            if ids.completes(start, key if column == "key" else ids.tail(key))
         }
         return sorted([key for key in found if found[key] != "deleted"] or found)
