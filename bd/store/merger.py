@@ -165,11 +165,13 @@ class Merger:
             warn(f"{old_id} is taken by a published issue, so yours is now {new_id}")
         for path, changes in rewriter.left_out.items():
             name = f"left-out/{layout.stem(path)}.json"
-            text = json.dumps(changes, indent=2, ensure_ascii=False)
+            saved = state.recall(name).get("changes", [])
+            saved += [change for change in changes if change not in saved]
+            text = json.dumps({"changes": saved}, indent=2, ensure_ascii=False)
             state.write(name, text.encode("utf-8", "replace"), durable=True)
             warn(
-                f"The new history no longer has {layout.stem(path)}. "
-                f"Your unpushed changes to it are in {state.path(name)}"
+                f"Some unpushed changes to {layout.stem(path)} build on what the new history "
+                f"no longer has. They are left out, and saved in {state.path(name)}"
             )
         return rewriter.copies
 

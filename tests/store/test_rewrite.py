@@ -1,13 +1,14 @@
 """After the remote's history is changed by hand, a person chooses what becomes of the old one."""
 
 import json
+from itertools import islice
 from unittest import mock
 
 import pytest
 
 from bd.store.branch import Branch
 
-from support.world import git, ids, stored_text, sync
+from support.world import finish, git, ids, stored_text, sync
 
 PASSWORD = "madeup81723"
 SCRUB = f"grep -rl {PASSWORD} . | xargs -r sed -i s/{PASSWORD}/GONE/"
@@ -74,6 +75,10 @@ def is_on_disk(clone):
     return PASSWORD.encode() in stored_text(clone.path)
 
 
+def left_out(clone, issue):
+    return json.loads((clone.path / f".git/bd/left-out/{issue}.json").read_text())["changes"]
+
+
 def texts(clone, issue):
     return [comment["text"] for comment in clone.api.comments(issue)]
 
@@ -129,7 +134,7 @@ def test_a_change_to_a_dropped_issue_is_saved_and_does_not_bring_it_back(world, 
     ana.api.comment("leak", "Unpushed")
     rewind(hand)
     assert "left-out" in ana.bd("sync", "--take-remote").err
-    [change] = json.loads((ana.path / ".git/bd/left-out/bd-leak.json").read_text())
+    [change] = left_out(ana, "bd-leak")
     assert [comment["text"] for comment in change["comments"]] == ["Unpushed"]
     assert (is_published(world), is_on_disk(ana)) == (False, False)
 
@@ -212,3 +217,80 @@ def test_a_remote_that_gets_its_commits_back_needs_no_choice(hand, bob):
     bob.bd("claim", "y", code=5)
     hand.git("push", "-q")
     assert bob.bd("claim", "y").err == ""
+
+
+@pytest.mark.parametrize("field", ["title", "description"])
+def test_an_unpushed_change_does_not_quote_a_text_that_was_taken_back(world, hand, ana, field):
+    ana.api.update("y", title="Log in", description="Log in")
+    ana.api.sync()
+    ana.api.update("y", **{field: "Log in with opensesame"})
+    ana.api.sync()
+    ana.api.comment("y", "Unpushed")
+    ana.api.update("y", priority=0, **{field: "Log in with opensesame, twice"})
+    hand.git("pull", "-q")
+    rewind(hand)
+    assert "left-out" in ana.bd("sync", "--take-remote").err
+    assert "opensesame" not in git(world.remote, "log", "-p", "-m", "--all")
+    issue = ana.api.get("y")
+    assert (issue[field], issue["priority"], texts(ana, "y")) == ("Log in", 0, ["Unpushed"])
+    assert left_out(ana, "bd-y") == [{field: "Log in with opensesame, twice"}]
+
+
+def test_no_commit_message_names_what_was_dropped(world, hand, ana):
+    ana.api.create("Log in with opensesame", issue_id="bd-leak")
+    ana.api.remember("It lets you in", key="opensesame")
+    ana.api.sync()
+    ana.api.comment("leak", "Unpushed")
+    ana.api.forget("opensesame")
+    hand.git("push", "-qf")
+    ana.bd("sync", "--take-remote")
+    assert "opensesame" not in git(world.remote, "log", "-p", "-m", "--all")
+
+
+def redaction(hand):
+    hand.git("checkout", "-q", "--detach")
+    hand.bd("redact", "--force", stdin=PASSWORD.encode())
+
+
+def filter_with_trailers(hand):
+    hand.git("filter-branch", "--tree-filter", SCRUB, env={"FILTER_BRANCH_SQUELCH_WARNING": "1"})
+    hand.git("push", "-qf")
+
+
+@pytest.mark.parametrize("rewrite", [squash, redaction, filter_with_trailers, None])
+def test_a_replica_that_lags_behind_a_rewrite_or_the_first_push_is_no_rewrite(
+    world, hand, bob, rewrite
+):
+    replica = world.root / "replica.git"
+    git(world.root, "clone", "-q", "--bare", world.remote, replica)
+    if rewrite:
+        rewrite(hand)
+        bob.bd("sync", "--take-remote")
+    else:
+        git(replica, "update-ref", "-d", "refs/heads/ledger")
+    tip = bob.tip()
+    bob.git("config", "remote.origin.uploadpack", f"git upload-pack {replica} #")
+    bob.bd("sync", "--no-push")
+    bob.bd("sync", "--take-remote")
+    assert bob.tip() == tip
+    assert bob.bd("claim", "y").err == ""
+    assert is_published(world) == (rewrite is None)
+
+
+@pytest.mark.parametrize("rewrite", [redaction, filter_with_trailers])
+def test_an_old_history_that_is_forced_back_is_not_followed(world, hand, ana, bob, rewrite):
+    rewrite(hand)
+    bob.bd("sync")
+    ana.git("push", "-qf", "origin", "ledger")
+    assert "--restore-remote" in bob.bd("sync", code=5).err
+    assert not any(PASSWORD in text for text in texts(bob, "x"))
+
+
+def test_a_wait_names_the_two_choices(hand, bob):
+    squash(hand)
+    watch = bob.start("watch")
+    try:
+        assert any(b"--take-remote" in line for line in islice(watch.stderr, 3))
+    finally:
+        watch.kill()
+        finish(watch)

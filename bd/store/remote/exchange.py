@@ -68,7 +68,7 @@ class Exchange:
         for pause in (_REPLICA_LAG_SECONDS, 0):
             seen, tip = self._look_steadily(is_patient)
             self.loss, self.is_behind = self._loss(seen, tip), False
-            if seen and tip and self.loss == "rewound" and self._is_lag(tip, seen, may_push):
+            if seen and self.loss and self._is_lag(tip, seen, may_push):
                 self.loss, self.is_behind, tip = None, True, seen
             if not self.loss:
                 break
@@ -111,11 +111,17 @@ class Exchange:
             return None
         if commits.is_ancestor(tip, seen):
             return "rewound"
-        return None if seen in Divergence(self._git, seen, tip).rewritten else "rewritten"
+        is_copied = seen in Divergence(self._git, seen, tip).rewritten
+        return None if is_copied and not self._is_old_history(tip, seen) else "rewritten"
 
-    def _is_lag(self, older: str, seen: str, may_push: bool) -> bool:
+    def _is_old_history(self, tip: str, seen: str) -> bool:
+        return OldHistory(self._branch).has_any_of(self._git.commits.since(seen, tip))
+
+    def _is_lag(self, older: str | None, seen: str, may_push: bool) -> bool:
         """Whether only a replica is at the older tip. Whoever pushes nothing can assume that."""
         branch = self._branch
+        if older and self.loss == "rewritten" and not self._is_old_history(older, seen):
+            return False
         if not may_push:
             return True
         with suppress(Unreachable):

@@ -39,7 +39,8 @@ def fetch(branch: Branch) -> None:
     try:
         Exchange(branch).fetch(is_patient=False)
     except RemoteError as error:
-        branch.session.warn_once(f"{error.message}\nbd goes on trying while it waits.")
+        step = "" if error.may_pass else f" {error.hint}"
+        branch.session.warn_once(f"{error.message}\nbd goes on trying while it waits.{step}")
 
 
 def _is_due(branch: Branch) -> bool:

@@ -35,7 +35,7 @@ class Rewriter:
         self.scrubbed_paths: set[str] = set()
         self.scrubbed_commits: list[str] = []  # those that brought a secret in a file or message
         self.renamed: dict[str, str] = {}  # the new id of each issue whose old one is taken
-        # By path, the changes that have no place because the new history lacks their file.
+        # By path, the changes to a file or a text that the new history no longer has.
         self.left_out: dict[str, list[Record]] = {}
 
     def copy(self, sha: str, *, onto_other_content: bool = False) -> str:
@@ -55,6 +55,8 @@ class Rewriter:
         for path, old, new in changes:
             if old:
                 place, base = self._file(path, old)
+                if onto_other_content and base != git.entry(parent, place):
+                    message = self._without_old_name(message, place, base, parent)
                 if not (new and onto_other_content and place == self._file(path, new)[0]):
                     entries.setdefault(place, None)
             if new:
@@ -130,6 +132,15 @@ class Rewriter:
                 code="cannot_redact",
             ) from None
 
+    def _without_old_name(self, message: str, path: str, base: Entry, parent: str | None) -> str:
+        """A subject quotes a title or a memory's key, which the rewrite may have taken out."""
+        subject, joint, rest = message.partition("\n")
+        new = document_at(self._git, parent, path)
+        with suppress(InvalidDocument):
+            if new and new.get("title") == read_document(self._git, path, base).get("title"):
+                return message
+        return subject.partition(": " if new else " ")[0] + joint + rest
+
     def _find_id_clash(self, path: str, sha: str, parent: str | None) -> None:
         if layout.kind_of(path) == "issue" and (theirs := document_at(self._git, parent, path)):
             ours = document_at(self._git, sha, path)
@@ -155,12 +166,22 @@ class Rewriter:
             gained = {field: added(old, mine, field) for field in APPEND_ONLY_FIELDS}
             if new and (kind != "issue" or same_birth(mine, new)):
                 merged = MERGERS[kind or ""](old, {**mine, **gained}, new)
+                self._leave_out_clashing_texts(path, merged, mine, new)
                 return {path: store_document(git, path, merged)}
         except InvalidDocument:  # a broken file, or one that is no document
             return {} if base or git.entry(parent, path) else {path: ours}
         change = {key: gained.get(key, it) for key, it in mine.items() if it != old.get(key)}
         self.left_out.setdefault(path, []).append(change)
         return {}
+
+    def _leave_out_clashing_texts(self, path: str, merged: Record, *sides: Record) -> None:
+        """Our version of a text may still hold what the rewrite removed, so it is not published."""
+        known = [it for side in sides for it in side.get("conflicts", ())]
+        for clash in [it for it in merged["conflicts"] if it not in known]:
+            field, value = clash["field"], clash.get("value")
+            if field not in ("status", "parent") and isinstance(value, str | list | dict):
+                merged["conflicts"].remove(clash)
+                self.left_out.setdefault(path, []).append({field: value})
 
     def _with_new_ids(self, old: Record, issue: Record) -> tuple[Record, Record]:
         """Both versions of an issue, with the ids that our renamed issues have now."""

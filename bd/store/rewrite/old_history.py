@@ -29,6 +29,9 @@ class OldHistory:
         known = self._state.recall(self._successors)
         return next((new for old, new in known.items() if old.startswith(start.lower())), None)
 
+    def has_any_of(self, commits: Collection[str]) -> bool:
+        return not self._state.recall(self._successors).keys().isdisjoint(commits)
+
     def note_successors(self, successors: Mapping[str, str]) -> None:
         earlier = self._state.recall(self._successors)
         known = {old: successors.get(new, new) for old, new in earlier.items()}
