@@ -59,10 +59,11 @@ class Sharing:
         """The remotes whose ledger branch the user's git has fetched."""
         return [name for name in self._repository.remotes if self.tracked(name)]
 
-    def fork(self, *, ask_now: bool = False) -> RemoteError | None:
+    def fork(self, *, max_age: float = _ASK_AGAIN_SECONDS) -> RemoteError | None:
         """Why no claim is safe, if another remote has a ledger too and the user has not chosen.
 
-        It may use the network, to ask the remotes whose ledger git has not fetched.
+        A remote whose ledger git has not fetched is asked, if its last answer is over `max_age`
+        seconds old.
         """
         remotes = self._repository.remotes
         if len(remotes) < 2 or self._repository.config("bd.remote") or not (lock := self.remote()):
@@ -71,7 +72,7 @@ class Sharing:
             name
             for name in remotes
             if self._place(name) != self._place(lock)
-            and (self.tracked(name) or self._has_ledger(name, ask_now))
+            and (self.tracked(name) or self._has_ledger(name, max_age))
         ]
         if not others:
             return None
@@ -82,15 +83,15 @@ class Sharing:
             code="unclear_remote",
         )
 
-    def _has_ledger(self, remote: str, ask_now: bool) -> bool:
-        """The answer is kept for some minutes. If the remote gives none, its last one stands."""
+    def _has_ledger(self, remote: str, max_age: float) -> bool:
+        """If the remote gives no answer, its last one stands."""
         from bd.git.network import Limits, Unreachable  # a read does not need the network
         from bd.git.remote_refs import has_ref
 
         file = f"branches/{self._branch}/other-remotes"
         answers = self._state.recall(file)
         found, asked_at = answers.get(self._place(remote), (False, 0))
-        if ask_now or abs(time.time() - asked_at) > _ASK_AGAIN_SECONDS:
+        if abs(time.time() - asked_at) >= max_age:
             limits = Limits(_LONGEST_ASKING, may_prompt=False)
             with suppress(Unreachable):
                 found = has_ref(self._repository, limits, remote, f"refs/heads/{self._branch}")

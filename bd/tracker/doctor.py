@@ -206,7 +206,7 @@ class Checkup:
         if name is None or ledger.session.offline or not branch.is_writable:
             return "Not checked, as bd is offline or read-only" if name else "There is no remote"
         self._push_rate(name)
-        if fork := branch.sharing.fork(ask_now=True):
+        if fork := branch.sharing.fork(max_age=0):
             self._report("error", fork.message, fork.hint)
         exchange = ledger.exchange()
         seen, published = exchange.examine(may_push=True, is_patient=False)

@@ -21,6 +21,7 @@ def test_a_clone_of_a_fork_must_choose_the_lock_before_it_claims(world, ana, cat
     advice = "bd config set bd.remote upstream"
     for command in (["claim", "x"], ["next"], ["close", "gated", "--claim-next"]):
         assert advice in cat.bd(*command, code=5).err
+    assert advice in cat.bd("claim", "x", "--offline", code=5).err
     assert (cat.api.held(), cat.api.get("gated")["status"]) == ([], "closed")
     assert advice in cat.bd("sync").err
     assert advice in cat.bd("doctor", code=1).out

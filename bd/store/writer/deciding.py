@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,9 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
         write.need = need
         if _uses_remote(ledger, write):
             raise _NeedsRemote
+        # The next push would publish an offline claim on either remote.
+        if need is Need.CONFIRM and (fork := ledger.branch.sharing.fork(max_age=math.inf)):
+            raise fork
 
     def note_named(view: View) -> None:
         for reference in write.named:
