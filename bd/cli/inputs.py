@@ -132,8 +132,8 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES, hint: str = _REFER_TO_IT)
         ) from None
 
 
-def read_text(path: str) -> str:
-    data = read_bytes(path)
+def read_text(path: str, hint: str = _REFER_TO_IT) -> str:
+    data = read_bytes(path, hint=hint)
     try:
         text = decode(data)
     except InvalidDocument as error:

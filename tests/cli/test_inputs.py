@@ -21,6 +21,7 @@ needs_a_device = pytest.mark.skipif(os.name == "nt", reason="Windows has no endl
         (f"update a --body-file {ENDLESS}", 8),
         (f"update a --metadata @{ENDLESS}", 8),
         ("create --file -", 8),
+        ("redact", 8),
         ("import", 256),
         (f"merge out {ENDLESS} {ENDLESS} {ENDLESS}", 256),
         ("hooks run pre-receive", 64),

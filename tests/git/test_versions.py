@@ -9,19 +9,26 @@ import pytest
 from support.world import ids
 
 
-@pytest.mark.parametrize("carrier", ["dulwich", "git"])
+@pytest.mark.parametrize("carrier", ["dulwich", "git", "bundle"])
 def test_fetched_objects_are_flushed_by_the_setting_of_old_and_of_new_git(world, ana, bob, carrier):
     bob.api.sync()
     ana.add("x")
-    ana.api.sync()
+    options = ()
+    if carrier == "bundle":
+        ana.bd("sync", "--to-bundle", world.root / "bundle")
+        options = ("--no-push", "--from-bundle", world.root / "bundle")
+    else:
+        ana.api.sync()
     if carrier == "git":
         bob.git("config", "remote.origin.uploadpack", "git upload-pack")
     trace = world.root / "trace"
     trace.mkdir()
-    bob.run("sync", env={"GIT_TRACE2_EVENT": str(trace), "GIT_TRACE2_CONFIG_PARAMS": "core.fsync*"})
+    tracing = {"GIT_TRACE2_EVENT": str(trace), "GIT_TRACE2_CONFIG_PARAMS": "core.fsync*"}
+    bob.run("sync", *options, env=tracing)
     assert ids(bob.json("list")) == ["x"]
     processes = [list(map(json.loads, path.read_text().splitlines())) for path in trace.iterdir()]
-    [events] = [its for its in processes if any(it.get("name") == "unpack-objects" for it in its)]
+    writer = "index-pack" if carrier == "bundle" else "unpack-objects"
+    [events] = [its for its in processes if any(it.get("name") == writer for it in its)]
     settings = {it["param"]: it["value"] for it in events if it["event"] == "def_param"}
     assert settings["core.fsyncobjectfiles"] == "true"
     assert "objects" in settings["core.fsync"]

@@ -37,7 +37,7 @@ def redact(app: App, is_sure: bool, tip: str | None) -> None:
     if streams.is_terminal(sys.stdin):
         secret = click.prompt("The text to remove", hide_input=True, err=True)
     else:
-        secret = inputs.read_text(inputs.STDIN)
+        secret = inputs.read_text(inputs.STDIN, "Give the whole secret, and nothing else.")
     report = app.tracker.redact(secret, apply=is_sure, tip=tip)
     app.emit(report, lambda: _lines(report))
     if app.json and report["commits"]:
