@@ -122,6 +122,7 @@ def test_writes_survive_a_concurrent_gc(solo):
     assert_sound(solo)
 
 
+@pytest.mark.sampled
 def test_no_object_is_lost_while_empty_object_folders_are_removed(ana, bob):
     """A gc removes them once. Here that never stops, so that it meets every write and fetch."""
     sweep = (
@@ -133,7 +134,7 @@ def test_no_object_is_lost_while_empty_object_folders_are_removed(ana, bob):
     )
     sweeper = subprocess.Popen([sys.executable, "-c", sweep], cwd=ana.path / ".git" / "objects")
     try:
-        for number in range(25):
+        for number in range(sized(sample=6, whole=25)):
             ana.add(f"a{number}")
             bob.add(f"b{number}")
             bob.api.sync()
@@ -183,6 +184,7 @@ def test_doctor_finds_and_fixes_an_index_that_is_wrong(solo):
 def test_an_acknowledged_write_is_flushed(solo, monkeypatch):
     if not Path("/proc/self/fd").exists():
         pytest.skip("this needs /proc to name open files")
+    solo.add("first")  # so that bd has found the repository before its commands are noted
     flushed, commands = [], []
     fsync, popen = os.fsync, subprocess.Popen
     monkeypatch.setattr(
