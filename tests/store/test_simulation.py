@@ -273,7 +273,11 @@ class Fleet(RuleBasedStateMachine):
 
     def retire(self, agent):
         with contextlib.suppress(Contention), self.open(agent) as tracker:
-            lost = tracker.sync().get("remote_was")
+            try:
+                lost = tracker.sync().get("remote_was")
+            except RemoteError as error:
+                assert error.code != "remote_rewritten", "the remote lost commits"
+                raise
             assert lost in (None, "rewritten"), "the remote lost commits"
 
     def teardown(self):
