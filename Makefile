@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 RUNS ?= 300
 BIN = $(VENV)/bin
+# Without cached bytecode, each test worker compiles all the tests again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow quick lint soak bench docs
 

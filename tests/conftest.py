@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from support.world import PATIENCE, Clone, World
 
@@ -19,6 +20,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of the modules imported so far, which makes its examples depend
+# on the order of the tests. It has no setting for that. Only a soak wants the variety.
+if "BD_SOAK" not in os.environ:
+    providers._get_local_constants = lambda: providers.Constants()
 
 # Without the last two settings, each commit, fetch and push starts a git that finds nothing to do.
 GIT_CONFIG = """\
@@ -48,6 +53,25 @@ def pytest_collection_modifyitems(items):
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
     gc.freeze()  # or each full collection would walk all that pytest has imported
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More workers than cores, since tests spend a good part of their time waiting."""
+    return (os.cpu_count() or 1) + 1
+
+
+@pytest.fixture
+def tmp_path(tmp_path, request):
+    """Emptied if the test passes. Left to pytest, the files take a minute of a later run.
+
+    The folder itself stays, so that no later test gets the same path.
+    """
+    failures = request.session.testsfailed
+    yield tmp_path
+    if request.session.testsfailed == failures:
+        for path in tmp_path.iterdir():
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def make_home(folder, monkeypatch):
