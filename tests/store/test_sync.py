@@ -274,6 +274,7 @@ def test_a_later_format_is_refused_by_name_and_never_merged(ana, bob):
     assert everything(bob) == ["x"]
 
 
+@pytest.mark.slow
 def test_two_halves_too_large_for_one_file_are_both_kept(ana, bob):
     ana.add("x")
     sync(ana, bob)

@@ -41,6 +41,7 @@ esac
 """
 
 
+@pytest.mark.slow
 def test_two_pools_drain_an_epic_through_every_mishap(pools, ana, world):
     ana.add("epic", issue_type="epic")
     for name, blockers in BLOCKERS.items():

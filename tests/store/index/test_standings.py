@@ -9,7 +9,7 @@ import pytest
 from bd.errors import BdError
 from bd.model import times
 
-from support.world import sync
+from support.world import sized, sync
 
 NAMES = [f"bd-n{number}" for number in range(9)]
 EDGE_TYPES = ["blocks"] * 4 + ["parent-child"] * 3 + ["conditional-blocks", "waits-for", "related"]
@@ -105,7 +105,8 @@ def change_something(clone, other, rng, step):
         rng.choice(choices)()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sampled
+@pytest.mark.parametrize("seed", range(sized(sample=1, whole=4)))
 def test_the_index_agrees_with_a_naive_recomputation(ana, bob, seed):
     rng = random.Random(seed)
     ana.load({"id": name} for name in NAMES[:-2])
