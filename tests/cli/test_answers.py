@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from bd import Tracker
 from bd.cli.render.style import width_of
 
 from support.world import Clock, ids, need
@@ -52,7 +53,8 @@ def test_the_status_blocked_points_to_the_issues_that_wait(solo):
     assert "Showing 1 of 2 that wait for others. " in solo.bd("blocked", "-n", "1").out
 
 
-def test_marks_are_shown(solo):
+def test_marks_are_shown(solo, monkeypatch):
+    monkeypatch.setitem(Tracker.__init__.__kwdefaults__, "clock", Clock())  # no midnight passes
     solo.add("x", due_at="2020-01-01", ephemeral=True, pinned=True)
     solo.add("y", due_at="today")
     assert "task  ephemeral  pinned  overdue\n" in solo.bd("show", "x").out

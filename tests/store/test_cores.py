@@ -7,6 +7,8 @@ import pytest
 from bd.formats.layout import issue_path
 from bd.store import cores
 
+from support.world import PATIENCE
+
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="it would use one core"
 )
@@ -22,10 +24,14 @@ def script(text):
 
 def test_batches_run_in_other_processes_and_a_dead_ones_work_is_done_here():
     process = script(
+        "reader, writer = os.pipe()\n"
         "def work(batch):\n"
-        "    if 30 in batch and os.getpid() != parent: time.sleep(0.2); os._exit(1)\n"
+        "    if 30 in batch and os.getpid() != parent: os.read(reader, 1); os._exit(1)\n"
         "    return batch, os.getpid() == parent\n"
-        "done = list(cores.in_batches(work, range(40)))\n"
+        "results = cores.in_batches(work, range(40))\n"
+        "done = [next(results)]\n"
+        "os.write(writer, b'!')  # the child dies only once the first result is here\n"
+        "done += results\n"
         "print([it for batch, _ in done for it in batch] == list(range(40)))\n"
         "print(done[0][1], done[15][1])"
     )
@@ -38,7 +44,7 @@ def test_the_children_end_when_bd_is_killed():
     )
     process.stdout.readline()
     process.kill()
-    process.communicate(timeout=60)  # the pipe closes only when the last of them has ended
+    process.communicate(timeout=PATIENCE)  # the pipe closes only when the last of them has ended
     assert process.returncode == -9
 
 

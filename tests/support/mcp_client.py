@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 
+from support.world import PATIENCE
+
 
 class Connection:
     def __init__(self, portal, client):
@@ -41,6 +43,6 @@ def connect(clone, *command, env=None, **options):
         command=program, args=arguments, cwd=clone.path, env={**os.environ, **(env or {})}
     )
     with open(clone.world.root / "mcp.log", "a") as log, start_blocking_portal() as portal:
-        client = Client(stdio_client(server, errlog=log), read_timeout_seconds=120, **options)
+        client = Client(stdio_client(server, errlog=log), read_timeout_seconds=PATIENCE, **options)
         with portal.wrap_async_context_manager(client):
             yield Connection(portal, client)

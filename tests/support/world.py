@@ -65,9 +65,12 @@ class Result(NamedTuple):
 
 
 class Clock:
-    """Stands still until it is moved, apart from a millisecond at each look."""
+    """Stands still until it is moved, apart from a millisecond at each look.
 
-    def __init__(self, seconds=1_800_000_000.0):
+    It starts in 2096, so that it is always ahead of the real clock, which commands use.
+    """
+
+    def __init__(self, seconds=4_000_000_000.0):
         self.seconds = seconds
 
     def __call__(self):

@@ -8,7 +8,7 @@ from bd import Filter
 from bd.errors import NothingReady
 
 from support import servers
-from support.world import git, ids, stored_text, sync
+from support.world import PATIENCE, git, ids, stored_text, sync
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_waiting_for_work_fetches_the_peer(ana, api):
     api.api.sync()
     with pytest.raises(NothingReady):
         ana.api.next()
-    assert ids(ana.api.next(wait=60)) == ["x"]
+    assert ids(ana.api.next(wait=PATIENCE)) == ["x"]
 
 
 def test_a_cycle_across_repositories_is_named(ana, api):

@@ -4,7 +4,7 @@ import pytest
 
 from bd.errors import ClaimLost, Contention, NothingReady
 
-from support.world import Clock, finish, ids
+from support.world import PATIENCE, Clock, finish, ids
 
 
 def texts(row):
@@ -59,7 +59,7 @@ def test_an_answer_that_is_not_published_says_so(held, ana):
 
 
 def test_a_waiting_agent_gets_the_answer_and_keeps_its_claim(held, ana, bob):
-    agent = ana.start("escalate", "a", "--reason", "Which provider?", "--wait", "100")
+    agent = ana.start("escalate", "a", "--reason", "Which provider?", "--wait", PATIENCE)
     arrival(bob, "questions")
     assert "claim" in bob.api.answer("a", "The cheap one")
     result = finish(agent)
@@ -102,7 +102,7 @@ def test_a_long_wait_is_recorded_again(solo, monkeypatch):
 
 def test_a_plan_is_pushed_at_once_and_its_wait_ends_with_the_verdict(held, ana, bob):
     assert "has no plan" in ana.bd("plan", "a", "--wait", code=1).err
-    agent = ana.start("plan", "a", "Rewrite it all", "--wait", "100")
+    agent = ana.start("plan", "a", "Rewrite it all", "--wait", PATIENCE)
     arrival(bob, "plan")
     bob.api.reject("a", "Too much")
     result = finish(agent)

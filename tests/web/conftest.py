@@ -16,6 +16,8 @@ from bd.web import server
 from bd.web.routes import make_app
 from bd.web.site import Site
 
+from support.world import PATIENCE
+
 
 class Reply(NamedTuple):
     status: int
@@ -49,7 +51,7 @@ class Board:
         self.site.reader.disconnect()
 
     def request(self, path, body=None, headers=None):
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         try:
             headers = {"Cookie": self.cookie, **(headers or {})}
             connection.request("GET" if body is None else "POST", path, body, headers)
@@ -82,7 +84,7 @@ def serve(world):
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     environment = {**os.environ, "HOME": str(tmp_path_factory.mktemp("browser"))}
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=chromium_path(), args=QUIET_CHROMIUM, env=environment
@@ -97,6 +99,7 @@ def visit(browser, world):
     def open_page(board, path="/", **options):
         context = browser.new_context(base_url=board.url, **options)
         world.cleanup.callback(context.close)
+        context.set_default_timeout(PATIENCE * 1000)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))

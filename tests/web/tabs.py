@@ -63,7 +63,7 @@ class Tab:
         self.back, self.reload, self.open = driver.back, driver.refresh, driver.get
 
     def _find(self, selector):
-        return until(lambda: self.driver.find_elements(By.CSS_SELECTOR, selector), 20)[0]
+        return until(lambda: self.driver.find_elements(By.CSS_SELECTOR, selector))[0]
 
     def click(self, selector):
         element = self._find(selector)
@@ -81,7 +81,7 @@ class Tab:
         """Wait until `test`, JavaScript about the element `it`, holds."""
         script = f"const it = document.querySelector(arguments[0]); return Boolean({test})"
         try:
-            until(lambda: self.driver.execute_script(script, selector), 20)
+            until(lambda: self.driver.execute_script(script, selector))
         except AssertionError:
             page = self.driver.execute_script("return document.body.innerText")
             raise AssertionError(f"{selector}: {test}\n{page}") from None

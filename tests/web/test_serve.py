@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import threading
-import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -15,7 +14,7 @@ import pytest
 from bd.cli.commands import serve as command
 from bd.web import server
 
-from support.world import Heard, finish, git, ids
+from support.world import PATIENCE, Heard, finish, git, ids, until
 
 
 @contextmanager
@@ -28,19 +27,12 @@ def running(clone, *arguments, **options):
 
 
 def status_of(url, path):
-    connection = HTTPConnection(url.netloc, timeout=60)
+    connection = HTTPConnection(url.netloc, timeout=PATIENCE)
     try:
         connection.request("GET", path)
         return connection.getresponse().status
     finally:
         connection.close()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
@@ -49,10 +41,10 @@ def test_it_serves_on_loopback_syncs_and_stops_quietly(ana, bob, world):
     with running(ana, "--sync-every", "0.2s") as (process, url):
         assert (url.hostname, status_of(url, "/")) == ("127.0.0.1", 403)
         assert status_of(url, f"/?{url.query}") == 303
-        eventually(lambda: git(world.remote, "rev-parse", "ledger") == ana.tip())
+        until(lambda: git(world.remote, "rev-parse", "ledger") == ana.tip())
         bob.add("theirs")
         bob.api.sync()
-        eventually(lambda: "theirs" in ids(ana.api.list()))
+        until(lambda: "theirs" in ids(ana.api.list()))
         process.send_signal(signal.SIGINT)
         assert finish(process) == (0, "", "")
 
@@ -63,10 +55,10 @@ def test_a_read_only_board_fetches_and_never_pushes(ana, bob, world, flag):
     bob.api.sync()
     ana.add("mine")
     with running(ana, flag, "--sync-every", "0.2s"):
-        eventually(lambda: "theirs" in ids(ana.api.list()))
+        until(lambda: "theirs" in ids(ana.api.list()))
         bob.add("later")
         bob.api.sync()
-        eventually(lambda: "later" in ids(ana.api.list()))
+        until(lambda: "later" in ids(ana.api.list()))
     assert git(world.remote, "rev-parse", "ledger") == bob.tip()
     assert sorted(ids(bob.api.list())) == ["later", "theirs"]
 
@@ -99,7 +91,7 @@ def test_the_token_is_only_in_private_files_and_not_in_the_browsers_arguments(so
     state, seen = tmp_path / "state", tmp_path / "arguments"
     variables = {"XDG_STATE_HOME": str(state), "BROWSER": f"sh -c 'echo $0 > {seen}' %s"}
     with running(solo, "--open", env=variables, umask=0) as (_, url):
-        eventually(lambda: seen.exists() and seen.read_text())
+        until(lambda: seen.exists() and seen.read_text())
     token = url.query.removeprefix("token=")
     holders = [
         path

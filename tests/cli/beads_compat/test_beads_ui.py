@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.world import BD, ids, need
+from support.world import BD, PATIENCE, ids, need
 
 pytestmark = pytest.mark.slow
 MODULES = Path(__file__).parents[3] / ".tools" / "beads-ui" / "node_modules"
@@ -60,7 +60,7 @@ class Page:
             self._receive()
 
     def _receive(self):
-        message = self._messages.get(timeout=60)
+        message = self._messages.get(timeout=PATIENCE)
         change = message.get("payload")
         if message["type"] == "snapshot":
             self.lists[change["id"]] = {issue["id"]: issue for issue in change["issues"]}

@@ -12,7 +12,7 @@ from bd.store.remote.retry import Retry, is_passing
 from support import servers
 from support.faults import network
 from support.mcp_client import connect
-from support.world import BD, finish, git, ids, on_server, until
+from support.world import BD, PATIENCE, finish, git, ids, on_server, until
 
 
 @pytest.fixture
@@ -63,8 +63,11 @@ def test_a_refusal_that_says_to_try_again_is_no_passing_fault():
     assert not is_passing(Declined("Sign it and try again\npre-receive hook declined"))
 
 
-def test_a_fault_that_does_not_pass_ends_at_the_deadline_in_the_servers_words(server, shared):
-    shared.git("config", "bd.timeout", "0.3")
+def test_a_fault_that_does_not_pass_ends_at_the_deadline_in_the_servers_words(
+    server, shared, monkeypatch
+):
+    # A short `bd.timeout` would also limit each request, and a slow 503 would count as silence.
+    monkeypatch.setattr("bd.store.remote.retry._DEADLINE_IN_TIMEOUTS", 0.02)
     server.failures = [(503, [])] * 1000
     assert "HTTP 503" in shared.bd("claim", "x", code=5).err
 
@@ -129,7 +132,7 @@ def test_a_wait_gets_the_claim_whose_outcome_was_unknown(shared, monkeypatch, is
 
     with monkeypatch.context() as patch:
         patch.setattr(Remote, "push", without_reply)
-        assert ids(shared.json("next", "--wait", "60s")) == ids(shared.api.held()) == ["x"]
+        assert ids(shared.json("next", "--wait", PATIENCE)) == ids(shared.api.held()) == ["x"]
 
 
 def test_an_answer_that_could_not_be_written_goes_to_the_retry(shared):

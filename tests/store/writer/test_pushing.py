@@ -17,8 +17,9 @@ from bd.store.lock import WriteLock, try_lock
 from bd.store.remote.queue import Queue, Seat
 from bd.store.state import StateFolder
 
+from support import unhurried
 from support.faults import killed_at, network
-from support.world import Clock, finish, git, ids, on_server, until
+from support.world import BD, Clock, finish, git, ids, on_server, until
 
 NAMES = [f"n{number}" for number in range(8)]
 
@@ -49,11 +50,11 @@ def fleet(ana):
     return ana
 
 
-def line_up(clone, gate, *commands):
+def line_up(clone, gate, *commands, program=unhurried.PROGRAM):
     """The first command's push is under way, and the others wait for the next."""
-    processes = [clone.start(*commands[0].split(), "--json")]
+    processes = [clone.start(*commands[0].split(), "--json", program=program)]
     until(lambda: gate.pushes)
-    processes += [clone.start(*command.split(), "--json") for command in commands[1:]]
+    processes += [clone.start(*it.split(), "--json", program=program) for it in commands[1:]]
     until(lambda: len(list(clone.path.glob(".git/bd/queue/tickets/*"))) == len(commands) - 1)
     return processes
 
@@ -96,7 +97,7 @@ def test_a_batch_that_loses_its_race_is_decided_again(world, fleet, bob):
 @pytest.mark.parametrize("victim", [0, 1], ids=["the pusher", "a waiter"])
 def test_the_others_go_on_when_one_dies_or_stalls(world, fleet, victim, signal_name):
     gate = Gate(world)
-    processes = line_up(fleet, gate, *nexts(4))
+    processes = line_up(fleet, gate, *nexts(4), program=(BD,))
     hit = processes.pop(victim)
     with fleet.api._ledger.branch.lock:  # nothing can pass a process that stalls holding it
         hit.send_signal(getattr(signal, signal_name))
@@ -182,9 +183,10 @@ def waiting_for_this_process(clone, monkeypatch, *command):
     """Start a command that stays a waiter, so that the next write of this process pushes for it."""
     seat = clone.path / ".git/bd/queue/seat"
     seat.parent.mkdir(exist_ok=True)
+    unhurried.in_this_process(monkeypatch)
     with seat.open("w") as held:
         assert try_lock(held.fileno())
-        waiter = clone.start(*command, "--json")
+        waiter = clone.start(*command, "--json", program=unhurried.PROGRAM)
         until(lambda: list(clone.path.glob(".git/bd/queue/tickets/*")))
         taken = iter([Seat(os.dup(held.fileno()), str(seat))])
     take_seat = Queue.take_seat
@@ -194,7 +196,6 @@ def waiting_for_this_process(clone, monkeypatch, *command):
 
 def test_a_waiter_hears_its_refusal_from_a_pusher_with_nothing_to_push(world, fleet, monkeypatch):
     fleet.api.claim("n0")
-    fleet.git("config", "bd.timeout", "5")
     on_server(world, "pre-receive", "exit 1")
     waiter = waiting_for_this_process(fleet, monkeypatch, "next", "--worker", "w")
     fleet.bd("claim", "n0", "--actor", "bob", code=3)
@@ -234,7 +235,8 @@ def test_a_pusher_killed_at_any_step_of_a_batch_fails_no_waiter(world, ana):
     for step in itertools.count(0, 3):
         with seat.open("w") as held:
             assert try_lock(held.fileno())
-            waiter = ana.start("next", "--worker", f"waiter{step}", "--json")
+            command = ("next", "--worker", f"waiter{step}", "--json")
+            waiter = ana.start(*command, program=unhurried.PROGRAM)
             until(lambda: list(ana.path.glob(".git/bd/queue/tickets/*")))
             with WriteLock(StateFolder(str(ana.path / ".git/bd"), None), 10):
                 waiter.send_signal(signal.SIGSTOP)  # so that the other process is the pusher
