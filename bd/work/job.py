@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from bd.errors import BdError, Contention, RemoteError
@@ -194,10 +195,12 @@ class Job:
         self._shell.say(outcome.message)
         cause = credentials.masked(outcome.message).rstrip(".")
         note = f"{cause}. Log: {self._shell.log}" if is_failure else None
+        release = partial(self._tracker.release, self.id, failed=is_failure, neutral=not is_failure)
         with suppress(*NOT_HELD):
-            [self.lease.issue] = self._tracker.release(
-                self.id, failed=is_failure, neutral=not is_failure, note=note
-            )
+            try:
+                [self.lease.issue] = release(note=note)
+            except RemoteError:  # the remote may refuse only the note, which the log has too
+                [self.lease.issue] = release()
             return self._explained(outcome)
         return Outcome("lost", "its claim had ended")
 

@@ -96,6 +96,16 @@ def test_a_refused_push_is_a_failure_whose_words_stay_in_the_log(pools, ana, wor
     assert "Protected" in (ana.path / log).read_text()
 
 
+def test_a_failure_whose_note_the_remote_refuses_stops_no_other_job(pools, ana, world):
+    ana.api.configure("claims.max_attempts", 1)
+    ana.add("a", "b")
+    ana.api.sync()
+    on_server(world, "pre-receive", "read old new ref; ! git log -p $old..$new | grep -q Log:")
+    reports = pools.run(ana, '[ "$name" = b ]', code=1)
+    assert [ana.api.get(name)["status"] for name in "ab"] == ["open", "closed"], reports
+    assert ana.api.get("a")["attempts"]["is_exhausted"]
+
+
 def test_nothing_is_merged_of_a_claim_that_ended_unseen(pools, ana, bob, world):
     ana.add("a")
     check = f'bd -C "{bob.path}" close bd-a --force --actor bob --worker bob'
