@@ -129,7 +129,7 @@ def test_a_cycle_that_arrives_by_merge_is_named(ana, bob):
     ana.add("x", "y")
     sync(ana, bob)
     ana.api.add_dependency("x", "y")
-    bob.api.add_dependency("y", "x")
+    bob.bd("dep", "add", "y", "x", "--offline")
     ana.api.sync()
     assert "bd-x → bd-y → bd-x" in bob.bd("sync").err
     ready = bob.bd("ready")
@@ -166,7 +166,7 @@ def test_an_edge_removed_after_crossing_merges_stays_removed(world, ana, bob, re
     sync(ana, bob)
     clones = (ana, bob)
     for clone, blocker in zip(clones, "yz", strict=True):
-        clone.api.add_dependency("x", blocker)
+        clone.bd("dep", "add", "x", blocker, "--offline")
         clone.api.write_bundle(str(world.root / clone.path.name) + ".bundle")
     for clone, other in (clones, clones[::-1]):
         clone.api.sync(push=False, from_bundle=str(world.root / other.path.name) + ".bundle")
