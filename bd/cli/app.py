@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from bd import Tracker
     from bd.tracker.base import TrackerBase
+    from bd.tracker.rows import AnyRow
 
 
 Part = TypeVar("Part", bound="TrackerBase")
@@ -120,6 +121,12 @@ class App(Observer):
         ]
         self.emit(result, lambda: () if self.quiet else [*lines(), *revisions])
 
+    def confirm_claims(self, issues: Sequence[AnyRow], verb: str = "Claimed") -> None:
+        from bd.cli.render import details
+
+        self.confirm(issues, lambda: details.claimed(issues, self.now(), verb))
+        self.shown(issues, "questions")
+
     def emit_page(self, page: Page, lines: Lines, *, summary: bool = False, of: str = "") -> None:
         """Print a list, and say so if it is cut. `of` names its rows, where statuses would not."""
         totals = ", ".join(
@@ -140,6 +147,20 @@ class App(Observer):
                 page,
                 lambda: [*lines(), *([paint(footer, "dim")] if page.is_cut or summary else [])],
             )
+
+    def shown(self, issues: Iterable[AnyRow], *in_text: str) -> None:
+        """Record that the issues were printed, for `approve`, `answer` and `update --notes`.
+
+        `in_text` names the parts that the text form holds, if that is not all of them.
+        """
+        from bd.tracker.base import TrackerBase, keep_shown
+
+        parts: Collection[str] | None = None if self.json else in_text or None
+        if self.json and self.fields:
+            parts = [name.strip() for name in self.fields.split(",")]
+        elif self.only_ids or (self.brief if self.json else self.quiet and in_text):
+            return
+        keep_shown(self.part(TrackerBase), issues, parts)
 
     def note(self, message: str) -> None:
         """Say something that is not the result."""

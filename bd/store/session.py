@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from bd.errors import Refused
 from bd.git.repository import Repository
@@ -12,6 +14,10 @@ from bd.model import ids, times
 from bd.model.events import Act, Identity
 from bd.model.values import as_text
 from bd.store.worker import ClaimsOf, identify, is_of_clone
+
+if TYPE_CHECKING:
+    from bd.store.shown import Shown
+    from bd.store.state import StateFolder
 
 # Called with whether the answer reached whoever asked.
 PendingAnswer = Callable[[bool], None]
@@ -61,13 +67,14 @@ class Session:
         self.lock_timeout = lock_timeout
         self.observer = observer
         self._warned: set[str] = set()
+        self._shown: Shown | None = None
         self.claims_of: ClaimsOf = lambda worker: []
         # While it is a list, intents stay on disk until the caller has passed the answer on.
         self.undelivered: list[PendingAnswer] | None = None
 
     def as_worker(self, worker: str) -> Session:
         twin = copy.copy(self)
-        twin._worker, twin.undelivered = worker, None
+        twin._worker, twin.undelivered, twin._shown = worker, None, None
         vars(twin).pop("who", None)
         return twin
 
@@ -76,6 +83,14 @@ class Session:
         twin = copy.copy(self)
         twin.offline, twin.observer, twin._warned = True, _Deaf(), set()
         return twin
+
+    def shown(self, state: StateFolder) -> Shown:
+        """What this worker has seen. One without a name of its own is known by its worktree."""
+        from bd.store.shown import Shown
+
+        worktree = os.path.relpath(self._repository.git_dir, self._repository.common_dir)
+        self._shown = self._shown or Shown(state, self._worker or f"worktree {worktree}")
+        return self._shown
 
     def now(self) -> int:
         return round(self._clock() * times.SECOND)

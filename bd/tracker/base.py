@@ -13,10 +13,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, StorageError, UsageError
+from bd.formats import layout
 from bd.git.repository import Repository
 from bd.model import lifecycle
 from bd.model.events import Identity
-from bd.model.issue import Issue, OwnFields, key_of
+from bd.model.issue import Issue, OwnFields, as_issue, key_of
 from bd.store.branch import SANDBOX_HINT
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
@@ -27,6 +28,7 @@ from bd.store.session import Observer, PendingAnswer, Session
 from bd.tracker import shapes
 
 if TYPE_CHECKING:
+    from bd.store.shown import Shown
     from bd.store.transaction import Transaction
     from bd.store.writer.write import Write, Written
     from bd.store.writer.writer import Writer
@@ -157,6 +159,10 @@ class TrackerBase:
     def check_writable(self) -> None:
         """Raise Refused if the tracker is read-only. For changes made beside it, such as hooks."""
         self._session.check_writable()
+
+    @property
+    def _shown(self) -> Shown:
+        return self._session.shown(self._ledger.branch.state)
 
     @contextmanager
     def _using_ledger(self) -> Iterator[Ledger]:
@@ -311,6 +317,10 @@ class TrackerBase:
         return Request(operation, references, force)
 
     def _receipts(self, written: Written[Any], issues: Iterable[OwnFields]) -> list[Row]:
+        for path, (before, after) in written.tx.edits.items():
+            if after and path.startswith(layout.ISSUES):
+                old = as_issue(before) if before else None
+                self._shown.add_written(old, as_issue(after), written.tx.act.who.actor)
         with self._using_ledger() as ledger:
             return shapes.receipts(ledger, written, issues)
 
@@ -330,6 +340,17 @@ def _after_peers(request: Request, fetched: set[str], tx: Transaction) -> object
     if awaited - fetched:
         raise _PeersNotFetched(awaited - fetched)
     return value
+
+
+def keep_shown(
+    tracker: TrackerBase, issues: Iterable[OwnFields], parts: Collection[str] | None = None
+) -> None:
+    """For a front end that has printed these parts of the issues, or all of them, and will exit."""
+    from bd.store.shown import PARTS
+
+    wanted = [part for part in PARTS if parts is None or part in parts]
+    if not tracker._session.readonly:
+        tracker._shown.add([it for it in issues if "peer" not in it], wanted, keep=True)
 
 
 def as_part(opened: TrackerBase, part: type[Self]) -> Self:

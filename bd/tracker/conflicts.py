@@ -18,6 +18,7 @@ from bd.model.text import listed, quoted
 from bd.model.values import Record, as_mapping, as_text
 from bd.store import history
 from bd.store.index.view import View
+from bd.store.shown import Shown
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
 from bd.tracker.conflict_sides import ConflictSides, name_of, with_sides
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 CONFIG, MEMORY = "config", "memory:"
 _SIDES = ("current", "other")
 # Each takes a walk through the history, and an import can leave thousands.
+_VALUES = "conflicts"  # the part under which the names of listed values are recorded as shown
 _MOST_TRACED = 50
 
 
@@ -36,6 +38,7 @@ class _Choice(NamedTuple):
     take: str
     field: str | None
     seen: Collection[str] | None
+    shown: Shown
 
 
 class Conflicts(TrackerBase):
@@ -56,7 +59,11 @@ class Conflicts(TrackerBase):
             }
             return [with_sides(git, it, pasts.get(it["id"], ())) for it in found]
 
-        return self._read(answer, filter(_is_issue, references))
+        rows = self._read(answer, filter(_is_issue, references))
+        for row in rows:
+            names = [row["current_side"]["name"], row["other_side"]["name"]]
+            self._shown.add_pieces(row["id"], {_VALUES: names}, keep=not self._session.readonly)
+        return rows
 
     def resolve(
         self,
@@ -86,7 +93,7 @@ class Conflicts(TrackerBase):
                 found["id"] for found in conflicts_of(tx.view) if field in (None, found["field"])
             ]
             paths = dict(_place(tx.view, name) for name in dict.fromkeys(names))
-            choice = _Choice(take, field, seen)
+            choice = _Choice(take, field, seen, self._shown)
             settled = {name: _settle(tx, name, path, choice) for name, path in paths.items()}
             if all(map(_is_issue, settled)):
                 tx.describe("resolve", *settled.values())
@@ -143,7 +150,7 @@ def _place(view: View, reference: str) -> tuple[str, str]:
 
 def _choose(name: str, document: Record, choice: _Choice) -> tuple[list[Conflict], list[Conflict]]:
     """The entries that the choice settles, and those of them whose value it takes."""
-    take, field, seen = choice
+    take, field, seen, shown = choice
     entries: list[Conflict] = [
         entry for entry in document.get("conflicts", ()) if field in (None, entry["field"])
     ]
@@ -154,7 +161,9 @@ def _choose(name: str, document: Record, choice: _Choice) -> tuple[list[Conflict
     lost = {name_of(entry["field"], entry.get("value")): entry for entry in entries}
     fields = {name_of(it["field"], value_of(document, it["field"])): it["field"] for it in entries}
     fields |= {key: entry["field"] for key, entry in lost.items()}
-    if seen is not None and set(seen) != fields.keys():
+    # If some of the values were listed and others were not, a side may no longer mean the same.
+    is_partly_seen = take in _SIDES and 0 < len(shown.unseen(name, _VALUES, fields)) < len(fields)
+    if is_partly_seen if seen is None else set(seen) != fields.keys():
         raise RevisionChanged(f"The conflict of {name} has changed since you saw it", look)
     if take == "current":
         return entries, []

@@ -13,7 +13,7 @@ from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
-from bd.tracker import shapes
+from bd.tracker import shapes, unseen
 from bd.tracker.claims import claim_issue
 from bd.tracker.landing import Evidence, Submission
 from bd.tracker.waiting import Waiting
@@ -119,7 +119,10 @@ class Delivery(Waiting):
         self_approve: bool = False,
         plan_hash: str | None = None,
     ) -> Row:
-        """Approve someone else's plan. Raises RevisionChanged if it is no longer `plan_hash`."""
+        """Approve someone else's plan.
+
+        Raises RevisionChanged unless it has `plan_hash` or, without one, `show` has given it.
+        """
 
         def decide(tx: Transaction, issue: Issue) -> None:
             plans.approve(issue, tx.act, tx.config, note, self_approve=self_approve)
@@ -214,24 +217,17 @@ class Delivery(Waiting):
         decide: Callable[[Transaction, Issue], None],
         expected_revision: str | None = None,
     ) -> Row:
-        # A verdict is on the plan that this clone showed, never on a newer one from a fetch.
-        expected = self._shown_plan(reference) if plan_hash is None else plan_hash
-
         def change(tx: Transaction, issue: Issue) -> None:
-            if "plan" in issue or not (verb == "reject" and plans.is_landed(issue)):
-                plans.check_decidable(issue, expected)
+            is_finished = verb == "reject" and plans.is_landed(issue)
+            if "plan" in issue or not is_finished:
+                plans.check_decidable(issue, plan_hash)
+                if plan_hash is None and expected_revision is None and not is_finished:
+                    unseen.check_plan(self._shown, issue)
             decide(tx, issue)
 
         return self._change(
             verb, [reference], change, expected_revision=expected_revision, confirm=True
         )[0]
-
-    def _shown_plan(self, reference: str) -> str | None:
-        try:
-            issue = self._read(lambda view: view.issue(reference), [reference])
-        except NotFound:
-            return None
-        return str(issue["plan"].get("hash")) if "plan" in issue else None
 
     def _head(self, commit: str | None) -> str:
         repository = self._ledger.repository

@@ -19,7 +19,7 @@ from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
-from bd.tracker import shapes
+from bd.tracker import shapes, unseen
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims import claim_issue
 from bd.tracker.create import add_blocking_edges
@@ -52,7 +52,11 @@ class Edit(TrackerBase):
         force: bool = False,
         **fields: Unpack[IssueFields],
     ) -> list[Row]:
-        """Set fields. None leaves one alone and an empty value clears it. `in_progress` claims."""
+        """Set fields. None leaves one alone and an empty value clears it. `in_progress` claims.
+
+        Raises RevisionChanged rather than drop notes by others that `show` has not given. Those
+        that it has given are kept as a comment.
+        """
 
         status = None if status is None else as_status(status)
         is_claim = claim or status == "in_progress"
@@ -61,6 +65,7 @@ class Edit(TrackerBase):
         claimant = given.pop("assignee", None) if is_claim else None
 
         def change(tx: Transaction, issue: Issue) -> None:
+            before = issue.copy()
             set_fields(issue, given, tx.act)
             if is_claim:
                 claim_issue(self._ledger, tx, issue, actor=None if claimant == ME else claimant)
@@ -75,6 +80,8 @@ class Edit(TrackerBase):
             issue["labels"] = [label for label in labels if label not in unwanted]
             if append_notes is not None:
                 append_note(issue, append_notes)
+            shown = self._shown if expected_revision is None else None
+            unseen.guard_update(self._ledger, shown, tx, before, issue)
             if comment is not None:
                 add_comment(issue, tx.act, comment)
 
@@ -216,7 +223,7 @@ class Edit(TrackerBase):
             blob = view.blob_of(view.issue(reference)["id"])
             return with_header(blob, self._ledger.git.objects.read(blob))
 
-        return self._read(read, [reference]).decode("utf-8", "replace")
+        return decoding.decode(self._read(read, [reference]))
 
     def edit(self, reference: str, text: str | bytes, *, force: bool = False) -> Row:
         """Apply an edited `source`. What others changed since it was read is merged, not lost."""

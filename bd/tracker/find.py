@@ -12,6 +12,7 @@ from bd.model.issue import Comment
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection, order_for, search_order, stale_order
 from bd.store.index.view import View
+from bd.store.shown import PARTS, PLAN, QUESTIONS
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claimable import claimable_for, mark_passed_over, next_order
@@ -36,7 +37,9 @@ class Find(TrackerBase):
 
         def answer(view: View) -> list[Detail]:
             found = [self._detail(view, reference) for reference in references]
-            mark_passed_over(self._session, view, [it for it in found if "peer" not in it])
+            own = [it for it in found if "peer" not in it]
+            mark_passed_over(self._session, view, own)
+            self._shown.add(own, PARTS, keep=False)
             return found
 
         return self._read(answer, references)
@@ -174,7 +177,10 @@ class Find(TrackerBase):
                 selection = select(view)
                 keys = selection.keys(order, limit, offset, grouped=grouped)
                 page = Page(shapes.rows(self._ledger, view, keys), selection.totals())
-            mark_passed_over(self._session, view, [row for row in page if "peer" not in row])
+            own = [row for row in page if "peer" not in row]
+            mark_passed_over(self._session, view, own)
+            if where.needs_you or where.awaiting_approval:
+                self._shown.add(own, (PLAN, QUESTIONS), keep=False)
             return page
 
         may_index = self._ledger.branch.is_writable

@@ -14,6 +14,7 @@ from bd.model.issue import Issue, OwnFields
 from bd.model.readers import as_priority
 from bd.model.text import one_line, quoted
 from bd.store.transaction import Transaction
+from bd.tracker import unseen
 from bd.tracker.waiting import Waiting
 
 if TYPE_CHECKING:
@@ -78,15 +79,18 @@ class Questions(Waiting):
         questions: Sequence[str] | None = None,
         keep_claim: bool = False,
     ) -> Row:
-        """Answer the `questions` with these ids, or else those that this clone shows as open.
+        """Answer the `questions` with these ids, or else all that are open in this clone.
 
-        Any others stay open, in the result's `questions`. The count of attempts starts afresh, and
+        Without ids, it raises RevisionChanged if `show` has not given one of them. Any that arrive
+        meanwhile stay open, in the result's `questions`. The count of attempts starts afresh, and
         the asker's claim ends, unless it is waiting or `keep_claim`. See `published`.
         """
         if not text.strip():
             raise InvalidInput("An answer cannot be empty", "Give its text.")
         if questions is None:
-            questions = _open_ids(self._read(lambda view: view.issue(reference), [reference]))
+            issue = self._read(lambda view: view.issue(reference), [reference])
+            unseen.check_questions(self._shown, issue)
+            questions = _open_ids(issue)
         seen = many(questions)
         return self._announce(
             "answer", reference, lambda tx, issue: _answer(tx, issue, text, seen, keep_claim)

@@ -16,7 +16,6 @@ from bd.cli.commands.find import list_issues
 from bd.cli.commands.lifecycle import close
 from bd.cli.commands.stats import status
 from bd.cli.commands.update import update
-from bd.cli.render import details
 from bd.errors import NothingReady
 from bd.tracker.setup import INSTRUCTIONS
 
@@ -115,7 +114,7 @@ def ready(app: App, **filters: Any) -> None:
     except NothingReady as nothing:
         app.note(nothing.message)
         issues = []
-    app.confirm(issues, lambda: details.claimed(issues, app.now()))
+    app.confirm_claims(issues)
 
 
 @command()

@@ -59,7 +59,7 @@ def next_issue(
     if app.quiet:
         app.emit(issues, lambda: [issue["id"] for issue in issues])
     else:
-        app.confirm(issues, lambda: details.claimed(issues, app.now()))
+        app.confirm_claims(issues)
 
 
 @command()
@@ -78,7 +78,7 @@ def claim(app: App, references: tuple[str, ...], **settings: Any) -> None:
       bd claim bd-k7m2xq --lease 2h
     """
     issues = app.part(Claims).claim(*references, **settings)
-    app.confirm(issues, lambda: details.claimed(issues, app.now()))
+    app.confirm_claims(issues)
 
 
 @command()
@@ -94,7 +94,7 @@ def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
       bd renew bd-k7m2xq --lease 30m
     """
     issues = app.part(Claims).renew(*references, **settings)
-    app.confirm(issues, lambda: details.claimed(issues, app.now(), "Renewed"))
+    app.confirm_claims(issues, "Renewed")
 
 
 @command()
@@ -162,4 +162,4 @@ def mark(app: App, status: str, reference: str, response: str, **settings: Any) 
         app.confirm(issues, lambda: details.closed(issues))
     else:
         verb = "Claimed" if "claim" in issues[0] else f"Marked {issues[0]['status']}"
-        app.confirm(issues, lambda: details.claimed(issues, app.now(), verb))
+        app.confirm_claims(issues, verb)

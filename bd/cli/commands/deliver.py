@@ -112,7 +112,7 @@ def take(app: App, reference: str, ticket: str | None, **settings: Any) -> None:
     if ticket is None and reference.lower() == os.environ.get("BD_ISSUE", "").lower():
         ticket = os.environ.get("BD_TICKET") or None
     issues = [app.tracker.take(reference, ticket=ticket, **settings)]
-    app.confirm(issues, lambda: details.claimed(issues, app.now()))
+    app.confirm_claims(issues)
 
 
 @command()
@@ -155,6 +155,7 @@ def plan(
             hint = f'Its holder submits one with `bd plan {issue["id"]} "TEXT"`. Try `bd sync`.'
             raise NotFound(f"{issue['id']} has no plan", hint, code="no_plan")
         app.emit(issue, lambda: [lists.headline("Plan of", issue), "", *_for_review(issue)])
+        app.shown([issue], "plan")
 
 
 @command()
@@ -167,9 +168,8 @@ def plan(
 def approve(app: App, reference: str, **settings: Any) -> None:
     """Approve someone else's plan
 
-    Find plans with `bd list --awaiting-approval`, and read one with `bd plan`, which prints this
-    command with --plan-hash. Without that, you approve the plan that this clone has now, which a
-    sync may have replaced since you read it.
+    Find plans with `bd list --awaiting-approval`, and read one with `bd plan`. A plan that you have
+    not been shown is refused, unless you name it with --plan-hash.
 
     Example:
       bd approve bd-k7m2xq --note "Keep the old flag working"

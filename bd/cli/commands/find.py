@@ -139,6 +139,10 @@ def list_issues(
     usual = lists.due if is_dated else lists.usual_remark
     remark = partial(lists.need, now=app.now()) if where.needs_you else usual
     app.emit_page(page, lambda: draw(page, remark=remark) or ["No issues match."], summary=summary)
+    if where.needs_you and not app.json:  # each row has only its latest question
+        app.shown([row for row in page if len(row.get("questions", ())) == 1], "questions")
+    elif app.json and (where.needs_you or where.awaiting_approval):
+        app.shown(page)
     _point_to_blocked(app, where)
 
 

@@ -67,8 +67,8 @@ def answer(
 ) -> None:
     """Answer an issue's questions, and hand it back to the agents
 
-    It answers those that this clone shows, and leaves open any that have arrived since. The count
-    of attempts starts afresh. Find questions with `bd list --needs-you`.
+    Find questions with `bd list --needs-you`, and read them with `bd show`. It is refused while one
+    is open that you have not been shown. The count of attempts starts afresh.
 
     Example:
       bd answer bd-k7m2xq "Use the one that we have a contract with"

@@ -33,3 +33,4 @@ def show(app: App, references: tuple[str, ...], full: bool) -> None:
             yield from details.full(issue, app.now(), is_whole=full or app.verbose)
 
     app.emit(issues, lines)
+    app.shown(issues)

@@ -11,7 +11,7 @@ import click
 from bd.cli import beads_compat, inputs, options, streams
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import details, lists
+from bd.cli.render import lists
 from bd.errors import BdError, UsageError
 from bd.tracker.edit import Edit
 
@@ -64,7 +64,7 @@ def update(app: App, references: tuple[str, ...], **changes: Any) -> None:
     issues = app.part(Edit).update(*references, **changes)
     inputs.warn_of_past_deferral(app, changes["defer_until"])
     if all("lock" in issue.get("claim", ()) and not lists.is_unchanged(issue) for issue in issues):
-        app.confirm(issues, lambda: details.claimed(issues, app.now()))
+        app.confirm_claims(issues)
     else:
         app.confirm(issues, lambda: lists.outcomes("Updated", issues))
 
