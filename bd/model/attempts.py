@@ -145,7 +145,7 @@ def _since_fresh_start(issue: OwnFields) -> list[Event]:
 
 
 def _is_return(event: Event) -> bool:
-    # 0.9.0 gives no cause when it sends landed work back, but it does give the base.
+    # A stored release may lack a cause. If it has a base commit, it sent landed work back.
     return event["type"] == "release" and not ("cause" in event or "base_commit" in event)
 
 

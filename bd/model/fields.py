@@ -37,7 +37,7 @@ class Field(NamedTuple):
     is_ours: bool = False  # only bd records it, so an import cannot take it away
     is_granted: bool = False  # only the ledger that gave it can vouch for it, so imports drop it
     is_implied: bool = False  # events or the status tell of it, so histories leave it out
-    # Added after 0.9.0, which writes it among the unknown keys. It is written there too.
+    # Stored among the unknown keys, where older ledgers may have any value under its name.
     is_added: bool = False
     synonyms: tuple[str, ...] = ()  # what people write in a plan or a file of their own
 
@@ -135,7 +135,7 @@ def normalize(raw: object) -> Issue:
 def check_added_fields(before: Document, after: Record) -> None:
     """Check the added fields that a change sets.
 
-    A stored one is never refused: to 0.9.0 it was an unknown key, and may hold anything.
+    A stored value is never refused, because it may date from when the key was free for any use.
     """
     for name, read in _ADDED_READERS.items():
         if after.get(name) != before.get(name):

@@ -39,7 +39,7 @@ def as_scope(value: object) -> list[str]:
 
 
 def scope_of(issue: Document) -> list[str]:
-    """To 0.9.0 the field was an unknown key, so whatever is not a list of globs is no scope."""
+    """The stored field may hold anything. Whatever is not a list of globs is no scope."""
     if isinstance(stored := issue.get("scope"), list):
         with suppress(InvalidInput):
             return as_scope(stored)

@@ -122,7 +122,7 @@ def parse_seconds(text: str) -> float:
 def is_overdue(due: str, now: int) -> bool:
     """A calendar day is overdue once it is over in the local zone."""
     local = to_local(to_instant(due))
-    # 0.9.0 stored a day as its local midnight, spelled in UTC.
+    # A day may be stored as its local midnight, spelled in UTC.
     day = day_of(due) or (local.date() if local.time() == time.min else None)
     return to_local(now).date() > day if day else now >= to_instant(due)
 

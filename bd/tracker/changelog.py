@@ -132,7 +132,7 @@ def _links(code: CodeHistory, view: View, commits: list[Commit]) -> dict[str, di
     }
     unlinked = [commit for commit in commits if not links[commit.sha]]
     recorded = [(sha, view.recording([sha])) for sha in links]
-    if originals := code.read(code.existing(view.recorded_since(0))) if commits else []:
+    if originals := code.read(code.existing(view.recorded_commits())) if commits else []:
         pairs = [*copies(code, unlinked, originals), *_squashes(code, commits, originals)]
         recorded += [(sha, view.recording([original])) for sha, original in pairs]
     for sha, keys in recorded:

@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument
-from bd.formats.decoding import decode, unix_lines
+from bd.formats.decoding import decode, read_limited, unix_lines
 from bd.model import claims, plans, prompts, times
 from bd.model.filters import EVERYTHING
 from bd.model.issue import Issue
 from bd.model.text import one_line, printable
-from bd.model.values import Record
+from bd.model.values import MAX_TEXT_BYTES, Record
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker import shapes
@@ -108,10 +108,11 @@ def _override(ledger: Ledger) -> str | None:
     root = os.path.realpath(ledger.repository.work_tree or ledger.branch.checkout_root)
     path = os.path.realpath(os.path.join(root, _OVERRIDE))
     # A link in a cloned repository must not put a private file in front of an agent.
-    if path.startswith(root + os.sep):
+    if path.startswith(root + os.sep) and os.path.isfile(path):
         try:
             with suppress(OSError), open(path, "rb") as file:
-                return printable(unix_lines(decode(file.read()))).strip()
+                data = read_limited(file, MAX_TEXT_BYTES, "Shorten it.")
+                return printable(unix_lines(decode(data))).strip()
         except InvalidDocument as error:
             ledger.session.warn_once(f"{error.located(_OVERRIDE).message}, so it is not used.")
     return None

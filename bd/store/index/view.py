@@ -177,10 +177,10 @@ class View:
         """The keys of the issues that have one of these code commits, whole or shortened."""
         return [key for sha in shas for key in self._index.column(_RECORDING, (sha,))]
 
-    def recorded_since(self, instant: int) -> list[str]:
-        """The code commits of the issues that were closed since then."""
-        sql = "SELECT DISTINCT sha FROM commits CROSS JOIN issues USING (key) WHERE closed >= ?"
-        return self._index.column(sql, (instant,))
+    def recorded_commits(self) -> list[str]:
+        """The code commits that closed issues record."""
+        sql = "SELECT DISTINCT sha FROM commits CROSS JOIN issues USING (key) WHERE closed >= 0"
+        return self._index.column(sql)
 
     def titled_with(self, terms: Sequence[str], least: int, most: int) -> list[str]:
         """Unclosed work whose title holds at least so many of the terms, the likeliest first."""
