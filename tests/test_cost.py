@@ -58,7 +58,7 @@ def test_a_warm_read_loads_little_parses_nothing_and_only_finds_the_repository(b
 
 
 def test_a_write_parses_nothing_and_leaves_the_next_read_warm(busy):
-    for command in ("create New", "update n0 -p 0", "dep add n3 n0", "close n6"):
+    for command in ("create New --id bd-new", "update n0 -p 0", "dep add new n0", "close n6"):
         spent = cost(busy, command)
         assert spent.modules & HEAVY == {"dulwich"}, command
         assert not spent.modules & {"dulwich.pack", "logging", "bd.tracker.api"}, command

@@ -62,6 +62,8 @@ def test_an_agent_plans_works_and_shares(ana, bob, serve):
     agent("claim", id=api)
     agent("submit_plan", id=api, text="One route", scope=["src/**"])
     assert agent("sync")["unpushed"] == 0
+    bob.api.sync()
+    bob.api.get(api)
     bob.api.approve(api)
     assert agent("sync")["incoming"] == [api]
     assert agent("show", id=api)["approval"] == bob.api.get(api)["approval"]
@@ -84,6 +86,7 @@ def test_an_agent_fails_asks_waits_and_lands_alone(ana, bob, serve):
     assert agent("comment", id="a", text="Skip it?", needs_human=True)["published"]
     assert agent("wait", id="a", seconds=0, fails=True)["code"] == "no_answer"
     bob.api.sync()
+    bob.api.get("a")
     bob.api.answer("a", "Yes", keep_claim=True)
     assert agent("wait", id="a")["answers"][0]["text"] == "Yes"
     assert agent("close", id="a", reason="Done", lease="1h", fails=True)["code"] == "usage"
@@ -91,6 +94,7 @@ def test_an_agent_fails_asks_waits_and_lands_alone(ana, bob, serve):
 
     agent("submit_plan", id="gated", text="One file")
     bob.api.sync()
+    bob.api.get("gated")
     bob.api.approve("gated")
     assert agent("wait", id="gated")["approval"]["verdict"] == "approved"
     head = ana.commit("Do it\n\nRefs: bd-gated")

@@ -55,6 +55,7 @@ def test_a_gated_issue_across_two_clones(ana, bob):
     stage(bob, {"src/token.py": "1\n"})
     assert "has changed since it was approved" in refused(bob, *linked)
     sync(bob, ana)
+    ana.bd("plan", ONE)
     ana.bd("approve", ONE, "--note", "Go on")
     bob.bd("sync")
 

@@ -29,6 +29,7 @@ def test_an_answer_is_pushed_and_hands_the_issue_back(held, ana, bob):
     assert "no open question" in bob.bd("answer", "a", "Unseen", code=1).err
     bob.api.sync()
     assert "cannot be empty" in bob.bd("answer", "a", " ", code=1).err
+    bob.bd("show", "a")
     assert "handed back" in bob.bd("answer", "a", "-", stdin=b"The cheap one").out
     with pytest.raises(ClaimLost):
         ana.api.renew("a")
@@ -40,6 +41,7 @@ def test_an_answer_is_pushed_and_hands_the_issue_back(held, ana, bob):
 def test_a_question_that_was_not_seen_stays_open(held, ana, bob):
     ana.api.escalate("a", "One?")
     bob.api.sync()
+    bob.api.get("a")
     ana.api.escalate("a", "Two?")
     row = bob.api.answer("a", "Yes")
     assert (texts(row), row["published"], "claim" in row) == (["Two?"], True, True)
@@ -88,6 +90,7 @@ def test_a_waiter_that_was_killed_soon_stops_counting_as_one(held, ana, bob):
         finally:
             agent.kill()
     later = bob.tracker(clock=Clock(bob.api.now() / 1e6 + 600))
+    later.get("a")
     assert "claim" not in later.answer("a", "So")
 
 
@@ -110,6 +113,7 @@ def test_a_plan_is_pushed_at_once_and_its_wait_ends_with_the_verdict(held, ana, 
 
     assert "Nobody has decided" in ana.bd("plan", "a", "One line", "--wait", "0.1", code=4).err
     bob.api.sync()
+    bob.api.get("a")
     bob.api.approve("a")
     assert "approved by bob" in ana.bd("plan", "a", "--wait").out
 
