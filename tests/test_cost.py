@@ -63,8 +63,11 @@ def test_a_write_parses_nothing_and_leaves_the_next_read_warm(busy):
         assert spent.modules & HEAVY == {"dulwich"}, command
         assert not spent.modules & {"dulwich.pack", "logging", "bd.tracker.api"}, command
         assert len(spent.own_modules) <= 112, command
-        # Two find the repository, one reads the trees, and one moves the branch.
-        assert (len(spent.processes), spent.files_parsed) == (4, 0), spent.processes
+        # Two find the repository, one reads the trees, and one moves the branch. A new blocker
+        # takes another, which asks whether its issue is published.
+        assert (len(spent.processes), spent.files_parsed) == (4 + ("dep" in command), 0), (
+            spent.processes
+        )
     assert not cost(busy, "ready").modules & HEAVY
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -92,6 +92,11 @@ class Branch:
     def seen(self) -> str | None:
         """The last tip that bd saw on the remote."""
         return self.sharing.seen(name) if (name := self.remote_name) else None
+
+    def is_any_published(self, paths: Collection[str]) -> bool:
+        """Whether the remote had one of these files when bd last saw it."""
+        seen = self.seen()
+        return bool(seen and any(self.repository.read_objects([f"{seen}:{it}" for it in paths])))
 
     def address(self) -> Address:
         """Where the ledger is shared or, if it is not, where it is."""

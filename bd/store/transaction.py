@@ -182,7 +182,8 @@ class Transaction:
         """Apply the rules that span issues, now that every edit is known."""
         if not self.is_free_of_credentials:
             self.refuse_credentials()
-        if self.need is Need.LOCAL and any(map(self._holds_published_work_back, self.edits)):
+        held = {it for path in self.edits for it in self._held_back_by(path)}
+        if self.need is Need.LOCAL and held and self.view.is_any_published(held):
             self.require(Need.ANNOUNCE)
         paths, self._checked = [path for path in self.edits if path in self._checked], set()
         changes = self._issue_edits(paths)
@@ -241,13 +242,13 @@ class Transaction:
             (cast(Issue | None, before), cast(Issue, after)) for before, after in edits if after
         ]
 
-    def _holds_published_work_back(self, path: str) -> bool:
+    def _held_back_by(self, path: str) -> list[str]:
+        """The files of the issues that this file's edit holds back. The config stands for all."""
         old, new = self.edits[path]
         if path == layout.CONFIG:
-            is_hold = holds.gates_all(dict(old or {}), dict(new or {}))
-            return is_hold and self.view.is_published(path)
+            return [path] if holds.gates_all(dict(old or {}), dict(new or {})) else []
         if new is None or not path.startswith(layout.ISSUES):
-            return False
+            return []
         after = as_issue(new)
         held = [key_of(after)] if old and holds.is_held_back(as_issue(old), after) else []
         if old and is_live(after) and not is_live(as_issue(old)):
@@ -257,7 +258,7 @@ class Transaction:
         if is_live(after) and (old is None or held):
             # Whatever waits for an epic's children waits for a new or reopened one too.
             held += [key for it in targets(after, PARENT) for key in self.view.awaiting(it.lower())]
-        return any(self.view.is_published(layout.issue_path(key)) for key in held)
+        return list(map(layout.issue_path, held))
 
     def _is_taken(self, issue_id: str) -> bool:
         return self.view.exists(issue_id.lower()) or layout.issue_path(issue_id) in self.edits

@@ -54,7 +54,7 @@ class IndexKeeper:
             lambda: session.who.actor,
             self._peers,
             branch.code_repository,
-            lambda path: bool(branch.git.entry(branch.seen(), path)),
+            branch.is_any_published,
         )
         return View(self._index, session.now(), clone)
 

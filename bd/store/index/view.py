@@ -72,7 +72,7 @@ class Clone(NamedTuple):
     actor: Callable[[], str]
     peers: Callable[[], Peers]
     code_repository: Callable[[], list[str]]
-    is_published: Callable[[str], bool]  # whether the remote is known to have the path
+    is_any_published: Callable[[Collection[str]], bool]
 
 
 class View:
@@ -83,7 +83,7 @@ class View:
         self._clone = clone
         self.now = now
         self.actor = clone.actor
-        self.is_published = clone.is_published
+        self.is_any_published = clone.is_any_published
 
     @cached_property
     def commit(self) -> str:
