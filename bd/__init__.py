@@ -9,13 +9,8 @@ if TYPE_CHECKING:
     from bd.model.filters import Filter
     from bd.model.issue import Approval, Claim, Comment, Edge, Event, Issue, Landing, PeerNews, Plan
     from bd.model.questions import Answer, Question
-    from bd.store.session import Observer
+    from bd.store.local.session import Observer
     from bd.tracker.api import Tracker
-    from bd.tracker.conflict_sides import ConflictSides
-    from bd.tracker.contributions import Contribution
-    from bd.tracker.import_report import ImportReport
-    from bd.tracker.peers import PeerRow
-    from bd.tracker.redact import RedactionReport
     from bd.tracker.results import Changes, Closed, Deleted, Ordering, Page
     from bd.tracker.rows import (
         Changelog,
@@ -32,6 +27,11 @@ if TYPE_CHECKING:
         Row,
         WorkerRow,
     )
+    from bd.tracker.sharing.conflict_sides import ConflictSides
+    from bd.tracker.sharing.contributions import Contribution
+    from bd.tracker.sharing.peers import PeerRow
+    from bd.tracker.sharing.redact import RedactionReport
+    from bd.tracker.transfer.report import ImportReport
 
 __version__ = "0.10.0"
 __all__ = [
@@ -88,13 +88,13 @@ _HOMES = {
     "bd.model.filters": "Filter",
     "bd.model.issue": "Approval Claim Comment Edge Event Issue Landing PeerNews Plan",
     "bd.model.questions": "Answer Question",
-    "bd.store.session": "Observer",
+    "bd.store.local.session": "Observer",
     "bd.tracker.api": "Tracker",
-    "bd.tracker.conflict_sides": "ConflictSides",
-    "bd.tracker.contributions": "Contribution",
-    "bd.tracker.peers": "PeerRow",
-    "bd.tracker.redact": "RedactionReport",
-    "bd.tracker.import_report": "ImportReport",
+    "bd.tracker.sharing.conflict_sides": "ConflictSides",
+    "bd.tracker.sharing.contributions": "Contribution",
+    "bd.tracker.sharing.peers": "PeerRow",
+    "bd.tracker.sharing.redact": "RedactionReport",
+    "bd.tracker.transfer.report": "ImportReport",
     "bd.tracker.results": "Changes Closed Deleted Ordering Page",
     "bd.tracker.rows": (
         "Changelog Duplicates LookAlike "

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from bd.errors import InvalidDocument, InvalidInput, UsageError
 from bd.formats.decoding import read_limited
 from bd.model.checks import CheckResult
-from bd.tracker.commit_checks import CommitChecks, RefUpdate
+from bd.tracker.code.commit_checks import CommitChecks, RefUpdate
 
 BEADS_SIGN = "BD_GIT_HOOK"
 # A hook would rather read a little more itself than wait for another bd.

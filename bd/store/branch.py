@@ -16,10 +16,10 @@ from bd.git.repository import Repository, is_ref_name
 from bd.model import addresses, times
 from bd.model.addresses import Address
 from bd.model.text import quoted
-from bd.store.lock import WriteLock
-from bd.store.session import Session
+from bd.store.local.lock import WriteLock
+from bd.store.local.session import Session
+from bd.store.local.state import StateFolder
 from bd.store.sharing import DEFAULT_REMOTE, Sharing
-from bd.store.state import StateFolder
 
 if TYPE_CHECKING:
     from bd.git.database import Database

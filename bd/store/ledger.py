@@ -15,9 +15,9 @@ from bd.store.checkout.keeper import CheckoutKeeper
 from bd.store.index.database import IndexFailure
 from bd.store.index.keeper import IndexKeeper, PeerOf
 from bd.store.index.view import View
-from bd.store.lock import Busy
+from bd.store.local.lock import Busy
+from bd.store.local.session import Session
 from bd.store.remote.pending_claims import PendingClaims
-from bd.store.session import Session
 
 if TYPE_CHECKING:
     from bd.git.database import Database
@@ -109,7 +109,7 @@ class Ledger:
 
     def remove_old_history(self) -> None:
         """Finish removing a history that was replaced, if a kill has interrupted that."""
-        from bd.store.rewrite.old_history import OldHistory  # imports dulwich
+        from bd.store.history.rewrite.old_history import OldHistory  # imports dulwich
 
         if (old := OldHistory(self.branch)).is_being_removed():
             with self.branch.lock:
@@ -149,7 +149,7 @@ class Ledger:
         """The tip, after git has moved or deleted the branch."""
         if not (self.branch.is_writable and (self.branch.tip() or self.branch.last_tip())):
             return None
-        from bd.store.merger import Merger  # imports dulwich
+        from bd.store.history.reconcile import Merger  # imports dulwich
 
         with self.branch.lock:
             return Merger(self.branch).recover()
@@ -191,8 +191,8 @@ class Ledger:
 
     def _adopt_fetched(self) -> str | None:
         """Make the branch from what git has already fetched of the remote's, if anything."""
-        from bd.store.history import check_is_ledger  # needs dulwich
-        from bd.store.rewrite.old_history import OldHistory
+        from bd.store.history.past import check_is_ledger  # needs dulwich
+        from bd.store.history.rewrite.old_history import OldHistory
 
         branch, seen = self.branch, self.branch.seen()
         tip = seen or branch.tracked()

@@ -23,7 +23,7 @@ from bd.model.addresses import Address
 from bd.model.issue import Issue, as_issue
 from bd.model.peers import Peer
 from bd.store.branch import Branch
-from bd.store.history import check_is_ledger, read_document
+from bd.store.history.past import check_is_ledger, read_document
 from bd.store.index.peers import FETCHED, Peers
 from bd.store.index.view import View
 from bd.store.ledger import Ledger

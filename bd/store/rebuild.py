@@ -8,10 +8,10 @@ from bd.git.network import Declined, Unconfirmed
 from bd.model.secrets import Scrubber
 from bd.model.text import counted
 from bd.store.branch import Branch
+from bd.store.history.rewrite.copying import Rewriter, repointed
+from bd.store.history.rewrite.old_history import OldHistory
 from bd.store.remote import retry
 from bd.store.remote.exchange import Exchange
-from bd.store.rewrite.copying import Rewriter, repointed
-from bd.store.rewrite.old_history import OldHistory
 
 
 def push_rebuilt(branch: Branch, published: str | None) -> str:

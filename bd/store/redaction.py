@@ -9,11 +9,11 @@ from bd.git.network import Declined, Unconfirmed
 from bd.model.config import REDACTED_FORMAT
 from bd.model.secrets import REDACTED, Scrubber
 from bd.store.branch import Branch
-from bd.store.history import last_readable
-from bd.store.merge import store_document
+from bd.store.history.merge import store_document
+from bd.store.history.past import last_readable
+from bd.store.history.rewrite.copying import Rewriter
+from bd.store.history.rewrite.old_history import REDACTION, OldHistory
 from bd.store.remote.exchange import Exchange
-from bd.store.rewrite.copying import Rewriter
-from bd.store.rewrite.old_history import REDACTION, OldHistory
 
 
 class Redaction:

@@ -51,7 +51,7 @@ def _changed_in(ledger: Ledger, view: View, issue_id: str) -> str:
 
 
 def _changes_since(ledger: Ledger, view: View, issue: Issue, commit: str) -> list[str]:
-    from bd.store import history
+    from bd.store.history import past
 
     if ledger.repository.resolve(commit) is None:
         return []
@@ -59,5 +59,5 @@ def _changes_since(ledger: Ledger, view: View, issue: Issue, commit: str) -> lis
     return [
         f"  {one_line(step.trailers['Actor'])} changed "
         f"{listed(list(differences(step.before or {}, step.after or {})))} in {step.commit[:12]}"
-        for step in history.steps(ledger.git, tip, path, since=commit)
+        for step in past.steps(ledger.git, tip, path, since=commit)
     ][-5:]

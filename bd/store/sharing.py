@@ -9,7 +9,7 @@ from bd.errors import Refused, RemoteError
 from bd.git.repository import Repository
 from bd.model import addresses
 from bd.model.text import listed, quoted
-from bd.store.state import StateFolder
+from bd.store.local.state import StateFolder
 
 DEFAULT_REMOTE = "origin"
 SEEN_REFS = "refs/bd/remotes/"

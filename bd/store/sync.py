@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from bd.formats import layout
 from bd.git import bundles, log
-from bd.store.history import check_is_ledger
+from bd.store.history.past import check_is_ledger
+from bd.store.history.reconcile import Choice, Merger
 from bd.store.ledger import Ledger
-from bd.store.merger import Choice, Merger
 from bd.store.remote.exchange import Loss
 from bd.store.transaction import Need, Transaction
 

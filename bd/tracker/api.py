@@ -1,38 +1,39 @@
 """The Tracker, joined from its parts."""
 
-from bd.tracker.activity import Activity
-from bd.tracker.changes import Feed
-from bd.tracker.claims import Claims
-from bd.tracker.close import Close
-from bd.tracker.columns import Columns
-from bd.tracker.commit_checks import CommitChecks
-from bd.tracker.commit_links import CommitLinks
-from bd.tracker.conflicts import Conflicts
-from bd.tracker.contributions import Contributions
-from bd.tracker.create import Create
-from bd.tracker.delivery import Delivery
-from bd.tracker.dependencies import Dependencies
+from bd.tracker.claims.claims import Claims
+from bd.tracker.claims.prime import Prime
+from bd.tracker.claims.questions import Questions
+from bd.tracker.claims.rounds import Rounds
+from bd.tracker.code.commit_checks import CommitChecks
+from bd.tracker.code.commit_links import CommitLinks
+from bd.tracker.code.verify import Verify
 from bd.tracker.doctor import Doctor
-from bd.tracker.edit import Edit
-from bd.tracker.find import Find
-from bd.tracker.graph import Graph
-from bd.tracker.history import History
-from bd.tracker.knots import Knots
-from bd.tracker.memories import Memories
-from bd.tracker.peers import Peers
-from bd.tracker.prime import Prime
-from bd.tracker.questions import Questions
-from bd.tracker.redact import Redact
-from bd.tracker.revise import Revise
-from bd.tracker.rounds import Rounds
+from bd.tracker.gates.delivery import Delivery
+from bd.tracker.graph.cycles import Knots
+from bd.tracker.graph.dependencies import Dependencies
+from bd.tracker.graph.epics import Epics
+from bd.tracker.graph.order import Graph
+from bd.tracker.issues.close import Close
+from bd.tracker.issues.create import Create
+from bd.tracker.issues.edit import Edit
+from bd.tracker.issues.find import Find
+from bd.tracker.issues.history import History
+from bd.tracker.issues.memories import Memories
+from bd.tracker.issues.revise import Revise
+from bd.tracker.issues.undo import Undo
+from bd.tracker.issues.watch import Feed
+from bd.tracker.reports.activity import Activity
+from bd.tracker.reports.board import Columns
+from bd.tracker.reports.stats import Stats
+from bd.tracker.reports.status import Status
 from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
-from bd.tracker.stats import Stats
-from bd.tracker.status import Status
-from bd.tracker.sync import Sync
-from bd.tracker.transfer import Transfer
-from bd.tracker.undo import Undo
-from bd.tracker.verify import Verify
+from bd.tracker.sharing.conflicts import Conflicts
+from bd.tracker.sharing.contributions import Contributions
+from bd.tracker.sharing.peers import Peers
+from bd.tracker.sharing.redact import Redact
+from bd.tracker.sharing.sync import Sync
+from bd.tracker.transfer.transfer import Transfer
 
 
 class Tracker(
@@ -51,6 +52,7 @@ class Tracker(
     Dependencies,
     Doctor,
     Edit,
+    Epics,
     Feed,
     Find,
     Graph,

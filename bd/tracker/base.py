@@ -22,13 +22,13 @@ from bd.store.branch import SANDBOX_HINT
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
+from bd.store.local.session import Observer, PendingAnswer, Session
 from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
 from bd.store.revisions import check_expected
-from bd.store.session import Observer, PendingAnswer, Session
 from bd.tracker import shapes
 
 if TYPE_CHECKING:
-    from bd.store.shown import Shown
+    from bd.store.local.shown import Shown
     from bd.store.transaction import Transaction
     from bd.store.writer.write import Write, Written
     from bd.store.writer.writer import Writer
@@ -346,7 +346,7 @@ def keep_shown(
     tracker: TrackerBase, issues: Iterable[OwnFields], parts: Collection[str] | None = None
 ) -> None:
     """For a front end that has printed these parts of the issues, or all of them, and will exit."""
-    from bd.store.shown import PARTS
+    from bd.store.local.shown import PARTS
 
     wanted = [part for part in PARTS if parts is None or part in parts]
     if not tracker._session.readonly:

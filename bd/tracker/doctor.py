@@ -15,15 +15,15 @@ from bd.model.filters import EVERYTHING, Filter
 from bd.model.peers import UNKNOWN
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
-from bd.store import history
-from bd.store.history import last_readable
+from bd.store.history import past
+from bd.store.history.past import last_readable
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-from bd.tracker.conflicts import conflicts_of
-from bd.tracker.readiness import describe_cycles
+from bd.tracker.graph.readiness import describe_cycles
+from bd.tracker.sharing.conflicts import conflicts_of
 
 if TYPE_CHECKING:
     from bd.store.writer.write import Written
@@ -122,7 +122,7 @@ class Checkup:
         return f"{ledger.branch.name} holds {counted(count, 'readable issue')} and all its history"
 
     def _old_history(self) -> None:
-        from bd.store.rewrite.old_history import OldHistory  # imports dulwich
+        from bd.store.history.rewrite.old_history import OldHistory  # imports dulwich
 
         if not OldHistory(self._ledger.branch).is_being_removed():
             return
@@ -226,7 +226,7 @@ class Checkup:
         url = addresses.parse(self._ledger.repository.remotes[name])
         if branch.push_interval or not url.repository.startswith("github.com/"):
             return
-        steps = history.latest(
+        steps = past.latest(
             self._ledger.git, branch.seen() or self._ledger.index.view().commit, _RECENT_COMMITS
         )
         since = self._ledger.session.now() // times.SECOND - 86400

@@ -20,7 +20,7 @@ from bd.store.index.view import View
 from bd.store.sharing import DEFAULT_REMOTE
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-from bd.tracker.transfer import find_export, usual_prefix
+from bd.tracker.transfer.transfer import find_export, usual_prefix
 
 # These belong to one clone, so they live in its git config.
 CLONE_SETTINGS = {

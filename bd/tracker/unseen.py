@@ -16,7 +16,7 @@ from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import Issue, OwnFields, key_of
 from bd.model.text import listed, one_line
 from bd.store.ledger import Ledger
-from bd.store.shown import PLAN, QUESTIONS, Shown, lines_of, pieces, written_by
+from bd.store.local.shown import PLAN, QUESTIONS, Shown, lines_of, pieces, written_by
 from bd.store.transaction import Transaction
 
 _MOST_LINES_SHOWN = 20
@@ -105,11 +105,11 @@ def _passage(text: str, wanted: set[str], left_out: set[str]) -> str:
 
 
 def _origins(ledger: Ledger, tip: str, key: str, who: Identity) -> dict[str, _Origin]:
-    from bd.store import history
+    from bd.store.history import past
 
     ledger.git.objects.flush()
     origins = {}
-    for step in history.steps(ledger.git, tip, layout.issue_path(key)):
+    for step in past.steps(ledger.git, tip, layout.issue_path(key)):
         actor = step.trailers["Actor"]
         # Two clones may give their workers one name.
         is_here = step.trailers.get("Worker") == who.worker and (

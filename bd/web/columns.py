@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bd import BdError, Filter, Tracker
 from bd.model.issue import BEADS_STATUSES, STATUSES
-from bd.tracker.columns import COLUMNS, Board, Column
+from bd.tracker.reports.board import COLUMNS, Board, Column
 from bd.web import filters
 
 if TYPE_CHECKING:

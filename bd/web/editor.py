@@ -15,7 +15,7 @@ from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, TYPES
 from bd.model.text import listed
 from bd.model.values import Document
-from bd.tracker.revise import EditClash
+from bd.tracker.issues.revise import EditClash
 
 if TYPE_CHECKING:
     from bd.model.edits import IssueFields

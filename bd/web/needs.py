@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bd import Tracker
 from bd.model.issue import SHAPING_EDGES, edge_key, key_of
-from bd.tracker.conflict_sides import ConflictSides, Side, by_field
+from bd.tracker.sharing.conflict_sides import ConflictSides, Side, by_field
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row

@@ -11,9 +11,9 @@ from bd.model import attempts, claims
 from bd.model.filters import EVERYTHING, Filter
 from bd.work import processes
 from bd.work.lease import NOT_HELD, rows_by_id
-from bd.work.orders import Orders
+from bd.work.options import Orders
 from bd.work.outcomes import Tally, merged_landing
-from bd.work.site import Site, Worker
+from bd.work.workspace import Site, Worker
 
 if TYPE_CHECKING:
     from bd import Row, Tracker

@@ -12,13 +12,13 @@ from bd.errors import BdError, Contention, RemoteError
 from bd.model import credentials, plans, prompts, times
 from bd.model.text import listed
 from bd.work import processes
-from bd.work.branch import Branch
+from bd.work.job_branch import Branch
 from bd.work.lease import NOT_HELD, Lease
-from bd.work.orders import Orders
+from bd.work.options import Orders
 from bd.work.outcomes import Ended, Outcome, own_question
 from bd.work.reports import EventName, Report, Reports, report
 from bd.work.shell import CannotStart, Shell
-from bd.work.site import Site, Worker
+from bd.work.workspace import Site, Worker
 
 
 class Shared(NamedTuple):

@@ -18,14 +18,14 @@ from typing import TYPE_CHECKING
 from bd.errors import BdError, RemoteError
 from bd.model import plans
 from bd.work.backlog import Backlog
-from bd.work.intake import Intake, Request, rest_in
 from bd.work.job import Job, Shared
 from bd.work.lease import Lease, keep_alive, show_news
-from bd.work.orders import Orders
+from bd.work.options import Orders
 from bd.work.outcomes import Outcome, Tally
 from bd.work.processes import Guard
 from bd.work.reports import Report, Reports, Summary, summary
-from bd.work.site import Site
+from bd.work.scheduler import Intake, Request, rest_in
+from bd.work.workspace import Site
 
 if TYPE_CHECKING:
     from bd import Row, Tracker

@@ -12,7 +12,7 @@ from bd import Observer
 from bd.errors import BdError, NothingReady
 from bd.model import times
 from bd.work.lease import rows_by_id
-from bd.work.orders import Orders
+from bd.work.options import Orders
 from bd.work.outcomes import Kind, Tally
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from bd.store.lock import WriteLock
-from bd.store.state import StateFolder
+from bd.store.local.lock import WriteLock
+from bd.store.local.state import StateFolder
 
 from support.hooks import (
     ONE,

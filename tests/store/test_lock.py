@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bd.store.lock import Busy, this_process
+from bd.store.local.lock import Busy, this_process
 
 from support.world import finish
 

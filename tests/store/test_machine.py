@@ -12,7 +12,7 @@ import pytest
 from bd.formats import layout, yaml_reader
 from bd.store.index import database
 from bd.store.index.database import Index
-from bd.store.state import StateFolder
+from bd.store.local.state import StateFolder
 
 from support.world import ids
 

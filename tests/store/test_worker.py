@@ -43,7 +43,7 @@ def test_a_moved_clone_finishes_what_it_held(world, ana, monkeypatch, how):
         shutil.rmtree(ana.path)
     else:
         moved = Clone(world, ana.path)
-        monkeypatch.setattr("bd.store.worker._host", lambda: "a-new-container")
+        monkeypatch.setattr("bd.store.local.worker._host", lambda: "a-new-container")
     assert (moved.json("info")["worker"] == worker) == (how == "renamed")
     assert ids(moved.json("status")["held"]) == ids(moved.json("renew")) == ["x"]
     moved.bd("close", "x")

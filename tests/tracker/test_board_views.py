@@ -4,7 +4,7 @@ import pytest
 
 from bd import Filter
 from bd.errors import InvalidInput
-from bd.store import history
+from bd.store.history import past
 
 from support.world import Clock, ids
 
@@ -82,8 +82,8 @@ def test_the_latest_changes_skip_renewals_and_do_not_read_an_import(solo, monkey
     solo.api.claim("n1")
     solo.api.renew("n1")
     solo.api.stage("n1", "testing")
-    read, real = [], history.document_at
-    monkeypatch.setattr(history, "document_at", lambda *at: read.append(at) or real(*at))
+    read, real = [], past.document_at
+    monkeypatch.setattr(past, "document_at", lambda *at: read.append(at) or real(*at))
     stage, claim, imported = solo.api.latest_changes(3)
     assert (stage["id"], stage["events"][0]["stage"]) == ("bd-n1", "testing")
     assert (claim["action"], imported["action"], len(read)) == ("claim", "import", 4)

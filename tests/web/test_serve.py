@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from bd.cli.commands import serve as command
+from bd.cli.commands.reports import board as command
 from bd.web import server
 
 from support.world import PATIENCE, Heard, finish, git, ids, until

@@ -1,7 +1,7 @@
 import pytest
 
-from bd.work.intake import rest_in
 from bd.work.outcomes import MERGING, Tally, ending, pushes_begun
+from bd.work.scheduler import rest_in
 
 CLAIM = {"id": "c2", "worker": "w-1"}
 EARLIER = [

@@ -10,12 +10,13 @@ from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.beads_compat import nearest
 from bd.cli.command import WHOLE_HELP, Command, command
-from bd.cli.commands import configure, transfer
+from bd.cli.commands import transfer
 from bd.cli.commands.beads_events import events
-from bd.cli.commands.find import list_issues
-from bd.cli.commands.lifecycle import close
-from bd.cli.commands.stats import status
-from bd.cli.commands.update import update
+from bd.cli.commands.issues.find import list_issues
+from bd.cli.commands.issues.lifecycle import close
+from bd.cli.commands.issues.update import update
+from bd.cli.commands.reports.stats import status
+from bd.cli.commands.setup import settings
 from bd.errors import NothingReady
 from bd.tracker.setup import INSTRUCTIONS
 
@@ -132,7 +133,7 @@ def init(app: App, prefix: str | None, stealth: bool, from_jsonl: bool, remote: 
     elif remote:
         app.tracker.join(remote.removeprefix("git+"))
     if source is None:
-        click.get_current_context().invoke(configure.init, prefix=prefix)
+        click.get_current_context().invoke(settings.init, prefix=prefix)
     else:
         app.tracker.init(prefix)
         click.get_current_context().invoke(transfer.import_file, file=source)

@@ -23,7 +23,7 @@ from bd.formats.interchange import (
 )
 from bd.model.text import counted, listed, one_line, printable, quoted
 from bd.model.values import Record
-from bd.tracker.import_report import ImportReport
+from bd.tracker.transfer.report import ImportReport
 
 _MOST_NOTES_SHOWN = 20
 _MOST_HEADINGS_SHOWN = 30

@@ -14,11 +14,11 @@ import click
 
 from bd.cli import options, streams
 from bd.cli.app import App
-from bd.cli.commands.deliver import Launcher
+from bd.cli.commands.gates.delivery import Launcher
 from bd.cli.render import lists
 from bd.errors import NothingReady, Refused
 from bd.model import times
-from bd.work.orders import DEFAULT_LEASE, Orders
+from bd.work.options import DEFAULT_LEASE, Orders
 
 if TYPE_CHECKING:
     from bd.work.pool import Pool

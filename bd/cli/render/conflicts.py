@@ -10,10 +10,10 @@ from bd.cli.render.style import paint
 from bd.model.text import one_line
 from bd.model.times import shown
 from bd.model.values import Record
-from bd.tracker.conflict_sides import by_field
+from bd.tracker.sharing.conflict_sides import by_field
 
 if TYPE_CHECKING:
-    from bd.tracker.conflict_sides import ConflictSides, Side
+    from bd.tracker.sharing.conflict_sides import ConflictSides, Side
 
 
 _CONTEXT = 20

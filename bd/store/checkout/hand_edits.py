@@ -14,7 +14,7 @@ from bd.model.readers import as_edges
 from bd.model.text import quoted
 from bd.model.values import Document, Record, as_list, as_mapping, as_text, content_hash
 from bd.store.checkout.files import MOST_EDIT_BYTES, EditedFile, base_blob
-from bd.store.history import last_readable
+from bd.store.history.past import last_readable
 from bd.store.transaction import Need, Transaction
 
 _PROTECTED = {name: field.set_by for name, field in FIELDS.items() if field.set_by}

@@ -18,8 +18,8 @@ from bd.model.filters import Filter
 from bd.model.issue import SETTLED, EventType, Issue, as_issue, is_live, key_of
 from bd.model.plans import texts_of
 from bd.model.values import Record
-from bd.store import history
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
+from bd.store.history import past
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -127,7 +127,7 @@ class MergedWork:
             return False
         for sha in log.touching(ledger.repository, self._view.commit, path, after=seconds):
             step = (sha, *ledger.git.commits.read(sha).parents)
-            versions = [history.document_at(ledger.git, commit, path) for commit in step]
+            versions = [past.document_at(ledger.git, commit, path) for commit in step]
             if len(step) == 2 and [is_live(as_issue(it)) for it in versions if it] == [True, False]:
                 return True
         return False

@@ -17,7 +17,7 @@ from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live
 from bd.model.text import folded, one_line
 from bd.model.values import Document, canonical
-from bd.store.history import read_document
+from bd.store.history.past import read_document
 from bd.store.index.schema import UNREADABLE
 
 # Rows by their table and columns. Those that are None are left out, since they are slow to bind.

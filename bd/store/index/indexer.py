@@ -15,7 +15,7 @@ from bd.git.trees import Change
 from bd.model.values import Document
 from bd.store import cores
 from bd.store.branch import Branch
-from bd.store.history import check_is_ledger, last_readable
+from bd.store.history.past import check_is_ledger, last_readable
 from bd.store.index import stand_ins, successors, upkeep
 from bd.store.index.database import Index
 from bd.store.index.entries import Entries, entries_of, stray_name

@@ -12,7 +12,7 @@ import sqlite3
 from bd.errors import InvalidInput
 from bd.model.text import folded
 from bd.store.index.database import Index
-from bd.store.session import Observer
+from bd.store.local.session import Observer
 
 _MOST_SCANNED = 500
 _BATCH = 2000

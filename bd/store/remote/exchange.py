@@ -15,12 +15,12 @@ from bd.git.process import Completed
 from bd.git.remote import Remote
 from bd.git.remote_refs import takes_pushes_at
 from bd.store.branch import Branch
-from bd.store.history import check_is_ledger
-from bd.store.merger import Choice, Merger
+from bd.store.history.past import check_is_ledger
+from bd.store.history.reconcile import Choice, Merger
+from bd.store.history.rewrite.following import Divergence
+from bd.store.history.rewrite.old_history import OldHistory
 from bd.store.remote.pace import Pace
 from bd.store.remote.retry import is_passing, is_race, patience
-from bd.store.rewrite.following import Divergence
-from bd.store.rewrite.old_history import OldHistory
 
 _LONGEST_PAUSE = 10.0
 _REPLICA_LAG_SECONDS = 1.0

@@ -20,8 +20,8 @@ from bd.model import claims
 from bd.model.events import Identity, events_of
 from bd.model.issue import Issue
 from bd.model.text import listed
-from bd.store.lock import try_lock
-from bd.store.state import StateFolder
+from bd.store.local.lock import try_lock
+from bd.store.local.state import StateFolder
 
 _PROVISIONAL = b"provisional "
 

@@ -8,7 +8,7 @@ import time
 
 from bd.errors import RemoteError
 from bd.store.branch import Branch
-from bd.store.lock import try_lock
+from bd.store.local.lock import try_lock
 from bd.store.remote.exchange import Exchange
 
 _FILE = "poll"

@@ -20,8 +20,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from bd.model import ids
 from bd.model.values import Document
-from bd.store.lock import WriteLock, holder_of, sign, this_process, try_lock
-from bd.store.state import StateFolder
+from bd.store.local.lock import WriteLock, holder_of, sign, this_process, try_lock
+from bd.store.local.state import StateFolder
 
 if TYPE_CHECKING:
     from bd.git.objects import Unsaved

@@ -15,7 +15,7 @@ from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, UNIT
 from bd.model.issue import differences, same_birth
 from bd.store.commit import build_commit
-from bd.store.history import document_at
+from bd.store.history.past import document_at
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.remote.pending_claims import LostInMerge
@@ -75,7 +75,7 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
 
 def board(ledger: Ledger, writes: list[Write[Any]], batch: Batch) -> None:
     """Decide each write on top of the batch's commits and the local branch, and add its own."""
-    from bd.store.merger import Merger  # a local write does not need it
+    from bd.store.history.reconcile import Merger  # a local write does not need it
 
     branch, index, objects = ledger.branch, ledger.index, ledger.git.objects
     tip = ledger.level_index()

@@ -14,7 +14,7 @@ from bd.git.network import Declined, Silent, Stale, Unconfirmed, Unsent
 from bd.model import ids
 from bd.store.branch import Branch
 from bd.store.ledger import Ledger
-from bd.store.lock import QUIET_SECONDS
+from bd.store.local.lock import QUIET_SECONDS
 from bd.store.remote import retry
 from bd.store.remote.exchange import Exchange
 from bd.store.remote.pace import Pace

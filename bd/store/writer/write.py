@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from bd.errors import BdError, RemoteError
 from bd.model import ids
 from bd.model.issue import Issue
+from bd.store.local.session import Session
+from bd.store.local.state import StateFolder
 from bd.store.remote.pending_claims import PendingClaims
-from bd.store.session import Session
-from bd.store.state import StateFolder
 from bd.store.transaction import Need, Transaction
 
 if TYPE_CHECKING:

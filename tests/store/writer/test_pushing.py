@@ -13,9 +13,9 @@ import pytest
 
 import bd
 from bd import Tracker
-from bd.store.lock import WriteLock, try_lock
+from bd.store.local.lock import WriteLock, try_lock
+from bd.store.local.state import StateFolder
 from bd.store.remote.queue import Queue, Seat
-from bd.store.state import StateFolder
 
 from support import unhurried
 from support.faults import killed_at, network

@@ -1,0 +1,1 @@
+"""Commands with which agents take work and ask about it."""

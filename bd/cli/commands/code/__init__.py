@@ -1,0 +1,1 @@
+"""Commands for code commits and git hooks."""

@@ -1,0 +1,1 @@
+"""Commands for dependencies and the order of work."""

@@ -1,0 +1,1 @@
+"""Commands that set up a ledger, and the tools around it."""

@@ -1,0 +1,1 @@
+"""Reading, merging and rewriting the history of the ledger branch."""

@@ -1,0 +1,1 @@
+"""What one clone keeps for itself, and never shares."""

@@ -1,0 +1,1 @@
+"""Claiming work, keeping it, and asking a person about it."""

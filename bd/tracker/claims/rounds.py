@@ -1,0 +1,61 @@
+"""Closing and claiming for many workers at once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from bd.errors import BdError
+from bd.model import times
+from bd.model.events import Act, Identity
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Issue
+from bd.store.transaction import Need, Transaction
+from bd.tracker.base import Request, TrackerBase
+from bd.tracker.claims.claims import claim_best
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
+
+class Rounds(TrackerBase):
+    def hand_out(
+        self,
+        workers: Sequence[str],
+        where: Filter = EVERYTHING,
+        *,
+        lease: str | None = None,
+        branch: str | None = None,
+        finished: Mapping[str, str] | None = None,
+        reason: str | None = None,
+    ) -> list[Row]:
+        """Like `next`, but claim one issue for each of these workers, for as long as any is ready.
+
+        First, in the same push, it closes each `finished` issue that the worker named with it
+        still holds. Two commits are far quicker to make and to fetch than two for each worker.
+        """
+        length = None if lease is None else times.parse_duration(lease)
+
+        def close(tx: Transaction) -> None:
+            own, closed = tx.act, []
+            for name, worker in (finished or {}).items():
+                tx.act, issue = _as_worker(own, worker), tx.issue(name, even_deleted=True)
+                if "claim" in issue and issue["claim"]["worker"] == worker:
+                    issue.update({"status": "closed", "close_reason": reason or ""})
+                    closed.append(tx.save(issue))
+            tx.act = own
+            tx.describe("close", *closed)
+
+        def claim(tx: Transaction) -> list[Issue]:
+            tx.require(Need.CONFIRM)
+            acts = (_as_worker(tx.act, worker) for worker in workers)
+            return claim_best(self._ledger, tx, where, acts, length, branch)
+
+        _, claimed = self._write_in_turn(Request(close), Request(claim))
+        if isinstance(claimed, BdError):
+            raise claimed
+        return self._receipts(claimed, claimed.value)
+
+
+def _as_worker(act: Act, worker: str) -> Act:
+    return act._replace(who=Identity(act.who.actor, worker, explicit_worker=True))

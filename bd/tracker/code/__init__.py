@@ -1,0 +1,1 @@
+"""Code commits and the issues that they name."""

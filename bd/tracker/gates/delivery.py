@@ -1,0 +1,246 @@
+"""From handing work out, through its plan, to its landing. Every step is an event on the issue."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from bd.errors import InvalidInput, NotFound, NothingReady, Refused
+from bd.model import claims, plans, prompts, tickets, times
+from bd.model.events import add_event
+from bd.model.issue import PARENT, EventType, Issue, targets
+from bd.model.text import quoted
+from bd.store.index.view import View
+from bd.store.transaction import Transaction
+from bd.tracker import shapes, unseen
+from bd.tracker.claims.claims import claim_issue
+from bd.tracker.claims.waiting import Waiting
+from bd.tracker.gates.landing import Evidence, Submission
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import Row
+
+
+class Delivery(Waiting):
+    """Each method returns the issue with its receipt."""
+
+    def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Row:
+        """Record that work is handed out, and add its `ticket` and `prompt`. The status stays."""
+
+        launch: dict[str, str] = {}
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            blockers = tx.view.blocked_by(issue["id"])
+            ticket = tickets.issue_ticket(issue, tx.act, blockers, to=to, note=note)
+            launch.update(ticket=ticket, prompt=_prompt(tx.view, issue, ticket, None))
+
+        [issue] = self._change("dispatch", [reference], change)
+        return {**issue, "ticket": launch["ticket"], "prompt": launch["prompt"]}
+
+    def prompt(self, reference: str, *, steps: Sequence[str] | None = None) -> str:
+        """The prompt of `dispatch`, without a ticket or a commit. `steps` replace its last part."""
+        return self._read(
+            lambda view: _prompt(view, view.issue(reference), None, steps), [reference]
+        )
+
+    def report_launch(self, reference: str, ticket: str, *, failure: str | None = None) -> Row:
+        """Record that the worker launched for a ticket has ended, or its `failure`."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            kind: EventType = "launch_ended" if failure is None else "launch_failed"
+            known = tickets.find(issue, ticket)["ticket"]
+            add_event(issue, tx.act, kind, ticket=known, note=failure)
+
+        return self._change("launch", [reference], change, even_deleted=True)[0]
+
+    def take(
+        self,
+        reference: str,
+        *,
+        ticket: str | None = None,
+        lease: str | None = None,
+        force: bool = False,
+    ) -> Row:
+        """Claim an issue, with the ticket that it was dispatched under if there is one."""
+
+        length = None if lease is None else times.parse_duration(lease)
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            claim_issue(self._ledger, tx, issue, length)
+            if ticket:  # `bd work` has none to give
+                tickets.redeem(issue, tx.act, ticket)
+
+        return self._change("take", [reference], change, force=force, confirm=True)[0]
+
+    def submit_plan(
+        self,
+        reference: str,
+        text: str,
+        *,
+        scope: Sequence[str] = (),
+        verdicts: Sequence[str] = (),
+        tradeoffs: str | None = None,
+    ) -> Row:
+        """Put the holder's plan up for approval. A changed plan needs a new approval.
+
+        It is pushed at once, and `published` says whether that worked.
+        """
+
+        plan = plans.draft(text, scope, verdicts, tradeoffs)
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            claims.check_holder(issue, tx.act, "plan")
+            plans.submit(issue, tx.act, plan)
+
+        return self._announce("plan", reference, change)
+
+    def wait_for_verdict(self, reference: str, seconds: float = math.inf) -> Row:
+        """The issue, once its plan is approved. A holder who waits keeps its lease.
+
+        Raises Refused, with the reason, if it is rejected, and NothingReady on timeout.
+        """
+        issue = self._wait_on(reference, lambda it: not plans.awaits_approval(it), seconds)
+        if issue is None:
+            name = self._read(lambda view: view.issue(reference))["id"]
+            raise NothingReady(
+                f"Nobody has decided on the plan of {name} yet",
+                f"Run `bd plan {name} --wait` to wait on.",
+                code="no_verdict",
+            )
+        plans.check_approved(issue)
+        return issue
+
+    def approve(
+        self,
+        reference: str,
+        *,
+        note: str | None = None,
+        self_approve: bool = False,
+        plan_hash: str | None = None,
+    ) -> Row:
+        """Approve someone else's plan.
+
+        Raises RevisionChanged unless it has `plan_hash` or, without one, `show` has given it.
+        """
+
+        def decide(tx: Transaction, issue: Issue) -> None:
+            plans.approve(issue, tx.act, tx.config, note, self_approve=self_approve)
+
+        return self._decide("approve", reference, plan_hash, decide)
+
+    def reject(
+        self,
+        reference: str,
+        reason: str,
+        *,
+        plan_hash: str | None = None,
+        expected_revision: str | None = None,
+    ) -> Row:
+        """Send a plan back, or withdraw its approval. The holder keeps the claim.
+
+        Landed work becomes open again, assigned to its author, with the reason as the handoff.
+        """
+
+        return self._decide(
+            "reject",
+            reference,
+            plan_hash,
+            lambda tx, issue: plans.reject(issue, tx.act, reason),
+            expected_revision,
+        )
+
+    def stage(self, reference: str, name: str, *, note: str | None = None) -> Row:
+        """Record that the holder has reached a stage, such as `testing`."""
+        if not name.strip() or len(name) > 200 or not name.isprintable():
+            raise InvalidInput(
+                f"{quoted(name)} cannot name a stage", "Use a few words, such as testing."
+            )
+        return self._as_holder(
+            "stage",
+            reference,
+            lambda tx, issue: add_event(issue, tx.act, "stage", stage=name.strip(), note=note),
+        )
+
+    def checkpoint(
+        self, reference: str, *, note: str | None = None, commit: str | None = None
+    ) -> Row:
+        """Record `commit`, or else HEAD, as the holder's progress, and add it as `checkpoint`."""
+        head = self._head(commit)
+        issue = self._as_holder(
+            "checkpoint",
+            reference,
+            lambda tx, issue: add_event(issue, tx.act, "checkpoint", commit=head, note=note),
+        )
+        return issue | {"checkpoint": head}
+
+    def land(
+        self,
+        reference: str,
+        *,
+        verdict: str | None = None,
+        note: str | None = None,
+        allow_empty: bool = False,
+        commit: str | None = None,
+        dry_run: bool = False,
+    ) -> Row:
+        """Put the work up to `commit`, or else HEAD, in review. A refusal lists all that is unmet.
+
+        `sync` closes the issue once the work is on the default branch.
+        """
+
+        head, request = self._head(commit), Submission(verdict, note, allow_empty)
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            Evidence(self._ledger, tx, issue, head).record(request)
+
+        if dry_run:
+            [landed] = self._rehearse(self._changing("land", [reference], change).operation)
+            return shapes.issue(self._ledger, landed)
+        return self._change("land", [reference], change)[0]
+
+    def _as_holder(
+        self, verb: str, reference: str, step: Callable[[Transaction, Issue], object]
+    ) -> Row:
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            claims.check_holder(issue, tx.act, verb)
+            step(tx, issue)
+
+        return self._change(verb, [reference], change)[0]
+
+    def _decide(
+        self,
+        verb: str,
+        reference: str,
+        plan_hash: str | None,
+        decide: Callable[[Transaction, Issue], None],
+        expected_revision: str | None = None,
+    ) -> Row:
+        def change(tx: Transaction, issue: Issue) -> None:
+            is_finished = verb == "reject" and plans.is_landed(issue)
+            if "plan" in issue or not is_finished:
+                plans.check_decidable(issue, plan_hash)
+                if plan_hash is None and expected_revision is None and not is_finished:
+                    unseen.check_plan(self._shown, issue)
+            decide(tx, issue)
+
+        return self._change(
+            verb, [reference], change, expected_revision=expected_revision, confirm=True
+        )[0]
+
+    def _head(self, commit: str | None) -> str:
+        repository = self._ledger.repository
+        head = repository.head() if commit is None else repository.resolve(commit)
+        if head is None and commit is not None:
+            message = f"This repository has no commit {quoted(commit)}"
+            raise NotFound(message, "Check it with `git log`.", code="unknown_commit")
+        if head is None:
+            raise Refused("This branch has no commit yet", "Commit the work first.")
+        return head
+
+
+def _prompt(view: View, issue: Issue, ticket: str | None, steps: Sequence[str] | None) -> str:
+    if steps is None:
+        steps = prompts.usual_steps(issue, ticket, is_gated=plans.is_gated(issue, view.config))
+    return prompts.prompt(issue, next(map(view.find, targets(issue, PARENT)), None), steps)

@@ -1,0 +1,1 @@
+"""Dependencies, and what follows from them: readiness, order and cycles."""

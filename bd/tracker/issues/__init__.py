@@ -1,0 +1,1 @@
+"""Making, changing, closing and finding issues, and their history."""

@@ -1,0 +1,233 @@
+"""Closing issues: by command, when their children are done, and when their work is merged."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bd.errors import BdError, InvalidInput, NotFound, NothingReady
+from bd.model import claims, edges
+from bd.model.events import add_comment, add_event, unsettled_revert
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import PARENT, Issue, Key, key_of, targets
+from bd.model.readers import as_status
+from bd.model.text import quoted
+from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.view import View
+from bd.store.transaction import Transaction
+from bd.tracker import shapes
+from bd.tracker.base import Request
+from bd.tracker.claims.claims import Claims, claim_issue
+from bd.tracker.graph.epics import Epics
+from bd.tracker.results import Closed
+
+if TYPE_CHECKING:
+    from bd.store.writer.write import Written
+    from bd.tracker.rows import Row
+
+
+class Close(Claims, Epics):
+    def close(
+        self,
+        *references: str,
+        reason: str | None = None,
+        commit: str | None = None,
+        comment: str | None = None,
+        expected_revision: str | None = None,
+        force: bool = False,
+    ) -> Closed:
+        """Close issues, storing the code `commit` if given. `.unblocked` is what became ready."""
+        request = self._closing(references, reason, commit, comment, expected_revision, force)
+        return self._closed(self._write(request.operation, references, force=force))
+
+    def close_as_duplicate(
+        self,
+        *references: str,
+        of: str,
+        superseded: bool = False,
+        reason: str | None = None,
+        expected_revision: str | None = None,
+        force: bool = False,
+    ) -> Closed:
+        """Close issues, and move their dependents, children and blockers to the issue `of`.
+
+        That one gets a comment which points to them. `superseded` says so in place of duplicate.
+        """
+        from bd.tracker.issues import duplicates
+
+        kind = edges.SUPERSEDES if superseded else edges.DUPLICATES
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            duplicates.close(tx, issue, of, kind, reason)
+
+        request = self._changing("close", references, change, expected_revision=expected_revision)
+
+        def operation(tx: Transaction) -> tuple[list[Issue], list[Key]]:
+            duplicates.hand_over(tx, references, of, kind)
+            issues = request.operation(tx)
+            return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
+
+        return self._closed(self._write(operation, [*references, of], force=force))
+
+    def reopen(
+        self,
+        *references: str,
+        reason: str | None = None,
+        expected_revision: str | None = None,
+        force: bool = False,
+    ) -> list[Row]:
+        """Make issues open again, even deleted ones. The reason becomes a comment."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            issue.update({"status": "open", "defer_until": ""})
+            if reason:
+                add_comment(issue, tx.act, reason)
+            for parent in filter(None, map(tx.find, targets(issue, PARENT))):
+                if parent["status"] == "closed" and parent["id"] not in references:
+                    name = parent["id"]
+                    tx.warn(f"Its parent {name} is closed. To open that too: `bd reopen {name}`.")
+
+        return self._change(
+            "reopen",
+            references,
+            change,
+            expected_revision=expected_revision,
+            force=force,
+            even_deleted=True,
+        )
+
+    def close_and_claim_next(
+        self,
+        *references: str,
+        reason: str | None = None,
+        commit: str | None = None,
+        expected_revision: str | None = None,
+        force: bool = False,
+        where: Filter = EVERYTHING,
+        lease: str | None = None,
+        branch: str | None = None,
+    ) -> tuple[Closed, list[Row]]:
+        """What `close` returns, and then what `next` does, which is empty if nothing is ready.
+
+        They are two changes in one push. The close stands even if the claim fails.
+        """
+        closing = self._closing(references, reason, commit, None, expected_revision, force)
+        claiming = self._claiming_next(where, lease=lease, branch=branch)
+        written, claimed = self._write_in_turn(closing, claiming)
+        closed = self._closed(written)
+        if isinstance(claimed, NothingReady):
+            self._warn(claimed.message)
+            return closed, []
+        if isinstance(claimed, BdError):
+            claimed.message = f"The close is made, but nothing new is claimed. {claimed.message}"
+            raise claimed
+        return closed, self._receipts(claimed, claimed.value)
+
+    def mark(
+        self,
+        status: str,
+        reference: str,
+        response: str,
+        *,
+        commit: str | None = None,
+        force: bool = False,
+    ) -> list[Row]:
+        """Claim, release or close by naming the new status, always with a note that says why."""
+        status = as_status(status)
+        if status == "closed":
+            return self.close(
+                reference, reason=response, commit=commit, comment=response, force=force
+            )
+        commits = [] if commit is None else [self._code_commit(commit)]
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            issue["commits"] = [*issue.get("commits", ()), *commits]
+            if status == "open" and issue["status"] == "in_progress":
+                claims.release(issue, tx.act, response)
+                return
+            if status == "in_progress":
+                claim_issue(self._ledger, tx, issue)
+            issue["status"] = status
+            add_comment(issue, tx.act, response)
+
+        return self._change(
+            "mark", [reference], change, force=force, confirm=status == "in_progress"
+        )
+
+    def close_eligible_epics(self, *, dry_run: bool = False) -> list[Row]:
+        """Close each epic whose children are all closed, unless it waits for something else."""
+        epics = [entry["epic"] for entry in self.epics(eligible_only=True)]
+        waiting = self._read(
+            lambda view: [
+                epic for epic in epics if (node := view.node(epic["id"])) and node.blockers
+            ]
+        )
+        for epic in waiting:
+            self._warn(f"{epic['id']} stays open: it waits for other work.")
+        epics = [epic for epic in epics if epic not in waiting]
+        if dry_run or not epics:
+            return epics
+        return self._change(
+            "close",
+            [epic["id"] for epic in epics],
+            lambda tx, epic: epic.update(
+                {"status": "closed", "close_reason": "All children are closed"}
+            ),
+        )
+
+    def _closing(
+        self,
+        references: Sequence[str],
+        reason: str | None,
+        commit: str | None,
+        comment: str | None,
+        expected_revision: str | None,
+        force: bool,
+    ) -> Request:
+        commits = [] if commit is None else [self._code_commit(commit)]
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            if issue["status"] == "closed":
+                claims.check_not_superseded(issue, tx.act)
+                tx.warn(f"{issue['id']} was already closed, and its reason stands.")
+                if unsettled_revert(issue):
+                    add_event(issue, tx.act, "revert_settled", note=reason or "It stays closed")
+            else:
+                issue.update({"status": "closed", "close_reason": reason or ""})
+            issue["commits"] = [*issue.get("commits", ()), *commits]
+            if comment is not None:
+                add_comment(issue, tx.act, comment)
+
+        request = self._changing(
+            "close", references, change, expected_revision=expected_revision, force=force
+        )
+
+        def operation(tx: Transaction) -> tuple[list[Issue], list[Key]]:
+            issues = request.operation(tx)
+            return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
+
+        return request._replace(operation=operation)
+
+    def _closed(self, written: Written[tuple[list[Issue], list[Key]]]) -> Closed:
+        issues, held_up = written.value
+
+        def unblocked(view: View) -> list[Row]:
+            keys = Selection(view, EVERYTHING).ready().among(held_up).keys(ORDERS["ready"])
+            return shapes.rows(self._ledger, view, keys)
+
+        with self._using_ledger() as ledger, ledger.checkout.trusted():
+            return Closed(
+                self._receipts(written, issues), ledger.read(unblocked) if held_up else []
+            )
+
+    def _code_commit(self, revision: str) -> str:
+        if "\0" in revision or not revision.strip():
+            raise InvalidInput(f"{quoted(revision)} is not a commit", "Give a SHA, or HEAD.")
+        sha = self._ledger.repository.resolve(revision)
+        if sha is None:
+            raise NotFound(
+                f"This repository has no commit {quoted(revision)}",
+                "Check it with `git log`, or run `git fetch`.",
+                code="unknown_commit",
+            )
+        return sha

@@ -1,0 +1,184 @@
+"""The feed of changes: every commit after a cursor, as one row for each issue that it changed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+from bd.errors import InvalidInput, NotFound, StorageError
+from bd.formats import layout
+from bd.git import timeline
+from bd.model import attempts, plans, questions
+from bd.model.events import added, unsettled_revert
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Issue, as_issue, is_live
+from bd.model.text import quoted
+from bd.model.values import Record
+from bd.store.history import past
+from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.view import View
+from bd.tracker.base import TrackerBase
+from bd.tracker.issues.history import entry_of, heading_of, is_by
+from bd.tracker.results import Changes
+
+if TYPE_CHECKING:
+    from bd.git.database import Database
+    from bd.store.branch import Branch
+    from bd.tracker.rows import ChangeRow, Need
+
+
+class Feed(TrackerBase):
+    def changes(
+        self,
+        since: str | None = None,
+        where: Filter = EVERYTHING,
+        *,
+        by: str | None = None,
+        needs_you: bool = False,
+        last: int = 0,
+        wait: float = 0,
+    ) -> Changes:
+        """The changes after the cursor `since`, oldest first. Go on from the result's `.cursor`.
+
+        Without one it starts now, or `last` commits back. `where` judges issues as they are now,
+        and `by` is an actor or a worker. With none to give, it tries for `wait` seconds.
+        """
+
+        def answer(view: View) -> Changes:
+            git = self._ledger.git
+            start = _checked(self._ledger.branch, since, view.commit) if since is not None else None
+            rows = [
+                row
+                for row in _rows(git, start or _back(git, view.commit, last), view.commit)
+                if is_by(row, by) and ("needs_you" in row or not needs_you)
+            ]
+            if where != EVERYTHING:
+                rows = _matching(view, rows, where)
+            if rows:
+                rows[-1]["cursor"] = view.commit
+            return Changes(rows, view.commit)
+
+        found = Changes([], "")
+
+        def look() -> Changes:
+            nonlocal since, found
+            while (tip := self._ledger.branch.tip()) != found.cursor:
+                try:
+                    found = self._read(answer)
+                    since = found.cursor
+                    break
+                except (NotFound, StorageError):
+                    # Another process may have replaced the history while this one read it.
+                    if self._ledger.branch.tip() == tip:
+                        raise
+            return found
+
+        return self._wait_for(look, wait)
+
+
+def _checked(branch: Branch, cursor: str, tip: str) -> str:
+    """The cursor's commit or, if that was rewritten, the one that has taken its place."""
+    from bd.store.history.rewrite.old_history import OldHistory  # imports dulwich
+
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", cursor):
+        raise InvalidInput(
+            f"{quoted(cursor)} is not a cursor",
+            "Give the `cursor` of a change, or a commit from `bd history`. "
+            "For changes since a time, use `bd history --since`.",
+        )
+    sha = branch.repository.resolve(cursor)
+    if sha and branch.repository.is_ancestor(sha, tip):
+        return sha
+    sha = OldHistory(branch).successor(cursor)
+    if sha is None or not branch.repository.is_ancestor(sha, tip):
+        raise NotFound(
+            f"The history of this ledger does not have the cursor {cursor[:12]}",
+            "If it is from another clone, run `bd sync` there and here. "
+            "Otherwise leave out --since, and catch up with `bd history`.",
+            code="unknown_cursor",
+        )
+    return sha
+
+
+def _back(git: Database, sha: str, steps: int) -> str:
+    while steps > 0 and (parents := git.commits.read(sha).parents):
+        sha, steps = parents[0], steps - 1
+    return sha
+
+
+def _rows(git: Database, since: str, tip: str) -> list[ChangeRow]:
+    """A row's cursor is the latest commit whose history holds just what has been told so far."""
+    rows: list[ChangeRow] = []
+    cursor, heads = since, {since}
+    for sha in timeline.after_commit(git.repository, since, tip) if since != tip else ():
+        rows += _rows_of(git, sha, cursor)
+        heads = heads.difference(git.commits.read(sha).parents) | {sha}
+        if len(heads) == 1:
+            cursor = sha
+            if rows:
+                rows[-1]["cursor"] = cursor
+    return rows
+
+
+def _rows_of(git: Database, sha: str, cursor: str) -> Iterator[ChangeRow]:
+    step, parents = past.step_of(git, sha), git.commits.read(sha).parents
+    changed = git.changes(next(iter(parents), None), sha)
+    issues = [change for change in changed if layout.kind_of(change.path) == "issue"]
+    if not issues and len(parents) < 2:
+        yield cast("ChangeRow", {**heading_of(step), "cursor": cursor})
+    for path, _, entry in issues:
+        if any(git.entry(parent, path) == entry for parent in parents[1:]):
+            continue
+        after, *sides = (past.document_at(git, commit, path) for commit in (sha, *parents))
+        before = _told_before(after, sides)
+        if before == after and len(parents) > 1:
+            continue
+        row = cast("ChangeRow", entry_of(step._replace(before=before, after=after)))
+        known = after or before or {"id": layout.stem(path), "title": ""}
+        row["id"], row["title"], row["cursor"] = known["id"], known["title"], cursor
+        if after:
+            row["status"] = after["status"]
+            if need := _need(as_issue(before) if before else None, as_issue(after)):
+                row["needs_you"] = need
+        yield row
+
+
+def _told_before(after: Record | None, sides: list[Record | None]) -> Record | None:
+    """What the parents had. All that a merge adds to theirs is conflicts and lost claims."""
+    if len(sides) < 2 or after is None or not any(sides):
+        return next(iter(sides), None)
+    before = dict(after)
+    for field in ("conflicts", "events"):
+        if field in after:
+            old = [entry for side in sides if side for entry in side.get(field, ())]
+            before[field] = [entry for entry in after[field] if entry in old]
+    return before
+
+
+def _need(before: Issue | None, after: Issue) -> Need | None:
+    """The kind of need for a person that the change brought about."""
+    old = before.get("conflicts", []) if before else []
+    if any(conflict not in old for conflict in after.get("conflicts", ())):
+        return "conflicts"
+    if unsettled_revert(after) and not (before and unsettled_revert(before)):
+        return "reverted"
+    if not is_live(after):
+        return None
+    known = [question["id"] for question in questions.open_questions(before)] if before else []
+    if new := [it for it in questions.open_questions(after) if it["id"] not in known]:
+        return "exhausted" if attempts.is_out_of_attempts(new) else "escalations"
+    is_submitted = any(event["type"] == "plan" for event in added(before or {}, after, "events"))
+    if is_submitted and plans.awaits_approval(after):
+        return "plans"
+    if attempts.keeps_coming_back(after) and not (before and attempts.keeps_coming_back(before)):
+        return "returning"
+    return None
+
+
+def _matching(view: View, rows: list[ChangeRow], where: Filter) -> list[ChangeRow]:
+    selection = Selection(view, where).among([row["id"].lower() for row in rows if "id" in row])
+    if where.statuses:
+        selection.listed(include_closed=True)
+    keys = set(selection.keys(ORDERS["id"]))
+    return [row for row in rows if row.get("id", "").lower() in keys]

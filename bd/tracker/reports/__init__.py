@@ -1,0 +1,1 @@
+"""Totals and overviews: status, statistics, what needs a person, and the board."""

@@ -1,0 +1,1 @@
+"""The remote and other ledgers: sync, conflicts, contributions, peers and redaction."""

@@ -1,0 +1,167 @@
+"""Bringing issues in from files, and writing them out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from bd.errors import InvalidDocument, InvalidInput, StorageError
+from bd.git.files import save_users_file
+from bd.git.repository import Repository
+from bd.model.filters import EVERYTHING, Filter
+from bd.model.issue import Issue
+from bd.model.values import MAX_FILE_BYTES, Record
+from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.view import View
+from bd.tracker.base import TrackerBase
+from bd.tracker.graph.readiness import describe_cycles
+
+if TYPE_CHECKING:
+    from bd.formats.interchange.batch import Batch
+    from bd.store.transaction import Transaction
+    from bd.tracker.transfer.report import ImportReport
+
+_NAMES = ("issues.jsonl", "beads.jsonl")
+_PLAN_NAMES = (".yaml", ".yml", ".md", ".markdown")
+
+
+class Transfer(TrackerBase):
+    def import_data(
+        self,
+        data: bytes,
+        *,
+        source: str = "import",
+        format: str | None = None,
+        date_order: str | None = None,
+        encoding: str | None = None,
+        mapping: Mapping[str, str] | None = None,
+        not_a_secret: bool = False,
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Import beads JSONL, GitHub JSON or CSV in one commit. Doing it again changes nothing.
+
+        `mapping` says what a CSV file's headings or words mean, as `--map` does. Returns how many
+        issues were `created`, `updated` and `skipped`, with `repairs` in words, the ids that are
+        newly `conflicted`, the `dangling` edges, and what each of the `columns` became. A file
+        that holds a credential is refused, unless `not_a_secret` says that all are examples.
+        """
+        from bd.formats import interchange
+
+        if format is None and source.lower().endswith(_PLAN_NAMES):
+            raise InvalidInput(
+                f"{source} is YAML or Markdown, and import reads beads JSONL, GitHub JSON and CSV",
+                f"If it is a plan of new issues, run `bd create --file {source}`.",
+            )
+        observer = self._session.observer
+        try:
+            batch = interchange.read(
+                data,
+                prefix=self._read(lambda view: view.config["prefix"]),
+                format=format,
+                date_order=date_order,
+                encoding=encoding,
+                mapping=mapping,
+                progress=lambda done, total: observer.progress("Reading", done, total),
+            )
+        except InvalidDocument as error:
+            raise error.located(source) from None
+        except MemoryError:
+            raise InvalidInput(
+                f"There is not enough memory to read {source}",
+                "Split it, and import the parts one after another.",
+            ) from None
+        finally:
+            observer.progress("Reading", 1, 1)
+        del data
+        return self._apply_import(batch, source, not_a_secret, dry_run)
+
+    def _apply_import(
+        self, batch: Batch, source: str, not_a_secret: bool, dry_run: bool
+    ) -> ImportReport:
+        from bd.tracker.transfer.merge import apply_batch
+
+        def apply(tx: Transaction) -> ImportReport:
+            report = apply_batch(self._ledger, tx, batch=batch, source=source)
+            if not not_a_secret:
+                tx.refuse_credentials("add --not-a-secret")
+            tx.is_free_of_credentials = True
+            return report
+
+        if dry_run:
+            return {**self._rehearse(apply), "dry_run": True}
+        written = self._write(apply)
+        for message in describe_cycles(self._read(View.cycles)):
+            self._warn(message)
+        return {**written.value, "commit": written.commit} if written.tx.edits else written.value
+
+    def export(
+        self,
+        format: str = "jsonl",
+        *,
+        include_deleted: bool = False,
+        include_memories: bool = False,
+        where: Filter = EVERYTHING,
+        within: str | None = None,
+    ) -> Iterator[str]:
+        """The ledger as `jsonl` (beads'), `csv` or `markdown`, in pieces to be written in turn."""
+        from bd.formats import interchange
+
+        def snapshot(view: View) -> tuple[list[Issue], list[Record]]:
+            chosen = Selection(view, EVERYTHING).narrowed(where).within(within)
+            if not include_deleted:
+                chosen.listed(include_closed=True)
+            return (
+                view.issues(chosen.keys(ORDERS["id"], grouped=False)),
+                list(view.documents("memory")) if include_memories else [],
+            )
+
+        issues, memories = self._read(snapshot)
+        if memories and format == "csv":
+            self._warn("CSV cannot hold memories, so they are left out. JSONL holds everything.")
+        return interchange.write(issues, memories, format)
+
+    def export_to(
+        self,
+        path: str,
+        format: str = "jsonl",
+        *,
+        include_deleted: bool = False,
+        include_memories: bool = False,
+        where: Filter = EVERYTHING,
+        within: str | None = None,
+    ) -> None:
+        """Save an `export`. If that fails, the file that was there stays as it is."""
+        pieces = self.export(
+            format,
+            include_deleted=include_deleted,
+            include_memories=include_memories,
+            where=where,
+            within=within,
+        )
+        try:
+            save_users_file(path, "".join(pieces).encode())
+        except OSError as error:  # its own words name the temporary file
+            raise StorageError(
+                f"Cannot write {path}: {error.strerror}",
+                "Check the path, its permissions and the free space.",
+            ) from None
+
+
+def find_export(repository: Repository) -> str | None:
+    roots = filter(None, (repository.work_tree, repository.main_work_tree))
+    paths = (os.path.join(root, ".beads", name) for root in roots for name in _NAMES)
+    return next((path for path in paths if os.path.isfile(path) and os.path.getsize(path)), None)
+
+
+def usual_prefix(path: str) -> str | None:
+    """The prefix that beads used, by its settings or else by its export at `path`."""
+    from bd.formats.interchange import prefix
+
+    config = os.path.join(os.path.dirname(path), "config.yaml")
+    with suppress(OSError), open(config, "rb") as file:
+        if configured := prefix.configured(file.read(MAX_FILE_BYTES)):
+            return configured
+    with open(path, "rb") as file:
+        return prefix.usual(file)

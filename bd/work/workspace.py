@@ -1,0 +1,118 @@
+"""What a pool has on this machine: its workers' names, its logs and its worktrees."""
+
+from __future__ import annotations
+
+import fcntl
+import itertools
+import os
+import re
+import threading
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bd.git.worktrees import Worktrees
+from bd.model import times
+from bd.work.options import Orders
+
+if TYPE_CHECKING:
+    from bd import Tracker
+
+_LOG_END_BYTES = 2000
+
+
+class Lock:
+    """On a file or a folder. The system frees it when the runner dies."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._descriptor: int | None = None
+
+    def take(self) -> bool:
+        if self._descriptor is None:
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(descriptor)
+                return False
+            self._descriptor = descriptor
+        return True
+
+    def free(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+class Worker(Lock):
+    """A name that one job at a time has. Its file holds the mark of that job's processes.
+
+    A claim under a name that is not locked was left behind.
+    """
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+
+class Site:
+    def __init__(self, tracker: Tracker, orders: Orders) -> None:
+        clone = Path(tracker.folders()["git_common_dir"])
+        place = f"{zlib.crc32(os.fsencode(f'{os.uname().nodename} {clone}')):08x}"
+        who = tracker.identity
+        # Runners in two clones may be given one name, and must not take up each other's claims.
+        self._prefix = f"{who.worker}-{place[:6]}" if who.explicit_worker else who.worker
+        self._prefix = re.sub(r"[^\w.@-]", "_", self._prefix)[-100:]
+        self.name = f"{self._prefix}-pool"  # makes the claims that are for several workers
+        self._folder = clone / "bd-work"
+        self.logs = self._folder / "logs"
+        self.merge_turn = threading.Lock()
+        self.worktrees: Worktrees | None = None
+        if orders.worktrees:
+            # Not in the git directory, where agents refuse to edit.
+            state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+            name = f"{(clone.parent if clone.name == '.git' else clone).name}-{place}"
+            ledger = tracker.where()
+            self.worktrees = Worktrees(
+                orders.folder,
+                str(state.absolute() / "bd" / "worktrees" / name),
+                ledger["remote"],
+                ledger["branch"],
+                times.parse_seconds(tracker.setting("bd.timeout")),
+            )
+
+    def worker(self, name: str) -> Worker | None:
+        """The locked name, if it is one of this site's and no job has it."""
+        if not re.fullmatch(rf"{re.escape(self._prefix)}-[0-9]+", name):
+            return None
+        worker = Worker(self._made_folder() / name)
+        worker.path.touch()
+        return worker if worker.take() else None
+
+    def free_worker(self) -> Worker:
+        names = (f"{self._prefix}-{number}" for number in itertools.count(1))
+        return next(filter(None, map(self.worker, names)))
+
+    def issue_lock(self, issue_id: str) -> Lock:
+        """Guards the issue's worktree. It is on the folder of its logs."""
+        self._made_folder()
+        (self.logs / issue_id).mkdir(parents=True, exist_ok=True)
+        return Lock(self.logs / issue_id)
+
+    def new_log(self, issue_id: str) -> Path:
+        paths = (self.logs / issue_id / f"{number}.log" for number in itertools.count(1))
+        return next(path for path in paths if not path.exists())
+
+    def end_of_last_log(self, issue_id: str) -> str:
+        """Empty if the issue has not been tried here."""
+        new = self.new_log(issue_id)
+        with suppress(OSError), open(new.with_stem(str(int(new.stem) - 1)), "rb") as log:
+            log.seek(max(os.fstat(log.fileno()).st_size - _LOG_END_BYTES, 0))
+            return log.read(_LOG_END_BYTES).decode(errors="replace")
+        return ""
+
+    def _made_folder(self) -> Path:
+        self._folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets
+        return self._folder
