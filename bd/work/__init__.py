@@ -1,1 +1,1 @@
-"""`bd work`: a pool of jobs that drains the ledger. It is a client of the Tracker."""
+"""`bd work`: a pool of jobs, each of which runs a command on a ready issue. It uses the Tracker."""

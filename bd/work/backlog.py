@@ -1,4 +1,4 @@
-"""What a pool could take, as this clone sees it, and keeping that view current."""
+"""The pool's questions and requests to the ledger: what could be taken, and claiming it."""
 
 from __future__ import annotations
 
@@ -11,54 +11,63 @@ from bd.model import attempts, claims
 from bd.model.filters import EVERYTHING, Filter
 from bd.work import processes
 from bd.work.lease import NOT_HELD, rows_by_id
-from bd.work.options import Orders
+from bd.work.options import Options
 from bd.work.outcomes import Tally, merged_landing
-from bd.work.workspace import Site, Worker
+from bd.work.workspace import Worker, Workspace
 
 if TYPE_CHECKING:
     from bd import Row, Tracker
 
 
 class Leftover(NamedTuple):
-    """A claim of this site's that no job looks after. Its worker is locked."""
+    """A claim that was made from this workspace and has no job, as after a killed run."""
 
-    worker: Worker
+    worker: Worker  # already locked, so that no other run takes the claim up
     issue: Row
 
 
 class Offer(NamedTuple):
     issues: list[Row]  # ready, or with a lease that has run out
-    where: Filter | None  # for claiming them, or what is best by then; None allows nothing
+    where: Filter | None  # the filter to claim with, or None if nothing may be claimed
+
+
+NO_OFFER = Offer([], None)
 
 
 class Backlog:
-    def __init__(self, tracker: Tracker, orders: Orders, site: Site, tally: Tally) -> None:
-        self._tracker = tracker.as_worker(site.name)
-        self._orders = orders
-        self._site = site
+    def __init__(
+        self, tracker: Tracker, options: Options, workspace: Workspace, tally: Tally
+    ) -> None:
+        self._tracker = tracker.as_worker(workspace.name)
+        self._options = options
+        self._workspace = workspace
         self._tally = tally
 
-    def offer(self, count: int, only: list[str] | None = None) -> Offer:
-        """Up to `count` issues, or all with 0."""
-        where, shunned = self._orders.where, self._shunned()
-        if only is not None:
-            if not (only := list(rows_by_id(self._tracker, only))):
-                return Offer([], None)
-            where = where._replace(ids=only)
-        ready = self._tracker.ready(where, claimable=True, limit=count and count + len(shunned))
-        found = [row for row in (*self._expired(where), *ready) if row["id"] not in shunned]
-        found = found[: count or None]
-        if shunned:  # a Filter cannot leave ids out
+    def offer(self, limit: int | None) -> Offer:
+        """The best issues that the pool could claim now."""
+        return self._offer(self._options.where, limit)
+
+    def offer_retries(self, limit: int) -> Offer:
+        """Like `offer`, but only issues that this run has tried and not finished."""
+        ids = list(rows_by_id(self._tracker, self._tally.unfinished()))
+        return self._offer(self._options.where._replace(ids=ids), limit) if ids else NO_OFFER
+
+    def _offer(self, where: Filter, limit: int | None) -> Offer:
+        shunned = self._shunned()
+        enough = 0 if limit is None else limit + len(shunned)  # to `ready`, 0 means no limit
+        ready = self._tracker.ready(where, claimable=True, limit=enough)
+        found = [row for row in (*self._expired(where), *ready) if row["id"] not in shunned][:limit]
+        if shunned:  # a Filter cannot exclude ids, so name the ones that are wanted
             return Offer(found, where._replace(ids=[it["id"] for it in found]) if found else None)
         return Offer(found, where)
 
     def awaits_retry(self) -> bool:
         failed = list(rows_by_id(self._tracker, self._tally.ids("failed")))
-        rows = self._tracker.ready(self._orders.where._replace(ids=failed)) if failed else ()
+        rows = self._tracker.ready(self._options.where._replace(ids=failed)) if failed else ()
         return any("passed_over" in it and it["passed_over"]["reason"] == "retry" for it in rows)
 
     def leftovers(self) -> list[Leftover]:
-        where = self._orders.where
+        where = self._options.where
         held = self._held(where)
         if where.view:
             in_view = {row["id"] for row in self._held(self._tracker.view_filter(where.view))}
@@ -67,49 +76,49 @@ class Backlog:
             Leftover(worker, issue)
             for issue in held
             if issue["claim"]["actor"] == self._tracker.identity.actor
-            and (worker := self._site.worker(issue["claim"]["worker"]))
+            and (worker := self._workspace.worker(issue["claim"]["worker"]))
         ]
 
-    def crowd(self) -> int:
+    def count_claims(self) -> int:
         """How many issues are claimed, by anyone."""
         return int(self._tracker.count(Filter(claimed=True))["count"])
 
     def claim(self, workers: list[Worker], offer: Offer, finished: dict[str, str]) -> list[Row]:
-        """Close what is finished, and return an issue for each of the first workers."""
+        """Close the `finished` issues and claim new ones, returned in the order of `workers`."""
         if expired := [row["id"] for row in offer.issues if "claim" in row]:
             with suppress(*NOT_HELD):  # another pool may be quicker
                 self._tracker.reclaim(*expired, release=True)
         return self._tracker.hand_out(
             [worker.name for worker in workers],
             offer.where or EVERYTHING,
-            lease=self._orders.lease,
-            branch=BRANCH if self._orders.worktrees else None,
+            lease=self._options.lease,
+            branch=BRANCH if self._options.worktrees else None,
             finished=finished,
-            reason=self._orders.close_reason,
+            reason=self._options.close_reason,
         )
 
     def take_up(self, left: Leftover) -> list[Row]:
-        """The issue, unless the claim has ended since."""
+        """Renew a leftover claim. Returns its issue, or nothing if the claim has ended since."""
         tracker = self._tracker.as_worker(left.worker.name)
         if mark := left.worker.path.read_text():
-            processes.stop([], mark)  # the guard may be slow, or may have been killed too
+            processes.stop([], mark)  # the old job may still run, if its guard was killed too
         with suppress(*NOT_HELD):
-            [issue] = tracker.renew(left.issue["id"], lease=self._orders.lease)
+            [issue] = tracker.renew(left.issue["id"], lease=self._options.lease)
             return [issue] if claims.claim_id(issue) == left.issue["claim"]["id"] else []
         return []
 
     def catch_up(self) -> None:
-        """Hear the remote, close what has been merged, and remove its worktrees."""
-        tracker, worktrees = self._tracker, self._site.worktrees
+        """Sync, which closes issues whose work is merged, and remove closed issues' worktrees."""
+        tracker, worktrees = self._tracker, self._workspace.worktrees
         state = tracker.sync_state()
-        may_push = state["shared"] or not state["remote"]  # sharing a ledger is for a person
+        may_push = state["shared"] or not state["remote"]  # only a person first shares a ledger
         tracker.sync(push=may_push)
         if worktrees is None:
             return
         if worktrees.tip() != worktrees.fetch():
             tracker.sync(push=may_push)
         for name in worktrees.issue_ids():
-            lock = self._site.issue_lock(name)
+            lock = self._workspace.issue_lock(name)
             with suppress(BdError):  # what cannot be removed stays
                 if lock.take() and (issue := tracker.get(name))["status"] == "closed":
                     Worktree(worktrees, name).remove(
@@ -118,7 +127,7 @@ class Backlog:
             lock.free()
 
     def _held(self, where: Filter) -> list[Row]:
-        """A claim changes the status and the assignee, so those filters must not hide it."""
+        """Claimed issues that match, apart from status and assignee, which a claim changes."""
         mine = where._replace(claimed=True, statuses=(), unassigned=False, view=None)
         return self._tracker.list(mine)
 
@@ -131,7 +140,7 @@ class Backlog:
         ]
 
     def _shunned(self) -> set[str]:
-        """What jobs keep giving back. `next` would hand it out for ever."""
-        released = self._tally.ids("released", "lost")  # a release under another name is a loss
+        """The ids of issues that jobs keep giving back, which would be handed out for ever."""
+        released = self._tally.ids("released", "lost")  # "lost" if another worker released it
         tried = (row for row in rows_by_id(self._tracker, released).values() if "attempts" in row)
         return {row["id"] for row in tried if row["attempts"]["returns"] >= attempts.MOST_RETURNS}

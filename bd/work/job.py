@@ -6,27 +6,31 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bd.errors import BdError, Contention, RemoteError
 from bd.model import credentials, plans, prompts, times
 from bd.model.text import listed
 from bd.work import processes
-from bd.work.job_branch import Branch
+from bd.work.job_branch import JobBranch
 from bd.work.lease import NOT_HELD, Lease
-from bd.work.options import Orders
+from bd.work.options import Options
 from bd.work.outcomes import Ended, Outcome, own_question
 from bd.work.reports import EventName, Report, Reports, report
 from bd.work.shell import CannotStart, Shell
-from bd.work.workspace import Site, Worker
+from bd.work.workspace import Worker, Workspace
+
+# What a job is doing. It is `waiting` for a verdict on its plan, and `done` until the pool's next
+# round closes its issue. In those two phases it gives up its slot.
+Phase = Literal["starting", "waiting", "setup", "running", "check", "merging", "done", "closing"]
 
 
 class Shared(NamedTuple):
     """What the jobs of a pool have in common."""
 
-    orders: Orders
-    site: Site
-    guard: processes.Guard
+    options: Options
+    workspace: Workspace
+    guard: processes.ProcessGuard
     reports: Reports
     wake: Callable[[], None]  # tells the pool that a slot is free
 
@@ -36,25 +40,24 @@ class Job:
         self.worker = worker
         self.lease = lease
         self.id = lease.issue["id"]
-        self.attempt = (
-            len(lease.issue["attempts"]["failures"]) + 1 if "attempts" in lease.issue else 1
-        )
-        self.stage = "starting"
+        failures = lease.issue["attempts"]["failures"] if "attempts" in lease.issue else ()
+        self.attempt = len(failures) + 1
+        self.phase: Phase = "starting"
         self.has_slot = True
         self.began = time.monotonic()
-        self.error: BdError | None = None  # a fault that would meet every other job too
-        self._orders, site, guard, self._reports, self._wake_pool = shared
+        self.error: BdError | None = None  # one that every job would meet, so it ends the run
+        self._options, workspace, guard, self._reports, self._wake_pool = shared
         self._tracker = lease.tracker
-        self._lock, trees = site.issue_lock(self.id), site.worktrees
-        self._branch = Branch(site, trees, lease, self._reports.warn) if trees else None
-        folder = self._branch.worktree.path if self._branch else self._orders.folder
-        self._last_output = site.end_of_last_log(self.id) if self.attempt > 1 else ""
-        self._shell = Shell(lease, guard, site.new_log(self.id), folder, self._orders.timeout)
+        self._lock, trees = workspace.issue_lock(self.id), workspace.worktrees
+        self._branch = JobBranch(workspace, trees, lease, self._reports.warn) if trees else None
+        folder = self._branch.worktree.path if self._branch else self._options.folder
+        self._last_output = workspace.end_of_last_log(self.id) if self.attempt > 1 else ""
+        self._shell = Shell(lease, guard, workspace.new_log(self.id), folder, self._options.timeout)
 
     def run(self) -> Outcome:
         self.worker.path.write_text(self._shell.mark)
         try:
-            outcome = self._settled()
+            outcome = self._attempt_and_release()
             self._tell(outcome.kind, outcome.message)
             if self._branch and self._lock.take():
                 self._branch.tidy()
@@ -62,7 +65,7 @@ class Job:
         finally:
             self._lock.free()
 
-    def _settled(self) -> Outcome:
+    def _attempt_and_release(self) -> Outcome:
         try:
             return self._attempt()
         except Ended as ended:
@@ -75,14 +78,15 @@ class Job:
             outcome = Outcome("failed", error.message)
         self.lease.look()
         if self.lease.ending:
-            if self.stage == "running":
+            if self.phase == "running":
                 self._release_extras()
             return self._explained(self.lease.ending)
         return outcome if outcome.kind == "lost" else self._give_back(outcome)
 
     def _attempt(self) -> Outcome:
         lease, branch = self.lease, self._branch
-        lease.poll(self._lock.take)  # a job that gave this issue back may still be running
+        while not self._lock.take():  # a job that gave this issue back may still be running
+            lease.sleep(0.05)
         while True:
             self._await_verdict()
             if branch:
@@ -104,13 +108,16 @@ class Job:
     def _await_verdict(self) -> None:
         if plans.awaits_approval(self.lease.issue):
             self._tell("waiting", f"for a verdict on its plan: see `bd plan {self.id}`")
-            self.stage, self.has_slot = "waiting", False
+            self.phase, self.has_slot = "waiting", False
             self._wake_pool()
             self.lease.wait(lambda: self.has_slot)
-            self.stage = "starting"
+            self.phase = "starting"
 
     def _has_only_planned(self, *, is_new: bool) -> bool:
-        """The verdict may have come before the job ended, and it may or may not have waited."""
+        """Whether the command stopped at a plan, and so must run again after the verdict.
+
+        A new plan may be approved already. Then only commits show that the work was done too.
+        """
         issue, branch = self.lease.issue, self._branch
         if is_new and plans.plan_verdict(issue) == "approved":
             return not (branch and branch.worktree.commits())
@@ -122,25 +129,23 @@ class Job:
             is_gated=self._has_gate(),
             branch=self._branch.name if self._branch else None,
         )
-        prompt, output = (
-            self._tracker.prompt(self.id, steps=[*first_steps, *steps]),
-            self._last_output,
-        )
+        prompt = self._tracker.prompt(self.id, steps=[*first_steps, *steps])
+        output = self._last_output
         self._shell.prompt = prompts.with_log(prompt, output) if output else prompt
         self._tell("started", f"attempt {self.attempt}" if self.attempt > 1 else "")
-        self._run_line("setup", self._orders.setup)
-        self.stage = "running"
-        return self._shell.run(self._orders.program, self._orders.command, gets_prompt=True)
+        self._run_line("setup", self._options.setup)
+        self.phase = "running"
+        return self._shell.run(self._options.program, self._options.command, gets_prompt=True)
 
-    def _run_line(self, stage: str, line: str | None) -> None:
+    def _run_line(self, phase: Phase, line: str | None) -> None:
         if line:
-            outer, self.stage = self.stage, stage
-            if failure := self._shell.run(f"The {stage}", ["sh", "-c", line]):
+            outer, self.phase = self.phase, phase
+            if failure := self._shell.run(f"The {phase}", ["sh", "-c", line]):
                 raise Ended("failed", failure)
-            self.stage = outer
+            self.phase = outer
 
     def _check(self) -> None:
-        self._run_line("check", self._orders.check)
+        self._run_line("check", self._options.check)
 
     def _deliver(self) -> Outcome:
         issue, branch = self.lease.issue, self._branch
@@ -151,11 +156,11 @@ class Job:
         tip = branch.finish() if branch else None
         self._check()
         self.lease.check()
-        if branch and not self._orders.merge:
+        if branch and not self._options.merge:
             self._land(tip)
             return Outcome("landed", f"on the branch {branch.name}")
         if branch:
-            self.stage = "merging"
+            self.phase = "merging"
             branch.merge(self._shell, self._check, has_gate=self._has_gate())
         elif not self._has_gate():
             self._await_round()
@@ -170,20 +175,20 @@ class Job:
         self._tracker.land(self.id, commit=commit, allow_empty=True)
 
     def _await_round(self) -> None:
-        """The pool's next round closes the issue, which raises Ended here."""
-        self.stage, self.has_slot = "done", False
+        """Wait for the pool's next round. Raises Ended if that closed the issue, as it should."""
+        self.phase, self.has_slot = "done", False
         self._wake_pool()
         with suppress(Ended):  # the work is done, so it is closed even if the pool is stopping
-            self.lease.wait(lambda: self.stage != "done")
+            self.lease.wait(lambda: self.phase != "done")
         if self.lease.ending:
             raise Ended(*self.lease.ending)
 
     def _close(self) -> Outcome:
-        self.stage, branch = "closing", self._branch
+        self.phase, branch = "closing", self._branch
         commit = branch.merged if branch else None
         if self._has_gate():
             self._land(commit)
-        outcome, reason = Outcome("closed"), self._orders.close_reason
+        outcome, reason = Outcome("closed"), self._options.close_reason
         if branch and commit:
             outcome = Outcome("merged", f"into {branch.upstream} as {commit[:10]}")
             reason = f"Merged {outcome.message}"
@@ -205,13 +210,13 @@ class Job:
         return Outcome("lost", "its claim had ended")
 
     def _release_extras(self) -> None:
-        """An agent that ends its claim may take more work, as `close --claim-next` does."""
+        """Release other issues that the command claimed, as with `bd close --claim-next`."""
         for issue in self._tracker.held():
             with suppress(*NOT_HELD):
                 self._tracker.release(issue["id"], neutral=True)
 
     def _explained(self, outcome: Outcome) -> Outcome:
-        """With what follows from it, where that is not plain."""
+        """The outcome, with its consequence added: an unmerged branch, or the next attempt."""
         kind, message = outcome
         tried, branch = self.lease.issue.get("attempts"), self._branch
         if kind == "closed" and branch and branch.worktree.tip() and branch.worktree.commits():

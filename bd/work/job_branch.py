@@ -1,7 +1,7 @@
-"""A job's branch: getting it ready, judging it, and merging it exactly once.
+"""A job's code branch: preparing it, checking its commits, and merging it exactly once.
 
-Each push is preceded by a checkpoint that the remote has confirmed. So whoever has the issue next,
-in any clone, can tell whether that push arrived.
+Before each push to the default branch, the commit is recorded on the issue, and the remote confirms
+that record. So whoever has the issue next, in any clone, can tell whether the push arrived.
 """
 
 from __future__ import annotations
@@ -13,39 +13,40 @@ from typing import TypeVar
 from bd.errors import BdError, RemoteError
 from bd.git.worktrees import Worktree, Worktrees
 from bd.model import commit_messages
+from bd.model.backoff import Backoff
 from bd.model.text import listed, one_line
 from bd.work.lease import Lease
 from bd.work.outcomes import MERGING, Ended, pushes_begun
 from bd.work.shell import Shell
-from bd.work.workspace import Site
+from bd.work.workspace import Workspace
 
 T = TypeVar("T")
 
 _MOST_REFUSALS = 3
 
 
-class Branch:
+class JobBranch:
     def __init__(
-        self, site: Site, worktrees: Worktrees, lease: Lease, warn: Callable[[str], None]
+        self, workspace: Workspace, worktrees: Worktrees, lease: Lease, warn: Callable[[str], None]
     ) -> None:
-        self._site = site
+        self._workspace = workspace
         self._all = worktrees
         self._lease = lease
         self._warn = warn
         self._id = lease.issue["id"]
         self.worktree = Worktree(worktrees, self._id)
         self.name, self.upstream = self.worktree.branch, worktrees.upstream
-        self.merged: str | None = None
-        self._base = ""
+        self.merged: str | None = None  # this issue's commit on the default branch
+        self._base = ""  # the default branch's tip at the last fetch
 
     def fetch(self) -> None:
-        """Get the default branch. If an earlier push of this issue is on it, that is `merged`."""
+        """Fetch the default branch, and set `merged` if an earlier push of this issue is on it."""
         self._base = self._patiently(self._all.fetch)
         begun = pushes_begun(self._lease.tracker.get(self._id))
         self.merged = next(filter(self._all.holds, begun), None)
 
     def open(self) -> list[str]:
-        """Make the worktree, or bring it up to date. Returns what the agent must know of it."""
+        """Make the worktree, or bring it up to date. Returns first steps for the prompt."""
         worktree = self.worktree
         if aside := worktree.move_stray():  # as left by an earlier clone at the same path
             self._warn(f"{worktree.path} was no worktree of this clone, and is now {aside}")
@@ -61,7 +62,7 @@ class Branch:
         return []
 
     def finish(self) -> str:
-        """The tip, once the work is all committed and each commit links the issue."""
+        """Require that all work is committed, link each commit to the issue, and return the tip."""
         worktree = self.worktree
         if not worktree.is_on_branch():
             raise Ended("failed", f"The job left its worktree off the branch {self.name}")
@@ -78,7 +79,7 @@ class Branch:
         """Rebase, check and push, again whenever someone else has pushed first."""
         lease, tracker = self._lease, self._lease.tracker
         tip, pushed, refusals = self.worktree.tip(), None, 0
-        with self._turn():
+        with self._merge_turn():
             self.fetch()
             while not self.merged:
                 self._refuse_conflicts(self.worktree.rebase(self._base))
@@ -112,23 +113,24 @@ class Branch:
             raise Ended("failed", f"{self.name} conflicts with {self.upstream} in {names}")
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        while not self._site.merge_turn.acquire(timeout=0.5):
+    def _merge_turn(self) -> Iterator[None]:
+        while not self._workspace.merge_turn.acquire(timeout=0.5):
             self._lease.check()
         try:
             yield
         finally:
-            self._site.merge_turn.release()
+            self._workspace.merge_turn.release()
 
     def _patiently(self, step: Callable[[], T]) -> T:
-        """An outage is no fault of the issue's, so try for as long as the lease lasts."""
-        pause = 0.1
+        """Retry a step for as long as the lease lasts, so that an outage fails no issue."""
+        pause = 0.0
         while True:
             try:
                 return step()
             except RemoteError as error:
                 if not error.may_pass:
                     raise
-                if pause > 0.1:  # the first may have met another git's lock
+                if pause:  # the first failure may only be a lock that another git held
                     self._warn(f"{error.message}\nbd goes on trying.")
-            self._lease.wait(lambda: False, pause := min(2 * pause, self._lease.grace))
+            pause = Backoff(0.2, self._lease.grace).after(pause)
+            self._lease.sleep(pause)

@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 
 # What a renewal raises when the claim is no longer this worker's.
 NOT_HELD = (Contention, Refused, NotFound)
-_LONGEST_NAP = 5.0  # a machine that sleeps stops the clock of timeouts, but not that of leases
+_LONGEST_NAP = 5.0  # wake this often, because a lease runs on while the machine is suspended
 
 
 class Lease:
-    """Other threads bring the news, so that the job's own never waits for the network."""
+    """A job's claim. Other threads renew and update it, so a slow remote cannot delay a stop."""
 
     def __init__(self, tracker: Tracker, issue: Row) -> None:
         self.tracker = tracker
         self.issue = issue
         self.claim = issue["claim"]
-        self.ending: Outcome | None = None
+        self.ending: Outcome | None = None  # how the claim ended, once it has
         self.is_stopped = False
         self.renew_after = 0.0
         self._news = threading.Condition()
@@ -44,11 +44,11 @@ class Lease:
 
     @property
     def grace(self) -> float:
-        """How long a job gets to end. It is told to that long before the lease does."""
+        """Seconds from SIGTERM to SIGKILL. A job is stopped this long before its lease ends."""
         return min(GRACE_SECONDS, self.claim["lease_seconds"] / 10)
 
     def see(self, issue: Row) -> None:
-        """Take in the issue as some thread has read it, unless a later state is known."""
+        """Keep this version of the issue, unless a later one is known, and wake the job."""
         is_held = claims.claim_id(issue) == self.claim["id"]
         over = None if is_held or self.ending else ending(self.tracker.get(issue["id"]), self.claim)
         with self._news:
@@ -59,14 +59,14 @@ class Lease:
 
     def look(self) -> None:
         """Read the issue from this clone."""
-        show_news(self.tracker, [self])
+        refresh_issues(self.tracker, [self])
 
     def lose(self, why: str) -> None:
         self.ending = self.ending or Outcome("lost", why)
         self.wake()
 
     def renew(self) -> None:
-        """Also the one sure way to learn that the claim still stands. Raises RemoteError."""
+        """Renew the lease. Only this proves that the claim still stands. Raises RemoteError."""
         try:
             self.tracker.renew(self.issue["id"])
         except NOT_HELD:
@@ -97,7 +97,10 @@ class Lease:
             self._news.notify_all()
 
     def check(self, *, may_be_over: bool = False) -> None:
-        """Raise Ended if the job must stop. `may_be_over` spares one that ended the claim."""
+        """Raise Ended if the job must stop.
+
+        With `may_be_over`, a command that has itself closed or released its issue may run on.
+        """
         is_due = self.is_stopped or self.seconds_left <= self.grace
         if self.ending and (is_due or self.ending.kind == "lost" or not may_be_over):
             raise Ended(*self.ending)
@@ -108,24 +111,21 @@ class Lease:
 
     def wait(
         self, is_done: Callable[[], bool], seconds: float = math.inf, *, may_be_over: bool = False
-    ) -> bool:
-        """Wait, for as long as `check` allows. False on timeout."""
+    ) -> None:
+        """Wait until `is_done`, or for `seconds`. Raises Ended as soon as `check` does."""
         deadline = time.monotonic() + seconds
         with self._news:
             while not is_done():
                 self.check(may_be_over=may_be_over)
                 if (left := deadline - time.monotonic()) <= 0:
-                    return False
+                    return
                 self._news.wait(min(left, self.seconds_left - self.grace, _LONGEST_NAP))
-        return True
 
-    def poll(self, is_done: Callable[[], bool], every: float = 0.05) -> None:
-        """Like `wait`, for something that brings no news."""
-        while not is_done():
-            self.wait(lambda: False, every)
+    def sleep(self, seconds: float) -> None:
+        self.wait(lambda: False, seconds)
 
 
-def show_news(tracker: Tracker, leases: list[Lease]) -> None:
+def refresh_issues(tracker: Tracker, leases: list[Lease]) -> None:
     rows = rows_by_id(tracker, [lease.issue["id"] for lease in leases])
     for lease in leases:
         if row := rows.get(lease.issue["id"]):
@@ -135,7 +135,7 @@ def show_news(tracker: Tracker, leases: list[Lease]) -> None:
 
 
 def rows_by_id(tracker: Tracker, ids: list[str]) -> dict[str, Row]:
-    """Without deleted issues, and those whose file someone has broken or removed."""
+    """The issues with these ids, leaving out any that is deleted or whose file is unreadable."""
     try:
         rows = tracker.list(Filter(ids=ids)) if ids else []
     except (NotFound, AmbiguousId):
@@ -145,7 +145,7 @@ def rows_by_id(tracker: Tracker, ids: list[str]) -> dict[str, Row]:
 
 
 def keep_alive(leases: list[Lease], warn: Callable[[str], None]) -> None:
-    """When one is half gone, all that are a quarter gone are renewed, so that they share a push."""
+    """Once any lease is half gone, renew all that are a quarter gone, so that they share a push."""
     leases = [it for it in leases if not it.ending and it.renew_after <= time.monotonic()]
     if any(lease.share_left < 0.5 for lease in leases):
         for lease in leases:

@@ -1,4 +1,4 @@
-"""What the person typed. A pool runs nothing else."""
+"""The options of `bd work`. A pool runs only these commands, and never one from the ledger."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ DEFAULT_LEASE = "10m"
 _SHORTEST_LEASE = 2 * times.SECOND
 
 
-class Orders(NamedTuple):
+class Options(NamedTuple):
     command: Sequence[str]
     folder: str  # where jobs run, unless they have worktrees
     where: Filter = EVERYTHING
     jobs: int = 1
     worktrees: bool = False
-    setup: str | None = None  # this and the check are lines for sh
+    setup: str | None = None  # `setup` and `check` are command lines for sh
     check: str | None = None
     merge: bool = False
     timeout: float | None = None  # seconds, for each command
@@ -36,15 +36,15 @@ class Orders(NamedTuple):
 
     @property
     def program(self) -> str:
-        """All of the command that goes into the ledger: its arguments may hold secrets."""
+        """The program's name. The ledger gets only this, because arguments may hold secrets."""
         return one_line(os.path.basename(self.command[0]))
 
     @property
     def close_reason(self) -> str:
         return f"Done by {self.program}{', and checked' if self.check else ''}"
 
-    def checked(self) -> Orders:
-        """Refuse a slip before anything is claimed. The program gets its full path."""
+    def checked(self) -> Options:
+        """Refuse bad options before anything is claimed. The result has the program's full path."""
         if times.parse_duration(self.lease) < _SHORTEST_LEASE:
             raise InvalidInput(
                 f"A lease of {self.lease} leaves no time to renew it", "Use 2s or more, such as 5m."
@@ -65,7 +65,7 @@ class Orders(NamedTuple):
 
 
 def _check_line(flag: str, line: str) -> None:
-    """A path is not checked, since it may exist only in a worktree."""
+    """Refuse a line that sh cannot run. A path passes, since it may exist only in a worktree."""
     if not line.strip():  # mostly a variable that was not set
         raise InvalidInput(f"{flag} is empty", "Give it a command, or leave it out.")
     if subprocess.run(["sh", "-n", "-c", line], capture_output=True).returncode:

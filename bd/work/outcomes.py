@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 class Ended(Exception):
-    """Ends a job early. The claim is over, unless the kind is `failed` or `stopped`."""
+    """Raised to end a job early. After `failed` or `stopped`, the claim must still be released."""
 
     def __init__(self, kind: Kind, message: str) -> None:
         super().__init__(message)
@@ -64,7 +64,7 @@ def own_question(issue: Row, claim: Claim) -> str | None:
 
 
 def pushes_begun(issue: OwnFields) -> list[str]:
-    """Commits that a job set out to merge, and with which the issue was never closed."""
+    """Commits that a job began to push to the default branch, and that no close has recorded."""
     begun = (it for it in events_of(issue, "checkpoint") if it.get("note") == MERGING)
     commits = (str(event.get("commit")) for event in begun)
     return [sha for sha in commits if sha.isalnum() and sha not in issue.get("commits", ())]
@@ -77,7 +77,7 @@ def merged_landing(issue: OwnFields) -> str | None:
 
 
 class Tally:
-    """The latest outcome of each issue, and whether failure has become the rule."""
+    """The latest outcome of each issue in this run, and the count of failures in a row."""
 
     def __init__(self, jobs: int) -> None:
         self.latest: dict[str, Kind] = {}
@@ -96,6 +96,7 @@ class Tally:
             self._streak += 1
 
     def alarm(self) -> BdError | None:
+        """The error that ends the run, if too many different issues have failed in a row."""
         if self._streak < self._longest_streak:
             return None
         return BdError(

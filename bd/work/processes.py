@@ -1,7 +1,7 @@
-"""Ending whole process trees, even after the runner is killed.
+"""Ending all the processes of a job, even after `bd work` itself is killed.
 
-A tree is all that shares a command's session or has its mark in the environment, with their
-descendants. The guard is one process for the whole pool: it is this module, run as a program.
+A job's *tree* is every process in its command's session or with its *mark*, a random value of
+BD_JOB, in the environment, and their descendants. The *guard* is this module run as a program.
 """
 
 from __future__ import annotations
@@ -21,14 +21,14 @@ MARK = "BD_JOB"
 GRACE_SECONDS = 5.0
 
 
-class Guard:
-    """Ends every tree of this pool once its pipe closes, as it does when the runner dies."""
+class ProcessGuard:
+    """Starts the guard, which ends all of the pool's trees when the pool closes it or dies."""
 
     def __init__(self) -> None:
         self._mark = os.urandom(8).hex()
         self._process = subprocess.Popen(
             [sys.executable, "-m", __name__, self._mark],
-            cwd=Path(__file__).parents[2],  # or the user's folder would come first on its path
+            cwd=Path(__file__).parents[2],  # so that Python imports nothing from the user's folder
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -37,6 +37,7 @@ class Guard:
         )
 
     def new_mark(self) -> str:
+        """A job's mark. It starts with the guard's own, by which the guard finds every job."""
         return self._mark + os.urandom(8).hex()
 
     def note(self, session: int, *, is_running: bool) -> None:
@@ -52,7 +53,7 @@ def stop(sessions: Collection[int], mark: str = "", grace: float = GRACE_SECONDS
     """Ask the trees to end, and kill what is left after `grace` seconds."""
     members = _members(sessions, mark)
     _signal(members, signal.SIGTERM, grace)
-    # One may start another while it is being killed.
+    # Search again after each kill, because a process may start another just before it dies.
     for _ in range(5):
         if not (members := members and set(filter(_is_alive, members)) | _members(sessions, mark)):
             return

@@ -12,7 +12,7 @@ from bd import Observer
 from bd.errors import BdError, NothingReady
 from bd.model import times
 from bd.work.lease import rows_by_id
-from bd.work.options import Orders
+from bd.work.options import Options
 from bd.work.outcomes import Kind, Tally
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class _Report(TypedDict):
 
 
 class Report(_Report, total=False):
-    """A note is about no issue, and has none of these."""
+    """One event of a run. A `note` is about no issue, so it lacks the keys below."""
 
     id: str
     title: str
@@ -59,7 +59,7 @@ class Reports(Observer):
         self._said: dict[str, float] = {}
 
     def warn(self, message: str) -> None:
-        # Every job meets the same outage, again and again.
+        # Say each warning at most once in a while, because every job meets the same outage.
         now = time.monotonic()
         self._said = {it: at for it, at in list(self._said.items()) if now - at < _QUIET_SECONDS}
         if message not in self._said:
@@ -86,9 +86,9 @@ def report(event: EventName, message: str) -> Report:
 
 
 def summary(
-    tracker: Tracker, orders: Orders, tally: Tally, error: BdError | None, interrupts: int
+    tracker: Tracker, options: Options, tally: Tally, error: BdError | None, interrupts: int
 ) -> Summary:
-    where, latest = orders.where, tally.latest
+    where, latest = options.where, tally.latest
     # Another pool may have finished what failed here.
     rows = rows_by_id(tracker, tally.ids("failed")).values()
     code = int(any(row["status"] not in ("closed", "in_review") for row in rows))
@@ -97,7 +97,7 @@ def summary(
         message, hint, code = error.message, error.hint, error.exit_code
     elif interrupts:
         message, code = "Interrupted.", _INTERRUPTED if interrupts > 1 else code
-    elif len(latest) == orders.max_issues:
+    elif len(latest) == options.max_issues:
         message = "That is all that --max-issues allows."
     elif tracker.ready(where, claimable=True, limit=1):
         message = "What is still ready keeps coming back, or overlaps other work."

@@ -1,137 +1,144 @@
-"""Deciding when to ask for which claims: leftovers first, then new work, in rounds.
+"""Deciding when the pool asks for issues, and for how many.
 
-A round closes the jobs that are done and claims for all idle slots, in one push. A rest follows,
-because a clone that has just pushed is the quickest to push again, and would starve the others.
+Claims that an earlier run left behind are taken up first. New work is claimed in *rounds*: one
+push that closes the issues of finished jobs and claims an issue for each idle slot. After closing
+issues the pool rests, because a clone that has just pushed would otherwise win every race.
 """
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from bd.work.backlog import Backlog, Leftover
+from bd.model.backoff import Backoff
+from bd.work.backlog import NO_OFFER, Backlog, Leftover
 from bd.work.job import Job
-from bd.work.outcomes import Tally
-from bd.work.workspace import Site, Worker
+from bd.work.workspace import Worker, Workspace
 
 if TYPE_CHECKING:
     from bd import Row
 
-_LONGEST_PAUSE = 30.0
-_REST_A_CLAIM = 0.04
+_AFTER_FAILURE = Backoff(1, 30)
+_EMPTY_SECONDS = 30.0  # after a round that won nothing, wait this long or for a new commit
+_REST_PER_CLAIM = 0.04
 _LONGEST_REST = 40.0
 _SLOW_ROUND_SECONDS = 20.0
-_JOIN_SECONDS = 8.0
+_JOIN_SECONDS = 8.0  # after this long, a second round may share the push of an unanswered one
 
 
-def rest_in(crowd: int, round_seconds: float = 0) -> float:
-    """For how many seconds to leave the remote to others, who hold this many claims.
-
-    A slow round shows that the remote is overloaded, and at most doubles the rest.
-    """
+def rest_seconds(claims_of_others: int, round_seconds: float = 0) -> float:
+    """How long to leave the remote to others. A slow round means overload: up to twice as long."""
     strain = min(round_seconds / _SLOW_ROUND_SECONDS, 1)
-    return min(max(crowd, 0) * _REST_A_CLAIM, _LONGEST_REST) * (1 + strain)
+    return min(max(claims_of_others, 0) * _REST_PER_CLAIM, _LONGEST_REST) * (1 + strain)
 
 
-class Request(NamedTuple):
-    workers: list[Worker]
-    send: Callable[[], list[Row]]  # gives an issue for each of the first workers
-    tip: str = ""  # of the ledger, if this is a round
-    done: Sequence[Job] = ()
+class SlotRequest(NamedTuple):
+    """A round, or the renewal of one leftover claim. The pool sends it in a thread of its own."""
+
+    workers: list[Worker]  # one for each slot to fill
+    send: Callable[[], list[Row]]  # returns the issues won, in the order of the workers
+    tip: str = ""  # the ledger's tip when the round was planned
+    done: Sequence[Job] = ()  # the jobs whose issues the round closes
     sent_at: float = 0
 
 
-class Intake:
-    def __init__(self, backlog: Backlog, site: Site, tally: Tally, max_issues: int | None) -> None:
-        self.under_way: list[Request] = []
-        self.claiming = 0  # the slots that those are for
-        self.has_work = False
+class Scheduler:
+    def __init__(self, backlog: Backlog, workspace: Workspace, max_issues: int | None) -> None:
+        self.under_way: list[SlotRequest] = []  # sent, and not yet answered
+        self.has_work = False  # whether the last call of `requests` sent or postponed any
         self.may_have_leftovers = True
-        self._sent_at = 0.0
         self._backlog = backlog
-        self._site = site
-        self._tally = tally
-        self._max_issues = max_issues
-        self._taken: set[str] = set()
+        self._workspace = workspace
+        self._max_issues = math.inf if max_issues is None else max_issues
+        self._taken: set[str] = set()  # the ids of the issues that this run has claimed
         self._leftovers: list[Leftover] = []
-        self._dry = "", 0.0  # the tip at which nothing could be claimed, and until when that holds
-        self._pause = self._paused_until = 0.0
+        self._empty_tip, self._empty_until = "", 0.0  # of the last round that won nothing
+        self._sent_at = self._paused_until = self._failure_pause = 0.0
 
     @property
-    def allowance(self) -> int | None:
-        """How many more issues it may take. Retries are free."""
-        if self._max_issues is None:
-            return None
+    def claiming(self) -> int:
+        """How many slots the requests under way are for."""
+        return sum(len(request.workers) for request in self.under_way)
+
+    @property
+    def allowance(self) -> float:
+        """How many more issues --max-issues allows. Taking an issue again does not count."""
         return max(self._max_issues - len(self._taken) - self.claiming, 0)
 
-    def requests(self, slots: int, done: list[Job], tip: str) -> list[Request]:
-        """What to send now. Afterwards `has_work` says whether any is waiting."""
-        now, sent = time.monotonic(), {job for it in self.under_way for job in it.done}
-        done = [job for job in done if job not in sent]
-        # While a round is losing races, a second one shares its push.
-        may_join = done and now > self._sent_at + _JOIN_SECONDS
-        if now < self._paused_until or (self.under_way and not may_join):
+    def requests(self, idle_slots: int, done: list[Job], tip: str) -> list[SlotRequest]:
+        """The requests that the pool must send now. From here on they count as under way."""
+        now, already_sent = time.monotonic(), len(self.under_way)
+        done = [job for job in done if not any(job in it.done for it in self.under_way)]
+        may_join = bool(done) and now > self._sent_at + _JOIN_SECONDS
+        if now < self._paused_until or (already_sent and not may_join):
             self.has_work = True
             return []
-        requests = [] if self.under_way else list(self._taking_up(slots))
-        is_dry = tip == self._dry[0] and now < self._dry[1]
-        if not requests and (done or (slots and not is_dry)):
-            requests += self._round(slots - self.claiming, done, tip)
-        self.under_way += requests
+        is_empty = tip == self._empty_tip and now < self._empty_until
+        has_taken_up = not already_sent and self._take_up_leftovers(idle_slots)
+        if not has_taken_up and (done or (idle_slots and not is_empty)):
+            self._plan_round(idle_slots - self.claiming, done, tip)
+        requests = self.under_way[already_sent:]
         self.has_work, self._sent_at = bool(requests), now
         return requests
 
-    def _taking_up(self, slots: int) -> Iterator[Request]:
+    def _take_up_leftovers(self, idle_slots: int) -> bool:
+        """Add a request for each leftover claim that has a slot. Returns whether any has."""
         if self.may_have_leftovers:
             self.may_have_leftovers = False
             self._leftovers += self._backlog.leftovers()
         for left in self._leftovers.copy():
-            if self.claiming < slots and (self.allowance != 0 or left.issue["id"] in self._taken):
+            is_allowed = self.allowance > 0 or left.issue["id"] in self._taken
+            if is_allowed and self.claiming < idle_slots:
                 self._leftovers.remove(left)
-                self.claiming += 1
-                yield Request([left.worker], partial(self._backlog.take_up, left))
+                renew = partial(self._backlog.take_up, left)
+                self.under_way.append(SlotRequest([left.worker], renew))
+        return bool(self.under_way)
 
-    def _round(self, slots: int, done: list[Job], tip: str) -> Iterator[Request]:
-        count = min(slots, self.allowance or slots)
-        only = self._tally.unfinished() if self.allowance == 0 else None
-        offer = self._backlog.offer(count, only if count else [])
-        if not (done and offer.where):  # a close may free more than is on offer
-            count = len(offer.issues)
+    def _plan_round(self, slots: int, done: list[Job], tip: str) -> None:
+        """Add a round, unless there is nothing to close and nothing to claim."""
+        offer = NO_OFFER
+        if slots and self.allowance > 0:
+            slots = int(min(slots, self.allowance))
+            offer = self._backlog.offer(slots)
+        elif slots:
+            offer = self._backlog.offer_retries(slots)
+        # Closing an issue may unblock others, so a round that closes asks for all its slots.
+        count = slots if done and offer.where else len(offer.issues)
         if count or done:
-            workers = [self._site.free_worker() for _ in range(count)]
-            self.claiming += count
+            workers = [self._workspace.free_worker() for _ in range(count)]
             finished = {job.id: job.worker.name for job in done}
             send = partial(self._backlog.claim, workers, offer, finished)
-            yield Request(workers, send, tip, done, time.monotonic())
+            self.under_way.append(SlotRequest(workers, send, tip, done, time.monotonic()))
 
-    def answered(self, request: Request, issues: list[Row], jobs: int) -> None:
-        """`jobs` counts the pool's jobs when the request was answered."""
+    def answered(self, request: SlotRequest, issues: list[Row], jobs: int) -> None:
+        """Record that a request won these issues. The pool had `jobs` jobs before the answer."""
         now = time.monotonic()
-        self._settle(request, len(issues))
+        self._forget(request, won=len(issues))
         self._taken.update(issue["id"] for issue in issues)
-        self._pause = 0
+        self._failure_pause = 0
         if request.done:
-            longest = now - min(job.began for job in request.done)
-            crowd = self._backlog.crowd() - (jobs - len(request.done) + len(issues))
-            self._paused_until = now + min(rest_in(crowd, now - request.sent_at), longest)
+            own_claims = jobs - len(request.done) + len(issues)
+            rest = rest_seconds(self._backlog.count_claims() - own_claims, now - request.sent_at)
+            longest_job = now - min(job.began for job in request.done)
+            self._paused_until = now + min(rest, longest_job)
         elif not issues:
-            self._dry = request.tip, now + _LONGEST_PAUSE
+            self._empty_tip, self._empty_until = request.tip, now + _EMPTY_SECONDS
 
-    def failed(self, request: Request) -> None:
-        self._settle(request, 0)
-        self.may_have_leftovers = True  # the claims may have landed all the same
+    def failed(self, request: SlotRequest) -> None:
+        self._forget(request, won=0)
+        self.may_have_leftovers = True  # the push may have reached the remote despite the error
         if self._paused_until < time.monotonic():
-            self._pause = min(2 * self._pause or 1, _LONGEST_PAUSE)
-            self._paused_until = time.monotonic() + self._pause
+            self._failure_pause = _AFTER_FAILURE.after(self._failure_pause)
+            self._paused_until = time.monotonic() + self._failure_pause
 
     def close(self) -> None:
         for left in self._leftovers:
             left.worker.free()
 
-    def _settle(self, request: Request, won: int) -> None:
+    def _forget(self, request: SlotRequest, won: int) -> None:
         self.under_way.remove(request)
-        self.claiming -= len(request.workers)
         for worker in request.workers[won:]:
             worker.free()

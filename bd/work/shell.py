@@ -26,7 +26,12 @@ class CannotStart(BdError):
 
 class Shell:
     def __init__(
-        self, lease: Lease, guard: processes.Guard, log: Path, folder: str, timeout: float | None
+        self,
+        lease: Lease,
+        guard: processes.ProcessGuard,
+        log: Path,
+        folder: str,
+        timeout: float | None,
     ) -> None:
         self.log = log
         self.mark = guard.new_mark()
@@ -41,7 +46,7 @@ class Shell:
             log.write(f"[bd work, {time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n")
 
     def run(self, name: str, command: Sequence[str], *, gets_prompt: bool = False) -> str | None:
-        """Returns how it failed, if it did. Raises Ended, once it has stopped the whole tree."""
+        """Run a command, and return how it failed, or None. Raises Ended if the job must stop."""
         lease = self._lease
         lease.check()
         self.say(shlex.join(command))
@@ -58,7 +63,7 @@ class Shell:
     ) -> subprocess.Popen[bytes]:
         who = self._lease.tracker.identity
         own = {"BD_ACTOR": who.actor, "BD_WORKER": who.worker, processes.MARK: self.mark}
-        blocked = signal.pthread_sigmask(signal.SIG_SETMASK, [])  # or the job would inherit it
+        blocked = signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the job must get all signals
         try:
             with open(source, "rb") as stdin, open(self.log, "ab") as log:
                 return subprocess.Popen(
@@ -79,6 +84,8 @@ class Shell:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int | None:
+        """The exit status, or None after the timeout. The command's processes are then ended."""
+
         def reap() -> None:
             process.wait()
             self._lease.wake()
@@ -91,7 +98,7 @@ class Shell:
             )
             return process.returncode
         finally:
-            # Searching all processes is slow, so a clean exit leaves strays to the guard.
+            # A search of all processes is slow, so after a clean exit it is left to the guard.
             if process.returncode != 0 or processes.has_members(process.pid):
                 processes.stop([process.pid], self.mark, self._lease.grace)
             self._guard.note(process.pid, is_running=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import itertools
 import os
 import re
@@ -14,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from bd.git.worktrees import Worktrees
 from bd.model import times
-from bd.work.options import Orders
+from bd.store.local.lock import try_lock
+from bd.work.options import Options
 
 if TYPE_CHECKING:
     from bd import Tracker
@@ -23,7 +23,7 @@ _LOG_END_BYTES = 2000
 
 
 class Lock:
-    """On a file or a folder. The system frees it when the runner dies."""
+    """A lock on a file or a folder. The system frees it when this process dies."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -32,13 +32,11 @@ class Lock:
     def take(self) -> bool:
         if self._descriptor is None:
             descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if try_lock(descriptor):
+                self._descriptor = descriptor
+            else:
                 os.close(descriptor)
-                return False
-            self._descriptor = descriptor
-        return True
+        return self._descriptor is not None
 
     def free(self) -> None:
         if self._descriptor is not None:
@@ -47,9 +45,9 @@ class Lock:
 
 
 class Worker(Lock):
-    """A name that one job at a time has. Its file holds the mark of that job's processes.
+    """A worker's name, as a file that its job locks. The file holds the job's process mark.
 
-    A claim under a name that is not locked was left behind.
+    So a claim under a name whose file is not locked has no job: an earlier run left it behind.
     """
 
     @property
@@ -57,26 +55,26 @@ class Worker(Lock):
         return self.path.name
 
 
-class Site:
-    def __init__(self, tracker: Tracker, orders: Orders) -> None:
+class Workspace:
+    def __init__(self, tracker: Tracker, options: Options) -> None:
         clone = Path(tracker.folders()["git_common_dir"])
         place = f"{zlib.crc32(os.fsencode(f'{os.uname().nodename} {clone}')):08x}"
         who = tracker.identity
-        # Runners in two clones may be given one name, and must not take up each other's claims.
+        # Pools in two clones may be given one --worker, and must not take up each other's claims.
         self._prefix = f"{who.worker}-{place[:6]}" if who.explicit_worker else who.worker
         self._prefix = re.sub(r"[^\w.@-]", "_", self._prefix)[-100:]
-        self.name = f"{self._prefix}-pool"  # makes the claims that are for several workers
+        self.name = f"{self._prefix}-pool"  # the worker name of the pool itself
         self._folder = clone / "bd-work"
         self.logs = self._folder / "logs"
         self.merge_turn = threading.Lock()
         self.worktrees: Worktrees | None = None
-        if orders.worktrees:
+        if options.worktrees:
             # Not in the git directory, where agents refuse to edit.
             state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
             name = f"{(clone.parent if clone.name == '.git' else clone).name}-{place}"
             ledger = tracker.where()
             self.worktrees = Worktrees(
-                orders.folder,
+                options.folder,
                 str(state.absolute() / "bd" / "worktrees" / name),
                 ledger["remote"],
                 ledger["branch"],
@@ -84,7 +82,7 @@ class Site:
             )
 
     def worker(self, name: str) -> Worker | None:
-        """The locked name, if it is one of this site's and no job has it."""
+        """Lock the worker of this name. None if it is another workspace's, or a job has it."""
         if not re.fullmatch(rf"{re.escape(self._prefix)}-[0-9]+", name):
             return None
         worker = Worker(self._made_folder() / name)
@@ -96,7 +94,7 @@ class Site:
         return next(filter(None, map(self.worker, names)))
 
     def issue_lock(self, issue_id: str) -> Lock:
-        """Guards the issue's worktree. It is on the folder of its logs."""
+        """The lock that guards an issue's worktree. What is locked is the folder of its logs."""
         self._made_folder()
         (self.logs / issue_id).mkdir(parents=True, exist_ok=True)
         return Lock(self.logs / issue_id)
@@ -106,7 +104,7 @@ class Site:
         return next(path for path in paths if not path.exists())
 
     def end_of_last_log(self, issue_id: str) -> str:
-        """Empty if the issue has not been tried here."""
+        """The last output of the issue's previous attempt, or "" if none was made here."""
         new = self.new_log(issue_id)
         with suppress(OSError), open(new.with_stem(str(int(new.stem) - 1)), "rb") as log:
             log.seek(max(os.fstat(log.fileno()).st_size - _LOG_END_BYTES, 0))

@@ -1,7 +1,7 @@
 import pytest
 
 from bd.work.outcomes import MERGING, Tally, ending, pushes_begun
-from bd.work.scheduler import rest_in
+from bd.work.scheduler import rest_seconds
 
 CLAIM = {"id": "c2", "worker": "w-1"}
 EARLIER = [
@@ -70,6 +70,6 @@ def test_only_many_different_failures_in_a_row_raise_the_alarm(jobs, outcomes, s
 
 
 def test_a_pool_rests_for_the_claims_of_others_and_longer_after_a_slow_round():
-    assert rest_in(0, 60) == 0
-    assert [rest_in(crowd) for crowd in (250, 1000, 5000)] == [10, 40, 40]
-    assert [rest_in(1000, seconds) for seconds in (10, 20, 120)] == [60, 80, 80]
+    assert rest_seconds(0, 60) == 0
+    assert [rest_seconds(crowd) for crowd in (250, 1000, 5000)] == [10, 40, 40]
+    assert [rest_seconds(1000, seconds) for seconds in (10, 20, 120)] == [60, 80, 80]

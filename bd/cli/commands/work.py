@@ -18,7 +18,7 @@ from bd.cli.commands.gates.delivery import Launcher
 from bd.cli.render import lists
 from bd.errors import NothingReady, Refused
 from bd.model import times
-from bd.work.options import DEFAULT_LEASE, Orders
+from bd.work.options import DEFAULT_LEASE, Options
 
 if TYPE_CHECKING:
     from bd.work.pool import Pool
@@ -67,20 +67,20 @@ def work(app: App, /, program: list[str], timeout: str | None, dry_run: bool, **
     from bd.work.pool import Pool  # imports psutil
     from bd.work.reports import Reports
 
-    orders = Orders(
+    chosen = Options(
         program,
         os.path.abspath(app.directory or "."),
         timeout=None if timeout is None else times.parse_seconds(timeout),
-        **{name: given.pop(name) for name in given.keys() & Orders._fields},
+        **{name: given.pop(name) for name in given.keys() & Options._fields},
         where=options.as_filter(given),
     )
     reports = Reports()
     with app.open_tracker(observer=reports, interactive=False) as tracker:
-        pool = Pool(tracker, orders, reports)
+        pool = Pool(tracker, chosen, reports)
         if not dry_run:
             return _run(app, pool)
         if not (issues := pool.preview()):
-            why = tracker.why_nothing_ready(orders.where)
+            why = tracker.why_nothing_ready(chosen.where)
             raise NothingReady(why["message"], why["hint"])
     from bd.cli.render import work as render
 

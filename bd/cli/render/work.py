@@ -62,7 +62,7 @@ def summary(result: Summary, pool: Pool) -> Iterator[str]:
         "--status in_review",
     )
     if issues:
-        yield from ["", f"Logs: {printable(str(pool.site.logs))}"]
+        yield from ["", f"Logs: {printable(str(pool.workspace.logs))}"]
 
 
 def _section(
@@ -76,10 +76,10 @@ def _section(
 
 
 def preview(pool: Pool) -> Iterator[str]:
-    orders, worktrees = pool.orders, pool.site.worktrees
-    yield printable(f"Would run {shlex.join(orders.command)}, {orders.jobs} at a time")
+    options, worktrees = pool.options, pool.workspace.worktrees
+    yield printable(f"Would run {shlex.join(options.command)}, {options.jobs} at a time")
     if worktrees:
         yield printable(f"  in worktrees from {worktrees.upstream}, below {worktrees.folder}")
-    ending = "merge" if orders.merge else "land" if worktrees else "close"
-    yield f"  and {ending} what {'passes the check' if orders.check else 'exits 0, unchecked'}."
+    ending = "merge" if options.merge else "land" if worktrees else "close"
+    yield f"  and {ending} what {'passes the check' if options.check else 'exits 0, unchecked'}."
     yield "It would begin with these, and go on to what they unblock:"

@@ -41,7 +41,7 @@ def _picture(pool: Pool, console: Console) -> Group:
     jobs = sorted(pool.jobs.copy(), key=lambda job: (not job.has_slot, job.began))
     shown = jobs[: max(console.height - _OTHER_LINES, 1)]
     table = Table(
-        *(Column(name, no_wrap=True) for name in ("Issue", "Stage", "Attempt", "Time")),
+        *(Column(name, no_wrap=True) for name in ("Issue", "Phase", "Attempt", "Time")),
         Column("Title", no_wrap=True, ratio=1),
         box=None,
         pad_edge=False,
@@ -51,8 +51,8 @@ def _picture(pool: Pool, console: Console) -> Group:
     for job in shown:
         took = timedelta(seconds=round(time.monotonic() - job.began))
         title = Text(one_line(job.lease.issue["title"], 200))
-        table.add_row(Text(job.id, "cyan"), job.stage, str(job.attempt), str(took), title)
-    busy = f"{sum(job.has_slot for job in jobs)} of {pool.orders.jobs} slots busy"
+        table.add_row(Text(job.id, "cyan"), job.phase, str(job.attempt), str(took), title)
+    busy = f"{sum(job.has_slot for job in jobs)} of {pool.options.jobs} slots busy"
     more = f"{len(jobs) - len(shown)} not shown" if len(shown) < len(jobs) else ""
     if pool.interrupts > 1:
         state = "stopping the jobs"
