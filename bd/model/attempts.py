@@ -3,10 +3,8 @@
 All of it is derived from events, since the last answer or reopening.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from bd.model import claims, questions, times
 from bd.model.config import NO_PAUSE, setting
@@ -33,14 +31,11 @@ class Failure(TypedDict):
     cause: str  # `failed`, or `expired` for a lease that ran out
 
 
-class _Attempts(TypedDict):
+class Attempts(TypedDict):
     failures: list[Failure]
     returns: int  # plain releases
     is_exhausted: bool  # it ran out of attempts, and waits for an answer
-
-
-class Attempts(_Attempts, total=False):
-    retry_at: Stamp  # the end of the pause after the last failure
+    retry_at: NotRequired[Stamp]  # the end of the pause after the last failure
 
 
 def attempts_of(issue: OwnFields) -> Attempts | None:

@@ -1,22 +1,17 @@
 """What a check finds. An error stops the commit, push or landing, and a warning does not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
-class _CheckResult(TypedDict):
+class CheckResult(TypedDict):
     level: Literal["error", "warning"]
     code: str
     message: str
     hint: str
-
-
-class CheckResult(_CheckResult, total=False):
-    commit: str
-    subject: str
-    issue_id: str
+    commit: NotRequired[str]
+    subject: NotRequired[str]
+    issue_id: NotRequired[str]
 
 
 def check_error(code: str, message: str, hint: str) -> CheckResult:

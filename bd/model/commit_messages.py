@@ -1,11 +1,9 @@
 """What a commit message says about issues."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from bd.model.issue import Stamp
 
@@ -14,12 +12,13 @@ MENTION, SUBJECT, REFS, CLOSES = KINDS = ("mention", "subject", "refs", "closes"
 TRAILERS = (REFS, CLOSES)
 
 _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
-# Squashing sets the messages in, so a trailer may be indented and need not come last.
+# A squash indents the messages that it joins, so a trailer may be indented and need not come last.
 _TRAILER = r"(?im)^[ \t]*(refs|closes|fixes)[ \t]*:(.*)$"
 _SUBJECT_LIST = r"\(([^()]*)\)|\[([^\[\]]*)\]|^([^:()\[\]]*):"
-# Forges close on these. `Fix` is left out: many subjects begin so and mean no such thing.
+# Forges close an issue on these verbs. `Fix` is left out: many subjects that begin with it are not
+# meant to close anything.
 _CLOSING_VERBS = ("close", "closes", "closed", "fixes", "fixed", "resolve", "resolves", "resolved")
-# As on GitHub. It is read only for an issue that was imported from there.
+# GitHub's `Closes #12`. It counts only for an issue that was imported from GitHub.
 _NUMBERS = (
     r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?|refs)(?::|:? +)(#[0-9]{1,9})(?![\w-]|\.\w)"
 )
@@ -44,17 +43,14 @@ class Commit(NamedTuple):
         return subject_of(self.message)
 
 
-class _CommitRow(TypedDict):
+class CommitRow(TypedDict):
     commit: str
     subject: str
     author: str
     at: Stamp
     link: str
-
-
-class CommitRow(_CommitRow, total=False):
-    tag: str  # the first that holds it
-    branch: str  # one that holds it, if no tag does
+    tag: NotRequired[str]  # the first tag that holds the commit
+    branch: NotRequired[str]  # a branch that holds the commit, if no tag does
 
 
 def subject_of(message: str) -> str:

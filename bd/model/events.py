@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from bd.errors import InvalidInput
 from bd.model import ids, times
 from bd.model.issue import Comment, Event, EventDetails, EventType, Issue, OwnFields
 from bd.model.values import Document, without_none
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 class _Names(NamedTuple):

@@ -4,7 +4,7 @@ An issue is a plain dict whose keys are those of its file and of the JSON output
 this version does not know pass through untouched.
 """
 
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, NotRequired, Required, TypedDict, cast
 
 from bd.model import times, values
 from bd.model.values import Document, Record
@@ -42,19 +42,15 @@ EventType = Literal[
 ]  # fmt: skip
 
 
-# Python 3.10 has no NotRequired, so required keys stand in a base class.
-class _Edge(TypedDict):
+class Edge(TypedDict):
     depends_on_id: str
     type: str
+    created_at: NotRequired[Stamp]
+    created_by: NotRequired[str]
+    metadata: NotRequired[object]
 
 
-class Edge(_Edge, total=False):
-    created_at: Stamp
-    created_by: str
-    metadata: object
-
-
-class _Claim(TypedDict):
+class Claim(TypedDict):
     id: str  # the operation that made it
     actor: str
     worker: str
@@ -62,28 +58,22 @@ class _Claim(TypedDict):
     claimed_at: Stamp
     expires_at: Stamp
     lease_seconds: int
-
-
-class Claim(_Claim, total=False):
-    explicit_worker: bool
-    base_commit: str
-    branch: str
+    explicit_worker: NotRequired[bool]
+    base_commit: NotRequired[str]
+    branch: NotRequired[str]
     # Only in output:
-    provisional: bool
-    lock: Literal["remote", "local"]
+    provisional: NotRequired[bool]
+    lock: NotRequired[Literal["remote", "local"]]
 
 
-class _Comment(TypedDict):
+class Comment(TypedDict):
     id: str
     text: str
-
-
-class Comment(_Comment, total=False):
-    author: str
-    created_at: Stamp
-    worker: str  # stored only while the issue is escalated
+    author: NotRequired[str]
+    created_at: NotRequired[Stamp]
+    worker: NotRequired[str]  # stored only while the issue is escalated
     # Only in output:
-    issue_id: str
+    issue_id: NotRequired[str]
 
 
 class PeerNews(TypedDict):
@@ -126,15 +116,12 @@ class EventDetails(TypedDict, total=False):
     closed_at: Stamp | None  # of the close that the event is about
 
 
-class _Event(EventDetails):
+class Event(EventDetails):
     id: str
     type: str  # an EventType, or that of a later release
-
-
-class Event(_Event, total=False):
-    at: Stamp
-    actor: str
-    worker: str
+    at: NotRequired[Stamp]
+    actor: NotRequired[str]
+    worker: NotRequired[str]
 
 
 # Format 1 checks only that these three are mappings, so any key may be missing.
@@ -171,27 +158,21 @@ class Landing(TypedDict, total=False):
     at: Stamp
 
 
-class _Conflict(TypedDict):
+class Conflict(TypedDict):
     field: str
+    value: NotRequired[object]  # the one that lost, unless that side had removed the field
 
 
-class Conflict(_Conflict, total=False):
-    value: object  # the one that lost, unless that side had removed the field
-
-
-class _Core(TypedDict):
-    id: str
-    title: str
-    status: str
-    priority: int
-    issue_type: str
-    created_at: Stamp
-    updated_at: Stamp
-
-
-class OwnFields(_Core, total=False):
+class OwnFields(TypedDict, total=False):
     """What a stored issue and each of its JSON shapes have in common."""
 
+    id: Required[str]
+    title: Required[str]
+    status: Required[str]
+    priority: Required[int]
+    issue_type: Required[str]
+    created_at: Required[Stamp]
+    updated_at: Required[Stamp]
     assignee: str
     owner: str
     labels: list[str]

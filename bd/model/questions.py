@@ -4,10 +4,8 @@ Each question and each answer is an event that points to a comment. An issue has
 `needs-human` while any of its questions is open.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from bd.errors import Contention, InvalidInput, NotFound
 from bd.model import claims, times
@@ -22,15 +20,17 @@ CLOSING = ("answer", "dismiss")
 
 
 class _Said(TypedDict):
+    """What a question and an answer have in common."""
+
     id: str
     text: str
     actor: str
     at: Stamp
 
 
-class Question(_Said, total=False):
-    worker: str
-    cause: str  # `attempts` if bd asked it, because the issue ran out of them
+class Question(_Said):
+    worker: NotRequired[str]
+    cause: NotRequired[str]  # `attempts` if bd asked because the issue ran out of attempts
 
 
 class Answer(_Said):

@@ -1,6 +1,6 @@
 """The types of the JSON that the API and the commands give. `bd` exports them."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, Required, TypedDict
 
 from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
@@ -12,16 +12,13 @@ from bd.model.states import State
 Need = Literal["exhausted", "escalations", "plans", "returning", "reverted", "conflicts"]
 
 
-class _PassedOver(TypedDict):
-    reason: Literal["needs_human", "retry", "scope", "assigned"]
-    message: str
-
-
-class PassedOver(_PassedOver, total=False):
+class PassedOver(TypedDict):
     """Why `next` does not take a ready issue."""
 
-    until: Stamp  # the end of the pause
-    issues: list[str]  # the work that its scope overlaps
+    reason: Literal["needs_human", "retry", "scope", "assigned"]
+    message: str
+    until: NotRequired[Stamp]  # the end of the pause
+    issues: NotRequired[list[str]]  # the work that its scope overlaps
 
 
 class Reverted(TypedDict):
@@ -140,15 +137,12 @@ class ConflictRow(TypedDict):
     other: object
 
 
-class _Heading(TypedDict):
-    commit: str
-    at: Stamp
-    actor: str
-    action: str
-    subject: str
-
-
-class HistoryRow(_Heading, total=False):
+class HistoryRow(TypedDict, total=False):
+    commit: Required[str]
+    at: Required[Stamp]
+    actor: Required[str]
+    action: Required[str]
+    subject: Required[str]
     worker: str
     undoes: str
     code_commit: str  # the code commit that closed the issue; its author is the `actor`
@@ -159,17 +153,14 @@ class HistoryRow(_Heading, total=False):
     events: list[Event]
 
 
-class _Cursor(HistoryRow):
-    cursor: str  # a commit: going on from it misses nothing after this row
-
-
-class ChangeRow(_Cursor, total=False):
+class ChangeRow(HistoryRow):
     """One commit's change to one issue. A change to the config or a note names no issue."""
 
-    id: str
-    title: str
-    status: str
-    needs_you: Need
+    cursor: str  # a commit; pass it as `since` to get every change after this row
+    id: NotRequired[str]
+    title: NotRequired[str]
+    status: NotRequired[str]
+    needs_you: NotRequired[Need]
 
 
 class WorkerRow(TypedDict):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound, UsageError
 from bd.model import config, edges, ids
@@ -22,8 +22,6 @@ from bd.tracker.base import TrackerBase
 from bd.tracker.graph.edges import target_id
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from bd.formats.plan_file import PlannedIssue
     from bd.model.edits import IssueFields
     from bd.tracker.rows import Duplicates, LookAlike, Row

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from bd.errors import InvalidDocument, InvalidInput, NotFound, Refused
 from bd.formats import decoding, layout
@@ -26,8 +26,6 @@ from bd.tracker.graph.edges import add_blocking_edges
 from bd.tracker.results import Deleted
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from bd.model.edits import IssueFields
     from bd.tracker.rows import CommentReceipt, LabelReceipt, Row
 

@@ -1,6 +1,6 @@
 """The type of what an import returns."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from bd.formats.interchange.batch import Column
 
@@ -12,7 +12,7 @@ class Dangling(TypedDict):
     depends_on_id: str
 
 
-class _Outcome(TypedDict):
+class ImportReport(TypedDict):
     source: str
     format: str
     created: int
@@ -27,8 +27,5 @@ class _Outcome(TypedDict):
     dangling: list[Dangling]
     tool: str | None  # that wrote a CSV file, if its headings tell
     columns: list[Column]
-
-
-class ImportReport(_Outcome, total=False):
-    commit: str
-    dry_run: bool
+    commit: NotRequired[str]
+    dry_run: NotRequired[bool]
