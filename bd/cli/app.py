@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
     from bd import Tracker
-    from bd.tracker.base import TrackerBase
+    from bd.tracker.base import Connection, TrackerBase
     from bd.tracker.rows import AnyRow
 
 
@@ -50,13 +51,14 @@ class App(Observer):
         self.fields: str | None = None
         self.brief = False
         self.only_ids = False
-        # Left once the answer is written. Until then, a retry gets the same claims.
+        # This closes once the answer is printed. If the command dies before that, the same
+        # worker's next claim gets the same issues.
         self.delivery = ExitStack()
         self._wants_json = wants_json  # known even if the options cannot be parsed
         self._holds_notes = True
         self._remarks: list[tuple[str, str]] = []  # each with its label, until the outcome is known
         self._started = self._last_logged = time.monotonic()
-        self._opened: TrackerBase | None = None
+        self._opened = ExitStack()
         self._bar: tuple[Progress, TaskID] | None = None
 
     @property
@@ -67,24 +69,30 @@ class App(Observer):
 
     def part(self, part: type[Part]) -> Part:
         """One part of the Tracker, for an everyday command. It loads in half the time."""
-        from bd.tracker.base import as_part
+        return part(self._connection)
 
-        if self._opened is None:
-            self._opened = self.open_part(part)
-            self.delivery.enter_context(self._opened.delivering())
-        return as_part(self._opened, part)
-
-    def now(self) -> int:
+    @cached_property
+    def _connection(self) -> Connection:
+        """The connection that all the parts share. It stays open until the command ends."""
         from bd.tracker.base import TrackerBase
 
-        return self.part(TrackerBase).now()
+        connection = self.connect()
+        tracker = self._opened.enter_context(TrackerBase(connection))
+        self.delivery.enter_context(tracker.delivering())
+        return connection
+
+    def now(self) -> int:
+        return self._connection.session.now()
 
     def open_tracker(self, **overrides: Any) -> Tracker:
         from bd import Tracker
 
-        return self.open_part(Tracker, **overrides)
+        return Tracker(self.connect(**overrides))
 
-    def open_part(self, part: type[Part], **overrides: Any) -> Part:
+    def connect(self, **overrides: Any) -> Connection:
+        """Open the repository with the global options. The caller must close it."""
+        from bd.tracker.base import Connection
+
         options: dict[str, Any] = {
             "actor": self.actor,
             "worker": self.worker,
@@ -93,14 +101,14 @@ class App(Observer):
             "interactive": streams.is_terminal(sys.stdin) and streams.is_terminal(sys.stderr),
             "observer": self,
         }
-        return part(self.directory or beads_compat.named_store(self.db), **(options | overrides))
+        path = self.directory or beads_compat.named_store(self.db)
+        return Connection(path, **(options | overrides))
 
     def close(self) -> None:
         self._stop_bar()
         with suppress(OSError):
             self.release_notes()
-        if self._opened:
-            self._opened.disconnect()
+        self._opened.close()
 
     def emit(self, result: Any, lines: Lines) -> None:
         """Print a result: as JSON, or as the lines that `lines` makes of it."""
@@ -128,7 +136,7 @@ class App(Observer):
         self.shown(issues, "questions")
 
     def emit_page(self, page: Page, lines: Lines, *, summary: bool = False, of: str = "") -> None:
-        """Print a list, and say so if it is cut. `of` names its rows, where statuses would not."""
+        """Print a list, with a footer if it is cut. `of` says in words what its rows are."""
         totals = ", ".join(
             f"{count:,} {printable(status)}" for status, count in page.by_status.items()
         )
@@ -153,14 +161,14 @@ class App(Observer):
 
         `in_text` names the parts that the text form holds, if that is not all of them.
         """
-        from bd.tracker.base import TrackerBase, keep_shown
+        from bd.tracker.base import keep_shown
 
         parts: Collection[str] | None = None if self.json else in_text or None
         if self.json and self.fields:
             parts = [name.strip() for name in self.fields.split(",")]
         elif self.only_ids or (self.brief if self.json else self.quiet and in_text):
             return
-        keep_shown(self.part(TrackerBase), issues, parts)
+        keep_shown(self._connection, issues, parts)
 
     def note(self, message: str) -> None:
         """Say something that is not the result."""
@@ -170,7 +178,7 @@ class App(Observer):
         self._say(f"{paint('Note:', 'yellow', sys.stderr)} ", message)
 
     def release_notes(self) -> None:
-        """With --json, notes wait, so that an error is all of stderr. This ends the wait."""
+        """Print the notes that --json held back so that stderr could hold only a JSON error."""
         notes, self._remarks, self._holds_notes = self._remarks, [], False
         for label, message in notes:
             self._say(label, message)

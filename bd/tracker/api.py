@@ -1,5 +1,11 @@
 """The Tracker, joined from its parts."""
 
+import os
+import time
+from collections.abc import Callable
+
+from bd.store.local.session import Observer
+from bd.tracker.base import LOCK_TIMEOUT, Connection
 from bd.tracker.claims.claims import Claims
 from bd.tracker.claims.prime import Prime
 from bd.tracker.claims.questions import Questions
@@ -77,3 +83,35 @@ class Tracker(
     Methods return plain dicts and lists in the shapes of the command line's JSON, print nothing,
     and raise a `bd.errors.BdError` to refuse. A call on several ids is all or nothing.
     """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | Connection | None = None,
+        *,
+        actor: str | None = None,
+        worker: str | None = None,
+        offline: bool | None = None,
+        readonly: bool = False,
+        interactive: bool = False,
+        lock_timeout: float = LOCK_TIMEOUT,
+        clock: Callable[[], float] = time.time,
+        observer: Observer | None = None,
+    ) -> None:
+        """Open the repository that holds `path`, or the current folder.
+
+        `actor`, `worker` and `offline` default to BD_ACTOR (or BEADS_ACTOR, or git's user.name),
+        BD_WORKER and BD_OFFLINE. Only with `interactive` may git or ssh ask for a password.
+        """
+        if not isinstance(path, Connection):  # the command line passes the one that it has open
+            path = Connection(
+                path,
+                actor=actor,
+                worker=worker,
+                offline=offline,
+                readonly=readonly,
+                interactive=interactive,
+                lock_timeout=lock_timeout,
+                clock=clock,
+                observer=observer,
+            )
+        super().__init__(path)

@@ -8,9 +8,9 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, StorageError, UsageError
 from bd.formats import layout
@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
-Self = TypeVar("Self", bound="TrackerBase")
 
+LOCK_TIMEOUT = 120
 _LONGEST_BETWEEN_LOOKS = 2.0
 
 
@@ -49,7 +49,12 @@ class Request(NamedTuple):
     force: bool = False
 
 
-class TrackerBase:
+class Connection:
+    """An open repository. Several parts of the Tracker can work on the same one.
+
+    The arguments are those of `Tracker`.
+    """
+
     def __init__(
         self,
         path: str | os.PathLike[str] | None = None,
@@ -59,20 +64,15 @@ class TrackerBase:
         offline: bool | None = None,
         readonly: bool = False,
         interactive: bool = False,
-        lock_timeout: float = 120,
+        lock_timeout: float = LOCK_TIMEOUT,
         clock: Callable[[], float] = time.time,
         observer: Observer | None = None,
     ) -> None:
-        """Open the repository that holds `path`, or the current folder.
-
-        `actor`, `worker` and `offline` default to BD_ACTOR (or BEADS_ACTOR, or git's user.name),
-        BD_WORKER and BD_OFFLINE. Only with `interactive` may git or ssh ask for a password.
-        """
         variables = os.environ
         if offline is None:
             offline = variables.get("BD_OFFLINE", "").lower() not in ("", "0", "false", "no", "off")
         repository = Repository(None if path is None else os.fspath(path))
-        self._session = Session(
+        self.session = Session(
             repository,
             actor=actor or variables.get("BD_ACTOR") or variables.get("BEADS_ACTOR"),
             worker=worker or variables.get("BD_WORKER"),
@@ -83,13 +83,26 @@ class TrackerBase:
             clock=clock,
             observer=observer or Observer(),
         )
+        self.ledger = Ledger(repository, self.session)
         # In a job of `bd work`, the issue that the job is for.
-        self._job_issue = variables.get("BD_ISSUE") if variables.get("BD_JOB") else None
-        self._ledger = Ledger(repository, self._session)
-        self._turn = self._ledger.turn
-        self._writers: list[Writer] = []  # one at most, made on first use and shared with twins
+        self.job_issue = variables.get("BD_ISSUE") if variables.get("BD_JOB") else None
 
-    def __enter__(self: Self) -> Self:
+    @cached_property
+    def writer(self) -> Writer:
+        from bd.store.writer.writer import Writer  # imports dulwich
+
+        return Writer(self.ledger)
+
+
+class TrackerBase:
+    """The base of every part. A command that needs one part loads only that part's modules."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._session = connection.session
+        self._ledger = connection.ledger
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -97,7 +110,7 @@ class TrackerBase:
 
     def disconnect(self) -> None:
         """Close the files that the tracker has open. A later call opens them again."""
-        with self._turn:
+        with self._ledger.turn:
             self._ledger.close()
 
     @contextmanager
@@ -133,7 +146,7 @@ class TrackerBase:
             tip = since or ledger.branch.tip()
             return ledger.wait_for_change(tip, seconds, lambda: poll_awaited(ledger))
 
-    def as_worker(self: Self, worker: str) -> Self:
+    def as_worker(self, worker: str) -> Self:
         """This tracker as another worker. The two share their open files and their pushes."""
         twin = copy.copy(self)
         twin._session = self._session.as_worker(worker)
@@ -166,8 +179,8 @@ class TrackerBase:
 
     @contextmanager
     def _using_ledger(self) -> Iterator[Ledger]:
-        """One call at a time, and every failure as a BdError."""
-        with _as_bd_errors(), self._turn:
+        """Keep other threads off the ledger, and turn any failure of its files into a BdError."""
+        with _as_bd_errors(), self._ledger.turn:
             self._ledger.repository.follow_config()
             yield self._ledger
 
@@ -193,9 +206,10 @@ class TrackerBase:
         return one.result(), other.error or other.result()
 
     def _make(self, *requests: Request) -> list[Write[Any]]:
-        """Each write is made only if the one before it is.
+        """Make the writes in order. Each is made only if the one before it succeeds.
 
-        A claim of an issue that waits for a peer is decided again once that peer is fetched.
+        If a write claims an issue that waits for a peer, the peer is fetched and the write is
+        decided again.
         """
         fetched: set[str] = set()
         checked = [it._replace(operation=partial(_after_peers, it, fetched)) for it in requests]
@@ -211,15 +225,14 @@ class TrackerBase:
 
     def _make_once(self, requests: Sequence[Request]) -> list[Write[Any]]:
         from bd.store.writer.write import Write
-        from bd.store.writer.writer import Writer  # imports dulwich
 
         writes = [Write(self._session, self._ledger.branch.state, *it) for it in requests]
         for earlier, later in pairwise(writes):
             later.after = earlier
-        with self._using_ledger():
-            self._writers[:] = self._writers or [Writer(self._ledger)]
+        with self._using_ledger():  # so that two threads cannot each make a writer
+            writer = self._connection.writer
         with _as_bd_errors():
-            self._writers[0].make(writes)
+            writer.make(writes)
             for write in writes:
                 if isinstance(write.error, InvalidDocument):
                     write.error = _without_place(write.error)
@@ -267,7 +280,7 @@ class TrackerBase:
     ) -> list[Row]:
         """Let `change` alter each named issue, in one commit, and return the receipts.
 
-        With `confirm`, the remote must agree with the outcome, even if that is a refusal.
+        With `confirm`, the change is decided on the remote's latest state, and so is a refusal.
         """
         request = self._changing(
             verb,
@@ -308,7 +321,7 @@ class TrackerBase:
                 if expected_revision is not None:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
                 change(tx, issue)
-                if issue_id == self._job_issue:
+                if issue_id == self._connection.job_issue:
                     lifecycle.guard_job(issue, tx.act)
                 saved.append(tx.save(issue))
             tx.describe(verb, *saved)
@@ -343,21 +356,18 @@ def _after_peers(request: Request, fetched: set[str], tx: Transaction) -> object
 
 
 def keep_shown(
-    tracker: TrackerBase, issues: Iterable[OwnFields], parts: Collection[str] | None = None
+    connection: Connection, issues: Iterable[OwnFields], parts: Collection[str] | None = None
 ) -> None:
-    """For a front end that has printed these parts of the issues, or all of them, and will exit."""
+    """Record on disk which parts of the issues were printed, for the worker's later commands.
+
+    Without `parts`, all of each issue was printed.
+    """
     from bd.store.local.shown import PARTS
 
     wanted = [part for part in PARTS if parts is None or part in parts]
-    if not tracker._session.readonly:
-        tracker._shown.add([it for it in issues if "peer" not in it], wanted, keep=True)
-
-
-def as_part(opened: TrackerBase, part: type[Self]) -> Self:
-    """The same open tracker with the methods of another part, or of the whole."""
-    twin = part.__new__(part)
-    twin.__dict__ = opened.__dict__
-    return twin
+    if not connection.session.readonly:
+        shown = connection.session.shown(connection.ledger.branch.state)
+        shown.add([issue for issue in issues if "peer" not in issue], wanted, keep=True)
 
 
 @contextmanager
@@ -376,7 +386,7 @@ def _as_bd_errors() -> Iterator[None]:
 
 
 def _without_place(error: InvalidDocument) -> BdError:
-    """A field that was typed as an argument has no file or line."""
+    """Reword an error about a field that was given as an argument, and so has no file or line."""
     is_about_field = error.message.startswith(f"{error.field}: ")
     return InvalidInput(f"Invalid {error.message}", error.hint) if is_about_field else error
 

@@ -50,7 +50,8 @@ class Prime(TrackerBase):
         The text stays under 2 KB unless `full`. `workflow` replaces its opening instructions. A job
         of `bd work` is given its own steps in their place, and no ready work.
         """
-        return self._read(lambda view: _brief(self._ledger, view, full, workflow, self._job_issue))
+        job_issue = self._connection.job_issue
+        return self._read(lambda view: _brief(self._ledger, view, full, workflow, job_issue))
 
 
 def _brief(ledger: Ledger, view: View, full: bool, workflow: str | None, job: str | None) -> Record:

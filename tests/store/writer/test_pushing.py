@@ -218,9 +218,10 @@ def test_a_waiter_that_is_invited_twice_to_a_batch_boards_once(world, fleet, mon
 def test_threads_share_pushes_also_when_a_reply_is_lost(world, fleet, fault):
     gate, tracker = Gate(world), fleet.tracker()
     with network(**fault) if fault else nullcontext(), ThreadPoolExecutor(6) as pool:
-        with tracker._turn:
+        with tracker._ledger.turn:
             calls = [pool.submit(tracker.as_worker(f"w{number}").next) for number in range(6)]
-        until(lambda: tracker._writers and len(tracker._writers[0]._waiting) == 6)
+        shared = tracker._connection
+        until(lambda: "writer" in vars(shared) and len(shared.writer._waiting) == 6)
         assert tracker.list(bd.Filter(claimed=True)) == []
         gate.open()
         assert sorted(name for call in calls for name in ids(call.result())) == NAMES[:6]

@@ -110,9 +110,8 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
     faults: list[CheckResult] = []
     try:
         if running.is_handled(name):
-            with app.open_part(
-                CommitChecks, offline=True, lock_timeout=running.LOCK_TIMEOUT
-            ) as tracker:
+            connection = app.connect(offline=True, lock_timeout=running.LOCK_TIMEOUT)
+            with CommitChecks(connection) as tracker:
                 faults = running.HOOKS[name](tracker, arguments)
     except NoLedger:
         pass
