@@ -13,6 +13,7 @@ from bd.git.database import Database
 from bd.git.http_settings import settings_for
 from bd.git.network import Limits, NeedsGit, Silent, Unreachable
 from bd.git.transport_git import GitTransport
+from bd.model import addresses
 
 if TYPE_CHECKING:
     from bd.git.transport_dulwich import DulwichTransport
@@ -130,9 +131,9 @@ class Remote:
     def _dulwich(self, url: str) -> DulwichTransport | None:
         if url in self._left_to_git or self._needs_git():
             return None
-        from bd.git.transport_dulwich import DulwichTransport, parse_address
+        from bd.git.transport_dulwich import DulwichTransport, can_serve, login_and_path
 
-        address = parse_address(url)
+        address = addresses.parse(url)
         ssh = (
             self._repository.environment.get("GIT_SSH_COMMAND")
             or self._repository.config("core.sshcommand")
@@ -140,7 +141,7 @@ class Remote:
         )
         # Git for Windows brings an ssh of its own, which is not on bd's PATH.
         is_plain_ssh = sys.platform != "win32" and re.fullmatch(_PLAIN_SSH, ssh)
-        if address is None or (address.scheme == "ssh" and not is_plain_ssh):
+        if not can_serve(address) or (address.scheme == "ssh" and not is_plain_ssh):
             return None
         if address.scheme in ("http", "https"):
             if (settings := settings_for(self._repository, url)) is None:
@@ -149,7 +150,7 @@ class Remote:
 
             client = HttpClient(self._repository, url, settings, self._limits)
             return DulwichTransport(self._git, address, ssh, self._limits, client)
-        if address.scheme == "file" and os.path.isfile(address.path):
+        if address.scheme in ("", "file") and os.path.isfile(login_and_path(address)[1]):
             return None  # a bundle
         return DulwichTransport(self._git, address, ssh, self._limits)
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
-from urllib.parse import unquote, urlsplit
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import unquote
 
 from dulwich.client import GitClient, SSHGitClient, SSHVendor, SubprocessWrapper, TCPGitClient
 from dulwich.errors import GitProtocolError, SendPackError
@@ -28,6 +29,7 @@ from bd.git.network import (
     Watchdog,
 )
 from bd.git.process import text_of, words_of
+from bd.model.addresses import Address
 
 if TYPE_CHECKING:
     from bd.git.http import HttpClient
@@ -37,38 +39,26 @@ if TYPE_CHECKING:
 _BROKEN = (GitProtocolError, OSError, ValueError, AssertionError, EOFError, TypeError)
 # ssh exits with this when it could not connect or sign in.
 _SSH_FAILED = 255
+# A remote helper, an IPv6 host, a Windows path, a line break, or a URL with a query or fragment.
+_LEFT_TO_GIT = r"::|\[|\\|^.?:|\n|://.*[?#]"
 
 
-class Address(NamedTuple):
-    scheme: str  # file, ssh, git, http or https
-    host: str
-    port: int | None
-    path: str
+def can_serve(address: Address) -> bool:
+    """Whether the address is of a plain kind. Any other is left to git."""
+    return (
+        address.scheme in ("", "file", "ssh", "git", "http", "https")
+        and not re.search(_LEFT_TO_GIT, address.url)
+        and ("://" in address.url) == ("://" in address.start)
+        and (":" not in address.host or 0 < (address.port or 0) < 2**16)
+        and not any(word.startswith("-") for word in login_and_path(address))
+    )
 
 
-def parse_address(url: str) -> Address | None:
-    """The parts of a URL that this module can serve; None for any that git should handle."""
-    if "::" in url or "[" in url or "\\" in url or url.startswith("-"):
-        return None
-    if "://" not in url:
-        host, colon, path = url.partition(":")
-        if not colon or "/" in host:
-            return Address("file", "", None, url)
-        return Address("ssh", host, None, path) if len(host) > 1 and path[:1] != "-" else None
-    try:
-        parts = urlsplit(url)
-        port = parts.port
-    except ValueError:
-        return None
-    host = unquote(parts.netloc.rpartition(":")[0] if port else parts.netloc)
-    path = unquote(parts.path)
-    if (
-        parts.scheme not in ("file", "ssh", "git", "http", "https")
-        or host.startswith("-")
-        or parts.fragment
-    ):
-        return None
-    return Address(parts.scheme, host, port, path[1:] if path.startswith("/~") else path)
+def login_and_path(address: Address) -> tuple[str, str]:
+    """As git passes them on: it decodes a URL, and reads `/~me` there as a home folder."""
+    if "://" not in address.start:
+        return address.login, address.path
+    return unquote(address.login), re.sub("^/~", "~", unquote(address.path))
 
 
 class DulwichTransport:
@@ -82,6 +72,7 @@ class DulwichTransport:
     ) -> None:
         self._git = git
         self._address = address
+        self._login, self._path = login_and_path(address)
         self._ssh_command = ssh_command
         self._http = http
         self._limits = limits
@@ -97,7 +88,7 @@ class DulwichTransport:
 
         with self._client("upload-pack", messages) as client:
             result = client.fetch_pack(
-                self._address.path,
+                self._path,
                 wanted,
                 _Haves(have),
                 pack.write,
@@ -130,9 +121,7 @@ class DulwichTransport:
 
         try:
             with self._client("receive-pack", messages) as client:
-                result = client.send_pack(
-                    self._address.path.encode(), update, objects, messages.extend
-                )
+                result = client.send_pack(self._path.encode(), update, objects, messages.extend)
         except Unreachable as error:
             if isinstance(error.__cause__, SendPackError):
                 raise Declined(str(error)) from None
@@ -151,10 +140,10 @@ class DulwichTransport:
         if self._http:
             client = self._http.git_client()
         elif address.scheme == "git":
-            client = TCPGitClient(address.host, address.port, timeout=self._limits.silence)
+            client = TCPGitClient(self._login, address.port, timeout=self._limits.silence)
         else:
             child = _Child(lambda: self._start(service), self._limits)
-            client = SSHGitClient(address.host, vendor=child)
+            client = SSHGitClient(self._login, vendor=child)
         try:
             yield client
         except _BROKEN as error:
@@ -171,13 +160,13 @@ class DulwichTransport:
 
     def _start(self, service: str) -> subprocess.Popen[bytes]:
         address, repository = self._address, self._git.repository
-        command = ["git", service, address.path]
+        command = ["git", service, self._path]
         if address.scheme == "ssh":
             port = ["-p", str(address.port)] if address.port else []
-            quoted_path = "'" + address.path.replace("'", "'\\''") + "'"
+            quoted_path = "'" + self._path.replace("'", "'\\''") + "'"
             command = [
                 *shlex.split(self._ssh_command),
-                *("-o", "SendEnv=GIT_PROTOCOL", *port, address.host),
+                *("-o", "SendEnv=GIT_PROTOCOL", *port, self._login),
                 f"git-{service} {quoted_path}",
             ]
         # As git does, keep this repository's `git -c` settings away from the other one.

@@ -22,8 +22,18 @@ class Address(NamedTuple):
         return self.start + self.path
 
     @property
+    def port(self) -> int | None:
+        digits = self.host.partition(":")[2]
+        return int(digits) if re.fullmatch("[1-9][0-9]{0,4}", digits) else None
+
+    @property
+    def login(self) -> str:
+        """The user and host as they were written, without the port, as in `git@example.com`."""
+        return re.sub(r"^[^:]*://|:$", "", self.start).removesuffix(f":{self.port}")
+
+    @property
     def server(self) -> tuple[str, str]:
-        """What a credential is meant for."""
+        """The scheme and host, which decide whether a credential may be sent."""
         return self.scheme, self.host
 
     @property

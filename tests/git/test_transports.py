@@ -12,8 +12,9 @@ import pytest
 from bd.errors import RemoteError
 from bd.git.http import HttpClient
 from bd.git.process import words_of
-from bd.git.transport_dulwich import parse_address
+from bd.git.transport_dulwich import can_serve, login_and_path
 from bd.git.transport_git import GitTransport
+from bd.model import addresses
 from bd.store.code.link_cache import code_of
 
 from support import servers
@@ -168,14 +169,18 @@ def test_a_fetch_offers_no_code_commit_and_a_push_sends_none(world, ana, bob, mo
     [
         ("git@forge.example:team/app.git", ("ssh", "git@forge.example", None, "team/app.git")),
         ("ssh://git@forge.example:2222/~me/a%20b", ("ssh", "git@forge.example", 2222, "~me/a b")),
-        ("../a:b", ("file", "", None, "../a:b")),
+        ("../a:b", ("", "", None, "../a:b")),
         ("C:/code/app", None),
         ("ssh://-oProxyCommand=x/y", None),
         ("codecommit::us-east-1://app", None),
+        ("git-remote://forge.example/app", None),
+        ("git://forge.example:99999/app", None),
     ],
 )
 def test_addresses(url, parts):
-    assert parse_address(url) == parts
+    address = addresses.parse(url)
+    login, path = login_and_path(address)
+    assert ((address.scheme, login, address.port, path) if can_serve(address) else None) == parts
 
 
 def test_a_second_push_url_gets_only_what_the_first_confirmed(world, ana, bob):
