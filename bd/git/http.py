@@ -15,14 +15,14 @@ from dulwich.client import GitClient, Urllib3HttpGitClient
 from dulwich.protocol import pkt_line
 
 from bd.git.credentials import Credential, basic
-from bd.git.http_settings import Settings
+from bd.git.http_settings import HttpSettings
 from bd.git.network import Declined, Limits, NeedsGit, Unreachable, silence
 from bd.git.process import words_of
 from bd.git.repository import Repository
 
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 # Connections and credentials last as long as the process, whichever Tracker made them.
-_POOLS: dict[tuple[int, Settings], urllib3.PoolManager] = {}
+_POOLS: dict[tuple[int, HttpSettings], urllib3.PoolManager] = {}
 _AUTHORIZATIONS: dict[tuple[str, str], str] = {}
 
 
@@ -33,7 +33,7 @@ class HttpClient:
     """
 
     def __init__(
-        self, repository: Repository, url: str, settings: Settings, limits: Limits
+        self, repository: Repository, url: str, settings: HttpSettings, limits: Limits
     ) -> None:
         parts = urlsplit(url)
         self.headers: dict[str, str] = {}  # dulwich starts each request from its pool's headers
@@ -153,7 +153,7 @@ class HttpClient:
             raise NeedsGit(str(error)) from None
 
 
-def _pool(settings: Settings) -> urllib3.PoolManager:
+def _pool(settings: HttpSettings) -> urllib3.PoolManager:
     key = (os.getpid(), settings)  # a forked child must not use its parent's connections
     if key not in _POOLS:
         _POOLS[key] = urllib3.PoolManager(

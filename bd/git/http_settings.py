@@ -16,7 +16,7 @@ _ONLY_GIT_KNOWS_VARIABLES = (
 _HARMLESS = {"postbuffer", "version", "lowspeedlimit", "lowspeedtime", "maxrequests"}
 
 
-class Settings(NamedTuple):
+class HttpSettings(NamedTuple):
     authorities: str | None  # a file of trusted certificates
     extra_header: str
 
@@ -25,7 +25,7 @@ class Settings(NamedTuple):
         return self.extra_header.lower().startswith("authorization")
 
 
-def settings_for(repository: Repository, url: str) -> Settings | None:
+def settings_for(repository: Repository, url: str) -> HttpSettings | None:
     """None if git must carry the transfer: for a proxy, a client certificate or an unknown key."""
     variables = repository.environment
     if any(variables[name] and re.fullmatch(_ONLY_GIT_KNOWS_VARIABLES, name) for name in variables):
@@ -45,4 +45,6 @@ def settings_for(repository: Repository, url: str) -> Settings | None:
     if len(headers) > 1 or found.keys() - _HARMLESS - {"sslcainfo", "extraheader"}:
         return None
     authorities = variables.get("GIT_SSL_CAINFO") or found.get("sslcainfo")
-    return Settings(authorities and os.path.expanduser(authorities), found.get("extraheader", ""))
+    return HttpSettings(
+        authorities and os.path.expanduser(authorities), found.get("extraheader", "")
+    )

@@ -36,7 +36,7 @@ from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
 from bd.tracker.sharing.conflicts import Conflicts
 from bd.tracker.sharing.contributions import Contributions
-from bd.tracker.sharing.peers import Peers
+from bd.tracker.sharing.peers import PeerSetup
 from bd.tracker.sharing.redact import Redact
 from bd.tracker.sharing.sync import Sync
 from bd.tracker.transfer.transfer import Transfer
@@ -65,7 +65,7 @@ class Tracker(
     History,
     Knots,
     Memories,
-    Peers,
+    PeerSetup,
     Prime,
     Questions,
     Revise,

@@ -34,7 +34,7 @@ _CAPTIONS = _LINES | {name: name.replace("_", " ").capitalize() for name in PROS
 _NEW = {"issue_type": "task", "priority": DEFAULT_PRIORITY}
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     caption: str
     text: str
     was: str
@@ -52,7 +52,7 @@ class Draft:
     def __init__(self, issue_id: str, form: Mapping[str, str]) -> None:
         self.issue_id = issue_id
         self._fields = {
-            name: Field(
+            name: FormField(
                 caption, form[name], form.get(f"was_{name}", ""), bool(form.get(f"theirs_{name}"))
             )
             for name, caption in _CAPTIONS.items()
@@ -94,7 +94,10 @@ class Draft:
 
 
 def _page(
-    tracker: Tracker, given: Mapping[str, str], sent: Mapping[str, Field], clashes: Collection[str]
+    tracker: Tracker,
+    given: Mapping[str, str],
+    sent: Mapping[str, FormField],
+    clashes: Collection[str],
 ) -> dict[str, object]:
     issue = tracker.get(given["id"]) if given["id"] else None
     if issue and issue["status"] == "deleted":
@@ -102,7 +105,7 @@ def _page(
     fields = {}
     for name, stored in _texts(issue or {**_NEW, "parent": given.get("parent", "")}).items():
         text = _shown(name, stored)
-        fields[name] = sent.get(name) or Field(_CAPTIONS[name], text, text)
+        fields[name] = sent.get(name) or FormField(_CAPTIONS[name], text, text)
         if name in clashes:
             fields[name] = fields[name]._replace(was=text, is_contested=True, is_refused=True)
     return {

@@ -27,7 +27,7 @@ _NEVER_IN_CONFLICT = ("id", "created_at", "updated_at", "conflicts")
 _UNORDERED = (*SET_FIELDS, "dependencies")
 
 
-class Column(TypedDict):
+class MappedColumn(TypedDict):
     """What a column of a CSV file became."""
 
     heading: str
@@ -52,7 +52,7 @@ class Batch:
     # Only for CSV:
     tool: str | None = None
     code_page: str | None = None
-    columns: list[Column] = field(default_factory=list)
+    columns: list[MappedColumn] = field(default_factory=list)
     cells: dict[str, dict[str, str]] = field(default_factory=dict)  # that became fields, by key
 
 

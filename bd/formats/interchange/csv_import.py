@@ -18,7 +18,7 @@ from bd.formats.interchange import (
     json_rows,
     vocabulary,
 )
-from bd.formats.interchange.batch import Collector, Column, Progress, at_line
+from bd.formats.interchange.batch import Collector, MappedColumn, Progress, at_line
 from bd.formats.interchange.csv_words import Words
 from bd.model import values, written_dates
 from bd.model.text import quoted
@@ -90,19 +90,19 @@ class _RowReader:
         self._stamp = functools.cache(functools.partial(csv_dates.to_stamp, order=order))
         collector.batch.tool = self._tool.name
         collector.batch.columns = [
-            Column(heading=heading, field=role or "metadata")
+            MappedColumn(heading=heading, field=role or "metadata")
             for heading, role in dict.fromkeys(zip(grid.headings, self._roles, strict=True))
             if heading
         ]
 
-    def row(self, line: int, cells: list[str]) -> csv_links.Row:
+    def row(self, line: int, cells: list[str]) -> csv_links.LinkedRow:
         if any(cell.strip() for cell in cells[len(self._names) :]):
             raise InvalidInput(
                 f"the row has {len(cells)} cells, and the header has {len(self._names)}",
                 "Put quotes around text that holds the separator.",
             )
         fields: Record = {"labels": [], "dependencies": [], "comments": [], "metadata": {}}
-        row, understood = csv_links.Row(line, fields), {}
+        row, understood = csv_links.LinkedRow(line, fields), {}
         for place, (role, cell) in enumerate(zip(self._roles, cells, strict=False)):
             name, text = self._names[place], cell and csv_export.unguarded(cell, self.is_export)
             if not text:
@@ -127,7 +127,7 @@ class _RowReader:
         self._collector.batch.cells[fields["id"].lower()] = understood
         return row
 
-    def _store(self, row: csv_links.Row, place: int, role: str, text: str) -> None:
+    def _store(self, row: csv_links.LinkedRow, place: int, role: str, text: str) -> None:
         fields = row.fields
         if role in csv_links.ROLES:
             row.links.append((role, text))

@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"(?a)#?(\d{1,30})(\.0)?")
 
 
 @dataclass
-class Row:
+class LinkedRow:
     line: int
     fields: Record
     # The cells that name other rows, each with its role.
@@ -44,10 +44,10 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
-def link(rows: list[Row], collector: Collector, *, is_export: bool) -> None:
+def link(rows: list[LinkedRow], collector: Collector, *, is_export: bool) -> None:
     """Give the rows, which all have ids, their `dependencies`."""
-    names = _Names(rows, collector, is_export)
-    above: list[Row] = []
+    names = _RowFinder(rows, collector, is_export)
+    above: list[LinkedRow] = []
     for row in rows:
         with at_line(row.line):
             for role, cell in _spelled_out(row.links):
@@ -65,7 +65,7 @@ def link(rows: list[Row], collector: Collector, *, is_export: bool) -> None:
             above.append(row)
 
 
-def _add_edge(row: Row, target: str, kind: str) -> None:
+def _add_edge(row: LinkedRow, target: str, kind: str) -> None:
     row.fields["dependencies"].append({"depends_on_id": target, "type": kind})
 
 
@@ -82,17 +82,17 @@ def _spelled_out(links: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return plain
 
 
-class _Names:
-    def __init__(self, rows: list[Row], collector: Collector, is_export: bool) -> None:
+class _RowFinder:
+    def __init__(self, rows: list[LinkedRow], collector: Collector, is_export: bool) -> None:
         self._collector = collector
         self._is_export = is_export
         self.by_id = {row.fields["id"].lower(): row for row in rows}
         self._by_number = {row.number: row for row in rows if row.number}
-        self._by_title: dict[str, list[Row]] = {}
+        self._by_title: dict[str, list[LinkedRow]] = {}
         for row in rows:
             self._by_title.setdefault(_plain(row.fields["title"]), []).append(row)
 
-    def resolve(self, cell: str, row: Row) -> list[str]:
+    def resolve(self, cell: str, row: LinkedRow) -> list[str]:
         """The ids that a cell of `row` names. A title may hold commas."""
         if self._is_export:
             return csv_cells.split(cell)
@@ -102,7 +102,7 @@ class _Names:
         names = re.findall(r"^[\w ]+ (#\d+)(?:$|: )", cell) or csv_cells.split(cell)
         return [self._resolve_one(name, row) for name in names]
 
-    def _resolve_one(self, name: str, row: Row) -> str:
+    def _resolve_one(self, name: str, row: LinkedRow) -> str:
         if name.startswith(EXTERNAL):
             return name
         if numbered := self._by_number.get(name.removesuffix(".0")):

@@ -23,7 +23,7 @@ class PeerRow(TypedDict):
     fetched_at: Stamp | None
 
 
-class Peers(TrackerBase):
+class PeerSetup(TrackerBase):
     def peers(self) -> list[PeerRow]:
         """The peers that the ledger declares."""
         from bd.store.peers import is_trusted  # imports the network

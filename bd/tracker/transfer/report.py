@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from bd.formats.interchange.batch import Column
+from bd.formats.interchange.batch import MappedColumn
 
 
 class Dangling(TypedDict):
@@ -26,6 +26,6 @@ class ImportReport(TypedDict):
     conflicted: list[str]
     dangling: list[Dangling]
     tool: str | None  # that wrote a CSV file, if its headings tell
-    columns: list[Column]
+    columns: list[MappedColumn]
     commit: NotRequired[str]
     dry_run: NotRequired[bool]
