@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple, cast
@@ -12,7 +13,7 @@ from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import commit_message
 from bd.model import claims, config, credentials, edges, graph, holds, ids, lifecycle, times
-from bd.model.events import Act
+from bd.model.events import Act, Identity
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
     BLOCKING_EDGES,
@@ -47,7 +48,7 @@ class Need(IntEnum):
 OnNeed = Callable[[Need], None]
 
 
-class Edit(NamedTuple):
+class DocumentEdit(NamedTuple):
     before: Document | None
     after: Document | None
 
@@ -63,7 +64,7 @@ class Transaction:
         self.view = view
         self.act = act
         self.pending = pending
-        self.edits: dict[str, Edit] = {}
+        self.edits: dict[str, DocumentEdit] = {}
         self.blobs: dict[str, Document] = {}  # the edited documents, once they are committed
         self.need = Need.LOCAL
         self.subject = "update"
@@ -72,15 +73,37 @@ class Transaction:
         self.adopted: set[str] = set()  # abandoned operations whose claims this one hands over
         self.claims_in_force: set[str] = set()  # abandoned operations that hold something
         self.is_free_of_credentials = False  # already checked, or the user vouches for it
+        # Keys of issues whose children and blockers this transaction has moved to a successor.
+        # The view still shows those edges, but they no longer stand in the way of a close.
+        self.handed_over: set[str] = set()
         self._checked: set[str] = set()
         self._created = 0
 
     def require(self, need: Need) -> None:
-        """Raise the need. Asking before deciding also makes any refusal wait for a fetch."""
+        """Raise the need. Call it before deciding, and a refusal too rests on a fresh fetch."""
         if need > self.need:
             self.need = need
             if self._on_need:
                 self._on_need(need)
+
+    @contextmanager
+    def acting_as(self, who: Identity) -> Iterator[None]:
+        """Make the changes in this block in someone else's name."""
+        own, self.act = self.act, self.act._replace(who=who)
+        try:
+            yield
+        finally:
+            self.act = own
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If this block raises, drop the edits and warnings that it made, and keep earlier ones."""
+        before = dict(self.edits), set(self._checked), list(self.warnings)
+        try:
+            yield
+        except Exception:
+            self.edits, self._checked, self.warnings = before
+            raise
 
     def warn(self, message: str) -> None:
         """Say this once the change is made."""
@@ -176,7 +199,7 @@ class Transaction:
         if is_same:
             self.edits.pop(path, None)
         else:
-            self.edits[path] = Edit(before, document)
+            self.edits[path] = DocumentEdit(before, document)
 
     def finish(self) -> None:
         """Apply the rules that span issues, now that every edit is known."""
@@ -207,7 +230,7 @@ class Transaction:
         return any(claims.claim_id(before) and "claim" not in after for before, after in changes)
 
     def revived_claims(self) -> list[Issue]:
-        """Those whose lease had run out and starts again. Someone may have taken them over."""
+        """Issues whose expired lease is renewed here. Someone may have taken them over since."""
         return [
             after
             for before, after in self._issue_edits(self.edits)
@@ -218,7 +241,7 @@ class Transaction:
         ]
 
     def adoptable(self) -> list[Issue]:
-        """Issues that this worker claimed in a command that never got to say so."""
+        """Issues that this worker claimed in a command that died before it could report them."""
         operations = self.pending.abandoned(self.act.who)
         issues = self.view.claimed_in(operations)
         self.claims_in_force = {issue["claim"]["id"] for issue in issues}
@@ -353,6 +376,8 @@ class CycleError(Refused):
 
 def _check_close(tx: Transaction, issue: Issue) -> None:
     key = key_of(issue)
+    if key in tx.handed_over:
+        return
     node = tx.view.node(key)
     direct = {target.lower() for target in targets(issue, *BLOCKING_EDGES)}
     stored = tx.view.find(key)

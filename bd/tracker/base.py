@@ -12,12 +12,13 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-from bd.errors import BdError, InvalidDocument, InvalidInput, StorageError, UsageError
+from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound, StorageError, UsageError
 from bd.formats import layout
 from bd.git.repository import Repository
 from bd.model import lifecycle
 from bd.model.events import Identity
 from bd.model.issue import Issue, OwnFields, as_issue, key_of
+from bd.model.text import quoted
 from bd.store.branch import SANDBOX_HINT
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
@@ -336,6 +337,18 @@ class TrackerBase:
                 self._shown.add_written(old, as_issue(after), written.tx.act.who.actor)
         with self._using_ledger() as ledger:
             return shapes.receipts(ledger, written, issues)
+
+    def _code_commit(self, revision: str) -> str:
+        """The SHA of the code commit that a user named."""
+        if "\0" in revision or not revision.strip():
+            raise InvalidInput(f"{quoted(revision)} is not a commit", "Give a SHA, or HEAD.")
+        if (sha := self._ledger.repository.resolve(revision)) is None:
+            raise NotFound(
+                f"This repository has no commit {quoted(revision)}",
+                "Check it with `git log`, or run `git fetch`.",
+                code="unknown_commit",
+            )
+        return sha
 
     def _warn(self, message: str) -> None:
         self._session.observer.warn(message)

@@ -1,13 +1,13 @@
 """Which issues' work has reached the default branch.
 
-A value in the link cache says how far the branch has been read, so a sync reads only new commits.
-Without it the answers are the same.
+The link cache remembers how far the branch has been read, so that a sync reads only new commits.
+The answers are the same without the cache.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypedDict
 
 from bd.formats import layout
 from bd.git import log
@@ -15,9 +15,8 @@ from bd.model import config, reverts, times
 from bd.model.commit_messages import Commit
 from bd.model.events import events_of
 from bd.model.filters import Filter
-from bd.model.issue import SETTLED, EventType, Issue, as_issue, is_live, key_of
+from bd.model.issue import SETTLED, EventType, Issue, Key, Stamp, as_issue, is_live, key_of
 from bd.model.plans import texts_of
-from bd.model.values import Record
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
 from bd.store.history import past
 from bd.store.index.selection import ORDERS, Selection
@@ -34,7 +33,24 @@ _CLOCK_SKEW = times.DAY
 class MergedIssue(NamedTuple):
     key: str
     commits: list[str]  # on the default branch
-    landed: str | None  # the landing that they fulfil, if no closing link is among them
+    landed: str | None  # the commit given to `bd land`, if no commit says that it closes the issue
+
+
+class _Search(TypedDict):
+    """How far the branch has been searched for squashed or rebased copies of an issue's work."""
+
+    landed: str  # the commit given to `bd land`
+    tip: str  # the branch has been searched up to this commit
+    found: dict[str, str]  # each patch id of the work that was found, with the commit that has it
+
+
+class _Reading(TypedDict):
+    """What one reading of the default branch leaves in the cache for the next."""
+
+    tip: str
+    closers: dict[Key, list[str]]  # the commits whose messages close each issue
+    unmerged: dict[str, Stamp]  # by id, the `updated_at` of issues whose work had not arrived
+    searches: dict[str, _Search]  # by id
 
 
 class MergedWork:
@@ -43,57 +59,61 @@ class MergedWork:
         self._view = view
         self._tip = tip
         self._code = code_of(ledger)
+        self._searches: dict[str, _Search] = {}
         self._patches: dict[str, dict[str, str]] = {}
 
     def find(self) -> list[MergedIssue]:
         cache = LinkCache(self._ledger)
-        before = cache.recall(_KEPT_AS) or {}
-        if not self._continues(before.get("tip")):
-            before = {}
-        closers = self._closers(before)
-        in_review = (
-            Selection(self._view, Filter(statuses=["in_review"]))
-            .listed(include_closed=False)
-            .keys(ORDERS["id"])
-        )
-        issues = list(filter(is_live, self._view.issues(sorted({*closers, *in_review}))))
-        # An issue whose work was not there last time is skipped until it or the branch changes.
-        unmerged = before.get("unmerged", {}) if before.get("tip") == self._tip else {}
-        due = [issue for issue in issues if unmerged.get(issue["id"]) != issue["updated_at"]]
-        landed = [str(issue["landing"].get("commit")) for issue in due if "landing" in issue]
-        merged = self._code.reached(landed, self._tip)
-        searches = dict(before.get("searches", {}))
-        found = []
-        for issue in due:
-            key, landing = key_of(issue), issue.get("landing", {}).get("commit")
-            closing = [sha for sha in closers.get(key, ()) if self._closes(issue, sha)]
-            if closing:
-                found.append(MergedIssue(key, closing, None))
-            elif landing and issue["status"] == "in_review":
-                work = [landing] if str(landing) in merged else self._copies(issue, searches)
-                if work and self._stands(issue, work):
-                    found.append(MergedIssue(key, work[-1:], landing))
+        last = self._last_reading(cache)
+        self._searches = dict(last["searches"])
+        closers = self._closers(last)
+        issues = self._candidates(closers)
+        # An issue whose work was missing last time is skipped until it or the branch changes.
+        unchanged = last["unmerged"] if last["tip"] == self._tip else {}
+        due = [issue for issue in issues if unchanged.get(issue["id"]) != issue["updated_at"]]
+        found = list(self._merged_among(due, closers))
         arrived = {work.key for work in found}
-        waiting = [issue for issue in issues if key_of(issue) not in arrived]
-        after = {
-            "tip": self._tip,
-            "closers": closers,
-            "unmerged": {issue["id"]: issue["updated_at"] for issue in waiting},
-            "searches": {it["id"]: searches[it["id"]] for it in waiting if it["id"] in searches},
-        }
-        if after != before:
-            cache.remember(_KEPT_AS, after)
+        unmerged = {it["id"]: it["updated_at"] for it in issues if key_of(it) not in arrived}
+        searches = {name: search for name, search in self._searches.items() if name in unmerged}
+        reading = _Reading(tip=self._tip, closers=closers, unmerged=unmerged, searches=searches)
+        if reading != last:
+            cache.remember(_KEPT_AS, reading)
         return found
 
-    def _continues(self, read_to: str | None) -> bool:
-        return read_to == self._tip or bool(read_to and self._code.is_ancestor(read_to, self._tip))
+    def _last_reading(self, cache: LinkCache) -> _Reading:
+        """The cached reading, or an empty one if there is none or the branch was rewritten."""
+        last: _Reading | None = cache.recall(_KEPT_AS)
+        if last and (last["tip"] == self._tip or self._code.is_ancestor(last["tip"], self._tip)):
+            return last
+        return _Reading(tip="", closers={}, unmerged={}, searches={})
 
-    def _closers(self, before: Record) -> dict[str, list[str]]:
-        """The commits with a closing link, for issues that are unclosed or not here yet."""
-        closers = {key: list(shas) for key, shas in before.get("closers", {}).items()}
-        if before.get("tip") != self._tip:
-            revisions = [self._tip, *([f"^{before['tip']}"] if before else [])]
-            since = 0 if before else self._horizon()
+    def _candidates(self, closers: Iterable[Key]) -> list[Issue]:
+        """The unclosed issues that a commit closes or that are in review."""
+        in_review = Selection(self._view, Filter(statuses=["in_review"]))
+        keys = {*closers, *in_review.listed(include_closed=False).keys(ORDERS["id"])}
+        return list(filter(is_live, self._view.issues(sorted(keys))))
+
+    def _merged_among(
+        self, issues: list[Issue], closers: dict[Key, list[str]]
+    ) -> Iterator[MergedIssue]:
+        """An issue is merged if a commit closes it, or if its landed work is on the branch."""
+        landed = [str(issue["landing"].get("commit")) for issue in issues if "landing" in issue]
+        on_branch = self._code.reached(landed, self._tip)
+        for issue in issues:
+            key, landing = key_of(issue), issue.get("landing", {}).get("commit")
+            if closing := [sha for sha in closers.get(key, ()) if self._closes(issue, sha)]:
+                yield MergedIssue(key, closing, None)
+            elif landing and issue["status"] == "in_review":
+                work = [landing] if str(landing) in on_branch else self._copies(issue)
+                if work and self._is_unreverted(issue, work):
+                    yield MergedIssue(key, work[-1:], landing)
+
+    def _closers(self, last: _Reading) -> dict[Key, list[str]]:
+        """The commits with a closing link, for issues that are unclosed or not fetched yet."""
+        closers = {key: list(shas) for key, shas in last["closers"].items()}
+        if last["tip"] != self._tip:
+            revisions = [self._tip, f"^{last['tip']}"] if last["tip"] else [self._tip]
+            since = 0 if last["tip"] else self._horizon()
             for commit in reversed(self._code.commits(revisions, grep=_CLOSING, since=since)):
                 for key in set(map(self._view.key_for, reverts.closed_keys(commit))):
                     closers.setdefault(key, []).append(commit.sha)
@@ -132,16 +152,16 @@ class MergedWork:
                 return True
         return False
 
-    def _copies(self, issue: Issue, searches: Record) -> list[str]:
+    def _copies(self, issue: Issue) -> list[str]:
         """The commits that a squash or a rebase made of the landed work, once all are there."""
         landing = issue["landing"]
         each, squashes = texts_of(landing, "patch_ids"), texts_of(landing, "squash_patch_ids")
-        search = searches.get(issue["id"], {})
-        if search.get("landed") != landing["commit"]:
-            search = {"landed": landing["commit"], "found": {}}
-        new = self._patches_since(search.get("tip") or str(landing.get("base_commit")), issue)
-        found = search["found"] | {patch: new[patch] for patch in each + squashes if patch in new}
-        searches[issue["id"]] = {**search, "tip": self._tip, "found": found}
+        start, found = str(landing.get("base_commit")), {}
+        if (last := self._searches.get(issue["id"])) and last["landed"] == landing["commit"]:
+            start, found = last["tip"], last["found"]
+        new = self._patches_since(start, issue)
+        found = found | {patch: new[patch] for patch in each + squashes if patch in new}
+        self._searches[issue["id"]] = _Search(landed=landing["commit"], tip=self._tip, found=found)
         if squashed := [found[patch] for patch in squashes if patch in found]:
             return squashed[:1]
         return [found[patch] for patch in each] if found.keys() >= set(each) else []
@@ -161,7 +181,7 @@ class MergedWork:
             self._patches[start] = {patch: sha for sha, patch in patches.items()}
         return self._patches[start]
 
-    def _stands(self, issue: Issue, work: Sequence[str]) -> bool:
+    def _is_unreverted(self, issue: Issue, work: Sequence[str]) -> bool:
         if not texts_of(issue["landing"], "commits"):
             return True  # it was landed with nothing to merge
         commits = self._code.read(work)

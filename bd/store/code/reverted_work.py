@@ -1,6 +1,6 @@
 """Which closed issues' work has been reverted on the default branch.
 
-The link cache keeps what is undone there, so the history is read only after a new revert.
+The link cache remembers which commits are reverted, so history is read only after a new revert.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class Revert(NamedTuple):
 
 
 def reverted_issues(ledger: Ledger, view: View, tip: str) -> dict[str, Revert]:
-    """By key, leaving out those on which someone has already decided."""
+    """The revert of each such issue, by key. Reverts that someone has dealt with are left out."""
     undone = {
         it.commit: it._replace(keys=list(map(view.key_for, it.keys)))
         for it in _undone_on(ledger, tip)
@@ -43,17 +43,28 @@ def reverted_issues(ledger: Ledger, view: View, tip: str) -> dict[str, Revert]:
     linked = cache.of_issues([issue for issue, _ in suspects])
     merged = code.reached([row["commit"] for rows in linked.values() for row in rows], tip)
     found = {}
-    for issue, its in suspects:
-        work = [
-            it for it in linked[key_of(issue)] if it["commit"] in merged and _is_work(issue, it)
-        ]
-        standing = [row["commit"] for row in work if row["commit"] not in undone]
-        closing = [row["commit"] for row in work if _closes(issue, row)]
-        for revert in its:
-            is_redone = not code.reached(standing, revert.revert).issuperset(standing)
-            if not is_redone and (revert.commit in closing or not standing):
-                found[key_of(issue)] = revert
+    for issue, its_reverts in suspects:
+        rows = [row for row in linked[key_of(issue)] if row["commit"] in merged]
+        if revert := _revert_of_work(code, issue, its_reverts, rows, undone):
+            found[key_of(issue)] = revert
     return found
+
+
+def _revert_of_work(
+    code: CodeHistory,
+    issue: Issue,
+    candidates: list[Revert],
+    merged: list[CommitRow],
+    undone: dict[str, Revert],
+) -> Revert | None:
+    """The last candidate that took back the closing commit, or all the work, with no later redo."""
+    standing = [it["commit"] for it in merged if _is_work(issue, it) and it["commit"] not in undone]
+    closing = [it["commit"] for it in merged if _closes(issue, it)]
+    for revert in reversed(candidates):
+        is_redone = not code.reached(standing, revert.revert).issuperset(standing)
+        if not is_redone and (revert.commit in closing or not standing):
+            return revert
+    return None
 
 
 def _undone_on(ledger: Ledger, tip: str) -> list[Revert]:

@@ -19,7 +19,7 @@ from bd.store.history.past import document_at
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.remote.pending_claims import LostInMerge
-from bd.store.transaction import Edit, Need, OnNeed, Transaction
+from bd.store.transaction import DocumentEdit, Need, OnNeed, Transaction
 from bd.store.writer.write import Attempt, State, Write, Written
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ def _leave_out_unpushed(ledger: Ledger, tx: Transaction, published: str) -> bool
         moved = {**base, **{field: after.get(field) for field in (*changed, "updated_at")}}
         for field in APPEND_ONLY_FIELDS:
             moved[field] = [*base.get(field, ()), *added(before, after, field)]
-        edits[path] = Edit(base, documents.check(path, moved))
+        edits[path] = DocumentEdit(base, documents.check(path, moved))
     tx.edits.update(edits)
     tx.warn(
         f"This is published, but {ledger.branch.remote_name} refuses an earlier change of this "

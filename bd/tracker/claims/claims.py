@@ -49,7 +49,7 @@ class Claims(TrackerBase):
 
         With `renew`, the lease of an issue that this worker already holds starts again.
         """
-        length = _length(lease)
+        length = lease_length(lease)
 
         def change(tx: Transaction, issue: Issue) -> None:
             if renew and "claim" in issue and claims.is_holder(issue["claim"], tx.act.who):
@@ -108,7 +108,7 @@ class Claims(TrackerBase):
 
     def renew(self, *references: str, lease: str | None = None, force: bool = False) -> list[Row]:
         """Start leases again: of the named issues, or of all that this worker holds."""
-        length = _length(lease)
+        length = lease_length(lease)
         references = references or tuple(row["id"] for row in self.held())
         if not references:
             raise Refused("You hold no claim to renew", "Run `bd next` to take work.")
@@ -151,7 +151,7 @@ class Claims(TrackerBase):
         self, *references: str, lease: str | None = None, release: bool = False
     ) -> list[Row]:
         """Take over expired claims: the named ones, or all. `release` gives them back at once."""
-        length = _length(lease)
+        length = lease_length(lease)
 
         def operation(tx: Transaction) -> list[Issue]:
             tx.require(Need.CONFIRM)
@@ -189,7 +189,7 @@ class Claims(TrackerBase):
         """Its value is empty if all that it did was to escalate work that ran out of attempts."""
         if count < 1:
             raise InvalidInput(f"Cannot claim {count} issues", "Use a count of 1 or more.")
-        length = _length(lease)
+        length = lease_length(lease)
         _branch_for(branch, "id")
 
         def operation(tx: Transaction) -> list[Issue]:
@@ -292,5 +292,5 @@ def _branch_for(template: str | None, issue_id: str) -> str | None:
     return name
 
 
-def _length(lease: str | None) -> int | None:
+def lease_length(lease: str | None) -> int | None:
     return None if lease is None else times.parse_duration(lease)

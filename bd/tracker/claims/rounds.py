@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from bd.errors import BdError
-from bd.model import times
-from bd.model.events import Act, Identity
+from bd.model.events import Identity
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
 from bd.store.transaction import Need, Transaction
 from bd.tracker.base import Request, TrackerBase
-from bd.tracker.claims.claims import claim_best
+from bd.tracker.claims.claims import claim_best, lease_length
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -34,21 +33,21 @@ class Rounds(TrackerBase):
         First, in the same push, it closes each `finished` issue that the worker named with it
         still holds. Two commits are far quicker to make and to fetch than two for each worker.
         """
-        length = None if lease is None else times.parse_duration(lease)
+        length = lease_length(lease)
 
         def close(tx: Transaction) -> None:
-            own, closed = tx.act, []
+            closed = []
             for name, worker in (finished or {}).items():
-                tx.act, issue = _as_worker(own, worker), tx.issue(name, even_deleted=True)
-                if "claim" in issue and issue["claim"]["worker"] == worker:
-                    issue.update({"status": "closed", "close_reason": reason or ""})
-                    closed.append(tx.save(issue))
-            tx.act = own
+                with tx.acting_as(_identity(tx, worker)):
+                    issue = tx.issue(name, even_deleted=True)
+                    if "claim" in issue and issue["claim"]["worker"] == worker:
+                        issue.update({"status": "closed", "close_reason": reason or ""})
+                        closed.append(tx.save(issue))
             tx.describe("close", *closed)
 
         def claim(tx: Transaction) -> list[Issue]:
             tx.require(Need.CONFIRM)
-            acts = (_as_worker(tx.act, worker) for worker in workers)
+            acts = (tx.act._replace(who=_identity(tx, worker)) for worker in workers)
             return claim_best(self._ledger, tx, where, acts, length, branch)
 
         _, claimed = self._write_in_turn(Request(close), Request(claim))
@@ -57,5 +56,5 @@ class Rounds(TrackerBase):
         return self._receipts(claimed, claimed.value)
 
 
-def _as_worker(act: Act, worker: str) -> Act:
-    return act._replace(who=Identity(act.who.actor, worker, explicit_worker=True))
+def _identity(tx: Transaction, worker: str) -> Identity:
+    return Identity(tx.act.who.actor, worker, explicit_worker=True)

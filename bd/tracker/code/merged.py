@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from bd.errors import InvalidInput, Refused
-from bd.formats import layout
 from bd.model.events import Identity, add_event, events_of
 from bd.model.issue import Issue, is_live
 from bd.model.values import Record
@@ -19,15 +18,18 @@ def close_all(
     """Close all that the usual rules allow, and warn of the rest. Returns `{id, title, commit}`."""
     closed: list[Record] = []
     warnings: dict[str, str] = {}
-    # One of them may wait for another, so go round while any succeeds.
+    # One issue may wait for another in the list, so try the rest again after any has closed.
     while merged:
         warnings = {}
         for work in merged:
             issue, sha = tx.find(work.key), work.commits[-1]
             if issue is None or not _still_applies(work, issue):
                 continue
-            if obstacle := _close(tx, issue, work.commits, branch, authors):
-                warnings[work.key] = f"{obstacle}, although {sha[:10]} is on {branch}."
+            try:
+                with tx.savepoint():
+                    _close(tx, issue, work.commits, branch, authors)
+            except (Refused, InvalidInput) as refusal:
+                warnings[work.key] = f"{refusal.message}, although {sha[:10]} is on {branch}."
             else:
                 closed.append({"id": issue["id"], "title": issue["title"], "commit": sha})
         if len(warnings) == len(merged):
@@ -45,7 +47,7 @@ def close_all(
 
 
 def _still_applies(work: MergedIssue, issue: Issue) -> bool:
-    """A fetch may have brought another clone's close, and even a reopening."""
+    """False if, since the work was found, another clone has closed the issue for the same work."""
     if work.landed:
         return is_live(issue) and issue.get("landing", {}).get("commit") == work.landed
     used = [event.get("commit") for event in events_of(issue, EVENT)]
@@ -54,24 +56,16 @@ def _still_applies(work: MergedIssue, issue: Issue) -> bool:
 
 def _close(
     tx: Transaction, issue: Issue, shas: list[str], branch: str, authors: Mapping[str, str]
-) -> str | None:
-    path, act = layout.issue_path(issue["id"]), tx.act
-    before = tx.document(path)
+) -> None:
+    act = tx.act
     for sha in shas:
         event = add_event(issue, act, EVENT, commit=sha, branch=branch, synced_by=act.who.actor)
         event["actor"] = authors[sha]
         del event["worker"]
     issue.update({"status": "closed", "close_reason": f"Merged into {branch} as {shas[-1][:10]}"})
     issue["commits"] = [*issue.get("commits", ()), *shas]
-    if claim := issue.get("claim"):
-        # The merge ends the claim on its holder's behalf, whoever happens to sync first.
-        tx.act = act._replace(who=Identity(claim["actor"], claim["worker"]))
-    try:
+    # The merge ends a claim on its holder's behalf, whoever happens to sync first.
+    claim = issue.get("claim")
+    with tx.acting_as(Identity(claim["actor"], claim["worker"]) if claim else act.who):
         tx.save(issue)
         tx.finish()
-    except (Refused, InvalidInput) as refusal:
-        tx.put_checked(path, before)
-        return refusal.message
-    finally:
-        tx.act = act
-    return None

@@ -6,15 +6,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput, NotFound, NothingReady, Refused
-from bd.model import claims, plans, prompts, tickets, times
+from bd.errors import InvalidInput, NothingReady, Refused
+from bd.model import claims, plans, prompts, tickets
 from bd.model.events import add_event
 from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker import shapes, unseen
-from bd.tracker.claims.claims import claim_issue
+from bd.tracker.claims.claims import claim_issue, lease_length
 from bd.tracker.claims.waiting import Waiting
 from bd.tracker.gates.landing import Evidence, Submission
 
@@ -63,8 +63,7 @@ class Delivery(Waiting):
         force: bool = False,
     ) -> Row:
         """Claim an issue, with the ticket that it was dispatched under if there is one."""
-
-        length = None if lease is None else times.parse_duration(lease)
+        length = lease_length(lease)
 
         def change(tx: Transaction, issue: Issue) -> None:
             claim_issue(self._ledger, tx, issue, length)
@@ -230,11 +229,7 @@ class Delivery(Waiting):
         )[0]
 
     def _head(self, commit: str | None) -> str:
-        repository = self._ledger.repository
-        head = repository.head() if commit is None else repository.resolve(commit)
-        if head is None and commit is not None:
-            message = f"This repository has no commit {quoted(commit)}"
-            raise NotFound(message, "Check it with `git log`.", code="unknown_commit")
+        head = self._ledger.repository.head() if commit is None else self._code_commit(commit)
         if head is None:
             raise Refused("This branch has no commit yet", "Commit the work first.")
         return head

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from bd.errors import BdError, InvalidInput, NotFound, NothingReady
+from bd.errors import BdError, NothingReady
 from bd.model import claims, edges
 from bd.model.events import add_comment, add_event, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, Key, key_of, targets
 from bd.model.readers import as_status
-from bd.model.text import quoted
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
@@ -64,8 +64,7 @@ class Close(Claims, Epics):
 
         def operation(tx: Transaction) -> tuple[list[Issue], list[Key]]:
             duplicates.hand_over(tx, references, of, kind)
-            issues = request.operation(tx)
-            return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
+            return _with_held_up(request, tx)
 
         return self._closed(self._write(operation, [*references, of], force=force))
 
@@ -201,12 +200,7 @@ class Close(Claims, Epics):
         request = self._changing(
             "close", references, change, expected_revision=expected_revision, force=force
         )
-
-        def operation(tx: Transaction) -> tuple[list[Issue], list[Key]]:
-            issues = request.operation(tx)
-            return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
-
-        return request._replace(operation=operation)
+        return request._replace(operation=partial(_with_held_up, request))
 
     def _closed(self, written: Written[tuple[list[Issue], list[Key]]]) -> Closed:
         issues, held_up = written.value
@@ -220,14 +214,8 @@ class Close(Claims, Epics):
                 self._receipts(written, issues), ledger.read(unblocked) if held_up else []
             )
 
-    def _code_commit(self, revision: str) -> str:
-        if "\0" in revision or not revision.strip():
-            raise InvalidInput(f"{quoted(revision)} is not a commit", "Give a SHA, or HEAD.")
-        sha = self._ledger.repository.resolve(revision)
-        if sha is None:
-            raise NotFound(
-                f"This repository has no commit {quoted(revision)}",
-                "Check it with `git log`, or run `git fetch`.",
-                code="unknown_commit",
-            )
-        return sha
+
+def _with_held_up(closing: Request, tx: Transaction) -> tuple[list[Issue], list[Key]]:
+    """Run a close. Returns the closed issues, and the keys of the issues that they held up."""
+    issues = closing.operation(tx)
+    return issues, [key for issue in issues for key in tx.view.held_up_by(key_of(issue))]
