@@ -109,6 +109,6 @@ class RemoteError(BdError):
 
 
 class OutcomeUnknown(RemoteError):
-    """A push was sent, and bd could not learn whether it landed."""
+    """A push was sent, and bd could not learn whether it arrived."""
 
     code = "outcome_unknown"

@@ -9,7 +9,7 @@ from bd.__main__ import run
 from bd.store.remote import queue
 
 PROGRAM = (sys.executable, "-I", __file__)
-LIMITS = ("_STALLED_SECONDS", "_LONGEST_BOARDING_PAUSE")
+LIMITS = ("_STALLED_SECONDS", "_ANSWER_SECONDS")
 
 
 def in_this_process(monkeypatch):

@@ -23,7 +23,7 @@ class Busy(StorageError):
 
 
 def try_lock(descriptor: int) -> bool:
-    """Lock an open file until it is closed, unless someone else has."""
+    """Lock an open file until it is closed. Returns False at once if someone else has it locked."""
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -50,7 +50,7 @@ def holder_of(state: StateFolder, name: str) -> str:
 
 
 def this_process() -> str:
-    """Its id, its program and bd's command. No argument is named, since any may be private."""
+    """This process's id, program and bd command. Arguments are left out: they may be private."""
     program = os.path.basename(sys.argv[0]) if sys.argv else ""
     if program.removesuffix(".exe") == "bd":
         words = (word for before, word in pairwise(sys.argv) if before not in _OPTIONS_WITH_VALUES)

@@ -1,4 +1,4 @@
-"""Taking in the remote's branch, and moving it by compare-and-swap."""
+"""Fetching and merging the remote's ledger branch, and pushing to it by compare-and-swap."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ from bd.git.network import Declined, Limits, Stale, Unconfirmed, Unreachable, Un
 from bd.git.process import Completed
 from bd.git.remote import Remote
 from bd.git.remote_refs import takes_pushes_at
+from bd.model.backoff import Backoff
 from bd.store.branch import Branch
 from bd.store.history.past import check_is_ledger
 from bd.store.history.reconcile import Choice, Merger
 from bd.store.history.rewrite.following import Divergence
 from bd.store.history.rewrite.old_history import OldHistory
-from bd.store.remote.pace import Pace
+from bd.store.remote.pace import PushPace
 from bd.store.remote.retry import is_passing, is_race, patience
 
-_LONGEST_PAUSE = 10.0
+_PAUSES = Backoff(0.25, 10.0)  # between tries at a fetch
 _REPLICA_LAG_SECONDS = 1.0
 
 # How the remote has come to lack commits that it had.
@@ -37,7 +38,7 @@ class Exchange:
         self.name = branch.remote_name
         self._limits = Limits(branch.network_timeout, branch.session.interactive)
         self._remote = Remote(branch.git, self.name, branch.ref, self._limits)
-        self.pace = Pace(branch)
+        self.pace = PushPace(branch)
         self.merger = Merger(branch)
         self.loss: Loss | None = None  # what the last fetch found
         self.is_behind = False  # whether it got an older tip than bd had seen, as from a replica
@@ -76,7 +77,7 @@ class Exchange:
         return seen, tip
 
     def refusal(self) -> RemoteError:
-        """The two ways on after a `loss`."""
+        """The error after a `loss`, which names the two choices that a person has."""
         restore = "`bd sync --restore-remote` pushes again all that it dropped, any secret too."
         take = (
             "`bd sync --take-remote` adopts its history, keeps the changes of this clone that "
@@ -93,7 +94,7 @@ class Exchange:
         )
 
     def _look_steadily(self, is_patient: bool) -> tuple[str | None, str | None]:
-        """Look again if another process of this clone follows a rewrite meanwhile."""
+        """The seen tip and the remote's. Look again if a rewrite replaced the first meanwhile."""
         branch = self._branch
         while True:
             seen, tip = branch.seen(), self.look(is_patient=is_patient)
@@ -102,7 +103,7 @@ class Exchange:
                 return seen, tip
 
     def _loss(self, seen: str | None, tip: str | None) -> Loss | None:
-        """None as well after a rewrite that went over every seen commit: that can be followed."""
+        """How the remote lost seen commits. A rewrite that copied the seen tip is no loss."""
         branch, commits = self._branch, self._git.commits
         if tip is None:
             return "deleted" if seen else None
@@ -118,7 +119,7 @@ class Exchange:
         return OldHistory(self._branch).has_any_of(self._git.commits.since(seen, tip))
 
     def _is_lag(self, older: str | None, seen: str, may_push: bool) -> bool:
-        """Whether only a replica is at the older tip. Whoever pushes nothing can assume that."""
+        """Whether the older tip came from a lagging replica. A mere reader may assume so."""
         branch = self._branch
         if older and self.loss == "rewritten" and not self._is_old_history(older, seen):
             return False
@@ -131,9 +132,12 @@ class Exchange:
         return False
 
     def look(self, *, is_patient: bool = True) -> str | None:
-        """The remote's tip, with its objects stored here and nothing else changed."""
+        """Fetch the remote's objects and return its tip, without merging or moving a ref."""
         branch = self._branch
-        deadline, pause = time.monotonic() + (patience(branch) if is_patient else 0), 0.25
+        deadline, pause = (
+            time.monotonic() + (patience(branch) if is_patient else 0),
+            _PAUSES.shortest,
+        )
         with self._reaching():
             while True:
                 self._wait_for_server(deadline)
@@ -145,7 +149,7 @@ class Exchange:
                     if not is_passing(error) or time.monotonic() + pause > deadline:
                         raise
                 time.sleep(pause * random.uniform(0.5, 1))
-                pause = min(2 * pause, _LONGEST_PAUSE)
+                pause = _PAUSES.after(pause)
 
     def fill_in(self, tip: str) -> None:
         with self._reaching():

@@ -1,7 +1,7 @@
 """When this clone may next push: after its interval, the server's `Retry-After`, and its back-off.
 
-The remote takes one push at a time, and a push that loses a race does the winner no harm. So the
-back-off aims at a few tries for each win: each loss widens the *gap*, and each win halves it.
+The remote takes one push at a time, and a push that loses a race does the winner no harm. So a few
+lost races for each win are fine. The *gap* is the usual pause: a loss widens it, a win halves it.
 """
 
 from __future__ import annotations
@@ -10,19 +10,18 @@ import random
 import time
 from contextlib import suppress
 
+from bd.model.backoff import Backoff
 from bd.store.branch import Branch
 from bd.store.remote.retry import patience
 
 _FILE = "pace"
-_GROWTH = 1.3
-_WIDEST_GAP = 12.0
-_NARROWEST_GAP = 0.05
-# In a crowd, a clone that has just won would win again before the others had fetched.
+_GAPS = Backoff(0.05, 12.0, growth=1.3)
+# Above this gap a winner pauses too, or it would win again before the others had fetched.
 _CROWDED_GAP = 1.0
 
 
-class Pace:
-    """It is kept in a file, because each command is a process of its own."""
+class PushPace:
+    """The state is kept in a file, because each command is a process of its own."""
 
     def __init__(self, branch: Branch) -> None:
         self._state = branch.state
@@ -34,11 +33,11 @@ class Pace:
         facts = self._state.recall(_FILE)
         ends = (facts.get("pushed", 0) + self._interval, facts.get("turn", 0))
         # A clock that was set back must not mean a long wait.
-        own = min(max(ends) - time.time(), self._interval + 2 * _WIDEST_GAP)
+        own = min(max(ends) - time.time(), self._interval + 2 * _GAPS.longest)
         return max(own, self.server_delay())
 
     def expects_rivals(self) -> bool:
-        """Whether it has lately lost a race, so that the remote has probably moved again."""
+        """Whether this clone has lately lost a race, so the remote has probably moved again."""
         return self._gap() > 0
 
     def server_delay(self) -> float:
@@ -54,17 +53,18 @@ class Pace:
             self._change(pushed=time.time())
 
     def note_loss(self, try_seconds: float, waited: float) -> None:
-        """Whoever has waited long pauses less, so that nobody starves."""
-        gap = min(max(self._gap() * _GROWTH, _NARROWEST_GAP) + try_seconds / 2, _WIDEST_GAP)
+        """Set the pause after a failed push. The longer a write has `waited`, the shorter it is."""
+        gap = min(_GAPS.after(self._gap()) + try_seconds / 2, _GAPS.longest)
         share = max(1 - 3 * waited / self._patience, 0.1)
-        # Slow tries mean overload, which haste makes worse. The square leaves quick ones alone.
-        pause = max(gap * share, min(try_seconds**2, _WIDEST_GAP))
+        # Pause for at least the square of the push's duration: little after a fast push, and long
+        # under overload.
+        pause = max(gap * share, min(try_seconds**2, _GAPS.longest))
         self._change(gap=gap, turn=time.time() + pause * random.uniform(0.3, 1.7))
 
     def note_win(self, *, was_alone: bool) -> None:
-        """`was_alone` if nobody else has pushed since this clone last did."""
+        """Narrow the gap. `was_alone` means that nobody else pushed since this clone last did."""
         if gap := self._gap():
-            gap = 0 if was_alone or gap < _NARROWEST_GAP else gap / 2
+            gap = 0 if was_alone or gap < _GAPS.shortest else gap / 2
             self._change(gap=gap, turn=time.time() + gap if gap > _CROWDED_GAP else 0)
 
     def _gap(self) -> float:

@@ -1,10 +1,10 @@
 """What this clone knows about its own claims and the ledger cannot say.
 
-An *intent* is written before a claim is made and removed once its maker has been told. One that
-is left over, and that no live process has locked, lets the same worker's retry adopt the claim.
+An *intent* is a file that is written before a claim is pushed, and removed once the user has the
+result. If the process dies in between, the same worker's retry finds it and adopts that claim.
 
-An *unpublished* mark stands for a claim that no remote has confirmed. It stays until the claim is
-published or, if it lost in a merge, until its maker has heard so.
+An *unpublished* mark is a file for a claim that no remote has confirmed. It stays until the claim
+is published or, if the claim lost in a merge, until its worker has been told.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _PROVISIONAL = b"provisional "
 
 
 class LostInMerge(ClaimLost):
-    """It is raised only once, so the writer must not swallow it and try again."""
+    """An unpublished claim lost in a merge. It is raised only once, so it must reach the user."""
 
 
 class PendingClaims:
@@ -37,7 +37,7 @@ class PendingClaims:
         self._abandoned: set[str] = set()
 
     def intend(self, operation: str, who: Identity) -> None:
-        """The caller holds the write lock, so nobody sees the file before it is locked."""
+        """Write an intent. The caller holds the write lock, so nobody sees it unlocked."""
         if operation not in self._locked:
             descriptor = self._state.open(f"intents/{operation}")
             self._locked[operation] = descriptor
@@ -64,7 +64,7 @@ class PendingClaims:
     def discharge(self, operation: str) -> None:
         """Remove an intent that this write holds."""
         if operation in self._locked:
-            # Emptied while locked: whoever opened it a moment ago must not take it for abandoned.
+            # Empty it first, so that a process that has just opened it does not adopt it.
             descriptor = self._locked.pop(operation)
             os.ftruncate(descriptor, 0)
             os.close(descriptor)

@@ -7,13 +7,13 @@ import random
 import time
 
 from bd.errors import RemoteError
+from bd.model.backoff import Backoff
 from bd.store.branch import Branch
 from bd.store.local.lock import try_lock
 from bd.store.remote.exchange import Exchange
 
 _FILE = "poll"
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
-_GROWTH = 1.3
+_PAUSES = Backoff(1.0, 30.0, growth=1.3)
 
 
 def is_my_turn(branch: Branch) -> bool:
@@ -25,8 +25,7 @@ def is_my_turn(branch: Branch) -> bool:
         if not (try_lock(descriptor) and _is_due(branch)):
             return False
         last, tip = branch.state.recall(_FILE), branch.tip()
-        pause = last.get("pause", 0) * _GROWTH if last.get("tip") == tip else 0
-        pause = min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        pause = _PAUSES.after(last.get("pause", 0) if last.get("tip") == tip else 0)
         facts = {"tip": tip, "pause": pause, "at": time.time(), "jitter": random.uniform(1, 1.5)}
         branch.state.remember(_FILE, facts)
         return True
@@ -35,7 +34,7 @@ def is_my_turn(branch: Branch) -> bool:
 
 
 def fetch(branch: Branch) -> None:
-    """A failure never ends a wait. The next poll tries again."""
+    """Fetch for a waiting command. A failure is only a warning, and the next poll tries again."""
     try:
         Exchange(branch).fetch(is_patient=False)
     except RemoteError as error:
@@ -46,5 +45,5 @@ def fetch(branch: Branch) -> None:
 def _is_due(branch: Branch) -> bool:
     last = branch.state.recall(_FILE)
     # A change is often answered soon, so the poll is quick again after one.
-    pause = last.get("pause", 0) if last.get("tip") == branch.tip() else _SHORTEST_PAUSE
+    pause = last.get("pause", 0) if last.get("tip") == branch.tip() else _PAUSES.shortest
     return bool(abs(time.time() - last.get("at", 0)) >= pause * last.get("jitter", 1))

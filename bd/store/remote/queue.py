@@ -1,9 +1,9 @@
 """How the processes of one clone share a push. It is all files, and no process is special.
 
-- Whoever locks the *seat* is the pusher. The others each lock a *ticket*, and wait.
-- The pusher opens a *batch* and invites each ticket. A waiter decides on top of the batch's
-  commits and adds its own. Then the pusher closes the batch and pushes it.
-- Each waiter gets a *verdict*. Without one, it looks for its commit in the confirmed history.
+- Whoever locks the *seat* is the *pusher*. Each of the others, a *waiter*, locks a file of its own.
+- The pusher opens a *batch* and invites each waiter. A waiter decides its writes on top of the
+  batch's commits and adds its own. Then the pusher closes the batch and pushes it.
+- Each waiter gets the *result*. Without one, it looks for its commit in the remote's history.
 
 The system releases a dead process's locks. One that stalls is passed over. The remote's ref stays
 the only lock that a claim depends on, so the worst that can go wrong here is a wasted push.
@@ -27,33 +27,37 @@ if TYPE_CHECKING:
     from bd.git.objects import Unsaved
 
 
-_SEAT, _BATCH, _TICKETS = "queue/seat", "queue/batch", "queue/tickets"
+_SEAT, _BATCH, _WAITERS = "queue/seat", "queue/batch", "queue/tickets"
 _HEARTBEAT_SECONDS = 0.5
 _STALLED_SECONDS = 5.0  # without a heartbeat of the pusher
-_LONGEST_BOARDING_PAUSE = 2.0
+_ANSWER_SECONDS = 2.0  # without any waiter's answer, after which the batch goes as it is
 
 
-class Batch:
+class PushBatch:
     """Commits that wait for one push. Their objects are here, and not yet in the repository."""
 
     def __init__(self, name: str, base: str | None) -> None:
         self.name = name
         self.base = base  # the remote's tip that it would replace
-        self.head: str | None = None
-        self.changes = 0  # how many writes need it pushed, as opposed to only found current
-        self.tickets: list[str] = []
+        self.head: str | None = None  # the commit to push
+        self.changes = 0  # how many of its writes were decided without an error
+        self.waiters: list[str] = []  # the ids of those who have added writes
         self.objects: Unsaved = {}
         self.documents: dict[str, Document] = {}  # by blob, so that nobody parses them again
 
 
-# `current` is a landed push, or a fetch that found nothing new. After `unsure` the batch may have
-# landed, and after `unsent` it has not. With `silent`, the remote does not answer.
-VerdictKind = Literal["current", "unsent", "unsure", "refused", "silent"]
+ResultKind = Literal[
+    "current",  # the push arrived, or there was nothing to push and the remote had not moved
+    "unsent",  # the remote does not have the batch
+    "unsure",  # the push failed, but may have arrived
+    "refused",  # the remote objects to something in the batch
+    "silent",  # the remote did not answer in time
+]
 
 
-class Verdict(NamedTuple):
+class PushResult(NamedTuple):
     batch: str
-    kind: VerdictKind
+    kind: ResultKind
     at: float = 0  # when the remote was asked
     cause: str = ""
 
@@ -62,10 +66,11 @@ class Queue:
     def __init__(self, state: StateFolder, lock: WriteLock) -> None:
         self._state = state
         self._lock = lock
-        self._ticket: tuple[str, int] | None = None
+        self._waiter: tuple[str, int] | None = None  # this waiter's id, and its locked file
         self._beat = (0, 0.0)  # the pusher's last heartbeat, and when this process first saw it
 
     def take_seat(self) -> Seat | None:
+        """The seat, if it is free. A stalled pusher's seat is removed, for a later call to take."""
         descriptor = self._state.open(_SEAT)
         if try_lock(descriptor) and _is_at(descriptor, self._state.path(_SEAT)):
             sign(descriptor, this_process())
@@ -88,46 +93,49 @@ class Queue:
         return holder_of(self._state, _SEAT)
 
     @property
-    def ticket(self) -> str:
-        if self._ticket is None:
+    def waiter_id(self) -> str:
+        if self._waiter is None:
             name = ids.random_token()
             with self._lock:  # so that nobody finds it before it is locked
-                self._ticket = name, self._state.open(f"{_TICKETS}/{name}")
-                try_lock(self._ticket[1])
-        return self._ticket[0]
+                self._waiter = name, self._state.open(f"{_WAITERS}/{name}")
+                try_lock(self._waiter[1])
+        return self._waiter[0]
 
     def leave(self) -> None:
-        if self._ticket:
-            (name, descriptor), self._ticket = self._ticket, None
+        if self._waiter:
+            (name, descriptor), self._waiter = self._waiter, None
             os.close(descriptor)
-            self._remove_ticket(name)
+            self._remove_waiter(name)
 
     def is_invited(self) -> bool:
-        return self._state.exists(f"{_TICKETS}/{self.ticket}.invited")
+        return self._state.exists(f"{_WAITERS}/{self.waiter_id}.invited")
 
     def answer_invitation(self) -> None:
-        self._state.remove(f"{_TICKETS}/{self.ticket}.invited")
+        self._state.remove(f"{_WAITERS}/{self.waiter_id}.invited")
 
-    def verdict(self) -> Verdict | None:
-        if self._ticket is None:
+    def result(self) -> PushResult | None:
+        if self._waiter is None:
             return None
-        name = f"{_TICKETS}/{self.ticket}.verdict"
+        name = f"{_WAITERS}/{self.waiter_id}.verdict"
         found = self._state.recall(name)
-        return Verdict(**found) if found and self._state.remove(name) else None
+        return PushResult(**found) if found and self._state.remove(name) else None
 
     # The batch, under the write lock
 
-    def open_batch(self) -> Batch | None:
+    def open_batch(self) -> PushBatch | None:
         with suppress(EOFError, ValueError):
-            batch = Batch("", None)
-            vars(batch).update(marshal.loads(self._state.read(_BATCH)))
+            batch, stored = PushBatch("", None), marshal.loads(self._state.read(_BATCH))
+            stored["waiters"] = stored.pop("tickets")  # their name in the files
+            vars(batch).update(stored)
             return batch
         return None
 
-    def save(self, batch: Batch) -> None:
-        self._state.write(_BATCH, marshal.dumps(vars(batch), 4))
+    def save(self, batch: PushBatch) -> None:
+        stored = dict(vars(batch))
+        stored["tickets"] = stored.pop("waiters")
+        self._state.write(_BATCH, marshal.dumps(stored, 4))
 
-    def close_batch(self, name: str) -> Batch | None:
+    def close_batch(self, name: str) -> PushBatch | None:
         """None if another process has taken the seat, and opened a batch of its own."""
         batch = self.open_batch()
         return batch if batch and batch.name == name and self._state.remove(_BATCH) else None
@@ -135,45 +143,45 @@ class Queue:
     # What the pusher does
 
     def waiting(self) -> list[str]:
-        """The tickets of live processes. The caller holds the write lock."""
-        names = {name.partition(".")[0] for name in self._state.names(_TICKETS)}
+        """The ids of the waiters that are alive. The caller holds the write lock."""
+        names = {name.partition(".")[0] for name in self._state.names(_WAITERS)}
         return [name for name in names if self._is_alive(name)]
 
-    def invite(self, tickets: list[str]) -> list[str]:
-        """Returns those to wait for. One that never answered the last invitation has stalled."""
-        awake = [it for it in tickets if not self._state.exists(f"{_TICKETS}/{it}.invited")]
+    def invite(self, waiters: list[str]) -> list[str]:
+        """Invite the waiters and return them, except any that ignored its last invitation."""
+        awake = [it for it in waiters if not self._state.exists(f"{_WAITERS}/{it}.invited")]
         for name in awake:
-            self._state.write(f"{_TICKETS}/{name}.invited", b"")
+            self._state.write(f"{_WAITERS}/{name}.invited", b"")
         return awake
 
-    def await_answers(self, tickets: list[str]) -> None:
+    def await_answers(self, waiters: list[str]) -> None:
         last_answer = time.monotonic()
-        while tickets and time.monotonic() - last_answer < _LONGEST_BOARDING_PAUSE:
+        while waiters and time.monotonic() - last_answer < _ANSWER_SECONDS:
             time.sleep(0.005)
-            left = [it for it in tickets if self._state.exists(f"{_TICKETS}/{it}.invited")]
-            if left != tickets:
-                tickets, last_answer = left, time.monotonic()
+            left = [it for it in waiters if self._state.exists(f"{_WAITERS}/{it}.invited")]
+            if left != waiters:
+                waiters, last_answer = left, time.monotonic()
 
-    def tell(self, tickets: list[str], verdict: Verdict) -> None:
-        for name in tickets:
+    def tell(self, waiters: list[str], result: PushResult) -> None:
+        for name in waiters:
             with suppress(OSError):
-                self._state.remember(f"{_TICKETS}/{name}.verdict", verdict._asdict())
+                self._state.remember(f"{_WAITERS}/{name}.verdict", result._asdict())
 
     def _is_alive(self, name: str) -> bool:
-        descriptor = self._state.open(f"{_TICKETS}/{name}")
+        descriptor = self._state.open(f"{_WAITERS}/{name}")
         is_dead = try_lock(descriptor)
         os.close(descriptor)
         if is_dead:
-            self._remove_ticket(name)
+            self._remove_waiter(name)
         return not is_dead
 
-    def _remove_ticket(self, name: str) -> None:
+    def _remove_waiter(self, name: str) -> None:
         for suffix in ("", ".invited", ".verdict"):
-            self._state.remove(f"{_TICKETS}/{name}{suffix}")
+            self._state.remove(f"{_WAITERS}/{name}{suffix}")
 
 
 class Seat:
-    """Held by the pusher, with a heartbeat that stops if its process does."""
+    """The pusher's lock. A thread keeps touching the file, so waiters can tell that it runs."""
 
     def __init__(self, descriptor: int, path: str) -> None:
         self._descriptor = descriptor

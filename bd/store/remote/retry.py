@@ -1,7 +1,7 @@
 """Whether a failed transfer is worth another try.
 
-No list of a forge's words is complete, so the remote's state is the first evidence: a push that
-failed while the branch moved has lost a race.
+Servers word their errors in many ways, and the patterns below know only some. So the remote's state
+counts too: if its branch moved while a push failed, that push has probably lost a race.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ class Retry:
         self._refusals = 0
 
     def judge(self, error: Declined | Unconfirmed, *, has_moved: bool) -> None:
-        """Raise once trying again looks hopeless. The push is known not to have landed."""
+        """Count a push that did not arrive, and raise RemoteError if more would not help."""
         is_policy = re.search(_POLICY, str(error))
         if is_race(error) or is_passing(error) or (has_moved and not is_policy):
             self._refusals = 0
@@ -85,7 +85,7 @@ def refusal(remote_name: str, error: Exception) -> RemoteError:
 
 
 def refused_alone(remote_name: str, error: Exception) -> RemoteError:
-    """For a change that was pushed by itself, and is not kept."""
+    """The error for a change that was refused in a push of its own, and is not kept."""
     return RemoteError(
         f"{remote_name} refused the push, so the change is not made: {error}",
         "Mend what it objects to, and run the command again. If you may not push this branch, add "
@@ -94,10 +94,10 @@ def refused_alone(remote_name: str, error: Exception) -> RemoteError:
     )
 
 
-def too_busy(branch: Branch, last_words: str) -> RemoteError:
+def too_busy(branch: Branch, last_error: str) -> RemoteError:
     return RemoteError(
         f"{branch.remote_name} stayed too busy for {patience(branch):g} seconds"
-        + (f": {last_words}" if last_words else ""),
+        + (f": {last_error}" if last_error else ""),
         "Try again. Agents that work in one clone share their pushes, and so lose fewer races.",
         code="remote_busy",
     )

@@ -1,9 +1,10 @@
 """The one path by which anything is written, and the protocol that gives a claim one winner.
 
-With a remote, its ref is the lock. A change is decided on the local branch, which holds all that
-bd has seen of the remote, and pushed as a compare-and-swap against that last seen tip. The local
-branch moves only after the remote says yes, so a losing claim never enters any history. After a
-loss, bd fetches and decides again. All the writes that wait in one clone share each push.
+To *decide* a write is to run its function on one commit, which gives a new commit or an error.
+The *seen tip* is the last commit that bd saw on the remote's branch; the local branch contains it.
+A write that needs the remote is decided on the local branch, and pushed as a compare-and-swap
+against the seen tip. The local branch moves only after the remote accepts, so a losing claim never
+enters any history. After a lost race, bd fetches and decides again.
 
-`write` holds one write's states, `deciding` runs it, and `pushing` takes it to the remote.
+`writer` takes writes in, `write` has their states, `deciding` runs them, and `pushing` sends them.
 """

@@ -1,4 +1,4 @@
-"""Running a write: on the local branch, or on top of a batch. It all happens under the lock."""
+"""Running a write's function, on the local branch or on top of a batch, under the write lock."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.remote.pending_claims import LostInMerge
 from bd.store.transaction import DocumentEdit, Need, OnNeed, Transaction
-from bd.store.writer.write import Attempt, State, Write, Written
+from bd.store.writer.write import Decision, Write, WriteState, Written
 
 if TYPE_CHECKING:
-    from bd.store.remote.queue import Batch
+    from bd.store.remote.queue import PushBatch
 
 
 class _NeedsRemote(Exception):
@@ -32,14 +32,6 @@ class _NeedsRemote(Exception):
 
 def begin(ledger: Ledger, write: Write[Any]) -> None:
     """Make the write if it needs no remote, and otherwise leave it WAITING."""
-
-    def stop_if_remote(need: Need) -> None:
-        write.need = need
-        if _uses_remote(ledger, write):
-            raise _NeedsRemote
-        # The next push would publish an offline claim on either remote.
-        if need is Need.CONFIRM and (fork := ledger.branch.sharing.fork(max_age=math.inf)):
-            raise fork
 
     def note_named(view: View) -> None:
         for reference in write.named:
@@ -50,51 +42,62 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
     ledger.branch.check_writable()
     if write.after and write.after.error:
         write.finish(write.after.error)
-        return
-    if write.after and write.after.is_open:
-        write.state, write.fork = State.WAITING, write.after.fork
-        return
+    elif write.after and write.after.is_open:
+        write.state, write.fork = WriteState.WAITING, write.after.fork
+    elif not _finish_locally(ledger, write):
+        write.state, write.fork = WriteState.WAITING, ledger.branch.sharing.fork()
+        if write.fork and write.need is Need.CONFIRM:
+            write.finish(write.fork)
+        elif unclear_remote := ledger.branch.sharing.doubt():
+            finish_without_remote(ledger, write, unclear_remote)
+
+
+def _finish_locally(ledger: Ledger, write: Write[Any]) -> bool:
+    """Decide the write on the local branch. Returns False if that takes the remote."""
+
+    def stop_if_remote(need: Need) -> None:
+        write.need = need
+        if _uses_remote(ledger, write):
+            raise _NeedsRemote
+        # If two remotes have the ledger, an offline claim could later be published on either.
+        if need is Need.CONFIRM and (fork := ledger.branch.sharing.fork(max_age=math.inf)):
+            raise fork
+
     try:
         _make_locally(ledger, write, on_need=stop_if_remote)
     except _NeedsRemote:
-        write.state = State.WAITING
+        return False
     except BdError as refusal:
-        # The holder may have given the issue back since this clone last heard.
+        # Someone else holds the issue, but may have released it since this clone last fetched.
         may_be_stale = isinstance(refusal, Contention) and not isinstance(refusal, LostInMerge)
         if may_be_stale and ledger.branch.remote_name and not write.session.offline:
-            write.state = State.WAITING
-        else:
-            write.finish(refusal)
-    if write.state is State.WAITING:
-        write.fork = ledger.branch.sharing.fork()
-    if write.fork and write.need is Need.CONFIRM:
-        write.finish(write.fork)
-    if write.state is State.WAITING and (doubt := ledger.branch.sharing.doubt()):
-        carry_on_alone(ledger, write, doubt)
+            return False
+        write.finish(refusal)
+    return True
 
 
-def board(ledger: Ledger, writes: list[Write[Any]], batch: Batch) -> None:
-    """Decide each write on top of the batch's commits and the local branch, and add its own."""
+def add_to_batch(ledger: Ledger, writes: list[Write[Any]], batch: PushBatch) -> None:
+    """Merge the local branch into the batch, and decide each write on top, adding its commit."""
     from bd.store.history.reconcile import Merger  # a local write does not need it
 
     branch, index, objects = ledger.branch, ledger.index, ledger.git.objects
     tip = ledger.level_index()
     for write in writes:
-        write.state = State.WAITING  # if it was aboard, that batch's pusher is gone
-    find_landed(ledger, writes)
+        write.state = WriteState.WAITING  # if it was in a batch, that pusher is gone
+    finish_arrived(ledger, writes)
     objects.add_unsaved(batch.objects)
     try:
         head = Merger(branch).joined(tip, batch.head, "merge") if batch.head else tip
         with index.trial():
             for write in writes:
-                if not write.is_open or (write.after and not write.after.stands):
+                if not write.is_open or (write.after and not write.after.is_succeeding):
                     continue
                 index.parsed.update(batch.documents)
                 outcome = _decide_in_batch(ledger, write, index.catch_up(head))
                 if isinstance(outcome, LostInMerge | RemoteError):
                     write.finish(outcome)
                     continue
-                write.board(Attempt(batch.name, batch.base, outcome))
+                write.join_batch(Decision(batch.name, batch.base, outcome))
                 if isinstance(outcome, Written):
                     head = outcome.commit
                     batch.documents |= outcome.tx.blobs
@@ -104,8 +107,8 @@ def board(ledger: Ledger, writes: list[Write[Any]], batch: Batch) -> None:
         batch.objects |= objects.take_unsaved()
 
 
-def find_landed(ledger: Ledger, writes: list[Write[Any]]) -> None:
-    """Finish each write of which the confirmed history has an attempt."""
+def finish_arrived(ledger: Ledger, writes: list[Write[Any]]) -> None:
+    """Finish each write whose commit is on the remote: its push arrived, but no reply did."""
     seen = ledger.branch.seen()
 
     @cache
@@ -115,16 +118,19 @@ def find_landed(ledger: Ledger, writes: list[Write[Any]]) -> None:
         return set()
 
     for write in writes:
-        for base, written in write.in_doubt if write.state is not State.DONE else ():
+        for base, written in write.in_doubt if write.state is not WriteState.DONE else ():
             if written.commit in published_since(base):
                 write.finish(written, is_confirmed=True)
-        # A push from any other base can no longer land.
-        if write.state is State.WAITING:
-            write.attempts = [attempt for attempt in write.attempts if attempt.base == seen]
+        # A push succeeds only on its own base, so forget those whose base the remote has left.
+        if write.state is WriteState.WAITING:
+            write.decisions = [decision for decision in write.decisions if decision.base == seen]
 
 
-def carry_on_alone(ledger: Ledger, write: Write[Any], error: RemoteError | None) -> None:
-    """The remote has failed, or with no `error` has no ledger. Make the write here if it may be."""
+def finish_without_remote(ledger: Ledger, write: Write[Any], error: RemoteError | None) -> None:
+    """Make the write locally, or fail it if it needs the remote's confirmation.
+
+    `error` says how the remote failed. None means that it answered, and has no ledger branch.
+    """
     sharing = ledger.branch.sharing
     is_shared = sharing.may_be_shared() if error else sharing.is_shared()
     error = copy.copy(error) or RemoteError(
@@ -138,16 +144,16 @@ def carry_on_alone(ledger: Ledger, write: Write[Any], error: RemoteError | None)
             raise _NeedsRemote
 
     try:
-        if write.after and not write.after.stands:
+        if write.after and not write.after.is_succeeding:
             raise _NeedsRemote
         step = "Run `bd sync` to publish it." if error.may_pass else error.hint
-        excuse = f"{error.message}\nThe change is kept here. {step}"
-        _make_locally(ledger, write, stop_if_unconfirmed, excuse if is_shared else "")
+        warning = f"{error.message}\nThe change is kept here. {step}"
+        _make_locally(ledger, write, stop_if_unconfirmed, warning if is_shared else "")
     except _NeedsRemote:
         if write.in_doubt and error.code != "push_refused":
             error = OutcomeUnknown(
-                f"The push was sent, but bd could not learn whether it landed. {error.message}",
-                "Run the same command again: if it did land, you get the same claim.",
+                f"The push was sent, but bd could not learn whether it arrived. {error.message}",
+                "Run the same command again: if it did arrive, you get the same claim.",
             )
         elif write.need is not Need.PUBLISH:
             error.hint += " To go on without the remote, add --offline."
@@ -195,7 +201,7 @@ def _decide_in_batch(ledger: Ledger, write: Write[Any], parent: str) -> Written[
 
 
 def _leave_out_unpushed(ledger: Ledger, tx: Transaction, published: str) -> bool:
-    """Make the edits apply to the published files. False if one builds on an unpushed change."""
+    """Redo the edits on the `published` commit. False if one depends on an unpushed change."""
     edits = {}
     for path, (before, after) in tx.edits.items():
         base = document_at(ledger.git, published, path)
@@ -218,7 +224,7 @@ def _leave_out_unpushed(ledger: Ledger, tx: Transaction, published: str) -> bool
     return True
 
 
-def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, excuse: str = "") -> None:
+def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, warning: str = "") -> None:
     branch = ledger.branch
 
     def decide() -> tuple[str, Written[Any]]:
@@ -226,7 +232,7 @@ def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, excuse: st
         return tip, _run(ledger, write, tip, on_need)
 
     with branch.lock:
-        while write.state is not State.DONE:
+        while write.state is not WriteState.DONE:
             tip, written = ledger.index.mending(decide)
             written = _as_sent(write, written)
             tx = written.tx
@@ -237,13 +243,13 @@ def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, excuse: st
                     tx.act = tx.act._replace(operation=ids.random_token())
                     written.commit = build_commit(branch, tx, tip)
                 ledger.index.parsed.update(tx.blobs)
-                _mark_unconfirmed(ledger, write, tx, excuse)
+                _mark_unconfirmed(ledger, write, tx, warning)
             if not tx.edits or branch.move({branch.ref: (tip, written.commit)}, tx.subject):
                 write.finish(written)
 
 
 def _as_sent(write: Write[Any], fresh: Written[Any]) -> Written[Any]:
-    """The very change that was pushed, if it still fits, so that the two merge if it did land."""
+    """Reuse a change whose push may have arrived, if it still fits: equal changes merge as one."""
     if not write.in_doubt:
         return fresh
     _, sent = write.in_doubt[-1]
@@ -251,21 +257,22 @@ def _as_sent(write: Write[Any], fresh: Written[Any]) -> Written[Any]:
     return Written(sent.value, sent.tx, fresh.commit) if fits else fresh
 
 
-def _mark_unconfirmed(ledger: Ledger, write: Write[Any], tx: Transaction, excuse: str) -> None:
+def _mark_unconfirmed(ledger: Ledger, write: Write[Any], tx: Transaction, warning: str) -> None:
+    """Record the claims that were made without the remote, and warn the user."""
     branch, is_offline = ledger.branch, write.session.offline
     if tx.need is Need.LOCAL or not (branch.remote_name or branch.sharing.doubt()):
         return
     for issue in tx.gained_claims() + tx.revived_claims():
         write.pending.mark_unpublished(issue, tx.act.who, provisional=is_offline)
-    if excuse:
-        tx.warn(excuse)
+    if warning:
+        tx.warn(warning)
     elif is_offline and tx.need is Need.CONFIRM and not tx.gained_claims():
         tx.warn("Offline, so the remote has not confirmed this. Run `bd sync` soon.")
 
 
 def _check_same_issues(view: View, write: Write[Any]) -> None:
-    """A fetch may have given an id to a published issue, and ours another."""
-    for named in write.named_issues if write.state is not State.NEW else ():
+    """Refuse the write if a fetch has since given one of its ids to a different issue."""
+    for named in write.named_issues if write.state is not WriteState.NEW else ():
         if (now := view.find(named["id"])) and not same_birth(named, now):
             raise Contention(
                 f"Nothing was changed, because {named['id']} now means another issue",

@@ -1,4 +1,4 @@
-"""Taking a process's waiting writes to the remote: as the pusher, or in another's batch."""
+"""Taking a process's writes to the remote, as the pusher or as a waiter (see `remote/queue`)."""
 
 from __future__ import annotations
 
@@ -6,63 +6,70 @@ import copy
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from bd.errors import RemoteError
 from bd.formats import layout
 from bd.git.network import Declined, Silent, Stale, Unconfirmed, Unsent
 from bd.model import ids
+from bd.model.backoff import Backoff
 from bd.store.branch import Branch
 from bd.store.ledger import Ledger
 from bd.store.local.lock import QUIET_SECONDS
 from bd.store.remote import retry
 from bd.store.remote.exchange import Exchange
-from bd.store.remote.pace import Pace
-from bd.store.remote.queue import Batch, Queue, Seat, Verdict, VerdictKind
+from bd.store.remote.queue import PushBatch, PushResult, Queue, ResultKind, Seat
 from bd.store.transaction import Need
 from bd.store.writer import deciding
-from bd.store.writer.write import State, Write
+from bd.store.writer.write import Write, WriteState
 
-_LONGEST_NAP = 0.04
-# After a longer wait for its turn, the pusher expects that the remote has moved.
-_FRESH_SECONDS = 0.2
+_NAPS = Backoff(0.0026, 0.04, growth=1.3)  # between a waiter's looks at the queue
+_FRESH_SECONDS = 0.2  # after a longer pause, the pusher expects that the remote has moved
 _SLOW_INDEXING_SECONDS = 0.5
 _MOST_FETCHES_A_TRY = 3
 
 
+class _Base(NamedTuple):
+    """The remote's tip, as one try at pushing knows it."""
+
+    tip: str | None  # None if the remote has no ledger branch
+    at: float  # when the try began
+    is_guess: bool  # whether it is only the seen tip, with no fetch to confirm it
+
+
 class Pushing:
-    """One thread runs it, for the writes of all. Others may use the ledger while it waits."""
+    """One thread runs this for the writes of all threads, which may use the ledger meanwhile."""
 
     def __init__(self, ledger: Ledger, writes: list[Write[Any]]) -> None:
         self._ledger = ledger
-        self._turn = ledger.turn
+        self._turn = ledger.turn  # a thread holds this while it uses the ledger or the writes
         self._writes = writes  # other threads add to it
-        # Objects and a lock of its own, so that other threads may use the ledger's meanwhile.
+        # A second Branch, for use without `_turn` while this thread waits for the network.
         self._branch = Branch(ledger.repository, ledger.session)
         self._queue = Queue(self._branch.state, self._branch.lock)
-        self._last_words = ""
+        self._last_error = ""
         self._explain_at = time.time() + QUIET_SECONDS
 
     def run(self, own: Sequence[Write[Any]]) -> None:
-        """Return once these writes are done. The rest are left to their own threads."""
-        nap = 0.002
+        """Return once `own`, this thread's writes, are done. Other threads' may still be open."""
+        nap = 0.0
         try:
             while self._undone(own):
                 if seat := self._queue.take_seat():
                     with seat:
-                        self._hear()
+                        self._read_result()
                         self._queue.leave()
                         self._push(seat, own)
-                elif self._follow():
-                    nap = 0.002
+                elif self._follow_pusher():
+                    nap = 0.0
                 else:
-                    time.sleep(nap := min(nap * 1.3, _LONGEST_NAP))
+                    time.sleep(nap := _NAPS.after(nap))
         finally:
             self._queue.leave()
             self._branch.close()
 
     def _undone(self, among: Sequence[Write[Any]] | None = None) -> list[Write[Any]]:
-        """The writes that still need a batch."""
+        """The writes that are still open. First it fails each whose preceding write has failed."""
         with self._turn:
             for write in self._writes:
                 if write.is_open and write.after and write.after.error:
@@ -70,26 +77,27 @@ class Pushing:
             return [write for write in (self._writes if among is None else among) if write.is_open]
 
     def _give_up(self, writes: list[Write[Any]], error: RemoteError | None) -> None:
+        """Finish these writes without the remote, unless an earlier push of theirs arrived."""
         with self._turn:
-            deciding.find_landed(self._ledger, writes)
+            deciding.finish_arrived(self._ledger, writes)
             for write in writes:
-                if write.state is not State.DONE:
-                    deciding.carry_on_alone(self._ledger, write, error)
+                if write.state is not WriteState.DONE:
+                    deciding.finish_without_remote(self._ledger, write, error)
 
     def _give_up_if_overdue(self) -> None:
         limit = time.time() - retry.patience(self._branch)
         if overdue := [
-            it for it in self._undone() if it.started < limit and it.state is State.WAITING
+            it for it in self._undone() if it.started < limit and it.state is WriteState.WAITING
         ]:
-            self._give_up(overdue, retry.too_busy(self._branch, self._last_words))
+            self._give_up(overdue, retry.too_busy(self._branch, self._last_error))
 
     # As a waiter
 
-    def _follow(self) -> bool:
-        """Do what the pusher asks for, if anything. Returns whether there was news."""
-        # In this order, because a batch's verdict is written before the next invitation.
+    def _follow_pusher(self) -> bool:
+        """Read the pusher's result and answer its invitation. Returns whether there was either."""
+        # The pusher writes a result before the next invitation, so this order misses no result.
         is_invited = self._queue.is_invited()
-        has_heard = self._hear()
+        has_result = self._read_result()
         if time.time() > self._explain_at and self._undone():
             self._explain_at = math.inf
             self._branch.session.warn_once(
@@ -105,90 +113,83 @@ class Pushing:
                     if batch and write.last_batch != batch.name and not write.goes_alone
                 ]
                 if batch and writes:
-                    self._board(writes, batch)
-                    batch.tickets.append(self._queue.ticket)
+                    self._add_to_batch(writes, batch)
+                    batch.waiters.append(self._queue.waiter_id)
                     self._queue.save(batch)
             self._queue.answer_invitation()
         else:
             self._give_up_if_overdue()
-        return is_invited or has_heard
+        return is_invited or has_result
 
-    def _hear(self) -> bool:
-        verdict = self._queue.verdict()
-        if verdict and verdict.kind == "silent":
-            self._give_up(self._undone(), RemoteError(verdict.cause, "Try again."))
-        elif verdict:
-            self._apply(verdict)
-        return verdict is not None
+    def _read_result(self) -> bool:
+        result = self._queue.result()
+        if result and result.kind == "silent":
+            self._give_up(self._undone(), RemoteError(result.cause, "Try again."))
+        elif result:
+            self._apply(result)
+        return result is not None
 
-    def _apply(self, verdict: Verdict) -> None:
+    def _apply(self, result: PushResult) -> None:
         with self._turn:
             for write in self._writes:
-                write.hear(verdict)
+                write.take_result(result)
             self._turn.notify_all()
 
-    def _board(self, writes: list[Write[Any]], batch: Batch) -> None:
+    def _add_to_batch(self, writes: list[Write[Any]], batch: PushBatch) -> None:
         self._ledger.index.mending(self._ledger.level_index)
-        deciding.board(self._ledger, writes, batch)
+        deciding.add_to_batch(self._ledger, writes, batch)
 
     # As the pusher
 
     def _push(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
         for write in self._undone():
-            write.state = State.WAITING  # whoever had its batch is gone
+            write.state = WriteState.WAITING  # if it was in a batch, that pusher is gone
         try:
             self._push_until_done(seat, own)
         except RemoteError as error:
-            if isinstance(error.__cause__, Silent):  # or each waiter would wait as long again
+            if isinstance(error.__cause__, Silent):  # spare each waiter the same timeout
                 with self._branch.lock:
                     self._queue.tell(
-                        self._queue.waiting(), Verdict("", "silent", cause=error.message)
+                        self._queue.waiting(), PushResult("", "silent", cause=error.message)
                     )
             self._give_up(self._undone(), error)
 
     def _push_until_done(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
-        branch, exchange = self._branch, Exchange(self._branch)
-        judge, base = retry.Retry(exchange.name), branch.seen()
-        failed: tuple[Batch, Declined | Unconfirmed] | None = None
-        must_fetch, fetched_at = base is None or exchange.pace.expects_rivals(), 0.0
-        last_seen = base
+        """Push batches until `own` are done, or another process has taken the seat.
+
+        Each try learns the remote's tip, decides the open writes on it, and pushes them. A failed
+        push is judged in the next try, because only a fetch shows whether it arrived after all,
+        lost a race, or was refused. Raises RemoteError when more tries would not help.
+        """
+        exchange = Exchange(self._branch)
+        refusals, first_seen = retry.Retry(exchange.name), self._branch.seen()
+        # The first try saves a fetch by guessing that the remote has not moved.
+        guess = None if exchange.pace.expects_rivals() else first_seen
+        failed: tuple[PushBatch, Declined | Unconfirmed] | None = None
         while self._undone(own) and seat.is_mine:
-            has_waited = self._wait_for_turn(exchange.pace) > _FRESH_SECONDS
-            began = time.time()
-            if must_fetch or has_waited:
-                base, began = self._catch_up(exchange)
-                fetched_at = began
-            if failed and not self._has_landed(failed[0]):
-                self._judge(judge, *failed, has_moved=base != failed[0].base)
-            failed, must_fetch = None, True
+            base = self._await_base(exchange, guess)
+            if failed and not self._has_arrived(failed[0]):
+                self._judge(refusals, *failed, tip=base.tip)
+            guess = failed = None
             self._give_up_if_overdue()
-            batch = self._gather(base) if self._undone(own) else None
+            batch = self._gather(base.tip) if self._undone(own) else None
             if batch is None or batch.head is None:
                 continue
-            if not batch.changes or batch.head == base:
-                # Refusals and writes that change nothing need only a current view.
-                if not fetched_at and self._fetch(exchange) == base:
-                    fetched_at = began
-                self._tell(batch, "current" if fetched_at else "unsent", fetched_at)
-            elif error := self._send(exchange, batch, was_alone=batch.base == last_seen):
+            if not batch.changes or batch.head == base.tip:
+                self._confirm_without_push(exchange, batch, base)
+            elif error := self._send(exchange, batch, was_alone=batch.base == first_seen):
+                self._slow_down(exchange, base, error)
                 failed = batch, error
-                # A first push only guesses that nothing has changed, so it loses no race.
-                if fetched_at or not isinstance(error, Stale):
-                    waited = began - min((it.started for it in self._undone()), default=began)
-                    exchange.pace.note_loss(time.time() - began, waited)
 
-    def _wait_for_turn(self, pace: Pace) -> float:
-        delay = max(pace.delay(), 0)
+    def _await_base(self, exchange: Exchange, guess: str | None) -> _Base:
+        """Wait until this clone may push. Then fetch, unless the guess is still likely to hold."""
+        delay = max(exchange.pace.delay(), 0)
         if delay > retry.patience(self._branch):
             raise retry.too_busy(self._branch, f"it asks for a pause of {delay:.0f} seconds")
         time.sleep(delay)
-        return delay
-
-    def _catch_up(self, exchange: Exchange) -> tuple[str | None, float]:
-        """The remote's tip, and when it was asked for.
-
-        After slow indexing it fetches again, because what is decided on an old tip is wasted.
-        """
+        if guess and delay <= _FRESH_SECONDS:
+            return _Base(guess, time.time(), is_guess=True)
+        # If indexing what was fetched is slow, the remote has probably moved, so fetch again.
         for _ in range(_MOST_FETCHES_A_TRY):
             began, tip = time.time(), self._fetch(exchange)
             fetched = time.time()
@@ -196,7 +197,18 @@ class Pushing:
                 self._ledger.index.mending(self._ledger.level_index)
             if time.time() - fetched < _SLOW_INDEXING_SECONDS:
                 break
-        return tip, began
+        return _Base(tip, began, is_guess=False)
+
+    def _confirm_without_push(self, exchange: Exchange, batch: PushBatch, base: _Base) -> None:
+        """A batch with nothing to push holds if it was decided on the remote's current tip."""
+        is_current = not base.is_guess or self._fetch(exchange) == base.tip
+        self._tell(batch, "current" if is_current else "unsent", base.at)
+
+    def _slow_down(self, exchange: Exchange, base: _Base, error: Exception) -> None:
+        """Lengthen the pause before the next push, unless this one failed only by a wrong guess."""
+        if not (base.is_guess and isinstance(error, Stale)):
+            oldest = min((write.started for write in self._undone()), default=base.at)
+            exchange.pace.note_loss(time.time() - base.at, waited=base.at - oldest)
 
     def _fetch(self, exchange: Exchange) -> str | None:
         tip = exchange.fetch(may_push=True)
@@ -205,14 +217,14 @@ class Pushing:
                 f"An earlier change of yours to {layout.stem(path)} lost to one published first. "
                 "It is kept: see `bd conflicts`."
             )
-        if tip is None:  # only a sync makes the branch
+        if tip is None:  # the remote has no ledger, and only a sync may create it there
             self._give_up([it for it in self._undone() if it.need is not Need.PUBLISH], None)
         with self._turn:
-            deciding.find_landed(self._ledger, self._undone())
+            deciding.finish_arrived(self._ledger, self._undone())
             self._turn.notify_all()
         return tip
 
-    def _has_landed(self, batch: Batch) -> bool:
+    def _has_arrived(self, batch: PushBatch) -> bool:
         git, seen = self._branch.git, self._branch.seen()
         return bool(
             seen
@@ -222,15 +234,19 @@ class Pushing:
         )
 
     def _judge(
-        self, judge: retry.Retry, batch: Batch, error: Declined | Unconfirmed, *, has_moved: bool
+        self,
+        refusals: retry.Retry,
+        batch: PushBatch,
+        error: Declined | Unconfirmed,
+        tip: str | None,
     ) -> None:
-        """After a refusal each write goes alone, so that only the one that it is about fails."""
+        """Act on a push that did not arrive. If it was refused, push its writes one by one."""
         try:
-            judge.judge(error, has_moved=has_moved)
+            refusals.judge(error, has_moved=tip != batch.base)
         except RemoteError as refusal:
             if refusal.code != "push_refused":
                 raise
-            if batch.changes > 1 or batch.tickets:
+            if batch.changes > 1 or batch.waiters:
                 self._tell(batch, "refused")
                 return
             with self._turn:
@@ -239,28 +255,26 @@ class Pushing:
                         self._settle_refused(write, refusal, error)
 
     def _settle_refused(self, write: Write[Any], refusal: RemoteError, cause: Exception) -> None:
-        """A refused write is not kept, because every later push of the clone would carry it.
-
-        If the clone may push nothing at all, keeping the write stops nobody.
-        """
+        """Handle a write that the remote refused in a batch of its own."""
         branch, seen = self._branch, self._branch.seen()
-        write.attempts, write.state = write.attempts[:-1], State.WAITING
+        write.decisions, write.state = write.decisions[:-1], WriteState.WAITING
         if write.need is Need.PUBLISH or seen is None or retry.is_about_access(cause):
-            deciding.carry_on_alone(self._ledger, write, refusal)
+            # The clone can push nothing anyway, so a write that is kept here blocks no other.
+            deciding.finish_without_remote(self._ledger, write, refusal)
         elif write.refusal is None and branch.tip() != seen:
-            write.refusal, write.goes_alone = refusal, True
-        else:
+            write.refusal, write.goes_alone = refusal, True  # retry without the unpushed commits
+        else:  # drop the write, or every later push would carry it and be refused too
             write.finish(retry.refused_alone(branch.remote_name or "", cause))
 
-    def _gather(self, base: str | None) -> Batch | None:
-        """Decide this process's writes, and give the others their chance to add theirs."""
-        queue, batch = self._queue, Batch(ids.random_token(), base)
+    def _gather(self, base: str | None) -> PushBatch | None:
+        """Start a batch with this process's writes, and let the waiters add theirs."""
+        queue, batch = self._queue, PushBatch(ids.random_token(), base)
         with self._turn, self._ledger.branch.lock:
             writes = self._undone()
             alone = [write for write in writes if write.goes_alone]
             if base:
                 batch.base = self._branch.seen()  # a waiter's poll may have fetched since
-            self._board(alone[:1] or writes, batch)
+            self._add_to_batch(alone[:1] or writes, batch)
             invited = [] if alone or base is None else queue.waiting()
             if not invited:
                 return batch
@@ -270,8 +284,9 @@ class Pushing:
             return queue.close_batch(batch.name)
 
     def _send(
-        self, exchange: Exchange, batch: Batch, *, was_alone: bool
+        self, exchange: Exchange, batch: PushBatch, *, was_alone: bool
     ) -> Declined | Unconfirmed | None:
+        """Push a batch, and tell its writes the result. Returns the error, if the push failed."""
         git, head = self._branch.git, batch.head or ""
         git.objects.add_unsaved(batch.objects)
         try:
@@ -284,7 +299,7 @@ class Pushing:
             )
         except (Declined, Unconfirmed) as error:
             self._tell(batch, "unsent" if isinstance(error, Unsent) else "unsure")
-            self._last_words = "" if isinstance(error, Stale) else str(error)
+            self._last_error = "" if isinstance(error, Stale) else str(error)
             return error
         except RemoteError:
             self._tell(batch, "unsent")
@@ -296,7 +311,7 @@ class Pushing:
         self._tell(batch, "current", sent_at)
         return None
 
-    def _tell(self, batch: Batch, kind: VerdictKind, at: float = 0) -> None:
-        verdict = Verdict(batch.name, kind, at)
-        self._queue.tell(batch.tickets, verdict)
-        self._apply(verdict)
+    def _tell(self, batch: PushBatch, kind: ResultKind, at: float = 0) -> None:
+        result = PushResult(batch.name, kind, at)
+        self._queue.tell(batch.waiters, result)
+        self._apply(result)

@@ -1,9 +1,9 @@
 """One write, from its request to its outcome.
 
 NEW      Not run yet. It is DONE at once if it needs no remote, and otherwise WAITING.
-WAITING  It needs a place in a batch. It is DONE if an earlier attempt turns out to have landed,
+WAITING  It needs a place in a batch. It is DONE if an earlier push of it turns out to have arrived,
          or if the remote fails.
-ABOARD   Decided in a batch that is being pushed. DONE if that lands, and otherwise WAITING again.
+IN_BATCH Decided in a batch that is being pushed. DONE if that arrives, and otherwise WAITING again.
 DONE     It has its `written` or its `error`.
 """
 
@@ -23,21 +23,21 @@ from bd.store.remote.pending_claims import PendingClaims
 from bd.store.transaction import Need, Transaction
 
 if TYPE_CHECKING:
-    from bd.store.remote.queue import Verdict
+    from bd.store.remote.queue import PushResult
 
 
 T = TypeVar("T")
 
 
-class State(Enum):
+class WriteState(Enum):
     NEW = auto()
     WAITING = auto()
-    ABOARD = auto()
+    IN_BATCH = auto()
     DONE = auto()
 
 
 class Written(Generic[T]):
-    """A decided change. `commit` is what it was decided on, if there was nothing to change."""
+    """A write's result and its commit. If nothing changed, that is the commit it was decided on."""
 
     def __init__(self, value: T, tx: Transaction, commit: str) -> None:
         self.value = value
@@ -46,8 +46,8 @@ class Written(Generic[T]):
         self.is_confirmed = False  # whether the remote has it
 
 
-class Attempt(NamedTuple):
-    """A write's place in one batch. Its outcome holds if that batch lands."""
+class Decision(NamedTuple):
+    """How a write was decided in one batch. The outcome holds if the remote accepts that batch."""
 
     batch: str
     base: str | None
@@ -65,58 +65,59 @@ class Write(Generic[T]):
     ) -> None:
         self.session = session
         self.operation = operation
-        self.named = named
+        self.named = named  # the ids of issues, as the user typed them
         self.force = force
         self.operation_id = ids.random_token()
         self.pending = PendingClaims(state)
         self.started = time.time()
-        self.after: Write[Any] | None = None  # it is not made unless that one is
-        self.named_issues: list[Issue] = []  # as they were when it began
+        self.after: Write[Any] | None = None  # a preceding write, which must succeed first
+        self.named_issues: list[Issue] = []  # what `named` meant when the write began
         self.need = Need.LOCAL
-        self.goes_alone = False  # after the remote has refused a batch that it was in
-        # Set if it was refused on top of the clone's unpushed changes. It then goes without them.
+        self.goes_alone = False  # whether it needs a batch to itself, after a refused one
+        # Set if the remote refused it along with unpushed commits. The next push leaves those out.
         self.refusal: RemoteError | None = None
-        self.fork: RemoteError | None = None  # why no remote can confirm it, if two have the ledger
-        self.state = State.NEW
-        self.attempts: list[Attempt] = []  # the latest, and those that may yet land
-        self.last_batch = ""
-        self.wants_push = False  # in that batch, as opposed to being refused there
+        self.fork: RemoteError | None = None  # set if two remotes have the ledger: neither confirms
+        self.state = WriteState.NEW
+        self.decisions: list[Decision] = []  # the latest, and those whose push may yet arrive
+        self.last_batch = ""  # the name of the last batch that it joined
+        self.wants_push = False  # False if deciding it in that batch gave an error
         self.written: Written[T] | None = None
         self.error: BdError | None = None
 
     @property
     def in_doubt(self) -> list[tuple[str | None, Written[T]]]:
-        """The base and the change of each attempt whose commit may be on the remote."""
-        outcomes = ((base, outcome) for _, base, outcome in self.attempts)
+        """The base and the change of each decision whose commit may be on the remote."""
+        outcomes = ((base, outcome) for _, base, outcome in self.decisions)
         return [(base, it) for base, it in outcomes if isinstance(it, Written) and it.tx.edits]
 
     @property
     def is_open(self) -> bool:
-        return self.state in (State.WAITING, State.ABOARD)
+        return self.state in (WriteState.WAITING, WriteState.IN_BATCH)
 
     @property
-    def stands(self) -> bool:
-        """Whether it is made, or will be if its batch lands."""
-        return self.wants_push if self.state is State.ABOARD else self.written is not None
+    def is_succeeding(self) -> bool:
+        """Whether the write is made, or will be if the remote accepts its batch."""
+        return self.wants_push if self.state is WriteState.IN_BATCH else self.written is not None
 
-    def board(self, attempt: Attempt) -> None:
-        self.attempts.append(attempt)
-        self.last_batch, self.wants_push = attempt.batch, isinstance(attempt.outcome, Written)
-        self.state = State.ABOARD
+    def join_batch(self, decision: Decision) -> None:
+        self.decisions.append(decision)
+        self.last_batch, self.wants_push = decision.batch, isinstance(decision.outcome, Written)
+        self.state = WriteState.IN_BATCH
 
-    def hear(self, verdict: Verdict) -> None:
-        if not self.is_open or self.last_batch != verdict.batch:
+    def take_result(self, result: PushResult) -> None:
+        """Finish if the remote confirmed this write's batch after the write began. Else wait."""
+        if not self.is_open or self.last_batch != result.batch:
             return
-        was_aboard, self.state = self.state is State.ABOARD, State.WAITING
-        if verdict.kind == "refused":
+        was_in_batch, self.state = self.state is WriteState.IN_BATCH, WriteState.WAITING
+        if result.kind == "refused":
             self.goes_alone = True
-        elif was_aboard and verdict.kind == "unsent":
-            self.attempts.pop()
-        elif was_aboard and verdict.kind == "current" and verdict.at >= self.started:
-            self.finish(self.attempts[-1].outcome, is_confirmed=True)
+        elif was_in_batch and result.kind == "unsent":
+            self.decisions.pop()
+        elif was_in_batch and result.kind == "current" and result.at >= self.started:
+            self.finish(self.decisions[-1].outcome, is_confirmed=True)
 
     def finish(self, outcome: Written[T] | BdError, *, is_confirmed: bool = False) -> None:
-        self.state = State.DONE
+        self.state = WriteState.DONE
         if isinstance(outcome, BdError):
             self.error = outcome
         else:
@@ -128,12 +129,15 @@ class Write(Generic[T]):
         return self.written
 
     def settle_intents(self, is_delivered: bool) -> None:
-        """An intent stays for a retry until its claim is known to be lost, or its maker is told."""
+        """Remove the intents (see `pending_claims`) that no retry of this command will need.
+
+        `is_delivered` says whether the write's result has reached the user.
+        """
         written = self.written
         if written and is_delivered:
             settled = {self.operation_id, *written.tx.adopted}
             if written.tx.edits and written.is_confirmed:
-                # The branch has moved, so an old push that has not landed never will.
+                # The branch has moved, so an old push that has not arrived never will.
                 settled |= self.pending.held_abandoned() - written.tx.claims_in_force
             for operation in settled:
                 self.pending.discharge(operation)

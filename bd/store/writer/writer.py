@@ -1,4 +1,4 @@
-"""Where writes come in. The threads that share a Writer share its pushes too."""
+"""The entry to the write path. Threads that share a Writer share its pushes too."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 from bd.store.ledger import Ledger
 from bd.store.writer import deciding
-from bd.store.writer.write import State, Write
+from bd.store.writer.write import Write, WriteState
 
 
 class Writer:
@@ -18,7 +18,7 @@ class Writer:
         self._is_pushing = False
 
     def make(self, writes: Sequence[Write[Any]]) -> None:
-        """Take each write to its outcome. Those that need the remote go in one push."""
+        """Give each write its result or its error. Those that need the remote go in one push."""
         ledger = self._ledger
         try:
             with self._turn:
@@ -37,17 +37,18 @@ class Writer:
         for write in writes:
             for message in write.written.tx.warnings if write.written else ():
                 write.session.observer.warn(message)
-            # A failed write lets go at once, so that a retry in this process can adopt its claim.
+            # A failed write unlocks its intent now, so that a retry in this process can adopt it.
             if write.session.undelivered is None or write.written is None:
                 write.settle_intents(is_delivered=True)
             else:
                 write.session.undelivered.append(write.settle_intents)
 
     def _take_to_remote(self, writes: Sequence[Write[Any]]) -> None:
+        """Wait while another thread pushes these writes. If none does, push for all threads."""
         from bd.store.writer.pushing import Pushing  # imports the network
 
         def are_done() -> bool:
-            return all(write.state is State.DONE for write in writes)
+            return all(write.state is WriteState.DONE for write in writes)
 
         is_mine = False
         try:

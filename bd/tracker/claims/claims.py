@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bd.errors import InvalidInput, NothingReady, Refused, RemoteError, UsageError
 from bd.git.repository import is_ref_name
 from bd.model import attempts, claims, questions, times
+from bd.model.backoff import Backoff
 from bd.model.events import Act, Identity
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from bd.tracker.rows import Row
 
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+_PAUSES = Backoff(1.0, 30.0)
 
 
 class Claims(TrackerBase):
@@ -81,7 +82,7 @@ class Claims(TrackerBase):
         With none, try for `wait` seconds (`math.inf` for ever) and then raise NothingReady.
         """
         request = self._claiming_next(where, count, lease, include_expired, branch)
-        deadline, pause = time.monotonic() + wait, _SHORTEST_PAUSE
+        deadline, pause = time.monotonic() + wait, _PAUSES.shortest
 
         def has_work(view: View) -> bool:
             return any(candidates(view, where, self.identity, include_expired))
@@ -93,14 +94,14 @@ class Claims(TrackerBase):
             except NothingReady:
                 if (left := deadline - time.monotonic()) <= 0:
                     raise
-                self.wait_for_change(min(left, pause := _SHORTEST_PAUSE))
+                self.wait_for_change(min(left, pause := _PAUSES.shortest))
                 self._wait_for(lambda: self._read(has_work), deadline - time.monotonic())
             except RemoteError as error:
                 if (left := deadline - time.monotonic()) <= 0 or not error.may_pass:
                     raise
                 # It does not wait for ready work, because its own claim may have taken the last.
                 self.wait_for_change(min(left, pause))
-                pause = min(2 * pause, _LONGEST_PAUSE)
+                pause = _PAUSES.after(pause)
 
     def held(self) -> list[Row]:
         """The issues that this actor and worker hold."""

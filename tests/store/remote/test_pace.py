@@ -1,10 +1,10 @@
 """The back-off after a lost race."""
 
-from bd.store.remote.pace import Pace
+from bd.store.remote.pace import PushPace
 
 
 def test_losses_widen_the_pause_but_long_waits_and_wins_narrow_it(ana):
-    pace = Pace(ana.api._ledger.branch)
+    pace = PushPace(ana.api._ledger.branch)
     assert pace.delay() <= 0
     for _ in range(12):
         pace.note_loss(0.5, waited=0)
@@ -18,6 +18,6 @@ def test_losses_widen_the_pause_but_long_waits_and_wins_narrow_it(ana):
 
 
 def test_after_a_slow_try_even_a_long_wait_pauses_long(ana):
-    pace = Pace(ana.api._ledger.branch)
+    pace = PushPace(ana.api._ledger.branch)
     pace.note_loss(6, waited=100)
     assert pace.delay() > 3

@@ -202,13 +202,13 @@ def test_a_waiter_hears_its_refusal_from_a_pusher_with_nothing_to_push(world, fl
     assert "push_refused" in "".join(finish(waiter)[1:])
 
 
-def test_a_waiter_that_is_invited_twice_to_a_batch_boards_once(world, fleet, monkeypatch):
+def test_a_waiter_that_is_invited_twice_to_a_batch_joins_it_once(world, fleet, monkeypatch):
     waiter = waiting_for_this_process(fleet, monkeypatch, "next", "--worker", "w")
     invite = Queue.invite
 
-    def twice(queue, tickets):
-        queue.await_answers(invite(queue, tickets))
-        return invite(queue, tickets)
+    def twice(queue, waiters):
+        queue.await_answers(invite(queue, waiters))
+        return invite(queue, waiters)
 
     monkeypatch.setattr(Queue, "invite", twice)
     assert ids(fleet.api.next()) + ids(finish(waiter).json) == claims_on(world) == NAMES[:2]

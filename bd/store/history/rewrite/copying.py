@@ -1,4 +1,4 @@
-"""Copying commits onto other parents, and without a secret."""
+"""Copying commits onto other parents, and removing secrets from the copies."""
 
 from __future__ import annotations
 
