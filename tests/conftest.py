@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -44,13 +45,18 @@ SLOW_FIXTURES = {"browser", "tab", "gitea"}
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only in `make test-slow`")
+    config.addinivalue_line("markers", "slow_after(n): all but its first n cases are slow")
     config.addinivalue_line("markers", "sampled: `make test-slow` runs it again, at its full size")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    cases = Counter()
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames):
+        cases[item.function] += 1
+        limit = item.get_closest_marker("slow_after")
+        is_surplus = limit and cases[item.function] > limit.args[0]
+        if is_surplus or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
     gc.freeze()  # or each full collection would walk all that pytest has imported
 

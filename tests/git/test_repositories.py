@@ -49,6 +49,7 @@ def shared(world, ana):
         "--separate-git-dir=elsewhere.git",
     ],
 )
+@pytest.mark.slow_after(2)
 def test_a_fresh_clone_needs_no_set_up(world, shared, options):
     bob = world.clone("bob", *options.split(), url=world.remote.as_uri())
     commits = bob.git("rev-list", "--count", "main")

@@ -56,6 +56,7 @@ def serve(world, kind, monkeypatch):
         *("ssh, GIT_SSH_COMMAND", "ssh, core.sshCommand", "ssh, through a shell"),
     ],
 )
+@pytest.mark.slow_after(4)
 def test_sync_and_a_race_work(world, ana, kind, monkeypatch):
     ana.add("x")
     url = serve(world, kind, monkeypatch)

@@ -39,7 +39,7 @@ def test_a_write_killed_at_any_step_is_wholly_there_or_wholly_absent(solo):
     assert_sound(solo)
 
 
-@pytest.mark.sampled
+@pytest.mark.slow
 def test_a_claim_killed_at_any_step_is_adopted_by_the_retry(ana, bob):
     ana.load({"id": f"bd-r{number:02}"} for number in range(60))
     sync(ana, bob)
@@ -62,7 +62,7 @@ def test_a_claim_killed_at_any_step_is_adopted_by_the_retry(ana, bob):
     assert_sound(ana)
 
 
-@pytest.mark.sampled
+@pytest.mark.slow
 def test_a_sync_killed_at_any_step_loses_nothing(ana, bob):
     for number, step in enumerate(steps()):
         for clone in (ana, bob):

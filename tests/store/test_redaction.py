@@ -212,6 +212,7 @@ def test_what_only_git_has_fetched_is_dropped(world, ana, bob, use, fetches_agai
 
 @pytest.mark.parametrize("next_command", [["sync"], ["doctor", "--fix"], ["redact", "--force"]])
 @pytest.mark.parametrize("step", ["note_tip", "orphan", "purge"])
+@pytest.mark.slow_after(2)
 def test_the_next_command_finishes_what_a_kill_interrupted(leaked, bob, step, next_command):
     bob.api.comment("x", "Unpushed")
     redact(leaked, "--force")

@@ -84,6 +84,7 @@ def texts(clone, issue):
 
 
 @pytest.mark.parametrize("rewrite", [*REWRITES, delete])
+@pytest.mark.slow_after(2)
 def test_nothing_is_pushed_or_lost_until_a_person_restores_it(world, hand, ana, bob, rewrite):
     bob.api.comment("y", "Unpushed")
     rewrite(hand)
@@ -103,6 +104,7 @@ def test_nothing_is_pushed_or_lost_until_a_person_restores_it(world, hand, ana, 
 
 
 @pytest.mark.parametrize("rewrite", REWRITES)
+@pytest.mark.slow_after(2)
 def test_taking_the_new_history_keeps_only_what_was_never_published(world, hand, ana, bob, rewrite):
     bob.api.comment("x", "Unpushed")
     ana.api.update("y", priority=0)
@@ -192,6 +194,7 @@ def test_a_branch_that_git_made_counts_as_published(world, hand, options):
 
 @pytest.mark.parametrize("rewrite", [squash, rewind])
 @pytest.mark.parametrize("step", ["move", "note_tip"])
+@pytest.mark.slow_after(1)
 def test_a_kill_while_taking_it_loses_nothing_and_restores_nothing(world, hand, bob, rewrite, step):
     bob.api.comment("y", "Unpushed")
     rewrite(hand)
@@ -258,6 +261,7 @@ def filter_with_trailers(hand):
 
 
 @pytest.mark.parametrize("rewrite", [squash, redaction, filter_with_trailers, None])
+@pytest.mark.slow_after(2)
 def test_a_replica_that_lags_behind_a_rewrite_or_the_first_push_is_no_rewrite(
     world, hand, bob, rewrite
 ):

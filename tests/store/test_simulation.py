@@ -327,6 +327,7 @@ def simulate(transport, **options):
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("transport", ["path", "http"])
+@pytest.mark.slow_after(1)
 def test_one_holder_nothing_lost_and_all_converge(transport):
     simulate(transport)
 

@@ -27,6 +27,7 @@ def later(clone, seconds, **options):
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("place", ["eight clones", "one checkout", "one checkout, no remote"])
+@pytest.mark.slow_after(2)
 def test_of_eight_claimants_exactly_one_wins(world, ana, place):
     ana.load({"id": f"bd-r{number}"} for number in range(ROUNDS))
     ana.api.sync()
@@ -42,6 +43,7 @@ def test_of_eight_claimants_exactly_one_wins(world, ana, place):
     assert git(published, "log", "--format=%s", "ledger").count("claim bd-r") == ROUNDS
 
 
+@pytest.mark.slow
 def test_eight_clones_running_next_get_eight_issues(world, ana):
     ana.load({"id": f"bd-r{number}"} for number in range(8))
     ana.api.sync()
@@ -50,6 +52,7 @@ def test_eight_clones_running_next_get_eight_issues(world, ana):
     ana.bd("next", code=4)
 
 
+@pytest.mark.slow
 def test_twenty_parallel_comments_from_two_worktrees(solo):
     solo.add("x")
     clones = [solo, solo.worktree("second")] * 10

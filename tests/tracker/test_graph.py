@@ -278,6 +278,7 @@ def ask_everything(clone, first, last):
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("shape", LARGE)
+@pytest.mark.slow_after(1)
 def test_large_shapes_neither_recurse_nor_explode(solo, shape):
     rows = LARGE[shape]()
     solo.load(rows)

@@ -228,6 +228,7 @@ def test_threads_share_pushes_also_when_a_reply_is_lost(world, fleet, fault):
     assert (claims_on(world), gate.pushes <= 2) == (NAMES[:6], True)
 
 
+@pytest.mark.slow
 def test_a_pusher_killed_at_any_step_of_a_batch_fails_no_waiter(world, ana):
     ana.load({"id": f"bd-r{number:03}"} for number in range(150))
     ana.api.sync()
