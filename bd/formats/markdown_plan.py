@@ -29,30 +29,12 @@ def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
     sections = _sections(text)
     titles = {section.heading.casefold() for section in sections if section.is_issue}
     entries: list[Record] = []
-    for line, is_issue, heading, lines in sections:
-        body = "\n".join(lines).strip()
-        key = "description" if is_issue else key_of(heading.rstrip(":"))
-        if is_issue:
-            entries.append({"title": heading})
-        elif not entries:
-            continue
-        entry = entries[-1]
-        # Under "Scope", people write sentences more often than globs.
-        if key is None or (key == "scope" and re.search(r"\w +\w", body)):
-            key, body = "description", f"### {heading}\n\n{body}".rstrip()
-        if key not in PROSE_FIELDS:
-            value, *rest = map(str.strip, _END_OF_VALUE.split(body, maxsplit=1))
-            if value and key in entry:
-                raise InvalidDocument(
-                    f"{quoted(heading)} is repeated in {quoted(entry['title'])}",
-                    "Keep one of the two, or begin the next issue with `## Title`.",
-                    line=line,
-                )
-            if value:
-                entry[key] = _items(value, titles) if key in _LISTS else value
-            key, body = "description", "".join(rest)
-        if body:
-            entry[key] = f"{entry[key]}\n\n{body}" if key in entry else body
+    for section in sections:
+        key = "description" if section.is_issue else key_of(section.heading.rstrip(":"))
+        if section.is_issue:
+            entries.append({"title": section.heading})
+        if entries:
+            _add(entries[-1], key, section, titles)
     if not entries:
         raise InvalidDocument("the Markdown plan has no issues", "Begin each with `## Title`.")
     for entry in entries:
@@ -61,6 +43,27 @@ def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
             entry["deps"].remove(title)
             entry.setdefault("blocked_by", []).append(title)
     return entries
+
+
+def _add(entry: Record, key: str | None, section: _Section, titles: set[str]) -> None:
+    """Store a section under `key`. Text that belongs to no field goes into the description."""
+    body = "\n".join(section.lines).strip()
+    # Under "Scope", people write sentences more often than globs.
+    if key is None or (key == "scope" and re.search(r"\w +\w", body)):
+        key, body = "description", f"### {section.heading}\n\n{body}".rstrip()
+    if key not in PROSE_FIELDS:
+        value, *rest = map(str.strip, _END_OF_VALUE.split(body, maxsplit=1))
+        if value and key in entry:
+            raise InvalidDocument(
+                f"{quoted(section.heading)} is repeated in {quoted(entry['title'])}",
+                "Keep one of the two, or begin the next issue with `## Title`.",
+                line=section.line,
+            )
+        if value:
+            entry[key] = _items(value, titles) if key in _LISTS else value
+        key, body = "description", "".join(rest)
+    if body:
+        entry[key] = f"{entry[key]}\n\n{body}" if key in entry else body
 
 
 def _sections(text: str) -> list[_Section]:

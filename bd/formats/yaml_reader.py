@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from ruamel.yaml import events
@@ -104,18 +104,27 @@ def _build(stream: Iterator[Any], lines: list[str] | None) -> Any:
         elif key is not _NO_KEY:
             container[key] = value
             key = _NO_KEY
-        elif kind is not events.ScalarEvent:
-            raise _fault(event, "a key must be text", "Quote text that begins with [ or {.")
         else:
-            key = event.value
-            if key in container:
-                raise _fault(event, f"the key {quoted(key)} is repeated", "Keep one of the two.")
+            key = _new_key(event, container)
 
         if kind is not events.ScalarEvent:
             outer.append(container)
             container = value
             if len(outer) > values.MAX_DEPTH:
                 raise _fault(event, values.too_deep().message, values.too_deep().hint)
+    return _only_one(documents)
+
+
+def _new_key(event: Any, mapping: Container[str]) -> str:
+    if type(event) is not events.ScalarEvent:
+        raise _fault(event, "a key must be text", "Quote text that begins with [ or {.")
+    key: str = event.value
+    if key in mapping:
+        raise _fault(event, f"the key {quoted(key)} is repeated", "Keep one of the two.")
+    return key
+
+
+def _only_one(documents: list[object]) -> object:
     documents = [document for document in documents if document is not None]
     if len(documents) > 1:
         raise InvalidDocument("the file holds several YAML documents", "Remove the `---` lines.")

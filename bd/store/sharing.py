@@ -42,13 +42,17 @@ class Sharing:
             )
         if chosen or len(remotes) < 2:
             return chosen or next(iter(remotes), None)
+        return self._likeliest(list(remotes))
+
+    def _likeliest(self, remotes: list[str]) -> str | None:
+        """Choose among several remotes, preferring one that the ledger was shared through."""
         last = self._state.recall(self._file)
         candidates = (
             [name for name in remotes if self._place(name) == last.get("url")]
             or [name for name in remotes if name == last.get("remote")]
             or [name for name in remotes if self._repository.read_ref(self.seen_ref(name))]
             or self.holders()
-            or list(remotes)
+            or remotes
         )
         for name in (last.get("remote"), DEFAULT_REMOTE):
             if name in candidates:

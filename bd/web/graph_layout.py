@@ -81,12 +81,9 @@ def nearest(
 def draw(nodes: list[Record], edges: list[Record], focus: str | None) -> Drawing:
     """Lay out the `nodes` and `edges` of `Tracker.graph`, one connected group after another."""
     by_id = {node["id"]: node for node in nodes}
-    rank = {name: place for place, name in enumerate(by_id)}
     flow = _flow(edges, focus)
     critical = set(pairwise(node["id"] for node in nodes if node["critical"]))
-    components = networkx.weakly_connected_components(flow)
-    groups = [sorted(group, key=rank.__getitem__) for group in components]
-    groups.sort(key=lambda group: (not any(by_id[n]["critical"] for n in group), -len(group)))
+    groups = _groups(flow, by_id)
     depths = [_depths(flow, group) for group in groups]
     axes = _axes_for(depths)
     half = axes.breadth / 2
@@ -100,12 +97,25 @@ def draw(nodes: list[Record], edges: list[Record], focus: str | None) -> Drawing
             kind = "critical" if (start, end) in critical else flow.edges[start, end]["kind"]
             arrows.append(Arrow(start, end, _path([places[stop] for stop in route], axes), kind))
         edge = max(across for _, across in places.values()) + half + _BETWEEN_GROUPS
-    is_heading = any(e["depends_on_id"] == focus and e["type"] == PARENT for e in edges)
-    loose = [n for n in nodes if n["id"] not in flow and not (is_heading and n["id"] == focus)]
     arrows.sort(key=lambda arrow: arrow.kind == "critical")
     layers = max((max(depth.values()) + 1 for depth in depths), default=0)
     size = axes.on_page(layers * (axes.length + axes.between_layers), edge)
-    return Drawing(boxes, arrows, loose, *size)
+    return Drawing(boxes, arrows, _loose(nodes, edges, flow, focus), *size)
+
+
+def _loose(
+    nodes: list[Record], edges: list[Record], flow: networkx.DiGraph[str], focus: str | None
+) -> list[Record]:
+    """The nodes that no arrow touches. A focus with children is the page's heading instead."""
+    is_heading = any(e["depends_on_id"] == focus and e["type"] == PARENT for e in edges)
+    return [n for n in nodes if n["id"] not in flow and not (is_heading and n["id"] == focus)]
+
+
+def _groups(flow: networkx.DiGraph[str], by_id: dict[str, Record]) -> list[list[str]]:
+    """The connected groups: those on the critical path first, and then the largest."""
+    rank = {name: place for place, name in enumerate(by_id)}
+    groups = [sorted(it, key=rank.__getitem__) for it in networkx.weakly_connected_components(flow)]
+    return sorted(groups, key=lambda it: (not any(by_id[n]["critical"] for n in it), -len(it)))
 
 
 def _axes_for(depths: list[dict[str, int]]) -> _Axes:

@@ -22,8 +22,9 @@ _PLAIN_FIELDS = {
     "estimated_minutes": "estimate",
     "due_at": "due date",
 }
-# The entry for a change of status tells of these too.
+# These fields change with the status, so they get no words of their own.
 _UNSPOKEN = (*IMPLIED_FIELDS, "status", "close_reason", "delete_reason", "commits")
+# The words for these events already cover the change of status, or of the label `needs-human`.
 _TELL_OF_STATUS = ("claim", "takeover", "release", "land")
 _TELL_OF_LABEL = ("question", "answer", "dismiss")
 _EVENT_WORDS = {
@@ -72,7 +73,8 @@ def of(issue: Document, history: Sequence[Document]) -> list[Record]:
     ]
     latest = 0
     for step in history:
-        # A commit's time is in whole seconds. What came before it tells its place within one.
+        # A commit's time is in whole seconds. The finer times of its events and comments, and of
+        # earlier steps, put it in order within the second.
         added = (*step["events"], *step["comments"])
         stamps = [step["at"], *(item.get("at") or item.get("created_at") or born for item in added)]
         latest = max(latest, *map(times.to_instant, stamps))
@@ -93,7 +95,7 @@ def in_words(change: ChangeRow) -> str:
 
 
 def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:
-    """A failure tells of its release, and a long wait is put on record again and again."""
+    """Leave out the release that comes with a failure, and the repeats of a long wait."""
     previous = None
     for event in events:
         kind = event["type"]
@@ -121,22 +123,29 @@ def _deeds(step: Document) -> Iterator[str]:
         if field in _UNSPOKEN or (field == "assignee" and (is_told or "status" in changes)):
             continue
         if field in ("labels", "dependencies"):
-            old, new = ([_item(item) for item in change[side] or ()] for side in ("from", "to"))
-            if any(event["type"] in _TELL_OF_LABEL for event in step["events"]):
-                old, new = ([*names, _item(NEEDS_HUMAN)] for names in (old, new))
-            yield from (f"added {name}" for name in new if name not in old)
-            yield from (f"removed {name}" for name in old if name not in new)
-        elif field == "conflicts":
-            has_grown = len(change["to"] or ()) > len(change["from"] or ())
-            yield "merged changes that conflict" if has_grown else "resolved a conflict"
-        elif field not in _PLAIN_FIELDS:
-            verb = "edited" if field in PROSE_FIELDS else "changed"
-            yield f"{verb} the {field.replace('_', ' ')}"
-        elif change["to"] is None:
-            yield f"cleared the {_PLAIN_FIELDS[field]}"
+            yield from _items_in_words(change, step["events"])
         else:
-            value = f"P{change['to']}" if field == "priority" else f"“{change['to']}”"
-            yield f"set the {_PLAIN_FIELDS[field]} to {value}"
+            yield _field_in_words(field, change)
+
+
+def _items_in_words(change: Record, events: Sequence[Document]) -> Iterator[str]:
+    old, new = ([_item(item) for item in change[side] or ()] for side in ("from", "to"))
+    if any(event["type"] in _TELL_OF_LABEL for event in events):
+        old, new = ([*names, _item(NEEDS_HUMAN)] for names in (old, new))
+    yield from (f"added {name}" for name in new if name not in old)
+    yield from (f"removed {name}" for name in old if name not in new)
+
+
+def _field_in_words(field: str, change: Record) -> str:
+    if field == "conflicts":
+        has_grown = len(change["to"] or ()) > len(change["from"] or ())
+        return "merged changes that conflict" if has_grown else "resolved a conflict"
+    if field not in _PLAIN_FIELDS:
+        return f"{'edited' if field in PROSE_FIELDS else 'changed'} the {field.replace('_', ' ')}"
+    if change["to"] is None:
+        return f"cleared the {_PLAIN_FIELDS[field]}"
+    value = f"P{change['to']}" if field == "priority" else f"“{change['to']}”"
+    return f"set the {_PLAIN_FIELDS[field]} to {value}"
 
 
 def _status_in_words(changes: Record) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Iterator
 from itertools import islice
 
 import click
@@ -15,11 +16,12 @@ _ARGUMENT = "ARGUMENT"  # the flag's value is a plain argument here
 
 
 def _ignored(flags: str) -> dict[str, str]:
-    """One that ends in = has a value, which is ignored too."""
+    """Table entries that ignore these flags. One that ends in = has a value, also ignored."""
     return {flag.rstrip("="): "=" * flag.endswith("=") for flag in flags.split()}
 
 
-# Each flag's name here. "" stands for a flag that is ignored, and "=" for one whose value is too.
+# These tables map a flag of beads to bd's name for it. "" means that the flag is ignored, and "="
+# that the flag and its value are.
 _EVERYWHERE = _ignored(
     "--sandbox --no-daemon --no-auto-flush --no-auto-import --no-db --allow-stale --no-color "
     "--dolt-auto-commit= --ignore-schema-skew --profile --cpu-profile --mem-profile="
@@ -77,7 +79,8 @@ _BY_COMMAND = {
     "completion": _ignored("--no-descriptions"),
     "info": _ignored("--schema"),
 }
-# Where clients put free text, without `--` in front, even if it starts with a dash.
+# The position at which beads' clients put free text. They put no `--` before it, even if it starts
+# with a dash.
 _TEXT_PLACES = {"create": 0, "q": 0, "remember": 0, "search": 0, "comment": 1, "note": 1}
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _AGENT_MODE_LIMIT = "20"
@@ -87,21 +90,20 @@ LAST_TOUCHED = "\0"
 
 
 def respell(context: click.Context, arguments: list[str]) -> list[str]:
-    """The arguments of the context's command as click reads them."""
-    command = context.command
+    """Rewrite the arguments of the context's command into a form that click reads."""
     name = path_of(context)
     options = {
         spelling: parameter
-        for parameter in command.get_params(context)
+        for parameter in context.command.get_params(context)
         if isinstance(parameter, click.Option)
         for spelling in (*parameter.opts, *parameter.secondary_opts)
     }
     renames = _renames(name)
     spelled: list[str] = []
-    places: list[int] = []  # of the arguments among the flags
+    places: list[int] = []  # the positions in `spelled` of the words that are not flags
     words = iter(arguments)
     for word in words:
-        flag, has_value, value = word.partition("=")
+        flag = word.partition("=")[0]
         flag = renames.get(flag, flag)
         if word == "--":
             return [*spelled, word, *words]
@@ -114,17 +116,30 @@ def respell(context: click.Context, arguments: list[str]) -> list[str]:
             spelled.append(word)
             if not context.allow_interspersed_args:
                 return [*spelled, *words]
-        elif flag in ("", "=", _ARGUMENT):
-            given = [value] if has_value else list(islice(words, 1 if flag else 0))
-            spelled += given if flag == _ARGUMENT else []
-        elif "=" in flag:  # a switch there, and one value of an option here
-            spelled += [flag] if _TRUTH.get(value.lower() or "true") else []
-        elif flag not in options:
-            spelled.append(word)
-        elif options[flag].is_flag:
-            spelled += _switch(options[flag], flag, value if has_value else "true")
         else:
-            spelled += [flag, *([value] if has_value else islice(words, 1))]
+            spelled += _respell_flag(word, flag, options.get(flag), words)
+    return _completed(name, spelled, places)
+
+
+def _respell_flag(
+    word: str, flag: str, option: click.Option | None, rest: Iterator[str]
+) -> list[str]:
+    """`flag` is bd's name for the typed `word`. A separate value is taken from `rest`."""
+    _, has_value, value = word.partition("=")
+    if flag in ("", "=", _ARGUMENT):
+        given = [value] if has_value else list(islice(rest, 1 if flag else 0))
+        return given if flag == _ARGUMENT else []
+    if "=" in flag:  # a switch in beads, and one value of an option in bd
+        return [flag] if _TRUTH.get(value.lower() or "true") else []
+    if option is None:
+        return [word]
+    if option.is_flag:
+        return _switch(option, flag, value if has_value else "true")
+    return [flag, *([value] if has_value else islice(rest, 1))]
+
+
+def _completed(name: str, spelled: list[str], places: list[int]) -> list[str]:
+    """Put `--` before arguments that look like flags, and add the defaults that beads has."""
     if any(spelled[place].startswith("-") and spelled[place] != "-" for place in places):
         flags = [word for place, word in enumerate(spelled) if place not in places]
         spelled = [*flags, "--", *(spelled[place] for place in places)]

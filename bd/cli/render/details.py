@@ -40,7 +40,8 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
     yield ""
     short = ":".join(part[:10] for part in issue["revision"].split(":")) + "… (--full gives all)"
     facts = [
-        *_facts(issue, now),
+        *_progress(issue, now),
+        *_plain_fields(issue),
         ("Revision", issue["revision"] if is_whole else short),
         ("Peer", issue["peer"]["news"]) if "peer" in issue else ("File", issue["path"]),
     ]
@@ -56,6 +57,18 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
     if "plan" in issue:
         yield from section("Plan", plan(issue, "  "))
     yield from _links(issue)
+    yield from _commits_and_comments(issue, is_whole)
+    if "conflicts" in issue:
+        rows = (
+            [(one_line(c["field"]), "yellow"), (brief(c.get("value")), "")]
+            for c in issue["conflicts"]
+        )
+        yield from section(
+            f"Values that lost a merge (bd resolve {issue['id']})", aligned(rows, "  ")
+        )
+
+
+def _commits_and_comments(issue: Detail, is_whole: bool) -> Iterator[str]:
     if found := issue.get("linked_commits"):
         rest = len(found) - _MOST_COMMITS
         more = [f"  and {rest:,} more; see `bd commits {issue['id']}`"] if rest > 0 else []
@@ -67,14 +80,6 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
         rest = len(said) - len(shown)
         more = [f"  {rest:,} earlier left out; see `bd comments {issue['id']}`"] if rest else []
         yield from section(counted(len(said), "comment"), [*more, *comments(shown, "  ")])
-    if "conflicts" in issue:
-        rows = (
-            [(one_line(c["field"]), "yellow"), (brief(c.get("value")), "")]
-            for c in issue["conflicts"]
-        )
-        yield from section(
-            f"Values that lost a merge (bd resolve {issue['id']})", aligned(rows, "  ")
-        )
 
 
 def section(heading: str, lines: Iterable[str]) -> list[str]:
@@ -82,7 +87,7 @@ def section(heading: str, lines: Iterable[str]) -> list[str]:
 
 
 def indented(text: str, indent: str = "  ") -> list[str]:
-    """Users' text, set in so that it cannot pass for bd's own lines."""
+    """Users' text, indented so that it cannot be mistaken for bd's own lines."""
     return [(indent + line).rstrip() for line in printable(text).rstrip().split("\n")]
 
 
@@ -241,8 +246,7 @@ def _attempts(issue: AnyRow, now: int) -> str:
     return "; ".join(parts)
 
 
-def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
-    fields = by_name(issue)
+def _progress(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
     if claim := issue.get("claim"):
         provisional = ", provisional" if claim["provisional"] else ""
         yield "Claim", f"{claims.held_in_words(claim, now)} (token {claim['token']}{provisional})"
@@ -267,6 +271,10 @@ def _facts(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         yield "Blocked by", listed(issue["blocked_by"], 8)
     if issue.get("score"):
         yield "Holds up", counted(issue["score"], "issue")
+
+
+def _plain_fields(issue: Detail) -> Iterator[tuple[str, str]]:
+    fields = by_name(issue)
     if "labels" in issue:
         yield "Labels", ", ".join(issue["labels"])
     if "estimated_minutes" in issue:

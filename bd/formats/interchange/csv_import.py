@@ -139,7 +139,11 @@ class _RowReader:
             fields["id"] = csv_links.as_id(text, self._collector)
             if fields["id"] != text and not csv_links.is_number(text):
                 fields["metadata"]["original_id"] = text
-        elif role == "labels":
+        else:
+            self._store_field(fields, self._names[place], role, text)
+
+    def _store_field(self, fields: Record, heading: str, role: str, text: str) -> None:
+        if role == "labels":
             labels = csv_cells.split(text)
             is_coloured = self._tool.colours_labels
             fields["labels"] += [_COLOUR.sub("", it) for it in labels] if is_coloured else labels
@@ -158,7 +162,7 @@ class _RowReader:
             if minutes or role == "estimated_minutes":
                 fields["estimated_minutes"] = minutes
         elif role == "archived":
-            self._archive(fields, self._names[place], text)
+            self._archive(fields, heading, text)
         elif role == "closed_at" and csv_cells.tick(text) is not None:
             fields["is_done"] = csv_cells.tick(text)  # "Completed" may hold ticks, not dates
         else:

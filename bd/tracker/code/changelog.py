@@ -29,12 +29,7 @@ _PRERELEASE = r"(?i)alpha|beta|rc|pre|dev|snapshot|nightly|canary|\d[ab]\d"
 
 def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
     code = code_of(ledger)
-    if span is None:
-        head = ledger.repository.head()
-        span = _since(code.latest_of(code.tags_in(head, own=True)) if head else [], "HEAD")
-        _warn_if_behind(ledger, code)
-    else:
-        span = _range_for(ledger, code, span)
+    span = _unreleased(ledger, code) if span is None else _range_for(ledger, code, span)
     commits = commits_of(code, span)
     if not set(code.shallow_boundary().split()).isdisjoint(commit.sha for commit in commits):
         ledger.session.warn_once(f"This clone's history ends within the range. {WHOLE_HISTORY}")
@@ -42,30 +37,52 @@ def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
     undone, undone_before = undone_in(code, [*commits, *earlier]), undone_in(code, earlier)
     left_out = undone.keys() | _picked_before(code, span, commits)
     links = _links(code, view, [*commits, *earlier])
-    new = [*commits, *(commit for commit in earlier if commit.sha in undone_before)]
-
-    shipped: dict[Key, list[str]] = defaultdict(list)
-    for commit in reversed(new):
-        for key in links[commit.sha] if commit.sha not in left_out else ():
-            shipped[key].append(commit.sha)
-    places = {commit.sha: place for place, commit in enumerate([*commits, *earlier])}
+    own = [commit for commit in commits if commit.sha not in left_out]
+    restored = [it for it in earlier if it.sha in undone_before and it.sha not in left_out]
+    ages = {commit.sha: age for age, commit in enumerate([*commits, *earlier])}
+    shipped = _shipped([*own, *restored], links, undone, ages)
+    # Work from before the range that stood until the range reverted it.
+    stood = {it.sha for it in earlier} - undone_before.keys()
     taken_back: dict[Key, list[str]] = defaultdict(list)
-    for sha, revert in undone.items():
-        for key, kind in links.get(sha, {}).items():
-            # The rest of an issue's commits are no news once the one that closed it is gone.
-            is_redone = any(places[it] < places[revert.sha] for it in shipped.get(key, ()))
-            if kind == commit_messages.CLOSES and not is_redone:
-                shipped.pop(key, None)
-            if places[sha] >= len(commits) and sha not in undone_before:
-                taken_back[key].append(revert.sha)
-    unlinked = [it for it in commits if it.sha not in left_out and not links[it.sha]]
+    for sha in filter(stood.__contains__, undone):
+        for key in links[sha]:
+            if key not in shipped:
+                taken_back[key].append(undone[sha].sha)
     return {
         "range": span,
         "groups": _grouped(_entries(view, shipped)),
-        "reverted": _entries(view, {k: v for k, v in taken_back.items() if k not in shipped}),
+        "reverted": _entries(view, taken_back),
         "commit_count": len(commits),
-        "unlinked": [it.sha for it in unlinked if _is_work(it)],
+        "unlinked": [it.sha for it in own if not links[it.sha] and _is_work(it)],
     }
+
+
+def _shipped(
+    commits: list[Commit],
+    links: dict[str, dict[Key, str]],
+    undone: dict[str, Commit],
+    ages: dict[str, int],
+) -> dict[Key, list[str]]:
+    """Each issue's commits, oldest first. `ages` numbers the commits from the newest."""
+    shipped: dict[Key, list[str]] = defaultdict(list)
+    for commit in reversed(commits):
+        for key in links[commit.sha]:
+            shipped[key].append(commit.sha)
+    # An issue whose closing commit was reverted has not shipped, unless it has later work.
+    for sha, revert in undone.items():
+        for key, kind in links.get(sha, {}).items():
+            is_redone = any(ages[it] < ages[revert.sha] for it in shipped.get(key, ()))
+            if kind == commit_messages.CLOSES and not is_redone:
+                shipped.pop(key, None)
+    return shipped
+
+
+def _unreleased(ledger: Ledger, code: CodeHistory) -> str:
+    """The range from the latest tags to HEAD."""
+    head = ledger.repository.head()
+    span = _since(code.latest_of(code.tags_in(head, own=True)) if head else [], "HEAD")
+    _warn_if_behind(ledger, code)
+    return span
 
 
 def _range_for(ledger: Ledger, code: CodeHistory, typed: str) -> str:

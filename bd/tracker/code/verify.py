@@ -12,7 +12,7 @@ from bd.model.commit_messages import Commit
 from bd.model.commit_rules import Message
 from bd.model.config import setting
 from bd.model.events import unsettled_revert
-from bd.model.issue import Issue
+from bd.model.issue import Issue, key_of
 from bd.model.text import counted, one_line, quoted
 from bd.model.values import Record
 from bd.store.code.hook_view import HookView
@@ -108,21 +108,26 @@ class Verification:
             message = f"This clone is too shallow to check {counted(len(doubtful), 'closed issue')}"
             yield check_error("shallow_clone", message, WHOLE_HISTORY)
             return
-        linked = LinkCache(self._ledger).linked(it["id"] for it in doubtful) if doubtful else {}
-        merged = self._code.reached([it["commit"] for its in linked.values() for it in its], tip)
+        heirs = self._linked_on_branch(doubtful, tip) if doubtful else {}
         for issue in doubtful:
-            name = issue["id"]
-            heirs = [it["commit"] for it in linked.get(name.lower(), ()) if it["commit"] in merged]
+            name, copies = issue["id"], heirs.get(key_of(issue), [])
             for sha in (sha for sha in issue["commits"] if sha not in reached):
                 start = f"{name} is closed with commit {one_line(sha[:10])}"
-                if sha not in present and not heirs:
+                if sha not in present and not copies:
                     hint = f"Push or fetch it, or correct `commits` with `bd edit {name}`."
                     found = check_error("missing_commit", f"{start}, which does not exist", hint)
                     yield {**found, "issue_id": name, "commit": sha}
-                elif sha in present and not self._was_rewritten(sha, heirs, tip):
+                elif sha in present and not self._was_rewritten(sha, copies, tip):
                     hint = f"Merge it, or run `bd reopen {name}`."
                     found = check_error("not_merged", f"{start}, which is not on {branch}", hint)
                     yield {**found, "issue_id": name, "commit": sha}
+
+    def _linked_on_branch(self, issues: list[Issue], tip: str) -> dict[str, list[str]]:
+        """By key, the commits that link each issue and are in the history of `tip`."""
+        linked = LinkCache(self._ledger).linked(issue["id"] for issue in issues)
+        shas = {key: [row["commit"] for row in rows] for key, rows in linked.items()}
+        merged = self._code.reached([sha for its in shas.values() for sha in its], tip)
+        return {key: [sha for sha in its if sha in merged] for key, its in shas.items()}
 
     def _revert_faults(self, branch: str, tip: str) -> Iterator[CheckResult]:
         from bd.store.code.reverted_work import reverted_issues

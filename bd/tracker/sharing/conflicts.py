@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import InvalidInput, NotFound, Refused, RevisionChanged, UsageError
@@ -150,7 +150,7 @@ def _place(view: View, reference: str) -> tuple[str, str]:
 
 def _choose(name: str, document: Record, choice: _Choice) -> tuple[list[Conflict], list[Conflict]]:
     """The entries that the choice settles, and those of them whose value it takes."""
-    take, field, seen, shown = choice
+    take, field = choice.take, choice.field
     entries: list[Conflict] = [
         entry for entry in document.get("conflicts", ()) if field in (None, entry["field"])
     ]
@@ -161,9 +161,7 @@ def _choose(name: str, document: Record, choice: _Choice) -> tuple[list[Conflict
     lost = {name_of(entry["field"], entry.get("value")): entry for entry in entries}
     fields = {name_of(it["field"], value_of(document, it["field"])): it["field"] for it in entries}
     fields |= {key: entry["field"] for key, entry in lost.items()}
-    # If some of the values were listed and others were not, a side may no longer mean the same.
-    is_partly_seen = take in _SIDES and 0 < len(shown.unseen(name, _VALUES, fields)) < len(fields)
-    if is_partly_seen if seen is None else set(seen) != fields.keys():
+    if _is_outdated(name, choice, fields):
         raise RevisionChanged(f"The conflict of {name} has changed since you saw it", look)
     if take == "current":
         return entries, []
@@ -178,6 +176,16 @@ def _choose(name: str, document: Record, choice: _Choice) -> tuple[list[Conflict
         )
     settled = [entry for entry in entries if entry["field"] == fields[take]]
     return settled, [lost[take]] if take in lost else []
+
+
+def _is_outdated(name: str, choice: _Choice, values: Mapping[str, str]) -> bool:
+    """Whether the conflict's `values`, by name, are other than those that the chooser saw."""
+    if choice.seen is not None:
+        return set(choice.seen) != values.keys()
+    # If only some of the values were shown, `current` or `other` may now mean another value.
+    return choice.take in _SIDES and 0 < len(choice.shown.unseen(name, _VALUES, values)) < len(
+        values
+    )
 
 
 def _settle(tx: Transaction, name: str, path: str, choice: _Choice) -> Record:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -135,9 +136,7 @@ def list_issues(
             include_closed=include_closed,
             peers=peers,
         )
-    is_dated = sort == "due" or where.overdue or where.due_before or where.due_after
-    usual = lists.due if is_dated else lists.usual_remark
-    remark = partial(lists.need, now=app.now()) if where.needs_you else usual
+    remark = _remark_for(app, where, sort)
     app.emit_page(page, lambda: draw(page, remark=remark) or ["No issues match."], summary=summary)
     if where.needs_you and not app.json:  # each row has only its latest question
         app.shown([row for row in page if len(row.get("questions", ())) == 1], "questions")
@@ -218,6 +217,14 @@ def stale(app: App, days: int, expired: bool, limit: int, **filters: Any) -> Non
         return f"idle for {times.spoken(now - times.to_instant(issue['updated_at']))}"
 
     app.emit_page(page, lambda: lists.table(page, remark=remark) or ["Nothing is stale."])
+
+
+def _remark_for(app: App, where: Filter, sort: str) -> Callable[[AnyRow], str]:
+    """What `list` says beside each issue depends on what was asked for."""
+    if where.needs_you:
+        return partial(lists.need, now=app.now())
+    is_dated = sort == "due" or where.overdue or where.due_before or where.due_after
+    return lists.due if is_dated else lists.usual_remark
 
 
 def _why_nothing_ready(app: App, where: Filter) -> list[str]:
