@@ -74,8 +74,8 @@ def global_options(*, hidden: bool) -> list[click.Parameter]:
         option("-C", "--directory", metavar="DIR", help="Use the repository at DIR."),
         option("--offline", is_flag=True, help="Keep off the network [BD_OFFLINE=1]."),
         option("--readonly", is_flag=True, help="Refuse every change."),
-        option("-q", "--quiet", is_flag=True, help="Do not confirm changes."),
-        option("-v", "--verbose", is_flag=True, help="Print revisions, and tracebacks of faults."),
+        option("-q", "--quiet", is_flag=True, help="Print no confirmation of a change."),
+        option("-v", "--verbose", is_flag=True, help="Print revisions, and a crash's traceback."),
         option(
             "-V",
             "--version",

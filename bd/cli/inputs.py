@@ -32,7 +32,12 @@ field_options = stacked(
     click.option("-a", "--assignee", metavar="NAME", help="Who may claim it."),
     click.option("--design", metavar="TEXT", help="How it is to be done."),
     click.option("--design-file", metavar="FILE", help="Read the design from FILE."),
-    click.option("--acceptance", "acceptance_criteria", metavar="TEXT", help="When it is done."),
+    click.option(
+        "--acceptance",
+        "acceptance_criteria",
+        metavar="TEXT",
+        help="What must be true when it is done.",
+    ),
     click.option("--notes", metavar="TEXT", help="Working notes."),
     click.option(
         "-e",
@@ -55,7 +60,7 @@ field_options = stacked(
     words_or_none(
         "--scope",
         metavar="GLOB",
-        help="Paths it expects to change, as in src/auth/**. Not enforced.",
+        help="Paths it expects to change, as in src/auth/**. It does not limit commits.",
     ),
     click.option("--gate/--no-gate", "gated", default=None, help="Require an approved plan."),
 )

@@ -140,7 +140,7 @@ small_output = stacked(
         is_eager=True,
         expose_value=False,
         callback=remember,
-        help="Print only the ids, and all of them. `-` in place of an id reads them.",
+        help="Print only the ids, with no limit, to pipe to a command such as `bd close -`.",
     ),
 )
 summary = click.option("--summary", is_flag=True, help="Add the totals by status.")
@@ -151,7 +151,7 @@ by = click.option(
     "--by", metavar="NAME", callback=not_empty, help="Only changes by this actor or worker."
 )
 force = click.option(
-    "-f", "--force", is_flag=True, help="Override a claim or another check, on the record."
+    "-f", "--force", is_flag=True, help="Override a claim or another check. This is recorded."
 )
 expected_revision = click.option(
     "--expected-revision", metavar="REV", help="Refuse if the issue has changed since REV."

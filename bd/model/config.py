@@ -50,7 +50,9 @@ SETTINGS = {
         "30s", _as_pause, "How long `next` leaves an issue after its first failure; it then doubles"
     ),
     "next.lift_after": Setting(
-        "7d", _as_duration_or_never, "Wait that lifts work one priority step in `next`, or never"
+        "7d",
+        _as_duration_or_never,
+        "How long an issue waits before `next` ranks it one priority higher, or never",
     ),
     "close.require_reason": Setting(False, as_flag, "Refuse a close without a reason"),
     "status.custom": Setting([], as_names, "More statuses"),

@@ -148,7 +148,7 @@ class TrackerBase:
             return ledger.wait_for_change(tip, seconds, lambda: poll_awaited(ledger))
 
     def as_worker(self, worker: str) -> Self:
-        """This tracker as another worker. The two share their open files and their pushes."""
+        """A tracker that acts as another worker. The two share open files and pushes."""
         twin = copy.copy(self)
         twin._session = self._session.as_worker(worker)
         return twin

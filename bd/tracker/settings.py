@@ -166,7 +166,7 @@ class Settings(TrackerBase):
         return self._read(lambda view: views.texts(view.config))
 
     def view_filter(self, name: str) -> Filter:
-        """What a view holds."""
+        """The filters of the view `name`, as a Filter."""
         from bd.model import views
 
         return self._read(lambda view: views.named(view.config, name))

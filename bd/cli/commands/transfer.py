@@ -31,15 +31,19 @@ _MOST_HEADINGS_SHOWN = 30
 
 @command("import")
 @click.argument("file", required=False)
-@click.option("--format", type=click.Choice(IMPORT_FORMATS), help="Default: told from the content.")
+@click.option(
+    "--format", type=click.Choice(IMPORT_FORMATS), help="Default: detected from the content."
+)
 @click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How a CSV writes 01/02/2026.")
-@click.option("--encoding", metavar="NAME", help="Unless it is Unicode: cp1252 for Excel.")
+@click.option(
+    "--encoding", metavar="NAME", help="For a file that is not Unicode, as in cp1252 from Excel."
+)
 @click.option(
     "--map",
     "pairs",
     metavar="HEADING=FIELD",
     multiple=True,
-    help="What a CSV column is; or what a word is, as in Fertig=status:closed.",
+    help="Name a CSV column's field, or translate a word: Fertig=status:closed.",
 )
 @click.option("--not-a-secret", is_flag=True, help="Every credential in the file is an example.")
 @options.dry_run

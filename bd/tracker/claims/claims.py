@@ -79,7 +79,7 @@ class Claims(TrackerBase):
     ) -> list[Row]:
         """Claim the best ready issues, up to `count`, in one push.
 
-        With none, try for `wait` seconds (`math.inf` for ever) and then raise NothingReady.
+        If none is ready, try for `wait` seconds (`math.inf` for ever) and then raise NothingReady.
         """
         request = self._claiming_next(where, count, lease, include_expired, branch)
         deadline, pause = time.monotonic() + wait, _PAUSES.shortest
@@ -130,10 +130,11 @@ class Claims(TrackerBase):
         expected_revision: str | None = None,
         force: bool = False,
     ) -> list[Row]:
-        """Give issues back. The next claimant is shown the `note`.
+        """Give issues back. The next holder is shown `note`, as the handoff.
 
         `failed` counts an attempt: see `attempts` in the result. `neutral` is for a cause outside
-        the issue, and does not even count towards an issue that keeps coming back.
+        the issue, and does not count towards the three releases after which an issue needs a
+        person.
         """
         if failed and neutral:
             raise UsageError("A release cannot be both failed and neutral", "Choose one.")

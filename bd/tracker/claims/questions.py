@@ -81,9 +81,10 @@ class Questions(Waiting):
     ) -> Row:
         """Answer the `questions` with these ids, or else all that are open in this clone.
 
-        Without ids, it raises RevisionChanged if `show` has not given one of them. Any that arrive
-        meanwhile stay open, in the result's `questions`. The count of attempts starts afresh, and
-        the asker's claim ends, unless it is waiting or `keep_claim`. See `published`.
+        Without ids, it raises RevisionChanged if `show` has not returned one of the open questions.
+        Any that arrive meanwhile stay open, in the result's `questions`. The count of attempts
+        starts afresh, and the asker's claim ends, unless the asker is waiting or you pass
+        `keep_claim`. `published` says whether the push worked.
         """
         if not text.strip():
             raise InvalidInput("An answer cannot be empty", "Give its text.")

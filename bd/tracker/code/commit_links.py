@@ -33,14 +33,14 @@ class CommitLinks(TrackerBase):
     def changelog(self, revisions: str | None = None) -> Changelog:
         """The issues that a range of commits links, by type. The default is since the last tag.
 
-        One tag stands for that release: what it adds to the releases before it.
+        One tag stands for that version: what it adds to the versions before it.
         """
         from bd.tracker.code.changelog import changelog
 
         return self._read(lambda view: changelog(self._ledger, view, revisions))
 
     def orphans(self, where: Filter = EVERYTHING) -> list[Record]:
-        """Open and in-progress issues that a commit's subject or trailer cites."""
+        """Open and in-progress issues that a commit's subject or trailer links."""
 
         def answer(view: View) -> list[Record]:
             unclosed = Selection(view, where._replace(statuses=("open", "in_progress")))

@@ -28,7 +28,8 @@ class Verify(TrackerBase):
     def verify(self, revisions: str | None = None, *, links_only: bool = False) -> Record:
         """Check the links of a range of commits, and the commits of closed issues: `{ok, faults}`.
 
-        The default range is what the default branch lacks of HEAD or, failing that, HEAD alone.
+        Without a range it checks `main..HEAD`, or just HEAD if that is empty. `main` stands for the
+        default branch.
         """
 
         return self._read(

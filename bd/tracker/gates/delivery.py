@@ -120,7 +120,8 @@ class Delivery(Waiting):
     ) -> Row:
         """Approve someone else's plan.
 
-        Raises RevisionChanged unless it has `plan_hash` or, without one, `show` has given it.
+        Raises RevisionChanged if the plan's hash is not `plan_hash`. Without `plan_hash`, it raises
+        that unless `show` has returned the plan.
         """
 
         def decide(tx: Transaction, issue: Issue) -> None:
@@ -138,7 +139,8 @@ class Delivery(Waiting):
     ) -> Row:
         """Send a plan back, or withdraw its approval. The holder keeps the claim.
 
-        Landed work becomes open again, assigned to its author, with the reason as the handoff.
+        Work that is in review becomes open again, assigned to its author, with the reason as the
+        handoff.
         """
 
         return self._decide(

@@ -20,9 +20,10 @@ _MOST_CYCLES = 10
 
 class Knots(TrackerBase):
     def knots(self, *, limit: int = 0) -> list[list[list[Row]]]:
-        """For each knot, up to ten cycles that share no link, so that each must lose one.
+        """For each group of issues that wait for each other, up to ten cycles that share no edge.
 
-        In a cycle each issue waits for the next, and the last for the first.
+        So each of them must lose an edge. In a cycle each issue waits for the next, and the last
+        for the first.
         """
 
         def answer(view: View) -> list[list[list[Row]]]:

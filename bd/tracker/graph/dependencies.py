@@ -168,7 +168,7 @@ class Dependencies(TrackerBase):
         return self._read(answer, [reference])
 
     def cycles(self) -> list[list[Row]]:
-        """A cycle from each knot of unclosed issues. Each issue waits for the next."""
+        """One cycle from each group of issues that wait for each other. Each waits for the next."""
         return self._read(
             lambda view: [
                 [shapes.issue(self._ledger, issue) for issue in view.issues(cycle)]

@@ -131,7 +131,7 @@ class Close(Claims, Epics):
         commit: str | None = None,
         force: bool = False,
     ) -> list[Row]:
-        """Claim, release or close by naming the new status, always with a note that says why."""
+        """Claim, release or close by naming the new status, with a `response` that says why."""
         status = as_status(status)
         if status == "closed":
             return self.close(

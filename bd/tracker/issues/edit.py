@@ -52,8 +52,8 @@ class Edit(TrackerBase):
     ) -> list[Row]:
         """Set fields. None leaves one alone and an empty value clears it. `in_progress` claims.
 
-        Raises RevisionChanged rather than drop notes by others that `show` has not given. Those
-        that it has given are kept as a comment.
+        Raises RevisionChanged rather than drop notes by others that `show` has not returned.
+        Dropped notes that it has returned are kept as a comment.
         """
 
         status = None if status is None else as_status(status)

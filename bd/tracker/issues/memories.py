@@ -13,7 +13,7 @@ from bd.tracker.base import TrackerBase
 
 class Memories(TrackerBase):
     def remember(self, text: str, *, key: str | None = None) -> Record:
-        """Keep a note under `key`, or under its first words: `{key, value, action}`."""
+        """Keep a memory under `key`, or under its first words: `{key, value, action}`."""
 
         if not text.strip():
             raise InvalidInput("A memory cannot be empty", "Give its text.")
@@ -37,7 +37,7 @@ class Memories(TrackerBase):
         return self._write(operation).value
 
     def memories(self, query: str = "") -> dict[str, str]:
-        """Each note by its key, or only those whose key or text holds `query`."""
+        """Each memory by its key, or only those whose key or text holds `query`."""
         return {
             memory["key"]: memory["value"]
             for memory in self._read(lambda view: list(view.documents("memory")))
@@ -45,12 +45,12 @@ class Memories(TrackerBase):
         }
 
     def recall(self, key: str) -> Record:
-        """One note: `{key, value, found}`."""
+        """One memory: `{key, value, found}`."""
         value = self.memories().get(key)
         return {"key": key, "value": value or "", "found": value is not None}
 
     def forget(self, key: str) -> Record:
-        """Remove a note."""
+        """Remove a memory."""
 
         path = memory_path(as_key(key))
 

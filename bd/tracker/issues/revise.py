@@ -33,7 +33,7 @@ class EditClash(RevisionChanged):
 
 class Revise(TrackerBase):
     def revise(self, reference: str, changes: Mapping[str, tuple[str, str]]) -> Row:
-        """Change fields, or the `parent`, each from the text that it had to the text it should.
+        """Change fields, or the `parent`. Give each as the text that it had and its new text.
 
         What others changed meanwhile is merged, as for `edit`. A true clash saves nothing, and
         raises RevisionChanged with the clashing `.fields`. The remote confirms the change.

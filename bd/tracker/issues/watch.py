@@ -42,7 +42,8 @@ class Feed(TrackerBase):
         """The changes after the cursor `since`, oldest first. Go on from the result's `.cursor`.
 
         Without one it starts now, or `last` commits back. `where` judges issues as they are now,
-        and `by` is an actor or a worker. With none to give, it tries for `wait` seconds.
+        and `by` is an actor or a worker. If there is no change yet, it waits up to `wait` seconds
+        for one.
         """
 
         def answer(view: View) -> Changes:

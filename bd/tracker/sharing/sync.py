@@ -42,11 +42,12 @@ class Sync(TrackerBase):
     ) -> Record:
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
-        Issues whose work has reached the default branch are `closed`. Those, and news from peers,
-        free the `unblocked`. Those that it had closed from a commit now reverted are `reopened`.
-        Raises RemoteError unless both sides then agree, and ClaimLost, after syncing, if an
-        unpublished claim of this worker has lost. `from_bundle` merges that file on the way.
-        `rebuild` makes the unpushed commits anew, with git's present identity and signing.
+        `closed` has the issues whose code has reached the default branch. `unblocked` has the
+        issues that those closes, or changes in peers, made ready. `reopened` has the issues that an
+        earlier sync closed for a commit that is now reverted. Raises RemoteError unless both sides
+        then agree, and ClaimLost, after syncing, if an unpublished claim of this worker has lost.
+        `from_bundle` merges that file on the way. `rebuild` makes the unpushed commits anew, with
+        git's present identity and signing.
 
         If the remote has dropped commits, it raises RemoteError until a person chooses:
         `restore_remote` pushes them again, and `take_remote` drops them from this clone too.

@@ -14,10 +14,10 @@ from bd.errors import BdError, NoLedger
 
 
 @command()
-@click.option("--full", is_flag=True, help="Every note in full, and more ready work.")
+@click.option("--full", is_flag=True, help="Every memory in full, and more ready work.")
 @click.option("--hook-json", is_flag=True, help="Wrap the text for a SessionStart hook.")
 def prime(app: App, full: bool, hook_json: bool) -> None:
-    """Brief an agent: the workflow, its claims, ready work, notes
+    """Brief an agent: the workflow, its claims, ready work, memories
 
     It prints under 2 KB. Without a ledger it prints nothing, so a hook can run it anywhere.
 

@@ -99,17 +99,15 @@ def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
 
 @command()
 @options.issues
-@click.option(
-    "--note", "--reason", "-r", metavar="TEXT", help="What the next claimant should know."
-)
+@click.option("--note", "--reason", "-r", metavar="TEXT", help="What the next holder should know.")
 @click.option("--failed", is_flag=True, help="Count it as a failed attempt.")
 @options.expected_revision
 @options.force
 def release(app: App, references: tuple[str, ...], **settings: Any) -> None:
-    """Give issues back, with a note for the next claimant
+    """Give issues back, with a handoff for the next holder
 
-    After a failed attempt `bd next` leaves the issue alone for a while, and after
-    claims.max_attempts of them it waits for a person.
+    After a failed attempt, `bd next` leaves the issue alone for a while. When the failures reach
+    the setting claims.max_attempts, the issue waits for a person.
 
     Example:
       bd release bd-k7m2xq --note "The parser is done, on branch fix-login"
@@ -150,7 +148,7 @@ def reclaim(app: App, references: tuple[str, ...], lease: str | None, release: b
 @click.option("--commit", metavar="REV", help="The code commit that did the work.")
 @options.force
 def mark(app: App, status: str, reference: str, response: str, **settings: Any) -> None:
-    """Claim, release or close by status, with a note
+    """Claim, release or close by naming the new status
 
     in_progress claims, open (or todo) releases, and closed (or done) closes.
 

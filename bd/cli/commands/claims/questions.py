@@ -26,9 +26,9 @@ def escalate(
 ) -> None:
     """Put a question to a person
 
-    It raises the priority and adds the label needs-human, which `bd next` passes over until
-    `bd answer`. The answer ends your claim, unless you --wait for it. Without --reason, --wait
-    waits for the questions that are already open. It exits 4 if the time runs out.
+    It raises the issue's priority and adds the label needs-human. `bd next` passes over the issue
+    until someone runs `bd answer`. The answer ends your claim, unless you --wait for it. Without
+    --reason, --wait waits for the questions that are already open. It exits 4 if the time runs out.
 
     Example:
       bd escalate bd-k7m2xq --reason "Which payment provider?" --release
@@ -67,8 +67,9 @@ def answer(
 ) -> None:
     """Answer an issue's questions, and hand it back to the agents
 
-    Find questions with `bd list --needs-you`, and read them with `bd show`. It is refused while one
-    is open that you have not been shown. The count of attempts starts afresh.
+    Find questions with `bd list --needs-you`, and read them with `bd show`. The answer is refused
+    while a question is open that you have not been shown. An answer sets the count of failed
+    attempts back to zero.
 
     Example:
       bd answer bd-k7m2xq "Use the one that we have a contract with"

@@ -36,9 +36,9 @@ def commits(app: App, reference: str) -> None:
 def changelog(app: App, revisions: tuple[str, ...]) -> None:
     """List the issues that a range of commits ships
 
-    It prints Markdown, grouped by type, and leaves out reverted work. RANGE defaults to the
-    commits since the last tag. One tag stands for that release, and one branch or commit for
-    what it adds to the tags before it.
+    It prints Markdown, grouped by type, and leaves out reverted work. RANGE defaults to the commits
+    since the last tag. A single tag stands for the commits that are new in that version. A single
+    branch or commit stands for what it adds to the tags before it.
 
     Example:
       bd changelog v1.3
@@ -59,7 +59,7 @@ def changelog(app: App, revisions: tuple[str, ...]) -> None:
 @options.below
 @options.small_output
 def orphans(app: App, no_project: bool, **filters: Any) -> None:
-    """List open issues that commits already cite
+    """List open issues that commits already link
 
     Example:
       bd orphans
@@ -91,10 +91,10 @@ def orphans(app: App, no_project: bool, **filters: Any) -> None:
 def verify(app: App, revisions: tuple[str, ...], links_only: bool) -> int:
     """Check commits against the ledger, for CI
 
-    It checks each commit's links as the commit-msg hook does, and that the commits recorded on
-    closed issues exist and reached the default branch. It exits 1 if there is a fault.
-    RANGE defaults to what the default branch lacks of HEAD or, failing that, HEAD alone.
-    One tag or branch stands for its whole history, as in `git log`.
+    It checks each commit's links, as the commit-msg hook does. It also checks that the commits
+    recorded on closed issues exist, and are on the default branch. It exits 1 if there is a fault.
+    Without RANGE it checks `main..HEAD`, or just HEAD if that is empty; `main` is your default
+    branch. A single tag or branch stands for its whole history, as in `git log`.
 
     Example:
       bd verify main..HEAD

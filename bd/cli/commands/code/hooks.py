@@ -43,9 +43,9 @@ _names = click.argument("names", metavar="[HOOK...]", nargs=-1, type=click.Choic
 def install(app: App, names: tuple[str, ...]) -> None:
     """Install commit-msg and pre-commit, or the named hooks
 
-    The others are prepare-commit-msg, pre-push and, the default in a bare repository, pre-receive.
-    A hook that is already there is kept and runs first. With husky, lefthook or a shared
-    core.hooksPath, bd changes nothing and prints the lines to add.
+    The other hooks are prepare-commit-msg, pre-push and pre-receive. In a bare repository,
+    pre-receive is the default. A hook that is already there is kept and runs first. With husky,
+    lefthook or a shared core.hooksPath, bd changes nothing and prints the lines to add.
 
     Example:
       bd hooks install commit-msg pre-commit prepare-commit-msg

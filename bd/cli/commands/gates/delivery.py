@@ -98,13 +98,16 @@ def dispatch(
 
 @command()
 @options.issue()
-@click.option("--ticket", metavar="TICKET", help="From `bd dispatch` [BD_TICKET, for BD_ISSUE].")
+@click.option(
+    "--ticket", metavar="TICKET", help="The ticket. Default: BD_TICKET, if ID is BD_ISSUE."
+)
 @options.lease
 @options.force
 def take(app: App, reference: str, ticket: str | None, **settings: Any) -> None:
     """Claim an issue that was dispatched to you
 
-    It is `bd claim`, and also records the ticket, which is good for one claim.
+    It works like `bd claim`, and also records the ticket from `bd dispatch`. A ticket is good for
+    one claim.
 
     Example:
       bd take bd-k7m2xq --lease 2h
@@ -119,17 +122,25 @@ def take(app: App, reference: str, ticket: str | None, **settings: Any) -> None:
 @options.issue()
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("-f", "--file", metavar="FILE", help="Read the text from FILE, or - for stdin.")
-@options.words("--scope", metavar="GLOB", help="Paths that the work may change, as in src/auth/**")
-@options.words("--verdict", "verdicts", metavar="A,B", help="The verdicts that `land` may give.")
+@options.words(
+    "--scope", metavar="GLOB", help="Allowed paths: all that commits may change, as in src/**"
+)
+@options.words(
+    "--verdict",
+    "verdicts",
+    metavar="A,B",
+    help="Outcomes from which `bd land --verdict` must choose.",
+)
 @click.option("--tradeoffs", metavar="TEXT", help="What was weighed, and what it costs.")
-@options.wait("the verdict")
+@options.wait("the decision")
 def plan(
     app: App, reference: str, words: tuple[str, ...], file: str | None, wait: float, **parts: Any
 ) -> None:
     """Submit a plan for approval, or show the current one
 
-    A new plan replaces the old one, and needs a new approval. With --wait it exits 0 once the plan
-    is approved, 1 if it is rejected, and 4 if the time runs out.
+    A plan says how the holder will do the work. A new plan replaces the old one, and needs a new
+    approval. With --wait it exits 0 once the plan is approved, 1 if it is rejected, and 4 if the
+    time runs out.
 
     Example:
       bd plan bd-k7m2xq "Check the token before the redirect" --scope "src/auth/**"
@@ -164,7 +175,9 @@ def plan(
     "--note", "-r", "--reason", "note", metavar="TEXT", help="What the history should say about it."
 )
 @_plan_hash
-@click.option("--self", "self_approve", is_flag=True, help="Although it bears your own name.")
+@click.option(
+    "--self", "self_approve", is_flag=True, help="Allow a plan submitted under your own name."
+)
 def approve(app: App, reference: str, **settings: Any) -> None:
     """Approve someone else's plan
 
@@ -185,9 +198,10 @@ def approve(app: App, reference: str, **settings: Any) -> None:
 )
 @_plan_hash
 def reject(app: App, reference: str, reason: str, plan_hash: str | None) -> None:
-    """Send a plan or landed work back
+    """Send back a plan, or work that is in review
 
-    It also withdraws an approval. Landed work becomes open again, assigned to its author.
+    It also withdraws an approval. Work that is in review becomes open again, assigned to its
+    author.
 
     Example:
       bd reject bd-k7m2xq --reason "Leave the schema alone"
@@ -229,14 +243,14 @@ def checkpoint(app: App, reference: str, note: str | None) -> None:
 @command()
 @options.issue()
 @click.option("--verdict", metavar="WORD", help="The outcome: one of those that the plan allows.")
-@click.option("--allow-empty", is_flag=True, help="Land although the work needed no commit.")
+@click.option("--allow-empty", is_flag=True, help="Allow work that needed no commit.")
 @_note
 def land(app: App, reference: str, **settings: Any) -> None:
     """Put finished work in review
 
-    You must hold the issue, any plan must be approved, every commit since the claim must link the
-    issue and keep to the scope, and HEAD must be checkpointed. `bd sync` closes the issue once the
-    work is on the default branch.
+    It merges nothing. You must hold the issue, any plan must be approved, and HEAD must be recorded
+    with `bd checkpoint`. Every commit since the claim must link the issue and keep to the plan's
+    allowed paths. `bd sync` closes the issue once the work is on the default branch.
 
     Example:
       bd land bd-k7m2xq

@@ -46,7 +46,9 @@ def _direction(*choices: str) -> options.Decorator[Any]:
 @command("add", group=dep)
 @options.issue(metavar="A")
 @options.issue("depends_on", "[B]", required=False)
-@options.words("--blocked-by", "--depends-on", metavar="B,C", help="B, or several, by name.")
+@options.words(
+    "--blocked-by", "--depends-on", metavar="B,C", help="What A waits for, in place of B."
+)
 @options.expected_revision
 @click.option(
     "-t",
@@ -54,7 +56,7 @@ def _direction(*choices: str) -> options.Decorator[Any]:
     "edge_type",
     default=BLOCKS,
     metavar="TYPE",
-    help="blocks (the default), parent-child, or a mere note such as related.",
+    help="blocks (the default), parent-child, or a type that blocks nothing, such as related.",
 )
 def add(
     app: App, reference: str, depends_on: str | None, blocked_by: list[str], **settings: Any

@@ -34,7 +34,8 @@ _BAR_WIDTH = 10
 def order(app: App, scores: bool, **filters: Any) -> None:
     """Put unclosed work in an order that can be executed
 
-    The issues of one wave can run in parallel once the earlier waves are done.
+    The issues are grouped in waves. Those of one wave can run in parallel once the earlier waves
+    are done.
 
     Example:
       bd order --scores --project bd-k7m2xq
@@ -58,8 +59,8 @@ def order(app: App, scores: bool, **filters: Any) -> None:
 def critical_path(app: App, reference: str | None) -> None:
     """Show the longest chain of unclosed work
 
-    With an id, it is the longest chain that ends there. It goes by estimates; an issue without
-    one counts as the median of the others.
+    With an id, it is the longest chain that ends there. Length is measured by estimates; an issue
+    without one counts as the median of the others.
 
     Example:
       bd critical-path bd-k7m2xq

@@ -28,7 +28,9 @@ _fields_and_edges = options.stacked(
     click.option("--parent", metavar="ID", help="The epic or issue that it belongs to."),
     options.blocking_edges,
     options.words("--deps", metavar="TYPE:ID", help="Other edges, as in discovered-from:ID."),
-    click.option("--key", metavar="KEY", help="Make it once: a repeat gives the first issue."),
+    click.option(
+        "--key", metavar="KEY", help="Make it only once: a repeat returns the first issue."
+    ),
 )
 
 
@@ -39,10 +41,14 @@ _fields_and_edges = options.stacked(
 @click.option("-s", "--status", metavar="STATUS", help="Its first status. Default: open.")
 @click.option("--id", "issue_id", metavar="ID", help="An id of your own choice.")
 @click.option(
-    "-f", "--file", metavar="PLAN", help="Make a whole plan from a YAML or Markdown file."
+    "-f", "--file", metavar="FILE", help="Make the issues of a YAML or Markdown plan file."
 )
 @click.option(
-    "--var", "pairs", metavar="NAME=TEXT", multiple=True, help="Fill in the plan's {{var.NAME}}."
+    "--var",
+    "pairs",
+    metavar="NAME=TEXT",
+    multiple=True,
+    help="Fill in the plan file's {{var.NAME}}.",
 )
 @click.option("--silent", is_flag=True, help="Print only the id.")
 @options.dry_run
@@ -56,7 +62,7 @@ def create(
     dry_run: bool,
     **fields: Any,
 ) -> None:
-    """Make an issue, or a whole plan
+    """Make an issue, or several from a plan file
 
     A plan file holds a `title` and `children`. Each child has a `title`, and may have a local
     `name`, any field, and `blocked_by` with names or ids. It is one commit: all or nothing.

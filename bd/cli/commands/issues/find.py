@@ -30,7 +30,9 @@ _peers = click.option("--peers", is_flag=True, help="Also the issues of peers, a
 
 @command()
 @options.limit(100)
-@options.filter_option("statuses", "--status", meaning="Statuses in place of open, in this order.")
+@options.filter_option(
+    "statuses", "--status", meaning="Show these statuses instead of open, in this order."
+)
 @options.filters
 @options.below
 @click.option(
@@ -57,9 +59,9 @@ def ready(
 ) -> None:
     """Show work that can start now
 
-    The most urgent comes first, counting the priority of all that waits on it; then what frees the
-    most; then the oldest. To take the first in one step, use `bd next`. A row that `next`
-    would pass over says why.
+    The most urgent issue comes first, counting the priority of all that waits for it. Ties go to
+    the issue that the most others wait for, and then to the oldest. `bd next` claims the first in
+    one step. A row that `bd next` would pass over says why.
 
     Example:
       bd ready --label api --limit 5
@@ -97,7 +99,7 @@ def ready(
 @options.filter_options("awaiting_approval", "needs_you")
 @click.option("--sort", metavar="ORDER", help=f"By {_SORTS}.")
 @click.option("-r", "--reverse", is_flag=True, help="Reverse the order.")
-@click.option("--tree", is_flag=True, help="Set children in under their parents.")
+@click.option("--tree", is_flag=True, help="Indent children under their parents.")
 @_peers
 @options.summary
 @options.small_output

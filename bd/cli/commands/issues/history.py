@@ -53,7 +53,7 @@ def history(
 def undo(app: App) -> None:
     """Reverse your last change
 
-    It makes a new commit, and refuses if someone has built on the change. Run it again to go
+    It makes a new commit, and refuses if a later change depends on yours. Run it again to go
     further back.
 
     Example:

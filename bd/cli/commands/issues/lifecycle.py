@@ -27,8 +27,12 @@ _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 @_reason
 @click.option("--reason-file", metavar="FILE", help="Read the reason from FILE, or - for stdin.")
 @click.option("--commit", metavar="REV", help="The code commit that did the work.")
-@click.option("--duplicate-of", metavar="ID", help="Move its edges and children to this issue.")
-@click.option("--superseded-by", metavar="ID", help="The same, for an issue that replaces it.")
+@click.option(
+    "--duplicate-of", metavar="ID", help="Close as a duplicate; move edges and children to ID."
+)
+@click.option(
+    "--superseded-by", metavar="ID", help="Close as replaced; move edges and children to ID."
+)
 @click.option("--claim-next", is_flag=True, help="Then claim the best ready issue.")
 @options.lease
 @options.filters
@@ -51,9 +55,10 @@ def close(
     force: bool,
     **filters: Any,
 ) -> None:
-    """Close issues, and see what that frees
+    """Close issues, and show what becomes ready
 
-    --lease and the filters are for --claim-next, which is `bd next` in the same push.
+    With --claim-next, it also does what `bd next` does, in the same push. --lease and the filters
+    apply to that claim.
 
     Example:
       bd close bd-k7m2xq --reason "Fixed in the parser" --commit HEAD
@@ -113,7 +118,9 @@ def reopen(app: App, references: tuple[str, ...], **settings: Any) -> None:
 @options.issues
 @click.option("-f", "--force", "is_sure", is_flag=True, help="Delete, rather than preview.")
 @click.option("--cascade", is_flag=True, help="Also their children and all that waits on them.")
-@click.option("--override-claim", "force", is_flag=True, help="Even if someone else holds one.")
+@click.option(
+    "--override-claim", "force", is_flag=True, help="Delete even an issue that someone else holds."
+)
 @_reason
 @options.dry_run
 @options.expected_revision
@@ -125,7 +132,7 @@ def delete(
     dry_run: bool,
     **settings: Any,
 ) -> None:
-    """Hide issues for good, or until reopened
+    """Delete issues, in a way that `bd reopen` can undo
 
     Without --force it only shows what it would delete. The issue stays as a tombstone, so that
     neither an import nor a stale clone brings it back.

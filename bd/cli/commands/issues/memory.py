@@ -16,9 +16,9 @@ from bd.model.text import one_line, printable, quoted
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--key", metavar="KEY", help="Its name. Default: its first words.")
 def remember(app: App, words: tuple[str, ...], key: str | None) -> None:
-    """Keep a standing note for the team and its agents
+    """Store a memory: lasting advice for the team and its agents
 
-    `bd prime` shows these at the start of every agent's work.
+    `bd prime` shows the memories at the start of every agent's work.
 
     Example:
       bd remember "Run the tests with make test" --key tests
@@ -30,7 +30,7 @@ def remember(app: App, words: tuple[str, ...], key: str | None) -> None:
 @command()
 @click.argument("query", default="")
 def memories(app: App, query: str) -> None:
-    """List the standing notes
+    """List the memories
 
     Example:
       bd memories tests
@@ -45,7 +45,7 @@ def memories(app: App, query: str) -> None:
 @command()
 @click.argument("key")
 def recall(app: App, key: str) -> None:
-    """Show one standing note in full
+    """Show one memory in full
 
     Example:
       bd recall tests
@@ -59,7 +59,7 @@ def recall(app: App, key: str) -> None:
 @command()
 @click.argument("key")
 def forget(app: App, key: str) -> None:
-    """Remove a standing note
+    """Remove a memory
 
     Example:
       bd forget tests

@@ -17,7 +17,7 @@ from bd.tracker.issues.find import Find
 @options.issues
 @click.option("--full", is_flag=True, help="Every comment, and the whole revision.")
 def show(app: App, references: tuple[str, ...], full: bool) -> None:
-    """Show issues, with their links and latest comments
+    """Show issues, with their edges and latest comments
 
     An id may leave out its prefix, or be any unique beginning of three characters or more. A number
     or a dotted suffix, as in SHOP-123 or bd-a3f.1, must be whole.

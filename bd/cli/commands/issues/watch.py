@@ -36,8 +36,9 @@ def watch(
 ) -> None:
     """Print each change as it arrives, from this clone or the remote
 
-    With --json each is one object on a line, with a `cursor` for --since. CMD is run without a
-    shell, and nothing from the ledger is put in its command line.
+    With --json, each change is one object on a line. Give its `cursor` to --since to resume there.
+    The CMD of --exec is run without a shell, and nothing from the ledger is put in its command
+    line.
 
     Example:
       bd watch --needs-you --exec ./notify-me

@@ -30,7 +30,9 @@ _EXTRA = ("jinja2", "starlette", "uvicorn")
 @click.option("--open", "open_browser", is_flag=True, help="Open the board in your browser.")
 @click.option("--sync-every", metavar="TIME", help="Sync this often, as in 30s or 5m.")
 @click.option("--read-only", is_flag=True, help="Allow no change, and never push.")
-@click.option("--allow-remote", is_flag=True, help="Accept any --host, and any name for it.")
+@click.option(
+    "--allow-remote", is_flag=True, help="Allow any --host, and requests under any host name."
+)
 @click.option("--new-token", is_flag=True, help="Replace the token, which signs every browser out.")
 def serve(
     app: App,
@@ -47,8 +49,8 @@ def serve(
     It shows what is blocked, ready and claimed, the graph, and what waits for your decision.
     Changes are made as you, under the same rules as commands. It runs until Ctrl-C.
 
-    The address that it prints signs a browser in. The token in it is kept across restarts, unless
-    BD_SERVE_TOKEN gives one.
+    The address that it prints signs a browser in. The token in that address stays the same across
+    restarts. Set BD_SERVE_TOKEN to choose your own.
 
     Example:
       bd serve --open --sync-every 1m

@@ -30,7 +30,7 @@ _CHECK_COLOURS = {"ok": "green", "fixed": "green", "warning": "yellow", "error":
 def init(app: App, prefix: str | None) -> None:
     """Start a ledger in this repository
 
-    It makes the branch `ledger` and the folder .ledger/, which ignores itself. No tracked file
+    It makes the branch `ledger` and the folder .ledger/, which git ignores. No tracked file
     changes. Other clones need no set-up.
 
     Example:
@@ -130,7 +130,7 @@ def unset_setting(app: App, key: str) -> None:
 def doctor(app: App, fix: bool) -> int:
     """Check the branch, index, checkout, graph and remote
 
-    It exits 1 if something is really wrong. Warnings do not count.
+    It exits 1 if it finds an error, and 0 if it finds only warnings.
 
     Example:
       bd doctor --fix
@@ -159,7 +159,7 @@ def version(app: App) -> None:
 
 @command()
 def info(app: App) -> None:
-    """Show the ledger's particulars, and who you are
+    """Show the ledger's location and settings, and who you are
 
     Example:
       bd info --json

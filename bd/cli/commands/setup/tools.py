@@ -18,7 +18,7 @@ Start
   bd init                               Start a ledger. Other clones need no set-up
   bd import FILE                        Bring in issues from beads, GitHub or CSV
 
-Plan
+File work
   bd create "Design the schema" -p 1    Priority runs from 0 (most urgent) to 4
   bd create "Write the API" --blocked-by ID
   bd ready                              What can start now, the most useful first
@@ -28,7 +28,7 @@ Work
   bd next                               Claim the best ready issue. Nobody else gets it
   bd show ID
   bd comment ID "What you found"
-  bd close ID --reason "What was done"  It also says what that frees
+  bd close ID --reason "What was done"  It also says what became ready
 
 Share
   bd sync                               Exchange changes with the remote
@@ -54,9 +54,9 @@ complete --erase --command bd
 def setup(app: App, target: str, remove: bool) -> None:
     """Point an agent or a beads client at bd
 
-    agents adds a short block to AGENTS.md. codex and gemini add it to the file that Codex or
-    Gemini CLI reads here. cursor adds a rule, and claude adds a hook that runs `bd prime`.
-    beads makes the marker that beads-mcp and beads-ui look for.
+    The target `agents` adds a short block to AGENTS.md. `codex` and `gemini` add that block to the
+    file that Codex or Gemini CLI reads here. `cursor` adds a rule, and `claude` adds a hook that
+    runs `bd prime`. `beads` makes the files that beads-mcp and beads-ui look for.
 
     Example:
       bd setup claude

@@ -18,8 +18,8 @@ from bd.model.text import listed, one_line
 def conflicts(app: App, references: tuple[str, ...]) -> None:
     """Show values that lost a merge
 
-    When two clones change one field, the published value stands and the other is kept here.
-    Each has its author, its time and a name for `bd resolve`.
+    When two clones change one field, the published value stands and the other is kept as a
+    conflict. Each value has its author, its time and a name for `bd resolve`.
 
     Example:
       bd conflicts --json

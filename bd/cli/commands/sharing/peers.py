@@ -48,7 +48,7 @@ def add(app: App, name: str, url: str) -> None:
 
 @command("list", group=peer)
 def list_peers(app: App) -> None:
-    """Show the peers, and when each was last heard
+    """Show the peers, and when each was last fetched
 
     Example:
       bd peer list

@@ -26,18 +26,20 @@ _MOST_CONFLICTS_SHOWN = 5
 @command()
 @click.option("--no-push", is_flag=True, help="Only fetch and merge.")
 @click.option("--to-bundle", metavar="FILE", help="Write the unpushed changes to FILE instead.")
-@click.option("--from-bundle", metavar="FILE", help="Also merge those in FILE (256 MiB at most).")
-@click.option("--rebuild", is_flag=True, help="Make the unpushed commits anew, as after a refusal.")
+@click.option("--from-bundle", metavar="FILE", help="Also merge the bundle FILE (256 MiB at most).")
+@click.option(
+    "--rebuild", is_flag=True, help="Remake unpushed commits with git's current settings."
+)
 @click.option(
     "--restore-remote", is_flag=True, help="Push again the commits that the remote has dropped."
 )
 @click.option(
-    "--take-remote", is_flag=True, help="Drop them here too, and keep what was never published."
+    "--take-remote", is_flag=True, help="Adopt the remote's history, and keep unpublished changes."
 )
 @click.option(
     "--from", "fork", metavar="URL", help="Instead, copy a fork's new issues and comments."
 )
-@click.option("--dry-run", is_flag=True, help="With --from: only show them.")
+@click.option("--dry-run", is_flag=True, help="With --from: only show what would be copied.")
 def sync(
     app: App,
     no_push: bool,
@@ -51,11 +53,11 @@ def sync(
 ) -> None:
     """Exchange changes with the remote
 
-    It records hand edits, fetches, merges and pushes, and exits 0 only when both sides agree.
-    It closes issues whose work is on the default branch, as git last fetched that.
-    Where the ledger branch may not be pushed, carry the changes to another clone in a bundle.
-    If the remote's history was rewound, squashed or deleted, it exits 5 until a person chooses
-    --restore-remote or --take-remote.
+    It records hand edits, fetches, merges and pushes, and exits 0 only when both sides agree. It
+    closes issues whose code is on the default branch; run `git fetch` first, since bd does not
+    fetch code. If you may not push the ledger branch, carry the changes to another clone in a
+    bundle. If the remote's history was rewound, squashed or deleted, it exits 5 until a person
+    chooses --restore-remote or --take-remote.
 
     Example:
       bd sync
