@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
 from bd.model.text import one_line, quoted
-from bd.work.programs import failure_of, handing_over, no_program
+from bd.work.programs import CannotStart, failure_of, handing_over, no_program, start
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -30,24 +30,19 @@ def launch(
     keep_stdout_clean: bool,
 ) -> str | None:
     """Run the program to its end. Returns how it failed, if it did."""
-    name = one_line(program[0])
-    try:
-        with (
-            handing_over(dispatched["id"], dispatched["ticket"], dispatched["prompt"]) as variables,
-            open(variables["BD_PROMPT_FILE"], "rb") as prompt,
-        ):
-            status = subprocess.call(
-                _located(program),
-                cwd=folder,
-                env={**variables, **({"BD_ACTOR": actor} if actor else {})},
-                stdin=prompt if feed_prompt else None,
-                stdout=_STDERR if keep_stdout_clean else None,
-            )
-    except OSError as error:
-        return f"{name} could not start: {error.strerror}"
-    except KeyboardInterrupt:
-        return f"{name} was interrupted"
-    return failure_of(name, status)
+    with (
+        handing_over(dispatched["id"], dispatched["ticket"], dispatched["prompt"]) as variables,
+        open(variables["BD_PROMPT_FILE"], "rb") as prompt,
+    ):
+        variables |= {"BD_ACTOR": actor} if actor else {}
+        stdin, stdout = prompt if feed_prompt else None, _STDERR if keep_stdout_clean else None
+        try:
+            with start(program, folder, variables, stdin, stdout) as process:
+                return failure_of(one_line(program[0]), process.wait())
+        except CannotStart as error:
+            return error.message
+        except KeyboardInterrupt:
+            return f"{one_line(program[0])} was interrupted"
 
 
 def words_of(command: str) -> list[str]:
@@ -63,14 +58,11 @@ def words_of(command: str) -> list[str]:
 
 def feed(program: Sequence[str], text: str, *, keep_stdout_clean: bool) -> str | None:
     """Run the program with `text` on its stdin. Returns how it failed, if it did."""
-    name, stdout = one_line(program[0]), _STDERR if keep_stdout_clean else None
     try:
-        done = subprocess.run(_located(program), input=text.encode(), stdout=stdout)
-    except OSError as error:
-        return f"{name} could not start: {error.strerror}"
-    return failure_of(name, done.returncode)
-
-
-def _located(program: Sequence[str]) -> list[str]:
-    # Without a shell, Windows finds `agent.exe` but not `agent.cmd`.
-    return [shutil.which(program[0]) or program[0], *program[1:]]
+        process = start(
+            program, None, None, subprocess.PIPE, _STDERR if keep_stdout_clean else None
+        )
+    except CannotStart as error:
+        return error.message
+    process.communicate(text.encode())
+    return failure_of(one_line(program[0]), process.returncode)

@@ -47,9 +47,13 @@ class Completed(NamedTuple):
 
 
 def child_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    kept = {key: value for key, value in environment.items() if key not in _REPOSITORY_VARIABLES}
+    """For any program that bd starts: its folder alone decides which repository it works in."""
+    return {key: value for key, value in environment.items() if key not in _REPOSITORY_VARIABLES}
+
+
+def git_environment(environment: Mapping[str, str]) -> dict[str, str]:
     # bd reads some of git's messages, so they must be in English.
-    return {**kept, "LANGUAGE": "en", "LC_MESSAGES": "C"}
+    return {**child_environment(environment), "LANGUAGE": "en", "LC_MESSAGES": "C"}
 
 
 def config_variables(

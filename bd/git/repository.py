@@ -16,9 +16,9 @@ from bd.git.files import flush
 from bd.git.process import (
     NO_FETCHING,
     Completed,
-    child_environment,
     config_variables,
     finish,
+    git_environment,
     lines_of,
     start_git,
     text_of,
@@ -42,7 +42,7 @@ class Repository:
     """The repository that holds `path`, as git itself finds and configures it."""
 
     def __init__(self, path: str | None = None, *, is_bare: bool = False) -> None:
-        self.environment = child_environment(os.environ)
+        self.environment = git_environment(os.environ)
         # Only without a path does GIT_DIR, as a hook inherits it, say which repository is meant.
         environment = self.environment if path else {**os.environ, **self.environment}
         start = os.path.abspath(path or _working_directory())

@@ -16,8 +16,9 @@ from bd.work.job_branch import JobBranch
 from bd.work.lease import NOT_HELD, Lease
 from bd.work.options import Options
 from bd.work.outcomes import Ended, Outcome, own_question
+from bd.work.programs import CannotStart
 from bd.work.reports import EventName, Report, Reports, report
-from bd.work.shell import CannotStart, Shell
+from bd.work.shell import Shell
 from bd.work.workspace import Worker, Workspace
 
 # What a job is doing. It is `waiting` for a verdict on its plan, and `done` until the pool's next

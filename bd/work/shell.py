@@ -12,16 +12,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from bd.errors import BdError
 from bd.model import times
-from bd.model.text import one_line
 from bd.work import processes
 from bd.work.lease import Lease
-from bd.work.programs import failure_of, handing_over
-
-
-class CannotStart(BdError):
-    code = "launch_failed"
+from bd.work.programs import failure_of, handing_over, start
 
 
 class Shell:
@@ -66,20 +60,8 @@ class Shell:
         blocked = signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the job must get all signals
         try:
             with open(source, "rb") as stdin, open(self.log, "ab") as log:
-                return subprocess.Popen(
-                    command,
-                    cwd=self._folder,
-                    env={**environment, **own, "PWD": self._folder},
-                    stdin=stdin,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
-        except OSError as error:
-            raise CannotStart(
-                f"{one_line(os.path.basename(command[0]))} could not start: {error.strerror}",
-                "Check that it runs by hand. A script needs a first line such as #!/bin/sh.",
-            ) from None
+                variables = {**environment, **own, "PWD": self._folder}
+                return start(command, self._folder, variables, stdin, log, log, is_detached=True)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
