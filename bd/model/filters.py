@@ -34,7 +34,7 @@ class Filter(NamedTuple):
     blocked: bool | None = None
     claimed: bool | None = None
     awaiting_approval: bool = False
-    needs_you: bool = False  # it waits for a person, for any reason but a cycle
+    needs_you: bool = False  # it waits for a person
     created_after: str | None = None  # in these six, `3d` means three days ago
     created_before: str | None = None
     updated_after: str | None = None

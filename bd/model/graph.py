@@ -18,6 +18,7 @@ class Node(NamedTuple):
     deferred_until: int
     blockers: list[str]
     parents: list[str]
+    is_epic: bool = False
 
 
 class Standing(NamedTuple):
@@ -25,7 +26,6 @@ class Standing(NamedTuple):
     hidden_until: int  # when the last deferral of it or of an ancestor ends
     score: int
     effective_priority: int
-    in_cycle: bool
 
 
 def standings(nodes: Mapping[str, Node]) -> Iterator[tuple[str, Standing]]:
@@ -40,12 +40,12 @@ def standings(nodes: Mapping[str, Node]) -> Iterator[tuple[str, Standing]]:
     done: set[str] = set()
     for start, node in nodes.items():
         if start not in linked:
-            yield start, Standing(False, node.deferred_until, 0, node.priority, False)
+            yield start, Standing(False, node.deferred_until, 0, node.priority)
         elif start not in done:
             component = reachable([start], linked.__getitem__)
             done |= component
-            for key, score, priority, in_cycle in _pressure(component, nodes):
-                yield key, Standing(key in blocked, hidden.get(key, 0), score, priority, in_cycle)
+            for key, score, priority in _pressure(component, nodes):
+                yield key, Standing(key in blocked, hidden.get(key, 0), score, priority)
 
 
 def obstacles(nodes: Mapping[str, Node]) -> tuple[set[str], dict[str, int]]:
@@ -154,10 +154,8 @@ def _inherited_deferrals(
     return hidden
 
 
-def _pressure(
-    component: set[str], nodes: Mapping[str, Node]
-) -> Iterator[tuple[str, int, int, bool]]:
-    """(key, score, effective priority, in a cycle), by passing sets of waiters up as bit masks.
+def _pressure(component: set[str], nodes: Mapping[str, Node]) -> Iterator[tuple[str, int, int]]:
+    """(key, score, effective priority), by passing sets of waiters up as bit masks.
 
     Whatever holds up an issue also holds up its children and its waiters. But children do not
     wait for their parent, so they add to the score of its blockers and not to its own.
@@ -187,5 +185,4 @@ def _pressure(
             waiters, urgency = waiting.pop(key, (0, node.priority))
             score = waiters.bit_count() - (waiters >> bits_used & 1)
             bits_used += 1
-            in_cycle = len(group) > 1 or key in node.blockers or key in node.parents
-            yield key, score, min(urgency, node.priority), in_cycle
+            yield key, score, min(urgency, node.priority)

@@ -6,36 +6,26 @@ from collections.abc import Collection, Mapping
 
 import networkx as nx
 
-from bd.model.graph import Node, reachable, shortest_path
-
-# A parent has a second vertex, its gate, which opens when its blockers are done. The children hang
-# from the gate, so they wait for those blockers and not for the parent itself.
-_GATE = " gate"
+from bd.model import cycles
+from bd.model.graph import Node, reachable
 
 
 class Schedule:
-    """Edges lead from what must come first. An epic comes after its children."""
+    """The graph's vertices are the moments of `model/cycles.py`. Edges lead from the earlier."""
 
-    def __init__(self, nodes: Mapping[str, Node], epics: Collection[str]) -> None:
-        self._nodes = nodes
-        parents = {parent for node in nodes.values() for parent in node.parents}
+    def __init__(self, nodes: Mapping[str, Node]) -> None:
+        waits = cycles.among(nodes)
         graph: nx.DiGraph[str] = nx.DiGraph()
-        graph.add_nodes_from(nodes)
-        graph.add_edges_from((parent + _GATE, parent) for parent in parents)
-        for key, node in nodes.items():
-            entry = key + _GATE if key in parents else key
-            graph.add_edges_from((blocker, entry) for blocker in node.blockers)
-            graph.add_edges_from((parent + _GATE, entry) for parent in node.parents)
-            graph.add_edges_from((key, parent) for parent in node.parents if parent in epics)
+        for key in nodes:
+            for moment in cycles.moments_of(key):
+                graph.add_edges_from((earlier, moment) for earlier in waits.awaited_by(moment))
+        never = reachable((it for knot in waits.knots(nodes) for it in knot), graph.successors)
+        graph.remove_nodes_from(never)
 
-        self.cycles: list[list[str]] = []
-        self.stuck: set[str] = set()  # in a cycle, or waiting on one
+        self.stuck = never & nodes.keys()  # in a cycle, or waiting on one
+        self._nodes = nodes
         self._graph = graph
-        try:
-            self._order = list(nx.topological_sort(graph))
-        except nx.NetworkXUnfeasible:
-            self._cut_out_cycles()
-            self._order = list(nx.topological_sort(graph))
+        self._order = list(nx.topological_sort(graph))
 
     def waves(self) -> dict[str, int]:
         """For each issue the first wave, from 1, by which all that it needs is done."""
@@ -66,15 +56,3 @@ class Schedule:
             before = min(self._graph.pred[key], key=lambda k: (-lengths[k][0], k), default=None)
             lengths[key] = ((lengths[before][0] if before else 0) + durations.get(key, 0), before)
         return lengths
-
-    def _cut_out_cycles(self) -> None:
-        graph = self._graph
-        looped = set(nx.nodes_with_selfloops(graph))
-        knots = [k for k in nx.strongly_connected_components(graph) if len(k) > 1 or k <= looped]
-        for knot in sorted(knots, key=min):
-            inside = graph.subgraph(knot)
-            path = shortest_path(min(knot), min(knot), inside.predecessors) or []
-            self.cycles.append(list(dict.fromkeys(key.removesuffix(_GATE) for key in path)))
-        doomed = reachable((key for knot in knots for key in knot), graph.successors)
-        graph.remove_nodes_from(doomed)
-        self.stuck = doomed & self._nodes.keys()

@@ -6,13 +6,12 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from functools import cache
 from typing import Any, NamedTuple, cast
 
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import commit_message
-from bd.model import claims, config, credentials, edges, graph, holds, ids, lifecycle, times
+from bd.model import claims, config, credentials, edges, holds, ids, lifecycle, times
 from bd.model.events import Act, Identity
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
@@ -29,11 +28,11 @@ from bd.model.issue import (
 )
 from bd.model.text import listed, one_line
 from bd.model.values import Document, Record
+from bd.store.cycle_check import check_cycles
 from bd.store.index.view import View
 from bd.store.remote.pending_claims import PendingClaims
 
 _ORDERING_EDGES = (*BLOCKING_EDGES, PARENT)
-_LONGEST_PATH_SHOWN = 12
 
 
 class Need(IntEnum):
@@ -210,7 +209,7 @@ class Transaction:
             self.require(Need.ANNOUNCE)
         paths, self._checked = [path for path in self.edits if path in self._checked], set()
         changes = self._issue_edits(paths)
-        _check_cycles(self, changes)
+        check_cycles(self.view, changes)
         for before, after in changes:
             if after["status"] == "closed" and before and before["status"] != "closed":
                 _check_close(self, after)
@@ -324,54 +323,6 @@ def _resolve_new_edges(tx: Transaction, before: Issue | None, after: Issue) -> N
 def _new_edges(before: Issue | None, after: Issue) -> list[Edge]:
     old = set(map(edge_key, before.get("dependencies", ()) if before else ()))
     return [edge for edge in after.get("dependencies", ()) if edge_key(edge) not in old]
-
-
-def _check_cycles(tx: Transaction, pairs: list[tuple[Issue | None, Issue]]) -> None:
-    new = [
-        (key_of(after), *edge_key(edge))
-        for before, after in pairs
-        # A deleted issue's edges count again when it comes back.
-        for edge in _new_edges(before if before and before["status"] != "deleted" else None, after)
-        if after["status"] != "deleted" and edge_key(edge)[1] in _ORDERING_EDGES
-    ]
-    edited = {key_of(after): after for _, after in pairs}
-
-    @cache
-    def edges_of(key: str) -> list[tuple[str, str]]:
-        if key in edited:
-            return [edge_key(edge) for edge in edited[key].get("dependencies", ())]
-        return [] if tx.view.status_of(key) == "deleted" else tx.view.outgoing(key)
-
-    def onward(key: str) -> list[str]:
-        ahead = [target for target, kind in edges_of(key) if kind in _ORDERING_EDGES]
-        has_successor = any(kind in edges.SUCCESSOR_EDGES for _, kind in edges_of(key))
-        return ahead + (tx.view.successors(key) if has_successor else [])
-
-    def name(key: str) -> str:
-        return edited[key]["id"] if key in edited else tx.view.id_of(key)
-
-    knots = graph.strong_components([target for _, target, _ in new], onward)
-    knot_of = {key: number for number, knot in enumerate(knots) for key in knot}
-    for source, target, kind in reversed(new):
-        if knot_of.get(source) == knot_of[target]:
-            path = [
-                name(key) for key in [source, *(graph.shortest_path(target, source, onward) or ())]
-            ]
-            raise CycleError(path, kind)
-
-
-class CycleError(Refused):
-    """`path` begins with the two ends of the edge that would close the cycle."""
-
-    code = "cycle"
-
-    def __init__(self, path: list[str], kind: str) -> None:
-        self.path, self.kind = path, kind
-        shown = path if len(path) <= _LONGEST_PATH_SHOWN else [*path[:6], "…", *path[-5:]]
-        super().__init__(
-            f"If {edges.in_words(path[0], path[1], kind)}, there is a cycle: {' → '.join(shown)}",
-            "Leave this edge out, or remove another of the cycle with `bd dep remove A B`.",
-        )
 
 
 def _check_close(tx: Transaction, issue: Issue) -> None:

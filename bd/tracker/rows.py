@@ -5,11 +5,11 @@ from typing import Literal, NotRequired, Required, TypedDict
 from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
 from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews, Stamp
+from bd.model.needs import Need
 from bd.model.questions import Answer, Question
 from bd.model.states import State
 
 # The kinds of need for a person that a change can bring about. Each is a key of `NeedsYou`.
-Need = Literal["exhausted", "escalations", "plans", "returning", "reverted", "conflicts"]
 
 
 class PassedOver(TypedDict):

@@ -55,8 +55,8 @@ class Backlog:
     def _offer(self, where: Filter, limit: int | None) -> Offer:
         shunned = self._shunned()
         enough = 0 if limit is None else limit + len(shunned)  # to `ready`, 0 means no limit
-        ready = self._tracker.ready(where, claimable=True, limit=enough)
-        found = [row for row in (*self._expired(where), *ready) if row["id"] not in shunned][:limit]
+        ready = self._tracker.ready(where, claimable=True, include_expired=True, limit=enough)
+        found = [row for row in ready if row["id"] not in shunned][:limit]
         if shunned:  # a Filter cannot exclude ids, so name the ones that are wanted
             return Offer(found, where._replace(ids=[it["id"] for it in found]) if found else None)
         return Offer(found, where)
@@ -130,14 +130,6 @@ class Backlog:
         """Claimed issues that match, apart from status and assignee, which a claim changes."""
         mine = where._replace(claimed=True, statuses=(), unassigned=False, view=None)
         return self._tracker.list(mine)
-
-    def _expired(self, where: Filter) -> list[Row]:
-        return [
-            row
-            for row in self._tracker.stale(where, expired_only=True)
-            if claims.takeover_time(row["claim"]) <= self._tracker.now()
-            and not (row["is_blocked"] or "questions" in row or row["issue_type"] == "epic")
-        ]
 
     def _shunned(self) -> set[str]:
         """The ids of issues that jobs keep giving back, which would be handed out for ever."""

@@ -24,6 +24,7 @@ _NEEDS = {
     "returning": "keeps coming back",
     "reverted": "closed, but reverted",
     "conflicts": "a conflict",
+    "cycles": "a cycle",
 }
 _EVENT_BASICS = (
     "id",

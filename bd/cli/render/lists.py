@@ -18,7 +18,7 @@ from bd.cli.render.style import (
     titled,
     width_of,
 )
-from bd.model import claims, ids, plans, times
+from bd.model import attempts, claims, ids, plans, times
 from bd.model.text import counted, listed, one_line
 
 if TYPE_CHECKING:
@@ -105,9 +105,11 @@ def need(issue: AnyRow, now: int) -> str:
         return "a plan to approve"
     if "claim" in issue and claims.lease_end(issue["claim"]) <= now:
         return claims.held_in_words(issue["claim"], now)
-    if "conflicts" in issue or "attempts" not in issue:
+    if "conflicts" in issue:
         return "a conflict"
-    return f"given back {counted(issue['attempts']['returns'], 'time')}"
+    if "attempts" in issue and issue["attempts"]["returns"] >= attempts.MOST_RETURNS:
+        return f"given back {counted(issue['attempts']['returns'], 'time')}"
+    return "in a cycle"
 
 
 def reverted(issue: AnyRow) -> str:

@@ -46,6 +46,7 @@ class Inputs(NamedTuple):
 
     is_live: bool
     is_closed: bool
+    is_epic: bool
     priority: int
     deferred_until: int
     edges: list[tuple[Key, str, bool]]  # target, kind, and whether any child is enough
@@ -56,10 +57,10 @@ Changed = Mapping[Key, Inputs | None]
 
 
 def inputs_of(index: Index, key: Key) -> Inputs | None:
-    own = "SELECT live, status = 'closed', priority, deferred_until FROM issues WHERE key = ?"
-    for is_live, is_closed, priority, deferred_until in index.rows(own, (key,)):
+    own = "live, status = 'closed', type = 'epic', priority, deferred_until"
+    for facts in index.rows(f"SELECT {own} FROM issues WHERE key = ?", (key,)):
         edges = index.rows("SELECT target, kind, any_child FROM edges WHERE source = ?", (key,))
-        return Inputs(is_live, is_closed, priority, deferred_until, edges)
+        return Inputs._make([*facts, edges])
     return None
 
 

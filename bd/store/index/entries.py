@@ -10,9 +10,9 @@ from bd.errors import InvalidDocument
 from bd.formats import layout
 from bd.git.database import Database
 from bd.git.trees import Change
-from bd.model import addresses, attempts, claims, ids, lifecycle, plans, scopes, times
+from bd.model import addresses, attempts, claims, ids, lifecycle, needs, plans, scopes, times
 from bd.model.edges import waits_for_any_child
-from bd.model.events import time_in, unsettled_revert
+from bd.model.events import time_in
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live
 from bd.model.text import folded, one_line
@@ -124,15 +124,13 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "lease_end": claim and claims.lease_end(claim),
         "scope": "\n".join(scopes.scope_of(issue)) or None,
         "retry_at": tried and time_in(tried, "retry_at"),
-        "exhausted": tried and tried["is_exhausted"],
-        "keeps_coming_back": tried and attempts.keeps_coming_back(issue),
+        "needs": " ".join(needs.needs_of(issue)) or None,
         "returned_by": returned and json.dumps([returned.get("actor"), returned.get("worker")]),
         "returned_at": returned and time_in(returned, "at"),
         "place": ids.in_order(key),
         "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
         "due_at": issue.get("due_at"),
         "numbered": addresses.numbered(issue["external_ref"]) if "external_ref" in issue else None,
-        "reverted": int(unsettled_revert(issue) is not None),
     }
 
 

@@ -2,7 +2,7 @@
 
 FILE_NAME = "index-2.sqlite"
 # An index of another version is rebuilt. Raise this when the tables or their rules change.
-VERSION = 1
+VERSION = 2
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -29,11 +29,9 @@ CREATE TABLE issues (
     key TEXT PRIMARY KEY, id TEXT, tail TEXT, title TEXT, status TEXT, priority INT, type TEXT,
     assignee TEXT, created INT, updated INT, closed INT, deferred_until INT, estimate INT,
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
-    lease_end INT, scope TEXT, retry_at INT, exhausted INT, keeps_coming_back INT,
-    returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, reverted INT,
-    numbered TEXT,
-    blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0,
-    effective_priority INT, in_cycle INT DEFAULT 0
+    lease_end INT, scope TEXT, retry_at INT, needs TEXT,
+    returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, numbered TEXT,
+    blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0, effective_priority INT
 ) WITHOUT ROWID;
 CREATE INDEX issues_by_tail ON issues (tail);
 CREATE INDEX issues_by_status ON issues (status);
@@ -42,13 +40,11 @@ CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, pl
     WHERE live AND NOT blocked AND workable;
 CREATE INDEX issues_listed ON issues (priority, created DESC, place) WHERE live;
 CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
-CREATE INDEX issues_exhausted ON issues (key) WHERE exhausted;
-CREATE INDEX issues_coming_back ON issues (key) WHERE keeps_coming_back;
-CREATE INDEX issues_in_cycle ON issues (key) WHERE in_cycle;
+CREATE INDEX issues_needing ON issues (needs) WHERE needs IS NOT NULL;
 CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND workable;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
 CREATE INDEX issues_numbered ON issues (numbered) WHERE numbered IS NOT NULL;
-CREATE INDEX issues_reverted ON issues (key) WHERE reverted;
+CREATE TABLE cycle_members (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, value))
     WITHOUT ROWID;
 CREATE INDEX metadata_by_name ON metadata (name, value);

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from bd.errors import BdError, InvalidInput
 from bd.model import lifecycle, times
 from bd.model.events import Identity
 from bd.model.filters import ME, Filter, many, refuse_empty
-from bd.model.issue import NEEDS_HUMAN, PARENT
+from bd.model.issue import PARENT
+from bd.model.needs import Need
 from bd.model.readers import as_priority, as_status, as_type
-from bd.model.states import Situation
+from bd.model.states import Situation, State, state_of
 from bd.model.text import folded, quoted
 from bd.model.values import as_text
 from bd.store.index import search
@@ -61,24 +62,12 @@ LEFT JOIN issues child ON child.key = source AND child.status != 'deleted'
 GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.place
 """
 
-_ESCALATED = f"key IN (SELECT key FROM labels WHERE label = '{NEEDS_HUMAN}')"
-_EXHAUSTED = "key IN (SELECT key FROM issues WHERE exhausted)"
+_NEEDING = "key IN (SELECT key FROM issues WHERE needs IS NOT NULL AND instr(needs, '{}'))"
 _EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
-_COMING_BACK = "key IN (SELECT key FROM issues WHERE keeps_coming_back) AND status != 'in_review'"
-# Why an issue waits for a person. The first and the last kind share no issue with any other.
-NEEDS = {
-    "exhausted": _EXHAUSTED,
-    "escalations": f"{_ESCALATED} AND NOT {_EXHAUSTED}",
-    "plans": f"awaiting_approval AND NOT {_EXHAUSTED}",
-    "expired": f"{_EXPIRED} AND NOT {_EXHAUSTED}",
-    "returning": f"{_COMING_BACK} AND NOT ({_ESCALATED} OR awaiting_approval OR {_EXPIRED})",
-}
-_REVERTED = "key IN (SELECT key FROM issues WHERE reverted)"
 # A deferral whose date has passed counts as open.
 _IN_STATUS = """status IN (SELECT value FROM json_each(?))
     OR ? AND status = 'deferred' AND hidden_until <= ?"""
 _NEW_SCOPE = "iif(claim IS NULL, scope, NULL)"
-_CONFLICTED = "key IN (SELECT key FROM files WHERE conflicted AND kind = 'issue')"
 
 
 class Selection:
@@ -109,8 +98,8 @@ class Selection:
             return self._in_statuses(self.statuses)
         if include_closed or any(it.closed_after or it.closed_before or it.ids for it in filters):
             return self._where(f"status != 'deleted' AND status NOT IN {UNLISTED}")
-        if any(it.needs_you for it in filters):
-            return self._where(f"live AND status NOT IN {UNLISTED} OR {_REVERTED}")
+        if any(it.needs_you for it in filters):  # a revert or a conflict may be on a closed issue
+            return self._where(f"status NOT IN {UNLISTED}")
         return self._where(f"live AND status NOT IN {UNLISTED}")
 
     def ready(self, *, include_deferred: bool = False, include_expired: bool = False) -> Selection:
@@ -159,22 +148,36 @@ class Selection:
     def expired(self) -> Selection:
         return self._where(_EXPIRED.format(now=self._view.now))
 
-    def needing(self, kind: str) -> Selection:
-        return self._where(NEEDS[kind].format(now=self._view.now))
+    def needing(self, kind: Need) -> Selection:
+        return self._where(self._need(kind))
 
-    def reverted(self) -> Selection:
-        """Closed issues whose work was reverted, and on which nobody has decided."""
-        return self._where(_REVERTED)
+    def _need(self, kind: Need) -> str:
+        expired = _EXPIRED.format(now=self._view.now)
+        if kind == "cycles":
+            keys = [name.lower() for cycle in self._view.all_cycles() for name in cycle]
+            return f"key IN (SELECT value FROM json_each({_literal(json.dumps(keys))}))"
+        # As in `needs_of`, a graver reason stands for the lesser ones.
+        if kind == "expired":
+            return f"{expired} AND NOT {_NEEDING.format('exhausted')}"
+        return _NEEDING.format(kind) + (f" AND NOT ({expired})" if kind == "returning" else "")
+
+    def in_state(self, state: State) -> Selection:
+        """The issues for which `state_of` gives this."""
+        wanted = [it for it in self.situations() if state_of(it) == state]
+        self._among("status", [it.status for it in wanted])
+        rows = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(wanted))
+        matches = f"({SITUATION.format(now=self._view.now)}) IN (VALUES {rows})" if wanted else "0"
+        return self._where(matches, *(fact for it in wanted for fact in it))
 
     def paused(self, is_paused: bool) -> Selection:
         """Issues whose pause after a failure is still running, or the others."""
         return self._where("(coalesce(retry_at, 0) > ?) = ?", self._view.now, is_paused)
 
     def without_scopes(self, is_unwanted: Callable[[list[str]], bool]) -> Selection:
-        """Leave out the issues whose scope is unwanted. Each scope is judged once."""
+        """Leave out the unclaimed issues whose scope is unwanted. Each scope is judged once."""
         found = self._columns("DISTINCT scope")
         unwanted = [scope for (scope,) in found if scope and is_unwanted(scope.split("\n"))]
-        is_kept = "scope IS NULL OR scope NOT IN (SELECT value FROM json_each(?))"
+        is_kept = f"{_NEW_SCOPE} IS NULL OR scope NOT IN (SELECT value FROM json_each(?))"
         return self._where(is_kept, json.dumps(unwanted))
 
     def open_to_takeover(self) -> Selection:
@@ -345,8 +348,7 @@ class Selection:
         if wanted.awaiting_approval:
             self._where("awaiting_approval")
         if wanted.needs_you:
-            kinds = " OR ".join([*NEEDS.values(), _CONFLICTED, _REVERTED])
-            self._where(kinds.format(now=self._view.now))
+            self._where(" OR ".join(map(self._need, get_args(Need))))
 
     def _by_labels(self, wanted: Filter) -> None:
         labelled = "(SELECT key FROM labels WHERE label IN (SELECT value FROM json_each(?)))"
@@ -424,8 +426,8 @@ def merged(
 
 def search_order(query: str) -> list[str]:
     """Unclosed issues first, and then those whose title holds the first word."""
-    first_term = search.terms_of(query)[0].replace("'", "''")
-    return ["NOT live", f"NOT instr(title, '{first_term}')", *ORDERS["priority"]]
+    first_term = _literal(search.terms_of(query)[0])
+    return ["NOT live", f"NOT instr(title, {first_term})", *ORDERS["priority"]]
 
 
 def stale_order(now: int) -> list[str]:
@@ -445,5 +447,9 @@ def aged_order(now: int, step: int) -> list[str]:
 
 def returned_last(who: Identity, since: int) -> str:
     """A term of an order: last comes what this worker gave back since then, the latest last."""
-    name = json.dumps([who.actor, who.worker]).replace("'", "''")
-    return f"iif(returned_by = '{name}' AND returned_at > {since}, returned_at, 0)"
+    name = _literal(json.dumps([who.actor, who.worker]))
+    return f"iif(returned_by = {name} AND returned_at > {since}, returned_at, 0)"
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

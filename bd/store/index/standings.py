@@ -27,16 +27,17 @@ AND c.source != w.source AND NOT (w.any_child AND EXISTS (
     SELECT 1 FROM edges o CROSS JOIN issues done ON done.key = o.source
     WHERE o.target = w.target AND o.kind = '{PARENT}' AND done.status = 'closed'))
 """
-STANDING = "blocked, hidden_until, score, effective_priority, in_cycle"
+STANDING = "blocked, hidden_until, score, effective_priority"
 
 
 def load_nodes(index: Index, keys: Collection[str] | None = None) -> dict[str, Node]:
     """The unclosed issues among `keys`, or all, with their unclosed blockers and parents."""
     selected, given = (_LIVE, ()) if keys is None else (GIVEN, (json.dumps(list(keys)),))
     nodes = {
-        key: Node(priority, deferred_until, [], [])
-        for key, priority, deferred_until in index.rows(
-            f"SELECT key, priority, deferred_until FROM issues WHERE key IN ({selected}) AND +live",
+        key: Node(priority, deferred_until, [], [], is_epic)
+        for key, priority, deferred_until, is_epic in index.rows(
+            "SELECT key, priority, deferred_until, type = 'epic' FROM issues"
+            f" WHERE key IN ({selected}) AND +live",
             given,
         )
     }
@@ -53,6 +54,6 @@ def load_nodes(index: Index, keys: Collection[str] | None = None) -> dict[str, N
 
 def standing_of(index: Index, key: str) -> Standing | None:
     sql = f"SELECT {STANDING} FROM issues WHERE key = ?"
-    for blocked, hidden_until, score, priority, in_cycle in index.rows(sql, (key,)):
-        return Standing(bool(blocked), hidden_until, score, priority, bool(in_cycle))
+    for blocked, hidden_until, score, priority in index.rows(sql, (key,)):
+        return Standing(bool(blocked), hidden_until, score, priority)
     return None

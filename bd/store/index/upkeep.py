@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 
 from bd.model.graph import Standing, standings
 from bd.model.issue import SHAPING_EDGES, WAITS_FOR
+from bd.store.index import cycle_members
 from bd.store.index.adjusting import Inputs, adjust, inputs_of
 from bd.store.index.database import Index
 from bd.store.index.standings import GIVEN, STANDING, load_nodes, standing_of
@@ -45,15 +46,21 @@ def remember(index: Index, keys: Collection[str]) -> Earlier | None:
 def update(index: Index, earlier: Earlier | None) -> None:
     """Recompute the standing of every issue that the changes can have affected."""
     if earlier is None:
-        _store(index, standings(load_nodes(index)))
+        nodes = load_nodes(index)
+        _store(index, standings(nodes))
+        cycle_members.store(index, cycle_members.members_among(nodes))
         return
     changed: dict[str, Inputs | None] = {}
+    linked = []
     for key, (inputs, standing) in earlier.items():
         now = inputs_of(index, key)
         if standing and now and (inputs == now or (inputs and inputs.is_live and now.is_live)):
             _store(index, [(key, standing)])
         if inputs != now:  # a comment or a claim moves nothing in the graph
             changed[key] = inputs
+            linked += [key] if now and _may_add_waits(inputs, now) else []
+    if changed:
+        cycle_members.update(index, linked)
     if changed and not adjust(index, changed):
         former = [edge for inputs in changed.values() if inputs for edge in inputs.edges]
         targets = json.dumps([target for target, _, _ in former])
@@ -64,12 +71,21 @@ def update(index: Index, earlier: Earlier | None) -> None:
 
 
 def are_current(index: Index) -> bool:
-    return all(standing_of(index, key) == found for key, found in standings(load_nodes(index)))
+    nodes = load_nodes(index)
+    return set(index.column(cycle_members.MEMBERS)) == cycle_members.members_among(nodes) and all(
+        standing_of(index, key) == found for key, found in standings(nodes)
+    )
+
+
+def _may_add_waits(before: Inputs | None, after: Inputs) -> bool:
+    if before is None or not before.is_live:
+        return after.is_live and bool(after.edges or after.is_epic)
+    return after.is_live and (after.is_epic > before.is_epic or after.edges != before.edges)
 
 
 def _store(index: Index, found: Iterable[tuple[str, Standing]]) -> None:
     index.run_many(
-        f"UPDATE issues SET ({STANDING}) = (?2, ?3, ?4, ?5, ?6)"
-        f" WHERE key = ?1 AND ({STANDING}) IS NOT (?2, ?3, ?4, ?5, ?6)",
+        f"UPDATE issues SET ({STANDING}) = (?2, ?3, ?4, ?5)"
+        f" WHERE key = ?1 AND ({STANDING}) IS NOT (?2, ?3, ?4, ?5)",
         ((key, *standing) for key, standing in found),
     )

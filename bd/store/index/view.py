@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import AmbiguousId, NotFound, Refused
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
     from bd.store.index.peers import Peers
 
 
-SITUATION = "status, blocked, hidden_until > {now}, workable, type = 'epic', in_cycle"
+_IN_CYCLE = "SELECT key FROM cycle_members"
+SITUATION = (
+    f"status, blocked, hidden_until > {{now}}, workable, type = 'epic', key IN ({_IN_CYCLE})"
+)
 
 _HELD_UP = f"""
 WITH RECURSIVE held (key) AS (
@@ -320,23 +324,33 @@ class View:
     def children(self, key: str) -> list[str]:
         return [source for source, kind in self.incoming(key) if kind == PARENT]
 
+    def unclosed_children(self, key: str) -> list[str]:
+        sql = "SELECT source FROM edges CROSS JOIN issues ON key = source"
+        return self._index.column(f"{sql} WHERE target = ? AND kind = '{PARENT}' AND +live", (key,))
+
+    def is_unclosed_epic(self, key: str) -> bool:
+        sql = "SELECT live AND type = 'epic' FROM issues WHERE key = ?"
+        return bool(self._index.value(sql, (key,)))
+
     def held_up_by(self, key: str) -> list[str]:
         """The blocked issues that closing this one could free."""
         return self._index.column(_HELD_UP, (key,))
 
     def cycles(self) -> list[list[str]]:
         """One cycle from each knot of unclosed issues, as ids in the order of waiting."""
-        keys = self._index.column("SELECT key FROM issues WHERE in_cycle ORDER BY key")
-        if not keys:
+        return [knot[0] for knot in self.knots(1)]
+
+    def knots(self, most_cycles: int) -> list[list[list[str]]]:
+        """For each group of issues that all wait for each other, some of its cycles, as ids."""
+        if not (keys := self._index.column(_IN_CYCLE)):
             return []
-        nodes = standings.load_nodes(self._index, keys)
+        from bd.model import cycles  # most ledgers have none
 
-        def onward(key: str) -> list[str]:
-            return [other for other in nodes[key].blockers + nodes[key].parents if other in nodes]
-
-        firsts = sorted(min(knot) for knot in graph.strong_components(keys, onward))
-        paths = (graph.shortest_path(first, first, onward) for first in firsts)
-        return [[self.id_of(key) for key in path[:-1]] for path in paths if path]
+        waits = cycles.among(standings.load_nodes(self._index, keys))
+        return [
+            [list(map(self.id_of, cycle)) for cycle in islice(waits.cycles(knot), most_cycles)]
+            for knot in sorted(waits.knots(keys), key=min)
+        ]
 
     def in_peers(self, issue_id: str) -> list[str]:
         """An edge's target for each peer that has an issue with exactly this id."""
@@ -352,9 +366,12 @@ class View:
 
     def all_cycles(self) -> list[list[str]]:
         """`cycles`, and those that run through peers. Those take longer to find."""
+        return self.cycles() + self.cycles_through_peers()
+
+    def cycles_through_peers(self) -> list[list[str]]:
         keys = self.stand_ins()
         across = self.peers.cycles(self._index, keys) if keys else []
-        return self.cycles() + [list(map(self.id_of, cycle)) for cycle in across]
+        return [list(map(self.id_of, cycle)) for cycle in across]
 
     def problems(self) -> list[str]:
         """A sentence for each committed file that is set aside."""

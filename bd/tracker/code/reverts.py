@@ -21,7 +21,7 @@ def recording(
     """The write that is due, if any. It returns `{id, title, commit}` for each that it reopens."""
     view = ledger.index.view()
     found = reverted_issues(ledger, view, tip)
-    marked = view.issues(Selection(view, EVERYTHING).reverted().keys(ORDERS["id"]))
+    marked = view.issues(Selection(view, EVERYTHING).needing("reverted").keys(ORDERS["id"]))
     # A clone that has not fetched the revert cannot tell that the work is back.
     back = [
         issue["id"]

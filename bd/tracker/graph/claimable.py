@@ -23,8 +23,11 @@ if TYPE_CHECKING:
 _FIRST_LOOK = 100
 
 
-def claimable_for(view: View, where: Filter, actor: str) -> Selection:
-    selection, reserved = _offered(view, where, actor, False), Reserved(view.scopes_under_way())
+def claimable_for(
+    view: View, where: Filter, actor: str, include_expired: bool = False
+) -> Selection:
+    selection = _offered(view, where, actor, include_expired)
+    reserved = Reserved(view.scopes_under_way())
     if not reserved:
         return selection
     return selection.without_scopes(lambda scope: any(reserved.rivals(scope)))

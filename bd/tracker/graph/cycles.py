@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from bd.model import graph
 from bd.store.index.view import View
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
@@ -28,28 +25,10 @@ class Knots(TrackerBase):
 
         def answer(view: View) -> list[list[list[Row]]]:
             # Only one cycle is known of a knot that runs through a peer.
-            knots = (
-                _cycles(view, it[0].lower()) or [it] for it in view.all_cycles()[: limit or None]
-            )
-            return [[shapes.rows(self._ledger, view, cycle) for cycle in knot] for knot in knots]
+            knots = view.knots(_MOST_CYCLES) + [[cycle] for cycle in view.cycles_through_peers()]
+            return [
+                [shapes.rows(self._ledger, view, cycle) for cycle in knot]
+                for knot in knots[: limit or None]
+            ]
 
         return self._read(answer)
-
-
-def _cycles(view: View, member: str) -> list[list[str]]:
-    @cache
-    def waits_for(key: str) -> list[str]:
-        node = view.node(key)
-        return node.blockers + node.parents if node else []
-
-    *_, knot = graph.strong_components([member], waits_for)
-    links = {key: set(waits_for(key)).intersection(knot) for key in knot}
-    found: list[list[str]] = []
-    for key in sorted(knot):
-        while len(found) < _MOST_CYCLES and (
-            path := graph.shortest_path(key, key, links.__getitem__)
-        ):
-            found.append(path[:-1])
-            for waiter, awaited in pairwise(path):
-                links[waiter].remove(awaited)
-    return found

@@ -36,7 +36,7 @@ class Graph(TrackerBase):
             rows = shapes.rows(self._ledger, view, ordered)
             return Ordering(
                 (row | {"wave": waves[key_of(row)]} for row in rows),
-                work.cycles(),
+                view.cycles(),
                 [view.id_of(key) for key in keys if key in work.schedule.stuck],
             )
 
@@ -52,7 +52,7 @@ class Graph(TrackerBase):
 
         def answer(view: View) -> list[Row]:
             work = WorkGraph(view, whole=reference is not None)
-            self._warn_of(work.cycles(), len(work.schedule.stuck))
+            self._warn_of(view.cycles(), len(work.schedule.stuck))
             ends = None if reference is None else [view.resolve(reference)]
             return shapes.rows(self._ledger, view, work.critical_path(ends))
 
@@ -111,10 +111,7 @@ class WorkGraph:
         facts = [fact for fact in facts if fact[0] in self._nodes]
         self._epics = {key for key, is_epic, _, _ in facts if is_epic}
         self._estimates = {key: estimate for key, _, estimate, _ in facts if estimate is not None}
-        self.schedule = Schedule(self._nodes, self._epics)
-
-    def cycles(self) -> list[list[str]]:
-        return [[self._view.id_of(key) for key in cycle] for cycle in self.schedule.cycles]
+        self.schedule = Schedule(self._nodes)
 
     def critical_path(self, ends: Collection[str] | None = None) -> list[str]:
         import statistics

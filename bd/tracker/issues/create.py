@@ -14,9 +14,10 @@ from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, Key, as_issue, edge_key
 from bd.model.readers import as_names, as_word
 from bd.model.text import quoted
+from bd.store.cycle_check import CycleError
 from bd.store.index.selection import Selection
 from bd.store.index.view import View
-from bd.store.transaction import CycleError, Need, Transaction
+from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.graph.edges import target_id
@@ -259,7 +260,8 @@ def draft_plan(tx: Transaction, plan: list[PlannedIssue], source: str) -> list[I
         tx.finish()
     except CycleError as error:
         names = {issue_id: entry.name for issue_id, entry in zip(made, plan, strict=True)}
-        renamed = CycleError([names.get(step, step) for step in error.path], error.kind)
+        path = [names.get(step, step) for step in error.path]
+        renamed = CycleError(path, error.kind, error.epic and names.get(error.epic, error.epic))
         raise InvalidInput(
             f"{source}: {renamed.message}", "Remove one of these edges.", code="cycle"
         ) from None

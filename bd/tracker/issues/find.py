@@ -79,11 +79,13 @@ class Find(TrackerBase):
         sort: str = "ready",
         include_deferred: bool = False,
         claimable: bool = False,
+        include_expired: bool = False,
         peers: bool = False,
     ) -> Page:
         """Work that can start now, the most useful first. See each row's `passed_over`.
 
-        With `claimable`, only what `next` would take for this worker, and in its order.
+        With `claimable`, only what `next` would take for this worker, and in its order. With
+        `include_expired` too, that includes the claims that it would take over.
         """
         if claimable and (include_deferred or where.statuses or peers):
             raise UsageError(
@@ -98,7 +100,7 @@ class Find(TrackerBase):
                 return Selection(view, where).ready(include_deferred=include_deferred)
             if sort == "ready":
                 order[:] = next_order(view, self.identity)
-            return claimable_for(view, where, self.identity.actor)
+            return claimable_for(view, where, self.identity.actor, include_expired)
 
         return self._page(where, select, order, limit, offset, peers=peers)
 
@@ -107,9 +109,15 @@ class Find(TrackerBase):
         return self._read(lambda view: why_nothing_ready(view, where))
 
     def blocked(self, where: Filter = EVERYTHING, *, limit: int = 0, offset: int = 0) -> Page:
-        """Unclosed issues that wait for others, each with `blocked_by`."""
-        where = where._replace(blocked=True)
-        return self.list(where, limit=limit, offset=offset, sort="priority")
+        """The issues whose state is `blocked`, each with what it is `blocked_by`, if anything."""
+
+        def select(view: View) -> Selection:
+            return Selection(view, where).listed(include_closed=False).in_state("blocked")
+
+        page = self._page(where, select, ORDERS["priority"], limit, offset)
+        for row in page:
+            row["blocked_by_count"] = len(row.setdefault("blocked_by", []))
+        return page
 
     def search(
         self,

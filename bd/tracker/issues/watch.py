@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, cast
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.formats import layout
 from bd.git import timeline
-from bd.model import attempts, plans, questions
-from bd.model.events import added, unsettled_revert
+from bd.model import needs
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import Issue, as_issue, is_live
+from bd.model.issue import as_issue
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.history import past
@@ -25,7 +24,7 @@ from bd.tracker.results import Changes
 if TYPE_CHECKING:
     from bd.git.database import Database
     from bd.store.branch import Branch
-    from bd.tracker.rows import ChangeRow, Need
+    from bd.tracker.rows import ChangeRow
 
 
 class Feed(TrackerBase):
@@ -49,11 +48,9 @@ class Feed(TrackerBase):
         def answer(view: View) -> Changes:
             git = self._ledger.git
             start = _checked(self._ledger.branch, since, view.commit) if since is not None else None
-            rows = [
-                row
-                for row in _rows(git, start or _back(git, view.commit, last), view.commit)
-                if is_by(row, by) and ("needs_you" in row or not needs_you)
-            ]
+            rows = list(_rows(git, start or _back(git, view.commit, last), view.commit))
+            _mark_cycles(view, rows)
+            rows = [it for it in rows if is_by(it, by) and ("needs_you" in it or not needs_you)]
             if where != EVERYTHING:
                 rows = _matching(view, rows, where)
             if rows:
@@ -140,7 +137,7 @@ def _rows_of(git: Database, sha: str, cursor: str) -> Iterator[ChangeRow]:
         row["id"], row["title"], row["cursor"] = known["id"], known["title"], cursor
         if after:
             row["status"] = after["status"]
-            if need := _need(as_issue(before) if before else None, as_issue(after)):
+            if need := needs.brought_about(as_issue(before) if before else None, as_issue(after)):
                 row["needs_you"] = need
         yield row
 
@@ -157,24 +154,12 @@ def _told_before(after: Record | None, sides: list[Record | None]) -> Record | N
     return before
 
 
-def _need(before: Issue | None, after: Issue) -> Need | None:
-    """The kind of need for a person that the change brought about."""
-    old = before.get("conflicts", []) if before else []
-    if any(conflict not in old for conflict in after.get("conflicts", ())):
-        return "conflicts"
-    if unsettled_revert(after) and not (before and unsettled_revert(before)):
-        return "reverted"
-    if not is_live(after):
-        return None
-    known = [question["id"] for question in questions.open_questions(before)] if before else []
-    if new := [it for it in questions.open_questions(after) if it["id"] not in known]:
-        return "exhausted" if attempts.is_out_of_attempts(new) else "escalations"
-    is_submitted = any(event["type"] == "plan" for event in added(before or {}, after, "events"))
-    if is_submitted and plans.awaits_approval(after):
-        return "plans"
-    if attempts.keeps_coming_back(after) and not (before and attempts.keeps_coming_back(before)):
-        return "returning"
-    return None
+def _mark_cycles(view: View, rows: list[ChangeRow]) -> None:
+    """For each cycle that there is now, mark the last change to the edges of one of its issues."""
+    relinked = [row for row in reversed(rows) if "dependencies" in row.get("changes", ())]
+    for cycle in view.all_cycles() if relinked else ():
+        if last := next((row for row in relinked if row["id"] in cycle), None):
+            last.setdefault("needs_you", "cycles")
 
 
 def _matching(view: View, rows: list[ChangeRow], where: Filter) -> list[ChangeRow]:

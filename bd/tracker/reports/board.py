@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from bd.errors import InvalidInput
 from bd.model.filters import EVERYTHING, Filter
+from bd.model.states import State
 from bd.model.text import quoted
 from bd.store.index.selection import ORDERS, Selection, order_for
 from bd.store.index.view import View
@@ -65,33 +66,23 @@ class Columns(Find):
             columns = {}
             for name, start in starts.items():
                 order = order_for(sort or COLUMNS[name], view.now)
-                parts = _parts(view, name, where._replace(text=None))
-                end = start + limit if limit else 0
-                keys, total = _first(parts, order, end, found)
-                columns[name] = Column(shapes.rows(self._ledger, view, keys[start:]), total)
+                chosen, end = _column(view, cast(State, name), where), start + limit if limit else 0
+                if found is None:
+                    keys, total = chosen.keys(order, end), chosen.count()
+                else:
+                    keys = [key for key in chosen.keys(order) if key in found]
+                    total = len(keys)
+                rows = shapes.rows(self._ledger, view, keys[start : end or None])
+                columns[name] = Column(rows, total)
             return Board(columns, everything.count() if found is None else len(found))
 
         return self._read(answer, where.ids)
 
 
-def _parts(view: View, column: str, where: Filter) -> list[Selection]:
-    def in_status(*statuses: str, blocked: bool | None = where.blocked) -> Selection:
-        wanted = where._replace(statuses=statuses, blocked=blocked)
-        return Selection(view, wanted).listed(include_closed=False)
-
-    if column == "ready":
-        return [Selection(view, where._replace(statuses=())).ready()]
-    if column == "blocked":  # marked as such, and then waiting for others
-        return [in_status("blocked"), in_status("open", blocked=True)]
-    return [in_status("in_progress", "hooked") if column == "claimed" else in_status(column)]
-
-
-def _first(
-    parts: list[Selection], order: Sequence[str], limit: int, among: set[str] | None
-) -> tuple[list[str], int]:
-    """The first keys of the parts, and how many there are in all."""
-    if among is None:
-        keys = [key for part in parts for key in part.keys(order, limit)]
-        return keys[: limit or None], sum(part.count() for part in parts)
-    keys = [key for part in parts for key in part.keys(order) if key in among]
-    return keys[: limit or None], len(keys)
+def _column(view: View, state: State, where: Filter) -> Selection:
+    selection = Selection(view, where._replace(statuses=(), text=None))
+    if state == "ready":
+        return selection.ready()
+    if state == "closed":  # the status alone decides, and most issues have it
+        return selection.narrowed(Filter(statuses=[state]))
+    return selection.listed(include_closed=False).in_state(state)

@@ -84,7 +84,7 @@ def stats_of(view: View, where: Filter = EVERYTHING, within: str | None = None) 
                 f"{status}_issues": by_status.get(status, 0)
                 for status in ("open", "in_progress", "in_review", "closed", "deferred", "pinned")
             },
-            "blocked_issues": chosen(Filter(blocked=True)).listed(include_closed=False).count(),
+            "blocked_issues": chosen().listed(include_closed=False).in_state("blocked").count(),
             "ready_issues": chosen().ready().count(),
             "epics_eligible_for_closure": sum(total == done for _, total, done in progress),
             "average_lead_time_hours": round(mean / times.HOUR, 2),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from bd.model import attempts, claims, plans, questions, times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
+from bd.model.needs import Need
 from bd.model.values import Record
-from bd.store.index.selection import NEEDS, ORDERS, Selection
+from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker import shapes
@@ -68,14 +69,12 @@ class Status(TrackerBase):
 
 
 def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
-    def first(kind: str) -> list[Row]:
+    def first(kind: Need) -> list[Row]:
         return shapes.rows(ledger, view, selections[kind].keys(ORDERS["priority"], limit))
 
-    selections = {
-        kind: Selection(view, EVERYTHING).listed(include_closed=False).needing(kind)
-        for kind in NEEDS
-    }
-    selections["reverted"] = Selection(view, EVERYTHING).reverted()
+    # Conflicts and cycles are listed as such, and not as the issues that have them.
+    kinds = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
+    selections = {kind: Selection(view, EVERYTHING).needing(kind) for kind in kinds}
     conflicts, cycles = conflicts_of(view), view.all_cycles()
     totals = {kind: selection.count() for kind, selection in selections.items()}
     return {

@@ -6,8 +6,10 @@ import random
 
 import pytest
 
+from bd import Filter
 from bd.errors import BdError
 from bd.model import times
+from bd.store.index.cycle_members import MEMBERS
 
 from support.world import sized, sync
 
@@ -49,6 +51,18 @@ class Naive:
 
     def waiters(self, name):
         return {other for other in self.live - {name} if name in self.holding_up(other)}
+
+    def is_in_cycle(self, name):
+        def awaited(moment):
+            is_start, key = moment
+            if is_start:
+                parents = self.targets(key, "parent-child") & self.live
+                return {(False, it) for it in self.blockers(key)} | {(True, it) for it in parents}
+            is_epic = self.issues[key]["issue_type"] == "epic"
+            children = (it for it in self.live if key in self.targets(it, "parent-child"))
+            return {(True, key)} | {(False, it) for it in children if is_epic}
+
+        return any(it in closure(awaited(it), awaited) for it in [(True, name), (False, name)])
 
     def is_deferred(self, name):
         issue = self.issues[name]
@@ -119,8 +133,11 @@ def test_the_index_agrees_with_a_naive_recomputation(ana, bob, seed):
         assert [row["id"] for row in clone.api.ready()] == sorted(
             filter(naive.is_ready, naive.live), key=naive.rank
         )
-        assert {row["id"] for row in clone.api.blocked()} == set(
+        assert {row["id"] for row in clone.api.list(Filter(blocked=True))} == set(
             filter(naive.holding_up, naive.live)
+        )
+        assert set(clone.api._read(lambda view: view._index.column(MEMBERS))) == set(
+            filter(naive.is_in_cycle, naive.live)
         )
         assert {row["id"]: row["score"] for row in clone.api.list()} == {
             n: len(naive.waiters(n)) for n in naive.live

@@ -178,7 +178,7 @@ def search(
 @options.summary
 @options.small_output
 def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
-    """Show issues that wait for others, and for which
+    """Show blocked issues, and what each waits for
 
     Example:
       bd blocked --project bd-k7m2xq
@@ -190,7 +190,7 @@ def blocked(app: App, limit: int, summary: bool, **filters: Any) -> None:
             lists.table(page, remark=lists.waits_for, show_status=False) or ["Nothing is blocked."]
         ),
         summary=summary,
-        of="that wait for others",
+        of="that are blocked",
     )
 
 
