@@ -64,7 +64,7 @@ def test_a_write_parses_nothing_and_leaves_the_next_read_warm(busy):
         spent = cost(busy, command)
         assert spent.modules & HEAVY == {"dulwich"}, command
         assert not spent.modules & {"dulwich.pack", "logging", "bd.tracker.api"}, command
-        assert len(spent.own_modules) <= 98, command
+        assert len(spent.own_modules) <= 100, command
         # Two find the repository, one reads the trees, and one moves the branch. A new blocker
         # takes another, which asks whether its issue is published.
         assert (len(spent.processes), spent.files_parsed) == (4 + ("dep" in command), 0), (

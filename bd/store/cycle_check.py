@@ -23,6 +23,7 @@ from bd.model.issue import (
 from bd.store.index.view import View
 
 _LONGEST_PATH_SHOWN = 12
+_EPIC = "epic"  # being an epic counts as one more kind of link
 
 
 class CycleError(Refused):
@@ -43,18 +44,25 @@ class CycleError(Refused):
 
 def check_cycles(view: View, changes: list[tuple[Issue | None, Issue]]) -> None:
     """Raise CycleError if the changes, each a (before, after), add a wait that is in a cycle."""
-    linked = [key_of(after) for before, after in changes if _links(after) - _links(before)]
+    gains = {key_of(after): _links(after) - _links(before) for before, after in changes}
+    linked = [key for key, gained in gains.items() if gained]
     if not linked:
         return
-    stored, changed = _Graph(view, {}), _Graph(view, {key_of(it): it for _, it in changes})
+    old = _Graph(view, {key_of(before): before for before, _ in changes if before}).waits
+    new = _Graph(view, {key_of(after): after for _, after in changes})
+
+    def newly_awaited_by(moment: str) -> set[str]:
+        return set(new.waits.awaited_by(moment)) - set(old.awaited_by(moment))
+
+    # A new cycle runs through something that is newly waited for. An epic waits for a new child.
+    starts = [it for key in linked for it in newly_awaited_by(cycles.moments_of(key)[0])]
+    starts += [key for key in linked if any(kind in (PARENT, _EPIC) for _, kind in gains[key])]
     place = {key: number for number, key in enumerate(linked)}  # the last edit gets the blame
-    for knot in changed.waits.knots(linked):
-        inside = set(knot)
+    for knot in new.waits.knots(starts):
         for waiter in sorted(knot, key=lambda it: (-place.get(cycles.issue_of(it), -1), it)):
-            new = set(changed.waits.awaited_by(waiter)) - set(stored.waits.awaited_by(waiter))
-            for awaited in sorted(new & inside):
-                back = graph.shortest_path(awaited, waiter, changed.waits.awaited_by) or []
-                raise changed.refusal([waiter, *back] if awaited != waiter else back)
+            for awaited in sorted(newly_awaited_by(waiter).intersection(knot)):
+                back = graph.shortest_path(awaited, waiter, new.waits.awaited_by) or []
+                raise new.refusal([waiter, *back] if awaited != waiter else back)
 
 
 def _links(issue: Issue | None) -> set[tuple[str, str]]:
@@ -62,7 +70,7 @@ def _links(issue: Issue | None) -> set[tuple[str, str]]:
     if issue is None or issue["status"] == "deleted":
         return set()
     own = {it for it in map(edge_key, issue.get("dependencies", ())) if it[1] in SHAPING_EDGES}
-    return own | {("", "epic")} if issue["issue_type"] == "epic" else own
+    return own | {("", _EPIC)} if issue["issue_type"] == "epic" else own
 
 
 class _Graph:
