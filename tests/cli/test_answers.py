@@ -146,7 +146,8 @@ def test_rows_fit_the_terminal(solo, monkeypatch):
     solo.load([{"id": name, "issue_type": "epic", **long}])
     solo.load([{"id": "bd-x", **long, **child_of(name)}, {"id": "bd-lost", **child_of("bd-gone")}])
     solo.api.create(**long, blocked_by=["x"], issue_type="milestone", status="in_review")
-    for module in ("render.lists", "render.graph", "commands.dep", "commands.configure"):
+    commands = ("commands.graph.dependencies", "commands.setup.settings")
+    for module in ("render.lists", "render.graph", *commands):
         monkeypatch.setattr(f"bd.cli.{module}.terminal_width", lambda: 80)
     for command in (
         *("list", "ready", "blocked", "bottlenecks", "epic status"),
