@@ -91,7 +91,7 @@ class App(Observer):
 
     def connect(self, **overrides: Any) -> Connection:
         """Open the repository with the global options. The caller must close it."""
-        from bd.tracker.base import Connection
+        from bd.tracker.base import connect
 
         options: dict[str, Any] = {
             "actor": self.actor,
@@ -101,8 +101,7 @@ class App(Observer):
             "interactive": streams.is_terminal(sys.stdin) and streams.is_terminal(sys.stderr),
             "observer": self,
         }
-        path = self.directory or beads_compat.named_store(self.db)
-        return Connection(path, **(options | overrides))
+        return connect(self.directory or beads_compat.named_store(self.db), **(options | overrides))
 
     def close(self) -> None:
         self._stop_bar()

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from bd import __version__
-from bd.cli import beads_compat
 from bd.cli.app import current_app
+from bd.cli.beads_compat.flags import respell
 
 WHOLE_HELP = "bd.whole_help"  # in a context's `meta`: the help lists every command
 
@@ -103,7 +103,7 @@ class Lenient(click.Command):
 
             completion.attach(ctx)
         else:
-            args = beads_compat.respell(ctx, args)
+            args = respell(ctx, args)
         return super().parse_args(ctx, args)
 
 

@@ -104,6 +104,11 @@ def holder_name(claim: Claim) -> str:
     return f"{name} (worker {one_line(claim['worker'])})" if claim.get("explicit_worker") else name
 
 
+def lease_in_words(claim: Claim, now: int) -> str:
+    left = lease_end(claim) - now
+    return f"{times.spoken(left)} left" if left > 0 else "the lease has run out"
+
+
 def held_in_words(claim: Claim, now: int) -> str:
     left = lease_end(claim) - now
     if left > 0:

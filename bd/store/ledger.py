@@ -87,8 +87,8 @@ class Ledger:
 
         return self.index.mending(answer)
 
-    def refresh(self, named: Iterable[str] = (), *, everything: bool = False) -> None:
-        self.read(lambda view: None, named, everything=everything)
+    def refresh(self, *, everything: bool = False) -> None:
+        self.read(lambda view: None, everything=everything)
 
     def follow_branch(self) -> None:
         """Update the index and checkout. The write before is made, so a failure only warns."""

@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Callable
 
-from bd.store.local.session import Observer
-from bd.tracker.base import LOCK_TIMEOUT, Connection
+from bd.store.local.session import LOCK_TIMEOUT, Observer, Session
+from bd.tracker.base import Connection
 from bd.tracker.claims.claims import Claims
 from bd.tracker.claims.prime import Prime
 from bd.tracker.claims.questions import Questions
@@ -103,7 +103,7 @@ class Tracker(
         BD_WORKER and BD_OFFLINE. Only with `interactive` may git or ssh ask for a password.
         """
         if not isinstance(path, Connection):  # the command line passes the one that it has open
-            path = Connection(
+            session = Session(
                 path,
                 actor=actor,
                 worker=worker,
@@ -114,4 +114,5 @@ class Tracker(
                 clock=clock,
                 observer=observer,
             )
+            path = Connection(session)
         super().__init__(path)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound, StorageError, UsageError
 from bd.formats import layout
-from bd.git.repository import Repository
 from bd.model import lifecycle
 from bd.model.events import Identity
 from bd.model.issue import Issue, OwnFields, as_issue, key_of
@@ -23,7 +22,7 @@ from bd.store.branch import SANDBOX_HINT
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
-from bd.store.local.session import Observer, PendingAnswer, Session
+from bd.store.local.session import PendingAnswer, Session
 from bd.store.remote.pending_claims import NO_PENDING_CLAIMS
 from bd.store.revisions import check_expected
 from bd.tracker import shapes
@@ -38,7 +37,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-LOCK_TIMEOUT = 120
 _LONGEST_BETWEEN_LOOKS = 2.0
 
 
@@ -51,42 +49,13 @@ class Request(NamedTuple):
 
 
 class Connection:
-    """An open repository. Several parts of the Tracker can work on the same one.
+    """An open repository. Several parts of the Tracker can work on the same one."""
 
-    The arguments are those of `Tracker`.
-    """
-
-    def __init__(
-        self,
-        path: str | os.PathLike[str] | None = None,
-        *,
-        actor: str | None = None,
-        worker: str | None = None,
-        offline: bool | None = None,
-        readonly: bool = False,
-        interactive: bool = False,
-        lock_timeout: float = LOCK_TIMEOUT,
-        clock: Callable[[], float] = time.time,
-        observer: Observer | None = None,
-    ) -> None:
-        variables = os.environ
-        if offline is None:
-            offline = variables.get("BD_OFFLINE", "").lower() not in ("", "0", "false", "no", "off")
-        repository = Repository(None if path is None else os.fspath(path))
-        self.session = Session(
-            repository,
-            actor=actor or variables.get("BD_ACTOR") or variables.get("BEADS_ACTOR"),
-            worker=worker or variables.get("BD_WORKER"),
-            offline=offline,
-            readonly=readonly,
-            interactive=interactive,
-            lock_timeout=lock_timeout,
-            clock=clock,
-            observer=observer or Observer(),
-        )
-        self.ledger = Ledger(repository, self.session)
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.ledger = Ledger(session.repository, session)
         # In a job of `bd work`, the issue that the job is for.
-        self.job_issue = variables.get("BD_ISSUE") if variables.get("BD_JOB") else None
+        self.job_issue = os.environ.get("BD_ISSUE") if os.environ.get("BD_JOB") else None
 
     @cached_property
     def writer(self) -> Writer:
@@ -366,6 +335,11 @@ def _after_peers(request: Request, fetched: set[str], tx: Transaction) -> object
     if awaited - fetched:
         raise _PeersNotFetched(awaited - fetched)
     return value
+
+
+def connect(path: str | None, **options: Any) -> Connection:
+    """Open a repository with the options of `Tracker`, without loading all its parts."""
+    return Connection(Session(path, **options))
 
 
 def keep_shown(

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
 from bd import Observer
 from bd.errors import BdError, NothingReady
@@ -24,20 +24,16 @@ _QUIET_SECONDS = 300
 _INTERRUPTED = 130
 
 
-class _Report(TypedDict):
+class Report(TypedDict):
     event: EventName
     at: str
     message: str
-
-
-class Report(_Report, total=False):
-    """One event of a run. A `note` is about no issue, so it lacks the keys below."""
-
-    id: str
-    title: str
-    worker: str
-    attempt: int
-    log: str
+    # A note is about no issue, and has none of these.
+    id: NotRequired[str]
+    title: NotRequired[str]
+    worker: NotRequired[str]
+    attempt: NotRequired[int]
+    log: NotRequired[str]
 
 
 class Summary(TypedDict):

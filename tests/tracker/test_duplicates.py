@@ -63,6 +63,15 @@ def test_a_duplicate_hands_its_place_in_the_graph_over(solo):
         solo.api.close_as_duplicate("waiter", of="twin")
 
 
+def test_a_claimed_duplicate_is_not_held_open_by_the_children_that_it_hands_over(solo):
+    solo.add("kept", "twin", issue_type="epic")
+    solo.add("child", parent="twin")
+    solo.api.claim("twin")
+    [twin] = solo.api.close_as_duplicate("twin", of="kept")
+    assert (twin["status"], "claim" in twin) == ("closed", False)
+    assert solo.api.show("child")[0]["parent"] == "bd-kept"
+
+
 def test_edges_among_the_duplicates_vanish_and_a_cycle_refuses_all(solo):
     solo.add("a")
     solo.add("b", blocked_by=["a"])

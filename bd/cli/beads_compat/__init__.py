@@ -12,21 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bd.cli.beads_compat.flags import LAST_TOUCHED, respell
+from bd.cli.beads_compat.flags import LAST_TOUCHED
 
 if TYPE_CHECKING:
     from bd import Tracker
-
-
-__all__ = [
-    "ALIASES",
-    "has_other_meaning",
-    "named_store",
-    "or_last_touched",
-    "respell",
-    "translate",
-    "versioned",
-]
 
 ALIASES = {
     "new": "create",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from bd.store.local.shown import Shown
     from bd.store.local.state import StateFolder
 
-# Called with whether the answer reached whoever asked.
+LOCK_TIMEOUT = 120
+
+# Settles a claim that was won but not yet reported. It is told whether the report was delivered.
 PendingAnswer = Callable[[bool], None]
 
 
@@ -46,30 +49,35 @@ class _Deaf(Observer):
 class Session:
     def __init__(
         self,
-        repository: Repository,
+        path: str | os.PathLike[str] | None,
         *,
         actor: str | None,
         worker: str | None,
-        offline: bool,
+        offline: bool | None,
         readonly: bool,
         interactive: bool,
-        lock_timeout: float,
-        clock: Callable[[], float],
-        observer: Observer,
+        observer: Observer | None,
+        lock_timeout: float = LOCK_TIMEOUT,
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        self._repository = repository
-        self._actor = actor
-        self._worker = worker
+        """The arguments are those of `Tracker`."""
+        variables = os.environ
+        if offline is None:
+            offline = variables.get("BD_OFFLINE", "").lower() not in ("", "0", "false", "no", "off")
+        self.repository = Repository(None if path is None else os.fspath(path))
+        self._actor = actor or variables.get("BD_ACTOR") or variables.get("BEADS_ACTOR")
+        self._worker = worker or variables.get("BD_WORKER")
         self._clock = clock
         self.offline = offline
         self.readonly = readonly
         self.interactive = interactive
         self.lock_timeout = lock_timeout
-        self.observer = observer
+        self.observer = observer or Observer()
         self._warned: set[str] = set()
         self._shown: Shown | None = None
         self.claims_of: ClaimsOf = lambda worker: []
-        # While it is a list, intents stay on disk until the caller has passed the answer on.
+        # A list only inside `Tracker.delivering`. The record of each claim in it stays on disk
+        # until the caller has passed the claim on.
         self.undelivered: list[PendingAnswer] | None = None
 
     def as_worker(self, worker: str) -> Session:
@@ -85,10 +93,10 @@ class Session:
         return twin
 
     def shown(self, state: StateFolder) -> Shown:
-        """What this worker has seen. One without a name of its own is known by its worktree."""
+        """What this worker has been shown. A worker without a name is known by its worktree."""
         from bd.store.local.shown import Shown
 
-        worktree = os.path.relpath(self._repository.git_dir, self._repository.common_dir)
+        worktree = os.path.relpath(self.repository.git_dir, self.repository.common_dir)
         self._shown = self._shown or Shown(state, self._worker or f"worktree {worktree}")
         return self._shown
 
@@ -110,7 +118,7 @@ class Session:
 
     @cached_property
     def who(self) -> Identity:
-        repository = self._repository
+        repository = self.repository
         names = (
             self._actor,
             repository.config("user.name"),

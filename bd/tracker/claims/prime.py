@@ -64,15 +64,11 @@ def _brief(ledger: Ledger, view: View, full: bool, workflow: str | None, job: st
         workflow, ready, total = _job_workflow(own, view.config), [], 0
     memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
 
-    def lease(issue: Row) -> str:
-        left = claims.lease_end(issue["claim"]) - view.now
-        return f"{times.spoken(left)} left" if left > 0 else "the lease has run out"
-
-    # A project's own instructions are as long as it likes, and take no room from the rest.
+    # A project's own instructions may be of any length, and do not count towards the limit.
     room = times.FOREVER if full else MOST_BYTES - _size(workflow or WORKFLOW)
     mine = _section(
         "You hold",
-        [f"{_row(issue)} ({lease(issue)})" for issue in held],
+        [f"{_row(issue)} ({claims.lease_in_words(issue['claim'], view.now)})" for issue in held],
         len(held),
         "bd status",
         room if full else _HELD_BYTES,

@@ -13,7 +13,7 @@ from bd.cli.command import command
 from bd.cli.render import details, lists
 from bd.cli.render import stats as render_stats
 from bd.cli.render.style import aligned
-from bd.model import claims, times
+from bd.model import claims
 from bd.model.text import one_line
 from bd.tracker.reports.stats import GROUPINGS
 
@@ -73,9 +73,8 @@ def status(app: App) -> None:
     result, now = app.tracker.status(), app.now()
 
     def lease(issue: AnyRow) -> str:
-        left = claims.lease_end(issue["claim"]) - now
         provisional = ", provisional" if issue["claim"]["provisional"] else ""
-        return (f"{times.spoken(left)} left" if left > 0 else "the lease has run out") + provisional
+        return claims.lease_in_words(issue["claim"], now) + provisional
 
     def lines() -> Iterator[str]:
         yield from aligned(render_stats.stats(result) + render_stats.standing(result, now))
