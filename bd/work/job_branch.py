@@ -6,8 +6,8 @@ that record. So whoever has the issue next, in any clone, can tell whether the p
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from bd.errors import BdError, RemoteError
@@ -29,7 +29,7 @@ class JobBranch:
     def __init__(
         self, workspace: Workspace, worktrees: Worktrees, lease: Lease, warn: Callable[[str], None]
     ) -> None:
-        self._workspace = workspace
+        self._merge_turn = workspace.merge_turn
         self._all = worktrees
         self._lease = lease
         self._warn = warn
@@ -79,14 +79,16 @@ class JobBranch:
         """Rebase, check and push, again whenever someone else has pushed first."""
         lease, tracker = self._lease, self._lease.tracker
         tip, pushed, refusals = self.worktree.tip(), None, 0
-        with self._merge_turn():
+        while not self._merge_turn.acquire(timeout=0.5):
+            lease.check()
+        try:
             self.fetch()
             while not self.merged:
                 self._refuse_conflicts(self.worktree.rebase(self._base))
                 checked, tip = tip, str(self.worktree.tip())
                 if tip != checked:
                     check()
-                if tip == pushed:
+                if tip == pushed:  # nobody else has pushed, so the last push was refused
                     if (refusals := refusals + 1) == _MOST_REFUSALS:
                         raise Ended("failed", f"The push to {self.upstream} was refused")
                 else:
@@ -101,6 +103,8 @@ class JobBranch:
                     self.fetch()
                 else:
                     self.merged = tip
+        finally:
+            self._merge_turn.release()
 
     def tidy(self) -> None:
         with suppress(BdError):  # what cannot be removed stays
@@ -111,15 +115,6 @@ class JobBranch:
         if files:
             names = one_line(listed(files))
             raise Ended("failed", f"{self.name} conflicts with {self.upstream} in {names}")
-
-    @contextmanager
-    def _merge_turn(self) -> Iterator[None]:
-        while not self._workspace.merge_turn.acquire(timeout=0.5):
-            self._lease.check()
-        try:
-            yield
-        finally:
-            self._workspace.merge_turn.release()
 
     def _patiently(self, step: Callable[[], T]) -> T:
         """Retry a step for as long as the lease lasts, so that an outage fails no issue."""

@@ -6,16 +6,13 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from bd import Row, Tracker
 from bd.errors import AmbiguousId, BdError, Contention, NotFound, Refused
 from bd.model import claims, times
 from bd.model.filters import Filter
 from bd.work.outcomes import Ended, Outcome, ending
 from bd.work.processes import GRACE_SECONDS
-
-if TYPE_CHECKING:
-    from bd import Row, Tracker
 
 # What a renewal raises when the claim is no longer this worker's.
 NOT_HELD = (Contention, Refused, NotFound)
@@ -60,10 +57,6 @@ class Lease:
     def look(self) -> None:
         """Read the issue from this clone."""
         refresh_issues(self.tracker, [self])
-
-    def lose(self, why: str) -> None:
-        self.ending = self.ending or Outcome("lost", why)
-        self.wake()
 
     def renew(self) -> None:
         """Renew the lease. Only this proves that the claim still stands. Raises RemoteError."""
@@ -130,8 +123,9 @@ def refresh_issues(tracker: Tracker, leases: list[Lease]) -> None:
     for lease in leases:
         if row := rows.get(lease.issue["id"]):
             lease.see(row)
-        else:
-            lease.lose("it is deleted, or its file cannot be read")
+        elif not lease.ending:
+            lease.ending = Outcome("lost", "it is deleted, or its file cannot be read")
+            lease.wake()
 
 
 def rows_by_id(tracker: Tracker, ids: list[str]) -> dict[str, Row]:

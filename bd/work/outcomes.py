@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from itertools import dropwhile
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from bd import Row
 from bd.errors import BdError
 from bd.model.events import events_of, text_of
 from bd.model.issue import Claim, Event, OwnFields
-
-if TYPE_CHECKING:
-    from bd import Row
 
 Kind = Literal["closed", "merged", "landed", "released", "escalated", "failed", "lost", "stopped"]
 

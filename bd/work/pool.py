@@ -14,8 +14,8 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
 
+from bd import Row, Tracker
 from bd.errors import BdError, RemoteError
 from bd.model import plans
 from bd.work.backlog import Backlog
@@ -27,9 +27,6 @@ from bd.work.processes import ProcessGuard
 from bd.work.reports import Report, Reports, Summary, summary
 from bd.work.scheduler import Scheduler, SlotRequest, rest_seconds
 from bd.work.workspace import Workspace
-
-if TYPE_CHECKING:
-    from bd import Row, Tracker
 
 _TICK_SECONDS = 0.5
 _LOOK_SECONDS = 2.0  # look for work this often, since time alone can make an issue ready
@@ -149,9 +146,8 @@ class Pool:
         """Stop, resume and start jobs as needed. Returns False when the run is over."""
         scheduler = self._scheduler
         for job in self.jobs:
-            if self.interrupts > 1 or (
-                self.is_ending and not (job.has_slot or scheduler.under_way)
-            ):
+            may_finish = job.has_slot or scheduler.under_way  # a round may yet close its issue
+            if self.interrupts > 1 or (self.is_ending and not may_finish):
                 job.lease.stop()
             elif job.phase == "waiting" and not plans.awaits_approval(job.lease.issue):
                 job.has_slot = job.has_slot or self._idle_slots > scheduler.claiming
@@ -173,9 +169,8 @@ class Pool:
         done = [job for job in self.jobs if job.phase == "done"]
         for request in scheduler.requests(self._idle_slots, done, self._tip):
             self._spawn(partial(self._claim, shared, request))
-        return (
-            scheduler.has_work or awaits_retry or (self.options.watch and scheduler.allowance > 0)
-        )
+        is_watching = self.options.watch and scheduler.allowance > 0
+        return scheduler.has_work or awaits_retry or is_watching
 
     def _claimed(self, shared: Shared, request: SlotRequest, issues: list[Row]) -> None:
         self._scheduler.answered(request, issues, len(self.jobs))

@@ -61,11 +61,10 @@ def stop(sessions: Collection[int], mark: str = "", grace: float = GRACE_SECONDS
 
 
 def has_members(group: int) -> bool:
-    try:
+    with suppress(OSError):
         os.killpg(group, 0)
-    except OSError:
-        return False
-    return True
+        return True
+    return False
 
 
 def _members(sessions: Collection[int], mark: str) -> set[psutil.Process]:

@@ -6,17 +6,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-from bd import Observer
+from bd import Observer, Row, Tracker
 from bd.errors import BdError, NothingReady
 from bd.model import times
 from bd.work.lease import rows_by_id
 from bd.work.options import Options
 from bd.work.outcomes import Kind, Tally
-
-if TYPE_CHECKING:
-    from bd import Row, Tracker
 
 EventName = Kind | Literal["started", "waiting", "note"]
 
@@ -28,8 +25,7 @@ class Report(TypedDict):
     event: EventName
     at: str
     message: str
-    # A note is about no issue, and has none of these.
-    id: NotRequired[str]
+    id: NotRequired[str]  # a `note` is about no issue, so it lacks this key and those below
     title: NotRequired[str]
     worker: NotRequired[str]
     attempt: NotRequired[int]

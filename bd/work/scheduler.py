@@ -11,15 +11,13 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from bd import Row
 from bd.model.backoff import Backoff
 from bd.work.backlog import NO_OFFER, Backlog, Leftover
 from bd.work.job import Job
 from bd.work.workspace import Worker, Workspace
-
-if TYPE_CHECKING:
-    from bd import Row
 
 _AFTER_FAILURE = Backoff(1, 30)
 _EMPTY_SECONDS = 30.0  # after a round that won nothing, wait this long or for a new commit
@@ -48,7 +46,7 @@ class SlotRequest(NamedTuple):
 class Scheduler:
     def __init__(self, backlog: Backlog, workspace: Workspace, max_issues: int | None) -> None:
         self.under_way: list[SlotRequest] = []  # sent, and not yet answered
-        self.has_work = False  # whether the last call of `requests` sent or postponed any
+        self.has_work = False  # whether `requests` last sent a request, or had to put one off
         self.may_have_leftovers = True
         self._backlog = backlog
         self._workspace = workspace

@@ -9,15 +9,12 @@ import threading
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from bd import Tracker
 from bd.git.worktrees import Worktrees
 from bd.model import times
 from bd.store.local.lock import try_lock
 from bd.work.options import Options
-
-if TYPE_CHECKING:
-    from bd import Tracker
 
 _LOG_END_BYTES = 2000
 
@@ -66,7 +63,7 @@ class Workspace:
         self.name = f"{self._prefix}-pool"  # the worker name of the pool itself
         self._folder = clone / "bd-work"
         self.logs = self._folder / "logs"
-        self.merge_turn = threading.Lock()
+        self.merge_turn = threading.Lock()  # held by the one job that is merging
         self.worktrees: Worktrees | None = None
         if options.worktrees:
             # Not in the git directory, where agents refuse to edit.

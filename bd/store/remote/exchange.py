@@ -134,10 +134,8 @@ class Exchange:
     def look(self, *, is_patient: bool = True) -> str | None:
         """Fetch the remote's objects and return its tip, without merging or moving a ref."""
         branch = self._branch
-        deadline, pause = (
-            time.monotonic() + (patience(branch) if is_patient else 0),
-            _PAUSES.shortest,
-        )
+        deadline = time.monotonic() + (patience(branch) if is_patient else 0)
+        pause = _PAUSES.shortest
         with self._reaching():
             while True:
                 self._wait_for_server(deadline)

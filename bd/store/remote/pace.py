@@ -41,8 +41,7 @@ class PushPace:
         return self._gap() > 0
 
     def server_delay(self) -> float:
-        until: float = self._state.recall(_FILE).get("retry_after", 0)
-        return max(until - time.time(), 0)
+        return max(float(self._state.recall(_FILE).get("retry_after", 0)) - time.time(), 0)
 
     def note_retry_after(self, seconds: float) -> None:
         if seconds:
@@ -68,8 +67,7 @@ class PushPace:
             self._change(gap=gap, turn=time.time() + gap if gap > _CROWDED_GAP else 0)
 
     def _gap(self) -> float:
-        gap: float = self._state.recall(_FILE).get("gap", 0)
-        return gap
+        return float(self._state.recall(_FILE).get("gap", 0))
 
     def _change(self, **facts: float) -> None:
         with suppress(OSError):

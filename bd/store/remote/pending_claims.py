@@ -34,7 +34,7 @@ class PendingClaims:
     def __init__(self, state: StateFolder) -> None:
         self._state = state
         self._locked: dict[str, int] = {}  # the intents that this write holds, by operation
-        self._abandoned: set[str] = set()
+        self.taken_over: set[str] = set()  # those of them that a dead process had left
 
     def intend(self, operation: str, who: Identity) -> None:
         """Write an intent. The caller holds the write lock, so nobody sees it unlocked."""
@@ -54,12 +54,12 @@ class PendingClaims:
                 maker = os.read(descriptor, 1 << 22) if try_lock(descriptor) else None
                 if maker == _signature(who):
                     self._locked[operation] = descriptor
-                    self._abandoned.add(operation)
+                    self.taken_over.add(operation)
                     continue
                 os.close(descriptor)
                 if maker == b"":  # its process died before it pushed, or after it was told
                     os.unlink(self._intent(operation))
-        return set(self._abandoned)
+        return set(self.taken_over)
 
     def discharge(self, operation: str) -> None:
         """Remove an intent that this write holds."""
@@ -71,15 +71,12 @@ class PendingClaims:
             with suppress(OSError):
                 os.unlink(self._intent(operation))
 
-    def held_abandoned(self) -> set[str]:
-        return set(self._abandoned)
-
     def let_go(self) -> None:
         """Unlock the remaining intents and leave them for a retry."""
         for descriptor in self._locked.values():
             os.close(descriptor)
         self._locked.clear()
-        self._abandoned.clear()
+        self.taken_over.clear()
 
     def mark_unpublished(self, issue: Issue, maker: Identity, *, provisional: bool) -> None:
         mark = self._mark(issue["claim"]["id"], issue)

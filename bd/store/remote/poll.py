@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import random
 import time
 
@@ -20,17 +19,14 @@ def is_my_turn(branch: Branch) -> bool:
     """Whether this process should fetch now. If so, the others are told to wait."""
     if not _is_due(branch):
         return False
-    descriptor = branch.state.open(f"{_FILE}.lock")
-    try:
-        if not (try_lock(descriptor) and _is_due(branch)):
+    with open(branch.state.open(f"{_FILE}.lock"), "rb") as lock:
+        if not (try_lock(lock.fileno()) and _is_due(branch)):
             return False
         last, tip = branch.state.recall(_FILE), branch.tip()
         pause = _PAUSES.after(last.get("pause", 0) if last.get("tip") == tip else 0)
         facts = {"tip": tip, "pause": pause, "at": time.time(), "jitter": random.uniform(1, 1.5)}
         branch.state.remember(_FILE, facts)
         return True
-    finally:
-        os.close(descriptor)
 
 
 def fetch(branch: Branch) -> None:

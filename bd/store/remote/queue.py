@@ -168,9 +168,8 @@ class Queue:
                 self._state.remember(f"{_WAITERS}/{name}.verdict", result._asdict())
 
     def _is_alive(self, name: str) -> bool:
-        descriptor = self._state.open(f"{_WAITERS}/{name}")
-        is_dead = try_lock(descriptor)
-        os.close(descriptor)
+        with open(self._state.open(f"{_WAITERS}/{name}"), "rb") as file:
+            is_dead = try_lock(file.fileno())
         if is_dead:
             self._remove_waiter(name)
         return not is_dead

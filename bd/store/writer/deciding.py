@@ -81,7 +81,7 @@ def add_to_batch(ledger: Ledger, writes: list[Write[Any]], batch: PushBatch) -> 
     from bd.store.history.reconcile import Merger  # a local write does not need it
 
     branch, index, objects = ledger.branch, ledger.index, ledger.git.objects
-    tip = ledger.level_index()
+    tip = index.mending(ledger.level_index)
     for write in writes:
         write.state = WriteState.WAITING  # if it was in a batch, that pusher is gone
     finish_arrived(ledger, writes)

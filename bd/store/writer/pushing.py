@@ -37,6 +37,11 @@ class _Base(NamedTuple):
     is_guess: bool  # whether it is only the seen tip, with no fetch to confirm it
 
 
+class _FailedPush(NamedTuple):
+    batch: PushBatch
+    error: Declined | Unconfirmed
+
+
 class Pushing:
     """One thread runs this for the writes of all threads, which may use the ledger meanwhile."""
 
@@ -47,8 +52,8 @@ class Pushing:
         # A second Branch, for use without `_turn` while this thread waits for the network.
         self._branch = Branch(ledger.repository, ledger.session)
         self._queue = Queue(self._branch.state, self._branch.lock)
-        self._last_error = ""
-        self._explain_at = time.time() + QUIET_SECONDS
+        self._last_error = ""  # the remote's words, for the message on giving up
+        self._explain_at = time.time() + QUIET_SECONDS  # when to tell the user why bd waits
 
     def run(self, own: Sequence[Write[Any]]) -> None:
         """Return once `own`, this thread's writes, are done. Other threads' may still be open."""
@@ -57,7 +62,7 @@ class Pushing:
             while self._undone(own):
                 if seat := self._queue.take_seat():
                     with seat:
-                        self._read_result()
+                        self._read_result()  # the last pusher may have left one
                         self._queue.leave()
                         self._push(seat, own)
                 elif self._follow_pusher():
@@ -69,7 +74,7 @@ class Pushing:
             self._branch.close()
 
     def _undone(self, among: Sequence[Write[Any]] | None = None) -> list[Write[Any]]:
-        """The writes that are still open. First it fails each whose preceding write has failed."""
+        """Fail each write whose preceding write has failed, and return those still unfinished."""
         with self._turn:
             for write in self._writes:
                 if write.is_open and write.after and write.after.error:
@@ -86,9 +91,8 @@ class Pushing:
 
     def _give_up_if_overdue(self) -> None:
         limit = time.time() - retry.patience(self._branch)
-        if overdue := [
-            it for it in self._undone() if it.started < limit and it.state is WriteState.WAITING
-        ]:
+        waiting = [write for write in self._undone() if write.state is WriteState.WAITING]
+        if overdue := [write for write in waiting if write.started < limit]:
             self._give_up(overdue, retry.too_busy(self._branch, self._last_error))
 
     # As a waiter
@@ -113,7 +117,7 @@ class Pushing:
                     if batch and write.last_batch != batch.name and not write.goes_alone
                 ]
                 if batch and writes:
-                    self._add_to_batch(writes, batch)
+                    deciding.add_to_batch(self._ledger, writes, batch)
                     batch.waiters.append(self._queue.waiter_id)
                     self._queue.save(batch)
             self._queue.answer_invitation()
@@ -135,10 +139,6 @@ class Pushing:
                 write.take_result(result)
             self._turn.notify_all()
 
-    def _add_to_batch(self, writes: list[Write[Any]], batch: PushBatch) -> None:
-        self._ledger.index.mending(self._ledger.level_index)
-        deciding.add_to_batch(self._ledger, writes, batch)
-
     # As the pusher
 
     def _push(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
@@ -148,10 +148,9 @@ class Pushing:
             self._push_until_done(seat, own)
         except RemoteError as error:
             if isinstance(error.__cause__, Silent):  # spare each waiter the same timeout
+                silent = PushResult("", "silent", cause=error.message)
                 with self._branch.lock:
-                    self._queue.tell(
-                        self._queue.waiting(), PushResult("", "silent", cause=error.message)
-                    )
+                    self._queue.tell(self._queue.waiting(), silent)
             self._give_up(self._undone(), error)
 
     def _push_until_done(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
@@ -165,11 +164,11 @@ class Pushing:
         refusals, first_seen = retry.Retry(exchange.name), self._branch.seen()
         # The first try saves a fetch by guessing that the remote has not moved.
         guess = None if exchange.pace.expects_rivals() else first_seen
-        failed: tuple[PushBatch, Declined | Unconfirmed] | None = None
+        failed: _FailedPush | None = None
         while self._undone(own) and seat.is_mine:
             base = self._await_base(exchange, guess)
-            if failed and not self._has_arrived(failed[0]):
-                self._judge(refusals, *failed, tip=base.tip)
+            if failed and not self._has_arrived(failed.batch):
+                self._judge(refusals, failed, base.tip)
             guess = failed = None
             self._give_up_if_overdue()
             batch = self._gather(base.tip) if self._undone(own) else None
@@ -177,9 +176,8 @@ class Pushing:
                 continue
             if not batch.changes or batch.head == base.tip:
                 self._confirm_without_push(exchange, batch, base)
-            elif error := self._send(exchange, batch, was_alone=batch.base == first_seen):
-                self._slow_down(exchange, base, error)
-                failed = batch, error
+            elif failed := self._send(exchange, batch, was_alone=batch.base == first_seen):
+                self._slow_down(exchange, base, failed.error)
 
     def _await_base(self, exchange: Exchange, guess: str | None) -> _Base:
         """Wait until this clone may push. Then fetch, unless the guess is still likely to hold."""
@@ -200,7 +198,7 @@ class Pushing:
         return _Base(tip, began, is_guess=False)
 
     def _confirm_without_push(self, exchange: Exchange, batch: PushBatch, base: _Base) -> None:
-        """A batch with nothing to push holds if it was decided on the remote's current tip."""
+        """Confirm a batch that changes nothing, if it was decided on the remote's current tip."""
         is_current = not base.is_guess or self._fetch(exchange) == base.tip
         self._tell(batch, "current" if is_current else "unsent", base.at)
 
@@ -225,22 +223,14 @@ class Pushing:
         return tip
 
     def _has_arrived(self, batch: PushBatch) -> bool:
-        git, seen = self._branch.git, self._branch.seen()
-        return bool(
-            seen
-            and seen != batch.base
-            and git.objects.find(batch.head or "")
-            and git.commits.is_ancestor(batch.head or "", seen)
-        )
+        git, seen, head = self._branch.git, self._branch.seen(), batch.head or ""
+        if not seen or seen == batch.base or not git.objects.find(head):
+            return False
+        return git.commits.is_ancestor(head, seen)
 
-    def _judge(
-        self,
-        refusals: retry.Retry,
-        batch: PushBatch,
-        error: Declined | Unconfirmed,
-        tip: str | None,
-    ) -> None:
+    def _judge(self, refusals: retry.Retry, failed: _FailedPush, tip: str | None) -> None:
         """Act on a push that did not arrive. If it was refused, push its writes one by one."""
+        batch, error = failed
         try:
             refusals.judge(error, has_moved=tip != batch.base)
         except RemoteError as refusal:
@@ -273,8 +263,8 @@ class Pushing:
             writes = self._undone()
             alone = [write for write in writes if write.goes_alone]
             if base:
-                batch.base = self._branch.seen()  # a waiter's poll may have fetched since
-            self._add_to_batch(alone[:1] or writes, batch)
+                batch.base = self._branch.seen()  # another process may have fetched a newer tip
+            deciding.add_to_batch(self._ledger, alone[:1] or writes, batch)
             invited = [] if alone or base is None else queue.waiting()
             if not invited:
                 return batch
@@ -283,10 +273,8 @@ class Pushing:
         with self._branch.lock:
             return queue.close_batch(batch.name)
 
-    def _send(
-        self, exchange: Exchange, batch: PushBatch, *, was_alone: bool
-    ) -> Declined | Unconfirmed | None:
-        """Push a batch, and tell its writes the result. Returns the error, if the push failed."""
+    def _send(self, exchange: Exchange, batch: PushBatch, *, was_alone: bool) -> _FailedPush | None:
+        """Push a batch, and tell its writes the result."""
         git, head = self._branch.git, batch.head or ""
         git.objects.add_unsaved(batch.objects)
         try:
@@ -294,13 +282,12 @@ class Pushing:
                 raise Stale("git has moved the local branch")
             exchange.push(batch.base, head)
             sent_at = time.time()
-            exchange.merger.take_published(
-                head, replaces=None if batch.base else self._branch.seen()
-            )
+            deleted_tip = None if batch.base else self._branch.seen()
+            exchange.merger.take_published(head, replaces=deleted_tip)
         except (Declined, Unconfirmed) as error:
             self._tell(batch, "unsent" if isinstance(error, Unsent) else "unsure")
             self._last_error = "" if isinstance(error, Stale) else str(error)
-            return error
+            return _FailedPush(batch, error)
         except RemoteError:
             self._tell(batch, "unsent")
             raise

@@ -37,13 +37,13 @@ class WriteState(Enum):
 
 
 class Written(Generic[T]):
-    """A write's result and its commit. If nothing changed, that is the commit it was decided on."""
+    """A write's return value and its commit (the parent commit, if it changed nothing)."""
 
     def __init__(self, value: T, tx: Transaction, commit: str) -> None:
         self.value = value
         self.tx = tx
         self.commit = commit
-        self.is_confirmed = False  # whether the remote has it
+        self.is_confirmed = False  # whether the remote has the commit
 
 
 class Decision(NamedTuple):
@@ -76,7 +76,7 @@ class Write(Generic[T]):
         self.goes_alone = False  # whether it needs a batch to itself, after a refused one
         # Set if the remote refused it along with unpushed commits. The next push leaves those out.
         self.refusal: RemoteError | None = None
-        self.fork: RemoteError | None = None  # set if two remotes have the ledger: neither confirms
+        self.fork: RemoteError | None = None  # why no claim is safe, if two remotes have the ledger
         self.state = WriteState.NEW
         self.decisions: list[Decision] = []  # the latest, and those whose push may yet arrive
         self.last_batch = ""  # the name of the last batch that it joined
@@ -91,7 +91,7 @@ class Write(Generic[T]):
         return [(base, it) for base, it in outcomes if isinstance(it, Written) and it.tx.edits]
 
     @property
-    def is_open(self) -> bool:
+    def is_open(self) -> bool:  # whether it still waits for the remote
         return self.state in (WriteState.WAITING, WriteState.IN_BATCH)
 
     @property
@@ -105,7 +105,7 @@ class Write(Generic[T]):
         self.state = WriteState.IN_BATCH
 
     def take_result(self, result: PushResult) -> None:
-        """Finish if the remote confirmed this write's batch after the write began. Else wait."""
+        """Finish if this write's batch was confirmed. Otherwise it waits for another batch."""
         if not self.is_open or self.last_batch != result.batch:
             return
         was_in_batch, self.state = self.state is WriteState.IN_BATCH, WriteState.WAITING
@@ -113,6 +113,7 @@ class Write(Generic[T]):
             self.goes_alone = True
         elif was_in_batch and result.kind == "unsent":
             self.decisions.pop()
+        # An answer from before this write began may be out of date, so it confirms nothing.
         elif was_in_batch and result.kind == "current" and result.at >= self.started:
             self.finish(self.decisions[-1].outcome, is_confirmed=True)
 
@@ -138,7 +139,7 @@ class Write(Generic[T]):
             settled = {self.operation_id, *written.tx.adopted}
             if written.tx.edits and written.is_confirmed:
                 # The branch has moved, so an old push that has not arrived never will.
-                settled |= self.pending.held_abandoned() - written.tx.claims_in_force
+                settled |= self.pending.taken_over - written.tx.claims_in_force
             for operation in settled:
                 self.pending.discharge(operation)
         elif self.error and not self.in_doubt:
