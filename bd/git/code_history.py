@@ -48,7 +48,7 @@ class CodeHistory:
         return {*self.branches().values(), *self._detached_heads()}
 
     def tips_mark(self) -> str | None:
-        """Changes whenever `tips` may have, and costs no process. None if git alone can tell."""
+        """A text that changes with `tips`, read without running git. None if that cannot be."""
         common = self._repository.common_dir
         if not self._refs_are_files:
             return None
@@ -65,7 +65,7 @@ class CodeHistory:
         return "\n".join(marks)
 
     def tags_mark(self) -> str:
-        """With `tips_mark`, it changes whenever a tag does: git renames a ref into its folder."""
+        """A text that, together with `tips_mark`, changes whenever a tag does."""
         folders = os.walk(os.path.join(self._repository.common_dir, "refs", "tags"))
         return " ".join(f"{len(names)}:{os.stat(it).st_mtime_ns}" for it, _, names in folders)
 
@@ -76,7 +76,7 @@ class CodeHistory:
         return _text(self._output(*listing, *options, "refs/tags")).split()
 
     def latest_of(self, tags: Sequence[str]) -> list[str]:
-        """Those of the tags that no other one holds, newest first, and one for each commit."""
+        """The tags that are in no other tag's history, newest first, and one for each commit."""
         if not tags:
             return []
         names = lines_of(f"refs/tags/{tag}^{{commit}}" for tag in tags)
@@ -269,7 +269,7 @@ class CodeHistory:
 
 
 def without_fetching(repository: Repository, ledger_branch: str, *kept: str) -> CodeHistory:
-    """For hooks: it keeps off the network, and passes on the `kept` variables that git set."""
+    """A CodeHistory for hooks, which uses no network and passes on git's `kept` variables."""
     inherited = {name: os.environ[name] for name in kept if name in os.environ}
     return CodeHistory(repository, ledger_branch, NO_FETCHING | inherited)
 

@@ -11,7 +11,7 @@ from bd.git.network import Limits, NeedsGit, Silent, Unreachable, run_watched
 from bd.git.process import Completed, words_of
 from bd.git.repository import Repository
 
-# These take several steps or a ticket, which git's HTTP library handles.
+# These take several steps or Kerberos, which git's HTTP library handles.
 _ONLY_GIT_KNOWS_SCHEMES = {"negotiate", "ntlm", "digest"}
 
 

@@ -77,7 +77,7 @@ def flush(path: str) -> None:
 
 
 def share(path: str, mode: int | None) -> None:
-    """Give a file or folder the mode of a shared repository. Only its owner can, and does."""
+    """Give a file or folder the mode of a shared repository, if this user owns it."""
     if mode is not None:
         with suppress(OSError):
             folder_bits = (mode & 0o444) >> 2 | stat.S_ISGID if os.path.isdir(path) else 0
@@ -100,7 +100,7 @@ def move_into(source: str, target: str, mode: int | None) -> None:
         except FileNotFoundError:
             if not os.path.exists(source):
                 raise
-        except PermissionError:  # Windows does not replace a read-only file, and it is the same
+        except PermissionError:  # Windows keeps a read-only target, which has the same content
             if not os.path.exists(target):
                 raise
             os.chmod(source, stat.S_IWRITE)

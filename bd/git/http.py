@@ -83,7 +83,7 @@ class HttpClient:
         content_type = reply.headers.get("Content-Type", "")
         if reply.status != 200 or not content_type.startswith("application/x-git-"):
             _AUTHORIZATIONS.pop(self._account, None)
-            # Once a push is sent, nothing else may be tried before bd knows whether it landed.
+            # Once a push is sent, nothing else may be tried before bd knows whether it arrived.
             raise (Unreachable if _is_push(url) else NeedsGit)(f"HTTP {reply.status}")
         return urllib3.HTTPResponse(
             BytesIO(reply.data),
@@ -103,7 +103,7 @@ class HttpClient:
     def _report(self, credential: Credential, url: str, reply: urllib3.BaseHTTPResponse) -> None:
         """Tell the helpers how the server took their credential, and keep one that worked.
 
-        A refusal is final. Left to git, it would make the user sign in a second time.
+        A refusal is final, because falling back to git would make the user sign in a second time.
         """
         if reply.status == 200:
             credential.approve()

@@ -25,7 +25,7 @@ def last_change(repository: Repository, tip: str, path: str) -> str:
 def touching(
     repository: Repository, tip: str, path: str, *, since: str | None = None, after: int = 0
 ) -> list[str]:
-    """The commits that may have changed the path, oldest first, beyond a commit or a second."""
+    """The commits that may have changed the path, oldest first, after a commit or a time."""
     options = ["--full-history", "--date-order", "--reverse"]
     options += [f"--max-age={after + 1}"] if after else []
     return repository.output("rev-list", *options, *_span(since, tip), "--", _exactly(path)).split()

@@ -20,7 +20,7 @@ _PATIENCE = 20
 
 
 class Unreachable(Exception):
-    """The transfer failed, and the remote is as it was. The message is the cause, in its words."""
+    """The transfer failed, and the remote is as it was. The message quotes the cause."""
 
     retry_after = 0.0  # seconds, if the server named them
 
@@ -38,7 +38,7 @@ class Silent(Unreachable):
 
 
 class Unconfirmed(Exception):
-    """A push was sent and no verdict came back, so it may have landed."""
+    """A push was sent and no answer came back, so it may have arrived."""
 
 
 class Declined(Exception):
@@ -61,8 +61,8 @@ class Limits(NamedTuple):
         if self.may_prompt:
             return {}
         variables = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
-        # Without a terminal, ssh and git would wait for a window that nobody sees. Whoever forces
-        # the program has made it answer by itself.
+        # Without a terminal, ssh and git would wait for a window that nobody sees. A forced
+        # askpass program is one that answers by itself, so it is left alone.
         if os.environ.get("SSH_ASKPASS_REQUIRE") != "force":
             variables |= {"SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "", "DISPLAY": ""}
         return variables

@@ -29,7 +29,7 @@ COMMIT, TREE, BLOB = 1, 2, 3
 _TYPE_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob"}
 _TYPES = {name: kind for kind, name in _TYPE_NAMES.items()}
 
-# As in git: a pack for every small transfer would soon slow every read.
+# Fewer objects are stored loose, as in git: a pack for each small transfer would slow every read.
 _MOST_LOOSE = 100
 _FEWEST_READ_AHEAD = 32
 

@@ -50,7 +50,7 @@ class Remote:
 
     def fetch(self, have: Sequence[str], *, deepen: bool = False) -> str | None:
         """The commit at the remote's branch, with its objects stored here; None if it has none."""
-        # The lock is where pushes go, so look there first: the fetch URL may be a lagging mirror.
+        # The push URL decides who wins a claim, so ask it first. The fetch URL may lag behind it.
         try:
             return self._fetch(self._push_urls[0], have, deepen)
         except Unreachable as error:
@@ -69,7 +69,7 @@ class Remote:
     def push(self, base: str | None, tip: str) -> None:
         """Move the branch from exactly `base` to `tip`, or raise."""
         commits = self._git.commits.since(base, tip)
-        # Of several push URLs the first is the lock.
+        # The first push URL decides who wins a claim. Any others are mirrors.
         lock = self._push_urls[0]
         shas = self._objects_if_small(commits)
         if shas is not None and (dulwich := self._dulwich(lock)):
@@ -122,7 +122,7 @@ class Remote:
         return GitTransport(self._git, _STAND_IN, self._limits, pairs)
 
     def _by_git_for(self, url: str) -> GitTransport:
-        """By the remote's name where that leads to the URL, so that its settings apply."""
+        """A git transport to the URL. It uses the remote's name if it can, for its settings."""
         return self._by_git(self.name if url == self._fetch_url else url)
 
     def _by_git(self, target: str) -> GitTransport:

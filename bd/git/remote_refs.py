@@ -17,15 +17,15 @@ def has_ref(repository: Repository, limits: Limits, remote: str, ref: str) -> bo
 def takes_pushes_at(
     repository: Repository, limits: Limits, remote: str, ref: str, base: str | None, tip: str
 ) -> bool:
-    """Whether a push of `tip` would find the branch at `base`. No replica answers a push."""
+    """Whether a push of `tip` would find the branch at `base`. Pushes never go to a replica."""
     arguments = (
         *("-c", f"remote.{remote}.mirror=false", "push", "--dry-run", "--porcelain"),
         *("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"),
         *(f"--force-with-lease={ref}:{base or ''}", "--", remote, f"{tip}:{ref}"),
     )
     done = run_watched(repository, limits, arguments, None)
-    # Of several push URLs the first is the lock.
-    verdicts = [line for line in done.stdout.splitlines() if f":{ref}\t".encode() in line]
-    if not verdicts:
+    # Git reports a line for each push URL, and only the first decides.
+    answers = [line for line in done.stdout.splitlines() if f":{ref}\t".encode() in line]
+    if not answers:
         raise Unreachable(words_of(done.stderr))
-    return verdicts[0][:1] in (b" ", b"+", b"*")
+    return answers[0][:1] in (b" ", b"+", b"*")

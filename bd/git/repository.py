@@ -43,7 +43,7 @@ class Repository:
 
     def __init__(self, path: str | None = None, *, is_bare: bool = False) -> None:
         self.environment = git_environment(os.environ)
-        # Only without a path does GIT_DIR, as a hook inherits it, say which repository is meant.
+        # Without a path, an inherited GIT_DIR (as in a hook) says which repository is meant.
         environment = self.environment if path else {**os.environ, **self.environment}
         start = os.path.abspath(path or _working_directory())
         if is_bare:  # git may be told not to discover a bare repository by itself
@@ -72,7 +72,7 @@ class Repository:
             shared = f"--shared=0{self.shared_mode:o}" if self.shared_mode else "--shared=umask"
             kind = ("--bare", "--template=", f"--object-format={self.hash_name}", shared)
             done = finish(start_git(("init", *kind, folder), self.common_dir, self.environment))
-            # Of several that race, the others find the first one's files in their way.
+            # `git init` may fail only because another process created the repository meanwhile.
             if done.returncode and not os.path.exists(os.path.join(folder, "HEAD")):
                 raise git_failure(done)
         return Repository(folder, is_bare=True)
@@ -194,7 +194,7 @@ class Repository:
     def is_ancestor(
         self, commit: str, tip: str, environment: Mapping[str, str] = NO_FETCHING
     ) -> bool:
-        """False as well if either is missing."""
+        """Whether `commit` is in the history of `tip`. False if either is missing."""
         arguments = ("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
         return not self.run(*arguments, environment=environment).returncode
 

@@ -111,7 +111,7 @@ class DulwichTransport:
 
         def update(advertised: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
             nonlocal sent
-            # dulwich would force. This check, and the server's of the same value, are the lock.
+            # dulwich would force. This check and the server's make the push a compare-and-swap.
             check_base(text_of(advertised.get(name, b"")) or None, base)
             sent = True
             return {name: ObjectID(tip.encode())}
@@ -130,7 +130,7 @@ class DulwichTransport:
             raise
         statuses = result.ref_status or {}
         if name not in statuses:
-            raise Unconfirmed("the remote gave no verdict")
+            raise Unconfirmed("the remote did not say whether it took the push")
         if statuses[name] is not None:
             raise Declined(f"{words_of(bytes(messages))}\n{statuses[name]}".strip())
 
@@ -152,7 +152,7 @@ class DulwichTransport:
                 if watchdog.expired:
                     raise watchdog.timeout() from None
                 messages += watchdog.stderr
-            # A wrapper around git, or git's build, may give it an ssh that works.
+            # Let git try: a wrapper around it, or its build, may have an ssh that works.
             if child and address.scheme == "ssh" and child.never_connected():
                 raise NeedsGit(words_of(bytes(messages))) from None
             kind = Silent if isinstance(error.__cause__ or error, TimeoutError) else Unreachable

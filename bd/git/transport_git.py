@@ -63,7 +63,7 @@ class GitTransport:
     def push(self, ref: str, base: str | None, tip: str) -> None:
         """Move the remote's `ref` from exactly `base` to `tip`, or raise."""
         self._git.objects.flush()
-        # The lease makes it a compare-and-swap.
+        # --force-with-lease makes the push a compare-and-swap.
         options = (f"--force-with-lease={ref}:{base or ''}", "--recurse-submodules=no")
         try:
             _, stdout, stderr = self._run(*_PUSH, *options, "--", self._target, f"{tip}:{ref}")
@@ -71,11 +71,11 @@ class GitTransport:
             if _was_sent(error.said):
                 raise Unconfirmed(str(error)) from None
             raise
-        verdict = next((line for line in text_of(stdout).split("\n") if f":{ref}\t" in line), "")
-        reason = verdict.rpartition("\t")[2]
-        if verdict[:1] in (" ", "*"):
+        answer = next((line for line in text_of(stdout).split("\n") if f":{ref}\t" in line), "")
+        reason = answer.rpartition("\t")[2]
+        if answer[:1] in (" ", "*"):
             return
-        if verdict[:1] == "=" or "stale info" in reason or "fetch first" in reason:
+        if answer[:1] == "=" or "stale info" in reason or "fetch first" in reason:
             raise Stale("the branch has moved")
         if "rejected]" in reason:
             raise Declined(f"{words_of(stderr)}\n{reason}".strip())

@@ -148,15 +148,15 @@ class Worktree:
         return self.is_on_branch() and not self.uncommitted()
 
     def rebase(self, onto: str) -> list[str]:
-        """Returns the files that conflict. If there are any, the branch stays as it was."""
+        """Rebase the branch. If files conflict, leave it as it was and return their names."""
         return self._rebase(onto)
 
     def add_trailer(self, trailer: str) -> list[str]:
-        """Add it to each of `commits`. Returns what `rebase` does, since merges are undone."""
+        """Add a trailer to each of `commits`, by a rebase. Returns any files that conflict."""
         return self._rebase("--keep-base", "--exec", _ADD_TRAILER, self._all.ref, trailer=trailer)
 
     def push(self, commit: str, seconds: float) -> str | None:
-        """Move the default branch forward to the commit, or return what git says against that."""
+        """Move the default branch forward to the commit, or return git's error message."""
         place = ("--", self._all.remote) if self._all.remote else (_INTO_CHECKOUT, "--", ".")
         done = _transfer(
             self._repository,
@@ -201,7 +201,7 @@ class Worktree:
 
 
 def _refuse_relative_url(repository: Repository, remote: str) -> None:
-    """Git reads one from the top of the worktree, so neither a job nor its push could use it."""
+    """Refuse a relative URL, which git would resolve from each worktree, and so not find."""
     address = addresses.parse(repository.url_of(remote))
     if not address.start and not os.path.isabs(path := os.path.expanduser(address.path)):
         whole = os.path.abspath(os.path.join(repository.work_tree or repository.git_dir, path))

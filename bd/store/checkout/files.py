@@ -44,7 +44,7 @@ def base_blob(text: str) -> str | None:
 
 
 class Files:
-    """All of this runs under the write lock, with the index at the branch's tip."""
+    """The checkout's files. The caller holds the write lock, and the index is up to date."""
 
     def __init__(self, branch: Branch, stamps: Stamps) -> None:
         self._root = branch.checkout_root
@@ -55,7 +55,7 @@ class Files:
         self._made: set[str] = set()
 
     def edited_files(self, touched: Iterable[str]) -> list[EditedFile]:
-        """The hand edits among the touched paths. A missing or outdated file is marked as due."""
+        """The hand edits among the paths. A missing or outdated file is marked due for writing."""
         with self._stamps.writing():
             paths = dict.fromkeys(path for top in touched for path in self._expand(top))
             return [edit for edit in map(self._examine, paths) if edit]
@@ -95,7 +95,7 @@ class Files:
         return f"{self._root}/{path}"
 
     def _expand(self, path: str) -> Iterator[str]:
-        """The files that a touched path stands for."""
+        """The file itself or, for a touched folder, the new and changed files below it."""
         if not layout.is_folder(path):
             yield path
             return

@@ -22,7 +22,7 @@ _SYNONYMS = {**FIELD_SYNONYMS, "blocked_by": "dependencies"}
 
 
 def apply_file(tx: Transaction, git: Database, edit: EditedFile) -> None:
-    """Apply a file of the checkout. It may not do what only the remote can confirm."""
+    """Apply an edited file. An edit that needs the remote's confirmation is refused."""
     if len(edit.data) > MOST_EDIT_BYTES:
         documents.check_size(len(edit.data))
     apply_text(tx, git, edit.path, decoding.decode(edit.data), seed=f"{edit.path} {edit.stamp}")
@@ -114,7 +114,7 @@ def _apply_new_document(tx: Transaction, path: str, fields: Record) -> None:
 
 def _apply_new_issue(tx: Transaction, git: Database, path: str, fields: Record, seed: str) -> None:
     is_placed = layout.kind_of(path) == "issue"
-    # Derived, so that a bd which dies before moving the file does not make the issue twice.
+    # The id is not random, so that a retry after a crash does not create the issue twice.
     derived = layout.stem(path) if is_placed else ids.derived_id(tx.setting("prefix"), seed)
     issue_id = ids.check_id(as_text(fields.get("id") or derived))
     if tx.find(issue_id):
@@ -128,7 +128,7 @@ def _apply_new_issue(tx: Transaction, git: Database, path: str, fields: Record, 
     issue = with_defaults({**_complete(tx, fields, issue_id), "id": issue_id}, tx.act.stamp)
     path, is_unreadable = layout.issue_path(issue_id), tx.view.exists(issue_id.lower())
     if is_unreadable and (last := last_readable(git, tx.view.commit, path)):
-        # This mends it, under the rules of any edit to the last version that could be read.
+        # The file replaces a broken one. Treat it as an edit of the last readable version.
         tx.put_checked(path, last)
         _apply_change(tx, path, last, fields, last)
         tx.describe("mend", last)

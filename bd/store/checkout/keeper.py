@@ -1,4 +1,4 @@
-"""The checkout as a command meets it: a cheap look first, and the work only if that finds any."""
+"""What each command does for the checkout: a cheap check for changes, then an update if needed."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class CheckoutKeeper:
 
     @contextmanager
     def trusted(self) -> Iterator[None]:
-        """Straight after a look at the checkout, reads need look only at the files they name."""
+        """In this block, which follows a full check, reads check only the files that they name."""
         was_trusted, self._is_trusted = self._is_trusted, True
         try:
             yield
@@ -35,7 +35,7 @@ class CheckoutKeeper:
             self._is_trusted = was_trusted
 
     def touched(self, named: Iterable[str] = (), *, everything: bool = False) -> list[str]:
-        """The paths that differ from the record. Closed issues count only if they are asked for."""
+        """The paths changed since bd wrote them. A closed issue is checked only on request."""
         if not self._is_kept():
             return []
         stamps, view, root = self._index.stamps, self._index.view(), self._branch.checkout_root

@@ -35,7 +35,7 @@ def update_checkout(branch: Branch, index: IndexKeeper, touched: list[str]) -> N
 
 
 def _is_tracked(branch: Branch, stamps: Stamps) -> bool:
-    """Tracked files are the user's own, or an old ledger commit. Neither is a hand edit."""
+    """Whether git tracks the folder. Its files are then the user's or git's, not hand edits."""
     staging = current_stamp(os.path.join(branch.repository.common_dir, "index"))
     if stamps.untracked_at() == staging:  # asking git would cost every write a process
         return False
@@ -50,7 +50,7 @@ def _is_tracked(branch: Branch, stamps: Stamps) -> bool:
 
 
 def _is_stashed(branch: Branch) -> bool:
-    """`git stash pop` fails if a file that `git stash --all` took away is back already."""
+    """Whether a stash holds the folder. Writing it again would make `git stash pop` fail."""
     is_missing = not os.path.lexists(os.path.join(branch.checkout_root, layout.ROOT))
     if is_stashed := is_missing and branch.repository.has_stashed(layout.ROOT):
         branch.session.warn_once(
@@ -66,7 +66,7 @@ def _record_edits(branch: Branch, index: IndexKeeper, files: Files, touched: lis
     from bd.store.checkout.hand_edits import describe_refusal  # imports the merge
 
     refusals: dict[str, BdError] = {}
-    # A new file may name another that comes later, so go round while any succeeds.
+    # A new file may depend on a later one, so retry the refused edits while any succeeds.
     while edits:
         refusals = {}
         for edit in edits:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 MISSING = -1
-# A single command looks fewer times than this, and would not earn back the set-up.
+# A single command checks fewer times than this, and so never pays for setting up inotify.
 _LOOKS_BEFORE_LISTENING = 5
 # inotify does not report what other machines write to a network file system.
 _LONGEST_TRUST_SECONDS = 30
@@ -68,6 +68,7 @@ class Lookout:
 
 
 def stamp_of(status: os.stat_result) -> int:
+    """A file's *stamp*: a number that changes when the file is written."""
     return status.st_mtime_ns + status.st_size
 
 

@@ -28,7 +28,7 @@ class Merged(NamedTuple):
 
 class _Side(NamedTuple):
     tree: str | None
-    commit: str | None  # in whose history a broken file's last good version is sought
+    commit: str | None  # its history supplies the last good version of a broken file
 
 
 def merge_commits(git: Database, ours: str, theirs: str) -> Merged:
@@ -36,7 +36,7 @@ def merge_commits(git: Database, ours: str, theirs: str) -> Merged:
 
 
 def merge_again(git: Database, merge: str) -> Merged:
-    """A merge that git made, with whatever it dropped of either parent. The second one stands."""
+    """Redo a merge by git, restoring what it dropped. The second parent wins a clash."""
     ours, theirs = git.commits.read(merge).parents
     base = _base(git, [ours], theirs)
     first = _TreeMerge(git, base, _side(git, merge), _side(git, theirs)).run()
@@ -53,7 +53,7 @@ def _side(git: Database, commit: str | None) -> _Side:
 
 
 def _base(git: Database, ours: Sequence[str], theirs: str) -> _Side:
-    """Several best ancestors are merged into a virtual one; else a removal could come back."""
+    """The merge base. Several are merged into one, or a removed value could come back."""
     bases = git.commits.merge_bases(ours, theirs)
     side = _side(git, next(iter(bases), None))
     for position, other in enumerate(bases[1:], 1):
@@ -148,7 +148,7 @@ class _TreeMerge:
                 self._warnings[f"{path} is too large to merge, so the published one stands"] = None
 
     def _keep_apart(self, ours: Record, theirs: Record) -> None:
-        """Together they pass a limit of the format, so ours lives on as an issue of its own."""
+        """Keep our version as a separate issue, because the merged one would exceed a limit."""
         copy = {**ours, "id": ids.displaced_id(ours["id"], ours["updated_at"])}
         if copy.pop("claim", None):  # one piece of work must not get two holders
             copy.update(status="open", assignee=None)

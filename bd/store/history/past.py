@@ -1,4 +1,4 @@
-"""The past of a file on the ledger branch."""
+"""Reading past versions of the files on the ledger branch."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 
 def read_document(git: Database, path: str, entry: Entry) -> Record:
-    """Raises InvalidDocument for whatever a remote may have put there."""
+    """Parse a stored file. Raises InvalidDocument for anything else that a remote put there."""
     if not entry.is_file:
         raise InvalidDocument("it is not a regular file")
     return documents.load(path, git.objects.read(entry.sha))
@@ -60,7 +60,7 @@ def last_readable(git: Database, commit: str, path: str) -> Record | None:
     bases = git.commits.merge_bases(parents[:1], parents[1])
     base = (bases and last_readable(git, bases[0], path)) or {}
     if claims.claim_id(base) == claims.claim_id(theirs) and claims.claim_id(ours):
-        ours, theirs = theirs, ours  # a new claim is the likelier to have been published
+        ours, theirs = theirs, ours  # the side with a new claim is probably the published one
     with suppress(InvalidDocument):
         return documents.check(path, MERGERS[layout.kind_of(path) or ""](base, ours, theirs))
     return theirs
@@ -94,7 +94,7 @@ def document_at(git: Database, commit: str | None, path: str) -> Record | None:
 
 
 def steps(git: Database, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
-    """The commits that changed the file, oldest first. A merge counts only for a conflict."""
+    """The commits that changed the file, oldest first. A merge counts if `conflicts` changed."""
     versions = Versions(path)
 
     @lru_cache(maxsize=4)

@@ -1,4 +1,4 @@
-"""Bringing other commits into the local branch, and bringing back what git took out of it."""
+"""Merging other commits into the local branch, and restoring any that a git command dropped."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ Choice = Literal["restore", "take"]
 
 
 class Merger:
-    """It remembers what the merges brought."""
+    """Merges into the local branch, and collects the renamed ids and the clashes for a report."""
 
     def __init__(self, branch: Branch) -> None:
         self._branch = branch
@@ -37,7 +37,7 @@ class Merger:
     def take_published(
         self, published: str, *, replaces: str | None = None, choice: Choice | None = None
     ) -> None:
-        """Merge a tip of the remote's branch, and note it as seen. In a clash it stands.
+        """Merge a tip of the remote's branch, and note it as seen. The remote wins a clash.
 
         `replaces` is the seen tip that the remote is known to have dropped. Its commits stay on
         the local branch, to be pushed again, unless they were rewritten or `choice` is to take.
@@ -66,7 +66,7 @@ class Merger:
             self._old.remove()
 
     def take_unpublished(self, other: str, source: str) -> None:
-        """Merge a commit that no remote has confirmed. In a clash the local branch stands."""
+        """Merge a commit that no remote has confirmed. The local branch wins a clash."""
         branch = self._branch
         with branch.lock:
             while tip := self.recover():
@@ -80,7 +80,7 @@ class Merger:
             self._old.remove()
 
     def recover(self) -> str | None:
-        """Return the tip, once it has all that bd put on the branch. The caller holds the lock."""
+        """Restore commits that git dropped from the branch, and return its tip. Needs the lock."""
         branch = self._branch
         while (tip := branch.tip()) != (last := branch.last_tip()):
             if branch.session.readonly or branch.repository.is_checked_out(branch.ref):
@@ -95,7 +95,7 @@ class Merger:
         return tip
 
     def _see_what_git_brought(self, tip: str, *, is_first_use: bool) -> None:
-        """Commits that git took from the remote are published, and so not ours to push again."""
+        """Mark as seen the commits that git fetched, so that bd does not push them as its own."""
         branch, seen = self._branch, self._branch.seen()
         published = None
         if branch.tracked() not in (None, seen):
@@ -110,7 +110,7 @@ class Merger:
     def _on_history_of(
         self, published: str, tip: str, seen: str | None, choice: Choice | None
     ) -> str:
-        """`tip` or, if `published` has replaced its history, its own changes on top of that."""
+        """Copy our unpushed commits onto `published` if that is a rewrite. Returns our new tip."""
         commits = self._git.commits
         is_replaced = bool(seen and not commits.is_ancestor(seen, published))
         if seen and not is_replaced and commits.is_ancestor(seen, tip):
@@ -136,10 +136,10 @@ class Merger:
         return copies[tip]
 
     def _taken(self, apart: Divergence, dropped: set[str], tip: str, published: str) -> str:
-        """The changes of `tip` that were never published, on top of `published`."""
+        """Copy onto `published` the commits of `tip` that were never published."""
         branch = self._branch
         copies = self._replayed(apart, dropped)
-        # From where the two histories part, so that a watcher misses nothing of the new one.
+        # A watcher whose commit was dropped resumes where the histories part, and misses nothing.
         bases = self._git.commits.merge_bases([branch.seen() or tip], published)
         start = bases[0] if bases else log.first_commit(branch.repository, published)
         self._old.note_successors(dict.fromkeys(apart.own, start) | apart.pairs)
@@ -148,7 +148,7 @@ class Merger:
         return copies.get(tip, tip)
 
     def _without_old_history(self, ours: str, theirs: str) -> str:
-        """`ours` or, if it has history that `theirs` has replaced, copies of its own commits."""
+        """Copy `ours` without any history that `theirs` has replaced. Returns the resulting tip."""
         apart = Divergence(self._git, ours, theirs)
         if dropped := apart.with_ancestors(self._old.dropped()):
             return self._replayed(apart, dropped)[ours]
@@ -203,7 +203,7 @@ class Merger:
         return mended
 
     def _with_merges_redone(self, tip: str, last: str) -> str:
-        """Git merges by lines, or takes one side, so its merge may have lost an edit."""
+        """Redo the merges that git made. Git merges by lines, and so may have lost an edit."""
         branch, commits = self._branch, self._git.commits
         published = filter(None, (branch.seen(), branch.tracked()))
         for merge in log.merges_by_git(branch.repository, tip, last, *published):
@@ -233,13 +233,13 @@ class Merger:
         )
         if bases in ([], [seen]):
             return self.joined(ours, published, subject)
-        # Published commits came in by a side door, whose merge may have dropped some of their work.
+        # We got published commits without a fetch, as in a bundle. That merge may have undone some.
         for base in bases:
             ours = self._upheld(base, ours)
         return self._upheld(published, self.joined(ours, published, subject))
 
     def _upheld(self, published: str | None, commit: str) -> str:
-        """`commit`, or one on top of it that puts back what it dropped of the published state."""
+        """If `commit` undid published changes, add a commit that restores them. Returns the tip."""
         git = self._git
         if published is None or not git.commits.is_ancestor(published, commit):
             return commit

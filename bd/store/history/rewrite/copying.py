@@ -39,7 +39,7 @@ class Rewriter:
         self.left_out: dict[str, list[Record]] = {}
 
     def copy(self, sha: str, *, onto_other_content: bool = False) -> str:
-        """With `onto_other_content`, the parent's copy may differ by more than the secrets."""
+        """Copy a commit. Set `onto_other_content` if its new parent differs beyond the secrets."""
         git = self._git
         commit = git.commits.read(sha)
         parents = list(dict.fromkeys(self.copies.get(it, it) for it in commit.parents))
@@ -133,7 +133,7 @@ class Rewriter:
             ) from None
 
     def _without_old_name(self, message: str, path: str, base: Entry, parent: str | None) -> str:
-        """A subject quotes a title or a memory's key, which the rewrite may have taken out."""
+        """Cut a title or memory key from the commit's subject, if the rewrite has changed it."""
         subject, joint, rest = message.partition("\n")
         new = document_at(self._git, parent, path)
         with suppress(InvalidDocument):
@@ -150,7 +150,7 @@ class Rewriter:
     def _applied(
         self, path: str, base: Entry | None, ours: Entry, parent: str | None
     ) -> dict[str, Entry]:
-        """Our change of a file, made to the parent's version. What that lacks stays removed."""
+        """Apply our change to the new parent's file, without restoring what the rewrite removed."""
         git, kind = self._git, layout.kind_of(path)
         if base == git.entry(parent, path) and not self.renamed:
             return {path: ours}
@@ -175,7 +175,7 @@ class Rewriter:
         return {}
 
     def _leave_out_clashing_texts(self, path: str, merged: Record, *sides: Record) -> None:
-        """Our version of a text may still hold what the rewrite removed, so it is not published."""
+        """Keep our side of a clash out of the ledger, since it may hold the removed secret."""
         known = [it for side in sides for it in side.get("conflicts", ())]
         for clash in [it for it in merged["conflicts"] if it not in known]:
             field, value = clash["field"], clash.get("value")
@@ -204,5 +204,5 @@ def repointed(message: str, copies: dict[str, str]) -> str:
 
 
 def operation_for(sha: str) -> str:
-    """The id of the copy of a commit that has none. It must not reveal the commit to be fetched."""
+    """An operation id for a commit without one. It is hashed, or anyone could fetch that commit."""
     return sha256_of(sha)[:16]

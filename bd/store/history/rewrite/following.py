@@ -31,12 +31,12 @@ class Divergence:
         known = {name: sha for sha, name in listing.items()}
         names = {sha: name if name in known else operation_for(sha) for sha, name in own.items()}
         pairs = {sha: known[name] for sha, name in names.items() if name in known}
-        # Only operation ids are sure to be unique.
+        # Each old commit and its copy. Other names may match by chance, so one id must match.
         self.pairs = pairs if any(names[sha].isalnum() for sha in pairs) else {}
 
     @cached_property
     def rewritten(self) -> set[str]:
-        """The commits that the rewrite went over. One without a copy was left out on purpose."""
+        """Our commits that the rewrite covered. Any without a copy was left out on purpose."""
         return self.with_ancestors(self.pairs)
 
     def with_ancestors(self, commits: Collection[str]) -> set[str]:
@@ -79,7 +79,7 @@ class Divergence:
         return rewriter
 
     def _scrubber(self, old: set[str]) -> Scrubber:
-        """It replaces what the rewrite replaced, so that unpushed changes do not bring it back."""
+        """Find the secrets by comparing old commits with their copies, to keep them out of ours."""
         git, found = self._git, dict[str, str]()
         if len(old) == len(self.own):
             return Scrubber(found)
@@ -92,7 +92,7 @@ class Divergence:
         return Scrubber(found)
 
     def _replaced_in(self, sha: str, copy: str) -> dict[str, str]:
-        """What the copy has in place of the text that the commit brought."""
+        """Each text that the commit added and its copy lacks, with what replaced that text."""
         git = self._git
 
         def written(commit: str) -> set[str]:

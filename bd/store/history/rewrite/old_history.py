@@ -14,7 +14,7 @@ REDACTION = "redact: remove a secret from the history"
 
 
 class OldHistory:
-    """Each note is written before the branch moves, so that a kill leaves nothing undone."""
+    """Notes are written before the branch moves, so that the next bd can finish after a kill."""
 
     def __init__(self, branch: Branch) -> None:
         self._branch = branch
@@ -25,7 +25,7 @@ class OldHistory:
         self._removal = f"{folder}/removal"
 
     def successor(self, start: str) -> str | None:
-        """The commit that stands for the replaced one whose name begins so."""
+        """The commit that has replaced the old commit whose SHA begins with `start`."""
         known = self._state.recall(self._successors)
         return next((new for old, new in known.items() if old.startswith(start.lower())), None)
 
@@ -54,7 +54,7 @@ class OldHistory:
         self._state.remember(self._removal, plan, durable=True)
 
     def look_for_redaction(self, old: str | None, new: str) -> None:
-        """The user's `git fetch` may have brought a secret that bd itself never fetched."""
+        """Plan a removal after a redaction: `git fetch` may have brought a secret that bd lacks."""
         if old != new and self._branch.sharing.holders():
             self._branch.git.objects.flush()
             if log.has_subject(self._branch.repository, old, new, REDACTION):
@@ -95,7 +95,7 @@ class OldHistory:
             )
 
     def _replaced_among(self, commits: list[str], tip: str) -> list[str]:
-        """Those that have replaced history, as opposed to news that bd has yet to fetch."""
+        """The commits that contain replaced history, and are not merely newer than `tip`."""
         branch, dropped = self._branch, self.dropped()
         strays = log.beyond(branch.repository, commits, tip)
         apart = {sha: Divergence(branch.git, sha, tip) for sha in strays}
