@@ -32,10 +32,15 @@ def pieces(issue: OwnFields | None, part: str) -> list[str]:
     if part == PLAN:
         return [str(issue["plan"].get("hash"))] if "plan" in issue else []
     if part == QUESTIONS:
-        # A row of a list has its questions worked out, and lacks the events behind them.
-        asked = by_name(issue).get("questions") or questions.open_questions(issue)
-        return [question["id"] for question in asked]
+        return [question["id"] for question in questions.open_questions(issue)]
     return lines_of(by_name(issue).get(part) or "")
+
+
+def _pieces_of_row(row: OwnFields, part: str) -> list[str]:
+    """A row of a list has its questions worked out, and lacks the events behind them."""
+    if part == QUESTIONS and (asked := by_name(row).get("questions")):
+        return [question["id"] for question in asked]
+    return pieces(row, part)
 
 
 def lines_of(text: str) -> list[str]:
@@ -55,9 +60,9 @@ class Shown:
         self._viewer = viewer
         self._in_memory: dict[str, set[str]] = {}
 
-    def add(self, issues: Iterable[OwnFields], parts: Collection[str], *, keep: bool) -> None:
-        for issue in issues:
-            self.add_pieces(key_of(issue), {it: pieces(issue, it) for it in parts}, keep=keep)
+    def add(self, rows: Iterable[OwnFields], parts: Collection[str], *, keep: bool) -> None:
+        for row in rows:
+            self.add_pieces(key_of(row), {it: _pieces_of_row(row, it) for it in parts}, keep=keep)
 
     def add_pieces(self, key: str, by_part: dict[str, list[str]], *, keep: bool) -> None:
         marks = [_mark(part, piece) for part, found in by_part.items() for piece in found]
