@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from bd import Tracker
 from bd.cli.render.style import width_of
+from bd.store.local.session import Session
 
 from support.world import Clock, ids, need
 
@@ -54,7 +54,8 @@ def test_the_status_blocked_points_to_the_issues_that_wait(solo):
 
 
 def test_marks_are_shown(solo, monkeypatch):
-    monkeypatch.setitem(Tracker.__init__.__kwdefaults__, "clock", Clock())  # no midnight passes
+    now = solo.api.now()
+    monkeypatch.setattr(Session, "now", lambda _: now)  # so that no midnight passes
     solo.add("x", due_at="2020-01-01", ephemeral=True, pinned=True)
     solo.add("y", due_at="today")
     assert "task  ephemeral  pinned  overdue\n" in solo.bd("show", "x").out

@@ -9,8 +9,9 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from bd import Tracker
 from bd.__main__ import run
+from bd.model.times import SECOND
+from bd.store.local.session import Session
 from bd.work import lease, processes
 
 FOLDER = Path(sys.argv.pop(1))
@@ -20,7 +21,7 @@ def read(name):
     return float((FOLDER / name).read_text())
 
 
-Tracker.__init__.__kwdefaults__["clock"] = lambda: read("now")
+Session.now = lambda _: round(read("now") * SECOND)
 processes.time = SimpleNamespace(monotonic=lambda: read("now"), sleep=time.sleep)
 lease.time = SimpleNamespace(monotonic=lambda: time.monotonic() + read("skipped"))
 lease._LONGEST_NAP = 0.1
