@@ -239,7 +239,7 @@ def test_leases_reverts_conflicts_and_cycles_are_settled_in_place(world, ana, bo
     for clone, edges in ((ana, ["xy", "xz"]), (bob, ["yx"]), (cat, ["zx"])):
         clone.api.update("clash", title=f"By {clone.path.name}")
         for edge in edges:
-            clone.api.add_dependency(*edge)
+            clone.tracker(offline=True).add_dependency(*edge)
     sync(ana, bob, cat)
     page = visit(serve(ana), "/needs-you")
 
