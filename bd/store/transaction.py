@@ -32,7 +32,8 @@ from bd.store.cycle_check import check_cycles
 from bd.store.index.view import View
 from bd.store.remote.pending_claims import PendingClaims
 
-_ORDERING_EDGES = (*BLOCKING_EDGES, PARENT)
+# A reopened issue holds back the far end of these. A duplicate stands for those that wait for it.
+_ORDERING_EDGES = (*BLOCKING_EDGES, PARENT, *edges.SUCCESSOR_EDGES)
 
 
 class Need(IntEnum):

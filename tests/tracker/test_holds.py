@@ -18,6 +18,8 @@ def published(clone):
         ["defer", "x", "--until", "+2d"],
         ["update", "x", "--status", "blocked"],
         ["create", "First this", "--deps", "blocks:x"],
+        ["supersede", "x", "--with", "y"],
+        ["duplicate", "x", "--of", "y"],
         ["config", "set", "gates.all", "true"],
     ],
 )
@@ -31,6 +33,17 @@ def test_a_hold_on_a_published_issue_is_pushed_at_once(ana, bob, command):
         assert "it is gated" in bob.bd("close", "x", code=1).err
     else:
         bob.bd("claim", "x", code=1)
+
+
+@pytest.mark.parametrize("blocker", ["new", "old"])
+def test_reopening_a_blocker_or_its_successor_is_pushed_at_once(ana, bob, blocker):
+    ana.add("x", "old", "new")
+    ana.bd("duplicate", "old", "--of", "new")
+    ana.bd("dep", "add", "x", blocker)
+    ana.bd("close", "new")
+    sync(ana, bob)
+    ana.bd("reopen", "new")
+    assert "bd-new" in bob.bd("claim", "x", code=1).err
 
 
 def test_other_edits_and_holds_on_unpublished_issues_stay_local(ana):
