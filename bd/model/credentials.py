@@ -25,8 +25,10 @@ class _Kind(NamedTuple):
 
 
 _AWS_SECRET = r"[\"' :=]+[\w/+]{40}(?![\w/+])"
-# The header alone is only a mention. It must be followed by the key's first line.
-_PRIVATE_KEY = r"[A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]{0,200}?[\w/+]{20,}(?:[\s\w/+=]*-----END)?"
+# The header alone is only a mention. A line of base64 must follow, which a path or a hash is not.
+_KEY_LINE = r"(?=[a-z0-9/+]{0,48}[A-Z])[A-Za-z0-9/+]{48,}"
+_UP_TO_END = r"(?:(?:[^-]|-(?!----))*+-----END)?"
+_PRIVATE_KEY = r"[A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]{0,300}?" + _KEY_LINE + _UP_TO_END
 _KINDS = (
     _Kind("a GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"[A-Za-z0-9]{36,}"),
     _Kind("a GitHub token", ("github_pat_",), r"\w{50,}"),
@@ -48,9 +50,14 @@ _KINDS = (
     _Kind("an npm or PyPI token", ("npm_", "pypi-AgE"), r"[A-Za-z0-9]{36}[\w-]*"),
     _Kind("a private key", ("-----BEGIN ",), _PRIVATE_KEY),
 )
-# A credential begins a word. It may follow an escape such as \n or %3D.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=Secret))"
-_PLACEHOLDER = r"(?i)example|x{8}"
+# A credential begins a word. It may follow an escape such as \n, \u003d or %3D, or a log's colour.
+_WORD_START = (
+    r"(?:(?<![A-Za-z0-9])|(?<=Secret)"
+    r"|(?<=\\[nrt])|(?<=\\u00\w\w)|(?<=%[0-9A-Fa-f]{2})|(?<=[\d\[]m))"
+)
+_PLACEHOLDER = r"(?i)example|x{8,}|0{16,}"
+# A short word in one case, as in a branch's name or in your-key-goes-here.
+_WORD = r"[a-z\d]{0,15}|[A-Z\d]{0,15}"
 
 
 class _Found(NamedTuple):
@@ -97,11 +104,18 @@ def _unsaved_name(name: str, document: Document) -> str:
 def _found_in(text: str) -> Iterator[_Found]:
     for name, starts, rest in _KINDS:
         for start in filter(text.__contains__, starts):
-            for match in re.finditer(_WORD_START + re.escape(start) + rest, text):
+            pattern = re.compile(_WORD_START + re.escape(start) + rest)
+            for match in pattern.finditer(text):
                 end = text.find("\n", match.start())
                 line = text[text.rfind("\n", 0, match.start()) + 1 : None if end < 0 else end]
-                is_example = EXAMPLE_MARK in line or re.search(_PLACEHOLDER, match[0])
-                yield _Found(name, match[0], bool(is_example))
+                is_example = EXAMPLE_MARK in line or _is_made_up(match[0], pattern)
+                yield _Found(name, match[0], is_example)
+
+
+def _is_made_up(found: str, pattern: re.Pattern[str]) -> bool:
+    """Whether it is only words, or is no whole credential without its placeholders."""
+    is_words = all(re.fullmatch(_WORD, it) for it in re.split("[-_]", found))
+    return is_words or not pattern.match(re.sub(_PLACEHOLDER, "*", found))
 
 
 def _text_of(value: object) -> str:

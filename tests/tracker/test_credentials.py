@@ -24,6 +24,12 @@ KINDS = [
     "aws_secret_access_key = " + RANDOM[:40],
     "xoxb" + "-1234567890-" + RANDOM[:24],
     "-----BEGIN OPENSSH PRIVATE" + f" KEY-----\n{RANDOM[:70]}\n{RANDOM[1:71]}\n-----END",
+    "-----BEGIN PRIVATE" + f" KEY-----\\n{RANDOM[:64]}\\n{RANDOM[1:65]}\\n-----END",  # in JSON
+    "-----BEGIN PGP PRIVATE" + f" KEY BLOCK-----\nComment: ana@example.com\n\n{RANDOM[:64]}",
+]
+SETTINGS = [
+    *("{}", "export KEY={}", 'log: "a\\n{}"', "https://u:{}@example.com", "{}-example"),
+    *("\x1b[32m{}\x1b[0m", "key\\u003d{}", "key%3d{}"),
 ]
 
 
@@ -32,7 +38,7 @@ def refuse(text, before=None):
 
 
 @pytest.mark.parametrize("secret", KINDS)
-@pytest.mark.parametrize("setting", ["{}", "export KEY={}", 'log: "a\\n{}"', "https://u:{}@host"])
+@pytest.mark.parametrize("setting", SETTINGS)
 def test_each_kind_is_refused_and_masked_wherever_it_stands(secret, setting):
     with pytest.raises(Refused) as refusal:
         refuse(setting.format(secret))
@@ -45,6 +51,11 @@ def test_each_kind_is_refused_and_masked_wherever_it_stands(secret, setting):
         "Tokens start with ghp_ or github_pat_",
         "AKIA" + "IOSFODNN7EXAMPLE",
         "ghp_" + "x" * 36,
+        "ghp_" + "0" * 36,
+        "On the branch sk-admin-dashboard-redesign-with-new-filters",
+        "Set it to sk-ant-api03-YOUR-API-KEY-GOES-HERE-REPLACE-ME",
+        "See glpat-rotation-runbook-for-2027",
+        "-----BEGIN RSA PRIVATE KEY----- fails in internal/crypto/pem_reader since " + "4f" * 32,
         "the task-" + "a" * 40,
         "It begins -----BEGIN RSA PRIVATE KEY----- and so on",
         f"{TOKEN} (not-a-secret)",
