@@ -104,7 +104,20 @@ class Lenient(click.Command):
             completion.attach(ctx)
         else:
             args = respell(ctx, args)
+            self._refuse_second_text(ctx, args)
         return super().parse_args(ctx, args)
+
+    def _refuse_second_text(self, context: click.Context, arguments: list[str]) -> None:
+        """Of an option that is given twice, click would keep the last text and drop the other."""
+        texts = [it for it in self.params if it.metavar == "TEXT" and isinstance(it, click.Option)]
+        given = self.make_parser(context).parse_args(list(arguments))[2] if texts else []
+        for option in texts:
+            if given.count(option) > 1 and not option.multiple:
+                raise click.UsageError(
+                    f"{max(option.opts, key=len)} takes one text. "
+                    "Join the texts, or run the command once for each.",
+                    context,
+                )
 
 
 class Command(Lenient):

@@ -74,3 +74,19 @@ def test_a_faulty_plan_is_blamed_by_its_own_names(solo):
     plan = b"title: E\nchildren:\n- {title: B, blocked_by: [b]}\n- C\n"
     error = solo.bd("create", "--file", "-", stdin=plan, code=1).err
     assert ('"B" cannot' in error, "bd-" in error) == (True, False), error
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["close", "a", "b", "--reason", "Fixed", "--reason", "Not needed"],
+        ["close", "a", "-rFixed", "b", "--reason=Not needed"],
+        ["update", "a", "--append-notes", "one", "--append-notes", "two"],
+        ["create", "C", "-d", "one", "--description", "two"],
+    ],
+)
+def test_a_second_text_is_refused_rather_than_one_dropped(solo, words):
+    solo.add("a", "b")
+    tip = solo.tip()
+    assert "takes one text" in solo.bd(*words, code=2).err
+    assert solo.tip() == tip
