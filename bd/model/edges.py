@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 
-from bd.errors import Refused
+from bd.errors import InvalidInput, Refused
 from bd.model.events import Act
 from bd.model.issue import (
     BLOCKING_EDGES,
@@ -25,7 +25,7 @@ EXTERNAL = "external:"
 DUPLICATES, SUPERSEDES = "duplicates", "supersedes"
 # Each leads from a closed issue to the one that takes its place.
 SUCCESSOR_EDGES = (DUPLICATES, SUPERSEDES)
-_NOTES = ("related", "relates-to", "discovered-from", "tracks", "caused-by", *SUCCESSOR_EDGES)
+_NOTES = ("related", "relates-to", "discovered-from", "tracks", "tracked-by", "caused-by")
 
 
 def add_edge(issue: Issue, target: str, edge_type: str, act: Act) -> None:
@@ -70,20 +70,19 @@ def parse_dependency(spec: str) -> tuple[str, str, bool]:
     return target.strip(), edge_kind(edge_type.strip()), edge_type.strip().lower() == BLOCKS
 
 
-def near_miss(edge_type: str) -> str | None:
-    """A warning, if the type is a mere note but looks like one that orders work."""
+def check_spelling(edge_type: str) -> None:
+    """Refuse a type that looks like one that orders work, but would be a mere note."""
     kind = edge_kind(edge_type)
-    if kind in (*SHAPING_EDGES, *_NOTES):
-        return None
+    if kind in (*SHAPING_EDGES, *SUCCESSOR_EDGES, *_NOTES):
+        return
     from difflib import get_close_matches
 
-    for close in get_close_matches(kind, (*SHAPING_EDGES, *EDGE_ALIASES, "child-of"), 1, 0.6):
+    for close in get_close_matches(kind, (*SHAPING_EDGES, *EDGE_ALIASES, "child-of"), 1, 0.7):
         meant = PARENT if close == "child-of" else edge_kind(close)
-        return (
-            f"The type {quoted(edge_type)} is only a note, and orders nothing. "
-            f"If you meant {meant}, run `bd dep remove A B` and add the edge again."
+        raise InvalidInput(
+            f"An edge of the type {quoted(edge_type)} would order nothing",
+            f"If you meant {meant}, write that. For a link that is only a note, use related.",
         )
-    return None
 
 
 def in_words(source: str, target: str, edge_type: str) -> str:

@@ -308,6 +308,7 @@ def _need_of(before: Document, after: Document) -> Need:
 def _resolve_new_edges(tx: Transaction, before: Issue | None, after: Issue) -> None:
     """Check that each new edge leads to an issue, and spell out that issue's id."""
     for edge in _new_edges(before, after):
+        edges.check_spelling(edge["type"])
         target = edge["depends_on_id"]
         if not target.startswith(edges.EXTERNAL) and target.lower() != key_of(after):
             edge["depends_on_id"] = tx.issue(target)["id"]

@@ -98,10 +98,20 @@ def test_a_plan_takes_variables_as_text_and_is_listed_in_its_order(solo):
 @pytest.mark.parametrize(
     "words", [["dep", "add", "a", "b", "-t", "blcks"], ["q", "C", "--deps", "block:a"]]
 )
-def test_a_near_miss_of_an_edge_type_is_pointed_out(solo, words):
+def test_a_near_miss_of_an_edge_type_is_refused(solo, words):
     solo.add("a", "b")
-    assert "If you meant blocks" in solo.bd(*words).err
+    tip = solo.tip()
+    assert "If you meant blocks" in solo.bd(*words, code=1).err
+    assert solo.tip() == tip
     assert solo.bd("dep", "add", "b", "a", "-t", "validates").err == ""
+
+
+def test_a_near_miss_of_an_edge_type_in_a_hand_edit_is_not_recorded(solo):
+    solo.add("a", "b")
+    edge = "dependencies:\n- depends_on_id: bd-b\n  type: blocking\n"
+    solo.file("a").write_text(solo.file("a").read_text() + edge)
+    assert "If you meant blocks" in solo.bd("create", "Another").err
+    assert "blocking" not in solo.git("log", "-p", "ledger")
 
 
 def test_help_fits_a_screen_and_all_of_it_is_one_step_away(solo):

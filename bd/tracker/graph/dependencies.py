@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from bd.errors import InvalidInput, NotFound
-from bd.model.edges import EXTERNAL, add_edge, near_miss, remove_edges
+from bd.model.edges import EXTERNAL, add_edge, remove_edges
 from bd.model.issue import (
     BLOCKING_EDGES,
     BLOCKS,
@@ -68,8 +68,6 @@ class Dependencies(TrackerBase):
             targets[:] = dict.fromkeys(target_id(tx, other) for other in given)
             for target in targets:
                 add_edge(issue, target, kind, tx.act)
-            if doubt := near_miss(kind):
-                tx.warn(doubt)
 
         link = partial(
             self._change, "link", [reference], change, expected_revision=expected_revision

@@ -201,8 +201,6 @@ def link(
     ends = [(target, BLOCKS, False) for target in as_names(blocked_by)]
     ends += [(target, BLOCKS, True) for target in as_names(blocks)]
     ends += map(edges.parse_dependency, as_names(deps))
-    for doubt in filter(None, (edges.near_miss(kind) for _, kind, _ in ends)):
-        tx.warn(doubt)
     if parent:
         above = tx.issue(parent)
         edges.set_parent(issue, above["id"], tx.act)
