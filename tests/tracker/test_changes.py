@@ -89,15 +89,27 @@ def test_exec_gets_each_change_on_stdin_and_may_fail(solo):
     start, title = solo.tip(), "$(touch x); \x1b[2J"
     solo.api.create(title)
     solo.add("b")
-    script = "import sys; open('log', 'a').write(sys.stdin.read()); sys.exit(3)"
+    script = "import sys; open('log', 'a').write(sys.stdin.read())"
     command = shlex.join([sys.executable, "-c", script])
     result = solo.bd("watch", "--since", start, "--once", "--exec", command)
     lines = (solo.path / "log").read_text().splitlines()
     assert [json.loads(line)["title"] for line in lines] == [title, "b"]
-    assert (result.err.count("exited with status 3"), "\x1b" in result.out) == (2, False)
+    assert "\x1b" not in result.out
     assert f"--since {solo.tip()[:12]}" in result.err
     for odd in ("no-such-program", "'open", ""):
         solo.bd("watch", "--exec", odd, code=1)
+
+
+def test_a_watch_stops_before_the_change_for_which_its_command_fails(solo):
+    start = solo.tip()
+    solo.add("a")
+    handled = solo.tip()
+    solo.add("b")
+    solo.add("c")
+    command = shlex.join([sys.executable, "-c", "import sys; sys.exit('bd-b' in input())"])
+    result = solo.bd("watch", "--json", "--since", start, "--exec", command, "--once", code=1)
+    assert [json.loads(line)["id"] for line in result.out.splitlines()] == ["bd-a"]
+    assert f"--since {handled[:12]}" in json.loads(result.err)["hint"]
 
 
 def test_history_since_and_by(solo):

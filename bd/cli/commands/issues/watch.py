@@ -14,6 +14,7 @@ from bd.cli import launching, options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import history as render
+from bd.errors import BdError
 
 
 @command()
@@ -38,7 +39,7 @@ def watch(
 
     With --json, each change is one object on a line. Give its `cursor` to --since to resume there.
     The CMD of --exec is run without a shell, and nothing from the ledger is put in its command
-    line.
+    line. If CMD fails, the watch stops before that change.
 
     Example:
       bd watch --needs-you --exec ./notify-me
@@ -54,11 +55,16 @@ def watch(
     try:
         while True:
             for change in changes:
-                app.confirm(change, partial(render.change, change))
-                sys.stdout.flush()
                 event = json.dumps(change) + "\n"
                 if words and (failure := launching.feed(words, event, keep_stdout_clean=app.json)):
-                    app.warn(f"{failure}, for {change['commit'][:10]}")
+                    raise BdError(
+                        f"{failure}, for {change['id']} in {change['commit'][:10]}",
+                        f"To try that change again, run the same watch with --since {cursor[:12]}.",
+                        code="exec_failed",
+                    )
+                # Only now, so that no cursor is printed for a change that CMD has not handled.
+                app.confirm(change, partial(render.change, change))
+                sys.stdout.flush()
                 cursor = change["cursor"]
             cursor = changes.cursor
             if once:
