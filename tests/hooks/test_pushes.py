@@ -1,5 +1,8 @@
 """pre-push, and pre-receive on a self-hosted remote."""
 
+import os
+import sys
+
 import pytest
 
 from bd.formats.layout import issue_path
@@ -49,6 +52,22 @@ def test_pre_receive_refuses_a_rewind_or_deletion(guarded, ana, world):
     ana.git("push", "-q", "--force")
     assert ana.api.claim(ONE)[0]["claim"]["lock"] == "remote"
     assert not (world.remote / "bd").exists()
+
+
+@pytest.mark.parametrize("fault", ["sys.exit(1)", "push_checks.incoming_faults = None"])
+def test_a_broken_bd_on_the_server_stops_the_ledger_but_no_code(guarded, ana, tmp_path, fault):
+    broken = tmp_path / "broken" / "bd"
+    broken.parent.mkdir()
+    executable(
+        broken,
+        f"#!{sys.executable}\nimport runpy, sys\nfrom bd.tracker.code import push_checks\n"
+        f"{fault}\nrunpy.run_module('bd', run_name='__main__')\n",
+    )
+    path = {"PATH": f"{broken.parent}{os.pathsep}{os.environ['PATH']}"}
+    done = guarded.git("push", "--force", "origin", "HEAD~:ledger", check=False, env=path)
+    assert done.returncode and "takes no push" in done.stderr
+    ana.commit("Code")
+    ana.git("push", "-q", env=path)
 
 
 def test_pre_receive_names_each_bad_file(guarded):

@@ -119,7 +119,7 @@ def run(app: App, refusal_code: int, name: str, arguments: tuple[str, ...]) -> i
         app.report(error)
         return refusal_code
     except Exception as failure:
-        if app.verbose:
+        if app.verbose or name == "pre-receive":  # a server must not take the ledger unchecked
             raise
         app.warn(f"bd skipped its {name} hook: {_cause(failure)}")
     if app.json:
