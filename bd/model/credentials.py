@@ -71,7 +71,7 @@ def refuse_new(
 ) -> None:
     """Refuse if any document, given by name as (before, after), gains a credential."""
     places = [
-        f"{it.kind} in the {field} of {name if before else _unsaved_name(name, after)}"
+        f"{it.kind} in the {masked(field)} of {name if before else _unsaved_name(name, after)}"
         for name, (before, after) in changes.items()
         if after and any(_found_in(_text_of(after)))
         for field, value in after.items()

@@ -223,7 +223,8 @@ class Transaction:
 
     def refuse_credentials(self, way_out: str = credentials.MARK_THE_LINE) -> None:
         by_name = {layout.stem(path): edit for path, edit in self.edits.items()}
-        credentials.refuse_new(by_name, way_out)
+        names = {"actor": self.act.who.actor, "worker": self.act.who.worker}  # in the message
+        credentials.refuse_new({**by_name, "this change": (None, names)}, way_out)
 
     def ends_claim(self) -> bool:
         changes = self._issue_edits(self.edits)

@@ -81,6 +81,9 @@ def test_an_issue_that_holds_one_already_can_still_be_edited():
         ["close", "x", "--reason", TOKEN],
         ["escalate", "x", "--reason", TOKEN],
         ["remember", TOKEN],
+        ["config", "set", f"custom.{TOKEN}", "1"],
+        ["update", "x", "-p", "0", "--actor", TOKEN],
+        ["update", "x", "-p", "0", "--worker", TOKEN],
         ["label", "add", "x", TOKEN],
     ],
 )
