@@ -36,3 +36,22 @@ def test_two_additions_that_begin_alike_both_keep_their_beginning(opening):
 def test_edits_of_different_lines_combine_and_edits_of_one_line_do_not():
     assert merge_lines("a\nb\nc", "A\nb\nc", "a\nb\nC") == "A\nb\nC"
     assert merge_lines("a\nb\nc", "a\nB\nc", "a\nx\nc") is None
+
+
+def test_an_addition_stays_whole_when_its_author_also_edits_a_line_that_it_repeats():
+    base, ticked = "## Run 1\n- [ ] test\n- [ ] docs", "## Run 1\n- [x] test\n- [ ] docs"
+    run, table = "\n\n## Run 2\n- [ ] test\n- [ ] docs\n- [ ] tag", "\n\n| a | b |\n|---|---|"
+    assert merge_lines(base, ticked + run, base + table) == ticked + run + table
+    assert merge_lines(base, base + table, ticked + run) == ticked + run + table
+
+
+def test_additions_clash_if_either_order_could_split_one():
+    assert merge_lines("a\nb\nc", "a\nx\nb\nc\nours", "a\nb\ny\nc\ntheirs") is None
+
+
+def test_a_tick_never_lands_in_the_other_sides_copy_of_a_checklist():
+    base = "## Run 1\n- [ ] test\n- [ ] docs"
+    ticked = "## Run 1\n- [ ] test\n- [x] docs"
+    repeated = "## Run 1\n- [x] test\n- [ ] docs\n\n## Run 2\n- [ ] test\n- [ ] docs"
+    assert merge_lines(base, ticked, repeated) is None
+    assert merge_lines(base, repeated, ticked) is None
