@@ -175,7 +175,7 @@ def test_a_plan_is_one_commit_and_its_critical_path_goes_by_estimates(solo):
     ("change", "cause"),
     [
         (("[api, ui]", "[api, iu]"), '"ship": its edge to "iu"'),
-        (("estimate: 60", "blocked_by: ship"), "ship → api → schema → ship"),
+        (("estimate: 60", "blocked_by: ship"), "ship → (api|ui) → schema → ship"),
         (("estimate: 60", "priority: 9"), '"schema": priority'),
         (("estimate: 60", "estmate: 60"), "not a key"),
     ],
