@@ -198,7 +198,7 @@ class TrackerBase:
 
         writes = [Write(self._session, self._ledger.branch.state, *it) for it in requests]
         for earlier, later in pairwise(writes):
-            later.after = earlier
+            later.preceding = earlier
         with self._using_ledger():  # so that two threads cannot each make a writer
             writer = self._connection.writer
         with _as_bd_errors():

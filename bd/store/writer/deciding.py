@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class _NeedsRemote(Exception):
-    """Stops the first run of a write as soon as it is clear that it must be decided in a batch."""
+    """Stops a write's local run as soon as the write turns out to need the remote."""
 
 
 def begin(ledger: Ledger, write: Write[Any]) -> None:
@@ -40,20 +40,20 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
 
     ledger.read(note_named, write.named)
     ledger.branch.check_writable()
-    if write.after and write.after.error:
-        write.finish(write.after.error)
-    elif write.after and write.after.is_open:
-        write.state, write.fork = WriteState.WAITING, write.after.fork
+    if write.preceding and write.preceding.error:
+        write.finish(write.preceding.error)
+    elif write.preceding and write.preceding.awaits_remote:
+        write.state, write.fork_error = WriteState.WAITING, write.preceding.fork_error
     elif not _finish_locally(ledger, write):
-        write.state, write.fork = WriteState.WAITING, ledger.branch.sharing.fork()
-        if write.fork and write.need is Need.CONFIRM:
-            write.finish(write.fork)
+        write.state, write.fork_error = WriteState.WAITING, ledger.branch.sharing.fork()
+        if write.fork_error and write.need is Need.CONFIRM:
+            write.finish(write.fork_error)
         elif unclear_remote := ledger.branch.sharing.doubt():
             finish_without_remote(ledger, write, unclear_remote)
 
 
 def _finish_locally(ledger: Ledger, write: Write[Any]) -> bool:
-    """Decide the write on the local branch. Returns False if that takes the remote."""
+    """Finish the write on the local branch, or return False if it needs the remote."""
 
     def stop_if_remote(need: Need) -> None:
         write.need = need
@@ -78,19 +78,19 @@ def _finish_locally(ledger: Ledger, write: Write[Any]) -> bool:
 
 def add_to_batch(ledger: Ledger, writes: list[Write[Any]], batch: PushBatch) -> None:
     """Merge the local branch into the batch, and decide each write on top, adding its commit."""
-    from bd.store.history.reconcile import Merger  # a local write does not need it
+    from bd.store.history.reconcile import Merger  # slow to import
 
     branch, index, objects = ledger.branch, ledger.index, ledger.git.objects
     tip = index.mending(ledger.level_index)
     for write in writes:
-        write.state = WriteState.WAITING  # if it was in a batch, that pusher is gone
+        write.state = WriteState.WAITING  # any earlier batch has lost its pusher
     finish_arrived(ledger, writes)
     objects.add_unsaved(batch.objects)
     try:
         head = Merger(branch).joined(tip, batch.head, "merge") if batch.head else tip
         with index.trial():
             for write in writes:
-                if not write.is_open or (write.after and not write.after.is_succeeding):
+                if not (write.awaits_remote and write.may_run):
                     continue
                 index.parsed.update(batch.documents)
                 outcome = _decide_in_batch(ledger, write, index.catch_up(head))
@@ -121,7 +121,7 @@ def finish_arrived(ledger: Ledger, writes: list[Write[Any]]) -> None:
         for base, written in write.in_doubt if write.state is not WriteState.DONE else ():
             if written.commit in published_since(base):
                 write.finish(written, is_confirmed=True)
-        # A push succeeds only on its own base, so forget those whose base the remote has left.
+        # Once the remote has moved past a decision's base, that push can no longer arrive.
         if write.state is WriteState.WAITING:
             write.decisions = [decision for decision in write.decisions if decision.base == seen]
 
@@ -144,7 +144,7 @@ def finish_without_remote(ledger: Ledger, write: Write[Any], error: RemoteError 
             raise _NeedsRemote
 
     try:
-        if write.after and not write.after.is_succeeding:
+        if not write.may_run:
             raise _NeedsRemote
         step = "Run `bd sync` to publish it." if error.may_pass else error.hint
         warning = f"{error.message}\nThe change is kept here. {step}"
@@ -168,7 +168,7 @@ def _uses_remote(ledger: Ledger, write: Write[Any]) -> bool:
         return False
     if branch.remote_name is None:
         return branch.sharing.doubt() is not None
-    # A ledger that was never shared from here may have been shared from another clone.
+    # Even if this clone has seen no ledger on the remote, another may have pushed one.
     return bool(branch.seen()) or write.need >= Need.CONFIRM or branch.sharing.may_be_shared()
 
 
@@ -187,8 +187,8 @@ def _run(ledger: Ledger, write: Write[Any], parent: str, on_need: OnNeed | None)
 def _decide_in_batch(ledger: Ledger, write: Write[Any], parent: str) -> Written[Any] | BdError:
     try:
         written = _run(ledger, write, parent, None)
-        if write.fork and write.need is Need.CONFIRM:
-            return copy.copy(write.fork)
+        if write.fork_error and write.need is Need.CONFIRM:
+            return copy.copy(write.fork_error)
         if write.refusal and (published := ledger.branch.seen()):
             if not _leave_out_unpushed(ledger, written.tx, published):
                 return write.refusal
@@ -212,14 +212,14 @@ def _leave_out_unpushed(ledger: Ledger, tx: Transaction, published: str) -> bool
         # A new edge may lead to an issue that is not published.
         if "dependencies" in changed or any(base.get(it) != before.get(it) for it in relied_on):
             return False
-        moved = {**base, **{field: after.get(field) for field in (*changed, "updated_at")}}
+        redone = {**base, **{field: after.get(field) for field in (*changed, "updated_at")}}
         for field in APPEND_ONLY_FIELDS:
-            moved[field] = [*base.get(field, ()), *added(before, after, field)]
-        edits[path] = DocumentEdit(base, documents.check(path, moved))
+            redone[field] = [*base.get(field, ()), *added(before, after, field)]
+        edits[path] = DocumentEdit(base, documents.check(path, redone))
     tx.edits.update(edits)
     tx.warn(
-        f"This is published, but {ledger.branch.remote_name} refuses an earlier change of this "
-        "clone. Run `bd sync` to see why, and what to do."
+        f"This change is published, but {ledger.branch.remote_name} refuses an earlier change "
+        "from this clone. Run `bd sync` to see why."
     )
     return True
 
@@ -234,12 +234,12 @@ def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, warning: s
     with branch.lock:
         while write.state is not WriteState.DONE:
             tip, written = ledger.index.mending(decide)
-            written = _as_sent(write, written)
+            written = _reuse_sent_edits(write, written)
             tx = written.tx
             if tx.edits:
                 written.commit = build_commit(branch, tx, tip)
                 if write.in_doubt and written.commit != write.in_doubt[-1][1].commit:
-                    # Two commits with one operation id would look like a rewrite of history.
+                    # The pushed commit has this operation id; a second would look like a rewrite.
                     tx.act = tx.act._replace(operation=ids.random_token())
                     written.commit = build_commit(branch, tx, tip)
                 ledger.index.parsed.update(tx.blobs)
@@ -248,8 +248,8 @@ def _make_locally(ledger: Ledger, write: Write[Any], on_need: OnNeed, warning: s
                 write.finish(written)
 
 
-def _as_sent(write: Write[Any], fresh: Written[Any]) -> Written[Any]:
-    """Reuse a change whose push may have arrived, if it still fits: equal changes merge as one."""
+def _reuse_sent_edits(write: Write[Any], fresh: Written[Any]) -> Written[Any]:
+    """Keep the edits of an unanswered push, if they still apply, so a merge finds them equal."""
     if not write.in_doubt:
         return fresh
     _, sent = write.in_doubt[-1]
@@ -271,12 +271,12 @@ def _mark_unconfirmed(ledger: Ledger, write: Write[Any], tx: Transaction, warnin
 
 
 def _check_same_issues(view: View, write: Write[Any]) -> None:
-    """Refuse the write if a fetch has since given one of its ids to a different issue."""
+    """Refuse the write if a fetch has given one of its ids to a different issue."""
     for named in write.named_issues if write.state is not WriteState.NEW else ():
         if (now := view.find(named["id"])) and not same_birth(named, now):
             raise Contention(
                 f"Nothing was changed, because {named['id']} now means another issue",
                 "Run the command again. "
-                f"Yours is now {ids.displaced_id(named['id'], named['created_at'])}",
+                f"Your issue is now {ids.displaced_id(named['id'], named['created_at'])}",
                 code="id_taken",
             )

@@ -23,18 +23,18 @@ from bd.store.transaction import Need
 from bd.store.writer import deciding
 from bd.store.writer.write import Write, WriteState
 
-_NAPS = Backoff(0.0026, 0.04, growth=1.3)  # between a waiter's looks at the queue
-_FRESH_SECONDS = 0.2  # after a longer pause, the pusher expects that the remote has moved
+_NAPS = Backoff(0.0026, 0.04, growth=1.3)  # a waiter's pauses between polls
+_FRESH_SECONDS = 0.2  # after a longer pause, the remote has probably moved
 _SLOW_INDEXING_SECONDS = 0.5
-_MOST_FETCHES_A_TRY = 3
+_MOST_FETCHES_PER_TRY = 3
 
 
 class _Base(NamedTuple):
-    """The remote's tip, as one try at pushing knows it."""
+    """The remote's tip, on which one try builds its batch."""
 
     tip: str | None  # None if the remote has no ledger branch
     at: float  # when the try began
-    is_guess: bool  # whether it is only the seen tip, with no fetch to confirm it
+    is_guess: bool  # True if `tip` is the seen tip, and was not fetched
 
 
 class _FailedPush(NamedTuple):
@@ -43,7 +43,7 @@ class _FailedPush(NamedTuple):
 
 
 class Pushing:
-    """One thread runs this for the writes of all threads, which may use the ledger meanwhile."""
+    """The loop in which one thread pushes the writes of all threads."""
 
     def __init__(self, ledger: Ledger, writes: list[Write[Any]]) -> None:
         self._ledger = ledger
@@ -56,13 +56,13 @@ class Pushing:
         self._explain_at = time.time() + QUIET_SECONDS  # when to tell the user why bd waits
 
     def run(self, own: Sequence[Write[Any]]) -> None:
-        """Return once `own`, this thread's writes, are done. Other threads' may still be open."""
+        """Return once `own`, this thread's writes, are done, even if other writes are not."""
         nap = 0.0
         try:
-            while self._undone(own):
+            while self._unfinished(own):
                 if seat := self._queue.take_seat():
                     with seat:
-                        self._read_result()  # the last pusher may have left one
+                        self._read_result()  # from the previous pusher, if any
                         self._queue.leave()
                         self._push(seat, own)
                 elif self._follow_pusher():
@@ -73,13 +73,13 @@ class Pushing:
             self._queue.leave()
             self._branch.close()
 
-    def _undone(self, among: Sequence[Write[Any]] | None = None) -> list[Write[Any]]:
+    def _unfinished(self, among: Sequence[Write[Any]] | None = None) -> list[Write[Any]]:
         """Fail each write whose preceding write has failed, and return those still unfinished."""
         with self._turn:
             for write in self._writes:
-                if write.is_open and write.after and write.after.error:
-                    write.finish(copy.copy(write.after.error))
-            return [write for write in (self._writes if among is None else among) if write.is_open]
+                if write.awaits_remote and write.preceding and write.preceding.error:
+                    write.finish(copy.copy(write.preceding.error))
+            return [it for it in (self._writes if among is None else among) if it.awaits_remote]
 
     def _give_up(self, writes: list[Write[Any]], error: RemoteError | None) -> None:
         """Finish these writes without the remote, unless an earlier push of theirs arrived."""
@@ -91,7 +91,7 @@ class Pushing:
 
     def _give_up_if_overdue(self) -> None:
         limit = time.time() - retry.patience(self._branch)
-        waiting = [write for write in self._undone() if write.state is WriteState.WAITING]
+        waiting = [write for write in self._unfinished() if write.state is WriteState.WAITING]
         if overdue := [write for write in waiting if write.started < limit]:
             self._give_up(overdue, retry.too_busy(self._branch, self._last_error))
 
@@ -99,10 +99,10 @@ class Pushing:
 
     def _follow_pusher(self) -> bool:
         """Read the pusher's result and answer its invitation. Returns whether there was either."""
-        # The pusher writes a result before the next invitation, so this order misses no result.
+        # The pusher writes a result, then invites. Reading in reverse order misses no result.
         is_invited = self._queue.is_invited()
         has_result = self._read_result()
-        if time.time() > self._explain_at and self._undone():
+        if time.time() > self._explain_at and self._unfinished():
             self._explain_at = math.inf
             self._branch.session.warn_once(
                 f"Waiting for {self._queue.pusher()}, which is pushing for this clone."
@@ -110,10 +110,10 @@ class Pushing:
         if is_invited:
             with self._turn, self._ledger.branch.lock:
                 batch = self._queue.open_batch()
-                # After a late answer to an old invitation, a write may be in this batch already.
+                # A write is in this batch already if the waiter answered an old invitation late.
                 writes = [
                     write
-                    for write in self._undone()
+                    for write in self._unfinished()
                     if batch and write.last_batch != batch.name and not write.goes_alone
                 ]
                 if batch and writes:
@@ -128,12 +128,12 @@ class Pushing:
     def _read_result(self) -> bool:
         result = self._queue.result()
         if result and result.kind == "silent":
-            self._give_up(self._undone(), RemoteError(result.cause, "Try again."))
+            self._give_up(self._unfinished(), RemoteError(result.cause, "Try again."))
         elif result:
-            self._apply(result)
+            self._take_result(result)
         return result is not None
 
-    def _apply(self, result: PushResult) -> None:
+    def _take_result(self, result: PushResult) -> None:
         with self._turn:
             for write in self._writes:
                 write.take_result(result)
@@ -142,8 +142,8 @@ class Pushing:
     # As the pusher
 
     def _push(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
-        for write in self._undone():
-            write.state = WriteState.WAITING  # if it was in a batch, that pusher is gone
+        for write in self._unfinished():
+            write.state = WriteState.WAITING  # any earlier batch has lost its pusher
         try:
             self._push_until_done(seat, own)
         except RemoteError as error:
@@ -151,13 +151,13 @@ class Pushing:
                 silent = PushResult("", "silent", cause=error.message)
                 with self._branch.lock:
                     self._queue.tell(self._queue.waiting(), silent)
-            self._give_up(self._undone(), error)
+            self._give_up(self._unfinished(), error)
 
     def _push_until_done(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
         """Push batches until `own` are done, or another process has taken the seat.
 
-        Each try learns the remote's tip, decides the open writes on it, and pushes them. A failed
-        push is judged in the next try, because only a fetch shows whether it arrived after all,
+        Each try learns the remote's tip, decides the writes on it, and pushes them. A failed
+        push is handled in the next try, because only a fetch shows whether it arrived after all,
         lost a race, or was refused. Raises RemoteError when more tries would not help.
         """
         exchange = Exchange(self._branch)
@@ -165,13 +165,13 @@ class Pushing:
         # The first try saves a fetch by guessing that the remote has not moved.
         guess = None if exchange.pace.expects_rivals() else first_seen
         failed: _FailedPush | None = None
-        while self._undone(own) and seat.is_mine:
+        while self._unfinished(own) and seat.is_mine:
             base = self._await_base(exchange, guess)
             if failed and not self._has_arrived(failed.batch):
-                self._judge(refusals, failed, base.tip)
+                self._handle_failure(refusals, failed, base.tip)
             guess = failed = None
             self._give_up_if_overdue()
-            batch = self._gather(base.tip) if self._undone(own) else None
+            batch = self._gather(base.tip) if self._unfinished(own) else None
             if batch is None or batch.head is None:
                 continue
             if not batch.changes or batch.head == base.tip:
@@ -180,15 +180,15 @@ class Pushing:
                 self._slow_down(exchange, base, failed.error)
 
     def _await_base(self, exchange: Exchange, guess: str | None) -> _Base:
-        """Wait until this clone may push. Then fetch, unless the guess is still likely to hold."""
+        """Wait until this clone may push. Then fetch, unless `guess` is probably the tip."""
         delay = max(exchange.pace.delay(), 0)
         if delay > retry.patience(self._branch):
             raise retry.too_busy(self._branch, f"it asks for a pause of {delay:.0f} seconds")
         time.sleep(delay)
         if guess and delay <= _FRESH_SECONDS:
             return _Base(guess, time.time(), is_guess=True)
-        # If indexing what was fetched is slow, the remote has probably moved, so fetch again.
-        for _ in range(_MOST_FETCHES_A_TRY):
+        # The remote has probably moved during a slow update of the index, so fetch again.
+        for _ in range(_MOST_FETCHES_PER_TRY):
             began, tip = time.time(), self._fetch(exchange)
             fetched = time.time()
             with self._turn, self._ledger.branch.lock:
@@ -200,12 +200,12 @@ class Pushing:
     def _confirm_without_push(self, exchange: Exchange, batch: PushBatch, base: _Base) -> None:
         """Confirm a batch that changes nothing, if it was decided on the remote's current tip."""
         is_current = not base.is_guess or self._fetch(exchange) == base.tip
-        self._tell(batch, "current" if is_current else "unsent", base.at)
+        self._report(batch, "current" if is_current else "unsent", base.at)
 
     def _slow_down(self, exchange: Exchange, base: _Base, error: Exception) -> None:
         """Lengthen the pause before the next push, unless this one failed only by a wrong guess."""
         if not (base.is_guess and isinstance(error, Stale)):
-            oldest = min((write.started for write in self._undone()), default=base.at)
+            oldest = min((write.started for write in self._unfinished()), default=base.at)
             exchange.pace.note_loss(time.time() - base.at, waited=base.at - oldest)
 
     def _fetch(self, exchange: Exchange) -> str | None:
@@ -213,12 +213,12 @@ class Pushing:
         for path in exchange.merger.clashed:
             self._branch.session.warn_once(
                 f"An earlier change of yours to {layout.stem(path)} lost to one published first. "
-                "It is kept: see `bd conflicts`."
+                "`bd conflicts` shows both."
             )
         if tip is None:  # the remote has no ledger, and only a sync may create it there
-            self._give_up([it for it in self._undone() if it.need is not Need.PUBLISH], None)
+            self._give_up([it for it in self._unfinished() if it.need is not Need.PUBLISH], None)
         with self._turn:
-            deciding.finish_arrived(self._ledger, self._undone())
+            deciding.finish_arrived(self._ledger, self._unfinished())
             self._turn.notify_all()
         return tip
 
@@ -228,8 +228,8 @@ class Pushing:
             return False
         return git.commits.is_ancestor(head, seen)
 
-    def _judge(self, refusals: retry.Retry, failed: _FailedPush, tip: str | None) -> None:
-        """Act on a push that did not arrive. If it was refused, push its writes one by one."""
+    def _handle_failure(self, refusals: retry.Retry, failed: _FailedPush, tip: str | None) -> None:
+        """If the remote refused the batch, have its writes pushed one by one."""
         batch, error = failed
         try:
             refusals.judge(error, has_moved=tip != batch.base)
@@ -237,11 +237,11 @@ class Pushing:
             if refusal.code != "push_refused":
                 raise
             if batch.changes > 1 or batch.waiters:
-                self._tell(batch, "refused")
+                self._report(batch, "refused")
                 return
             with self._turn:
-                for write in self._undone():
-                    if write.last_batch == batch.name and write.wants_push:
+                for write in self._unfinished():
+                    if write.last_batch == batch.name and write.ran_ok:
                         self._settle_refused(write, refusal, error)
 
     def _settle_refused(self, write: Write[Any], refusal: RemoteError, cause: Exception) -> None:
@@ -249,7 +249,7 @@ class Pushing:
         branch, seen = self._branch, self._branch.seen()
         write.decisions, write.state = write.decisions[:-1], WriteState.WAITING
         if write.need is Need.PUBLISH or seen is None or retry.is_about_access(cause):
-            # The clone can push nothing anyway, so a write that is kept here blocks no other.
+            # Every push would be refused anyway, so keeping the write locally does no harm.
             deciding.finish_without_remote(self._ledger, write, refusal)
         elif write.refusal is None and branch.tip() != seen:
             write.refusal, write.goes_alone = refusal, True  # retry without the unpushed commits
@@ -260,7 +260,7 @@ class Pushing:
         """Start a batch with this process's writes, and let the waiters add theirs."""
         queue, batch = self._queue, PushBatch(ids.random_token(), base)
         with self._turn, self._ledger.branch.lock:
-            writes = self._undone()
+            writes = self._unfinished()
             alone = [write for write in writes if write.goes_alone]
             if base:
                 batch.base = self._branch.seen()  # another process may have fetched a newer tip
@@ -274,7 +274,6 @@ class Pushing:
             return queue.close_batch(batch.name)
 
     def _send(self, exchange: Exchange, batch: PushBatch, *, was_alone: bool) -> _FailedPush | None:
-        """Push a batch, and tell its writes the result."""
         git, head = self._branch.git, batch.head or ""
         git.objects.add_unsaved(batch.objects)
         try:
@@ -285,20 +284,20 @@ class Pushing:
             deleted_tip = None if batch.base else self._branch.seen()
             exchange.merger.take_published(head, replaces=deleted_tip)
         except (Declined, Unconfirmed) as error:
-            self._tell(batch, "unsent" if isinstance(error, Unsent) else "unsure")
+            self._report(batch, "unsent" if isinstance(error, Unsent) else "unsure")
             self._last_error = "" if isinstance(error, Stale) else str(error)
             return _FailedPush(batch, error)
         except RemoteError:
-            self._tell(batch, "unsent")
+            self._report(batch, "unsent")
             raise
         finally:
             git.objects.take_unsaved()
         exchange.pace.note_win(was_alone=was_alone)
         self._ledger.index.parsed.update(batch.documents)
-        self._tell(batch, "current", sent_at)
+        self._report(batch, "current", sent_at)
         return None
 
-    def _tell(self, batch: PushBatch, kind: ResultKind, at: float = 0) -> None:
+    def _report(self, batch: PushBatch, kind: ResultKind, at: float = 0) -> None:
         result = PushResult(batch.name, kind, at)
         self._queue.tell(batch.waiters, result)
-        self._apply(result)
+        self._take_result(result)

@@ -1,9 +1,8 @@
 """One write, from its request to its outcome.
 
 NEW      Not run yet. It is DONE at once if it needs no remote, and otherwise WAITING.
-WAITING  It needs a place in a batch. It is DONE if an earlier push of it turns out to have arrived,
-         or if the remote fails.
-IN_BATCH Decided in a batch that is being pushed. DONE if that arrives, and otherwise WAITING again.
+WAITING  Needs a place in a batch. DONE if the remote fails, or has its commit from an earlier push.
+IN_BATCH Decided in a batch. DONE if the batch reaches the remote, and otherwise WAITING again.
 DONE     It has its `written` or its `error`.
 """
 
@@ -37,7 +36,7 @@ class WriteState(Enum):
 
 
 class Written(Generic[T]):
-    """A write's return value and its commit (the parent commit, if it changed nothing)."""
+    """The outcome of a write that succeeded. With no edits, `commit` is the one it ran on."""
 
     def __init__(self, value: T, tx: Transaction, commit: str) -> None:
         self.value = value
@@ -50,7 +49,7 @@ class Decision(NamedTuple):
     """How a write was decided in one batch. The outcome holds if the remote accepts that batch."""
 
     batch: str
-    base: str | None
+    base: str | None  # the remote's tip that the batch would replace
     outcome: Written[Any] | BdError
 
 
@@ -70,50 +69,52 @@ class Write(Generic[T]):
         self.operation_id = ids.random_token()
         self.pending = PendingClaims(state)
         self.started = time.time()
-        self.after: Write[Any] | None = None  # a preceding write, which must succeed first
-        self.named_issues: list[Issue] = []  # what `named` meant when the write began
+        self.preceding: Write[Any] | None = None  # must succeed before this write runs
+        self.named_issues: list[Issue] = []  # the issues with those ids at the start
         self.need = Need.LOCAL
-        self.goes_alone = False  # whether it needs a batch to itself, after a refused one
-        # Set if the remote refused it along with unpushed commits. The next push leaves those out.
+        self.goes_alone = False  # its batch was refused, so it needs a batch to itself
+        # Set if unpushed commits may have caused a refusal. The next push leaves them out.
         self.refusal: RemoteError | None = None
-        self.fork: RemoteError | None = None  # why no claim is safe, if two remotes have the ledger
+        self.fork_error: RemoteError | None = None  # set if two remotes have a ledger
         self.state = WriteState.NEW
-        self.decisions: list[Decision] = []  # the latest, and those whose push may yet arrive
+        self.decisions: list[Decision] = []  # those whose push may reach the remote
         self.last_batch = ""  # the name of the last batch that it joined
-        self.wants_push = False  # False if deciding it in that batch gave an error
+        self.ran_ok = False  # in that batch
         self.written: Written[T] | None = None
         self.error: BdError | None = None
 
     @property
     def in_doubt(self) -> list[tuple[str | None, Written[T]]]:
-        """The base and the change of each decision whose commit may be on the remote."""
+        """The commits of this write that the remote may have, each with its batch's base."""
         outcomes = ((base, outcome) for _, base, outcome in self.decisions)
         return [(base, it) for base, it in outcomes if isinstance(it, Written) and it.tx.edits]
 
     @property
-    def is_open(self) -> bool:  # whether it still waits for the remote
+    def awaits_remote(self) -> bool:
         return self.state in (WriteState.WAITING, WriteState.IN_BATCH)
 
     @property
-    def is_succeeding(self) -> bool:
-        """Whether the write is made, or will be if the remote accepts its batch."""
-        return self.wants_push if self.state is WriteState.IN_BATCH else self.written is not None
+    def may_run(self) -> bool:
+        """Whether any preceding write has succeeded, or will if the remote accepts its batch."""
+        if (first := self.preceding) is None:
+            return True
+        return first.ran_ok if first.state is WriteState.IN_BATCH else first.written is not None
 
     def join_batch(self, decision: Decision) -> None:
         self.decisions.append(decision)
-        self.last_batch, self.wants_push = decision.batch, isinstance(decision.outcome, Written)
+        self.last_batch, self.ran_ok = decision.batch, isinstance(decision.outcome, Written)
         self.state = WriteState.IN_BATCH
 
     def take_result(self, result: PushResult) -> None:
         """Finish if this write's batch was confirmed. Otherwise it waits for another batch."""
-        if not self.is_open or self.last_batch != result.batch:
+        if not self.awaits_remote or self.last_batch != result.batch:
             return
         was_in_batch, self.state = self.state is WriteState.IN_BATCH, WriteState.WAITING
         if result.kind == "refused":
             self.goes_alone = True
         elif was_in_batch and result.kind == "unsent":
             self.decisions.pop()
-        # An answer from before this write began may be out of date, so it confirms nothing.
+        # If the remote was asked before this write began, its answer may be out of date.
         elif was_in_batch and result.kind == "current" and result.at >= self.started:
             self.finish(self.decisions[-1].outcome, is_confirmed=True)
 
@@ -130,7 +131,7 @@ class Write(Generic[T]):
         return self.written
 
     def settle_intents(self, is_delivered: bool) -> None:
-        """Remove the intents (see `pending_claims`) that no retry of this command will need.
+        """Remove the intents (files that let a retry find its claim) that are no longer needed.
 
         `is_delivered` says whether the write's result has reached the user.
         """
@@ -138,7 +139,7 @@ class Write(Generic[T]):
         if written and is_delivered:
             settled = {self.operation_id, *written.tx.adopted}
             if written.tx.edits and written.is_confirmed:
-                # The branch has moved, so an old push that has not arrived never will.
+                # This push moved the remote, so a dead process's push can no longer arrive.
                 settled |= self.pending.taken_over - written.tx.claims_in_force
             for operation in settled:
                 self.pending.discharge(operation)

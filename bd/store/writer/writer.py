@@ -18,13 +18,13 @@ class Writer:
         self._is_pushing = False
 
     def make(self, writes: Sequence[Write[Any]]) -> None:
-        """Give each write its result or its error. Those that need the remote go in one push."""
+        """Run each write until it is DONE. Those that need the remote go in one push."""
         ledger = self._ledger
         try:
             with self._turn:
                 for write in writes:
                     deciding.begin(ledger, write)
-                needs_remote = any(write.is_open for write in writes)
+                needs_remote = any(write.awaits_remote for write in writes)
             if needs_remote:
                 self._take_to_remote(writes)
             if needs_remote or any(write.written for write in writes):
@@ -37,7 +37,7 @@ class Writer:
         for write in writes:
             for message in write.written.tx.warnings if write.written else ():
                 write.session.observer.warn(message)
-            # A failed write unlocks its intent now, so that a retry in this process can adopt it.
+            # Inside `Tracker.delivering`, only a failure unlocks its intent now, for a retry.
             if write.session.undelivered is None or write.written is None:
                 write.settle_intents(is_delivered=True)
             else:
@@ -45,23 +45,23 @@ class Writer:
 
     def _take_to_remote(self, writes: Sequence[Write[Any]]) -> None:
         """Wait while another thread pushes these writes. If none does, push for all threads."""
-        from bd.store.writer.pushing import Pushing  # imports the network
+        from bd.store.writer.pushing import Pushing  # slow to import
 
         def are_done() -> bool:
             return all(write.state is WriteState.DONE for write in writes)
 
-        is_mine = False
+        is_pusher = False
         try:
             with self._turn:
                 self._waiting += writes
                 self._turn.wait_for(lambda: are_done() or not self._is_pushing)
                 if are_done():
                     return
-                is_mine = self._is_pushing = True
+                is_pusher = self._is_pushing = True
             Pushing(self._ledger, self._waiting).run(writes)
         finally:
             with self._turn:
                 self._waiting[:] = [write for write in self._waiting if write not in writes]
-                if is_mine:
+                if is_pusher:
                     self._is_pushing = False
                     self._turn.notify_all()
