@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from bd.errors import InvalidDocument, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import trailers_of
-from bd.formats.versions import Versions
 from bd.git import log
 from bd.model import claims
 from bd.model.values import Record
@@ -95,6 +94,8 @@ def document_at(git: Database, commit: str | None, path: str) -> Record | None:
 
 def steps(git: Database, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
     """The commits that changed the file, oldest first. A merge counts if `conflicts` changed."""
+    from bd.formats.versions import Versions  # an ordinary write does not need it
+
     versions = Versions(path)
 
     @lru_cache(maxsize=4)

@@ -14,11 +14,11 @@ from bd.git.repository import Repository
 from bd.model import ids, times
 from bd.model.events import Act, Identity
 from bd.model.values import as_text
-from bd.store.local.worker import ClaimsOf, identify, is_of_clone
 
 if TYPE_CHECKING:
     from bd.store.local.shown import Shown
     from bd.store.local.state import StateFolder
+    from bd.store.local.worker import ClaimsOf
 
 LOCK_TIMEOUT = 120
 
@@ -118,6 +118,8 @@ class Session:
 
     @cached_property
     def who(self) -> Identity:
+        from bd.store.local.worker import identify, is_of_clone  # most reads need no identity
+
         repository = self.repository
         names = (
             self._actor,

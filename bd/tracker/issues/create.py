@@ -15,7 +15,6 @@ from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, Key, as_issue, edge_key
 from bd.model.readers import as_names, as_word
 from bd.model.text import quoted
 from bd.store.cycle_check import CycleError
-from bd.store.index.selection import Selection
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
@@ -105,6 +104,7 @@ class Create(TrackerBase):
     def duplicates(self, where: Filter = EVERYTHING, *, limit: int = 0) -> list[Duplicates]:
         """Unclosed issues, each with the earlier one whose title is most alike. Likeliest first."""
         from bd.model import likeness
+        from bd.store.index.selection import Selection
 
         def answer(view: View) -> list[Duplicates]:
             titles = dict(Selection(view, where).listed(include_closed=False).titles())

@@ -16,12 +16,10 @@ from bd.model.issue import NEEDS_HUMAN, SHAPING_EDGES, Comment, Issue
 from bd.model.readers import as_names, as_status
 from bd.model.text import quoted
 from bd.model.values import Record
-from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker import shapes, unseen
 from bd.tracker.base import TrackerBase
-from bd.tracker.claims.claims import claim_issue
 from bd.tracker.graph.edges import add_blocking_edges
 from bd.tracker.results import Deleted
 
@@ -66,6 +64,8 @@ class Edit(TrackerBase):
             before = issue.copy()
             set_fields(issue, given, tx.act)
             if is_claim:
+                from bd.tracker.claims.claims import claim_issue  # loads all that `next` needs
+
                 claim_issue(self._ledger, tx, issue, actor=None if claimant == ME else claimant)
             if status not in (None, "in_progress"):
                 issue["status"] = status
@@ -190,6 +190,9 @@ class Edit(TrackerBase):
 
     def rename_label(self, old: str, new: str) -> list[Row]:
         """Replace a label on every issue that has it, closed ones too, in one commit."""
+        from bd.model import views
+        from bd.store.index.selection import ORDERS, Selection
+
         if as_names(new) != [new] or NEEDS_HUMAN in (old, new):
             raise InvalidInput(
                 f"Cannot rename {quoted(old)} to {quoted(new)}",
@@ -201,8 +204,6 @@ class Edit(TrackerBase):
 
         def change(tx: Transaction, issue: Issue) -> None:
             issue["labels"] = [new if label == old else label for label in issue.get("labels", ())]
-
-        from bd.model import views
 
         renamed = self._change("relabel", keys, change, even_deleted=True)
         for name in self._read(lambda view: views.with_label(view.config, old)):

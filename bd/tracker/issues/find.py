@@ -12,11 +12,9 @@ from bd.model.issue import Comment
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection, order_for, search_order, stale_order
 from bd.store.index.view import View
-from bd.store.local.shown import PARTS, PLAN, QUESTIONS
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.graph.claimable import claimable_for, mark_passed_over, next_order
-from bd.tracker.graph.readiness import describe_cycles, why_nothing_ready
 from bd.tracker.results import Page
 
 if TYPE_CHECKING:
@@ -34,6 +32,7 @@ class Find(TrackerBase):
 
     def show(self, *references: str) -> list[Detail]:
         """Each issue in full: both directions of its edges, comments, events, revision and path."""
+        from bd.store.local.shown import PARTS
 
         def answer(view: View) -> list[Detail]:
             found = [self._detail(view, reference) for reference in references]
@@ -106,6 +105,8 @@ class Find(TrackerBase):
 
     def why_nothing_ready(self, where: Filter = EVERYTHING) -> Record:
         """A `message`, a `hint`, and counts such as `blocked`, `claimed` and `expired` leases."""
+        from bd.tracker.graph.readiness import why_nothing_ready
+
         return self._read(lambda view: why_nothing_ready(view, where))
 
     def blocked(self, where: Filter = EVERYTHING, *, limit: int = 0, offset: int = 0) -> Page:
@@ -188,6 +189,8 @@ class Find(TrackerBase):
             own = [row for row in page if "peer" not in row]
             mark_passed_over(self._session, view, own)
             if where.needs_you or where.awaiting_approval:
+                from bd.store.local.shown import PLAN, QUESTIONS  # other lists record nothing
+
                 self._shown.add(own, (PLAN, QUESTIONS), keep=False)
             return page
 
@@ -209,8 +212,11 @@ class Find(TrackerBase):
             raise
 
     def _name_cycles(self, view: View) -> None:
-        for message in describe_cycles(view.cycles()):
-            self._session.warn_once(message)
+        if cycles := view.cycles():
+            from bd.tracker.graph.readiness import describe_cycles  # most ledgers have none
+
+            for message in describe_cycles(cycles):
+                self._session.warn_once(message)
 
     # Last, because from here on the name hides the built-in type.
     def list(

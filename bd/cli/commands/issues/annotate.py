@@ -9,7 +9,7 @@ import click
 from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.command import Group, command
-from bd.cli.render import details, lists
+from bd.cli.render import lists
 from bd.cli.render.style import WIDEST_TITLE, aligned, paint
 from bd.model.text import counted, one_line
 from bd.tracker.issues.edit import Edit
@@ -52,6 +52,8 @@ def comments(app: App, reference: str) -> None:
     Example:
       bd comments bd-k7m2xq
     """
+    from bd.cli.render import details
+
     entries = app.tracker.comments(reference)
     app.emit(entries, lambda: list(details.comments(entries)) or ["No comments."])
 
