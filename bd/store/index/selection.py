@@ -298,6 +298,7 @@ class Selection:
     def _apply(self, wanted: Filter) -> None:
         refuse_empty(wanted)
         self._filters.append(wanted)
+        self._by_type_and_priority(wanted)
         self._by_fields(wanted)
         self._by_labels(wanted)
         self._by_place(wanted)
@@ -316,7 +317,7 @@ class Selection:
                 error.hint = f"{error.hint} `bd config set views.NAME FILTERS` changes a view."
             raise
 
-    def _by_fields(self, wanted: Filter) -> None:
+    def _by_type_and_priority(self, wanted: Filter) -> None:
         for column, words in (("type", wanted.types), ("type NOT", wanted.without_types)):
             if types := [as_type(word) for word in many(words)]:
                 self._check_words("type", types)
@@ -329,6 +330,8 @@ class Selection:
         for comparison, priority in ((">=", wanted.priority_min), ("<=", wanted.priority_max)):
             if priority is not None:
                 self._where(f"priority {comparison} ?", as_priority(priority))
+
+    def _by_fields(self, wanted: Filter) -> None:
         if wanted.assignee:
             name = as_text(wanted.assignee)
             self._where("assignee IN (?, ?)", name, self._view.actor() if name == ME else name)

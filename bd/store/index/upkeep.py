@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from bd.model.graph import Standing, standings
 from bd.model.issue import SHAPING_EDGES, WAITS_FOR
 from bd.store.index import cycle_members
-from bd.store.index.adjusting import Inputs, adjust, inputs_of
+from bd.store.index.adjusting import Changed, Inputs, adjust, inputs_of
 from bd.store.index.database import Index
 from bd.store.index.standings import GIVEN, STANDING, load_nodes, standing_of
 
@@ -61,13 +61,17 @@ def update(index: Index, earlier: Earlier | None) -> None:
             linked += [key] if now and _may_add_waits(inputs, now) else []
     if changed:
         cycle_members.update(index, linked)
-    if changed and not adjust(index, changed):
-        former = [edge for inputs in changed.values() if inputs for edge in inputs.edges]
-        targets = json.dumps([target for target, _, _ in former])
-        seeds = [*changed, *index.column(_PASSABLE_AMONG, (targets,))]
-        # The children of a closed issue that was waited for are reached only through it.
-        seeds += [target for target, kind, _ in former if kind == WAITS_FOR]
-        _store(index, standings(load_nodes(index, index.column(_CONNECTED, (json.dumps(seeds),)))))
+        if not adjust(index, changed):
+            _recompute_connected(index, changed)
+
+
+def _recompute_connected(index: Index, changed: Changed) -> None:
+    former = [edge for inputs in changed.values() if inputs for edge in inputs.edges]
+    targets = json.dumps([target for target, _, _ in former])
+    seeds = [*changed, *index.column(_PASSABLE_AMONG, (targets,))]
+    # The children of a closed issue that was waited for are reached only through it.
+    seeds += [target for target, kind, _ in former if kind == WAITS_FOR]
+    _store(index, standings(load_nodes(index, index.column(_CONNECTED, (json.dumps(seeds),)))))
 
 
 def are_current(index: Index) -> bool:
