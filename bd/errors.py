@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BdError(Exception):
     """A refusal or failure that the user can act on."""
@@ -41,6 +44,15 @@ class InvalidDocument(InvalidInput):
         """The same fault, with `source:line` in front."""
         place = f"{source}:{self.line}" if self.line else source
         return InvalidInput(f"{place}: {self.message}", self.hint or "Mend the file and try again.")
+
+
+@contextmanager
+def locating(source: str) -> Iterator[None]:
+    """Put the file's name and line in front of any fault in it that the block finds."""
+    try:
+        yield
+    except InvalidDocument as error:
+        raise error.located(source) from None
 
 
 class NotFound(BdError):

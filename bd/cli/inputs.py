@@ -10,7 +10,7 @@ import click
 from bd.cli import streams
 from bd.cli.app import App
 from bd.cli.options import stacked, words_or_none
-from bd.errors import InvalidDocument, InvalidInput, UsageError
+from bd.errors import InvalidDocument, InvalidInput, UsageError, locating
 from bd.formats.decoding import decode, read_limited
 from bd.model import times
 from bd.model.text import quoted
@@ -139,10 +139,8 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES, hint: str = _REFER_TO_IT)
 
 def read_text(path: str, hint: str = _REFER_TO_IT) -> str:
     data = read_bytes(path, hint=hint)
-    try:
+    with locating(source_name(path)):
         text = decode(data)
-    except InvalidDocument as error:
-        raise error.located(source_name(path)) from None
     if "\0" in text:
         return text  # as in git, such data has no line ends to convert
     # Among other line ends, a lone carriage return is content, as in a log's progress bar.

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from bd import Filter
 from bd.cli import streams
 from bd.cli.command import BRIEF, remember
-from bd.errors import InvalidDocument
+from bd.errors import locating
 from bd.model import times
 from bd.model.filters import FLAGS, value_of
 from bd.model.values import MAX_FILE_BYTES
@@ -81,11 +81,9 @@ def _with_piped_ids(
         return given
     from bd.formats.decoding import decode, read_limited
 
-    try:
+    with locating("stdin"):
         data = read_limited(streams.take_stdin(), MAX_FILE_BYTES, "Pipe in fewer ids at a time.")
         piped = dict.fromkeys(decode(data).split())  # each id once
-    except InvalidDocument as error:
-        raise error.located("stdin") from None
     if not (names := (*(word for word in given if word != "-"), *piped)):
         # Some commands take no ids to mean all.
         context.obj.confirm([], lambda: ["There are no ids on stdin, so nothing is done."])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from bd.git.process import NO_FETCHING, Completed, lines_of
-from bd.git.repository import Repository, git_failure, is_ref_name
+from bd.git.repository import Repository, checked, content_of, is_ref_name
 from bd.model.commit_messages import Commit
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
@@ -33,7 +33,6 @@ class CodeHistory:
         self._repository = repository
         self._ledger_branch = ledger_branch
         self._environment = dict(environment or {})
-        self._refs_are_files = repository.config("extensions.refstorage") in (None, "files")
 
     def branches(self) -> dict[str, str]:
         """The tip of each local and fetched branch, apart from the ledger's."""
@@ -50,14 +49,14 @@ class CodeHistory:
     def tips_mark(self) -> str | None:
         """A text that changes with `tips`, read without running git. None if that cannot be."""
         common = self._repository.common_dir
-        if not self._refs_are_files:
+        if not self._repository.refs_are_files:
             return None
         marks = self._detached_heads()
         for kind in ("heads", "remotes"):
             for folder, _, names in os.walk(os.path.join(common, "refs", kind)):
                 start = folder[len(common) + 1 :].replace(os.sep, "/")
                 refs = filter(self._is_code, (f"{start}/{name}" for name in names))
-                marks += (f"{ref} {_content(common, ref)}" for ref in refs)
+                marks += (f"{ref} {_text(content_of(common, ref))}" for ref in refs)
         # Last, because git packs a ref before it removes the loose one.
         with suppress(OSError):
             packed = os.stat(os.path.join(common, "packed-refs"))
@@ -147,7 +146,7 @@ class CodeHistory:
 
     def shallow_boundary(self) -> str:
         """The commits at which a shallow clone's history is cut, or nothing."""
-        return _content(self._repository.common_dir, "shallow")
+        return _text(content_of(self._repository.common_dir, "shallow"))
 
     def commits(
         self, revisions: Iterable[str], *, merges: bool = True, grep: str = "", since: int = 0
@@ -236,12 +235,8 @@ class CodeHistory:
 
     def _output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         if self._run_fetching and arguments[0] == "diff-tree":
-            done = self._run_fetching(arguments, stdin)
-        else:
-            done = self._repository.run(*arguments, stdin=stdin, environment=self._environment)
-        if done.returncode:
-            raise git_failure(done)
-        return done.stdout
+            return checked(self._run_fetching(arguments, stdin))
+        return checked(self._repository.run(*arguments, stdin=stdin, environment=self._environment))
 
     def _patch_ids(self, requests: bytes) -> dict[str, str]:
         patches = self._output("diff-tree", "--stdin", *_PATCH, stdin=requests)
@@ -253,15 +248,12 @@ class CodeHistory:
 
     def _symbolic_ref(self, name: str, folder: str | None = None) -> str:
         repository = self._repository
-        if not self._refs_are_files:
+        if not repository.refs_are_files:
             return _text(repository.run("symbolic-ref", "-q", name).stdout).strip()
-        return _content(folder or repository.common_dir, name).partition("ref: ")[2]
+        return _text(content_of(folder or repository.common_dir, name)).partition("ref: ")[2]
 
     def _detached_heads(self) -> list[str]:
-        folders = [self._repository.common_dir]
-        with suppress(OSError), os.scandir(os.path.join(folders[0], "worktrees")) as entries:
-            folders += [entry.path for entry in entries]
-        return [head for folder in folders if (head := _content(folder, "HEAD")).isalnum()]
+        return list(filter(str.isalnum, self._repository.head_files()))
 
     def _is_code(self, ref: str) -> bool:
         name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]
@@ -276,12 +268,6 @@ def without_fetching(repository: Repository, ledger_branch: str, *kept: str) -> 
 
 def _bounds(merges: bool, since: int) -> list[str]:
     return [*([] if merges else ["--no-merges"]), *([f"--max-age={since}"] if since > 0 else [])]
-
-
-def _content(folder: str, name: str) -> str:
-    with suppress(OSError), open(os.path.join(folder, name), "rb") as file:
-        return _text(file.read()).strip()
-    return ""
 
 
 def _text(output: bytes) -> str:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -16,6 +14,7 @@ from dulwich.objects import Commit, ObjectID
 from bd.errors import Refused, StorageError
 from bd.git.objects import COMMIT, Objects
 from bd.git.process import text_of, words_of
+from bd.git.repository import content_of
 
 # Most questions concern a few commits in a row, which a short walk answers.
 _SHORT_WALK = 200
@@ -34,13 +33,10 @@ class Commits:
         self._objects = objects
         self._repository = objects.repository
         self._parsed = lru_cache(maxsize=1024)(self._parse)
-        self.shallow: set[str] = set()
         self.reread_shallow()
 
     def reread_shallow(self) -> None:
-        self.shallow = set()
-        with suppress(OSError), open(os.path.join(self._repository.common_dir, "shallow")) as file:
-            self.shallow = set(file.read().split())
+        self.shallow = set(text_of(content_of(self._repository.common_dir, "shallow")).split())
 
     def read(self, sha: str) -> CommitInfo:
         commit = self._parsed(sha)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bd.errors import StorageError
 from bd.git.process import NO_FETCHING, lines_of, text_of
-from bd.git.repository import Repository, git_failure
+from bd.git.repository import Repository, checked
 from bd.model.values import MAX_FILE_BYTES
 
 # Until a server's hook agrees, git keeps the pushed objects apart.
@@ -71,7 +71,4 @@ class Incoming:
         return [ChangedFile(path, *facts.split()[1:4:2]) for facts, path in pairs]
 
     def _output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
-        done = self._repository.run(*arguments, stdin=stdin, environment=self._environment)
-        if done.returncode:
-            raise git_failure(done)
-        return done.stdout
+        return checked(self._repository.run(*arguments, stdin=stdin, environment=self._environment))

@@ -54,7 +54,7 @@ class Objects:
         self.format = get_object_format(repository.hash_name)
         self._folder = os.path.join(repository.common_dir, "objects")
         self._stores: dict[int, DiskObjectStore] = {}  # by process: a fork must open its own
-        self._unsaved: dict[str, tuple[int, bytes]] = {}
+        self._unsaved: Unsaved = {}
         self._at_hand: Unsaved = {}
         self._recent: Unsaved = {}  # what the write under way has read or stored
 

@@ -57,7 +57,7 @@ class Repository:
         self.git_dir, self.common_dir = folders[:2]
         self.work_tree = folders[2] if len(folders) > 2 else None
         self.hash_name = self.config("extensions.objectformat") or "sha1"
-        self._refs_are_files = self.config("extensions.refstorage") in (None, "files")
+        self.refs_are_files = self.config("extensions.refstorage") in (None, "files")
         self._config_stamp = self._stamp_of_config()
 
     def follow_config(self) -> None:
@@ -181,10 +181,7 @@ class Repository:
         environment: Mapping[str, str] | None = None,
     ) -> str:
         """Run git and return what it printed. A failure is a StorageError."""
-        done = self.run(*arguments, stdin=stdin, environment=environment)
-        if done.returncode:
-            raise git_failure(done)
-        return text_of(done.stdout)
+        return text_of(checked(self.run(*arguments, stdin=stdin, environment=environment)))
 
     def resolve(self, revision: str) -> str | None:
         """The commit that a revision names, if any."""
@@ -240,14 +237,13 @@ class Repository:
 
     def head(self) -> str | None:
         """The commit that this worktree has checked out."""
-        with suppress(OSError), open(os.path.join(self.git_dir, "HEAD"), "rb") as file:
-            content = os.fsdecode(file.read().strip())
-            if self._refs_are_files and content.startswith("ref: refs/heads/"):
-                return self.read_ref(content.removeprefix("ref: "))
+        content = os.fsdecode(content_of(self.git_dir, "HEAD"))
+        if self.refs_are_files and content.startswith("ref: refs/heads/"):
+            return self.read_ref(content.removeprefix("ref: "))
         return self.resolve("HEAD")
 
     def read_ref(self, name: str) -> str | None:
-        if self._refs_are_files:
+        if self.refs_are_files:
             # Reading the files saves a process. Anything unusual in them is left to git.
             with suppress(OSError):
                 target = self._stored_ref(name)
@@ -281,24 +277,25 @@ class Repository:
                 self._clear_stale_lock(name)
             time.sleep(0.05)
         for name in moves:
-            if self._refs_are_files:  # git before 2.36 does not flush it
+            if self.refs_are_files:  # git before 2.36 does not flush it
                 flush(os.path.join(self.common_dir, name))
-            folder = os.path.dirname(name) if self._refs_are_files else "reftable"
+            folder = os.path.dirname(name) if self.refs_are_files else "reftable"
             flush(os.path.join(self.common_dir, folder))
         return True
 
     def is_checked_out(self, ref: str) -> bool:
         """Whether any worktree has the branch as its HEAD."""
-        if not self._refs_are_files:
+        if not self.refs_are_files:
             return f"branch {ref}" in self.output("worktree", "list", "--porcelain").splitlines()
-        folders = [] if self.config_flag("core.bare") else [self.common_dir]
+        main, *linked = self.head_files()
+        return f"ref: {ref}" in (linked if self.config_flag("core.bare") else [main, *linked])
+
+    def head_files(self) -> list[str]:
+        """The content of each worktree's HEAD, the main one's first."""
+        folders = [self.common_dir]
         with suppress(OSError), os.scandir(os.path.join(self.common_dir, "worktrees")) as entries:
             folders += [entry.path for entry in entries]
-        for folder in folders:
-            with suppress(OSError), open(os.path.join(folder, "HEAD"), "rb") as file:
-                if file.read().strip() == b"ref: " + os.fsencode(ref):
-                    return True
-        return False
+        return [os.fsdecode(content_of(folder, "HEAD")) for folder in folders]
 
     def _stamp_of_config(self) -> tuple[int, int] | None:
         with suppress(OSError):
@@ -323,10 +320,23 @@ class Repository:
                 os.unlink(lock)
 
 
+def content_of(folder: str, name: str) -> bytes:
+    """One of git's own small files. Nothing, if it cannot be read."""
+    with suppress(OSError), open(os.path.join(folder, name), "rb") as file:
+        return file.read().strip()
+    return b""
+
+
 def is_ref_name(name: str) -> bool:
     return not re.search(
         r"[\x00-\x20~^:?*\[\\\x7f]|\.\.|@\{|//|/\.|\.lock(/|$)|^[-./]|[./]$|^$", name
     )
+
+
+def checked(done: Completed) -> bytes:
+    if done.returncode:
+        raise git_failure(done)
+    return done.stdout
 
 
 def git_failure(done: Completed) -> StorageError:

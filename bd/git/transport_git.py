@@ -7,7 +7,14 @@ from collections.abc import Sequence
 
 from bd.git.database import Database
 from bd.git.network import Declined, Limits, Silent, Stale, Unconfirmed, Unreachable, run_watched
-from bd.git.process import FLUSHING_OBJECTS, Completed, config_variables, text_of, words_of
+from bd.git.process import (
+    FLUSHING_OBJECTS,
+    Completed,
+    config_variables,
+    lines_of,
+    text_of,
+    words_of,
+)
 from bd.git.repository import INCOMING
 
 # `--unshallow` would deepen the user's code history too; a depth applies to the fetched ref alone.
@@ -55,7 +62,7 @@ class GitTransport:
         status, _, stderr = self._run(
             *("-c", "fetch.negotiationAlgorithm=noop", *_FETCH),
             *("--no-filter", "--stdin", "--", self._target),
-            stdin="\n".join([*shas, ""]).encode(),
+            stdin=lines_of(shas),
         )
         if status:
             raise Unreachable(words_of(stderr))

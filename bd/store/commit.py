@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bd.errors import InvalidDocument
+from bd.errors import locating
 from bd.formats import documents, layout
 from bd.git.objects import BLOB
 from bd.git.trees import FILE_MODE, Entry
@@ -29,10 +29,8 @@ def build_commit(branch: Branch, tx: Transaction, parent: str) -> str:
         if done % 500 == 0:
             observer.progress("Writing", done, len(entries))
         if edit.after is not None:
-            try:
+            with locating(layout.stem(path)):
                 blob = git.objects.add(BLOB, documents.dump(edit.after))
-            except InvalidDocument as error:
-                raise error.located(layout.stem(path)) from None
             tx.blobs[blob] = edit.after
             entries[path] = Entry(FILE_MODE, blob)
     observer.progress("Writing", len(entries), len(entries))

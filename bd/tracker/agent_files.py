@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 
-from bd.errors import InvalidDocument
+from bd.errors import locating
 from bd.formats import config_files
 
 _CODEX_BYTES = 32 * 1024
@@ -41,12 +41,9 @@ def _setting(
 ) -> object:
     """The value in the first of these files that sets it."""
     for path in filter(os.path.isfile, paths):
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            try:
-                if (value := value_in(file.read(), keys)) is not None:
-                    return value
-            except InvalidDocument as error:
-                raise error.located(path) from None
+        with open(path, encoding="utf-8-sig", errors="replace") as file, locating(path):
+            if (value := value_in(file.read(), keys)) is not None:
+                return value
     return None
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypedDict
 
-from bd.errors import InvalidDocument, InvalidInput, Refused
+from bd.errors import InvalidDocument, InvalidInput, Refused, locating
 from bd.formats import config_files, decoding
 from bd.git.files import save_users_file
 from bd.model.text import quoted
@@ -193,15 +193,13 @@ def _inside(root: str, *names: str) -> str:
 
 def _planned(path: str, edit: Edit) -> tuple[str, str | None] | None:
     old = None
-    try:
+    with locating(path):
         with suppress(FileNotFoundError), open(path, "rb") as file:
             data = file.read()
             if not decoding.is_utf8(data):
                 raise InvalidDocument("it is not saved as UTF-8", "Save it as UTF-8.")
             old = data.decode("utf-8", "surrogateescape")
         new = edit(old)
-    except InvalidDocument as error:
-        raise error.located(path) from None
     return None if new == old else (path, new)
 
 

@@ -70,12 +70,9 @@ class Index:
 
         connection = _connect(":memory:")
         try:
-            stored = sqlite3.connect(f"{Path(seed).as_uri()}?immutable=1", uri=True)
-            try:
+            with closing(sqlite3.connect(f"{Path(seed).as_uri()}?immutable=1", uri=True)) as stored:
                 stored.execute("SELECT * FROM meta")
                 stored.backup(connection)
-            finally:
-                stored.close()
         except sqlite3.DatabaseError:
             connection = _connect(":memory:")
             connection.executescript(_SET_UP)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound, UsageError
+from bd.errors import BdError, InvalidInput, NotFound, UsageError, locating
 from bd.model import config, edges, ids
 from bd.model.edits import set_fields
 from bd.model.fields import with_defaults
@@ -93,10 +93,8 @@ class Create(TrackerBase):
         """
         from bd.formats.plan_file import read_plan
 
-        try:
+        with locating(source):
             planned = read_plan(plan, variables or {})
-        except InvalidDocument as error:
-            raise error.located(source) from None
         keeps_id = [bool(entry.issue_id) for entry in planned]
         made = self._create(lambda tx: draft_plan(tx, planned, source), dry_run, keeps_id)
         return [{**issue, "name": entry.name} for issue, entry in zip(made, planned, strict=True)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from bd.errors import InvalidDocument, InvalidInput, NotFound, Refused
+from bd.errors import InvalidInput, NotFound, Refused, locating
 from bd.formats import decoding, layout
 from bd.model import edges
 from bd.model.edits import append_note, set_fields
@@ -230,11 +230,9 @@ class Edit(TrackerBase):
 
         def operation(tx: Transaction) -> Issue:
             issue = tx.issue(reference)
-            try:
+            with locating(f"{issue['id']}.yaml"):
                 typed = decoding.decode(text) if isinstance(text, bytes) else text
                 apply_text(tx, self._ledger.git, layout.issue_path(issue["id"]), typed)
-            except InvalidDocument as error:
-                raise error.located(f"{issue['id']}.yaml") from None
             return issue
 
         written = self._write(operation, [reference], force=force)
