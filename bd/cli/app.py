@@ -10,8 +10,6 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import click
-
 from bd import Observer, Page
 from bd.cli import beads_compat, streams
 from bd.cli.render.style import paint
@@ -247,8 +245,3 @@ class App(Observer):
         for control in _C1_CONTROLS:
             text = text.replace(control, f"\\u{ord(control):04x}")
         sys.stdout.write(text + "\n")
-
-
-def current_app(context: click.Context) -> App:
-    app: App = context.find_root().obj
-    return app

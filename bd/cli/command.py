@@ -8,21 +8,20 @@ from typing import Any
 import click
 
 from bd import __version__
-from bd.cli.app import current_app
 from bd.cli.beads_compat.flags import respell
 
 WHOLE_HELP = "bd.whole_help"  # in a context's `meta`: the help lists every command
 
 
 def remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
-    if value and context.find_root().obj is not None:  # there is no App during completion
-        setattr(current_app(context), parameter.name or "", value)
+    if value and context.obj is not None:  # there is no App during completion
+        setattr(context.obj, parameter.name or "", value)
 
 
 def _trim_json(context: click.Context, parameter: click.Parameter, value: object) -> None:
     if value and not context.resilient_parsing:
         remember(context, parameter, value)
-        current_app(context).json = True
+        context.obj.json = True
 
 
 BRIEF: dict[str, Any] = {

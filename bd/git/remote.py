@@ -102,7 +102,8 @@ class Remote:
                 return dulwich.fetch(self._ref, have)
             except NeedsGit:
                 self._left_to_git.add(url)
-        tip = self._by_git_for(url).fetch(self._ref, have, deepen=deepen)
+        target = self.name if url == self._fetch_url else url  # the name brings its settings
+        tip = self._by_git(target).fetch(self._ref, have, deepen=deepen)
         self._git.commits.reread_shallow()
         return tip
 
@@ -120,10 +121,6 @@ class Remote:
         settings |= {key: self._setting(key)[:1] for key in ("url", "pushurl")}
         pairs = [(f"remote.{_STAND_IN}.{key}", it) for key in settings for it in settings[key]]
         return GitTransport(self._git, _STAND_IN, self._limits, pairs)
-
-    def _by_git_for(self, url: str) -> GitTransport:
-        """A git transport to the URL. It uses the remote's name if it can, for its settings."""
-        return self._by_git(self.name if url == self._fetch_url else url)
 
     def _by_git(self, target: str) -> GitTransport:
         return GitTransport(self._git, target, self._limits)

@@ -34,7 +34,8 @@ def submit(issue: Issue, act: Act, plan: Plan) -> None:
     if issue.get("plan", {}).get("hash") != plan["hash"]:
         issue["plan"] = {**plan, "submitted_by": act.who.actor, "submitted_at": act.stamp}
         scope = plan["scope"] or None
-        add_event(issue, act, "plan", plan_hash=plan["hash"], scope=scope, note=_gist(plan))
+        gist = one_line(plan["text"], 200)
+        add_event(issue, act, "plan", plan_hash=plan["hash"], scope=scope, note=gist)
 
 
 def check_decidable(issue: OwnFields, plan_hash: str | None) -> None:
@@ -157,10 +158,6 @@ def _decide(
     approval = {"verdict": verdict, "actor": act.who.actor, "at": act.stamp, **details}
     issue["approval"] = cast(Approval, without_none(approval))
     add_event(issue, act, kind, **details)
-
-
-def _gist(plan: Plan) -> str:
-    return one_line(plan["text"], 200)
 
 
 def _prose(text: str) -> str:

@@ -10,7 +10,6 @@ from bd.store.history.past import check_is_ledger
 from bd.store.history.reconcile import Choice, Merger
 from bd.store.ledger import Ledger
 from bd.store.remote.exchange import Loss
-from bd.store.transaction import Need, Transaction
 
 
 class Traffic:
@@ -48,11 +47,6 @@ def pull(
             "`bd sync` finds out whether a replica lags, or the ledger was rewound."
         )
     return published
-
-
-def publish(tx: Transaction) -> None:
-    """The write that changes nothing, and so only has the local branch pushed."""
-    tx.require(Need.PUBLISH)
 
 
 def count_pushed(ledger: Ledger, base: str | None, tip: str, traffic: Traffic) -> None:

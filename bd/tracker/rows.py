@@ -9,8 +9,6 @@ from bd.model.needs import Need
 from bd.model.questions import Answer, Question
 from bd.model.states import State
 
-# The kinds of need for a person that a change can bring about. Each is a key of `NeedsYou`.
-
 
 class PassedOver(TypedDict):
     """Why `next` does not take a ready issue."""

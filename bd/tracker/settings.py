@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any
 
@@ -20,7 +21,7 @@ from bd.store.index.view import View
 from bd.store.sharing import DEFAULT_REMOTE
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-from bd.tracker.transfer.transfer import find_export, usual_prefix
+from bd.tracker.transfer.transfer import usual_prefix
 
 # These belong to one clone, so they live in its git config.
 CLONE_SETTINGS = {
@@ -32,6 +33,7 @@ CLONE_SETTINGS = {
 }
 _ADDED_REMOTE = "ledger"
 _DOLT_URL = r"(dolthub|aws|gs|s3|az)://|https://doltremoteapi\."
+_EXPORTS = ("issues.jsonl", "beads.jsonl")
 _FIXED = ("format", "conflicts")
 
 
@@ -85,7 +87,12 @@ class Settings(TrackerBase):
     def beads_export(self) -> str | None:
         """The path of the issues.jsonl that beads left in this repository, if there is one."""
 
-        return find_export(self._ledger.repository)
+        repository = self._ledger.repository
+        roots = filter(None, (repository.work_tree, repository.main_work_tree))
+        paths = (os.path.join(root, ".beads", name) for root in roots for name in _EXPORTS)
+        return next(
+            (path for path in paths if os.path.isfile(path) and os.path.getsize(path)), None
+        )
 
     def folders(self) -> Record:
         """The repository's `work_tree` and `git_common_dir`. This needs no ledger."""
@@ -175,25 +182,8 @@ class Settings(TrackerBase):
         text = None if value is None else str(value)
         with self._using_ledger() as ledger:
             self._session.check_writable()
-            remotes = ledger.repository.config_keys()
-            if key == "bd.timeout" and text is not None:
-                read_timeout(text)
-            elif key == "bd.pushInterval" and text is not None:
-                read_interval(text)
-            elif (
-                key in ("bd.branch", "bd.defaultBranch")
-                and text is not None
-                and not is_ref_name(text)
-            ):
-                raise InvalidInput(f"{quoted(text)} cannot name a branch", "Try `issues`.")
-            elif (
-                key == "bd.remote"
-                and text not in (None, "none")
-                and f"remote.{text}.url" not in remotes
-            ):
-                raise NotFound(
-                    f"There is no remote {quoted(text)}", "See `git remote`, or use none."
-                )
+            if text is not None:
+                _check_clone_setting(key, text, ledger.repository.remotes)
             ledger.repository.set_config(key.lower(), text)
         return {"key": key, "value": self.setting(key)}
 
@@ -211,6 +201,17 @@ class Settings(TrackerBase):
             "branch": ledger.branch.name,
             "remote": ledger.branch.remote_name,
         }
+
+
+def _check_clone_setting(key: str, text: str, remotes: Container[str]) -> None:
+    if key == "bd.timeout":
+        read_timeout(text)
+    elif key == "bd.pushInterval":
+        read_interval(text)
+    elif key in ("bd.branch", "bd.defaultBranch") and not is_ref_name(text):
+        raise InvalidInput(f"{quoted(text)} cannot name a branch", "Try `issues`.")
+    elif key == "bd.remote" and text != "none" and text not in remotes:
+        raise NotFound(f"There is no remote {quoted(text)}", "See `git remote`, or use none.")
 
 
 def _check_view(view: View, name: str, text: str) -> None:

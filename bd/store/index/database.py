@@ -117,12 +117,6 @@ class Index:
     def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
         self._connection.executemany(sql, rows)
 
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Iterable[Parameters], clash: str
-    ) -> None:
-        marks = ", ".join("?" * len(columns))
-        self.run_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) {clash}", rows)
-
     def meta(self, name: str) -> Any:
         return self.value("SELECT value FROM meta WHERE name = ?", (name,))
 

@@ -109,9 +109,9 @@ def _keep_config_in_force(index: Index, git: Database, tip: str) -> None:
 
 def _store(index: Index, entries: Entries) -> None:
     for (table, *columns), rows in entries.items():
-        index.insert(
-            table, columns, rows, _RECHECK if table == "checkout" else "ON CONFLICT DO NOTHING"
-        )
+        marks = ", ".join("?" * len(columns))
+        clash = _RECHECK if table == "checkout" else "ON CONFLICT DO NOTHING"
+        index.run_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) {clash}", rows)
 
 
 def _forget(index: Index, path: str) -> None:

@@ -124,16 +124,13 @@ class Queue:
 
     def open_batch(self) -> PushBatch | None:
         with suppress(EOFError, ValueError):
-            batch, stored = PushBatch("", None), marshal.loads(self._state.read(_BATCH))
-            stored["waiters"] = stored.pop("tickets")  # their name in the files
-            vars(batch).update(stored)
+            batch = PushBatch("", None)
+            vars(batch).update(marshal.loads(self._state.read(_BATCH)))
             return batch
         return None
 
     def save(self, batch: PushBatch) -> None:
-        stored = dict(vars(batch))
-        stored["tickets"] = stored.pop("waiters")
-        self._state.write(_BATCH, marshal.dumps(stored, 4))
+        self._state.write(_BATCH, marshal.dumps(vars(batch), 4))
 
     def close_batch(self, name: str) -> PushBatch | None:
         """None if another process has taken the seat, and opened a batch of its own."""

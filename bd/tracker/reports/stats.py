@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
@@ -13,10 +11,6 @@ from bd.model.values import Record
 from bd.store.index.selection import Selection
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    pass
-
 
 GROUPINGS = ("status", "priority", "type", "assignee", "label")
 

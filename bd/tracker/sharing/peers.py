@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from bd.errors import NotFound
 from bd.formats.layout import CONFIG
@@ -11,9 +11,6 @@ from bd.model.issue import Stamp
 from bd.model.text import listed, one_line, quoted
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    pass
 
 
 class PeerRow(TypedDict):

@@ -15,7 +15,7 @@ from bd.store.code.link_cache import code_of
 from bd.store.code.merged_work import MergedWork
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
-from bd.store.transaction import Transaction
+from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.code.merged import close_all
@@ -191,7 +191,7 @@ class Sync(TrackerBase):
             with self._using_ledger() as ledger:
                 tip = push_rebuilt(ledger.branch, published)
         else:
-            self._write(sync.publish)
+            self._write(lambda tx: tx.require(Need.PUBLISH))  # it changes nothing, and only pushes
         with self._using_ledger() as ledger:
             sync.count_pushed(ledger, published, tip, traffic)
 

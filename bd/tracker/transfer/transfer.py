@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument, InvalidInput, StorageError
 from bd.git.files import save_users_file
-from bd.git.repository import Repository
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
 from bd.model.values import MAX_FILE_BYTES, Record
@@ -19,11 +18,9 @@ from bd.tracker.base import TrackerBase
 from bd.tracker.graph.readiness import describe_cycles
 
 if TYPE_CHECKING:
-    from bd.formats.interchange.batch import Batch
     from bd.store.transaction import Transaction
     from bd.tracker.transfer.report import ImportReport
 
-_NAMES = ("issues.jsonl", "beads.jsonl")
 _PLAN_NAMES = (".yaml", ".yml", ".md", ".markdown")
 
 
@@ -48,6 +45,7 @@ class Transfer(TrackerBase):
         that holds a credential is refused, unless `not_a_secret` says that all are examples.
         """
         from bd.formats import interchange
+        from bd.tracker.transfer.merge import apply_batch
 
         if format is None and source.lower().endswith(_PLAN_NAMES):
             raise InvalidInput(
@@ -69,18 +67,11 @@ class Transfer(TrackerBase):
             raise error.located(source) from None
         except MemoryError:
             raise InvalidInput(
-                f"There is not enough memory to read {source}",
-                "Split it, and import the parts one after another.",
+                f"There is not enough memory to read {source}", interchange.SPLIT_THE_FILE
             ) from None
         finally:
             observer.progress("Reading", 1, 1)
         del data
-        return self._apply_import(batch, source, not_a_secret, dry_run)
-
-    def _apply_import(
-        self, batch: Batch, source: str, not_a_secret: bool, dry_run: bool
-    ) -> ImportReport:
-        from bd.tracker.transfer.merge import apply_batch
 
         def apply(tx: Transaction) -> ImportReport:
             report = apply_batch(self._ledger, tx, batch=batch, source=source)
@@ -147,12 +138,6 @@ class Transfer(TrackerBase):
                 f"Cannot write {path}: {error.strerror}",
                 "Check the path, its permissions and the free space.",
             ) from None
-
-
-def find_export(repository: Repository) -> str | None:
-    roots = filter(None, (repository.work_tree, repository.main_work_tree))
-    paths = (os.path.join(root, ".beads", name) for root in roots for name in _NAMES)
-    return next((path for path in paths if os.path.isfile(path) and os.path.getsize(path)), None)
 
 
 def usual_prefix(path: str) -> str | None:
