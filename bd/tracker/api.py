@@ -15,7 +15,6 @@ from bd.tracker.code.commit_links import CommitLinks
 from bd.tracker.code.verify import Verify
 from bd.tracker.doctor import Doctor
 from bd.tracker.gates.delivery import Delivery
-from bd.tracker.graph.cycles import Knots
 from bd.tracker.graph.dependencies import Dependencies
 from bd.tracker.graph.epics import Epics
 from bd.tracker.graph.order import Graph
@@ -63,7 +62,6 @@ class Tracker(
     Find,
     Graph,
     History,
-    Knots,
     Memories,
     PeerSetup,
     Prime,

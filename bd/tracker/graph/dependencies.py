@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from bd.tracker.rows import EdgeReceipt, EdgeRow, Explanation, Row
 
 
+_MOST_CYCLES = 10
+
+
 class Dependencies(TrackerBase):
     """`down` leads to what an issue depends on, and `up` to what depends on it."""
 
@@ -173,6 +176,23 @@ class Dependencies(TrackerBase):
                 for cycle in view.all_cycles()
             ]
         )
+
+    def knots(self, *, limit: int = 0) -> list[list[list[Row]]]:
+        """For each group of issues that wait for each other, up to ten cycles that share no edge.
+
+        So each of them must lose an edge. In a cycle each issue waits for the next, and the last
+        for the first.
+        """
+
+        def answer(view: View) -> list[list[list[Row]]]:
+            # Only one cycle is known of a knot that runs through a peer.
+            knots = view.knots(_MOST_CYCLES) + [[cycle] for cycle in view.cycles_through_peers()]
+            return [
+                [shapes.rows(self._ledger, view, cycle) for cycle in knot]
+                for knot in knots[: limit or None]
+            ]
+
+        return self._read(answer)
 
     def deps(self, reference: str) -> Explanation:
         """Whether an issue is ready and, in `reasons` and `root_causes`, why not."""

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
-from bd.git import timeline
+from bd.git import log
 from bd.model import times
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS
@@ -53,7 +53,7 @@ class History(TrackerBase):
             git = self._ledger.git
             if since is None and by is None:
                 return list(map(heading_of, past.latest(git, view.commit, limit)))
-            shas = timeline.since_second(git.repository, view.commit, start, by and one_line(by))
+            shas = log.since_second(git.repository, view.commit, start, by and one_line(by))
             rows = (heading_of(past.step_of(git, sha)) for sha in shas)
             return list(
                 islice((row for row in rows if is_by(row, by)), min(limit, len(shas)) or None)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.formats import layout
-from bd.git import timeline
+from bd.git import log
 from bd.model import needs
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import as_issue
@@ -109,7 +109,7 @@ def _rows(git: Database, since: str, tip: str) -> list[ChangeRow]:
     """A row's cursor is the latest commit whose history holds just what has been told so far."""
     rows: list[ChangeRow] = []
     cursor, heads = since, {since}
-    for sha in timeline.after_commit(git.repository, since, tip) if since != tip else ():
+    for sha in log.after_commit(git.repository, since, tip) if since != tip else ():
         rows += _rows_of(git, sha, cursor)
         heads = heads.difference(git.commits.read(sha).parents) | {sha}
         if len(heads) == 1:
