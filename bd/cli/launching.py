@@ -7,15 +7,11 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
 from bd.model.text import one_line, quoted
+from bd.tracker.rows import Row
 from bd.work.programs import CannotStart, failure_of, handing_over, no_program, start
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
-
 
 _STDERR = 2
 

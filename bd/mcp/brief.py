@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bd import Page
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import by_name
 from bd.model.values import Record
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import AnyRow, Detail
-
+from bd.tracker.rows import AnyRow, Detail
 
 _ROW = (
     "id",

@@ -5,16 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bd import BdError, Filter, Tracker
 from bd.model.issue import BEADS_STATUSES, STATUSES
 from bd.tracker.reports.board import COLUMNS, Board, Column
+from bd.tracker.rows import Row
 from bd.web import filters
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
-
 
 CARDS_A_PAGE = 25
 ROWS_A_PAGE = 100

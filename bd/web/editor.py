@@ -7,19 +7,16 @@ really changed is saved, and that is merged with what others have changed since.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from bd import Tracker
 from bd.errors import NotFound, RevisionChanged
+from bd.model.edits import IssueFields
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, TYPES
 from bd.model.text import listed
 from bd.model.values import Document
 from bd.tracker.issues.revise import EditClash
-
-if TYPE_CHECKING:
-    from bd.model.edits import IssueFields
-
 
 _LINES = {
     "title": "Title",

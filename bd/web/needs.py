@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bd import Tracker
 from bd.model.issue import SHAPING_EDGES, edge_key, key_of
+from bd.tracker.rows import Row
 from bd.tracker.sharing.conflict_sides import ConflictSides, Side, by_field
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
-
 
 _MOST_OF_A_KIND = 25
 

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from bd import Filter, Tracker
 from bd.model.issue import BLOCKING_EDGES, PARENT
 from bd.model.text import one_line
+from bd.tracker.rows import Detail, Row
 from bd.web import filters, graph_layout, needs, timeline
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Detail, Row
-
 
 _MOST_NODES = 250
 _MOST_CAUSES = 5

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from bd.model import times
 from bd.model.fields import IMPLIED_FIELDS, PROSE_FIELDS
 from bd.model.issue import BLOCKS, NEEDS_HUMAN, PARENT, edge_kind
 from bd.model.values import Document, Record
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import ChangeRow
-
+from bd.tracker.rows import ChangeRow
 
 _PLAIN_FIELDS = {
     "title": "title",

@@ -18,6 +18,7 @@ from bd.cli.commands.issues.update import update
 from bd.cli.commands.reports.stats import status
 from bd.cli.commands.setup import settings
 from bd.errors import NothingReady
+from bd.formats.interchange import MAX_IMPORT_BYTES
 from bd.tracker.setup import INSTRUCTIONS
 
 _ANYTHING: dict[str, Any] = {"context_settings": {"ignore_unknown_options": True}}
@@ -90,7 +91,6 @@ def merge(app: App, output: str, base: str, ours: str, theirs: str) -> None:
 
     An issue that both sides changed keeps both rows, which `bd import` reconciles.
     """
-    from bd.formats.interchange import MAX_IMPORT_BYTES
 
     hint = "Merge it with `git merge-file --union`."
     old, left, right = (

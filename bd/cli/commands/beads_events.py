@@ -5,16 +5,13 @@ from __future__ import annotations
 import json
 import math
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
+from bd import ChangeRow
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import Group, command
-
-if TYPE_CHECKING:
-    from bd import ChangeRow
 
 _START = "0"
 

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from bd.formats.interchange.markdown import inline, line_of
 from bd.model.issue import TYPES
 from bd.model.text import counted
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Changelog, ChangelogEntry
+from bd.tracker.rows import Changelog, ChangelogEntry
 
 _HEADINGS = {**{name: f"{name}s" for name in TYPES}, "bug": "fixes", "story": "stories"}
 

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TypeGuard
 
 from bd.cli.render.style import paint
 from bd.model.text import one_line
 from bd.model.times import shown
 from bd.model.values import Record
-from bd.tracker.sharing.conflict_sides import by_field
-
-if TYPE_CHECKING:
-    from bd.tracker.sharing.conflict_sides import ConflictSides, Side
-
+from bd.tracker.sharing.conflict_sides import ConflictSides, Side, by_field
 
 _CONTEXT = 20
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bd.cli.render.details import brief
 from bd.cli.render.style import paint, person
@@ -12,10 +12,7 @@ from bd.model.fields import IMPLIED_FIELDS
 from bd.model.issue import Event
 from bd.model.text import listed, one_line
 from bd.model.values import Record
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import ChangeRow, HistoryRow
-
+from bd.tracker.rows import ChangeRow, HistoryRow
 
 _NEEDS = {
     "exhausted": "out of attempts",

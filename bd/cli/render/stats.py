@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from bd.cli.render.style import Cell, aligned
 from bd.model import times
 from bd.model.issue import NEEDS_HUMAN
 from bd.model.text import counted, one_line
 from bd.model.values import Record
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import WorkerRow
-
+from bd.tracker.rows import WorkerRow
 
 _NEEDS = {
     "exhausted": ("issue", " out of attempts", "list --needs-you"),

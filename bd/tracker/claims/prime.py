@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidDocument
 from bd.formats.decoding import decode, read_limited, unix_lines
@@ -19,10 +18,7 @@ from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims.claims import held_by
 from bd.tracker.graph.claimable import claimable_for, next_order
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
-
+from bd.tracker.rows import Row
 
 MOST_BYTES = 2000
 WORKFLOW = """\

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NothingReady, Refused, UsageError
 from bd.model import attempts, claims, questions
@@ -16,10 +15,7 @@ from bd.model.text import one_line, quoted
 from bd.store.transaction import Transaction
 from bd.tracker import unseen
 from bd.tracker.claims.waiting import Waiting
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
-
+from bd.tracker.rows import Row
 
 # A wait is put on record in spans that double. So a waiter that was killed soon stops counting as
 # one, and a long wait adds few events. The overlap leaves time to record the next span.

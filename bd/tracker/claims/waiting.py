@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from bd.errors import RemoteError
 from bd.model import claims, times
@@ -11,9 +10,7 @@ from bd.model.issue import Issue, is_live
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
+from bd.tracker.rows import Row
 
 
 class Waiting(TrackerBase):

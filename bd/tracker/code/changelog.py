@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput
 from bd.git.code_history import CodeHistory
@@ -19,9 +18,7 @@ from bd.store.code.undoing import copies, earlier_targets, undone_in
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker.code.verify import WHOLE_HISTORY, commits_of
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Changelog, ChangelogEntry, ChangelogGroup
+from bd.tracker.rows import Changelog, ChangelogEntry, ChangelogGroup
 
 _FIRST_TYPES = ("epic", "feature", "story", "bug")
 _PRERELEASE = r"(?i)alpha|beta|rc|pre|dev|snapshot|nightly|canary|\d[ab]\d"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from bd.model import commit_messages
 from bd.model.commit_messages import CommitRow
 from bd.model.filters import EVERYTHING, Filter
@@ -13,9 +11,7 @@ from bd.store.code.link_cache import LinkCache
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Changelog
+from bd.tracker.rows import Changelog
 
 
 class CommitLinks(TrackerBase):

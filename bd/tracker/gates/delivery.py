@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from bd.errors import InvalidInput, NothingReady, Refused
 from bd.model import claims, plans, prompts, tickets
@@ -17,9 +16,7 @@ from bd.tracker import shapes, unseen
 from bd.tracker.claims.claims import claim_issue, lease_length
 from bd.tracker.claims.waiting import Waiting
 from bd.tracker.gates.landing import Evidence, Submission
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
+from bd.tracker.rows import Row
 
 
 class Delivery(Waiting):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from bd.model import graph
 from bd.model.edges import EXTERNAL
@@ -18,9 +17,7 @@ from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.graph.readiness import describe_cycles
 from bd.tracker.results import Ordering, Page
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
+from bd.tracker.rows import Row
 
 
 class Graph(TrackerBase):

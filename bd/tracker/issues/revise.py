@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from bd.errors import RevisionChanged
 from bd.model.edges import set_parent
@@ -15,9 +14,7 @@ from bd.model.merge import merge_issue
 from bd.model.text import listed
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
+from bd.tracker.rows import Row
 
 
 class EditClash(RevisionChanged):

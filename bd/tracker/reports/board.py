@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from bd.errors import InvalidInput
 from bd.model.filters import EVERYTHING, Filter
@@ -13,10 +13,7 @@ from bd.store.index.selection import ORDERS, Selection, order_for
 from bd.store.index.view import View
 from bd.tracker import shapes
 from bd.tracker.issues.find import Find
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
-
+from bd.tracker.rows import Row
 
 # Each column, with its usual order.
 COLUMNS = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from bd.model import attempts, claims, plans, questions, times
 from bd.model.filters import EVERYTHING, Filter
@@ -17,10 +17,8 @@ from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims.claims import held_by
 from bd.tracker.reports.stats import stats_of
+from bd.tracker.rows import NeedsYou, Row, SyncState, WorkerRow
 from bd.tracker.sharing.conflicts import conflicts_of
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import NeedsYou, Row, SyncState, WorkerRow
 
 
 class Status(TrackerBase):

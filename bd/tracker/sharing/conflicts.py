@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bd.errors import InvalidInput, NotFound, Refused, RevisionChanged, UsageError
 from bd.formats import layout
@@ -21,11 +21,8 @@ from bd.store.index.view import View
 from bd.store.local.shown import Shown
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
+from bd.tracker.rows import ConflictRow
 from bd.tracker.sharing.conflict_sides import ConflictSides, name_of, with_sides
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import ConflictRow
-
 
 CONFIG, MEMORY = "config", "memory:"
 _SIDES = ("current", "other")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from bd.formats.layout import issue_path
 from bd.model import ids
@@ -12,9 +12,7 @@ from bd.model.text import counted
 from bd.store.transaction import Transaction
 from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import Row
+from bd.tracker.rows import Row
 
 
 class Contribution(TypedDict):

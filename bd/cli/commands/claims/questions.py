@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from bd.cli import inputs, options
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import details, lists
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import AnyRow
+from bd.tracker.rows import AnyRow
 
 
 @command()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,10 +16,7 @@ from bd.cli.render.style import aligned
 from bd.errors import BdError, NotFound
 from bd.model import plans
 from bd.model.text import counted, one_line, printable
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import AnyRow
-
+from bd.tracker.rows import AnyRow
 
 _note = click.option("--note", metavar="TEXT", help="What the history should say about it.")
 _plan_hash = click.option(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,10 +17,7 @@ from bd.cli.render.graph import draw
 from bd.cli.render.style import Cell, paint
 from bd.model import times
 from bd.model.text import counted, listed
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import AnyRow
-
+from bd.tracker.rows import AnyRow
 
 _optional_issue = options.issue(metavar="[ID]", required=False)
 _BAR_WIDTH = 10

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,9 +16,7 @@ from bd.cli.render.style import aligned
 from bd.model import claims
 from bd.model.text import one_line
 from bd.tracker.reports.stats import GROUPINGS
-
-if TYPE_CHECKING:
-    from bd.tracker.rows import AnyRow
+from bd.tracker.rows import AnyRow
 
 
 @command()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from bd.cli.app import App
@@ -11,10 +9,7 @@ from bd.cli.command import Group, command
 from bd.cli.render.style import aligned
 from bd.model import times
 from bd.model.text import one_line
-
-if TYPE_CHECKING:
-    from bd.tracker.sharing.peers import PeerRow
-
+from bd.tracker.sharing.peers import PeerRow
 
 peer = Group(
     "peer",
