@@ -36,7 +36,7 @@ def load_nodes(index: Index, keys: Collection[str] | None = None) -> dict[str, N
     nodes = {
         key: Node(priority, deferred_until, [], [], is_epic)
         for key, priority, deferred_until, is_epic in index.rows(
-            "SELECT key, priority, deferred_until, type = 'epic' FROM issues"
+            "SELECT key, priority, deferred_until, type IS 'epic' FROM issues"
             f" WHERE key IN ({selected}) AND +live",
             given,
         )

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _IN_CYCLE = "SELECT key FROM cycle_members"
 SITUATION = (
-    f"status, blocked, hidden_until > {{now}}, workable, type = 'epic', key IN ({_IN_CYCLE})"
+    f"status, blocked, hidden_until > {{now}}, workable, type IS 'epic', key IN ({_IN_CYCLE})"
 )
 
 _HELD_UP = f"""
@@ -216,7 +216,7 @@ class View:
     def work_facts(self) -> list[tuple[str, bool, int | None, bool]]:
         """(key, is an epic, estimate, is work) for each unclosed issue."""
         return self._index.rows(
-            "SELECT key, type = 'epic', estimate, workable FROM issues WHERE live"
+            "SELECT key, type IS 'epic', estimate, workable FROM issues WHERE live"
         )
 
     def is_search_behind(self) -> bool:
