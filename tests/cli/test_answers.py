@@ -50,7 +50,7 @@ def test_the_status_blocked_points_to_the_issues_that_wait(solo):
     assert solo.bd("list", "-s", "blocked").err == ""
     solo.add("y", "z", blocked_by=["x"])
     assert "`bd blocked` for the 2 open issues" in solo.bd("list", "-s", "blocked").err
-    assert "Showing 1 of 2 that wait for others. " in solo.bd("blocked", "-n", "1").out
+    assert "Showing 1 of 2 that are blocked. " in solo.bd("blocked", "-n", "1").out
 
 
 def test_marks_are_shown(solo, monkeypatch):
@@ -146,7 +146,8 @@ def test_rows_fit_the_terminal(solo, monkeypatch):
     name = "bd-" + "long" * 7
     solo.load([{"id": name, "issue_type": "epic", **long}])
     solo.load([{"id": "bd-x", **long, **child_of(name)}, {"id": "bd-lost", **child_of("bd-gone")}])
-    solo.api.create(**long, blocked_by=["x"], issue_type="milestone", status="in_review")
+    for status in ("open", "in_review"):
+        solo.api.create(**long, blocked_by=["x"], issue_type="milestone", status=status)
     commands = ("commands.graph.dependencies", "commands.setup.settings")
     for module in ("render.lists", "render.graph", *commands):
         monkeypatch.setattr(f"bd.cli.{module}.terminal_width", lambda: 80)

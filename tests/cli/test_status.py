@@ -37,7 +37,7 @@ def test_stats_account_for_every_open_issue(solo):
     assert solo.json("stats")["not_ready"] == {"epics": 1, "deferred": 1, "not_work": 1}
     assert rows(solo.bd("stats").out)[:3] == [
         "Issues 6: 1 marked blocked, 5 open",
-        "Work 1 ready, 1 blocked by other issues",
+        "Work 1 ready, 2 blocked",
         "Also open 1 epic, 1 deferred by a date or a parent, "
         "1 not work (ephemeral, pinned and the like)",
     ]

@@ -29,8 +29,7 @@ def stats(result: Record) -> list[list[Cell]]:
     )
     rows = {
         "Issues": f"{summary['total_issues']:,}" + (f": {statuses}" if statuses else ""),
-        "Work": f"{summary['ready_issues']:,} ready, "
-        f"{summary['blocked_issues']:,} blocked by other issues",
+        "Work": f"{summary['ready_issues']:,} ready, {summary['blocked_issues']:,} blocked",
         "Also open": _not_ready(result["not_ready"]),
         **{
             f"Last {days} days": f"{pace[f'closed_last_{days}_days']:,} closed, "
