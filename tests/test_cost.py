@@ -54,7 +54,7 @@ def test_a_warm_read_loads_little_parses_nothing_and_only_finds_the_repository(b
         busy.bd(*command.split())
         spent = cost(busy, command)
         assert not spent.modules & {*HEAVY, "logging", "dataclasses"}, command
-        assert len(spent.own_modules) <= 69, command
+        assert len(spent.own_modules) <= 68, command
         assert spent.files_parsed == 0, command
         assert len(spent.processes) <= (3 if "pre-commit" in command else 2), spent.processes
 

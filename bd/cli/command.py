@@ -90,6 +90,10 @@ def global_options(*, hidden: bool) -> list[click.Parameter]:
 _GLOBAL_OPTIONS = global_options(hidden=True)
 
 
+def _may_name(option: click.Option, flag: str) -> bool:
+    return any(name.lstrip("-") in flag for name in option.opts)  # -r may be within -fr
+
+
 class Lenient(click.Command):
     """Reads beads' spellings too, and completes from the ledger."""
 
@@ -109,6 +113,9 @@ class Lenient(click.Command):
     def _refuse_second_text(self, context: click.Context, arguments: list[str]) -> None:
         """Of an option that is given twice, click would keep the last text and drop the other."""
         texts = [it for it in self.params if it.metavar == "TEXT" and isinstance(it, click.Option)]
+        # Parsing twice is slow, so do it only for an option whose name is in two of the flags.
+        flags = [word for word in arguments if word.startswith("-")]
+        texts = [it for it in texts if sum(_may_name(it, flag) for flag in flags) > 1]
         given = self.make_parser(context).parse_args(list(arguments))[2] if texts else []
         for option in texts:
             if given.count(option) > 1 and not option.multiple:

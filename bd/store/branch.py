@@ -13,8 +13,7 @@ from bd.formats import layout
 from bd.formats.trailers import commit_message
 from bd.git import log
 from bd.git.repository import Repository, is_ref_name
-from bd.model import addresses, times
-from bd.model.addresses import Address
+from bd.model import times
 from bd.model.text import quoted
 from bd.store.local.lock import WriteLock
 from bd.store.local.session import Session
@@ -23,6 +22,7 @@ from bd.store.sharing import DEFAULT_REMOTE, Sharing
 
 if TYPE_CHECKING:
     from bd.git.database import Database
+    from bd.model.addresses import Address
 
 
 DEFAULT_BRANCH = "ledger"
@@ -100,6 +100,8 @@ class Branch:
 
     def address(self) -> Address:
         """Where the ledger is shared or, if it is not, where it is."""
+        from bd.model import addresses
+
         name = self.remote_name
         found = addresses.parse(self.repository.url_of(name) if name else self.checkout_root)
         if found.start:
@@ -110,6 +112,8 @@ class Branch:
 
     def code_repository(self) -> list[str]:
         """The names of the repository that `#12` refers to. The ledger's own may hold no code."""
+        from bd.model import addresses
+
         name, remotes = self.remote_name, self.repository.remotes
         if name != DEFAULT_REMOTE and DEFAULT_REMOTE in remotes:
             branches = self.repository.refs_below(f"refs/remotes/{name}/") if name else []

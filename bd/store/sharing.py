@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from bd.errors import Refused, RemoteError
 from bd.git.repository import Repository
-from bd.model import addresses
 from bd.model.text import listed, quoted
 from bd.store.local.state import StateFolder
 
@@ -172,4 +171,6 @@ class Sharing:
 
     def _place(self, remote: str) -> str:
         """The repository that the remote names, whatever its scheme, and without any token."""
+        from bd.model import addresses  # most reads compare no remotes
+
         return addresses.parse(self._repository.remotes[remote]).repository
