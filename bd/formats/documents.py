@@ -1,4 +1,4 @@
-"""The files of a ledger (issues, memories and config), between bytes and checked records."""
+"""The files of a ledger (issues, memories, pools and config), between bytes and checked records."""
 
 from __future__ import annotations
 
@@ -11,10 +11,16 @@ from bd.model import values
 from bd.model.config import normalize_config
 from bd.model.fields import PROSE_FIELDS, normalize
 from bd.model.memory import normalize_memory
+from bd.model.pools import normalize_pool
 from bd.model.text import quoted
 from bd.model.values import Document, Record
 
-_NORMALIZERS = {"issue": normalize, "memory": normalize_memory, "config": normalize_config}
+_NORMALIZERS = {
+    "issue": normalize,
+    "memory": normalize_memory,
+    "pool": normalize_pool,
+    "config": normalize_config,
+}
 _PROSE = frozenset((*PROSE_FIELDS, "value"))
 
 
@@ -32,6 +38,8 @@ def check(path: str, raw: object) -> Record:
         )
     if kind == "memory" and layout.memory_path(document["key"]) != path:
         raise InvalidDocument("key: it does not match the file's name", field="key")
+    if kind == "pool" and layout.pool_path(document["name"]) != path:
+        raise InvalidDocument("name: it does not match the file's name", field="name")
     return document
 
 

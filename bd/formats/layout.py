@@ -13,6 +13,8 @@ ROOT = ".ledger"
 CONFIG = f"{ROOT}/config.yaml"
 ISSUES = f"{ROOT}/issues"
 MEMORIES = f"{ROOT}/memory"
+POOLS = f"{ROOT}/pools"
+_KINDS = {MEMORIES: "memory", POOLS: "pool"}
 
 
 def issue_path(issue_id: str) -> str:
@@ -24,6 +26,10 @@ def memory_path(key: str) -> str:
     return f"{MEMORIES}/{file_stem(key)}.yaml"
 
 
+def pool_path(name: str) -> str:
+    return f"{POOLS}/{file_stem(name)}.yaml"
+
+
 def stem(path: str) -> str:
     """A file's name without its extension. For an issue, that is its id in lower case."""
     return path.rpartition("/")[2].rpartition(".")[0]
@@ -31,7 +37,7 @@ def stem(path: str) -> str:
 
 @lru_cache(maxsize=256)  # reading one file asks several times
 def kind_of(path: str) -> str | None:
-    """`issue`, `memory` or `config`; None for a path that bd would never write."""
+    """`issue`, `memory`, `pool` or `config`; None for a path that bd would never write."""
     if path == CONFIG:
         return "config"
     name = stem(path)
@@ -39,11 +45,12 @@ def kind_of(path: str) -> str | None:
         return None
     if path == issue_path(name):
         return "issue"
-    return "memory" if path == f"{MEMORIES}/{name.lower()}.yaml" else None
+    folder, _, file = path.rpartition("/")
+    return _KINDS.get(folder) if file == f"{name.lower()}.yaml" else None
 
 
 def is_folder(path: str) -> bool:
     """Whether bd keeps documents in or below this folder. It looks into no other."""
-    return path in (ROOT, ISSUES, MEMORIES) or bool(
+    return path in (ROOT, ISSUES, *_KINDS) or bool(
         re.fullmatch(r"\.ledger/issues/[0-9a-f]{2}", path)
     )

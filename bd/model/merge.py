@@ -26,6 +26,7 @@ from bd.model.claims import claim_id, lease_end
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, PROSE_FIELDS, SET_FIELDS, UNIT
 from bd.model.issue import PARENT, as_issue, differences, edge_key, targets
+from bd.model.pools import merge_pool
 from bd.model.prose import merge_lines
 from bd.model.questions import with_true_label
 from bd.model.values import MAX_TEXT_BYTES, Document, Record, canonical, content_hash
@@ -101,7 +102,12 @@ def uphold(published: Document, ours: Document) -> Record:
     }
 
 
-MERGERS = {"issue": merge_issue, "config": merge_config, "memory": merge_memory}
+MERGERS = {
+    "issue": merge_issue,
+    "config": merge_config,
+    "memory": merge_memory,
+    "pool": merge_pool,
+}
 
 
 def has_new_clash(merged: Document, ours: Document, theirs: Document) -> bool:

@@ -6,6 +6,7 @@ from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
 from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews, Stamp
 from bd.model.needs import Need
+from bd.model.pools import PoolRow
 from bd.model.questions import Answer, Question
 from bd.model.states import State
 
@@ -158,7 +159,7 @@ class ChangeRow(HistoryRow):
     id: NotRequired[str]
     title: NotRequired[str]
     status: NotRequired[str]
-    needs_you: NotRequired[Need]
+    needs_you: NotRequired[Need | Literal["pools"]]
 
 
 class WorkerRow(TypedDict):
@@ -243,6 +244,7 @@ class NeedsYou(TypedDict):
     reverted: list[Row]  # closed by hand, on work that is reverted since
     conflicts: list[ConflictRow]
     cycles: list[list[Row]]
+    pools: list[PoolRow]  # that have stopped for a fault, were killed, or cannot deliver
     totals: dict[str, int]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from bd.errors import BdError, InvalidInput, NoLedger, NotFound
 from bd.formats.layout import CONFIG
 from bd.git.repository import is_ref_name
-from bd.model import config, ids
+from bd.model import config, ids, pools
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.text import quoted
 from bd.model.values import Record, as_key, as_text
@@ -129,8 +129,8 @@ class Settings(TrackerBase):
         """The value in force of one setting."""
         if key == "bd.remote" and not self._ledger.repository.config(key):
             return self._ledger.branch.remote_name or DEFAULT_REMOTE
-        if key in CLONE_SETTINGS:
-            return self._ledger.repository.config(key.lower()) or CLONE_SETTINGS[key]
+        if _is_clone_setting(key):
+            return self._ledger.repository.config(key.lower()) or CLONE_SETTINGS.get(key)
         settings = self.settings()
         if key not in settings:
             raise NotFound(f"No setting is named {quoted(key)}", "Run `bd config list`.")
@@ -139,7 +139,7 @@ class Settings(TrackerBase):
     def configure(self, key: str, value: Any) -> Record:
         """Set a setting, or with None go back to its default. Returns `{key, value}`."""
 
-        if key in CLONE_SETTINGS:
+        if _is_clone_setting(key):
             return self._configure_clone(key, value)
         if key.startswith(f"{config.PEERS}."):
             raise InvalidInput("Peers have commands of their own", "See `bd peer --help`.")
@@ -190,7 +190,8 @@ class Settings(TrackerBase):
     def _settings(self, view: View) -> Record:
         defaults = {key: setting.default for key, setting in config.SETTINGS.items()}
         stored = {key: value for key, value in view.config.items() if key not in _FIXED}
-        return {**defaults, **stored, **{key: self.setting(key) for key in CLONE_SETTINGS}}
+        own = [*CLONE_SETTINGS, *filter(_is_clone_setting, self._ledger.repository.config_keys())]
+        return {**defaults, **stored, **{key: self.setting(key) for key in own}}
 
     def _place(self, view: View) -> Record:
         ledger = self._ledger
@@ -201,6 +202,10 @@ class Settings(TrackerBase):
             "branch": ledger.branch.name,
             "remote": ledger.branch.remote_name,
         }
+
+
+def _is_clone_setting(key: str) -> bool:
+    return key in CLONE_SETTINGS or key.startswith(pools.CHOICES)
 
 
 def _check_clone_setting(key: str, text: str, remotes: Container[str]) -> None:

@@ -10,6 +10,7 @@ from bd.model.values import Record
 from bd.tracker.rows import WorkerRow
 
 _NEEDS = {
+    "pools": ("pool", " in trouble", "list --needs-you"),
     "exhausted": ("issue", " out of attempts", "list --needs-you"),
     "escalations": ("escalation", "", f"list -l {NEEDS_HUMAN}"),
     "plans": ("plan", " to approve", "list --awaiting-approval"),
@@ -59,6 +60,7 @@ def standing(result: Record, now: int) -> list[list[Cell]]:
     return [
         [("Remote", "dim"), (_remote(sync, now), "yellow" if is_behind else "")],
         [("Needs you", "dim"), (", ".join(needs), "yellow") if needs else ("nothing", "")],
+        *([("", ""), (one_line(pool["message"]), "yellow")] for pool in result["pools"]),
     ]
 
 

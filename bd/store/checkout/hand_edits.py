@@ -40,6 +40,8 @@ def apply_file(tx: Transaction, git: Database, edit: EditedFile) -> None:
 
 def apply_text(tx: Transaction, git: Database, path: str, text: str, seed: str = "") -> None:
     """Merge `text` into the document at `path`, from the version that its first line names."""
+    if path.startswith(layout.POOLS):
+        raise Refused("only `bd work` writes a pool's record", "Delete the file.")
     text = decoding.unix_lines(text)
     try:
         fields = documents.parse_typed(text)

@@ -51,7 +51,11 @@ def undo_last(ledger: Ledger, tx: Transaction) -> tuple[Step, list[Issue]]:
     for path in paths:
         before, after = (past.document_at(ledger.git, sha, path) for sha in (parent, step.commit))
         current = tx.document(path)
-        if before is None and layout.kind_of(path) != "memory" and any(git.versions(parent, path)):
+        if (
+            before is None
+            and layout.kind_of(path) in ("issue", "config")
+            and any(git.versions(parent, path))
+        ):
             raise Refused(
                 f"Cannot undo {quoted(step.subject)}: before it, the file could not be read",
                 "Make any further change with an ordinary command.",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.formats import layout
 from bd.git import log
-from bd.model import needs
+from bd.model import needs, pools
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import as_issue
 from bd.model.text import quoted
@@ -124,7 +124,8 @@ def _rows_of(git: Database, sha: str, cursor: str) -> Iterator[ChangeRow]:
     changed = git.changes(next(iter(parents), None), sha)
     issues = [change for change in changed if layout.kind_of(change.path) == "issue"]
     if not issues and len(parents) < 2:
-        yield cast("ChangeRow", {**heading_of(step), "cursor": cursor})
+        mark = {"needs_you": "pools"} if step.subject.startswith(pools.IN_TROUBLE) else {}
+        yield cast("ChangeRow", {**heading_of(step), "cursor": cursor, **mark})
     for path, _, entry in issues:
         if any(git.entry(parent, path) == entry for parent in parents[1:]):
             continue

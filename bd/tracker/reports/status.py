@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import get_args
 
-from bd.model import attempts, claims, plans, questions, times
+from bd.model import attempts, claims, plans, pools, questions, times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
 from bd.model.needs import Need
@@ -34,6 +34,7 @@ class Status(TrackerBase):
                 "needs_you": waiting,
                 "held": held_by(self._ledger, view, self.identity),
                 "workers": _workers(view),
+                "pools": pools.in_trouble(view.documents("pool"), view.now),
             }
 
         return self._read(answer)
@@ -74,6 +75,7 @@ def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
     kinds = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
     selections = {kind: Selection(view, EVERYTHING).needing(kind) for kind in kinds}
     conflicts, cycles = conflicts_of(view), view.all_cycles()
+    troubled = pools.in_trouble(view.documents("pool"), view.now)
     totals = {kind: selection.count() for kind, selection in selections.items()}
     return {
         "exhausted": first("exhausted"),
@@ -84,7 +86,13 @@ def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
         "reverted": first("reverted"),
         "conflicts": conflicts[: limit or None],
         "cycles": [shapes.rows(ledger, view, cycle) for cycle in cycles[: limit or None]],
-        "totals": {**totals, "conflicts": len(conflicts), "cycles": len(cycles)},
+        "pools": troubled[: limit or None],
+        "totals": {
+            **totals,
+            "conflicts": len(conflicts),
+            "cycles": len(cycles),
+            "pools": len(troubled),
+        },
     }
 
 

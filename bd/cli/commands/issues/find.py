@@ -14,7 +14,7 @@ from bd.cli.app import App
 from bd.cli.command import command
 from bd.cli.render import lists
 from bd.model import claims, times
-from bd.model.text import counted
+from bd.model.text import counted, one_line
 from bd.tracker.issues.find import Find
 
 if TYPE_CHECKING:
@@ -139,7 +139,12 @@ def list_issues(
             peers=peers,
         )
     remark = _remark_for(app, where, sort)
-    app.emit_page(page, lambda: draw(page, remark=remark) or ["No issues match."], summary=summary)
+    troubles = _pools_in_trouble(app) if where.needs_you else []
+    app.emit_page(
+        page,
+        lambda: [*troubles, *draw(page, remark=remark)] or ["No issues match."],
+        summary=summary,
+    )
     if where.needs_you and not app.json:  # each row has only its latest question
         app.shown([row for row in page if len(row.get("questions", ())) == 1], "questions")
     elif app.json and (where.needs_you or where.awaiting_approval):
@@ -227,6 +232,14 @@ def _remark_for(app: App, where: Filter, sort: str) -> Callable[[AnyRow], str]:
         return partial(lists.need, now=app.now())
     is_dated = sort == "due" or where.overdue or where.due_before or where.due_after
     return lists.due if is_dated else lists.usual_remark
+
+
+def _pools_in_trouble(app: App) -> list[str]:
+    """These need a person too, but are no issues. So they stay out of JSON and lists of ids."""
+    lines = [one_line(pool["message"]) for pool in app.tracker.needs_you()["pools"]]
+    for line in lines if app.json or app.only_ids else ():
+        app.note(line)
+    return lines
 
 
 def _why_nothing_ready(app: App, where: Filter) -> list[str]:
