@@ -253,7 +253,8 @@ class CodeHistory:
         return _text(content_of(folder or repository.common_dir, name)).partition("ref: ")[2]
 
     def _detached_heads(self) -> list[str]:
-        return list(filter(str.isalnum, self._repository.head_files()))
+        # The HEAD of a worktree that git is still making is all zeros.
+        return [it for it in self._repository.head_files() if it.isalnum() and it.strip("0")]
 
     def _is_code(self, ref: str) -> bool:
         name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]

@@ -1,219 +1,160 @@
-"""A branch and a worktree for each issue, and the way from there to the default branch."""
+"""An issue's branch and worktree, in which its agent works.
+
+bd never rebases, resets or checks there. It only moves the branch forward, or to a copy with the
+same files.
+"""
 
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 import tempfile
-import threading
-import time
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
-from bd.errors import NoLedger, Refused, RemoteError, StorageError
-from bd.git.code_history import CodeHistory
-from bd.git.network import Limits, Silent, run_watched
-from bd.git.process import Completed, text_of, words_of
+from bd.errors import StorageError
+from bd.git.process import Completed, text_of
 from bd.git.repository import Repository, git_failure
-from bd.model import addresses
-from bd.model.commit_messages import Commit
+from bd.git.target import Target, add_worktree, remove_worktree
 
 BRANCH = "bd/{id}"
 
-_FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
-# The user's settings must not stash files, reorder commits or move other branches.
-_REBASE = ("-c", "rebase.updateRefs=false", "rebase", "--no-autostash", "--no-autosquash")
-_ADD_TRAILER = (
-    "git log -1 --no-show-signature --format=%B"
-    ' | git interpret-trailers --no-divider --if-exists addIfDifferent --trailer "$BD_TRAILER"'
-    " | git commit --quiet --amend --allow-empty --no-verify --cleanup=whitespace --file -"
-)
-# Without a remote, the default branch may be checked out. Git then refuses unless that is clean.
-_INTO_CHECKOUT = "--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack"
+_STATUS = ("status", "--porcelain=v2", "--branch", "-z", "--no-renames", "--no-ahead-behind")
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
-class Worktrees:
-    """The worktrees in one folder. `upstream` is the default branch, as in origin/main."""
-
-    def __init__(
-        self, path: str, folder: str, ledger_remote: str | None, ledger_branch: str, timeout: float
-    ) -> None:
-        self.repository = repository = Repository(path)
-        self.code = CodeHistory(repository, ledger_branch)
-        self.folder = folder
-        self._limits = Limits(timeout, may_prompt=False)
-        # The ledger may have a remote of its own, which holds no code.
-        remotes = [name for name in (ledger_remote, "origin") if name in repository.remotes]
-        for remote in remotes or (None,):
-            if default := self.code.default_branch(remote):
-                break
-        else:
-            raise Refused(
-                "bd cannot tell which is the default branch, from which worktrees start",
-                "Commit and push it, and run `git fetch`; or name it with "
-                "`git config bd.defaultBranch NAME`.",
-                code="no_default_branch",
-            )
-        for name in filter(None, (ledger_remote, remote)):
-            _refuse_relative_url(repository, name)
-        self.remote, self.upstream = remote, default[0]
-        self.target = "refs/heads/" + self.upstream.removeprefix(f"{remote}/" if remote else "")
-        self.ref = f"refs/remotes/{self.upstream}" if remote else self.target
-        # Git stumbles over a worktree that another git is adding or removing.
-        self.turn = threading.Lock()
-        self._fetched_at = 0.0
-
-    def fetch(self) -> str:
-        """The tip of the default branch now. Threads that ask together share one fetch."""
-        asked = time.monotonic()
-        with self.turn:
-            if self.remote and self._fetched_at < asked:
-                began = time.monotonic()
-                if (done := self.fetch_ref(f"+{self.target}:{self.ref}")).returncode:
-                    raise RemoteError(
-                        f"Cannot fetch {self.upstream}: {words_of(done.stderr)}",
-                        f"Check that `git fetch {self.remote}` works, then try again.",
-                    )
-                self._fetched_at = began
-        return self.tip()
-
-    def tip(self) -> str:
-        return self.repository.output("rev-parse", "--verify", self.ref)
-
-    def fetch_ref(self, refspec: str) -> Completed:
-        return _transfer(self.repository, self._limits, *_FETCH, "--", str(self.remote), refspec)
-
-    def holds(self, commit: str) -> bool:
-        """Whether the default branch had the commit when it was last fetched."""
-        return self.code.is_ancestor(commit, self.ref)
-
-    def issue_ids(self) -> list[str]:
-        with suppress(FileNotFoundError):
-            return os.listdir(self.folder)
-        return []
+class FolderState(NamedTuple):
+    branch: str  # or "(detached)"
+    head: str
+    uncommitted: dict[str, int]  # each file with the time of its last change
 
 
 class Worktree:
-    """One issue's branch and folder. Neither need exist before `open`."""
+    """Neither the branch nor the folder need exist before `open`."""
 
-    def __init__(self, worktrees: Worktrees, issue_id: str) -> None:
-        self._all = worktrees
-        self.path = os.path.join(worktrees.folder, issue_id)
+    def __init__(self, target: Target, folder: Path, issue_id: str) -> None:
+        self.path = str(folder / issue_id)
         self.branch = BRANCH.format(id=issue_id)
+        self._target = target
+        self._repository = target.repository
         self._ref = f"refs/heads/{self.branch}"
-        self._opened: Repository | None = None
+        # This file exists while the worktree is being made, so before any agent has run in it.
+        self._unfinished = folder / f".{issue_id}.new"
+
+    def tip(self) -> str | None:
+        return self._repository.read_ref(self._ref)
+
+    def find(self) -> bool:
+        """Whether the worktree exists. It may be in another folder of bd's, from another time."""
+        if not os.path.isdir(self.path) and self.tip():
+            elsewhere = self._target.checkout_of(self.branch)
+            if elsewhere and Path(elsewhere).parents[1:2] == Path(self.path).resolve().parents[1:2]:
+                self.path = elsewhere
+        return os.path.isdir(self.path) and not self._unfinished.exists()
 
     def move_stray(self) -> str | None:
         """Move away a folder that is no worktree of this clone, and return where it is now."""
-        if not os.path.isdir(self.path):
+        if not self.find() or self._git_dir():
             return None
-        with suppress(NoLedger, StorageError):
-            if self._repository:
-                return None
-        self._opened, aside = None, f"{self._all.folder}-strays"
+        aside = f"{os.path.dirname(self.path)}-strays"
         os.makedirs(aside, exist_ok=True)
         return shutil.move(self.path, tempfile.mkdtemp(dir=aside))
 
-    def open(self, *, may_be_pushed: bool) -> None:
-        """Go on with the worktree or the branch, if there is one, or start from the default."""
-        repository = self._all.repository
-        if os.path.isdir(self.path):
+    def open(self, start: str) -> None:
+        """Make the worktree if there is none, and the branch at `start` if there is none."""
+        self._remove_stale_locks()
+        if self.find():
             return
-        with self._all.turn:
-            if self.tip():
-                repository.run("worktree", "remove", self.path)  # someone deleted the folder
-            elif may_be_pushed and self._all.remote:
-                self._all.fetch_ref(f"{self._ref}:{self._ref}")
-            fresh = ("--no-track", "-b", self.branch, self.path, self._all.ref)
-            start = (self.path, self.branch) if self.tip() else fresh
-            repository.output("worktree", "add", "--quiet", *start)
+        if not self.tip():
+            self._repository.output("update-ref", self._ref, start, "")
+        elif (used := self._target.checkout_of(self.branch)) and self._is_users(used):
+            raise StorageError(
+                f"A worktree cannot be made: {self.branch} is checked out in {used}",
+                "Switch to another branch there, and run `bd work` again.",
+                code="no_worktree",
+            )
+        self._unfinished.parent.mkdir(parents=True, exist_ok=True)
+        self._unfinished.touch()
+        add_worktree(self._repository, self.path, self.branch)
+        self._unfinished.unlink()
 
-    def tip(self) -> str | None:
-        return self._all.repository.read_ref(self._ref)
+    def state(self) -> FolderState | None:
+        """None if git can no longer read the worktree."""
+        done = self._run(*_STATUS, "--untracked-files=all", "--ignore-submodules=none")
+        return None if done.returncode else _state_in(self.path, done)
 
-    def commits(self) -> list[Commit]:
-        """What the branch has and the default branch lacks."""
-        return self._all.code.commits([self._ref, f"^{self._all.ref}"])
+    def fast_forward(self, commit: str) -> bool:
+        merge = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
+        return not self._run(*merge, commit).returncode
 
-    def is_on_branch(self) -> bool:
-        return text_of(self._repository.run("symbolic-ref", "-q", "HEAD").stdout) == self._ref
+    def replace_tip(self, old: str, new: str) -> None:
+        """Move the branch to a commit with the same files."""
+        self._repository.output("update-ref", "-m", "bd: link the issue", self._ref, new, old)
 
-    def uncommitted(self) -> list[str]:
-        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
-        if (done := self._repository.run(*status)).returncode:
-            raise git_failure(done)
-        return [text_of(entry[3:]) for entry in done.stdout.split(b"\0")[:-1]]
+    def commits_made(self) -> list[str]:
+        """The commits that were made on the branch, newest first, as opposed to fetched."""
+        log = self._repository.run("log", "--walk-reflogs", "--format=%H %gs", self._ref, "--")
+        entries = (line.split(" ", 1) for line in text_of(log.stdout).splitlines())
+        return [sha for sha, *what in entries if "".join(what).startswith(("commit", "cherry"))]
 
-    def is_clean(self) -> bool:
-        return self.is_on_branch() and not self.uncommitted()
+    def has_submodule_clones(self) -> bool:
+        return os.path.isdir(os.path.join(self._git_dir() or self.path, "modules"))
 
-    def rebase(self, onto: str) -> list[str]:
-        """Rebase the branch. If files conflict, leave it as it was and return their names."""
-        return self._rebase(onto)
+    def remove(self, with_branch_at: str | None) -> None:
+        """Remove the worktree with all that is in it, and the branch if it is at that commit."""
+        remove_worktree(self._repository, self.path)
+        if with_branch_at:
+            self._repository.run("update-ref", "-d", self._ref, with_branch_at)
 
-    def add_trailer(self, trailer: str) -> list[str]:
-        """Add a trailer to each of `commits`, by a rebase. Returns any files that conflict."""
-        return self._rebase("--keep-base", "--exec", _ADD_TRAILER, self._all.ref, trailer=trailer)
+    def _is_users(self, folder: str) -> bool:
+        return os.path.isdir(folder) and os.path.realpath(folder) != os.path.realpath(self.path)
 
-    def push(self, commit: str, seconds: float) -> str | None:
-        """Move the default branch forward to the commit, or return git's error message."""
-        place = ("--", self._all.remote) if self._all.remote else (_INTO_CHECKOUT, "--", ".")
-        done = _transfer(
-            self._repository,
-            Limits(seconds, may_prompt=False),
-            *("push", "--progress", "--no-follow-tags", *place, f"{commit}:{self._all.target}"),
-        )
-        return words_of(done.stderr) or "git push failed" if done.returncode else None
+    def _git_dir(self) -> str | None:
+        """Git's own folder for the worktree, if that belongs to this clone."""
+        with suppress(OSError, ValueError):
+            named = Path(self.path, ".git").read_text().strip().removeprefix("gitdir: ")
+            folder = Path(self.path, named).resolve()
+            if folder.is_dir() and folder.parents[1].samefile(self._repository.common_dir):
+                return str(folder)
+        return None
 
-    def remove(self, *, merged: str | None, keep_unmerged: bool) -> None:
-        """Remove the worktree if it is clean, and then the branch if it is merged.
+    def _remove_stale_locks(self) -> None:
+        """No job runs on the issue now, so any such lock was left by one that was killed."""
+        Path(self._repository.common_dir, f"{self._ref}.lock").unlink(missing_ok=True)
+        for name in ("index.lock", "HEAD.lock") if (folder := self._git_dir()) else ():
+            Path(str(folder), name).unlink(missing_ok=True)
 
-        `merged` is a commit whose work is known to be there, perhaps as a squash.
-        """
-        tip = self.tip()
-        if tip is None or not os.path.isdir(self.path) or not self.is_clean():
-            return
-        is_merged = tip == merged or self._all.holds(tip)
-        if is_merged or not keep_unmerged:
-            with self._all.turn:
-                is_gone = not self._all.repository.run("worktree", "remove", self.path).returncode
-                if is_gone and is_merged:
-                    self._all.repository.run("update-ref", "-d", self._ref, tip)
-
-    @property
-    def _repository(self) -> Repository:
-        self._opened = found = self._opened or Repository(self.path)
-        # Without its .git file, git would find a repository further up.
-        if not os.path.samefile(found.common_dir, self._all.repository.common_dir):
-            raise StorageError(f"{self.path} is no worktree of this clone", "Move it away.")
-        return found
-
-    def _rebase(self, *arguments: str, trailer: str = "") -> list[str]:
-        repository = self._repository
-        done = repository.run(*_REBASE, *arguments, environment={"BD_TRAILER": trailer})
-        if not done.returncode:
-            return []
-        conflicts = repository.output("diff", "-z", "--name-only", "--diff-filter=U")
-        repository.run("rebase", "--abort")
-        if not conflicts:
-            raise git_failure(done)
-        return conflicts.split("\0")[:-1]
+    def _run(self, *arguments: str) -> Completed:
+        place = ("-C", self.path, f"--git-dir={self.path}/.git", f"--work-tree={self.path}")
+        return self._repository.run(*place, *arguments)
 
 
-def _refuse_relative_url(repository: Repository, remote: str) -> None:
-    """Refuse a relative URL, which git would resolve from each worktree, and so not find."""
-    address = addresses.parse(repository.url_of(remote))
-    if not address.start and not os.path.isabs(path := os.path.expanduser(address.path)):
-        whole = os.path.abspath(os.path.join(repository.work_tree or repository.git_dir, path))
-        raise Refused(
-            f"The URL of {remote} is a relative path, which leads elsewhere from a worktree",
-            f"Run `git remote set-url {shlex.join([remote, whole])}`.",
-            code="relative_remote",
-        )
+def state_of(repository: Repository) -> FolderState:
+    """The state of the user's own folder. Reading it takes no lock that their git could meet."""
+    if repository.work_tree is None:
+        return FolderState("", "", {})
+    done = repository.run("--no-optional-locks", *_STATUS, "--untracked-files=all")
+    if done.returncode:
+        raise git_failure(done)
+    return _state_in(repository.work_tree, done)
 
 
-def _transfer(repository: Repository, limits: Limits, *arguments: str) -> Completed:
-    try:
-        return run_watched(repository, limits, arguments, None)
-    except Silent as error:
-        return Completed(1, b"", str(error).encode())
+def has_work(repository: Repository, branch: str, default_tip: str) -> bool:
+    """Whether the branch changes any file, or is checked out here with a file uncommitted."""
+    state = state_of(repository)
+    differs = repository.run("diff", "--quiet", f"{default_tip}...refs/heads/{branch}", "--")
+    return differs.returncode == 1 or (state.branch == branch and bool(state.uncommitted))
+
+
+def _state_in(folder: str, status: Completed) -> FolderState:
+    headers, uncommitted = {}, {}
+    for entry in map(os.fsdecode, status.stdout.split(b"\0")[:-1]):
+        if entry.startswith("#"):
+            _, name, headers[name] = entry.split(" ", 2)
+            continue
+        path = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]
+        uncommitted[path] = 0
+        with suppress(OSError):
+            uncommitted[path] = os.lstat(os.path.join(folder, path)).st_mtime_ns
+    return FolderState(headers["branch.head"], headers["branch.oid"], uncommitted)

@@ -6,7 +6,7 @@ All of it is derived from events, since the last answer or reopening.
 from collections.abc import Iterable
 from typing import NotRequired, TypedDict
 
-from bd.model import claims, questions, times
+from bd.model import changes, claims, questions, times
 from bd.model.config import NO_PAUSE, setting
 from bd.model.events import Act, add_event, added, events_of, text_of, time_in
 from bd.model.issue import Claim, Event, EventDetails, Issue, OwnFields, Stamp
@@ -28,7 +28,7 @@ class Failure(TypedDict):
     actor: str  # whose attempt it was
     worker: str
     at: Stamp
-    cause: str  # `failed`, or `expired` for a lease that ran out
+    cause: str  # `failed`, `rejected`, or `expired` for a lease that ran out
 
 
 class Attempts(TypedDict):
@@ -81,23 +81,35 @@ def last_return(issue: OwnFields) -> Event | None:
     return next(filter(_is_return, recent), None)
 
 
-def give_up(issue: Issue, act: Act, config: Record, note: str | None) -> None:
-    """Release the issue as a failed attempt."""
+def give_up(
+    issue: Issue, act: Act, config: Record, note: str | None, commit: str | None = None
+) -> None:
+    """Release the issue as a failed attempt. `commit` is work that must not be offered again."""
     claim = issue.get("claim")
     comment = claims.release(issue, act, note, "failed").get("comment")
-    _fail(issue, act, config, claim, {"cause": "failed", "comment": comment})
+    _fail(issue, act, config, claim, {"cause": "failed", "comment": comment, "commit": commit})
 
 
 def expire(issue: Issue, act: Act, config: Record, claim: Claim) -> None:
-    """Count a lease that ran out, once."""
-    if all(event.get("claim") != claim["id"] for event in events_of(issue, "failure")):
+    """Count a lease that ran out, once. If a pool held it, the work is not at fault."""
+    about = [it for it in issue.get("events", ()) if it.get("claim") == claim["id"]]
+    if not any(event["type"] == "failure" or "pool" in event for event in about):
         note = f"The lease of {claims.holder_name(claim)} ran out"
         _fail(issue, act, config, claim, {"cause": "expired", "note": note})
 
 
+def count_rejection(issue: Issue, act: Act, config: Record) -> None:
+    """If a pool's job made the work that was just sent back, that attempt has failed."""
+    made, last = events_of(issue, "claim", "takeover"), issue["events"][-1]
+    if made and "pool" in made[-1] and last.get("cause") == "rejected":
+        author: EventDetails = {"from_actor": made[-1]["actor"], "from_worker": made[-1]["worker"]}
+        _fail(issue, act, config, None, {"cause": "rejected", "comment": last["comment"], **author})
+
+
 def settle(before: Issue, after: Issue, act: Act, config: Record) -> None:
     """Count a lease that someone else ended after it ran out, and start reopened work afresh."""
-    if before["status"] == "closed" and after["status"] == "open" and attempts_of(after):
+    is_reopened = before["status"] == "closed" and after["status"] == "open"
+    if is_reopened and (attempts_of(after) or changes.has_delivery_events(after)):
         add_event(after, act, "reopen")
     held = before.get("claim")
     if held is None or held["id"] == claims.claim_id(after) or claims.is_holder(held, act.who):
@@ -125,7 +137,7 @@ def _fail(
         details["claim"] = claim["id"]
         if not claims.is_holder(claim, act.who):
             details.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
-    if details["cause"] != "expired" and not is_last and (pause := pause_after(count, config)):
+    if details["cause"] == "failed" and not is_last and (pause := pause_after(count, config)):
         details["retry_at"] = times.to_stamp(min(act.now + pause, times.LAST_INSTANT))
     failure = _failure(issue, add_event(issue, act, "failure", **details))
     if is_last and not _is_exhausted(issue):

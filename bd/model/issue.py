@@ -39,6 +39,7 @@ EventType = Literal[
     "dispatch", "take", "launch_ended", "launch_failed",
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
     "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
+    "finished", "push",
 ]  # fmt: skip
 
 
@@ -95,7 +96,9 @@ class EventDetails(TypedDict, total=False):
     from_worker: str | None
     base_commit: str | None
     commit: str | None
+    tip: str  # of the job's branch, whose change is pushed as `commit`
     branch: str | None
+    pool: str  # that made the claim
     comment: str | None
     ticket: str | None
     to: str | None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from bd.errors import InvalidInput, Refused
 from bd.model import attempts, claims, questions, times
 from bd.model.config import setting
@@ -123,11 +125,20 @@ def refuse_unless_forced(issue: Issue, act: Act, obstacle: str, next_step: str) 
     add_event(issue, act, "forced", note=f"closed although {obstacle}")
 
 
-def guard_job(issue: Issue, act: Act) -> None:
-    """A job of `bd work` that closed its own issue would free the dependents without its code."""
-    if issue["status"] == "closed" and "branch" in issue.get("claim", {}):
+def guard_job(issue: Issue, act: Act, has_work: Callable[[str], bool]) -> None:
+    """A job of `bd work` may close its issue only with a reason, and with no work on its branch.
+
+    Otherwise it would free the dependents without its code.
+    """
+    branch = issue.get("claim", {}).get("branch")
+    if issue["status"] != "closed" or not branch:
+        return
+    if has_work(branch):
         obstacle = "`bd work` has not merged its branch"
         refuse_unless_forced(issue, act, obstacle, "Commit your work and exit with status 0")
+    elif not issue.get("close_reason", "").strip():
+        obstacle = "the job has changed nothing, and gives no reason"
+        refuse_unless_forced(issue, act, obstacle, "Say with --reason why nothing needs changing")
 
 
 def _guard_gate(before: Issue, after: Issue, act: Act, config: Record) -> None:

@@ -54,14 +54,22 @@ def pool_steps(issue: OwnFields, *, is_gated: bool, branch: str | None) -> list[
             "You are started again once a person has decided on the plan.",
             *_ways_out(name),
         ]
-    commit = f"Commit all your work here, on {branch}, and do not push. " if branch else ""
-    return [
-        "Do the work. The issue is claimed for you already, so take no other.",
-        f"{commit}End each commit message with the line `Refs: {name}`.",
+    steps = ["Do the work. The issue is claimed for you already, so take no other."]
+    if branch:
+        steps += [
+            f"Commit all your work here, on {branch}, and do not push. "
+            f"End each commit message with the line `Refs: {name}`.",
+            "Do not use `git stash`: this worktree shares the stash with other people's work.",
+        ]
+    else:
+        steps.append("Change no file in this folder, and make no commit.")
+    steps += [
         f'File other work that you find: `bd create "Title" --deps discovered-from:{name}`.',
         "When it is done, exit with status 0. Do not close or land it: that is done for you.",
-        *_ways_out(name),
     ]
+    if branch:
+        steps.append(f'Only if nothing needs changing, run `bd close {name} --reason "WHY"`.')
+    return [*steps, *_ways_out(name)]
 
 
 def _ways_out(name: str) -> list[str]:

@@ -292,12 +292,19 @@ class TrackerBase:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
                 change(tx, issue)
                 if issue_id == self._connection.job_issue:
-                    lifecycle.guard_job(issue, tx.act)
+                    lifecycle.guard_job(issue, tx.act, self._has_work)
                 saved.append(tx.save(issue))
             tx.describe(verb, *saved)
             return saved
 
         return Request(operation, references, force)
+
+    def _has_work(self, branch: str) -> bool:
+        from bd.git.worktrees import has_work
+        from bd.store.code.link_cache import code_of
+
+        default = code_of(self._ledger).default_branch(self._ledger.branch.remote_name)
+        return has_work(self._ledger.repository, branch, default[1] if default else "HEAD")
 
     def _receipts(self, written: Written[Any], issues: Iterable[OwnFields]) -> list[Row]:
         for path, (before, after) in written.tx.edits.items():

@@ -39,6 +39,8 @@ _EVENT_WORDS = {
     "launch_ended": "saw its worker end",
     "stage": "reached a stage",
     "checkpoint": "recorded a checkpoint",
+    "finished": "kept a finished change for later delivery",
+    "push": "began to push its change",
     "merged": "saw its work merged",
     "import": "merged an imported row with the changes made here",
     "failure": "recorded a failed attempt",

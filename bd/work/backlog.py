@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import BdError
-from bd.git.worktrees import BRANCH, Worktree
+from bd.git.worktrees import BRANCH
 from bd.model import attempts, claims
 from bd.model.filters import EVERYTHING, Filter
 from bd.work import processes
+from bd.work.job_branch import JobBranch
 from bd.work.lease import NOT_HELD, rows_by_id
-from bd.work.options import Options
+from bd.work.options import Mode, Options
 from bd.work.outcomes import Tally, merged_landing
 from bd.work.workspace import Worker, Workspace
 
@@ -38,7 +39,7 @@ class Backlog:
     def __init__(
         self, tracker: Tracker, options: Options, workspace: Workspace, tally: Tally
     ) -> None:
-        self._tracker = tracker.as_worker(workspace.name)
+        self._tracker = tracker
         self._options = options
         self._workspace = workspace
         self._tally = tally
@@ -46,6 +47,11 @@ class Backlog:
     def offer(self, limit: int | None) -> Offer:
         """The best issues that the pool could claim now."""
         return self._offer(self._options.where, limit)
+
+    def has_any(self) -> bool:
+        with suppress(BdError):  # as for a filter that names no issue
+            return bool(self.offer(1).issues)
+        return False
 
     def offer_retries(self, limit: int) -> Offer:
         """Like `offer`, but only issues that this run has tried and not finished."""
@@ -92,9 +98,10 @@ class Backlog:
             [worker.name for worker in workers],
             offer.where or EVERYTHING,
             lease=self._options.lease,
-            branch=BRANCH if self._options.worktrees else None,
+            branch=None if self._options.mode is Mode.IN_PLACE else BRANCH,
             finished=finished,
             reason=self._options.close_reason,
+            pool=self._workspace.pool.name,
         )
 
     def take_up(self, left: Leftover) -> list[Row]:
@@ -109,21 +116,20 @@ class Backlog:
 
     def catch_up(self) -> None:
         """Sync, which closes issues whose work is merged, and remove closed issues' worktrees."""
-        tracker, worktrees = self._tracker, self._workspace.worktrees
+        tracker, workspace = self._tracker, self._workspace
         state = tracker.sync_state()
         may_push = state["shared"] or not state["remote"]  # only a person first shares a ledger
         tracker.sync(push=may_push)
-        if worktrees is None:
+        if self._options.mode is Mode.IN_PLACE:
             return
-        if worktrees.tip() != worktrees.fetch():
+        if workspace.target.tip() != workspace.target.fetch():
             tracker.sync(push=may_push)
-        for name in worktrees.issue_ids():
-            lock = self._workspace.issue_lock(name)
+        for name in workspace.issues_with_worktrees():
+            lock = workspace.issue_lock(name)
             with suppress(BdError):  # what cannot be removed stays
                 if lock.take() and (issue := tracker.get(name))["status"] == "closed":
-                    Worktree(worktrees, name).remove(
-                        merged=merged_landing(issue), keep_unmerged=False
-                    )
+                    branch = JobBranch(workspace, workspace.target, name)
+                    branch.tidy(issue, keep_unmerged=False, merged=merged_landing(issue))
             lock.free()
 
     def _held(self, where: Filter) -> list[Row]:

@@ -1,29 +1,28 @@
-"""One attempt at one issue, from its claim to its outcome."""
+"""One attempt at one issue, from its claim to its outcome: what every kind of job shares."""
 
 from __future__ import annotations
 
-import time
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from bd.errors import BdError, Contention, RemoteError
-from bd.model import credentials, plans, prompts, times
-from bd.model.text import listed
-from bd.work import processes
-from bd.work.job_branch import JobBranch
+from bd.errors import BdError, Contention, NoLedger, NotFound, RemoteError, StorageError
+from bd.model import credentials, plans, prompts, questions, times
+from bd.tracker.gates.pools import Pools
 from bd.work.lease import NOT_HELD, Lease
 from bd.work.options import Options
-from bd.work.outcomes import Ended, Outcome, own_question
+from bd.work.outcomes import MOST_UNCOUNTED_RUNS, Ended, Fault, Outcome, own_question
 from bd.work.programs import CannotStart
+from bd.work.progress import Phase, Progress
 from bd.work.reports import EventName, Report, Reports, report
-from bd.work.shell import Shell
+from bd.work.runner import Clock, Errand, Exit, Runner
 from bd.work.workspace import Worker, Workspace
 
-# What a job is doing. It is `waiting` for a verdict on its plan, and `done` until the pool's next
-# round closes its issue. In those two phases it gives up its slot.
-Phase = Literal["starting", "waiting", "setup", "running", "check", "merging", "done", "closing"]
+_TRY_LATER = 75  # the exit status that sysexits.h gives to a failure that will pass
+_MOST_OWN_APPROVALS = 3
 
 
 class Shared(NamedTuple):
@@ -31,203 +30,216 @@ class Shared(NamedTuple):
 
     options: Options
     workspace: Workspace
-    guard: processes.ProcessGuard
+    runner: Runner
     reports: Reports
-    wake: Callable[[], None]  # tells the pool that a slot is free
+    clock: Clock
+    wake: Callable[[], None]  # tells the pool that a job's phase has changed
 
 
-class Job:
+class Job(ABC):
     def __init__(self, shared: Shared, worker: Worker, lease: Lease) -> None:
         self.worker = worker
         self.lease = lease
         self.id = lease.issue["id"]
-        failures = lease.issue["attempts"]["failures"] if "attempts" in lease.issue else ()
-        self.attempt = len(failures) + 1
-        self.phase: Phase = "starting"
-        self.has_slot = True
-        self.began = time.monotonic()
-        self.error: BdError | None = None  # one that every job would meet, so it ends the run
-        self._options, workspace, guard, self._reports, self._wake_pool = shared
+        self.attempt = failures_of(lease) + 1
+        self.progress = Progress(lease, shared.wake)
+        self.began = shared.clock()
+        self.has_run = False  # whether the agent was started
+        self.fault: Fault | None = None  # one that every job would meet, so it ends the run
+        self._shared = shared
+        self._options = shared.options
         self._tracker = lease.tracker
-        self._lock, trees = workspace.issue_lock(self.id), workspace.worktrees
-        self._branch = JobBranch(workspace, trees, lease, self._reports.warn) if trees else None
-        folder = self._branch.worktree.path if self._branch else self._options.folder
-        self._last_output = workspace.end_of_last_log(self.id) if self.attempt > 1 else ""
-        self._shell = Shell(lease, guard, workspace.new_log(self.id), folder, self._options.timeout)
+        who = lease.tracker.identity
+        self._errand = Errand(
+            self.id,
+            {"BD_ACTOR": who.actor, "BD_WORKER": who.worker},
+            shared.runner.guard.new_mark(),
+            shared.workspace.new_log(self.id),
+            lease.check,
+            lease.grace,
+        )
 
-    def run(self) -> Outcome:
-        self.worker.path.write_text(self._shell.mark)
-        try:
-            outcome = self._attempt_and_release()
-            self._tell(outcome.kind, outcome.message)
-            if self._branch and self._lock.take():
-                self._branch.tidy()
-            return outcome
-        finally:
-            self._lock.free()
-
-    def _attempt_and_release(self) -> Outcome:
-        try:
-            return self._attempt()
-        except Ended as ended:
-            outcome = ended.outcome
-        except Contention as error:
-            outcome = Outcome("lost", error.message)
-        except (CannotStart, RemoteError) as error:
-            self.error, outcome = error, Outcome("stopped", error.message)
-        except BdError as error:
-            outcome = Outcome("failed", error.message)
-        self.lease.look()
-        if self.lease.ending:
-            if self.phase == "running":
-                self._release_extras()
-            return self._explained(self.lease.ending)
-        return outcome if outcome.kind == "lost" else self._give_back(outcome)
-
+    @abstractmethod
     def _attempt(self) -> Outcome:
-        lease, branch = self.lease, self._branch
-        while not self._lock.take():  # a job that gave this issue back may still be running
-            lease.sleep(0.05)
-        while True:
-            self._await_verdict()
-            if branch:
-                branch.fetch()
-                if branch.merged:
-                    return self._close()
+        """Do the work. Raises Ended for any outcome but success."""
+
+    @abstractmethod
+    def _has_changed_files(self) -> bool: ...
+
+    def _release(self, ended: Ended) -> None:
+        """Give the claim back, with no attempt counted."""
+        [self.lease.issue] = self._tracker.release(self.id, neutral=True)
+
+    def _settle(self, outcome: Outcome) -> Outcome:
+        """The last step, when the claim has ended."""
+        return outcome
+
+    @property
+    def is_uncounted(self) -> bool:
+        """Whether the agent has run, and has neither used up an attempt nor asked a person."""
+        is_counted = failures_of(self.lease) >= self.attempt or questions.is_escalated(
+            self.lease.issue
+        )
+        return self.has_run and not is_counted
+
+    def run(self, *, has_looped: bool) -> Outcome:
+        lock = self._shared.workspace.issue_lock(self.id)
+        try:
+            try:
+                self.worker.path.write_text(self._errand.mark)
+                while not lock.take():  # a job that gave this issue back may still be running
+                    self.lease.sleep(0.05)
+                outcome = self._ask_about_loop() if has_looped else self._attempt()
+            except (Ended, BdError, OSError) as error:
+                outcome = self._end_early(self._as_ended(error))
+            if lock.is_taken:
+                outcome = self._settle(outcome)
+        except (BdError, OSError) as error:  # the lease will run out, or the next run takes it up
+            outcome = self._as_ended(error).outcome
+        finally:
+            lock.free()
+        self._tell(outcome.kind, self._explained(outcome))
+        return outcome
+
+    def _ask_about_loop(self) -> Outcome:
+        return self._ask(
+            f"The agent has run {MOST_UNCOUNTED_RUNS} times on this issue, and each time it came "
+            "back with no attempt counted. Say how to go on."
+        )
+
+    def _ask(self, question: str) -> Outcome:
+        self.lease.issue = Pools.of(self._tracker).ask(self.id, question)
+        return Outcome("escalated", question)
+
+    def _as_ended(self, error: Ended | BdError | OSError) -> Ended:
+        """Decide whose fault an error is. Only those of the work count as an attempt."""
+        if isinstance(error, Ended):
+            return error
+        if isinstance(error, Contention | NotFound):
+            return Ended("lost", error.message)
+        if isinstance(error, Fault | CannotStart | RemoteError | StorageError | NoLedger | OSError):
+            self.fault = self.fault or Fault.of(error, f"a job's {self.progress.phase} phase")
+            return Ended("stopped", self.fault.message)
+        return Ended("failed", error.message)
+
+    def _end_early(self, ended: Ended) -> Outcome:
+        lease, outcome = self.lease, ended.outcome
+        self._errand.log.say(outcome.message)
+        lease.look()
+        if lease.ending or outcome.kind == "lost":
+            return lease.ending or outcome
+        with suppress(*NOT_HELD):
+            if outcome.kind != "failed":
+                self._release(ended)
+                return outcome
+            fail = partial(Pools.of(self._tracker).fail, self.id, checked=ended.checked)
+            cause = credentials.masked(outcome.message).rstrip(".")
+            note = f"{cause}. The log is on {os.uname().nodename}."
+            try:
+                lease.issue = fail(note)
+            except RemoteError:  # the remote may refuse only the note, which the log has too
+                lease.issue = fail(None)
+            return outcome
+        return Outcome("lost", "its claim had ended")
+
+    def _await_decision(self) -> None:
+        lease = self.lease
+        if plans.awaits_approval(lease.issue):
+            self._tell("waiting", f"for a decision on its plan: see `bd plan {self.id}`")
+            self.progress.enter(Phase.WAITING)
+            lease.wait(lambda: not plans.awaits_approval(lease.issue))
+            self.progress.enter(Phase.STARTING)
+
+    def _run_until_done(self, run_once: Callable[[], Exit]) -> Exit:
+        """Run the agent, and again after each decision on a plan that it has submitted."""
+        lease, approved_at_once = self.lease, 0
+        while approved_at_once < _MOST_OWN_APPROVALS:
+            self._await_decision()
             plan = lease.issue.get("plan")
-            failure = self._run_agent(branch.open() if branch else [])
+            ended = run_once()
             lease.look()
             lease.check()
             if question := own_question(lease.issue, lease.claim):
                 raise Ended("escalated", question)
-            if not self._has_only_planned(is_new=lease.issue.get("plan") != plan):
-                break
-        if failure:
-            raise Ended("failed", failure)
-        return self._deliver()
+            is_new = lease.issue.get("plan") != plan
+            is_approved = plans.plan_verdict(lease.issue) == "approved"
+            if plans.awaits_approval(lease.issue):
+                continue
+            if not is_new or (is_approved and self._has_changed_files()):
+                return self._accepted(ended)
+            approved_at_once += 1
+        raise Ended("failed", "The job kept making new plans, and did no work")
 
-    def _await_verdict(self) -> None:
-        if plans.awaits_approval(self.lease.issue):
-            self._tell("waiting", f"for a verdict on its plan: see `bd plan {self.id}`")
-            self.phase, self.has_slot = "waiting", False
-            self._wake_pool()
-            self.lease.wait(lambda: self.has_slot)
-            self.phase = "starting"
+    def _accepted(self, ended: Exit) -> Exit:
+        is_not_found = ended.status in (126, 127) and not self._has_changed_files()
+        if ended.status == _TRY_LATER or is_not_found:
+            why = "a program is missing" if is_not_found else "it cannot work just now"
+            message = f"{ended.failure}, which means that {why}."
+            raise Fault(
+                message, f"Read {self._errand.log.path}, and run `bd work` again.", cause=message
+            )
+        if ended.failure:
+            raise Ended("failed", ended.failure)
+        return ended
 
-    def _has_only_planned(self, *, is_new: bool) -> bool:
-        """Whether the command stopped at a plan, and so must run again after the verdict.
-
-        A new plan may be approved already. Then only commits show that the work was done too.
-        """
-        issue, branch = self.lease.issue, self._branch
-        if is_new and plans.plan_verdict(issue) == "approved":
-            return not (branch and branch.worktree.commits())
-        return is_new or plans.awaits_approval(issue)
-
-    def _run_agent(self, first_steps: list[str]) -> str | None:
-        steps = prompts.pool_steps(
-            self.lease.issue,
-            is_gated=self._has_gate(),
-            branch=self._branch.name if self._branch else None,
-        )
+    def _write_prompt(self, first_steps: list[str], branch: str | None) -> None:
+        steps = prompts.pool_steps(self.lease.issue, is_gated=self._has_gate(), branch=branch)
         prompt = self._tracker.prompt(self.id, steps=[*first_steps, *steps])
-        output = self._last_output
-        self._shell.prompt = prompts.with_log(prompt, output) if output else prompt
+        if self.attempt > 1 and (
+            output := self._shared.workspace.end_of_log_before(self._errand.log)
+        ):
+            prompt = prompts.with_log(prompt, output)
+        self._errand = self._errand._replace(prompt=prompt)
         self._tell("started", f"attempt {self.attempt}" if self.attempt > 1 else "")
-        self._run_line("setup", self._options.setup)
-        self.phase = "running"
-        return self._shell.run(self._options.program, self._options.command, gets_prompt=True)
 
-    def _run_line(self, phase: Phase, line: str | None) -> None:
-        if line:
-            outer, self.phase = self.phase, phase
-            if failure := self._shell.run(f"The {phase}", ["sh", "-c", line]):
-                raise Ended("failed", failure)
-            self.phase = outer
+    def _run_line(self, phase: Phase, line: str | None, folder: str) -> str | None:
+        if not line:
+            return None
+        self.progress.enter(phase)
+        return self._shared.runner.run(
+            f"The {phase}", ["sh", "-c", line], folder, self._errand
+        ).failure
 
-    def _check(self) -> None:
-        self._run_line("check", self._options.check)
+    def _set_up(self, folder: str, is_agents_doing: Callable[[], bool]) -> None:
+        """Run --setup. If an earlier attempt may have broken it, the agent gets to mend it."""
+        run = partial(self._run_line, Phase.SETUP, self._options.setup, folder)
+        if run() and not is_agents_doing() and (failure := run()):
+            message = f"{failure}, before any agent had run."
+            raise Fault(message, f"Read {self._errand.log.path}, and mend --setup.", cause=message)
 
-    def _deliver(self) -> Outcome:
-        issue, branch = self.lease.issue, self._branch
-        if issue.get("is_blocked"):
-            raise Ended("released", f"It now waits for {listed(issue['blocked_by'])}")
-        if self._has_gate() and (fault := plans.approval_fault(issue)):
-            raise Ended("failed", fault["message"])
-        tip = branch.finish() if branch else None
-        self._check()
-        self.lease.check()
-        if branch and not self._options.merge:
-            self._land(tip)
-            return Outcome("landed", f"on the branch {branch.name}")
-        if branch:
-            self.phase = "merging"
-            branch.merge(self._shell, self._check, has_gate=self._has_gate())
-        elif not self._has_gate():
-            self._await_round()
-        return self._close()
+    def _run_agent(self, folder: str) -> Exit:
+        self.progress.enter(Phase.RUNNING)
+        self.has_run = True
+        # A job that has ended its own claim may run on to its end.
+        errand = self._errand._replace(check_stop=partial(self.lease.check, may_be_over=True))
+        options = self._options
+        try:
+            return self._shared.runner.run(
+                options.program, options.command, folder, errand, gets_prompt=True
+            )
+        finally:
+            self._release_extras()
+
+    def _release_extras(self) -> None:
+        """Release other issues that the agent claimed, as with `bd next`."""
+        for issue in self._tracker.held():
+            if issue["claim"]["id"] != self.lease.claim["id"]:
+                with suppress(*NOT_HELD):
+                    self._tracker.release(issue["id"], neutral=True)
 
     def _has_gate(self) -> bool:
         issue = self.lease.issue
         return "plan" in issue or plans.is_gated(issue, self._tracker.settings())
 
-    def _land(self, commit: str | None) -> None:
-        self._tracker.checkpoint(self.id, commit=commit)
-        self._tracker.land(self.id, commit=commit, allow_empty=True)
-
-    def _await_round(self) -> None:
-        """Wait for the pool's next round. Raises Ended if that closed the issue, as it should."""
-        self.phase, self.has_slot = "done", False
-        self._wake_pool()
-        with suppress(Ended):  # the work is done, so it is closed even if the pool is stopping
-            self.lease.wait(lambda: self.phase != "done")
-        if self.lease.ending:
-            raise Ended(*self.lease.ending)
-
-    def _close(self) -> Outcome:
-        self.phase, branch = "closing", self._branch
-        commit = branch.merged if branch else None
-        if self._has_gate():
-            self._land(commit)
-        outcome, reason = Outcome("closed"), self._options.close_reason
-        if branch and commit:
-            outcome = Outcome("merged", f"into {branch.upstream} as {commit[:10]}")
-            reason = f"Merged {outcome.message}"
-        [self.lease.issue] = self._tracker.close(self.id, reason=reason, commit=commit)
-        return outcome
-
-    def _give_back(self, outcome: Outcome) -> Outcome:
-        is_failure = outcome.kind == "failed"
-        self._shell.say(outcome.message)
-        cause = credentials.masked(outcome.message).rstrip(".")
-        note = f"{cause}. Log: {self._shell.log}" if is_failure else None
-        release = partial(self._tracker.release, self.id, failed=is_failure, neutral=not is_failure)
-        with suppress(*NOT_HELD):
-            try:
-                [self.lease.issue] = release(note=note)
-            except RemoteError:  # the remote may refuse only the note, which the log has too
-                [self.lease.issue] = release()
-            return self._explained(outcome)
-        return Outcome("lost", "its claim had ended")
-
-    def _release_extras(self) -> None:
-        """Release other issues that the command claimed, as with `bd close --claim-next`."""
-        for issue in self._tracker.held():
-            with suppress(*NOT_HELD):
-                self._tracker.release(issue["id"], neutral=True)
-
-    def _explained(self, outcome: Outcome) -> Outcome:
-        """The outcome, with its consequence added: an unmerged branch, or the next attempt."""
-        kind, message = outcome
-        tried, branch = self.lease.issue.get("attempts"), self._branch
-        if kind == "closed" and branch and branch.worktree.tip() and branch.worktree.commits():
-            message = f"by the job itself, so {branch.name} is not merged"
-        elif kind == "failed" and tried and tried["is_exhausted"]:
-            message = f"{message} (out of attempts, so it waits for a person)"
-        elif kind == "failed" and tried and "retry_at" in tried:
+    def _explained(self, outcome: Outcome) -> str:
+        """The outcome's message, with what follows from a failure."""
+        tried = self.lease.issue.get("attempts") if outcome.kind == "failed" else None
+        if tried and tried["is_exhausted"]:
+            return f"{outcome.message} (out of attempts, so it waits for a person)"
+        if tried and "retry_at" in tried:
             pause = max(times.to_instant(tried["retry_at"]) - self._tracker.now(), times.SECOND)
-            message = f"{message} (next attempt in {times.spoken(pause)})"
-        return Outcome(kind, message)
+            return f"{outcome.message} (next attempt in {times.spoken(pause)})"
+        return outcome.message
 
     def _tell(self, event: EventName, message: str) -> None:
         about: Report = {
@@ -236,6 +248,10 @@ class Job:
             "title": self.lease.issue["title"],
             "worker": self.worker.name,
             "attempt": self.attempt,
-            "log": str(self._shell.log),
+            "log": str(self._errand.log.path),
         }
-        self._reports.queue.put(about)
+        self._shared.reports.queue.put(about)
+
+
+def failures_of(lease: Lease) -> int:
+    return len(lease.issue["attempts"]["failures"]) if "attempts" in lease.issue else 0

@@ -1,131 +1,224 @@
-"""A job's code branch: preparing it, checking its commits, and merging it exactly once.
-
-Before each push to the default branch, the commit is recorded on the issue, and the remote confirms
-that record. So whoever has the issue next, in any clone, can tell whether the push arrived.
-"""
+"""A job's branch: getting it ready for the agent, and taking the change that the agent leaves."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
-from bd.errors import BdError, RemoteError
-from bd.git.worktrees import Worktree, Worktrees
-from bd.model import commit_messages
-from bd.model.backoff import Backoff
+from bd.errors import BdError
+from bd.git import changes as git_changes
+from bd.git.changes import Change
+from bd.git.target import Target
+from bd.git.worktrees import Worktree
+from bd.model import changes, commit_messages
+from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
-from bd.work.lease import Lease
-from bd.work.outcomes import MERGING, Ended, pushes_begun
-from bd.work.shell import Shell
+from bd.work.outcomes import Ended
 from bd.work.workspace import Workspace
 
-T = TypeVar("T")
-
-_MOST_REFUSALS = 3
+_MOST_BRANCHES_NAMED = 3
 
 
 class JobBranch:
-    def __init__(
-        self, workspace: Workspace, worktrees: Worktrees, lease: Lease, warn: Callable[[str], None]
-    ) -> None:
-        self._merge_turn = workspace.merge_turn
-        self._all = worktrees
-        self._lease = lease
-        self._warn = warn
-        self._id = lease.issue["id"]
-        self.worktree = Worktree(worktrees, self._id)
-        self.name, self.upstream = self.worktree.branch, worktrees.upstream
-        self.merged: str | None = None  # this issue's commit on the default branch
-        self._base = ""  # the default branch's tip at the last fetch
+    def __init__(self, workspace: Workspace, target: Target, issue_id: str) -> None:
+        self.worktree = Worktree(target, workspace.worktrees, issue_id)
+        self.name = self.worktree.branch
+        self._target = target
+        self._id = issue_id
+        self._memo = workspace.memo(issue_id)
+        self._published: str | None = None  # the branch's tip on the remote
+        self._opened_at = ""  # the branch's tip before the agent ran
 
-    def fetch(self) -> None:
-        """Fetch the default branch, and set `merged` if an earlier push of this issue is on it."""
-        self._base = self._patiently(self._all.fetch)
-        begun = pushes_begun(self._lease.tracker.get(self._id))
-        self.merged = next(filter(self._all.holds, begun), None)
+    # Before the agent
 
-    def open(self) -> list[str]:
-        """Make the worktree, or bring it up to date. Returns first steps for the prompt."""
-        worktree = self.worktree
+    def open(self, issue: OwnFields, warn: Callable[[str], None]) -> list[str]:
+        """Make the worktree, or go on with the one that is there. Returns steps for the prompt."""
+        worktree, latest = self.worktree, self._target.tip()
         if aside := worktree.move_stray():  # as left by an earlier clone at the same path
-            self._warn(f"{worktree.path} was no worktree of this clone, and is now {aside}")
-        worktree.open(may_be_pushed=self._lease.issue.get("last_branch") == self.name)
-        if worktree.tip() == self._base and worktree.is_clean():
-            return []
-        if not worktree.is_clean():
-            return ["An earlier attempt left unfinished work here. See `git status`, and go on."]
-        if worktree.rebase(self._base):
-            return [f"Run `git rebase {self.upstream}`, and resolve the conflicts."]
-        if worktree.commits():
-            return [f"Go on from an earlier attempt. See `git log {self.upstream}..`."]
-        return []
+            warn(f"{worktree.path} was no worktree of this clone, and is now {aside}")
+        if worktree.tip():
+            self.tidy(issue, keep_unmerged=True)  # the issue may have been merged, and reopened
+        earlier = changes.earlier_branches(issue)
+        if earlier or worktree.tip():
+            self._published = self._target.fetch_branch(self.name)
+            if self._published and self._is_merged(self._published, issue):
+                self._published = None
+        is_new = not (worktree.tip() or self._published)
+        worktree.open(self._published or latest)
+        self._memo.update(starts=[latest, *([] if is_new else self._memo.starts)])
+        steps = [] if is_new else self._go_on(issue, latest)
+        self._opened_at = str(worktree.tip())
+        others = [name for name in earlier if name != self.name][:_MOST_BRANCHES_NAMED]
+        if others:
+            steps.append(
+                f"Earlier work on this issue is on the branch {one_line(listed(others))}, here or "
+                "on the remote. Look at it, and take over what is good."
+            )
+        return steps
 
-    def finish(self) -> str:
-        """Require that all work is committed, link each commit to the issue, and return the tip."""
-        worktree = self.worktree
-        if not worktree.is_on_branch():
+    def _go_on(self, issue: OwnFields, latest: str) -> list[str]:
+        worktree, target = self.worktree, self._target
+        steps = []
+        is_clean = self._is_clean()
+        if (pushed := self._published) and not target.code.is_ancestor(pushed, str(worktree.tip())):
+            if not (is_clean and worktree.fast_forward(pushed)):
+                steps.append(f"Someone has pushed to {self.name}. Run `git merge {pushed[:12]}`.")
+        elif is_clean and worktree.tip() != latest and target.holds(str(worktree.tip())):
+            worktree.fast_forward(latest)
+        if not is_clean:
+            return ["An earlier attempt left unfinished work. See `git status`, and go on.", *steps]
+        if (tip := str(worktree.tip())) == latest:
+            return steps
+        base = git_changes.base_of(target, tip, self._known_tips()) or latest
+        steps.append(f"Go on from earlier work. See `git log {base[:12]}..`.")
+        if base != latest:
+            rebase = target.name if target.holds(base) else f"--onto {target.name} {base[:12]}"
+            steps.append(
+                f"{target.name} has moved. Run `git rebase {rebase}`, and resolve any conflicts."
+            )
+        return steps
+
+    def is_untouched(self) -> bool:
+        """Whether the worktree has nothing but the target's files, and what the setup made."""
+        return self._target.holds(str(self.worktree.tip())) and self._is_clean()
+
+    def uncommitted(self) -> dict[str, int]:
+        state = self.worktree.state()
+        return state.uncommitted if state else {}
+
+    def excuse_setup(self, before: dict[str, int]) -> None:
+        """Note the files that the setup has changed. They are not the agent's to commit."""
+        agents = {path for path, at in before.items() if self._memo.litter.get(path) != at}
+        self._memo.update(litter={p: at for p, at in self.uncommitted().items() if p not in agents})
+
+    def kept(self, issue: OwnFields) -> Change | None:
+        """The change of an earlier job that is complete, and has only not been delivered."""
+        tip, event = self.worktree.tip(), changes.finished(issue)
+        if tip and self._memo.is_finished(tip, changes.last_judgement(issue)):
+            known = self._known_tips()
+        elif tip and event and event.get("commit") == tip:
+            base = self._target.code.existing([str(event.get("base_commit"))])
+            known = [*self._known_tips(), *base]
+        else:
+            return None
+        change = self._read(tip, known)
+        return change if change.paths and self._is_clean() else None
+
+    def forget_finished(self) -> None:
+        self._memo.update(finished="")
+
+    # After the agent
+
+    def take(self, issue: OwnFields) -> Change | None:
+        """The agent's change, or None if it made none. Raises Ended if it cannot be delivered."""
+        state = self.worktree.state()
+        if state is None:
+            raise Ended("failed", "The job left its worktree so that git cannot read it")
+        if state.branch != self.name:
             raise Ended("failed", f"The job left its worktree off the branch {self.name}")
-        if files := worktree.uncommitted():
+        if files := self._beyond_litter(state.uncommitted):
             raise Ended("failed", f"The job did not commit {one_line(listed(files))}")
-        if not (commits := worktree.commits()):
-            raise Ended("failed", f"The job made no commit on {self.name}")
-        links = (commit_messages.kinds_by_key(it.message) for it in commits if len(it.parents) < 2)
-        if not all(self._id.lower() in keys for keys in links):
-            self._refuse_conflicts(worktree.add_trailer(f"Refs: {self._id}"))
-        return str(worktree.tip())
+        known = self._known_tips()
+        change = self._read(state.head, known)
+        if not change.paths:
+            return None
+        self._refuse_faults(change, issue, known)
+        whole = git_changes.linked(self._target, change, self._id, self._published)
+        if whole.tip != change.tip:
+            self.worktree.replace_tip(change.tip, whole.tip)
+        self._memo.update(finished=whole.tip, judgement=changes.last_judgement(issue))
+        return whole
 
-    def merge(self, shell: Shell, check: Callable[[], None], *, has_gate: bool) -> None:
-        """Rebase, check and push, again whenever someone else has pushed first."""
-        lease, tracker = self._lease, self._lease.tracker
-        tip, pushed, refusals = self.worktree.tip(), None, 0
-        while not self._merge_turn.acquire(timeout=0.5):
-            lease.check()
-        try:
-            self.fetch()
-            while not self.merged:
-                self._refuse_conflicts(self.worktree.rebase(self._base))
-                checked, tip = tip, str(self.worktree.tip())
-                if tip != checked:
-                    check()
-                if tip == pushed:  # nobody else has pushed, so the last push was refused
-                    if (refusals := refusals + 1) == _MOST_REFUSALS:
-                        raise Ended("failed", f"The push to {self.upstream} was refused")
-                else:
-                    tracker.checkpoint(self._id, commit=tip, note=MERGING)
-                if has_gate:
-                    tracker.land(self._id, commit=tip, allow_empty=True, dry_run=True)
-                self._patiently(lease.renew)
-                lease.check()
-                pushed = tip
-                if refusal := self.worktree.push(tip, lease.seconds_left / 2):
-                    shell.say(refusal)
-                    self.fetch()
-                else:
-                    self.merged = tip
-        finally:
-            self._merge_turn.release()
+    def pushed_by_agent(self) -> str | None:
+        """The last commit that the agent made and has itself brought to the target."""
+        target, tip = self._target, str(self.worktree.tip())
+        if tip == self._opened_at or not target.holds(tip):
+            return None
+        made = self.worktree.commits_made()
+        for commit in target.code.commits([tip, f"^{self._opened_at}"], merges=False):
+            is_own = commit.sha in made or self._id.lower() in commit_messages.kinds_by_key(
+                commit.message
+            )
+            if is_own and target.code.paths(commit.sha):
+                return commit.sha
+        return None
 
-    def tidy(self) -> None:
-        with suppress(BdError):  # what cannot be removed stays
-            is_closed = self._lease.issue["status"] == "closed"
-            self.worktree.remove(merged=self.merged, keep_unmerged=not is_closed)
+    def has_change(self) -> bool:
+        tip = self.worktree.tip()
+        with suppress(Ended):
+            return not self._is_clean() or bool(tip and self._read(tip, self._known_tips()).paths)
+        return True
 
-    def _refuse_conflicts(self, files: list[str]) -> None:
-        if files:
-            names = one_line(listed(files))
-            raise Ended("failed", f"{self.name} conflicts with {self.upstream} in {names}")
+    def tidy(self, issue: OwnFields, *, keep_unmerged: bool, merged: str | None = None) -> None:
+        """Remove the worktree if its work is safe elsewhere, and the branch too if it is merged.
 
-    def _patiently(self, step: Callable[[], T]) -> T:
-        """Retry a step for as long as the lease lasts, so that an outage fails no issue."""
-        pause = 0.0
-        while True:
-            try:
-                return step()
-            except RemoteError as error:
-                if not error.may_pass:
-                    raise
-                if pause:  # the first failure may only be a lock that another git held
-                    self._warn(f"{error.message}\nbd goes on trying.")
-            pause = Backoff(0.2, self._lease.grace).after(pause)
-            self._lease.sleep(pause)
+        `merged` is a tip whose change is known to be on the target.
+        """
+        worktree = self.worktree
+        with suppress(BdError, OSError):  # what cannot be removed stays
+            if not (tip := worktree.tip()):
+                return
+            is_merged = tip == merged or self._is_merged(tip, issue)
+            if not is_merged and (keep_unmerged or worktree.has_submodule_clones()):
+                return
+            if worktree.find() and not self._is_clean():
+                return
+            is_in_use = not worktree.find() and self._target.checkout_of(self.name)
+            worktree.remove(tip if is_merged and not is_in_use else None)
+            self._memo.remove()
+            if is_merged and self._published == tip:
+                self._target.withdraw(self.name, tip)
+
+    def _is_merged(self, tip: str, issue: OwnFields) -> bool:
+        return any(map(self._target.holds, [*changes.pushed_as(issue, tip), tip]))
+
+    def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
+        target = self._target
+        if len(known) > 1 and (removed := git_changes.removed_commit_in(target, change, known)):
+            raise Ended(
+                "failed",
+                f"The change brings back commit {removed[:10]}, which was removed from "
+                f"{target.name}. Take it out of the branch",
+            )
+        if files := git_changes.with_conflict_markers(target, change):
+            raise Ended("failed", f"The change has conflict markers in {one_line(listed(files))}")
+        if changes.rejected(issue) and self._repeats_rejected(change, issue):
+            raise Ended("failed", "The job added nothing since its work was rejected", change.tip)
+        if change.tree in map(target.tree_of, target.code.existing(changes.sent_back(issue))):
+            cause = "was sent back" if changes.rejected(issue) else "failed the check"
+            raise Ended("failed", f"The job added nothing since its work {cause}")
+
+    def _repeats_rejected(self, change: Change, issue: OwnFields) -> bool:
+        """Whether the change is one that was rejected, though perhaps rebased or reworded."""
+        code, rejected = self._target.code, changes.rejected(issue)
+        tips = code.existing(rejected)
+        if changes.is_just_rejected(issue):  # the reviewer may have added commits
+            tips.add(self._opened_at)
+        known = self._known_tips()
+        bases = {tip: git_changes.base_of(self._target, tip, known) for tip in tips}
+        patches = [code.combined_patch_id(base, tip) for tip, base in bases.items() if base]
+        if (landing := issue.get("landing", {})).get("commit") in rejected:
+            patches += landing.get("squash_patch_ids", ())  # this clone may lack the commit
+        return code.combined_patch_id(change.base, change.tip) in patches
+
+    def _read(self, tip: str, known: list[str]) -> Change:
+        if (base := git_changes.base_of(self._target, tip, known)) is None:
+            raise Ended("failed", f"{self.name} shares no history with {self._target.name}")
+        return git_changes.read_change(self._target, base, tip)
+
+    def _known_tips(self) -> list[str]:
+        """The target's tip, and those that it had while jobs worked on this branch."""
+        latest, starts = self._target.tip(), self._memo.starts
+        if starts == [latest]:
+            return starts
+        former = self._target.code.existing([*starts, *self._target.former_tips()])
+        return [latest, *sorted(former - {latest})]
+
+    def _is_clean(self) -> bool:
+        state = self.worktree.state()
+        return bool(
+            state and state.branch == self.name and not self._beyond_litter(state.uncommitted)
+        )
+
+    def _beyond_litter(self, uncommitted: dict[str, int]) -> list[str]:
+        return [path for path, at in uncommitted.items() if self._memo.litter.get(path) != at]

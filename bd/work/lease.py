@@ -6,24 +6,30 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from bd import Row, Tracker
-from bd.errors import AmbiguousId, BdError, Contention, NotFound, Refused
+from bd.errors import AmbiguousId, BdError, Contention, NotFound, Refused, RemoteError
 from bd.model import claims, times
+from bd.model.backoff import Backoff
 from bd.model.filters import Filter
 from bd.work.outcomes import Ended, Outcome, ending
 from bd.work.processes import GRACE_SECONDS
 
+T = TypeVar("T")
+
 # What a renewal raises when the claim is no longer this worker's.
 NOT_HELD = (Contention, Refused, NotFound)
 _LONGEST_NAP = 5.0  # wake this often, because a lease runs on while the machine is suspended
+_AFTER_OUTAGE = Backoff(1, 30)
 
 
 class Lease:
     """A job's claim. Other threads renew and update it, so a slow remote cannot delay a stop."""
 
-    def __init__(self, tracker: Tracker, issue: Row) -> None:
+    def __init__(self, tracker: Tracker, issue: Row, warn: Callable[[str], None]) -> None:
         self.tracker = tracker
+        self._warn = warn
         self.issue = issue
         self.claim = issue["claim"]
         self.ending: Outcome | None = None  # how the claim ended, once it has
@@ -69,12 +75,12 @@ class Lease:
         else:
             self.look()
 
-    def renew_in_background(self, warn: Callable[[str], None]) -> None:
+    def renew_in_background(self) -> None:
         def renew() -> None:
             try:
                 self.renew()
             except BdError as error:
-                warn(f"Leases are not being renewed. {error.message}")
+                self._warn(f"Leases are not being renewed. {error.message}")
             finally:
                 self.renew_after = time.monotonic() + self.grace
 
@@ -102,20 +108,36 @@ class Lease:
         if self.is_stopped:
             raise Ended("stopped", "bd work was stopped")
 
-    def wait(
-        self, is_done: Callable[[], bool], seconds: float = math.inf, *, may_be_over: bool = False
-    ) -> None:
+    def wait(self, is_done: Callable[[], bool], seconds: float = math.inf) -> None:
         """Wait until `is_done`, or for `seconds`. Raises Ended as soon as `check` does."""
         deadline = time.monotonic() + seconds
         with self._news:
             while not is_done():
-                self.check(may_be_over=may_be_over)
+                self.check()
                 if (left := deadline - time.monotonic()) <= 0:
                     return
                 self._news.wait(min(left, self.seconds_left - self.grace, _LONGEST_NAP))
 
     def sleep(self, seconds: float) -> None:
         self.wait(lambda: False, seconds)
+
+    def patiently(self, step: Callable[[], T]) -> T:
+        return patiently(step, self.sleep, self._warn)
+
+
+def patiently(
+    step: Callable[[], T], pause: Callable[[float], None], warn: Callable[[str], None]
+) -> T:
+    """Repeat a step for as long as the remote is out of reach. `pause` raises to give up."""
+    seconds = 0.0
+    while True:
+        try:
+            return step()
+        except RemoteError as error:
+            if not error.may_pass:
+                raise
+            warn(f"{error.message}\nbd goes on trying.")
+        pause(seconds := _AFTER_OUTAGE.after(seconds))
 
 
 def refresh_issues(tracker: Tracker, leases: list[Lease]) -> None:
@@ -138,10 +160,10 @@ def rows_by_id(tracker: Tracker, ids: list[str]) -> dict[str, Row]:
     return {row["id"]: row for row in rows if row["id"] in wanted}
 
 
-def keep_alive(leases: list[Lease], warn: Callable[[str], None]) -> None:
+def keep_alive(leases: list[Lease]) -> None:
     """Once any lease is half gone, renew all that are a quarter gone, so that they share a push."""
     leases = [it for it in leases if not it.ending and it.renew_after <= time.monotonic()]
     if any(lease.share_left < 0.5 for lease in leases):
         for lease in leases:
             if lease.share_left < 0.75:
-                lease.renew_in_background(warn)
+                lease.renew_in_background()

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from bd.errors import InvalidInput
@@ -17,22 +18,31 @@ from bd.model.text import one_line, quoted
 from bd.work.programs import no_program
 
 DEFAULT_LEASE = "10m"
+DEFAULT_TIMEOUT = "4h"
 _SHORTEST_LEASE = 2 * times.SECOND
+
+
+class Mode(StrEnum):
+    """Where jobs run, and how their work is delivered."""
+
+    REVIEW = "review"
+    MERGE = "merge"
+    IN_PLACE = "in place"
 
 
 class Options(NamedTuple):
     command: Sequence[str]
-    folder: str  # where jobs run, unless they have worktrees
+    folder: str  # where `bd work` was started
     where: Filter = EVERYTHING
     jobs: int = 1
-    worktrees: bool = False
+    mode: Mode = Mode.REVIEW
     setup: str | None = None  # `setup` and `check` are command lines for sh
     check: str | None = None
-    merge: bool = False
     timeout: float | None = None  # seconds, for each command
     lease: str = DEFAULT_LEASE
     max_issues: int | None = None
     watch: bool = False
+    is_stored: bool = False  # whether any option comes from git's config
 
     @property
     def program(self) -> str:
@@ -60,8 +70,7 @@ class Options(NamedTuple):
         for flag, line in (("--setup", self.setup), ("--check", self.check)):
             if line is not None:
                 _check_line(flag, line)
-        command = [os.path.abspath(found), *arguments]
-        return self._replace(command=command, worktrees=self.worktrees or self.merge)
+        return self._replace(command=[os.path.abspath(found), *arguments])
 
 
 def _check_line(flag: str, line: str) -> None:
@@ -73,4 +82,6 @@ def _check_line(flag: str, line: str) -> None:
     if name := re.match(r"\s*(\w[\w.-]*)(\s|$)", line):
         lookup = ["sh", "-c", 'command -v "$0"', name[1]]
         if subprocess.run(lookup, capture_output=True).returncode:
-            raise InvalidInput(f"There is no program {quoted(name[1])}", f"Mend {quoted(line)}.")
+            raise InvalidInput(
+                f"There is no program {quoted(name[1])}", f"Mend {quoted(line)}.", code="no_program"
+            )

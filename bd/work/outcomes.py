@@ -1,7 +1,8 @@
-"""How a job can end, and what the issue's events say of a claim that is over. No I/O."""
+"""How a job can end, whose fault that is, and when a pool has seen enough. No I/O."""
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import dropwhile
 from typing import Literal, NamedTuple
 
@@ -13,8 +14,9 @@ from bd.model.issue import Claim, Event, OwnFields
 Kind = Literal["closed", "merged", "landed", "released", "escalated", "failed", "lost", "stopped"]
 
 DONE: tuple[Kind, ...] = ("closed", "merged", "landed")
-# The note of the checkpoint that goes before each push to the default branch.
-MERGING = "merging"
+NO_CHANGE = "The job ended with no change, and did not close the issue."
+PUSH_REFUSED = "push_refused"  # the code of that Fault
+MOST_UNCOUNTED_RUNS = 3
 
 _FEWEST_IN_STREAK = 5
 
@@ -25,11 +27,50 @@ class Outcome(NamedTuple):
 
 
 class Ended(Exception):
-    """Raised to end a job early. After `failed` or `stopped`, the claim must still be released."""
+    """Raised to end a job early. `checked` is a tip that must not be offered again unchanged."""
 
-    def __init__(self, kind: Kind, message: str) -> None:
+    def __init__(self, kind: Kind, message: str, checked: str | None = None) -> None:
         super().__init__(message)
         self.outcome = Outcome(kind, message)
+        self.checked = checked
+
+
+class Fault(BdError):
+    """A fault of this machine, the remote or the target. It counts as no attempt.
+
+    `cause` is what the ledger is told, so it has no program's output and no local path.
+    """
+
+    def __init__(self, message: str, hint: str, *, cause: str, code: str | None = None) -> None:
+        super().__init__(message, hint, code=code)
+        self.cause = cause
+
+    @classmethod
+    def of(cls, error: BdError | OSError, step: str) -> Fault:
+        if isinstance(error, Fault):
+            return error
+        if isinstance(error, OSError):
+            cause = f"The system refused {step}: {error.strerror}."
+            hint = "Mend that, and run `bd work` again."
+            return cls(f"The system refused {step}: {error}", hint, cause=cause, code="storage")
+        cause = _CAUSES.get(error.code, f"It failed in {step}, with the code {error.code}.")
+        fault = cls(error.message, error.hint, cause=cause, code=error.code)
+        fault.exit_code = error.exit_code
+        return fault
+
+
+# What the ledger is told of a fault, by its code.
+_CAUSES = {
+    "launch_failed": "The agent's program could not be started.",
+    "no_program": "A program that it must run is missing.",
+    "no_worktree": "A worktree could not be made.",
+    "no_default_branch": "The default branch was not found.",
+    "remote_unreachable": "The remote could not be reached.",
+}
+
+
+def merged(target: str, commit: str) -> Outcome:
+    return Outcome("merged", f"into {target} as {commit[:10]}")
 
 
 def ending(issue: OwnFields, claim: Claim) -> Outcome:
@@ -61,13 +102,6 @@ def own_question(issue: Row, claim: Claim) -> str | None:
     return asked[-1]["text"] if asked else None
 
 
-def pushes_begun(issue: OwnFields) -> list[str]:
-    """Commits that a job began to push to the default branch, and that no close has recorded."""
-    begun = (it for it in events_of(issue, "checkpoint") if it.get("note") == MERGING)
-    commits = (str(event.get("commit")) for event in begun)
-    return [sha for sha in commits if sha.isalnum() and sha not in issue.get("commits", ())]
-
-
 def merged_landing(issue: OwnFields) -> str | None:
     """The landed commit, if a sync has found its work on the default branch."""
     is_merged = issue["status"] == "closed" and events_of(issue, "merged")
@@ -83,25 +117,35 @@ class Tally:
         self._longest_streak = max(_FEWEST_IN_STREAK, jobs)
         self._streak = 0
         self._have_failed: set[str] = set()
+        self._uncounted: Counter[str] = Counter()
 
-    def add(self, issue_id: str, kind: Kind) -> None:
-        self.latest[issue_id] = kind
+    def add(self, issue_id: str, outcome: Outcome, *, is_uncounted: bool = False) -> None:
+        """A run `is_uncounted` if it used up no attempt, and asked no person."""
+        self.latest[issue_id] = kind = outcome.kind
+        self._uncounted[issue_id] += is_uncounted
+        is_failure = kind == "failed" or outcome.message.startswith(NO_CHANGE)
         if kind in DONE:
             self._streak = 0
-        elif kind == "failed" and issue_id not in self._have_failed:
+        elif is_failure and issue_id not in self._have_failed:
             # Retries do not count: when the good work is done, only they are left.
             self._have_failed.add(issue_id)
             self._streak += 1
 
-    def alarm(self) -> BdError | None:
-        """The error that ends the run, if too many different issues have failed in a row."""
+    def has_looped(self, issue_id: str) -> bool:
+        """Whether the issue has come back too often. A true answer starts the count again."""
+        return self._uncounted[issue_id] >= MOST_UNCOUNTED_RUNS and bool(
+            self._uncounted.pop(issue_id)
+        )
+
+    def alarm(self) -> Fault | None:
+        """The fault that ends the run, if too many different issues have failed in a row."""
         if self._streak < self._longest_streak:
             return None
-        return BdError(
-            f"{self._streak} different issues failed in a row, so the cause is not in the issues",
-            "Read their logs, mend the cause, and run `bd work` again.",
-            code="failing",
+        cause = (
+            f"{self._streak} different issues failed in a row, so the cause is not in the issues"
         )
+        hint = "Read their logs, mend the cause, and run `bd work` again."
+        return Fault(cause, hint, cause=f"{cause}.", code="failing")
 
     def ids(self, *kinds: Kind) -> list[str]:
         return [name for name, latest in self.latest.items() if latest in kinds]

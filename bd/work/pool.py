@@ -1,8 +1,8 @@
 """The pool: filling slots, keeping leases alive, and knowing when to end.
 
-A *slot* is the right to run one job; `--jobs` says how many there are. Each job has a thread, and
-a Tracker under its own worker name that shares its pushes with the others. Only the thread of
-`_loop` changes the pool: other threads put functions in its inbox, and the loop calls them.
+Each job has a thread, and a Tracker under its own worker name that shares its pushes with the
+others. Only the thread of `_loop` changes the pool: other threads put functions in its inbox, and
+the loop calls them.
 """
 
 from __future__ import annotations
@@ -11,22 +11,33 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
 from bd import Row, Tracker
-from bd.errors import BdError, RemoteError
-from bd.model import plans
+from bd.errors import BdError, InvalidInput, Refused, RemoteError
 from bd.work.backlog import Backlog
+from bd.work.checks import Checks
+from bd.work.deliveries import ToMergeQueue, ToReview
+from bd.work.delivery import Delivery
 from bd.work.job import Job, Shared
+from bd.work.job_in_place import JobInPlace
+from bd.work.job_in_worktree import JobInWorktree
 from bd.work.lease import Lease, keep_alive, refresh_issues
-from bd.work.options import Options
-from bd.work.outcomes import Outcome, Tally
+from bd.work.merge_queue import MergeQueue
+from bd.work.options import Mode, Options
+from bd.work.outcomes import DONE, Fault, Outcome, Tally
+from bd.work.presence import Presence
 from bd.work.processes import ProcessGuard
+from bd.work.progress import Phase
 from bd.work.reports import Report, Reports, Summary, summary
-from bd.work.scheduler import Scheduler, SlotRequest, rest_seconds
-from bd.work.workspace import Workspace
+from bd.work.runner import Clock, Runner
+from bd.work.scheduler import Scheduler, SlotRequest, gathering_seconds, rest_seconds
+from bd.work.slots import Slots
+from bd.work.workspace import Worker, Workspace
+
+NewJob = Callable[[Worker, Lease], Job]
 
 _TICK_SECONDS = 0.5
 _LOOK_SECONDS = 2.0  # look for work this often, since time alone can make an issue ready
@@ -36,26 +47,34 @@ _LAST_POLL_SECONDS = 5.0  # a silent remote must not hold up the end for longer
 
 
 class Pool:
-    def __init__(self, tracker: Tracker, options: Options, reports: Reports) -> None:
+    def __init__(
+        self, tracker: Tracker, options: Options, reports: Reports, clock: Clock = time.monotonic
+    ) -> None:
         """`reports` must be the tracker's observer, so that the tracker's warnings are printed."""
-        self.options = options = options.checked()
-        self.workspace = Workspace(tracker, options)
+        self.options = options
+        self.workspace = Workspace(tracker)
+        self.slots = Slots(options.jobs)
         self.tally = Tally(options.jobs)
-        self.jobs: list[Job] = []
+        self.clock = clock
         self.interrupts = 0
         self._tracker = tracker
         self._reports = reports
-        self._backlog = Backlog(tracker, options, self.workspace, self.tally)
+        own = tracker.as_worker(self.workspace.pool.name)
+        self._presence = Presence(own, options.lease, reports.warn)
+        self._backlog = Backlog(own, options, self.workspace, self.tally)
         self._scheduler = Scheduler(self._backlog, self.workspace, options.max_issues)
+        self._queue: MergeQueue | None = None
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._is_over = threading.Event()
         self._has_caught_up = True  # whether the pool has synced since the last job ended
-        self._error: BdError | None = None
+        self._was_cut_short = False  # whether a signal other than Ctrl-C has stopped any job
+        self._fault: Fault | None = None
         self._listener: threading.Thread | None = None
         self._tip = ""  # the ledger's tip when the jobs' issues were last read
 
     def preview(self) -> list[Row]:
         """The issues that the pool would take first, as this clone last saw the ledger."""
+        self.options = self.options.checked()
         leftovers = self._backlog.leftovers()
         for left in leftovers:
             left.worker.free()
@@ -65,9 +84,9 @@ class Pool:
     def run(self) -> Generator[Report | Summary, None, None]:
         """Run the pool, and yield its reports and then the summary. Closing this stops the jobs."""
         self._tracker.check_writable()
-        guard = ProcessGuard()
-        shared = Shared(self.options, self.workspace, guard, self._reports, self._wake)
-        loop = self._spawn(partial(self._loop, shared))
+        record = self._presence.record
+        guard = ProcessGuard(self.options.folder, record["actor"], record["name"], record["run"])
+        loop = self._spawn(partial(self._run, Runner(guard, self.options.timeout, self.clock)))
         try:
             yield from self._reports.until_summary()
         except GeneratorExit:
@@ -75,27 +94,25 @@ class Pool:
             loop.join()
         finally:
             self._is_over.set()
-            for job in self.jobs.copy():  # so that being killed below counts as no failed attempt
+            for job in self.slots.jobs.copy():  # so that being killed below is no failed attempt
                 job.lease.stop()
             self._scheduler.close()
             guard.close()
             if self._listener:  # the listener must not use the ledger after the run
                 self._listener.join(_LAST_POLL_SECONDS)
+            self.workspace.pool.free()
 
     def interrupt(self, *, stop_jobs: bool = False) -> None:
         """Take no more work; the second time, stop the jobs too. A signal handler may call it."""
+        self._was_cut_short |= stop_jobs and bool(self.slots.jobs)
         self.interrupts = max(self.interrupts + 1, 2 * stop_jobs)
-        if self.interrupts == 1 and self.jobs:
+        if self.interrupts == 1 and self.slots.jobs:
             self._reports.warn("No more work is taken. A second Ctrl-C stops the jobs.")
         self._wake()
 
     @property
     def is_ending(self) -> bool:
-        return bool(self.interrupts or self._error)
-
-    @property
-    def _idle_slots(self) -> int:
-        return self.options.jobs - sum(job.has_slot for job in self.jobs)
+        return bool(self.interrupts or self._fault)
 
     def _spawn(self, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -115,24 +132,61 @@ class Pool:
 
     # In the loop's thread
 
-    def _loop(self, shared: Shared) -> None:
-        self._backlog.catch_up()
+    def _run(self, runner: Runner) -> None:
+        try:
+            self.options = self.options.checked()
+            self._backlog.catch_up()
+            with ExitStack() as cleanup:
+                self._loop(self._kind_of_job(runner, cleanup))
+        except (BdError, OSError) as error:
+            # Whoever has just typed a wrong option sees the error, and nobody else needs to.
+            is_slip = isinstance(error, InvalidInput | Refused) and not self.options.is_stored
+            if not is_slip and (self.slots.jobs or self._backlog.has_any()):
+                self._presence.end(Fault.of(error, "its own steps").cause)
+            raise
+        cut_short = "It was told to end while jobs ran." if self._was_cut_short else None
+        self._presence.end(self._fault.cause if self._fault else cut_short)
+        flakes = self._queue.flakes if self._queue else 0
+        self._reports.queue.put(
+            summary(self._tracker, self.options, self.tally, self._fault, self.interrupts, flakes)
+        )
+
+    def _kind_of_job(self, runner: Runner, cleanup: ExitStack) -> NewJob:
+        options, workspace, presence = self.options, self.workspace, self._presence
+        shared = Shared(options, workspace, runner, self._reports, self.clock, self._wake)
+        if options.mode is Mode.IN_PLACE:
+            return partial(JobInPlace, shared)
+        checks = Checks(options, workspace, workspace.target, runner, self.clock)
+        cleanup.callback(checks.close)
+        delivery: Delivery = ToReview(checks, presence)
+        if options.mode is Mode.MERGE:
+            mark = runner.guard.new_mark
+            self._queue = MergeQueue(checks, presence, workspace, mark, lambda: self.slots.idle)
+            delivery = ToMergeQueue(checks, presence, self._queue)
+        return partial(JobInWorktree, shared, target=workspace.target, delivery=delivery)
+
+    def _loop(self, new_job: NewJob) -> None:
+        if self.slots.count < self.options.jobs:
+            self._reports.warn(
+                f"The limit on open files allows only {self.slots.count} jobs at once.\n"
+                "Raise it with `ulimit -n`."
+            )
         self._listener = self._spawn(self._listen)
         has_news, looked = True, 0.0
         while not self._is_over.is_set():
-            leases = [job.lease for job in self.jobs if job.phase != "closing"]
+            leases = [it.lease for it in self.slots.jobs if it.progress.phase is not Phase.CLOSING]
             if not self._tip or self._tracker.wait_for_change(0, since=self._tip):
                 has_news, self._tip = True, self._tracker.sync_state()["tip"]
                 refresh_issues(self._tracker, leases)
-            keep_alive(leases, self._reports.warn)
+            keep_alive(leases)
             if has_news or time.monotonic() - looked > _LOOK_SECONDS:
                 looked = time.monotonic()
-                if not self._advance(shared):
+                if not self._advance(new_job):
                     break
+            is_busy = bool(self.slots.jobs)
+            if (is_busy or self.options.watch) and self._presence.is_due(is_busy):
+                self._spawn(partial(self._presence.renew, is_busy))
             has_news = self._read_inbox()
-        self._reports.queue.put(
-            summary(self._tracker, self.options, self.tally, self._error, self.interrupts)
-        )
 
     def _read_inbox(self) -> bool:
         with suppress(Empty):
@@ -142,44 +196,58 @@ class Pool:
             return True
         return False
 
-    def _advance(self, shared: Shared) -> bool:
+    def _advance(self, new_job: NewJob) -> bool:
         """Stop, resume and start jobs as needed. Returns False when the run is over."""
-        scheduler = self._scheduler
-        for job in self.jobs:
-            may_finish = job.has_slot or scheduler.under_way  # a round may yet close its issue
-            if self.interrupts > 1 or (self.is_ending and not may_finish):
+        scheduler, jobs, done = self._scheduler, self.slots.jobs, self.slots.done()
+        for job in jobs:
+            if self.interrupts > 1 or (self.is_ending and self._awaits_person(job)):
                 job.lease.stop()
-            elif job.phase == "waiting" and not plans.awaits_approval(job.lease.issue):
-                job.has_slot = job.has_slot or self._idle_slots > scheduler.claiming
-                job.lease.wake()
-        if (not self.is_ending and self._fill(shared)) or self.jobs or scheduler.under_way:
+            elif self.is_ending and not scheduler.under_way and job in done:
+                job.lease.stop()  # no round will come, so the job closes its issue itself
+        self.slots.grant(reserved=scheduler.claiming)
+        if (not self.is_ending and self._fill(new_job)) or scheduler.under_way:
             return True
-        if self._has_caught_up or self.interrupts > 1:
+        if not all(map(self._awaits_target, jobs)) or (jobs and self.is_ending):
+            return True
+        if not (self._has_caught_up or self.interrupts > 1):
+            self._catch_up()  # before ending, ask whether the remote has more work
+            self._has_caught_up = True
+        elif jobs:  # all that could mend the target has been tried
+            hold = jobs[0].progress.hold
+            self._give_up(hold.fault if hold else None)
+        else:
             return False
-        self._catch_up()  # before ending, ask whether the remote has more work
-        self._has_caught_up = True
         self._wake()
         return True
 
-    def _fill(self, shared: Shared) -> bool:
+    def _awaits_person(self, job: Job) -> bool:
+        return job.progress.phase is Phase.WAITING or self._awaits_target(job)
+
+    def _awaits_target(self, job: Job) -> bool:
+        hold = job.progress.hold
+        return hold is not None and hold.commit == self.workspace.target.tip()
+
+    def _fill(self, new_job: NewJob) -> bool:
         """Start claims for the idle slots. Returns whether there is work to wait for."""
-        scheduler = self._scheduler
+        scheduler, slots = self._scheduler, self.slots
         # Ask this first. A retry that became due after `requests` would be missed by both.
-        awaits_retry = not self.jobs and self._backlog.awaits_retry()
-        done = [job for job in self.jobs if job.phase == "done"]
-        for request in scheduler.requests(self._idle_slots, done, self._tip):
-            self._spawn(partial(self._claim, shared, request))
+        awaits_retry = slots.idle == slots.count and self._backlog.awaits_retry()
+        ages = [self.clock() - job.began for job in slots.jobs if job.progress.has_slot]
+        gathering = 0 if self.options.mode is Mode.IN_PLACE else gathering_seconds(ages)
+        for request in scheduler.requests(slots.open, slots.done(), self._tip, gathering):
+            self._spawn(partial(self._claim, new_job, request))
         is_watching = self.options.watch and scheduler.allowance > 0
         return scheduler.has_work or awaits_retry or is_watching
 
-    def _claimed(self, shared: Shared, request: SlotRequest, issues: list[Row]) -> None:
-        self._scheduler.answered(request, issues, len(self.jobs))
+    def _claimed(self, new_job: NewJob, request: SlotRequest, issues: list[Row]) -> None:
+        self._scheduler.answered(request, issues, len(self.slots.jobs))
         self._let_go(request)
         self._tip = ""  # read the issues again: they may have changed since the claim
         for worker, issue in zip(request.workers, issues, strict=False):
-            job = Job(shared, worker, Lease(self._tracker.as_worker(worker.name), issue))
-            self.jobs.append(job)
-            self._spawn(partial(self._work, job))
+            lease = Lease(self._tracker.as_worker(worker.name), issue, self._reports.warn)
+            job = new_job(worker, lease)
+            self.slots.jobs.append(job)
+            self._spawn(partial(self._work, job, self.tally.has_looped(job.id)))
 
     def _refused(self, request: SlotRequest, error: BdError) -> None:
         self._scheduler.failed(request)
@@ -187,51 +255,53 @@ class Pool:
         if isinstance(error, RemoteError) and error.may_pass:
             self._reports.warn(f"{error.message}\nbd goes on trying.")
         elif not request.done:  # otherwise each finished job retries its close, and reports errors
-            self._give_up(error)
+            self._give_up(Fault.of(error, "claiming work"))
 
     def _let_go(self, request: SlotRequest) -> None:
         """Wake the finished jobs of a round. If it did not close a job's issue, the job does."""
         refresh_issues(self._tracker, [job.lease for job in request.done])
         for job in request.done:
-            job.phase = "closing"
-            job.lease.wake()
+            job.let_go()
 
     def _ended(self, job: Job, outcome: Outcome) -> None:
-        self.jobs.remove(job)
+        self.slots.jobs.remove(job)
         job.worker.free()
-        self.tally.add(job.id, outcome.kind)
+        is_uncounted = job.is_uncounted and outcome.kind != "stopped"
+        self.tally.add(job.id, outcome, is_uncounted=is_uncounted)
+        if outcome.kind in DONE:
+            self._presence.delivered()
         self._has_caught_up = False
         self._scheduler.may_have_leftovers |= outcome.kind == "lost"
-        self._give_up(job.error or self.tally.alarm())
+        self._give_up(job.fault or self.tally.alarm())
 
-    def _give_up(self, error: BdError | None) -> None:
-        if error and not self._error:
-            self._error = error
-            if self.jobs:
-                self._reports.warn(f"{error.message}\nNo more work is taken.")
+    def _give_up(self, fault: Fault | None) -> None:
+        if fault and not self._fault:
+            self._fault = fault
+            if not all(map(self._awaits_person, self.slots.jobs)):
+                self._reports.warn(f"{fault.message}\nNo more work is taken.")
 
     # In other threads
 
-    def _claim(self, shared: Shared, request: SlotRequest) -> None:
+    def _claim(self, new_job: NewJob, request: SlotRequest) -> None:
         try:
-            self._inbox.put(partial(self._claimed, shared, request, request.send()))
+            self._inbox.put(partial(self._claimed, new_job, request, request.send()))
         except BdError as error:
             self._inbox.put(partial(self._refused, request, error))
 
-    def _work(self, job: Job) -> None:
-        self._inbox.put(partial(self._ended, job, job.run()))
+    def _work(self, job: Job, has_looped: bool) -> None:
+        self._inbox.put(partial(self._ended, job, job.run(has_looped=has_looped)))
 
     def _listen(self) -> None:
         """Poll the remote for changes: often while a slot waits for work, and otherwise seldom."""
         polled, synced, rest = time.monotonic(), time.monotonic(), 0.0
         while not self._is_over.wait(_TICK_SECONDS):
-            is_waiting = self._idle_slots > 0 and not self._scheduler.has_work
+            is_waiting = self.slots.idle > 0 and not self._scheduler.has_work
             if self._scheduler.under_way:  # a push counts as a poll
                 polled = time.monotonic()
             elif time.monotonic() - polled > (rest if is_waiting else _BUSY_POLL_SECONDS):
                 if self._tracker.wait_for_change(_TICK_SECONDS):
                     self._wake()
-                    rest = rest_seconds(self._backlog.count_claims() - len(self.jobs))
+                    rest = rest_seconds(self._backlog.count_claims() - len(self.slots.jobs))
                 polled = time.monotonic()
             if is_waiting and time.monotonic() - synced > _SYNC_SECONDS:
                 self._catch_up()

@@ -6,6 +6,7 @@ BD_JOB, in the environment, and their descendants. The *guard* is this module ru
 
 from __future__ import annotations
 
+import importlib
 import os
 import signal
 import subprocess
@@ -19,15 +20,20 @@ import psutil
 
 MARK = "BD_JOB"
 GRACE_SECONDS = 5.0
+_GOODBYE = b"0\n"
 
 
 class ProcessGuard:
-    """Starts the guard, which ends all of the pool's trees when the pool closes it or dies."""
+    """Starts the guard, which ends all of the pool's trees when the pool closes it or dies.
 
-    def __init__(self) -> None:
+    If the pool dies, the guard then calls `presence.record_kill` with `pool`.
+    """
+
+    def __init__(self, *pool: str) -> None:
         self._mark = os.urandom(8).hex()
+        self._marks: dict[psutil.Process, str] = {}
         self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__, self._mark],
+            [sys.executable, "-m", __name__, self._mark, *pool],
             cwd=Path(__file__).parents[2],  # so that Python imports nothing from the user's folder
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -45,8 +51,19 @@ class ProcessGuard:
         with suppress(OSError, ValueError):
             self._process.stdin.write(b"%d\n" % (session if is_running else -session))
 
+    def finds(self, session: int, mark: str) -> bool:
+        """Whether a tree has a process left. This is far quicker than `stop`."""
+        known = self._marks
+        self._marks = marks = {
+            it: known[it] if it in known else _mark_of(it) for it in psutil.process_iter()
+        }
+        with suppress(OSError):
+            os.killpg(session, 0)
+            return True
+        return any(found == mark and _is_alive(it) for it, found in marks.items())
+
     def close(self) -> None:
-        self._process.communicate()
+        self._process.communicate(_GOODBYE)
 
 
 def stop(sessions: Collection[int], mark: str = "", grace: float = GRACE_SECONDS) -> None:
@@ -60,11 +77,10 @@ def stop(sessions: Collection[int], mark: str = "", grace: float = GRACE_SECONDS
         _signal(members, signal.SIGKILL, 1)
 
 
-def has_members(group: int) -> bool:
-    with suppress(OSError):
-        os.killpg(group, 0)
-        return True
-    return False
+def _mark_of(process: psutil.Process) -> str:
+    with suppress(psutil.Error, OSError):
+        return process.environ().get(MARK, "")
+    return ""
 
 
 def _members(sessions: Collection[int], mark: str) -> set[psutil.Process]:
@@ -76,7 +92,7 @@ def _members(sessions: Collection[int], mark: str) -> set[psutil.Process]:
             process.create_time()  # cached for `_signal`: macOS forgets it when the process ends
             children.setdefault(process.ppid(), []).append(process)
             is_ours = os.getsid(pid) in sessions
-            if is_ours or (mark and process.environ().get(MARK, "").startswith(mark)):
+            if is_ours or (mark and _mark_of(process).startswith(mark)):
                 found.append(process)
     for process in found:
         found += children.pop(process.pid, ())
@@ -100,15 +116,19 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def _guard(mark: str) -> None:
+def _guard(mark: str, *pool: str) -> None:
     sessions: set[int] = set()
-    for session in map(int, sys.stdin):
-        if session > 0:
+    line = b""
+    for line in sys.stdin.buffer:
+        if (session := int(line)) > 0:
             sessions.add(session)
         else:
             sessions.discard(-session)
     stop(sessions, mark, grace=1)
+    if line != _GOODBYE:
+        # By name, because `presence` is far above this module and too heavy to load beforehand.
+        importlib.import_module("bd.work.presence").record_kill(*pool)
 
 
 if __name__ == "__main__":
-    _guard(sys.argv[1])
+    _guard(*sys.argv[1:])

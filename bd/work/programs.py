@@ -25,7 +25,7 @@ def start(
     environment: Mapping[str, str] | None,
     stdin: IO[bytes] | int | None,
     stdout: IO[bytes] | int | None,
-    stderr: IO[bytes] | None = None,
+    stderr: IO[bytes] | int | None = None,
     *,
     is_detached: bool = False,
 ) -> subprocess.Popen[bytes]:
@@ -71,4 +71,5 @@ def no_program(name: str) -> InvalidInput:
     return InvalidInput(
         f"There is no program {quoted(name)} that can be run",
         "Check its name and permissions. For a pipeline, use sh -c 'COMMANDS'.",
+        code="no_program",
     )

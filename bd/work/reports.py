@@ -38,6 +38,7 @@ class Summary(TypedDict):
     totals: dict[Kind, int]
     needs_you: list[Row]
     in_review: list[Row]
+    flakes: int  # how often the merge queue's check failed, and then passed on the same files
     message: str  # why the run ended
     hint: str
     exit_code: int
@@ -78,7 +79,12 @@ def report(event: EventName, message: str) -> Report:
 
 
 def summary(
-    tracker: Tracker, options: Options, tally: Tally, error: BdError | None, interrupts: int
+    tracker: Tracker,
+    options: Options,
+    tally: Tally,
+    error: BdError | None,
+    interrupts: int,
+    flakes: int,
 ) -> Summary:
     where, latest = options.where, tally.latest
     # Another pool may have finished what failed here.
@@ -101,6 +107,7 @@ def summary(
         "totals": dict(Counter(latest.values())),
         "needs_you": tracker.list(where._replace(needs_you=True)),
         "in_review": tracker.list(where._replace(statuses=["in_review"])),
+        "flakes": flakes,
         "message": message,
         "hint": hint,
         "exit_code": code or (0 if latest else NothingReady.exit_code),

@@ -2,7 +2,8 @@
 
 Claims that an earlier run left behind are taken up first. New work is claimed in *rounds*: one
 push that closes the issues of finished jobs and claims an issue for each idle slot. After closing
-issues the pool rests, because a clone that has just pushed would otherwise win every race.
+issues the pool rests, because a clone that has just pushed would otherwise win every race. In a
+pool of long jobs, a free slot waits a little for others, so that one round fills them all.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from typing import NamedTuple
 from bd import Row
 from bd.model.backoff import Backoff
 from bd.work.backlog import NO_OFFER, Backlog, Leftover
-from bd.work.job import Job
+from bd.work.job_in_place import JobInPlace
 from bd.work.workspace import Worker, Workspace
 
 _AFTER_FAILURE = Backoff(1, 30)
@@ -25,6 +26,12 @@ _REST_PER_CLAIM = 0.04
 _LONGEST_REST = 40.0
 _SLOW_ROUND_SECONDS = 20.0
 _JOIN_SECONDS = 8.0  # after this long, a second round may share the push of an unanswered one
+_LONGEST_GATHERING = 12.0
+
+
+def gathering_seconds(ages: Sequence[float]) -> float:
+    """The least time between two rounds, by how long the running jobs have had their slots."""
+    return min(sum(ages) / len(ages) / 4, _LONGEST_GATHERING) if ages else 0
 
 
 def rest_seconds(claims_of_others: int, round_seconds: float = 0) -> float:
@@ -39,7 +46,7 @@ class SlotRequest(NamedTuple):
     workers: list[Worker]  # one for each slot to fill
     send: Callable[[], list[Row]]  # returns the issues won, in the order of the workers
     tip: str = ""  # the ledger's tip when the round was planned
-    done: Sequence[Job] = ()  # the jobs whose issues the round closes
+    done: Sequence[JobInPlace] = ()  # the jobs whose issues the round closes
     sent_at: float = 0
 
 
@@ -54,7 +61,7 @@ class Scheduler:
         self._taken: set[str] = set()  # the ids of the issues that this run has claimed
         self._leftovers: list[Leftover] = []
         self._empty_tip, self._empty_until = "", 0.0  # of the last round that won nothing
-        self._sent_at = self._paused_until = self._failure_pause = 0.0
+        self._sent_at = self._won_at = self._paused_until = self._failure_pause = 0.0
 
     @property
     def claiming(self) -> int:
@@ -66,12 +73,15 @@ class Scheduler:
         """How many more issues --max-issues allows. Taking an issue again does not count."""
         return max(self._max_issues - len(self._taken) - self.claiming, 0)
 
-    def requests(self, idle_slots: int, done: list[Job], tip: str) -> list[SlotRequest]:
+    def requests(
+        self, idle_slots: int, done: list[JobInPlace], tip: str, gathering: float
+    ) -> list[SlotRequest]:
         """The requests that the pool must send now. From here on they count as under way."""
         now, already_sent = time.monotonic(), len(self.under_way)
         done = [job for job in done if not any(job in it.done for it in self.under_way)]
         may_join = bool(done) and now > self._sent_at + _JOIN_SECONDS
-        if now < self._paused_until or (already_sent and not may_join):
+        is_early = now < self._paused_until or (not done and now < self._won_at + gathering)
+        if is_early or (already_sent and not may_join):
             self.has_work = True
             return []
         is_empty = tip == self._empty_tip and now < self._empty_until
@@ -95,7 +105,7 @@ class Scheduler:
                 self.under_way.append(SlotRequest([left.worker], renew))
         return bool(self.under_way)
 
-    def _plan_round(self, slots: int, done: list[Job], tip: str) -> None:
+    def _plan_round(self, slots: int, done: list[JobInPlace], tip: str) -> None:
         """Add a round, unless there is nothing to close and nothing to claim."""
         offer = NO_OFFER
         if slots and self.allowance > 0:
@@ -117,6 +127,8 @@ class Scheduler:
         self._forget(request, won=len(issues))
         self._taken.update(issue["id"] for issue in issues)
         self._failure_pause = 0
+        if issues and request.tip:
+            self._won_at = now
         if request.done:
             own_claims = jobs - len(request.done) + len(issues)
             rest = rest_seconds(self._backlog.count_claims() - own_claims, now - request.sent_at)

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import re
+import tempfile
 import threading
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TypedDict, Unpack, cast
 
 from bd import Tracker
-from bd.git.worktrees import Worktrees
+from bd.git.target import Target
 from bd.model import times
 from bd.store.local.lock import try_lock
-from bd.work.options import Options
+from bd.tracker.gates.pools import Pools
+from bd.work.logs import Log
 
-_LOG_END_BYTES = 2000
+_MOST_WORKTREES_MADE_AT_ONCE = 8
 
 
 class Lock:
@@ -26,6 +32,10 @@ class Lock:
         self.path = path
         self._descriptor: int | None = None
 
+    @property
+    def is_taken(self) -> bool:
+        return self._descriptor is not None
+
     def take(self) -> bool:
         if self._descriptor is None:
             descriptor = os.open(self.path, os.O_RDONLY)
@@ -33,7 +43,7 @@ class Lock:
                 self._descriptor = descriptor
             else:
                 os.close(descriptor)
-        return self._descriptor is not None
+        return self.is_taken
 
     def free(self) -> None:
         if self._descriptor is not None:
@@ -52,39 +62,87 @@ class Worker(Lock):
         return self.path.name
 
 
+class Notes(TypedDict, total=False):
+    starts: list[str]  # the tips of the target when jobs began on the issue's branch
+    litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
+    finished: str  # the tip of a change that is complete
+    judgement: str  # the issue's last one when that change was taken
+
+
+class Memo:
+    """What a job notes on this machine for the next job on the same issue."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @cached_property
+    def _notes(self) -> Notes:
+        with suppress(OSError, ValueError):
+            return cast(Notes, json.loads(self._path.read_bytes()))
+        return {}
+
+    @property
+    def starts(self) -> list[str]:
+        return self._notes.get("starts", [])
+
+    @property
+    def litter(self) -> dict[str, int]:
+        return self._notes.get("litter", {})
+
+    def is_finished(self, tip: str, judgement: str) -> bool:
+        return (self._notes.get("finished"), self._notes.get("judgement")) == (tip, judgement)
+
+    def update(self, **notes: Unpack[Notes]) -> None:
+        self._notes.update(notes)
+        draft = self._path.with_suffix(".new")
+        draft.write_text(json.dumps(self._notes))
+        draft.replace(self._path)
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+        self._notes = {}
+
+
 class Workspace:
-    def __init__(self, tracker: Tracker, options: Options) -> None:
-        clone = Path(tracker.folders()["git_common_dir"])
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self.repository = Pools.of(tracker).repository
+        clone = Path(self.repository.common_dir)
         place = f"{zlib.crc32(os.fsencode(f'{os.uname().nodename} {clone}')):08x}"
         who = tracker.identity
         # Pools in two clones may be given one --worker, and must not take up each other's claims.
         self._prefix = f"{who.worker}-{place[:6]}" if who.explicit_worker else who.worker
         self._prefix = re.sub(r"[^\w.@-]", "_", self._prefix)[-100:]
-        self.name = f"{self._prefix}-pool"  # the worker name of the pool itself
         self._folder = clone / "bd-work"
         self.logs = self._folder / "logs"
-        self.merge_turn = threading.Lock()  # held by the one job that is merging
-        self.worktrees: Worktrees | None = None
-        if options.worktrees:
-            # Not in the git directory, where agents refuse to edit.
-            state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-            name = f"{(clone.parent if clone.name == '.git' else clone).name}-{place}"
-            ledger = tracker.where()
-            self.worktrees = Worktrees(
-                options.folder,
-                str(state.absolute() / "bd" / "worktrees" / name),
-                ledger["remote"],
-                ledger["branch"],
-                times.parse_seconds(tracker.setting("bd.timeout")),
-            )
+        self.target_log = Log(self.logs / "target.log")  # of the checks on the target by itself
+        self.making_worktrees = threading.Semaphore(_MOST_WORKTREES_MADE_AT_ONCE)
+        # Not in the git directory, where agents refuse to edit.
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        self._state = state.absolute() / "bd"
+        self._clone_name = f"{(clone.parent if clone.name == '.git' else clone).name}-{place}"
+        self.worktrees = self._state / "worktrees" / self._clone_name
+
+    @cached_property
+    def pool(self) -> Worker:
+        """The pool's own worker name. Other pools that run in this clone get numbered ones."""
+        names = (f"{self._prefix}-pool{n if n > 1 else ''}" for n in itertools.count(1))
+        return next(filter(None, map(self._locked, names)))
+
+    @property
+    def checkouts(self) -> Path:
+        return self._state / "checkouts" / self._clone_name / self.pool.name
+
+    @cached_property
+    def target(self) -> Target:
+        ledger, timeout = self._tracker.where(), self._tracker.setting("bd.timeout")
+        folder = self.repository.work_tree or self.repository.git_dir
+        return Target(folder, ledger["remote"], ledger["branch"], times.parse_seconds(timeout))
 
     def worker(self, name: str) -> Worker | None:
         """Lock the worker of this name. None if it is another workspace's, or a job has it."""
-        if not re.fullmatch(rf"{re.escape(self._prefix)}-[0-9]+", name):
-            return None
-        worker = Worker(self._made_folder() / name)
-        worker.path.touch()
-        return worker if worker.take() else None
+        is_own = re.fullmatch(rf"{re.escape(self._prefix)}-[0-9]+", name)
+        return self._locked(name) if is_own else None
 
     def free_worker(self) -> Worker:
         names = (f"{self._prefix}-{number}" for number in itertools.count(1))
@@ -96,17 +154,30 @@ class Workspace:
         (self.logs / issue_id).mkdir(parents=True, exist_ok=True)
         return Lock(self.logs / issue_id)
 
-    def new_log(self, issue_id: str) -> Path:
-        paths = (self.logs / issue_id / f"{number}.log" for number in itertools.count(1))
-        return next(path for path in paths if not path.exists())
+    def issues_with_worktrees(self) -> list[str]:
+        folders = self.worktrees.iterdir() if self.worktrees.is_dir() else ()
+        return [folder.name for folder in folders if folder.is_dir()]
 
-    def end_of_last_log(self, issue_id: str) -> str:
+    def memo(self, issue_id: str) -> Memo:
+        return Memo(self.logs / issue_id / "memo.json")
+
+    def new_log(self, issue_id: str) -> Log:
+        paths = (self.logs / issue_id / f"{number}.log" for number in itertools.count(1))
+        return Log(next(path for path in paths if not path.exists()))
+
+    def end_of_log_before(self, log: Log) -> str:
         """The last output of the issue's previous attempt, or "" if none was made here."""
-        new = self.new_log(issue_id)
-        with suppress(OSError), open(new.with_stem(str(int(new.stem) - 1)), "rb") as log:
-            log.seek(max(os.fstat(log.fileno()).st_size - _LOG_END_BYTES, 0))
-            return log.read(_LOG_END_BYTES).decode(errors="replace")
-        return ""
+        return Log(log.path.with_stem(str(int(log.path.stem) - 1))).end().decode(errors="replace")
+
+    @contextmanager
+    def scratch_log(self) -> Iterator[Log]:
+        with tempfile.TemporaryDirectory(prefix="bd-", ignore_cleanup_errors=True) as folder:
+            yield Log(Path(folder, "check.log"))
+
+    def _locked(self, name: str) -> Worker | None:
+        worker = Worker(self._made_folder() / name)
+        worker.path.touch()
+        return worker if worker.take() else None
 
     def _made_folder(self) -> Path:
         self._folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets

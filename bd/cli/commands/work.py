@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,17 +12,21 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from bd.cli import options, streams
 from bd.cli.app import App
 from bd.cli.commands.gates.delivery import Launcher
 from bd.cli.render import lists
-from bd.errors import NothingReady, Refused
+from bd.errors import InvalidInput, NothingReady, Refused
 from bd.model import times
-from bd.work.options import DEFAULT_LEASE, Options
+from bd.model.pools import CHOICES
+from bd.work.options import DEFAULT_LEASE, DEFAULT_TIMEOUT, Mode, Options
 
 if TYPE_CHECKING:
     from bd.work.pool import Pool
+
+_MODES = {"merge": Mode.MERGE, "worktrees": Mode.REVIEW, "in_place": Mode.IN_PLACE}
 
 
 def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
@@ -30,11 +35,17 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
 
 @click.command(cls=Launcher)
 @_count("-j", "--jobs", default=1, help="Run up to N jobs at once. Default: 1.")
-@click.option("--worktrees", is_flag=True, help="Give each issue a worktree, on the branch bd/ID.")
-@click.option("--setup", metavar="CMD", help="Run CMD with sh before each job.")
-@click.option("--check", metavar="CMD", help="Accept the work only if CMD, run with sh, exits 0.")
-@click.option("--merge", is_flag=True, help="Use worktrees, and push to the default branch.")
-@click.option("--timeout", metavar="TIME", help="Fail a job, setup or check that takes longer.")
+@click.option("--check", metavar="CMD", help="Accept a change only if CMD, run with sh, exits 0.")
+@click.option("--setup", metavar="CMD", help="Run CMD with sh before each job and each check.")
+@click.option("--merge", is_flag=True, help="Merge each change into the default branch.")
+@click.option("--worktrees", is_flag=True, help="Put each change in review, as by default.")
+@click.option("--in-place", is_flag=True, help="Run here, and close. For jobs that change no code.")
+@click.option(
+    "--timeout",
+    metavar="TIME",
+    default=DEFAULT_TIMEOUT,
+    help=f"Fail a job, setup or check that takes longer, or never. Default: {DEFAULT_TIMEOUT}.",
+)
 @click.option(
     "--lease",
     metavar="TIME",
@@ -42,17 +53,20 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
     help=f"How long claims outlive a dead runner. Default: {DEFAULT_LEASE}.",
 )
 @_count("--max-issues", help="Take no more than N issues.")
-@click.option("--watch", is_flag=True, help="When nothing is ready, wait for more.")
+@click.option("--watch/--no-watch", help="When nothing is ready, wait for more.")
 @click.option("--dry-run", is_flag=True, help="List what is ready to be taken, and run nothing.")
 @options.filters
 @options.below
 @click.pass_obj
-def work(app: App, /, program: list[str], timeout: str | None, dry_run: bool, **given: Any) -> int:
+def work(app: App, /, dry_run: bool, **given: Any) -> int:
     """Run an agent on each ready issue, until none is left
 
-    For each free slot it claims the best issue, and runs COMMAND with the prompt on its stdin and
-    with BD_ISSUE, BD_PROMPT_FILE and BD_WORKER. If that exits 0 the issue is closed, or with
-    --worktrees put in review, or with --merge merged. Anything else is a failed attempt.
+    For each free slot it claims the best issue, and runs COMMAND in a worktree on the branch bd/ID,
+    with the prompt on its stdin and with BD_ISSUE, BD_PROMPT_FILE and BD_WORKER. What the agent
+    commits is checked in a fresh checkout, and put in review or, with --merge, merged.
+
+    Git's config may hold each option and the command, as in `git config bd.work.check "make test"`
+    and `git config bd.work.command "my-agent --headless"`.
 
     One Ctrl-C lets the jobs finish, and a second stops them. It exits 1 if an issue ended as
     failed, and 4 if there was nothing to do.
@@ -60,22 +74,17 @@ def work(app: App, /, program: list[str], timeout: str | None, dry_run: bool, **
     Example:
       bd work --jobs 4 --merge --check "make test" --timeout 30m -- my-agent --headless
     """
-    if not program:
-        raise click.UsageError("Name the agent's command after `--`, as in `bd work -- ./agent`.")
     if os.name != "posix":
         raise Refused("bd work needs Linux or macOS", "On Windows, run it in WSL.")
+    from bd.tracker.gates.pools import Pools
     from bd.work.pool import Pool  # imports psutil
     from bd.work.reports import Reports
 
-    chosen = Options(
-        program,
-        os.path.abspath(app.directory or "."),
-        timeout=None if timeout is None else times.parse_seconds(timeout),
-        **{name: given.pop(name) for name in given.keys() & Options._fields},
-        where=options.as_filter(given),
-    )
     reports = Reports()
     with app.open_tracker(observer=reports, interactive=False) as tracker:
+        stored = _stored(Pools.of(tracker).choices(), given)
+        given |= {**stored, "is_stored": bool(stored)}
+        chosen = _options(os.path.abspath(app.directory or "."), given)
         pool = Pool(tracker, chosen, reports)
         if not dry_run:
             return _run(app, pool)
@@ -86,6 +95,58 @@ def work(app: App, /, program: list[str], timeout: str | None, dry_run: bool, **
 
     app.emit(issues, lambda: [*render.preview(pool), *lists.first_few(issues, "bd ready")])
     return 0
+
+
+def _stored(choices: dict[str, list[str]], given: dict[str, Any]) -> dict[str, Any]:
+    """The values in git's config for the options that the command line leaves out."""
+    context = click.get_current_context()
+    known = {
+        flag.replace("-", ""): option
+        for option in context.command.params
+        for flag in option.opts
+        if flag.startswith("--") and option.name in given
+    }
+    typed = {
+        name for name in given if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    typed |= _MODES.keys() if typed & _MODES.keys() else set()
+    found: dict[str, Any] = {}
+    for name, values in choices.items():
+        key, option = f"{CHOICES}{name}", known.get(name.replace("-", ""))
+        hint = f"Mend it with `git config {key} VALUE`, or `git config --unset-all {key}`."
+        if not option and name != "command":
+            hint = f"Run `git config --unset-all {key}`, and see `bd work --help`."
+            raise InvalidInput(f"Git's config has {key}, which is no option of bd work", hint)
+        try:
+            if not (option or given["program"]):
+                found["program"] = shlex.split(values[-1])
+            elif option and option.name and option.name not in typed:
+                found[option.name] = option.process_value(
+                    context, values if option.multiple else values[-1]
+                )
+        except (click.BadParameter, ValueError) as error:
+            raise InvalidInput(f"{key} in git's config: {error}", hint) from None
+    return found
+
+
+def _options(folder: str, given: dict[str, Any]) -> Options:
+    if not (program := given.pop("program")):
+        raise click.UsageError(
+            "Name the agent's command after `--`, as in `bd work -- ./agent`, or keep it in "
+            "`git config bd.work.command`."
+        )
+    modes = [mode for name, mode in _MODES.items() if given.pop(name)] or [Mode.REVIEW]
+    if Mode.IN_PLACE in modes[1:]:
+        raise click.UsageError("--in-place makes no change to merge or review. Choose one of them.")
+    timeout = given.pop("timeout")
+    return Options(
+        program,
+        folder,
+        mode=modes[0],
+        timeout=None if timeout == "never" else times.parse_seconds(timeout),
+        **{name: given.pop(name) for name in given.keys() & Options._fields},
+        where=options.as_filter(given),
+    )
 
 
 def _run(app: App, pool: Pool) -> int:

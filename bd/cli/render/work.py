@@ -12,6 +12,7 @@ from bd.cli.render import lists
 from bd.cli.render.style import paint
 from bd.model import times
 from bd.model.text import counted, one_line, printable
+from bd.work.options import Mode
 
 if TYPE_CHECKING:
     from bd.tracker.rows import AnyRow, Row
@@ -47,6 +48,8 @@ def totals(kinds: Iterable[str]) -> str:
 def summary(result: Summary, pool: Pool) -> Iterator[str]:
     if issues := result["issues"]:
         yield from ["", f"Worked on {counted(len(issues), 'issue')}: {totals(issues.values())}."]
+    if result["flakes"]:
+        yield f"The check is flaky: {counted(result['flakes'], 'failure')} did not repeat."
     yield from filter(None, [printable(result["message"]), printable(result["hint"])])
     now = round(time.time() * times.SECOND)
     yield from _section(
@@ -76,10 +79,13 @@ def _section(
 
 
 def preview(pool: Pool) -> Iterator[str]:
-    options, worktrees = pool.options, pool.workspace.worktrees
+    options, workspace = pool.options, pool.workspace
     yield printable(f"Would run {shlex.join(options.command)}, {options.jobs} at a time")
-    if worktrees:
-        yield printable(f"  in worktrees from {worktrees.upstream}, below {worktrees.folder}")
-    ending = "merge" if options.merge else "land" if worktrees else "close"
-    yield f"  and {ending} what {'passes the check' if options.check else 'exits 0, unchecked'}."
+    if options.mode is not Mode.IN_PLACE:
+        yield printable(f"  in worktrees from {workspace.target.name}, below {workspace.worktrees}")
+    if options.setup:
+        yield printable(f"  after the setup `{options.setup}`")
+    ending = {Mode.REVIEW: "put in review", Mode.MERGE: "merge", Mode.IN_PLACE: "close"}
+    passing = f"passes `{options.check}`" if options.check else "exits 0, unchecked"
+    yield printable(f"  and {ending[options.mode]} what {passing}.")
     yield "It would begin with these, and go on to what they unblock:"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -38,7 +37,7 @@ def live_table(pool: Pool) -> Iterator[Callable[[str], None]]:
 
 
 def _picture(pool: Pool, console: Console) -> Group:
-    jobs = sorted(pool.jobs.copy(), key=lambda job: (not job.has_slot, job.began))
+    jobs = sorted(pool.slots.jobs.copy(), key=lambda job: (not job.progress.has_slot, job.began))
     shown = jobs[: max(console.height - _OTHER_LINES, 1)]
     table = Table(
         *(Column(name, no_wrap=True) for name in ("Issue", "Phase", "Attempt", "Time")),
@@ -49,10 +48,10 @@ def _picture(pool: Pool, console: Console) -> Group:
         header_style="dim",
     )
     for job in shown:
-        took = timedelta(seconds=round(time.monotonic() - job.began))
+        took = timedelta(seconds=round(pool.clock() - job.began))
         title = Text(one_line(job.lease.issue["title"], 200))
-        table.add_row(Text(job.id, "cyan"), job.phase, str(job.attempt), str(took), title)
-    busy = f"{sum(job.has_slot for job in jobs)} of {pool.options.jobs} slots busy"
+        table.add_row(Text(job.id, "cyan"), job.progress.phase, str(job.attempt), str(took), title)
+    busy = f"{pool.slots.count - pool.slots.idle} of {pool.slots.count} slots busy"
     more = f"{len(jobs) - len(shown)} not shown" if len(shown) < len(jobs) else ""
     if pool.interrupts > 1:
         state = "stopping the jobs"

@@ -218,6 +218,7 @@ def claim_best(
     lease: int | None,
     branch: str | None,
     include_expired: bool = False,
+    pool: str | None = None,
 ) -> list[Issue]:
     """Claim an issue for each of `acts` in turn, for as long as any is ready."""
     taken: list[Issue] = []
@@ -228,6 +229,8 @@ def claim_best(
             if "claim" in issue and _give_up_expired(tx, issue):
                 continue
             _take(ledger, tx, issue, act, lease, branch)
+            if pool:
+                issue["events"][-1]["pool"] = pool
             taken.append(tx.save(issue))
             act = next(acts, None)
         except InvalidInput as error:  # one odd issue must not stop every agent

@@ -27,11 +27,13 @@ class Rounds(TrackerBase):
         branch: str | None = None,
         finished: Mapping[str, str] | None = None,
         reason: str | None = None,
+        pool: str | None = None,
     ) -> list[Row]:
         """Like `next`, but claim one issue for each of these workers, for as long as any is ready.
 
         First, in the same push, it closes each `finished` issue that the worker named with it
         still holds. Two commits are far quicker to make and to fetch than two for each worker.
+        If a `pool` is named, a lease that runs out counts as no failed attempt.
         """
         length = lease_length(lease)
 
@@ -48,7 +50,7 @@ class Rounds(TrackerBase):
         def claim(tx: Transaction) -> list[Issue]:
             tx.require(Need.CONFIRM)
             acts = (tx.act._replace(who=_identity(tx, worker)) for worker in workers)
-            return claim_best(self._ledger, tx, where, acts, length, branch)
+            return claim_best(self._ledger, tx, where, acts, length, branch, pool=pool)
 
         _, claimed = self._write_in_turn(Request(close), Request(claim))
         if isinstance(claimed, BdError):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from bd.errors import InvalidInput, NothingReady, Refused
-from bd.model import claims, plans, prompts, tickets
+from bd.model import attempts, claims, plans, prompts, tickets
 from bd.model.events import add_event
 from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
@@ -140,13 +140,11 @@ class Delivery(Waiting):
         handoff.
         """
 
-        return self._decide(
-            "reject",
-            reference,
-            plan_hash,
-            lambda tx, issue: plans.reject(issue, tx.act, reason),
-            expected_revision,
-        )
+        def change(tx: Transaction, issue: Issue) -> None:
+            plans.reject(issue, tx.act, reason)
+            attempts.count_rejection(issue, tx.act, tx.config)
+
+        return self._decide("reject", reference, plan_hash, change, expected_revision)
 
     def stage(self, reference: str, name: str, *, note: str | None = None) -> Row:
         """Record that the holder has reached a stage, such as `testing`."""

@@ -21,6 +21,7 @@ class Submission(NamedTuple):
     verdict: str | None
     note: str | None
     allow_empty: bool
+    needs_links: bool = True  # a pool cannot add a link to a commit that someone has pushed
 
 
 class _Unmet(BdError):
@@ -65,7 +66,7 @@ class Evidence:
         """Put the issue in review, or refuse with every condition that is unmet."""
         issue, act = self._issue, self._tx.act
         verdict = (request.verdict or "").strip().lower() or None
-        self._refuse([found for found in self._faults(verdict, request.allow_empty) if found])
+        self._refuse([found for found in self._faults(verdict, request) if found])
         shas = [commit.sha for commit in reversed(self._commits)]
         summary: EventDetails = {
             "commit": self._head,
@@ -113,7 +114,7 @@ class Evidence:
         found = (self._code.combined_patch_id(start, self._head) for start in starts)
         return list(dict.fromkeys(filter(None, found)))
 
-    def _faults(self, verdict: str | None, allow_empty: bool) -> list[CheckResult | None]:
+    def _faults(self, verdict: str | None, request: Submission) -> list[CheckResult | None]:
         issue, name = self._issue, self._issue["id"]
         faults = [claims.not_holder(issue, self._tx.act)]
         if "plan" in issue or plans.is_gated(issue, self._tx.config):
@@ -123,17 +124,17 @@ class Evidence:
             given = f"not {quoted(verdict)}" if verdict else "and none is given"
             message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
             faults.append(check_error("verdict", message, f"Run `bd land {name} --verdict WORD`."))
-        if self._start and not self._commits and not allow_empty:
+        if self._start and not self._commits and not request.allow_empty:
             hint = f"Commit the work with `Refs: {name}`, or run `bd land {name} --allow-empty`."
             faults.append(check_error("no_commits", "Nothing is committed since the claim", hint))
         for commit in reversed(self._commits):
-            faults += self._commit_faults(commit)
+            faults += self._commit_faults(commit, request.needs_links)
         if all(event.get("commit") != self._head for event in events_of(issue, "checkpoint")):
             message = f"HEAD ({self._head[:10]}) is not checkpointed"
             faults.append(check_error("no_checkpoint", message, f"Run `bd checkpoint {name}`."))
         return faults
 
-    def _commit_faults(self, commit: Commit) -> list[CheckResult | None]:
+    def _commit_faults(self, commit: Commit, needs_link: bool) -> list[CheckResult | None]:
         if len(commit.parents) > 1:
             return []
         issue, name = self._issue, self._issue["id"]
@@ -141,7 +142,7 @@ class Evidence:
         faults: list[CheckResult | None] = []
         is_linked = name.lower() in self._keys_in(commit)
         start = commit.parents[0][:10] if commit.parents else "--root"
-        if not (is_linked or commit_messages.is_automatic(commit.message)):
+        if needs_link and not (is_linked or commit_messages.is_automatic(commit.message)):
             hint = (
                 # Git 2.31 has no `commit --trailer`.
                 f'Run `git log -1 --format=%B | git interpret-trailers --trailer "Refs: {name}" '

@@ -1,0 +1,162 @@
+"""A change: the difference from a base, which is a commit of the target, to a branch's tip."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bd.git.process import text_of
+from bd.git.repository import Repository, git_failure
+from bd.git.target import Target
+from bd.model import commit_messages
+
+_SUBMODULE_MODE = "160000"
+_FORMAT = "--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B"
+
+
+class OwnCommit(NamedTuple):
+    sha: str
+    tree: str
+    parents: list[str]
+    author: dict[str, str]  # as git's variables
+    message: str
+
+
+class Change(NamedTuple):
+    base: str
+    tip: str
+    commits: list[OwnCommit]  # from the base to the tip, oldest first
+    paths: list[str]  # empty if the tip has the same files as the base
+    moves_submodule: bool
+
+    @property
+    def tree(self) -> str:
+        return self.commits[-1].tree
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether the commits lead from the base to the tip with no merge."""
+        return all(len(commit.parents) == 1 for commit in self.commits)
+
+
+def read_change(target: Target, base: str, tip: str) -> Change:
+    repository = target.repository
+    listing = ("--reverse", "--topo-order", "--no-show-signature", "--encoding=UTF-8", "--date=raw")
+    fields = iter(_exactly(repository, "log", "-z", *listing, _FORMAT, f"{base}..{tip}", "--"))
+    commits = [
+        OwnCommit(sha, tree, parents.split(), _author(name, email, date), message)
+        for sha, tree, parents, name, email, date, message in zip(*[fields] * 7, strict=False)
+    ]
+    whole = ("--no-renames", "--ignore-submodules=none")
+    entries = _exactly(repository, "diff-tree", "-r", "-z", *whole, base, tip)
+    new_modes = [entry.split()[1] for entry in entries[:-1:2]]
+    return Change(base, tip, commits, entries[1::2], _SUBMODULE_MODE in new_modes)
+
+
+def base_of(target: Target, tip: str, known: Sequence[str]) -> str | None:
+    """The newest commit of the target that `tip` holds. `known` are the target's past tips."""
+    found = text_of(target.repository.run("merge-base", "--all", tip, *known).stdout).split()
+    if len(found) > 1:  # the branch holds the target as it is, and also as it was before a rewrite
+        return target.code.merge_base(tip, target.tip())
+    return found[0] if found else None
+
+
+def removed_commit_in(target: Target, change: Change, known: Sequence[str]) -> str | None:
+    """A commit that was removed from the target by force, and that the change has or copies."""
+    code = target.code
+    if not (removed := code.shas([*known, f"^{target.tip()}", f"^{change.base}"])):
+        return None
+    own = [commit.sha for commit in change.commits]
+    patches = set(code.patch_ids(own).values())
+    copied = [sha for sha, patch in code.patch_ids(removed).items() if patch in patches]
+    return next((sha for sha in removed if sha in own or sha in copied), None)
+
+
+def with_conflict_markers(target: Target, change: Change) -> list[str]:
+    """The files to which the change adds conflict markers."""
+    repository, ends = target.repository, (change.base, change.tip)
+    suspects = _exactly(repository, "diff-tree", "-r", "-z", "--name-only", "-G^>>>>>>> ", *ends)[
+        :-1
+    ]
+
+    def has_markers(path: str) -> bool:
+        # --check knows the attribute conflict-marker-size, but also reports underlined headings.
+        said = repository.run("diff-tree", "-r", "--check", *ends, "--", f":(literal){path}")
+        return said.stdout.count(b"leftover conflict marker") > 1
+
+    return list(filter(has_markers, suspects))
+
+
+def linked(target: Target, change: Change, issue_id: str, published: str | None) -> Change:
+    """The change with `Refs: ID` added to its commits. Their trees and their merges stay.
+
+    Commits up to `published` stay as they are, since others may have built on them.
+    """
+    fixed = set(target.code.shas([published, f"^{change.base}"])) if published else set()
+    copies: dict[str, str] = {}
+    commits = []
+    for commit in change.commits:
+        parents, message = [copies.get(it, it) for it in commit.parents], commit.message
+        is_linked = issue_id.lower() in commit_messages.kinds_by_key(message)
+        if not (is_linked or len(parents) > 1 or commit.sha in fixed):
+            message = target.code.with_trailer(message, f"Refs: {issue_id}")
+        if (parents, message) != (commit.parents, commit.message):
+            copy = commit._replace(parents=parents, message=message)
+            copies[commit.sha] = write_commit(target.repository, copy)
+            commit = copy._replace(sha=copies[commit.sha])
+        commits.append(commit)
+    return change._replace(tip=commits[-1].sha, commits=commits)
+
+
+def as_one_commit(target: Target, change: Change, issue_id: str) -> str:
+    """A commit on the base that holds the whole change, with the messages of its commits."""
+    told = [commit for commit in change.commits if len(commit.parents) == 1] or change.commits
+    trailer = f"Refs: {issue_id}"
+    texts = (commit.message.replace(f"\n{trailer}\n", "\n").strip() for commit in told)
+    message = target.code.with_trailer("\n\n".join(texts) + "\n", trailer)
+    whole = OwnCommit("", change.tree, [change.base], told[0].author, message)
+    return write_commit(target.repository, whole)
+
+
+def commit_that_brought(target: Target, change: Change, tip: str) -> str:
+    """The commit by which the change, or one just like it, came into `tip`."""
+    if target.code.is_ancestor(change.tip, tip):
+        return change.tip
+    paths = "".join(f":(literal){path}\n" for path in change.paths if "\n" not in path)
+    request = f"{tip}\n--\n{paths}".encode("utf-8", "surrogateescape")
+    touching = target.repository.output("rev-list", "-n100", "--stdin", stdin=request).split()
+    code = target.code
+    wanted = {
+        code.combined_patch_id(change.base, change.tip),
+        *code.patch_ids([change.tip]).values(),
+    }
+    alike = (sha for sha, patch in code.patch_ids(touching).items() if patch in wanted)
+    return next(alike, touching[0] if touching else tip)
+
+
+def empty_commit_on(target: Target, base: str, issue_id: str) -> str:
+    """A commit that changes nothing, with a message that the target has accepted before."""
+    [model] = target.code.read([base])
+    message = target.code.with_trailer(model.message, f"Refs: {issue_id}")
+    return write_commit(target.repository, OwnCommit("", f"{base}^{{tree}}", [base], {}, message))
+
+
+def write_commit(repository: Repository, commit: OwnCommit) -> str:
+    parents = [word for parent in commit.parents for word in ("-p", parent)]
+    signing = ["-S"] if repository.config_flag("commit.gpgsign") else []
+    return repository.output(
+        *("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *signing, *parents, commit.tree),
+        stdin=commit.message.encode("utf-8", "surrogateescape"),
+        environment=commit.author,
+    )
+
+
+def _author(name: str, email: str, date: str) -> dict[str, str]:
+    return {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+
+
+def _exactly(repository: Repository, *arguments: str) -> list[str]:
+    """Git's output, split at its NULs, with no byte lost."""
+    if (done := repository.run(*arguments)).returncode:
+        raise git_failure(done)
+    return done.stdout.decode("utf-8", "surrogateescape").split("\0")

@@ -1,0 +1,83 @@
+"""bd's own checkouts, which no agent touches: changes are stacked and checked in them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bd.git.changes import Change, as_one_commit
+from bd.git.network import Limits
+from bd.git.repository import Repository, git_failure
+from bd.git.target import Target, add_worktree, remove_worktree
+
+# The user's hooks and remembered resolutions have no say in bd's own steps.
+_PLAINLY = ("-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false")
+_PICK = (*_PLAINLY, "cherry-pick", "--keep-redundant-commits", "--allow-empty-message")
+# A command for sh. It makes each submodule what the checkout records, and nothing more.
+UPDATE_SUBMODULES = (
+    "git submodule --quiet sync --recursive"
+    " && git submodule update --init --recursive --force --checkout"
+    " && git submodule --quiet foreach --recursive git clean -ffdxq"
+)
+NO_PROMPTS = Limits(0, may_prompt=False).environment()
+
+
+class Layer(NamedTuple):
+    """A change on top of another commit."""
+
+    commit: str
+    tree: str
+
+
+class Checkout:
+    def __init__(self, target: Target, path: str) -> None:
+        self.path = path
+        self._target = target
+        self._repository: Repository | None = None
+        self._stacked: str | None = None  # the commit that `stack` has left checked out
+
+    def reset(self, commit: str) -> Repository:
+        """Leave exactly the commit's files in the folder, whatever ran there before."""
+        self._stacked = None
+        switch = (*_PLAINLY, "checkout", "-qf", "--detach", "--no-recurse-submodules", commit)
+        if (repository := self._repository) and not (
+            repository.run(*switch).returncode or repository.run("clean", "-ffdxq").returncode
+        ):
+            return repository
+        add_worktree(self._target.repository, self.path, "--detach", commit, options=_PLAINLY)
+        self._repository = Repository(self.path)
+        return self._repository
+
+    def remove(self) -> None:
+        remove_worktree(self._target.repository, self.path)
+
+    def stack(self, change: Change, issue_id: str, onto: str) -> Layer | list[str] | None:
+        """Put the change on a commit. Gives the files that conflict, or None if it adds nothing.
+
+        The result has the tree of a three-way merge from the change's base. It keeps the change's
+        own commits if replaying them gives that same tree, and otherwise it is one commit.
+        """
+        if onto == change.base and change.is_straight:
+            return Layer(change.tip, change.tree)
+        is_single = len(change.commits) == 1 and change.is_straight
+        whole = change.tip if is_single else as_one_commit(self._target, change, issue_id)
+        merged = self._pick([whole], onto)
+        own = [commit.sha for commit in change.commits if len(commit.parents) == 1]
+        if isinstance(merged, Layer) and own and not is_single:
+            replayed = self._pick(own, onto)
+            if isinstance(replayed, Layer) and replayed.tree == merged.tree:
+                return replayed
+        return merged
+
+    def _pick(self, commits: list[str], onto: str) -> Layer | list[str] | None:
+        repository = self._repository if self._stacked == onto else None
+        repository = repository or self.reset(onto)
+        self._stacked = None
+        if (done := repository.run(*_PICK, "--cleanup=verbatim", *commits)).returncode:
+            unmerged = repository.output("diff", "-z", "--name-only", "--diff-filter=U")
+            repository.run("cherry-pick", "--quit")
+            if not unmerged:
+                raise git_failure(done)
+            return unmerged.split("\0")[:-1]
+        trees = ("HEAD^{tree}", f"{onto}^{{tree}}")
+        self._stacked, tree, before = repository.output("rev-parse", "HEAD", *trees).split()
+        return None if tree == before else Layer(self._stacked, tree)

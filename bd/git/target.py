@@ -1,0 +1,228 @@
+"""The target: the branch from which jobs start, and into which their changes are merged."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from bd.errors import Refused, RemoteError, StorageError
+from bd.git.code_history import CodeHistory
+from bd.git.network import Limits, Silent, run_watched
+from bd.git.process import Completed, text_of, words_of
+from bd.git.repository import Repository
+from bd.model import addresses
+
+_FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+_PUSH = ("push", "--progress", "--no-follow-tags", "--recurse-submodules=no")
+# What git says when another git process moves a ref, or adds a worktree, at the same moment.
+_RACES = ("cannot lock ref", "unable to update local ref", "bad object", "commondir")
+_TRIES = 5
+_FORMER_TIPS = 50
+_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+
+
+class Target:
+    """`name` is the default branch as people write it, such as origin/main."""
+
+    def __init__(
+        self, path: str, ledger_remote: str | None, ledger_branch: str, timeout: float
+    ) -> None:
+        self.repository = repository = Repository(path)
+        self.code = CodeHistory(repository, ledger_branch)
+        self._limits = Limits(timeout, may_prompt=False)
+        # The ledger may have a remote of its own, which holds no code.
+        remotes = [name for name in (ledger_remote, "origin") if name in repository.remotes]
+        for remote in remotes or (None,):
+            if default := self.code.default_branch(remote):
+                break
+        else:
+            raise Refused(
+                "bd cannot tell which is the default branch, from which worktrees start",
+                "Commit and push it, and run `git fetch`; or name it with "
+                "`git config bd.defaultBranch NAME`. For jobs that change no code, use --in-place.",
+                code="no_default_branch",
+            )
+        for name in filter(None, (ledger_remote, remote)):
+            _refuse_relative_url(repository, name)
+        self.remote, self.name = remote, default[0]
+        self.branch = self.name.removeprefix(f"{remote}/" if remote else "")
+        self._ref = f"refs/remotes/{self.name}" if remote else f"refs/heads/{self.branch}"
+        self._fetching = threading.Lock()
+        self._fetched_at = 0.0
+
+    def tip(self) -> str:
+        """The tip as this clone last saw it."""
+        return self.repository.read_ref(self._ref) or self.repository.output("rev-parse", self._ref)
+
+    def former_tips(self) -> list[str]:
+        """Tips that this clone has seen lately. A force-push may have removed some."""
+        walk = ("rev-list", "--walk-reflogs", f"--max-count={_FORMER_TIPS}", self._ref, "--")
+        return text_of(self.repository.run(*walk).stdout).split()
+
+    def fetch(self, since: float | None = None) -> str:
+        """The tip now. A fetch that began after `since`, a monotonic time, is recent enough."""
+        asked = time.monotonic() if since is None else since
+        with self._fetching:
+            if self.remote and self._fetched_at < asked:
+                began = time.monotonic()
+                if (done := self._fetch(self.branch)).returncode:
+                    raise self._fetch_error(words_of(done.stderr))
+                self._fetched_at = began
+        return self.tip()
+
+    def fetch_branch(self, branch: str) -> str | None:
+        """The tip of another branch on the remote, if it is there."""
+        if not self.remote:
+            return None
+        said = words_of((done := self._fetch(branch)).stderr)
+        if done.returncode and "couldn't find remote ref" not in said:
+            raise self._fetch_error(said)
+        tracking = f"refs/remotes/{self.remote}/{branch}"
+        return None if done.returncode else self.repository.read_ref(tracking)
+
+    def tree_of(self, commit: str) -> str:
+        return self.repository.output("rev-parse", f"{commit}^{{tree}}")
+
+    def holds(self, commit: str) -> bool:
+        return self.code.is_ancestor(commit, self._ref)
+
+    def rehearsal(self, old: str, new: str) -> list[str] | None:
+        """A command that runs the user's pre-push hook for this push, and pushes nothing."""
+        hooks = self.repository.hooks_folder()
+        has_hook = os.access(os.path.join(hooks, "pre-push"), os.X_OK) or any(
+            key.startswith("hook.") for key in self.repository.config_keys()
+        )
+        if not (self.remote and has_hook):
+            return None
+        # A relative core.hooksPath would lead nowhere from another checkout.
+        options = ("-c", f"core.hooksPath={hooks}")
+        return ["git", *options, *_PUSH, "--dry-run", *self._push_arguments(old, new)]
+
+    def move(self, old: str, new: str, seconds: float) -> str | None:
+        """Move the target forward to `new` if it is still at `old`, or return why git will not."""
+        if not self.remote:
+            return self._move_locally(old, new)
+        done = self._transfer([*_PUSH, "--no-verify", *self._push_arguments(old, new)], seconds)
+        return words_of(done.stderr) or "git push failed" if done.returncode else None
+
+    def publish(self, branch: str) -> None:
+        """Push another branch, with the user's hooks and without force, if the remote takes it."""
+        if self.remote:
+            self._transfer([*_PUSH, "--", self.remote, f"refs/heads/{branch}"])
+
+    def withdraw(self, branch: str, tip: str) -> None:
+        """Delete another branch from the remote, unless someone has moved it beyond `tip`."""
+        if self.remote:
+            lease = f"--force-with-lease=refs/heads/{branch}:{tip}"
+            self._transfer([*_PUSH, "--no-verify", lease, "--", self.remote, f":{branch}"])
+
+    def checkout_of(self, branch: str) -> str | None:
+        """The folder of the worktree that has the branch checked out, if there is one."""
+        for entry in self.repository.output("worktree", "list", "--porcelain").split("\n\n"):
+            lines = entry.splitlines()
+            if f"branch refs/heads/{branch}" in lines:
+                return lines[0].removeprefix("worktree ")
+        return None
+
+    def _push_arguments(self, old: str, new: str) -> list[str]:
+        # Without the lease, a push would bring back commits that were just removed by force.
+        ref = f"refs/heads/{self.branch}"
+        return [f"--force-with-lease={ref}:{old}", "--", str(self.remote), f"{new}:{ref}"]
+
+    def _move_locally(self, old: str, new: str) -> str | None:
+        if self._is_being_rebased():
+            return f"You are in the middle of a rebase of {self.branch}."
+        if (folder := self.checkout_of(self.branch)) is None:
+            done = self.repository.run("update-ref", self._ref, new, old, outlive=True)
+        else:
+            checkout = Repository(folder)
+            if CodeHistory(checkout, "").is_under_way(*_UNDER_WAY):
+                return f"You are in the middle of a merge on {self.branch}."
+            if self.tip() != old:
+                return f"{self.branch} has moved."
+            merge = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
+            done = checkout.run(*merge, new, outlive=True)
+        return words_of(done.stderr) or "git failed" if done.returncode else None
+
+    def _is_being_rebased(self) -> bool:
+        common = Path(self.repository.common_dir)
+        names = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+        return any(name.read_text().strip() == self._ref for name in names)
+
+    def _fetch(self, branch: str) -> Completed:
+        refspec = f"+refs/heads/{branch}:refs/remotes/{self.remote}/{branch}"
+        for _ in range(_TRIES):
+            done = self._transfer(
+                [*_FETCH, "--no-recurse-submodules", "--", str(self.remote), refspec]
+            )
+            if not (done.returncode and is_race(done)):
+                break
+            time.sleep(0.1)
+        return done
+
+    def _fetch_error(self, said: str) -> RemoteError:
+        if "couldn't find remote ref" in said:
+            return RemoteError(
+                f"{self.remote} no longer has the branch {self.branch}",
+                f"If it was renamed, run `git fetch {self.remote}` and `git remote set-head "
+                f"{self.remote} --auto`, or name it with `git config bd.defaultBranch NAME`.",
+                code="no_default_branch",
+            )
+        hint = f"Check that `git fetch {self.remote}` works, then try again."
+        return RemoteError(f"Cannot fetch {self.name}: {said}", hint)
+
+    def _transfer(self, arguments: Sequence[str], seconds: float | None = None) -> Completed:
+        limits = self._limits._replace(silence=seconds or self._limits.silence)
+        try:
+            return run_watched(self.repository, limits, arguments, None)
+        except Silent as error:
+            return Completed(1, b"", str(error).encode())
+
+
+def is_race(done: Completed) -> bool:
+    return any(sign in text_of(done.stderr) for sign in _RACES)
+
+
+def add_worktree(
+    repository: Repository, path: str, *start: str, options: Sequence[str] = ()
+) -> None:
+    """Make a worktree in a folder of bd's own, in place of whatever is left there."""
+    for _ in range(_TRIES):
+        done = repository.run(*options, "worktree", "add", "--quiet", "--force", path, *start)
+        if not done.returncode:
+            return
+        remove_worktree(repository, path)
+        if not (is_race(done) or "already exists" in text_of(done.stderr)):
+            break
+    raise StorageError(
+        f"A worktree cannot be made: {words_of(done.stderr) or f'exit status {done.returncode}'}",
+        "Mend that, and run `bd work` again.",
+        code="no_worktree",
+    )
+
+
+def remove_worktree(repository: Repository, path: str) -> None:
+    """Remove the folder with all that is in it, and git's record of it."""
+    remove = ("worktree", "remove", "--force", "--force", path)
+    if repository.run(*remove).returncode and os.path.lexists(path):
+        subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)  # as Go's cache needs
+        shutil.rmtree(path, ignore_errors=True)
+        repository.run(*remove)
+
+
+def _refuse_relative_url(repository: Repository, remote: str) -> None:
+    """Git reads one from the top of the worktree, so neither a job nor its push could use it."""
+    address = addresses.parse(repository.url_of(remote))
+    if not address.start and not os.path.isabs(path := os.path.expanduser(address.path)):
+        whole = os.path.abspath(os.path.join(repository.work_tree or repository.git_dir, path))
+        raise Refused(
+            f"The URL of {remote} is a relative path, which leads elsewhere from a worktree",
+            f"Run `git remote set-url {shlex.join([remote, whole])}`.",
+            code="relative_remote",
+        )

@@ -1,0 +1,116 @@
+"""What an issue's events say about the changes that jobs have made for it.
+
+A *change* is the difference from a base commit to a tip. Two events let a later pool, in any
+clone, go on where an earlier one ended:
+
+- `finished`: the change is complete, and a fault outside the work kept it from being delivered.
+- `push`: a push of the change to the target was begun. It may or may not have arrived.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bd.model import questions
+from bd.model.events import events_of
+from bd.model.issue import Event, Issue, OwnFields
+from bd.model.text import listed
+
+# After one of these, an agent must look at the work again before it is delivered.
+_JUDGEMENTS = ("failure", "reject", "reopen", "reverted", "land", *questions.CLOSING)
+_FRESH_STARTS = ("reopen", "reverted")
+
+
+class Obstacle(NamedTuple):
+    """Why a change may not be delivered now."""
+
+    message: str
+    is_fault: bool = False  # of the work, so that it counts as an attempt
+
+
+def last_judgement(issue: OwnFields) -> str:
+    """The id of the latest event that judged the issue's work, or "" if there is none."""
+    judged = (it["id"] for it in reversed(issue.get("events", ())) if _is_judgement(it))
+    return next(judged, "")
+
+
+def finished(issue: OwnFields) -> Event | None:
+    """The event of a finished change that nobody has judged since."""
+    for event in reversed(issue.get("events", ())):
+        if event["type"] == "finished" or _is_judgement(event):
+            return event if event["type"] == "finished" and commits_in([event]) else None
+    return None
+
+
+def pushes_begun(issue: OwnFields) -> list[str]:
+    """The commits that a pool began to push since the issue was last closed."""
+    begun = commits_in(filter(_is_push, _since(issue, _FRESH_STARTS)))
+    return [sha for sha in begun if sha not in issue.get("commits", ())]
+
+
+def pushed_as(issue: OwnFields, tip: str) -> list[str]:
+    """The commits as which a pool has ever begun to push the change that ends in `tip`."""
+    return commits_in(it for it in events_of(issue, "push") if it.get("tip") == tip)
+
+
+def rejected(issue: OwnFields) -> list[str]:
+    """The tips that a reviewer has sent back since the issue was last closed."""
+    return commits_in(it for it in _since(issue, _FRESH_STARTS) if it["type"] == "reject")
+
+
+def is_just_rejected(issue: OwnFields) -> bool:
+    """Whether the present claim is the first since a reviewer sent the work back."""
+    since = _since(issue, ("reject",))
+    return bool(rejected(issue)) and sum(it["type"] in ("claim", "takeover") for it in since) == 1
+
+
+def sent_back(issue: OwnFields) -> list[str]:
+    """The tips of failed attempts, since a person last answered or reopened the issue."""
+    recent = _since(issue, (*_FRESH_STARTS, *questions.CLOSING))
+    return commits_in(it for it in recent if it["type"] == "failure")
+
+
+def has_delivery_events(issue: OwnFields) -> bool:
+    recent = _since(issue, _FRESH_STARTS)
+    return any(_is_push(it) or it["type"] in ("finished", "reject") for it in recent)
+
+
+def earlier_branches(issue: OwnFields) -> list[str]:
+    """The branches that claims other than the present one have named, the latest first."""
+    present = issue["claim"]["id"] if "claim" in issue else None
+    earlier = (it for it in events_of(issue, "claim", "takeover") if it.get("claim") != present)
+    names = (event.get("branch") for event in reversed(list(earlier)))
+    return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+
+def obstacle_to(issue: Issue, blockers: list[str], is_deferred: bool) -> Obstacle | None:
+    """Why the change of a claimed issue is not wanted now, if it is not."""
+    if blockers:
+        return Obstacle(f"It now waits for {listed(blockers)}")
+    if questions.is_escalated(issue):
+        return Obstacle("It now has an open question")
+    return Obstacle("It is now deferred") if is_deferred else None
+
+
+def commits_in(events: Iterable[Event]) -> list[str]:
+    """An event's details are stored unchecked, so they may hold anything."""
+    named = (str(event.get("commit")) for event in events)
+    return [sha for sha in named if re.fullmatch("[0-9a-f]{40,64}", sha)]
+
+
+def _is_judgement(event: Event) -> bool:
+    return event["type"] in _JUDGEMENTS and event.get("cause") != "expired"
+
+
+def _is_push(event: Event) -> bool:
+    # Ledgers of format 2 and earlier also record a begun push as a checkpoint with this note.
+    is_marked = event["type"] == "checkpoint" and event.get("note") == "merging"
+    return event["type"] == "push" or is_marked
+
+
+def _since(issue: OwnFields, kinds: tuple[str, ...]) -> list[Event]:
+    events = issue.get("events", [])
+    starts = (place for place, it in enumerate(events, 1) if it["type"] in kinds)
+    return events[max(starts, default=0) :]

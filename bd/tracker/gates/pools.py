@@ -1,0 +1,227 @@
+"""The writes that only `bd work` makes: its own record, and the steps of delivering a change.
+
+This part is not in the Tracker, since no other program has a use for it.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from bd.formats.layout import pool_path
+from bd.model import attempts, changes, claims, plans, pools, questions, times
+from bd.model.changes import Obstacle
+from bd.model.events import Identity, add_event
+from bd.model.issue import Issue, is_live
+from bd.model.pools import PoolRecord
+from bd.store.index.view import View
+from bd.store.transaction import Need, Transaction
+from bd.tracker.base import TrackerBase
+from bd.tracker.gates.landing import Evidence, Submission
+
+if TYPE_CHECKING:
+    from bd.git.repository import Repository
+    from bd.tracker.rows import Row
+
+
+class Shipment(NamedTuple):
+    """A job's change, on its way to the target."""
+
+    issue_id: str
+    claim_id: str
+    tip: str  # of the job's branch
+    paths: Sequence[str]  # that the change touches
+    commit: str = ""  # the change's last commit, as it will be on the target
+
+
+class Pools(TrackerBase):
+    @classmethod
+    def of(cls, tracker: TrackerBase) -> Pools:
+        """This part, acting as the tracker's worker."""
+        connection = copy.copy(tracker._connection)
+        connection.session, connection.writer = tracker._session, tracker._connection.writer
+        return cls(connection)
+
+    @property
+    def repository(self) -> Repository:
+        return self._ledger.repository
+
+    def choices(self) -> dict[str, list[str]]:
+        """The options of `bd work` that git's config holds, by their names in lower case."""
+        config = self._ledger.repository
+        keys = (key for key in config.config_keys() if key.startswith(pools.CHOICES))
+        return {key.removeprefix(pools.CHOICES): config.config_values(key) for key in keys}
+
+    def records(self) -> list[PoolRecord]:
+        return self._read(_records)
+
+    def save(self, record: PoolRecord, *, has_delivered: bool = False) -> None:
+        """Store the pool's record. One that `has_delivered` also removes those of earlier pools."""
+        self._announce_pool(lambda tx: _put(tx, record, has_delivered))
+
+    def record_kill(self, name: str, run: str) -> None:
+        """Mark the record as stopped, unless a later run has taken it over."""
+
+        def operation(tx: Transaction) -> None:
+            for record in _records(tx.view):
+                if (record["name"], record["run"]) == (name, run) and "stopped_at" not in record:
+                    _put(tx, pools.stopped(record, "It was killed.", tx.act.now))
+
+        self._announce_pool(operation)
+
+    def remove(self, record: PoolRecord, *, has_delivered: bool) -> None:
+        def operation(tx: Transaction) -> None:
+            _put(tx, record, has_delivered)
+            tx.put_checked(pool_path(record["name"]), None)
+            tx.subject = f"pool ended: {record['name']}"
+
+        self._announce_pool(operation)
+
+    def line_up(self, record: PoolRecord) -> int:
+        """Join the end of the line of pools that wait to merge. Returns the pool's place."""
+
+        def operation(tx: Transaction) -> int:
+            tx.require(Need.CONFIRM)
+            rivals = pools.rivals_of(record, _records(tx.view), tx.act.now)
+            place = 1 + max((rival.get("place", 0) for rival in rivals), default=0)
+            _put(tx, {**record, "place": place})
+            return place
+
+        return self._write(operation).value
+
+    def obstacles(self, shipments: Sequence[Shipment]) -> dict[str, Obstacle]:
+        """Why each change that is no longer wanted is not, as far as this clone knows."""
+        return self._read(lambda view: _obstacles(view, shipments))
+
+    def begin_push(self, shipments: Sequence[Shipment]) -> dict[str, Obstacle]:
+        """Have the remote confirm that all the changes are wanted, and record their commits.
+
+        Returns the `obstacles`. If there is one, nothing is recorded.
+        """
+
+        def operation(tx: Transaction) -> dict[str, Obstacle]:
+            tx.require(Need.CONFIRM)
+            if found := _obstacles(tx.view, shipments):
+                return found
+            issues = [tx.issue(shipment.issue_id) for shipment in shipments]
+            for issue, shipment in zip(issues, shipments, strict=True):
+                with tx.acting_as(_holder(issue)):
+                    add_event(issue, tx.act, "push", commit=shipment.commit, tip=shipment.tip)
+                    claims.renew(issue, tx.act)
+                    tx.save(issue)
+            tx.describe("push", *issues)
+            return {}
+
+        return self._write(operation).value
+
+    def close_merged(
+        self, shipments: Sequence[Shipment], target: str, record: PoolRecord | None = None
+    ) -> None:
+        """Close the issues whose changes are on the target, and store the pool's `record`.
+
+        The code is there whatever has happened to an issue since, so the close is forced.
+        """
+
+        def operation(tx: Transaction) -> None:
+            tx.require(Need.ANNOUNCE)
+            if record:
+                _put(tx, record, has_delivered=True)
+            found = [(tx.find(shipment.issue_id), shipment.commit) for shipment in shipments]
+            closed = [_close(tx, it, commit, target) for it, commit in found if it and is_live(it)]
+            if closed:
+                tx.describe("close", *closed)
+
+        self._write(operation, force=True)
+
+    def hand_in(self, reference: str, tip: str) -> Row:
+        """Put a job's change in review."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            add_event(issue, tx.act, "checkpoint", commit=tip)
+            request = Submission(None, None, allow_empty=True, needs_links=False)
+            Evidence(self._ledger, tx, issue, tip).record(request)
+
+        return self._change("land", [reference], change)[0]
+
+    def fail(self, reference: str, note: str | None, checked: str | None) -> Row:
+        """Give the issue back as a failed attempt. `checked` is a tip that failed the check."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            attempts.give_up(issue, tx.act, tx.config, note, checked)
+
+        return self._change("release", [reference], change)[0]
+
+    def keep(self, reference: str, tip: str, base: str) -> Row:
+        """Give the issue back with no attempt counted, and record its finished change."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            add_event(issue, tx.act, "finished", commit=tip, base_commit=base)
+            claims.release(issue, tx.act, None, "neutral")
+
+        return self._change("release", [reference], change)[0]
+
+    def ask(self, reference: str, question: str) -> Row:
+        """Leave the issue, open and free, to a person. Unlike `escalate`, it keeps the priority."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            tx.require(Need.ANNOUNCE)
+            if issue["status"] == "closed":
+                issue["status"] = "open"
+            questions.ask(issue, tx.act, question)
+            if "claim" in issue:
+                claims.release(issue, tx.act, None, "escalated")
+
+        return self._change("escalate", [reference], change)[0]
+
+    def _announce_pool(self, operation: Callable[[Transaction], None]) -> None:
+        def announced(tx: Transaction) -> None:
+            tx.require(Need.ANNOUNCE)
+            operation(tx)
+
+        self._write(announced)
+
+
+def _records(view: View) -> list[PoolRecord]:
+    return list(map(pools.as_pool, view.documents("pool")))
+
+
+def _put(tx: Transaction, record: PoolRecord, has_delivered: bool = False) -> None:
+    for other in _records(tx.view) if has_delivered else ():
+        if pools.is_outdated_by(other, record, tx.act.now):
+            tx.put_checked(pool_path(other["name"]), None)
+    path = pool_path(record["name"])
+    is_news = record.get("cause") not in (None, (tx.document(path) or {}).get("cause"))
+    tx.put(path, {**record, "updated_at": times.to_stamp(tx.act.now)})
+    tx.subject = f"{pools.IN_TROUBLE if is_news else 'pool running'}: {record['name']}"
+
+
+def _holder(issue: Issue) -> Identity:
+    return Identity(issue["claim"]["actor"], issue["claim"]["worker"], explicit_worker=True)
+
+
+def _obstacles(view: View, shipments: Sequence[Shipment]) -> dict[str, Obstacle]:
+    found = {shipment.issue_id: _obstacle(view, shipment) for shipment in shipments}
+    return {name: obstacle for name, obstacle in found.items() if obstacle}
+
+
+def _obstacle(view: View, shipment: Shipment) -> Obstacle | None:
+    issue = view.find(shipment.issue_id)
+    if issue is None or claims.claim_id(issue) != shipment.claim_id:
+        return Obstacle("Its claim has ended")
+    if "plan" in issue or plans.is_gated(issue, view.config):
+        outside = plans.scope_fault(issue, shipment.paths, "The work", "")
+        if fault := plans.approval_fault(issue) or outside:
+            return Obstacle(fault["message"], is_fault=True)
+    is_deferred = view.situation(issue["id"]).is_hidden
+    return changes.obstacle_to(issue, view.blocked_by(issue["id"]), is_deferred)
+
+
+def _close(tx: Transaction, issue: Issue, commit: str, target: str) -> Issue:
+    is_own = "claim" in issue and issue["claim"]["actor"] == tx.act.who.actor
+    with tx.acting_as(_holder(issue) if is_own else tx.act.who):
+        if plans.is_gated(issue, tx.config):  # `begin_push` has checked the gate's conditions
+            issue["landing"] = {"commit": commit, "actor": tx.act.who.actor, "at": tx.act.stamp}
+        issue.update({"status": "closed", "close_reason": f"Merged into {target} as {commit[:10]}"})
+        issue["commits"] = [*issue.get("commits", ()), commit]
+        return tx.save(issue)

@@ -1,0 +1,123 @@
+"""A job that changes code: run the agent in a worktree, take its change, and deliver that."""
+
+from __future__ import annotations
+
+import re
+import time
+from pathlib import Path
+
+from bd.git.changes import Change
+from bd.git.target import Target
+from bd.model import changes, credentials, edges
+from bd.model.issue import OwnFields, as_issue, targets
+from bd.model.text import printable
+from bd.tracker.gates.pools import Pools, Shipment
+from bd.work.delivery import Delivery, Finished
+from bd.work.job import Job, Shared
+from bd.work.job_branch import JobBranch
+from bd.work.lease import Lease
+from bd.work.outcomes import NO_CHANGE, PUSH_REFUSED, Ended, Outcome, merged
+from bd.work.progress import Phase
+from bd.work.runner import Exit
+from bd.work.workspace import Worker
+
+
+class JobInWorktree(Job):
+    def __init__(
+        self, shared: Shared, worker: Worker, lease: Lease, target: Target, delivery: Delivery
+    ) -> None:
+        super().__init__(shared, worker, lease)
+        self._target = target
+        self._delivery = delivery
+        self._branch = JobBranch(shared.workspace, target, self.id)
+        self._claimed_at = time.monotonic()
+        self._change: Change | None = None
+        self._first_steps: list[str] = []
+
+    def _attempt(self) -> Outcome:
+        branch, target = self._branch, self._target
+        self._await_decision()
+        self.lease.patiently(lambda: target.fetch(since=self._claimed_at))
+        issue = self._issue()
+        if arrived := next(filter(target.holds, changes.pushes_begun(issue)), None):
+            return self._close_as(arrived)
+        with self._shared.workspace.making_worktrees:
+            self.lease.check()
+            self._first_steps = self.lease.patiently(
+                lambda: branch.open(issue, self._shared.reports.warn)
+            )
+        self._change = branch.kept(issue)
+        if self._change:
+            self._tell("started", "to deliver the change that an earlier job finished")
+        else:
+            ended = self._run_until_done(self._run_once)
+            self._change = branch.take(self._issue())
+            if self._change is None:
+                pushed = branch.pushed_by_agent()
+                return self._close_as(pushed) if pushed else self._ask_why_unchanged(ended)
+        work = Finished(self._change, branch.name, self.lease, self._errand, self.progress)
+        return self._delivery.deliver(work)
+
+    def _issue(self) -> OwnFields:
+        return self._tracker.get(self.id)
+
+    def _run_once(self) -> Exit:
+        branch = self._branch
+        branch.forget_finished()
+        self._write_prompt(self._first_steps, branch.name)
+        if self._options.setup:
+            before = branch.uncommitted()
+            is_untouched = branch.is_untouched()
+            try:
+                self._set_up(branch.worktree.path, lambda: not is_untouched)
+            finally:
+                branch.excuse_setup(before)
+        return self._run_agent(branch.worktree.path)
+
+    def _has_changed_files(self) -> bool:
+        return self._branch.has_change()
+
+    def _close_as(self, commit: str) -> Outcome:
+        """Close the issue, whose work is on the target already."""
+        self.progress.enter(Phase.CLOSING)
+        shipment = Shipment(self.id, self.lease.claim["id"], "", [], commit)
+        Pools.of(self._tracker).close_merged([shipment], self._target.name)
+        return merged(self._target.name, commit)
+
+    def _ask_why_unchanged(self, ended: Exit) -> Outcome:
+        question = f"{NO_CHANGE} Close the issue if nothing needs changing, or say what to do."
+        if words := _for_the_ledger(ended.last_words, self._branch.worktree.path):
+            question += f" Its last message was:\n\n{words}"
+        return self._ask(question)
+
+    def _release(self, ended: Ended) -> None:
+        if self._change is None or ended.outcome.kind != "stopped":
+            self._branch.forget_finished()  # whatever has held it back may change the task
+            return super()._release(ended)
+        if self.fault and self.fault.code == PUSH_REFUSED:
+            self._target.publish(self._branch.name)  # for a person, or a pool in another clone
+        self.lease.issue = Pools.of(self._tracker).keep(
+            self.id, self._change.tip, self._change.base
+        )
+        return None
+
+    def _settle(self, outcome: Outcome) -> Outcome:
+        branch = self._branch
+        if outcome.kind == "closed" and self.progress.phase is Phase.RUNNING:
+            is_duplicate = targets(as_issue(self.lease.issue), *edges.SUCCESSOR_EDGES)
+            if not is_duplicate and branch.has_change():
+                return self._ask(
+                    f"The job closed this issue, but its change on {branch.name} is not merged."
+                )
+        if outcome.kind == "merged":
+            branch.tidy(self._issue(), keep_unmerged=True, merged=self._change and self._change.tip)
+        elif outcome.kind != "landed":
+            branch.tidy(self.lease.issue, keep_unmerged=self.lease.issue["status"] != "closed")
+        return outcome
+
+
+def _for_the_ledger(words: str, worktree: str) -> str:
+    """An agent's last words, without credentials, terminal escapes and local paths."""
+    plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", words).replace(f"{worktree}/", "")
+    plain = plain.replace(worktree, ".").replace(str(Path.home()), "~")
+    return printable(credentials.masked(plain)).strip()

@@ -1,0 +1,127 @@
+"""Keeping the pool's record in the ledger true, so that every clone knows how the pool fares."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from bd import Tracker
+from bd.errors import BdError
+from bd.model import credentials, ids, pools, times
+from bd.model.pools import PoolRecord
+from bd.tracker.gates.pools import Pools, Shipment
+from bd.work.outcomes import Fault
+
+# An idle pool renews its record seldom, since each renewal is a commit.
+_IDLE_LIFE = times.HOUR
+
+
+class Presence:
+    def __init__(self, tracker: Tracker, lease: str, warn: Callable[[str], None]) -> None:
+        """`tracker` acts as the pool's own worker."""
+        self.pools = Pools.of(tracker)
+        self.warn = warn
+        self.has_delivered = False
+        self.fault: Fault | None = None  # why changes wait, while the pool goes on
+        now = times.to_stamp(tracker.now())
+        self.record: PoolRecord = {
+            "name": tracker.identity.worker,
+            "run": ids.random_token(),
+            "actor": tracker.identity.actor,
+            "machine": os.uname().nodename,
+            "started_at": now,
+            "updated_at": now,
+            "expires_at": now,
+        }
+        self._busy_life = self._life = times.parse_duration(lease)
+        self._is_stored = self._is_over = False
+        self._is_cleared = False  # whether a write has followed the first delivery
+        self._turn = threading.Lock()  # one write at a time, so that the last one stands
+
+    def is_due(self, is_busy: bool) -> bool:
+        """Whether `renew` has anything to write."""
+        life = self._life_for(is_busy)
+        left = times.to_instant(self.record["expires_at"]) - self.pools.now()
+        is_news = self.has_delivered and not self._is_cleared
+        is_due = left < self._life / 2 or life < self._life or is_news
+        return is_due and not self._turn.locked()
+
+    def renew(self, is_busy: bool) -> None:
+        with self._turn:
+            if not self._is_over:
+                self._life = self._life_for(is_busy)
+                self._save()
+
+    def report(self, fault: Fault) -> None:
+        """Tell a person, once, why changes wait."""
+        with self._turn:
+            if self.fault is None or self.fault.cause != fault.cause:
+                self.fault, self.record["cause"] = fault, fault.cause
+                self.warn(f"{fault.message}\n{fault.hint}")
+                self._save()
+
+    def delivered(self) -> None:
+        self.has_delivered = True
+        if self.record.pop("cause", None):
+            self.fault, self._is_cleared = None, False
+
+    def merge_into(self, target: str) -> None:
+        self.record["target"] = target
+
+    def line_up(self) -> None:
+        """Join the line of pools that wait to merge, unless this pool is the only one."""
+        with self._turn:
+            if "place" not in self.record and self._rivals():
+                self.record["place"] = self.pools.line_up(self._renewed())
+
+    def has_turn(self) -> bool:
+        return "place" not in self.record or pools.has_turn(self.record, self._rivals())
+
+    def leave_line(self) -> None:
+        with self._turn:
+            if self.record.pop("place", None):
+                self._save()
+
+    def close_merged(self, shipments: Sequence[Shipment]) -> None:
+        """Close the issues. The same push gives up the pool's turn."""
+        with self._turn:
+            self.delivered()
+            self.record.pop("place", None)
+            self.pools.close_merged(shipments, self.record["target"], self._renewed())
+            self._is_cleared = True
+
+    def end(self, cause: str | None) -> None:
+        """Leave the cause in the ledger or, if there is none, remove the record."""
+        with self._turn, suppress(BdError):
+            self._is_over = True
+            if cause:
+                cause = credentials.masked(cause)
+                self.pools.save(pools.stopped(self.record, cause, self.pools.now()))
+            elif self._is_stored:
+                self.pools.remove(self.record, has_delivered=self.has_delivered)
+
+    def _life_for(self, is_busy: bool) -> int:
+        return self._busy_life if is_busy else max(self._busy_life, _IDLE_LIFE)
+
+    def _rivals(self) -> list[PoolRecord]:
+        return pools.rivals_of(self.record, self.pools.records(), self.pools.now())
+
+    def _renewed(self) -> PoolRecord:
+        self.record["expires_at"] = times.to_stamp(self.pools.now() + self._life)
+        self._is_stored = True
+        return self.record.copy()
+
+    def _save(self) -> None:
+        self._is_cleared = self.has_delivered
+        try:
+            self.pools.save(self._renewed(), has_delivered=self.has_delivered)
+        except BdError as error:  # the pool's other writes meet the same fault, and handle it
+            self.warn(f"The ledger does not show how this pool fares. {error.message}")
+
+
+def record_kill(folder: str, actor: str, name: str, run: str) -> None:
+    """For the guard, which outlives a pool that is killed."""
+    with Tracker(folder, actor=actor, worker=name) as tracker:
+        Pools.of(tracker).record_kill(name, run)

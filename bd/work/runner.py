@@ -1,0 +1,143 @@
+"""Running one command for a job: its environment, its log, its limits, and its end."""
+
+from __future__ import annotations
+
+import math
+import os
+import selectors
+import shlex
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from bd.model import times
+from bd.work import processes
+from bd.work.logs import Log
+from bd.work.programs import failure_of, handing_over, start
+
+Clock = Callable[[], float]  # in seconds, and never going back
+
+_LOOK_SECONDS = 0.5
+_MOST_OUTPUT_BYTES = 1 << 30
+_LAST_WORDS_BYTES = 600
+
+
+class Errand(NamedTuple):
+    """On whose behalf commands run."""
+
+    issue_id: str
+    variables: Mapping[str, str]
+    mark: str  # by which all the processes are found; see `processes`
+    log: Log
+    check_stop: Callable[[], None]  # called often; it raises to stop the command
+    grace: float  # seconds from SIGTERM to SIGKILL
+    prompt: str = ""
+
+
+class Exit(NamedTuple):
+    failure: str | None  # in bd's own words, with none of the output
+    status: int | None  # None if bd ended the command
+    last_words: str  # the end of its stdout
+
+
+class Runner:
+    def __init__(self, guard: processes.ProcessGuard, timeout: float | None, clock: Clock) -> None:
+        self.guard = guard
+        self._timeout = timeout or math.inf
+        self._clock = clock
+
+    def run(
+        self,
+        name: str,
+        command: Sequence[str],
+        folder: str,
+        errand: Errand,
+        *,
+        gets_prompt: bool = False,
+    ) -> Exit:
+        """Run the command to its end. None of the processes that it started is left afterwards."""
+        errand.check_stop()
+        errand.log.say(shlex.join(command))
+        with handing_over(errand.issue_id, "", errand.prompt) as environment:
+            environment |= {**errand.variables, processes.MARK: errand.mark, "PWD": folder}
+            source = environment["BD_PROMPT_FILE"] if gets_prompt else os.devnull
+            with _started(command, folder, environment, source) as process:
+                self.guard.note(process.pid, is_running=True)
+                with _Output(process, errand.log) as output:
+                    try:
+                        excess = self._wait(process, output, errand)
+                    finally:
+                        if process.returncode is None or self.guard.finds(process.pid, errand.mark):
+                            processes.stop([process.pid], errand.mark, errand.grace)
+                        self.guard.note(process.pid, is_running=False)
+        words = output.last_words.decode(errors="replace")
+        if excess:
+            return Exit(f"{name} {excess}", None, words)
+        return Exit(failure_of(name, process.returncode), process.returncode, words)
+
+    def _wait(
+        self, process: subprocess.Popen[bytes], output: _Output, errand: Errand
+    ) -> str | None:
+        """Returns which limit the command passed, if it did."""
+        deadline = self._clock() + self._timeout
+        while process.poll() is None:
+            errand.check_stop()
+            if self._clock() >= deadline:
+                return f"timed out after {times.spoken(round(self._timeout * times.SECOND))}"
+            if output.size > _MOST_OUTPUT_BYTES:
+                return f"printed more than {_MOST_OUTPUT_BYTES >> 30} GiB"
+            if output.is_open:
+                output.copy(_LOOK_SECONDS)
+            else:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_LOOK_SECONDS)
+        return None
+
+
+class _Output:
+    """Copies a command's stdout and stderr to a log."""
+
+    def __init__(self, process: subprocess.Popen[bytes], log: Log) -> None:
+        self.size = 0
+        self.last_words = b""
+        self._stdout = process.stdout
+        self._log = log
+        self._pipes = selectors.PollSelector()
+        for pipe in filter(None, (process.stdout, process.stderr)):
+            self._pipes.register(pipe, selectors.EVENT_READ)
+
+    def __enter__(self) -> _Output:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # What is left fits in the pipes. A process that could not be ended may keep writing.
+        for _read in range(32):
+            self.copy(0)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._pipes.get_map())
+
+    def copy(self, seconds: float) -> None:
+        for pipe, _ in self._pipes.select(seconds) if self.is_open else ():
+            if not (data := os.read(pipe.fd, 1 << 16)):
+                self._pipes.unregister(pipe.fileobj)
+                continue
+            self.size += len(data)
+            self._log.write(data)
+            if pipe.fileobj is self._stdout:
+                self.last_words = (self.last_words + data)[-_LAST_WORDS_BYTES:]
+
+
+def _started(
+    command: Sequence[str], folder: str, environment: Mapping[str, str], source: str
+) -> subprocess.Popen[bytes]:
+    blocked = signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the command must get all signals
+    try:
+        with open(source, "rb") as stdin:
+            pipe = subprocess.PIPE
+            return start(command, folder, environment, stdin, pipe, pipe, is_detached=True)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
