@@ -98,6 +98,7 @@ class EventDetails(TypedDict, total=False):
     commit: str | None
     tip: str  # of the job's branch, whose change is pushed as `commit`
     branch: str | None
+    machine: str  # that has the commit
     pool: str  # that made the claim
     comment: str | None
     ticket: str | None

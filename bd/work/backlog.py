@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import BdError
 from bd.git.worktrees import BRANCH
-from bd.model import attempts, claims
+from bd.model import attempts, claims, times
 from bd.model.filters import EVERYTHING, Filter
 from bd.work import processes
 from bd.work.job_branch import JobBranch
@@ -43,6 +43,10 @@ class Backlog:
         self._options = options
         self._workspace = workspace
         self._tally = tally
+        self._put_off: dict[str, int] = {}  # until when, by id
+
+    def put_off(self, issue_id: str) -> None:
+        self._put_off[issue_id] = self._tracker.now() + times.HOUR
 
     def offer(self, limit: int | None) -> Offer:
         """The best issues that the pool could claim now."""
@@ -141,4 +145,5 @@ class Backlog:
         """The ids of issues that jobs keep giving back, which would be handed out for ever."""
         released = self._tally.ids("released", "lost")  # "lost" if another worker released it
         tried = (row for row in rows_by_id(self._tracker, released).values() if "attempts" in row)
-        return {row["id"] for row in tried if row["attempts"]["returns"] >= attempts.MOST_RETURNS}
+        returning = {it["id"] for it in tried if it["attempts"]["returns"] >= attempts.MOST_RETURNS}
+        return returning | {it for it, end in self._put_off.items() if end > self._tracker.now()}

@@ -45,6 +45,7 @@ class Job(ABC):
         self.progress = Progress(lease, shared.wake)
         self.began = shared.clock()
         self.has_run = False  # whether the agent was started
+        self.is_for_another_pool = False
         self.fault: Fault | None = None  # one that every job would meet, so it ends the run
         self._shared = shared
         self._options = shared.options

@@ -8,18 +8,22 @@ from pathlib import Path
 
 from bd.git.changes import Change
 from bd.git.target import Target
-from bd.model import changes, credentials, edges
+from bd.model import changes, credentials, edges, times
+from bd.model.events import time_in
 from bd.model.issue import OwnFields, as_issue, targets
-from bd.model.text import printable
+from bd.model.text import one_line, printable
 from bd.tracker.gates.pools import Pools, Shipment
 from bd.work.delivery import Delivery, Finished
 from bd.work.job import Job, Shared
 from bd.work.job_branch import JobBranch
 from bd.work.lease import Lease
-from bd.work.outcomes import NO_CHANGE, PUSH_REFUSED, Ended, Outcome, merged
+from bd.work.options import Mode
+from bd.work.outcomes import NO_CHANGE, Ended, Outcome, merged
 from bd.work.progress import Phase
 from bd.work.runner import Exit
 from bd.work.workspace import Worker
+
+_KEPT_ELSEWHERE = 24 * times.HOUR
 
 
 class JobInWorktree(Job):
@@ -41,6 +45,7 @@ class JobInWorktree(Job):
         issue = self._issue()
         if arrived := next(filter(target.holds, changes.pushes_begun(issue)), None):
             return self._close_as(arrived)
+        self._leave_if_finished_elsewhere(issue)
         with self._shared.workspace.making_worktrees:
             self.lease.check()
             self._first_steps = self.lease.patiently(
@@ -57,6 +62,20 @@ class JobInWorktree(Job):
                 return self._close_as(pushed) if pushed else self._ask_why_unchanged(ended)
         work = Finished(self._change, branch.name, self.lease, self._errand, self.progress)
         return self._delivery.deliver(work)
+
+    def _leave_if_finished_elsewhere(self, issue: OwnFields) -> None:
+        """Give another clone a day to deliver a change that only it has."""
+        event, code = changes.finished(issue), self._target.code
+        if not event or time_in(event, "at") + _KEPT_ELSEWHERE < self._tracker.now():
+            return
+        self.lease.patiently(lambda: self._target.fetch_branch(self._branch.name))
+        if not code.existing(changes.commits_in([event])):
+            self.is_for_another_pool = True
+            raise Ended(
+                "released",
+                f"Its finished change is only on {one_line(str(event.get('machine')))}. Run "
+                f'`bd work` there, or have it done again with `bd answer {self.id} "Start again"`',
+            )
 
     def _issue(self) -> OwnFields:
         return self._tracker.get(self.id)
@@ -94,7 +113,7 @@ class JobInWorktree(Job):
         if self._change is None or ended.outcome.kind != "stopped":
             self._branch.forget_finished()  # whatever has held it back may change the task
             return super()._release(ended)
-        if self.fault and self.fault.code == PUSH_REFUSED:
+        if self._options.mode is Mode.MERGE:  # so the user has agreed that code is pushed
             self._target.publish(self._branch.name)  # for a person, or a pool in another clone
         self.lease.issue = Pools.of(self._tracker).keep(
             self.id, self._change.tip, self._change.base

@@ -26,7 +26,7 @@ from bd.work.checks import HOOK, Checks
 from bd.work.delivery import Finished, conflict, ended_by
 from bd.work.lease import patiently, refresh_issues
 from bd.work.logs import Log
-from bd.work.outcomes import PUSH_REFUSED, Ended, Fault
+from bd.work.outcomes import Ended, Fault
 from bd.work.presence import Presence
 from bd.work.runner import Errand
 from bd.work.splitting import split
@@ -244,7 +244,7 @@ class MergeQueue:
                 raise _StartAgain
             time.sleep(0.2 * tries)
         who = f"The remote {self._target.remote}" if self._target.remote else "Your checkout"
-        raise self._refusal(f"{who} refuses", str(refusal), code=PUSH_REFUSED)
+        raise self._refusal(f"{who} refuses", str(refusal), code="push_refused")
 
     def _close(self, merged: list[tuple[_Entry, str]]) -> None:
         try:

@@ -15,7 +15,6 @@ Kind = Literal["closed", "merged", "landed", "released", "escalated", "failed", 
 
 DONE: tuple[Kind, ...] = ("closed", "merged", "landed")
 NO_CHANGE = "The job ended with no change, and did not close the issue."
-PUSH_REFUSED = "push_refused"  # the code of that Fault
 MOST_UNCOUNTED_RUNS = 3
 
 _FEWEST_IN_STREAK = 5

@@ -268,6 +268,8 @@ class Pool:
         job.worker.free()
         is_uncounted = job.is_uncounted and outcome.kind != "stopped"
         self.tally.add(job.id, outcome, is_uncounted=is_uncounted)
+        if job.is_for_another_pool:
+            self._backlog.put_off(job.id)
         if outcome.kind in DONE:
             self._presence.delivered()
         self._has_caught_up = False

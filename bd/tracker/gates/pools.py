@@ -6,6 +6,7 @@ This part is not in the Tracker, since no other program has a use for it.
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -156,7 +157,8 @@ class Pools(TrackerBase):
         """Give the issue back with no attempt counted, and record its finished change."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            add_event(issue, tx.act, "finished", commit=tip, base_commit=base)
+            machine = os.uname().nodename
+            add_event(issue, tx.act, "finished", commit=tip, base_commit=base, machine=machine)
             claims.release(issue, tx.act, None, "neutral")
 
         return self._change("release", [reference], change)[0]
