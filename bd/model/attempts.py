@@ -6,9 +6,9 @@ All of it is derived from events, since the last answer or reopening.
 from collections.abc import Iterable
 from typing import NotRequired, TypedDict
 
-from bd.model import changes, claims, questions, times
+from bd.model import claims, questions, times
 from bd.model.config import NO_PAUSE, setting
-from bd.model.events import Act, add_event, added, events_of, text_of, time_in
+from bd.model.events import Act, add_event, added, events_of, is_push, text_of, time_in
 from bd.model.issue import Claim, Event, EventDetails, Issue, OwnFields, Stamp
 from bd.model.text import counted
 from bd.model.values import Record
@@ -109,7 +109,7 @@ def count_rejection(issue: Issue, act: Act, config: Record) -> None:
 def settle(before: Issue, after: Issue, act: Act, config: Record) -> None:
     """Count a lease that someone else ended after it ran out, and start reopened work afresh."""
     is_reopened = before["status"] == "closed" and after["status"] == "open"
-    if is_reopened and (attempts_of(after) or changes.has_delivery_events(after)):
+    if is_reopened and (attempts_of(after) or _has_delivery_events(after)):
         add_event(after, act, "reopen")
     held = before.get("claim")
     if held is None or held["id"] == claims.claim_id(after) or claims.is_holder(held, act.who):
@@ -125,6 +125,11 @@ def pause_after(failures: int, config: Record) -> int:
     first = setting(config, "claims.retry_after")
     length = 0 if first == NO_PAUSE else times.parse_duration(first)
     return length << min(failures - 1, _MOST_DOUBLINGS)
+
+
+def _has_delivery_events(issue: OwnFields) -> bool:
+    events = issue.get("events", ())
+    return any(is_push(it) or it["type"] in ("finished", "reject") for it in events)
 
 
 def _fail(

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bd.model import questions
-from bd.model.events import events_of
+from bd.model.events import events_of, is_push
 from bd.model.issue import Event, Issue, OwnFields
 from bd.model.text import listed
 
@@ -46,7 +46,7 @@ def finished(issue: OwnFields) -> Event | None:
 
 def pushes_begun(issue: OwnFields) -> list[str]:
     """The commits that a pool began to push since the issue was last closed."""
-    begun = commits_in(filter(_is_push, _since(issue, _FRESH_STARTS)))
+    begun = commits_in(filter(is_push, _since(issue, _FRESH_STARTS)))
     return [sha for sha in begun if sha not in issue.get("commits", ())]
 
 
@@ -70,11 +70,6 @@ def sent_back(issue: OwnFields) -> list[str]:
     """The tips of failed attempts, since a person last answered or reopened the issue."""
     recent = _since(issue, (*_FRESH_STARTS, *questions.CLOSING))
     return commits_in(it for it in recent if it["type"] == "failure")
-
-
-def has_delivery_events(issue: OwnFields) -> bool:
-    recent = _since(issue, _FRESH_STARTS)
-    return any(_is_push(it) or it["type"] in ("finished", "reject") for it in recent)
 
 
 def earlier_branches(issue: OwnFields) -> list[str]:
@@ -102,12 +97,6 @@ def commits_in(events: Iterable[Event]) -> list[str]:
 
 def _is_judgement(event: Event) -> bool:
     return event["type"] in _JUDGEMENTS and event.get("cause") != "expired"
-
-
-def _is_push(event: Event) -> bool:
-    # Ledgers of format 2 and earlier also record a begun push as a checkpoint with this note.
-    is_marked = event["type"] == "checkpoint" and event.get("note") == "merging"
-    return event["type"] == "push" or is_marked
 
 
 def _since(issue: OwnFields, kinds: tuple[str, ...]) -> list[Event]:

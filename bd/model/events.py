@@ -65,6 +65,12 @@ def add_comment(issue: Issue, act: Act, text: str, author: str | None = None) ->
     return comment
 
 
+def is_push(event: Event) -> bool:
+    # Ledgers of format 2 and earlier also record a begun push as a checkpoint with this note.
+    is_marked = event["type"] == "checkpoint" and event.get("note") == "merging"
+    return event["type"] == "push" or is_marked
+
+
 def events_of(issue: OwnFields, *kinds: EventType) -> list[Event]:
     return [event for event in issue.get("events", ()) if event["type"] in kinds]
 
