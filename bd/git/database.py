@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from bd.git.commits import Commits
 from bd.git.objects import Objects
 from bd.git.repository import Repository
-from bd.git.trees import Change, Entry, Trees
+from bd.git.trees import Entry, FileChange, Trees
 
 
 class Database:
@@ -30,7 +30,7 @@ class Database:
         }
         self.objects.expect([commit, *(f"{commit}:{folder}" for folder in folders)])
 
-    def changes(self, old: str | None, new: str) -> Iterator[Change]:
+    def changes(self, old: str | None, new: str) -> Iterator[FileChange]:
         return self.trees.diff(self.commits.tree(old), self.commits.tree(new))
 
     def versions(self, commit: str, path: str) -> Iterator[Entry]:

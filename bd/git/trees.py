@@ -27,7 +27,7 @@ class Entry(NamedTuple):
         return self.mode & 0o170000 == 0o100000
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     old: Entry | None
     new: Entry | None
@@ -53,7 +53,7 @@ class Trees:
             tree = entry.sha if entry and entry.mode == FOLDER_MODE else None
         return entry
 
-    def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
+    def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[FileChange]:
         if old == new:
             return
         before, after = self._listing(old), self._listing(new)
@@ -67,7 +67,7 @@ class Trees:
                 if any(folders) and self._is_known_folder(path):
                     yield from self.diff(folders[0], folders[1], f"{path}/")
                 else:
-                    yield Change(path, *sides)
+                    yield FileChange(path, *sides)
 
     def rewrite(self, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
         """The tree with these paths set, or removed where the entry is None."""

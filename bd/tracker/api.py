@@ -14,7 +14,7 @@ from bd.tracker.code.commit_checks import CommitChecks
 from bd.tracker.code.commit_links import CommitLinks
 from bd.tracker.code.verify import Verify
 from bd.tracker.doctor import Doctor
-from bd.tracker.gates.delivery import Delivery
+from bd.tracker.gates.delivery import Gates
 from bd.tracker.graph.dependencies import Dependencies
 from bd.tracker.graph.epics import Epics
 from bd.tracker.graph.order import Graph
@@ -53,7 +53,7 @@ class Tracker(
     Conflicts,
     Contributions,
     Create,
-    Delivery,
+    Gates,
     Dependencies,
     Doctor,
     Edit,

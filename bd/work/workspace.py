@@ -62,7 +62,7 @@ class Worker(Lock):
         return self.path.name
 
 
-class Notes(TypedDict, total=False):
+class MemoFields(TypedDict, total=False):
     starts: list[str]  # the tips of the target when jobs began on the branch
     litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
     finished: str  # the tip of a change that is complete
@@ -76,9 +76,9 @@ class Memo:
         self._path = path
 
     @cached_property
-    def _notes(self) -> Notes:
+    def _notes(self) -> MemoFields:
         with suppress(OSError, ValueError):
-            return cast(Notes, json.loads(self._path.read_bytes()))
+            return cast(MemoFields, json.loads(self._path.read_bytes()))
         return {}
 
     @property
@@ -92,7 +92,7 @@ class Memo:
     def is_finished(self, tip: str, judgement: str) -> bool:
         return (self._notes.get("finished"), self._notes.get("judgement")) == (tip, judgement)
 
-    def update(self, **notes: Unpack[Notes]) -> None:
+    def update(self, **notes: Unpack[MemoFields]) -> None:
         self._notes.update(notes)
         draft = self._path.with_suffix(".new")
         draft.write_text(json.dumps(self._notes))

@@ -10,7 +10,7 @@ from bd.errors import InvalidDocument
 from bd.formats import documents, layout
 from bd.git.database import Database
 from bd.git.objects import BLOB
-from bd.git.trees import FILE_MODE, Change, Entry
+from bd.git.trees import FILE_MODE, Entry, FileChange
 from bd.model import ids
 from bd.model.events import added
 from bd.model.issue import edge_key, same_birth
@@ -108,7 +108,7 @@ class _TreeMerge:
                 self._warnings[note] = None
             return last_readable(self._git, side.commit, path) if side.commit else None
 
-    def _find_id_clash(self, change: Change) -> None:
+    def _find_id_clash(self, change: FileChange) -> None:
         path, base, entry = change
         published = self._current(path)
         if published not in (None, base, entry) and layout.kind_of(path) == "issue":

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from bd.errors import InvalidDocument
 from bd.formats import layout
 from bd.git.database import Database
-from bd.git.trees import Change
+from bd.git.trees import FileChange
 from bd.model import addresses, attempts, claims, ids, lifecycle, needs, plans, scopes, times
 from bd.model.edges import waits_for_any_child
 from bd.model.events import time_in
@@ -26,7 +26,9 @@ Entries = dict[tuple[str, ...], list[tuple[object, ...]]]
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def entries_of(git: Database, changes: Sequence[Change], parsed: Mapping[str, Document]) -> Entries:
+def entries_of(
+    git: Database, changes: Sequence[FileChange], parsed: Mapping[str, Document]
+) -> Entries:
     entries: Entries = defaultdict(list)
     with git.objects.reading_ahead(
         [new.sha for _, _, new in changes if new and new.sha not in parsed]
@@ -44,7 +46,7 @@ def stray_name(path: str) -> str:
 
 
 def _rows(
-    git: Database, change: Change, parsed: Mapping[str, Document]
+    git: Database, change: FileChange, parsed: Mapping[str, Document]
 ) -> Iterator[tuple[str, dict[str, object]]]:
     path, _, entry = change
     kind, key = layout.kind_of(path), layout.stem(path)

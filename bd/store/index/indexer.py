@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from bd.formats import layout
 from bd.git.database import Database
 from bd.git.objects import MissingObject
-from bd.git.trees import Change
+from bd.git.trees import FileChange
 from bd.model.values import Document
 from bd.store import cores
 from bd.store.branch import Branch
@@ -126,7 +126,9 @@ def _forget(index: Index, path: str) -> None:
         index.run("DELETE FROM edges WHERE source = ?", (key,))
 
 
-def _attribute(index: Index, git: Database, old: str | None, tip: str, net: list[Change]) -> None:
+def _attribute(
+    index: Index, git: Database, old: str | None, tip: str, net: list[FileChange]
+) -> None:
     """Keep `changed_in` true: set it where a plain commit made the change, else clear it.
 
     A file that neither first-parent line touched since the two met has the same answer at both
@@ -141,7 +143,7 @@ def _attribute(index: Index, git: Database, old: str | None, tip: str, net: list
         for sha in reversed(line):
             parents = git.commits.read(sha).parents
             parent = parents[0] if parents else None
-            changes: Iterable[Change] = net
+            changes: Iterable[FileChange] = net
             if (parent, sha) != (old, tip):
                 changes = git.changes(parent, sha)
             answer = sha if is_new and len(parents) < 2 else None

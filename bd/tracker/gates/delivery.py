@@ -19,7 +19,7 @@ from bd.tracker.gates.landing import Evidence, Submission
 from bd.tracker.rows import Row
 
 
-class Delivery(Waiting):
+class Gates(Waiting):
     """Each method returns the issue with its receipt."""
 
     def dispatch(self, reference: str, *, to: str | None = None, note: str | None = None) -> Row:
