@@ -96,7 +96,7 @@ def test_a_deadlock_that_a_merge_made_needs_a_person(ana, bob, epic):
     assert bob.json("list", "--needs-you") == []
 
 
-@pytest.mark.parametrize("command", [["work", "--worktrees"], ["dispatch", "x"]])
+@pytest.mark.parametrize("command", [["work"], ["dispatch", "x"]])
 def test_a_program_does_not_inherit_the_variables_that_name_a_repository(ana, monkeypatch, command):
     ana.add("x")
     pools = Pools(ana.world)

@@ -6,13 +6,14 @@ still until the test moves it. Timeouts follow the real clock plus the seconds i
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 from bd.__main__ import run
 from bd.model.times import SECOND
 from bd.store.local.session import Session
-from bd.work import lease, processes
+from bd.work import lease, pool, processes
 
 FOLDER = Path(sys.argv.pop(1))
 
@@ -23,6 +24,6 @@ def read(name):
 
 Session.now = lambda _: round(read("now") * SECOND)
 processes.time = SimpleNamespace(monotonic=lambda: read("now"), sleep=time.sleep)
-lease.time = SimpleNamespace(monotonic=lambda: time.monotonic() + read("skipped"))
+pool.Pool = partial(pool.Pool, clock=lambda: time.monotonic() + read("skipped"))
 lease._LONGEST_NAP = 0.1
 run()

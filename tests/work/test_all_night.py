@@ -33,7 +33,7 @@ case $name in
     orphan) [ -e "$TRACE/restarted" ] || { echo $PPID > "$TRACE/runner"; hang; };;
     gated) grep -q "It is approved" || exec bd plan $BD_ISSUE "One file" --scope gated;;
     left|right)
-        grep -q "resolve the conflicts" && git reset -q --hard origin/main
+        grep -q "resolve any conflicts" && git reset -q --hard origin/main
         touch "$TRACE/$name"; await left; await right
         [ -e $name ] || echo $name >> shared;;
 esac
@@ -50,7 +50,7 @@ def test_two_pools_drain_an_epic_through_every_mishap(pools, ana, world):
     assert len(BLOCKERS) == 20
     ana.api.sync()
     pools.agent(AGENT)
-    options = ("--jobs", 3, "--worktrees", "--merge", "--timeout", "1h", "--watch")
+    options = ("--jobs", 3, "--merge", "--timeout", "1h", "--watch")
     clones = [world.clone("bob"), world.clone("cyd")]
     runners = [pools.start(clone, *options, is_clocked=True) for clone in clones]
 

@@ -13,7 +13,7 @@ def test_work_is_landed_and_a_later_run_tidies_up_after_its_merge(pools, ana, wo
     ana.add("b", blocked_by=["a"])
     ana.commit("Not pushed", {"private": ""})
     setup = ("--setup", 'pwd > "$TRACE/setup"')
-    summary = pools.run(ana, "commit", "--worktrees", *setup)[-1]
+    summary = pools.run(ana, "commit", *setup)[-1]
     [tree] = worktrees(ana)
     assert (pools.trace / "setup").read_text() == f"{tree}\n"
     assert ana.path not in tree.parents
@@ -25,21 +25,20 @@ def test_work_is_landed_and_a_later_run_tidies_up_after_its_merge(pools, ana, wo
     ana.git("merge", "--squash", "bd/bd-a")
     ana.commit("Squash")
     ana.git("push")
-    assert pools.run(ana, "test -e a && commit", "--worktrees")[-1]["issues"] == {"bd-b": "landed"}
+    assert pools.run(ana, "test -e a && commit")[-1]["issues"] == {"bd-b": "landed"}
     assert [tree.name for tree in worktrees(ana)] == ["bd-b"]
     assert ana.git("branch", "--list", "bd/bd-a") == ""
 
 
 def test_unfinished_work_fails_and_is_kept_for_the_next_attempt(pools, ana, world):
     ana.api.configure("claims.max_attempts", 1)
-    ana.add("dirty", "idle", "half", "away")
+    ana.add("dirty", "half", "away")
     agent = """case $name in
         dirty) touch draft;; half) commit; exit 1;; away) git switch -qc elsewhere; commit;;
     esac"""
     pools.run(ana, agent, "--jobs", 4, "--merge", code=1)
-    assert [failures(ana, name)[0].split(". Log")[0] for name in ("dirty", "idle", "away")] == [
+    assert [failures(ana, name)[0].split(". The log")[0] for name in ("dirty", "away")] == [
         "The job did not commit draft",
-        "The job made no commit on bd/bd-idle",
         "The job left its worktree off the branch bd/bd-away",
     ]
     assert sorted(tree.name for tree in worktrees(ana)) == ["bd-away", "bd-dirty", "bd-half"]
@@ -73,7 +72,7 @@ def test_a_rebased_branch_is_checked_again_and_a_conflict_is_handed_back(pools, 
     pools.run(ana, agent, "-j", 3, "--merge", "--check", "! ls breaks shared", code=1)
     assert on_main(world) == ["Do first"]
     assert failures(ana, "breaks")[0].startswith("The check exited with status 1")
-    assert failures(ana, "clashes")[0].startswith("bd/bd-clashes conflicts with origin/main in sh")
+    assert failures(ana, "clashes")[0].startswith("The change conflicts with origin/main in sh")
     assert ana.git("show", "bd/bd-clashes:shared") == "clashes"
 
 
@@ -86,22 +85,21 @@ def test_a_push_that_loses_a_race_is_made_again_on_top(pools, ana, bob, world):
     assert on_main(world) == ["Bob's", "Again", "Do a"]
 
 
-def test_a_refused_push_is_a_failure_whose_words_stay_in_the_log(pools, ana, world):
+def test_a_refused_push_stops_the_pool_in_the_servers_words(pools, ana, world):
     ana.api.configure("claims.max_attempts", 1)
     ana.add("a")
     on_server(world, "update", '[ "$1" != refs/heads/main ] || { echo Protected; exit 1; }')
-    pools.run(ana, "commit", "--merge", code=1)
-    cause, log = failures(ana, "a")[0].split(". Log: ")
-    assert cause == "The push to origin/main was refused"
-    assert "Protected" in (ana.path / log).read_text()
+    assert "Protected" in pools.run(ana, "commit", "--merge", code=5)[-1]["message"]
+    assert failures(ana, "a") == []
+    assert "Protected" not in ana.git("log", "-p", "ledger")
 
 
 def test_a_failure_whose_note_the_remote_refuses_stops_no_other_job(pools, ana, world):
     ana.api.configure("claims.max_attempts", 1)
     ana.add("a", "b")
     ana.api.sync()
-    on_server(world, "pre-receive", "read old new ref; ! git log -p $old..$new | grep -q Log:")
-    reports = pools.run(ana, '[ "$name" = b ]', code=1)
+    on_server(world, "pre-receive", "read old new ref; ! git log -p $old..$new | grep 'The log'")
+    reports = pools.run(ana, '[ "$name" = b ]', "--in-place", code=1)
     assert [ana.api.get(name)["status"] for name in "ab"] == ["open", "closed"], reports
     assert ana.api.get("a")["attempts"]["is_exhausted"]
 

@@ -1,5 +1,6 @@
-"""What each end of a job means for its issue, without worktrees."""
+"""What each end of a job means for its issue, mostly with --in-place."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from bd.work.processes import GRACE_SECONDS
 
 from support.pools import STUBBORN, are_gone, ctrl_c, failures, read_until, story
-from support.world import PATIENCE, finish, until
+from support.world import finish, until
 
 
 def test_a_job_gets_the_prompt_and_acts_as_the_holder(pools, ana, bob):
@@ -18,7 +19,7 @@ def test_a_job_gets_the_prompt_and_acts_as_the_holder(pools, ana, bob):
         echo "$BD_WORKER" > "$TRACE/$name"; await a; await b
         [ $name = b ] || bd take "$BD_ISSUE" --ticket "$BD_TICKET"
     """
-    reports = pools.run(ana, agent, "--jobs", 2, "--check", 'test -s "$TRACE/a"')
+    reports = pools.run(ana, agent, "--in-place", "-j", 2, "--check", 'test -s "$TRACE/a"')
     assert reports[-1]["issues"] == {"bd-a": "closed", "bd-b": "closed"}
     assert (pools.trace / "a").read_text() != (pools.trace / "b").read_text()
     log = next(Path(it["log"]) for it in reports if it.get("id") == "bd-a")
@@ -38,7 +39,7 @@ def test_what_the_job_did_to_its_issue_stands(pools, ana):
         quits) bd release $BD_ISSUE --failed --note "Too hard";;
         blocked) bd dep add $BD_ISSUE bd-asks;;
     esac"""
-    summary = pools.run(ana, agent, "--jobs", 5, code=1)[-1]
+    summary = pools.run(ana, agent, "--in-place", "--jobs", 5, code=1)[-1]
     assert summary["issues"] == {
         "bd-closes": "closed",
         "bd-asks": "escalated",
@@ -55,7 +56,7 @@ def test_what_the_job_did_to_its_issue_stands(pools, ana):
 
 def test_what_a_job_claims_besides_is_not_left_claimed(pools, solo):
     solo.add("a", "b")
-    summary = pools.run(solo, "[ $name = b ] || bd close $BD_ISSUE --claim-next")[-1]
+    summary = pools.run(solo, "[ $name = b ] || bd close $BD_ISSUE --claim-next", "--in-place")[-1]
     assert summary["issues"] == {"bd-a": "closed", "bd-b": "closed"}
 
 
@@ -65,19 +66,20 @@ def test_an_issue_that_is_always_given_back_is_not_taken_for_ever(pools, solo):
     agent = """[ $name = good ] && exit
         [ $runs = 1 ] || export BD_WORKER=unnamed
         bd release $BD_ISSUE --force"""
-    summary = pools.run(solo, agent, "--jobs", 2)[-1]
+    summary = pools.run(solo, agent, "--in-place", "--jobs", 2)[-1]
     assert sorted(pools.runs()) == ["back", "back", "back", "good"]
     assert [row["id"] for row in summary["needs_you"]] == ["bd-back"]
 
 
 def test_each_failure_is_an_attempt_with_its_cause_and_log(pools, solo):
     solo.api.configure("claims.max_attempts", 1)
-    solo.add("exits", "hangs", "check", "setup")
+    solo.add("exits", "hangs", "check")
     agent = f"case $name in exits) echo hunter2; exit 3;; hangs) {STUBBORN};; esac"
-    lines = ("--setup", "[ $BD_ISSUE != bd-setup ]", "--check", "true && exit 2")
+    lines = ("--in-place", "--check", "true && exit 2")
     pools.agent(agent)
     pool = pools.start(solo, "--jobs", 4, "--timeout", "2h", *lines, is_clocked=True)
-    assert "bd-hangs" not in [read_until(pool, "failed")["id"] for _ in range(3)]
+    logs = {it["id"]: it["log"] for it in (read_until(pool, "failed") for _ in range(2))}
+    assert "bd-hangs" not in logs
     pools.hanging("hangs")
     until(lambda: (pools.trace / "told").exists() or pools.clock.skip(7200))
     pools.clock.set(pools.clock.now + GRACE_SECONDS)
@@ -86,23 +88,19 @@ def test_each_failure_is_an_attempt_with_its_cause_and_log(pools, solo):
         "exits": "agent exited with status 3",
         "hangs": "agent timed out after 2 hours",
         "check": "The check exited with status 2",
-        "setup": "The setup exited with status 1",
     }
-    logs = {}
     for name, cause in causes.items():
-        [text] = failures(solo, name)
-        said, logs[name] = text.split(". Log: ")
-        assert said == cause
-    assert "hunter2" in Path(logs["exits"]).read_text()
+        assert failures(solo, name) == [f"{cause}. The log is on {os.uname().nodename}."]
+    assert "hunter2" in Path(logs["bd-exits"]).read_text()
     assert "hunter2" not in solo.git("log", "-p", "ledger")
-    assert "setup" not in pools.runs()
     assert pools.survivors() == []
 
 
 def test_it_waits_for_a_retry_which_max_issues_does_not_count(pools, solo):
     solo.api.configure("claims.retry_after", "1s")
     solo.add("a", "b", "c")
-    reports = pools.run(solo, "[ $name = b ] || grep -q 'status 1'", "--max-issues", 2)
+    agent = "[ $name = b ] || grep -q 'status 1'"
+    reports = pools.run(solo, agent, "--in-place", "--max-issues", 2)
     assert story(reports, "a") == ["started", "failed", "started", "closed"]
     assert sorted(pools.runs()) == ["a", "a", "b"]
 
@@ -111,7 +109,7 @@ def test_a_plan_waits_without_a_slot_and_runs_again_after_each_verdict(pools, so
     solo.add("gated", gated=True, priority=0)
     solo.add("other")
     pools.agent('[ $name = other ] || grep -q "It is approved" || bd plan $BD_ISSUE "Plan $runs"')
-    pool, mira = pools.start(solo), solo.tracker(actor="mira")
+    pool, mira = pools.start(solo, "--in-place"), solo.tracker(actor="mira")
     read_until(pool, "closed", id="bd-other")
     assert [row["waits_for"] for row in solo.api.workers()] == ["verdict"]
     mira.reject("gated", "Think again")
@@ -124,7 +122,7 @@ def test_a_plan_waits_without_a_slot_and_runs_again_after_each_verdict(pools, so
 def test_it_never_passes_a_gate(pools, solo):
     solo.api.configure("claims.max_attempts", 1)
     solo.add("gated", gated=True)
-    pools.run(solo, "true", code=1)
+    pools.run(solo, "true", "--in-place", code=1)
     assert failures(solo, "gated")[0].startswith("bd-gated is gated and has no plan")
 
 
@@ -153,7 +151,7 @@ def test_a_job_whose_claim_is_taken_is_stopped_whole(pools, solo, verb):
 def test_a_file_that_someone_breaks_or_removes_ends_only_its_own_job(pools, ana, world):
     ana.add("broken", "removed", "good")
     pools.agent("if [ $name = good ]; then await go; else hang; fi")
-    pool = pools.start(ana, "--jobs", 3)
+    pool = pools.start(ana, "--in-place", "--jobs", 3)
     until(lambda: len(pools.runs()) == 3)
     raw = world.clone("raw", "--branch", "ledger")
     raw.git("rm", "*/bd-removed.yaml")
@@ -168,11 +166,11 @@ def test_a_file_that_someone_breaks_or_removes_ends_only_its_own_job(pools, ana,
 def test_renewals_keep_the_claim_and_add_nothing_to_the_file(pools, solo):
     solo.add("a")
     pools.agent("await go")
-    pool = pools.start(solo, "--lease", "1h", is_clocked=True)
+    pool = pools.start(solo, "--in-place", "--lease", "1h", is_clocked=True)
     read_until(pool, "started")
     before, cursor = solo.api.get("a"), solo.api.changes().cursor
     pools.clock.set(pools.clock.now + 31 * 60)
-    assert solo.api.changes(cursor, wait=PATIENCE)[0]["action"] == "renew"
+    until(lambda: "renew" in [it["action"] for it in solo.api.changes(cursor)])
     after = solo.api.get("a")
     assert after["claim"]["expires_at"] > before["claim"]["expires_at"]
     assert (after["events"], after.keys()) == (before["events"], before.keys())
@@ -185,6 +183,6 @@ def test_a_retry_is_shown_what_the_check_said_and_the_ledger_is_not(pools, solo)
     solo.api.configure("claims.retry_after", "0s")
     solo.add("a")
     check = 'grep -q "^    pad is broken" "$BD_PROMPT_FILE" || { echo pad is broken; exit 1; }'
-    reports = pools.run(solo, "seq 20000", "--check", check)
+    reports = pools.run(solo, "seq 20000", "--in-place", "--check", check)
     assert story(reports, "a") == ["started", "failed", "started", "closed"]
     assert "pad is broken" not in solo.git("log", "-p", "ledger")

@@ -1,6 +1,7 @@
 import pytest
 
-from bd.work.outcomes import MERGING, Tally, ending, pushes_begun
+from bd.model.changes import pushes_begun
+from bd.work.outcomes import Outcome, Tally, ending
 from bd.work.scheduler import rest_seconds
 
 CLAIM = {"id": "c2", "worker": "w-1"}
@@ -42,12 +43,12 @@ def test_what_the_job_did_stands_and_any_other_end_is_a_loss(status, events, kin
 
 def test_a_push_that_already_closed_the_issue_does_not_count_after_a_reopening():
     events = [
-        own("checkpoint", commit="aa", note=MERGING),
-        own("checkpoint", commit="bb"),
-        own("checkpoint", commit="--all", note=MERGING),
-        own("checkpoint", commit="cc", note=MERGING),
+        own("push", commit="a" * 40),
+        own("checkpoint", commit="b" * 40),
+        own("push", commit="--all"),
+        own("push", commit="c" * 40),
     ]
-    assert pushes_begun({"events": events, "commits": ["aa"]}) == ["cc"]
+    assert pushes_begun({"events": events, "commits": ["a" * 40]}) == ["c" * 40]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_a_push_that_already_closed_the_issue_does_not_count_after_a_reopening()
 def test_only_many_different_failures_in_a_row_raise_the_alarm(jobs, outcomes, stops):
     tally = Tally(jobs)
     for name in outcomes:
-        tally.add(name, "merged" if name == "+" else "failed")
+        tally.add(name, Outcome("merged" if name == "+" else "failed"))
     assert bool(tally.alarm()) == stops
 
 

@@ -16,7 +16,7 @@ def test_the_frontends_issue_starts_only_after_the_apis_is_merged(pools, ana, wo
         [ $name != page ] || git -C {world.root}/api.git cat-file -e main:api-one || exit 1
         commit
     """)
-    options = ("--jobs", 2, "--worktrees", "--merge")
+    options = ("--jobs", 2, "--merge")
     runners = [
         pools.start(world.clone("web"), *options, "--watch", "--max-issues", 2),
         pools.start(world.clone("backend", url=world.root / "api.git"), *options),

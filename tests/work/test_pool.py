@@ -21,6 +21,7 @@ from support.world import PATIENCE, finish, ids, until
     [
         ([], 2, "after `--`"),
         (["agent"], 2, "unexpected extra argument"),
+        (["--in-place", "--merge", "--", "true"], 2, "Choose one"),
         (["--jobs", "0", "--", "true"], 2, "--jobs"),
         (["--", "no-such-agent"], 1, 'no program "no-such-agent"'),
         (["--check", "no-such-tool test", "--", "true"], 1, 'no program "no-such-tool"'),
@@ -46,7 +47,7 @@ def test_it_keeps_to_the_filters_and_a_dry_run_changes_nothing(pools, solo):
     tip = solo.tip()
     assert ids(solo.bd("work", "--dry-run", "--json", "-l", "api", "--", "true").json) == ["a", "b"]
     assert solo.tip() == tip
-    lines = solo.bd("work", "-l", "api", "--", "true").out.splitlines()
+    lines = solo.bd("work", "--in-place", "-l", "api", "--", "true").out.splitlines()
     assert re.fullmatch(r"\d\d:\d\d:\d\d  started +bd-a  a", lines[0])
     assert "Worked on 2 issues: 2 closed." in lines
     assert ids(solo.api.list()) == ["c"]
@@ -59,7 +60,7 @@ def test_it_does_not_share_a_ledger_that_nobody_has_shared(world, ana):
     bob = world.clone("bob")
     bob.api.init("bd")
     bob.add("a")
-    bob.bd("work", "--", "true")
+    bob.bd("work", "--in-place", "--", "true")
     assert bob.git("ls-remote", "origin", "ledger") == ""
 
 
@@ -73,7 +74,7 @@ def test_it_stops_when_issue_after_issue_fails(pools, solo):
 def test_one_ctrl_c_lets_jobs_finish_and_a_second_releases_the_rest(pools, solo):
     solo.add("quick", "slow", "never")
     pools.agent("if [ $name = slow ]; then hang; else await go; fi")
-    pool = pools.start(solo, "--jobs", 2)
+    pool = pools.start(solo, "--in-place", "--jobs", 2)
     processes = pools.hanging("slow")
     until(lambda: len(pools.runs()) == 2)
     ctrl_c(pool)
@@ -99,14 +100,14 @@ def test_jobs_end_with_the_runner_and_the_next_run_takes_up_their_issues(pools, 
     os.killpg(pool.pid, number)
     until(lambda: are_gone(processes) and not pools.survivors())
     finish(pool)
-    assert pools.run(solo, "true", "--view", "free")[-1]["issues"] == {"bd-a": "closed"}
+    assert pools.run(solo, "commit", "--view", "free")[-1]["issues"] == {"bd-a": "landed"}
     assert "attempts" not in solo.api.get("a")
 
 
 def test_a_closed_pipe_stops_the_jobs_and_leaves_no_claim(pools, solo):
     solo.add("slow", "quick")
     pools.agent("if [ $name = slow ]; then hang; else await go; fi")
-    pool = pools.start(solo, "--jobs", 2)
+    pool = pools.start(solo, "--in-place", "--jobs", 2)
     pools.hanging("slow")
     pool.stdout.close()
     pools.signal("go")
@@ -118,7 +119,8 @@ def test_a_closed_pipe_stops_the_jobs_and_leaves_no_claim(pools, solo):
 def test_a_terminal_shows_a_table_while_it_watches_for_work(pools, solo):
     agent, (screen, terminal) = pools.agent("await go"), pty.openpty()
     variables = {"TERM": "xterm", "COLUMNS": "100", "NO_COLOR": "1"}
-    pool = solo.start("work", "--watch", "-j", 2, "--", agent, stdout=terminal, env=variables)
+    options = ("--in-place", "--watch", "-j", 2)
+    pool = solo.start("work", *options, "--", agent, stdout=terminal, env=variables)
     solo.world.cleanup.callback(pool.kill)
     os.close(terminal)
     shown = bytearray()
@@ -156,5 +158,5 @@ def test_no_poll_outlives_the_run(pools, ana, monkeypatch):
 
     monkeypatch.setattr("bd.work.pool._LAST_POLL_SECONDS", PATIENCE)
     monkeypatch.setattr(Tracker, "wait_for_change", slow_poll)
-    pools.run(ana, "await polled", "--jobs", 2)
+    pools.run(ana, "await polled", "--in-place", "--jobs", 2)
     assert polls == ["begun", "ended"]
