@@ -1,4 +1,4 @@
-"""Other trackers, and bd's last release, each in an environment of its own."""
+"""The trackers that bd is compared with, each installed in an environment of its own."""
 
 import json
 import subprocess

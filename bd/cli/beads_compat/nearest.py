@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from bd.errors import Refused
 
-_PLAN = "`bd create --file PLAN` makes a whole plan at once, and `--var` fills it in."
+_PLAN = "`bd create --file PLAN` makes the issues in a plan file; `--var` sets its variables."
 _FILTERS = "Use the filters of `bd list --help`, or `bd search WORDS`."
 _JSON = "Add --json, and choose the rows from that."
 _WATCH = "`bd watch` prints each change, and `bd serve` is a live board."

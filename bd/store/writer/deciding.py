@@ -129,13 +129,14 @@ def finish_arrived(ledger: Ledger, writes: list[Write[Any]]) -> None:
 def finish_without_remote(ledger: Ledger, write: Write[Any], error: RemoteError | None) -> None:
     """Make the write locally, or fail it if it needs the remote's confirmation.
 
-    `error` says how the remote failed. None means that it answered, and has no ledger branch.
+    `error` says how the remote failed. None means that it answered, and that this clone has never
+    seen a ledger branch there. For a branch that was deleted, see `Exchange.refusal`.
     """
     sharing = ledger.branch.sharing
     is_shared = sharing.may_be_shared() if error else sharing.is_shared()
     error = copy.copy(error) or RemoteError(
-        f"The branch {ledger.branch.name} is gone from {ledger.branch.remote_name}",
-        "Run `bd sync` to publish it again from this clone.",
+        f"The remote {ledger.branch.remote_name} has no branch {ledger.branch.name}",
+        "Run `bd sync` to publish the ledger there.",
         code="remote_branch_deleted",
     )
 
