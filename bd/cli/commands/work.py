@@ -38,19 +38,23 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
 @click.option("--check", metavar="CMD", help="Accept a change only if CMD, run with sh, exits 0.")
 @click.option("--setup", metavar="CMD", help="Run CMD with sh before each job and each check.")
 @click.option("--merge", is_flag=True, help="Merge each change into the default branch.")
-@click.option("--worktrees", is_flag=True, help="Put each change in review, as by default.")
-@click.option("--in-place", is_flag=True, help="Run here, and close. For jobs that change no code.")
+@click.option("--worktrees", is_flag=True, help="Put each change in review. The default.")
+@click.option(
+    "--in-place",
+    is_flag=True,
+    help="For jobs that change no code: run them in this folder, and close their issues.",
+)
 @click.option(
     "--timeout",
     metavar="TIME",
     default=DEFAULT_TIMEOUT,
-    help=f"Fail a job, setup or check that takes longer, or never. Default: {DEFAULT_TIMEOUT}.",
+    help=f"The time limit of each agent, setup and check, or `never`. Default: {DEFAULT_TIMEOUT}.",
 )
 @click.option(
     "--lease",
     metavar="TIME",
     default=DEFAULT_LEASE,
-    help=f"How long claims outlive a dead runner. Default: {DEFAULT_LEASE}.",
+    help=f"How long claims last if bd work is killed. Default: {DEFAULT_LEASE}.",
 )
 @_count("--max-issues", help="Take no more than N issues.")
 @click.option("--watch/--no-watch", help="When nothing is ready, wait for more.")
@@ -65,8 +69,8 @@ def work(app: App, /, dry_run: bool, **given: Any) -> int:
     with the prompt on its stdin and with BD_ISSUE, BD_PROMPT_FILE and BD_WORKER. What the agent
     commits is checked in a fresh checkout, and put in review or, with --merge, merged.
 
-    Git's config may hold each option and the command, as in `git config bd.work.check "make test"`
-    and `git config bd.work.command "my-agent --headless"`.
+    Git's config can hold defaults for the options and for COMMAND, as in `git config bd.work.check
+    "make test"` and `git config bd.work.command "my-agent --headless"`.
 
     One Ctrl-C lets the jobs finish, and a second stops them. It exits 1 if an issue ended as
     failed, and 4 if there was nothing to do.
