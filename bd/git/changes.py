@@ -15,10 +15,12 @@ _FORMAT = "--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B"
 
 
 class OwnCommit(NamedTuple):
+    """A commit of a change, with all that is needed to write a copy of it."""
+
     sha: str
     tree: str
     parents: list[str]
-    author: dict[str, str]  # as git's variables
+    author: dict[str, str]  # GIT_AUTHOR_NAME and the like
     message: str
 
 
@@ -80,7 +82,7 @@ def with_conflict_markers(target: Target, change: Change) -> list[str]:
     ]
 
     def has_markers(path: str) -> bool:
-        # --check knows the attribute conflict-marker-size, but also reports underlined headings.
+        # --check honours conflict-marker-size. A single hit may be only a heading's underline.
         said = repository.run("diff-tree", "-r", "--check", *ends, "--", f":(literal){path}")
         return said.stdout.count(b"leftover conflict marker") > 1
 
@@ -135,7 +137,7 @@ def commit_that_brought(target: Target, change: Change, tip: str) -> str:
 
 
 def empty_commit_on(target: Target, base: str, issue_id: str) -> str:
-    """A commit that changes nothing, with a message that the target has accepted before."""
+    """An empty commit to test a hook with. It has `base`'s message, which a hook should accept."""
     [model] = target.code.read([base])
     message = target.code.with_trailer(model.message, f"Refs: {issue_id}")
     return write_commit(target.repository, OwnCommit("", f"{base}^{{tree}}", [base], {}, message))

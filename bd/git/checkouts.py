@@ -9,7 +9,7 @@ from bd.git.network import Limits
 from bd.git.repository import Repository, git_failure
 from bd.git.target import Target, add_worktree, remove_worktree
 
-# The user's hooks and remembered resolutions have no say in bd's own steps.
+# Turn off the user's hooks and rerere, which could change the result of bd's own steps.
 _PLAINLY = ("-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false")
 _PICK = (*_PLAINLY, "cherry-pick", "--keep-redundant-commits", "--allow-empty-message")
 # A command for sh. It makes each submodule what the checkout records, and nothing more.
@@ -22,7 +22,7 @@ NO_PROMPTS = Limits(0, may_prompt=False).environment()
 
 
 class Layer(NamedTuple):
-    """A change on top of another commit."""
+    """The commit and tree that result from putting a change on top of another commit."""
 
     commit: str
     tree: str
@@ -51,7 +51,7 @@ class Checkout:
         remove_worktree(self._target.repository, self.path)
 
     def stack(self, change: Change, issue_id: str, onto: str) -> Layer | list[str] | None:
-        """Put the change on a commit. Gives the files that conflict, or None if it adds nothing.
+        """Put the change on `onto`. On a conflict, returns the files; if it adds nothing, None.
 
         The result has the tree of a three-way merge from the change's base. It keeps the change's
         own commits if replaying them gives that same tree, and otherwise it is one commit.

@@ -28,7 +28,7 @@ _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", 
 
 
 class Target:
-    """`name` is the default branch as people write it, such as origin/main."""
+    """The default branch. For origin/main, that is its `name`, and its `branch` is main."""
 
     def __init__(
         self, path: str, ledger_remote: str | None, ledger_branch: str, timeout: float
@@ -112,7 +112,7 @@ class Target:
         return words_of(done.stderr) or "git push failed" if done.returncode else None
 
     def publish(self, branch: str) -> None:
-        """Push another branch, with the user's hooks and without force, if the remote takes it."""
+        """Push a job's branch, with the user's hooks and without force. A failure is ignored."""
         if self.remote:
             self._transfer([*_PUSH, "--", self.remote, f"refs/heads/{branch}"])
 
@@ -131,7 +131,7 @@ class Target:
         return None
 
     def _push_arguments(self, old: str, new: str) -> list[str]:
-        # Without the lease, a push would bring back commits that were just removed by force.
+        # A plain push would succeed after a rewind too, and bring back the removed commits.
         ref = f"refs/heads/{self.branch}"
         return [f"--force-with-lease={ref}:{old}", "--", str(self.remote), f"{new}:{ref}"]
 
@@ -211,13 +211,14 @@ def remove_worktree(repository: Repository, path: str) -> None:
     """Remove the folder with all that is in it, and git's record of it."""
     remove = ("worktree", "remove", "--force", "--force", path)
     if repository.run(*remove).returncode and os.path.lexists(path):
-        subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)  # as Go's cache needs
+        # Some tools, such as Go, leave read-only folders.
+        subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)
         shutil.rmtree(path, ignore_errors=True)
         repository.run(*remove)
 
 
 def _refuse_relative_url(repository: Repository, remote: str) -> None:
-    """Git reads one from the top of the worktree, so neither a job nor its push could use it."""
+    """Git resolves a relative URL from each worktree, so it would not work in a job's."""
     address = addresses.parse(repository.url_of(remote))
     if not address.start and not os.path.isabs(path := os.path.expanduser(address.path)):
         whole = os.path.abspath(os.path.join(repository.work_tree or repository.git_dir, path))

@@ -27,7 +27,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 class FolderState(NamedTuple):
     branch: str  # or "(detached)"
     head: str
-    uncommitted: dict[str, int]  # each file with the time of its last change
+    uncommitted: dict[str, int]  # each file's mtime in nanoseconds, or 0 if it is deleted
 
 
 class Worktree:
@@ -46,7 +46,7 @@ class Worktree:
         return self._repository.read_ref(self._ref)
 
     def find(self) -> bool:
-        """Whether the worktree exists. It may be in another folder of bd's, from another time."""
+        """Whether the worktree exists. If it is in another of bd's folders, `path` is updated."""
         if not os.path.isdir(self.path) and self.tip():
             elsewhere = self._target.checkout_of(self.branch)
             if elsewhere and Path(elsewhere).parents[1:2] == Path(self.path).resolve().parents[1:2]:
@@ -93,7 +93,7 @@ class Worktree:
         self._repository.output("update-ref", "-m", "bd: link the issue", self._ref, new, old)
 
     def commits_made(self) -> list[str]:
-        """The commits that were made on the branch, newest first, as opposed to fetched."""
+        """The commits that the reflog says were committed or picked on the branch, newest first."""
         log = self._repository.run("log", "--walk-reflogs", "--format=%H %gs", self._ref, "--")
         entries = (line.split(" ", 1) for line in text_of(log.stdout).splitlines())
         return [sha for sha, *what in entries if "".join(what).startswith(("commit", "cherry"))]
@@ -131,7 +131,7 @@ class Worktree:
 
 
 def state_of(repository: Repository) -> FolderState:
-    """The state of the user's own folder. Reading it takes no lock that their git could meet."""
+    """The state of the user's own folder. It takes no lock, so as not to block the user's git."""
     if repository.work_tree is None:
         return FolderState("", "", {})
     done = repository.run("--no-optional-locks", *_STATUS, "--untracked-files=all")

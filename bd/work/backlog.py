@@ -1,4 +1,4 @@
-"""The pool's questions and requests to the ledger: what could be taken, and claiming it."""
+"""Finding the issues that the pool could take, and claiming them."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Backlog:
         self._options = options
         self._workspace = workspace
         self._tally = tally
-        self._put_off: dict[str, int] = {}  # until when, by id
+        self._put_off: dict[str, int] = {}  # by issue id, the time until which it is not claimed
 
     def put_off(self, issue_id: str) -> None:
         self._put_off[issue_id] = self._tracker.now() + times.HOUR
@@ -142,7 +142,7 @@ class Backlog:
         return self._tracker.list(mine)
 
     def _shunned(self) -> set[str]:
-        """The ids of issues that jobs keep giving back, which would be handed out for ever."""
+        """The ids not to claim: issues that jobs keep giving back, and those that are put off."""
         released = self._tally.ids("released", "lost")  # "lost" if another worker released it
         tried = (row for row in rows_by_id(self._tracker, released).values() if "attempts" in row)
         returning = {it["id"] for it in tried if it["attempts"]["returns"] >= attempts.MOST_RETURNS}

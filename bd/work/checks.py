@@ -17,7 +17,7 @@ from bd.work.outcomes import Fault
 from bd.work.runner import Clock, Errand, Runner
 from bd.work.workspace import Workspace
 
-# The target may fail for a cause that passes, such as a database that is down.
+# A failing target is checked again after this long: the cause may be a database that was down.
 FAILURE_KEPT_SECONDS = 900.0
 HOOK = "The pre-push hook"
 
@@ -36,7 +36,7 @@ class Checks:
         self._workspace = workspace
         self._runner = runner
         self._clock = clock
-        self._passed: set[str] = set()  # trees
+        self._passed: set[str] = set()  # the trees that have passed the check
         self._of_target: dict[str, _TargetResult] = {}  # by commit
         self._target_turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._made: list[Checkout] = []
@@ -51,7 +51,10 @@ class Checks:
         moves_submodule: bool = False,
         hook: Sequence[str] | None = None,
     ) -> str | None:
-        """How the commit fails, or None. `hook` is a command that runs the pre-push hook."""
+        """Check the commit. Returns the failure in words, or None if it passes.
+
+        `hook` is a command that runs the pre-push hook, even if the tree has passed before.
+        """
         is_due = layer.tree not in self._passed and (self._options.check or moves_submodule)
         if not (is_due or hook):
             return None
@@ -68,12 +71,15 @@ class Checks:
                 if line and (failure := self._step(name, ["sh", "-c", line], checkout, quiet)):
                     return failure
             self._passed.add(layer.tree)
-            # A push of several issues is made by none of their workers.
+            # The push holds several issues, so the hook must not run as the worker of one.
             pusher = quiet._replace(variables={**quiet.variables, "BD_WORKER": ""})
             return self._step(HOOK, hook, checkout, pusher) if hook else None
 
     def of_target(self, commit: str, errand: Errand) -> str | None:
-        """How a commit of the target fails by itself, in two tries. Jobs that ask share the run."""
+        """Check a commit of the target with no change on it. Returns the failure, or None.
+
+        A failure counts only if it repeats. Jobs that ask about one commit share the result.
+        """
         with self._lock:
             turn = self._target_turns[commit]
         while not turn.acquire(timeout=0.5):

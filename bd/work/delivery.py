@@ -1,7 +1,7 @@
-"""What every delivery shares: the finished change, and its own check.
+"""What every delivery shares: the finished change, and checking that change alone.
 
 A job has three steps. A `Runner` runs the agent, a `JobBranch` takes the change, and a `Delivery`
-brings the change to where it belongs. See `deliveries` for each of those.
+puts the change in review or merges it. The module `deliveries` has both kinds.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class Finished(NamedTuple):
 
 class Delivery(Protocol):
     def deliver(self, work: Finished) -> Outcome:
-        """Runs in the job's thread. Raises Ended for a fault of the work, or else Fault."""
+        """Runs in the job's thread. Raises Ended to end this job, or Fault to end the pool."""
 
 
 def pass_alone(work: Finished, checks: Checks, presence: Presence, *, on_latest: bool) -> None:

@@ -21,8 +21,8 @@ from bd.work.reports import EventName, Report, Reports, report
 from bd.work.runner import Clock, Errand, Exit, Runner
 from bd.work.workspace import Worker, Workspace
 
-_TRY_LATER = 75  # the exit status that sysexits.h gives to a failure that will pass
-_MOST_OWN_APPROVALS = 3
+_TRY_LATER = 75  # EX_TEMPFAIL in sysexits.h: a temporary failure
+_MOST_OWN_APPROVALS = 3  # runs that end with a new plan, already decided, and no work
 
 
 class Shared(NamedTuple):
@@ -45,8 +45,8 @@ class Job(ABC):
         self.progress = Progress(lease, shared.wake)
         self.began = shared.clock()
         self.has_run = False  # whether the agent was started
-        self.is_for_another_pool = False
-        self.fault: Fault | None = None  # one that every job would meet, so it ends the run
+        self.is_for_another_pool = False  # whether only another clone has the finished change
+        self.fault: Fault | None = None  # a fault outside the work, which ends the pool
         self._shared = shared
         self._options = shared.options
         self._tracker = lease.tracker
@@ -72,7 +72,7 @@ class Job(ABC):
         [self.lease.issue] = self._tracker.release(self.id, neutral=True)
 
     def _settle(self, outcome: Outcome) -> Outcome:
-        """The last step, when the claim has ended."""
+        """Clean up after the claim has ended. Returns the final outcome, which may differ."""
         return outcome
 
     @property
@@ -95,7 +95,7 @@ class Job(ABC):
                 outcome = self._end_early(self._as_ended(error))
             if lock.is_taken:
                 outcome = self._settle(outcome)
-        except (BdError, OSError) as error:  # the lease will run out, or the next run takes it up
+        except (BdError, OSError) as error:  # the claim stays, until it expires or is taken up
             outcome = self._as_ended(error).outcome
         finally:
             lock.free()
@@ -104,8 +104,8 @@ class Job(ABC):
 
     def _ask_about_loop(self) -> Outcome:
         return self._ask(
-            f"The agent has run {MOST_UNCOUNTED_RUNS} times on this issue, and each time it came "
-            "back with no attempt counted. Say how to go on."
+            f"The agent has run {MOST_UNCOUNTED_RUNS} times on this issue, and has neither "
+            "finished it nor failed. Say how to go on."
         )
 
     def _ask(self, question: str) -> Outcome:
@@ -138,7 +138,7 @@ class Job(ABC):
             note = f"{cause}. The log is on {os.uname().nodename}."
             try:
                 lease.issue = fail(note)
-            except RemoteError:  # the remote may refuse only the note, which the log has too
+            except RemoteError:  # the remote may have refused the note's text, so omit it
                 lease.issue = fail(None)
             return outcome
         return Outcome("lost", "its claim had ended")
@@ -172,9 +172,10 @@ class Job(ABC):
         raise Ended("failed", "The job kept making new plans, and did no work")
 
     def _accepted(self, ended: Exit) -> Exit:
+        """Returns `ended` if the agent succeeded, and otherwise raises Fault or Ended."""
         is_not_found = ended.status in (126, 127) and not self._has_changed_files()
         if ended.status == _TRY_LATER or is_not_found:
-            why = "a program is missing" if is_not_found else "it cannot work just now"
+            why = "a program is missing" if is_not_found else "it should be tried later"
             message = f"{ended.failure}, which means that {why}."
             raise Fault(
                 message, f"Read {self._errand.log.path}, and run `bd work` again.", cause=message
@@ -202,7 +203,10 @@ class Job(ABC):
         ).failure
 
     def _set_up(self, folder: str, is_agents_doing: Callable[[], bool]) -> None:
-        """Run --setup. If an earlier attempt may have broken it, the agent gets to mend it."""
+        """Run --setup, and raise Fault if it fails twice.
+
+        If `is_agents_doing`, an earlier attempt may have broken it, so the agent runs anyway.
+        """
         run = partial(self._run_line, Phase.SETUP, self._options.setup, folder)
         if run() and not is_agents_doing() and (failure := run()):
             message = f"{failure}, before any agent had run."

@@ -57,6 +57,7 @@ class JobBranch:
         return steps
 
     def _go_on(self, issue: OwnFields, latest: str) -> list[str]:
+        """Fast-forward an existing branch if possible. Returns the steps left to the agent."""
         worktree, target = self.worktree, self._target
         steps = []
         is_clean = self._is_clean()
@@ -92,7 +93,7 @@ class JobBranch:
         self._memo.update(litter={p: at for p, at in self.uncommitted().items() if p not in agents})
 
     def kept(self, issue: OwnFields) -> Change | None:
-        """The change of an earlier job that is complete, and has only not been delivered."""
+        """The change that an earlier job finished but could not deliver, if there is one."""
         tip, event = self.worktree.tip(), changes.finished(issue)
         if tip and self._memo.is_finished(tip, changes.last_judgement(issue)):
             known = self._known_tips()
@@ -130,7 +131,7 @@ class JobBranch:
         return whole
 
     def pushed_by_agent(self) -> str | None:
-        """The last commit that the agent made and has itself brought to the target."""
+        """The agent's last commit, if the agent has pushed its work to the target itself."""
         target, tip = self._target, str(self.worktree.tip())
         if tip == self._opened_at or not target.holds(tip):
             return None
@@ -221,4 +222,5 @@ class JobBranch:
         )
 
     def _beyond_litter(self, uncommitted: dict[str, int]) -> list[str]:
+        """The uncommitted files, except those that are still as the setup left them."""
         return [path for path, at in uncommitted.items() if self._memo.litter.get(path) != at]

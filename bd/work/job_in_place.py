@@ -18,7 +18,7 @@ class JobInPlace(Job):
     _is_let_go = False
 
     def let_go(self) -> None:
-        """For the pool, once a round has tried to close the issue."""
+        """End the wait for a round. The pool calls this once one has tried to close the issue."""
         self._is_let_go = True
         self.lease.wake()
 
@@ -51,7 +51,7 @@ class JobInPlace(Job):
         before = state_of(workspace.repository)
         ended = self._run_agent(folder)
         after, memo = state_of(workspace.repository), workspace.memo(self.id)
-        # What an earlier attempt changed counts until someone has dealt with it.
+        # A file that an earlier attempt changed fails this one too, while it is uncommitted.
         old, new = before.uncommitted, after.uncommitted
         files = [
             it
@@ -70,7 +70,7 @@ class JobInPlace(Job):
         return False
 
     def _await_round(self) -> None:
-        """Wait for the pool's next round. Raises Ended if that closed the issue, as it should."""
+        """Wait for the pool's next round. If that closes the issue, this raises Ended."""
         self.progress.enter(Phase.DONE)
         with suppress(Ended):  # the work is done, so it is closed even if the pool is stopping
             self.lease.wait(lambda: self._is_let_go)

@@ -111,10 +111,12 @@ class JobInWorktree(Job):
 
     def _release(self, ended: Ended) -> None:
         if self._change is None or ended.outcome.kind != "stopped":
-            self._branch.forget_finished()  # whatever has held it back may change the task
+            # A new blocker or question may change the task, so the agent must run again.
+            self._branch.forget_finished()
             return super()._release(ended)
-        if self._options.mode is Mode.MERGE:  # so the user has agreed that code is pushed
-            self._target.publish(self._branch.name)  # for a person, or a pool in another clone
+        # Let other clones deliver the change. Only --merge gives bd permission to push code.
+        if self._options.mode is Mode.MERGE:
+            self._target.publish(self._branch.name)
         self.lease.issue = Pools.of(self._tracker).keep(
             self.id, self._change.tip, self._change.base
         )

@@ -1,4 +1,4 @@
-"""A job's hold on its issue: renewing it, and noticing when it is over."""
+"""A job's claim on its issue: renewing it, and noticing when it is over."""
 
 from __future__ import annotations
 

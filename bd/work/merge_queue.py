@@ -4,8 +4,8 @@ One thread serves the queue, in *passes*. A pass takes this pool's turn, stacks 
 the target, finds how much of the stack passes the check, pushes that, and sends back the change
 that fails. The rest, and whatever has arrived meanwhile, wait for the next pass.
 
-The turn only saves work. The target is safe without it: a push succeeds only if the target is
-still the commit that the stack was built on.
+Pools take turns so that one's push does not make another check its stack again. The target is safe
+without turns: a push succeeds only if the target is still the commit that the stack was built on.
 """
 
 from __future__ import annotations
@@ -92,7 +92,7 @@ class MergeQueue:
                 self._take_turn()
                 self._pass()
                 self._presence.leave_line()
-            except Exception as fault:  # each job reports it, now and from now on
+            except Exception as fault:  # raised in each job that waits, or joins later
                 self._fault = fault
                 with suppress(BdError):
                     self._presence.leave_line()
@@ -141,7 +141,10 @@ class MergeQueue:
                 return
 
     def _stack(self, entries: list[_Entry], base: str) -> list[_Stacked]:
-        """A change that clashes only with others in the stack waits, since those may yet fail."""
+        """Stack the changes on `base`. Close any that it has, and send back any that conflict.
+
+        One that conflicts only with others in the stack waits, since those may yet fail the check.
+        """
         stack: list[_Stacked] = []
         with self._checks.checkout() as checkout:
             for entry in entries:
@@ -158,7 +161,7 @@ class MergeQueue:
         return stack
 
     def _check_and_push(self, base: str, stack: list[_Stacked]) -> None:
-        failures: dict[int, tuple[str, bytes]] = {}  # by length: the failure, and its output
+        failures: dict[int, tuple[str, bytes]] = {}  # message and output, by the prefix's length
 
         def passes(lengths: list[int]) -> list[bool]:
             with ThreadPoolExecutor(len(lengths)) as threads:
@@ -199,7 +202,7 @@ class MergeQueue:
             return (failure, log.end(1 << 16)) if failure else None
 
     def _is_not_the_work(self, base: str, stack: list[_Stacked], failure: str) -> bool:
-        """Whether the target fails by itself. Raises Fault if the hook lets no push through."""
+        """Whether the target fails by itself. Raises Fault if the hook refuses an empty commit."""
         with self._workspace.scratch_log() as log:
             errand = self._errand(stack, log)
             if self._checks.of_target(base, errand):

@@ -1,4 +1,4 @@
-"""How a job can end, whose fault that is, and when a pool has seen enough. No I/O."""
+"""How a job can end, whose fault that is, and when failures end a pool. No I/O."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
 
 
 class Ended(Exception):
-    """Raised to end a job early. `checked` is a tip that must not be offered again unchanged."""
+    """Ends a job early. `checked` is a failed tip: a retry that leaves the same files fails too."""
 
     def __init__(self, kind: Kind, message: str, checked: str | None = None) -> None:
         super().__init__(message)
@@ -131,7 +131,7 @@ class Tally:
             self._streak += 1
 
     def has_looped(self, issue_id: str) -> bool:
-        """Whether the issue has come back too often. A true answer starts the count again."""
+        """Whether the issue has had too many uncounted runs. If so, its count is reset."""
         return self._uncounted[issue_id] >= MOST_UNCOUNTED_RUNS and bool(
             self._uncounted.pop(issue_id)
         )

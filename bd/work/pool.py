@@ -94,7 +94,7 @@ class Pool:
             loop.join()
         finally:
             self._is_over.set()
-            for job in self.slots.jobs.copy():  # so that being killed below is no failed attempt
+            for job in self.slots.jobs.copy():  # so that the kill below counts as no failed attempt
                 job.lease.stop()
             self._scheduler.close()
             guard.close()
@@ -139,7 +139,7 @@ class Pool:
             with ExitStack() as cleanup:
                 self._loop(self._kind_of_job(runner, cleanup))
         except (BdError, OSError) as error:
-            # Whoever has just typed a wrong option sees the error, and nobody else needs to.
+            # A mistyped option is not recorded in the ledger: the user is there to see the error.
             is_slip = isinstance(error, InvalidInput | Refused) and not self.options.is_stored
             if not is_slip and (self.slots.jobs or self._backlog.has_any()):
                 self._presence.end(Fault.of(error, "its own steps").cause)
@@ -212,7 +212,7 @@ class Pool:
         if not (self._has_caught_up or self.interrupts > 1):
             self._catch_up()  # before ending, ask whether the remote has more work
             self._has_caught_up = True
-        elif jobs:  # all that could mend the target has been tried
+        elif jobs:  # each waits for a failing target, and no work is left that could mend it
             hold = jobs[0].progress.hold
             self._give_up(hold.fault if hold else None)
         else:

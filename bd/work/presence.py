@@ -1,4 +1,4 @@
-"""Keeping the pool's record in the ledger true, so that every clone knows how the pool fares."""
+"""Updating the pool's record in the ledger, which shows other clones its state and its turn."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Presence:
         }
         self._busy_life = self._life = times.parse_duration(lease)
         self._is_stored = self._is_over = False
-        self._is_cleared = False  # whether a write has followed the first delivery
+        self._is_cleared = False  # whether a save since delivering has removed old troubles
         self._turn = threading.Lock()  # one write at a time, so that the last one stands
 
     def is_due(self, is_busy: bool) -> bool:
@@ -118,10 +118,10 @@ class Presence:
         try:
             self.pools.save(self._renewed(), has_delivered=self.has_delivered)
         except BdError as error:  # the pool's other writes meet the same fault, and handle it
-            self.warn(f"The ledger does not show how this pool fares. {error.message}")
+            self.warn(f"This pool's state could not be saved in the ledger. {error.message}")
 
 
 def record_kill(folder: str, actor: str, name: str, run: str) -> None:
-    """For the guard, which outlives a pool that is killed."""
+    """Record that the pool was killed. The guard process calls this, since it outlives the pool."""
     with Tracker(folder, actor=actor, worker=name) as tracker:
         Pools.of(tracker).record_kill(name, run)

@@ -20,7 +20,7 @@ class Phase(StrEnum):
     WAITING = "waiting"  # for a decision on its plan
     HELD = "held"  # until the target passes the check again
     QUEUED = "queued"  # in the merge queue
-    DONE = "done"  # in place, until the pool's next round closes its issue
+    DONE = "done"  # with --in-place, until the pool's next round closes its issue
 
 
 _WITHOUT_SLOT = (Phase.WAITING, Phase.HELD, Phase.QUEUED, Phase.DONE)
@@ -29,7 +29,7 @@ _WITHOUT_SLOT = (Phase.WAITING, Phase.HELD, Phase.QUEUED, Phase.DONE)
 class Hold(NamedTuple):
     """Why a job is HELD."""
 
-    commit: str  # of the target
+    commit: str  # the target's commit that fails the check
     fault: Fault
 
 

@@ -25,11 +25,11 @@ _LAST_WORDS_BYTES = 600
 
 
 class Errand(NamedTuple):
-    """On whose behalf commands run."""
+    """What all the commands of one job share: its issue, environment, log and way to stop."""
 
     issue_id: str
     variables: Mapping[str, str]
-    mark: str  # by which all the processes are found; see `processes`
+    mark: str  # the value of BD_JOB, by which `processes` finds all that the commands start
     log: Log
     check_stop: Callable[[], None]  # called often; it raises to stop the command
     grace: float  # seconds from SIGTERM to SIGKILL
@@ -80,7 +80,7 @@ class Runner:
     def _wait(
         self, process: subprocess.Popen[bytes], output: _Output, errand: Errand
     ) -> str | None:
-        """Returns which limit the command passed, if it did."""
+        """Wait for the command to end. If it exceeds a limit first, returns that in words."""
         deadline = self._clock() + self._timeout
         while process.poll() is None:
             errand.check_stop()
@@ -112,7 +112,7 @@ class _Output:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # What is left fits in the pipes. A process that could not be ended may keep writing.
+        # Empty the pipes. The reads are limited, since a process that survived may keep writing.
         for _read in range(32):
             self.copy(0)
 

@@ -30,7 +30,7 @@ _LONGEST_GATHERING = 12.0
 
 
 def gathering_seconds(ages: Sequence[float]) -> float:
-    """The least time between two rounds, by how long the running jobs have had their slots."""
+    """How long free slots wait to share a round: a quarter of the running jobs' mean age."""
     return min(sum(ages) / len(ages) / 4, _LONGEST_GATHERING) if ages else 0
 
 

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 
 class Split(NamedTuple):
-    good: int  # the first so many changes pass together; with the next, if any, they fail twice
+    good: int  # the length of a prefix that passes. With one more change, it failed twice.
     flakes: int  # how often a failure did not repeat
 
 
 def split(count: int, passes: Callable[[list[int]], list[bool]], width: Callable[[], int]) -> Split:
-    """`passes` checks prefixes of the given lengths at once, and `width` says how many it may."""
+    """Bisect a stack of `count` changes for the first that fails.
+
+    `passes` checks the prefixes of the given lengths in parallel. `width` says how many may run.
+    """
     good = flakes = 0
     while good < count and not passes([count])[0]:
         bad = count

@@ -66,7 +66,7 @@ class MemoFields(TypedDict, total=False):
     starts: list[str]  # the tips of the target when jobs began on the issue's branch
     litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
     finished: str  # the tip of a change that is complete
-    judgement: str  # the issue's last one when that change was taken
+    judgement: str  # `changes.last_judgement` of the issue when that change was finished
 
 
 class Memo:
