@@ -55,9 +55,13 @@ def read_change(target: Target, base: str, tip: str) -> Change:
     return Change(base, tip, commits, entries[1::2], _SUBMODULE_MODE in new_modes)
 
 
+def bases_of(target: Target, tip: str, known: Sequence[str]) -> list[str]:
+    """The newest commits of the target that `tip` holds. `known` are the target's past tips."""
+    return text_of(target.repository.run("merge-base", "--all", tip, *known).stdout).split()
+
+
 def base_of(target: Target, tip: str, known: Sequence[str]) -> str | None:
-    """The newest commit of the target that `tip` holds. `known` are the target's past tips."""
-    found = text_of(target.repository.run("merge-base", "--all", tip, *known).stdout).split()
+    found = bases_of(target, tip, known)
     if len(found) > 1:  # the branch holds the target as it is, and also as it was before a rewrite
         return target.code.merge_base(tip, target.tip())
     return found[0] if found else None

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bd.errors import Refused, RemoteError, StorageError
@@ -23,7 +23,7 @@ _PUSH = ("push", "--progress", "--no-follow-tags", "--recurse-submodules=no")
 # What git says when another git process moves a ref, or adds a worktree, at the same moment.
 _RACES = ("cannot lock ref", "unable to update local ref", "bad object", "commondir")
 _TRIES = 5
-_FORMER_TIPS = 50
+_FORMER_TIPS = 1000
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
@@ -60,10 +60,13 @@ class Target:
         """The tip as this clone last saw it."""
         return self.repository.read_ref(self._ref) or self.repository.output("rev-parse", self._ref)
 
-    def former_tips(self) -> list[str]:
-        """Tips that this clone has seen lately. A force-push may have removed some."""
+    def removed_tips(self, others: Iterable[str]) -> list[str]:
+        """Tips that a force-push has removed, among those that this clone saw and the `others`."""
         walk = ("rev-list", "--walk-reflogs", f"--max-count={_FORMER_TIPS}", self._ref, "--")
-        return text_of(self.repository.run(*walk).stdout).split()
+        former = {*text_of(self.repository.run(*walk).stdout).split(), *others}
+        request = "\n".join([*former, f"^{self._ref}", ""]).encode()
+        gone = self.repository.output("rev-list", "--ignore-missing", "--stdin", stdin=request)
+        return [commit for commit in gone.split() if commit in former]
 
     def fetch(self, since: float | None = None) -> str:
         """The tip now. A fetch that began after `since`, a monotonic time, is recent enough."""
@@ -111,10 +114,15 @@ class Target:
         done = self._transfer([*_PUSH, "--no-verify", *self._push_arguments(old, new)], seconds)
         return words_of(done.stderr) or "git push failed" if done.returncode else None
 
-    def publish(self, branch: str) -> None:
-        """Push a job's branch, with the user's hooks and without force. A failure is ignored."""
+    def publish(self, branch: str, replacing: str | None) -> None:
+        """Push a job's branch, with the user's hooks. A failure is ignored.
+
+        The only commits that this may drop from the remote are those of the tip `replacing`.
+        """
+        ref = f"refs/heads/{branch}"
+        lease = [f"--force-with-lease={ref}:{replacing}"] if replacing else []
         if self.remote:
-            self._transfer([*_PUSH, "--", self.remote, f"refs/heads/{branch}"])
+            self._transfer([*_PUSH, *lease, "--", self.remote, ref])
 
     def withdraw(self, branch: str, tip: str) -> None:
         """Delete another branch from the remote, unless someone has moved it beyond `tip`."""

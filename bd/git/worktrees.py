@@ -98,6 +98,14 @@ class Worktree:
         entries = (line.split(" ", 1) for line in text_of(log.stdout).splitlines())
         return [sha for sha, *what in entries if "".join(what).startswith(("commit", "cherry"))]
 
+    def has_held(self, commit: str) -> bool:
+        """Whether the commit is in the branch, or was before a rebase or an amendment."""
+        log = self._repository.run("rev-list", "--walk-reflogs", self._ref, "--")
+        tips = "".join(f"^{tip}\n" for tip in [self._ref, *text_of(log.stdout).split()])
+        return not self._repository.output(
+            "rev-list", "-n1", commit, "--stdin", stdin=tips.encode()
+        )
+
     def has_submodule_clones(self) -> bool:
         return os.path.isdir(os.path.join(self._git_dir() or self.path, "modules"))
 

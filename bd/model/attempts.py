@@ -82,12 +82,12 @@ def last_return(issue: OwnFields) -> Event | None:
 
 
 def give_up(
-    issue: Issue, act: Act, config: Record, note: str | None, commit: str | None = None
+    issue: Issue, act: Act, config: Record, note: str | None, work: EventDetails | None = None
 ) -> None:
-    """Release the issue as a failed attempt. `commit` is work that must not be offered again."""
+    """Release the issue as a failed attempt. `work` is what a pool knows of the job's branch."""
     claim = issue.get("claim")
     comment = claims.release(issue, act, note, "failed").get("comment")
-    _fail(issue, act, config, claim, {"cause": "failed", "comment": comment, "commit": commit})
+    _fail(issue, act, config, claim, {"cause": "failed", "comment": comment, **(work or {})})
 
 
 def expire(issue: Issue, act: Act, config: Record, claim: Claim) -> None:

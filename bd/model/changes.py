@@ -72,6 +72,12 @@ def sent_back(issue: OwnFields) -> list[str]:
     return commits_in(it for it in recent if it["type"] == "failure")
 
 
+def bases(issue: OwnFields) -> list[str]:
+    """Commits that the target once had, as jobs on this issue saw it in any clone."""
+    lists = (event.get("bases") for event in _since(issue, _FRESH_STARTS))
+    return _hashes(sha for named in lists if isinstance(named, list) for sha in named)
+
+
 def earlier_branches(issue: OwnFields) -> list[str]:
     """The branches that claims other than the present one have named, the latest first."""
     present = issue["claim"]["id"] if "claim" in issue else None
@@ -90,9 +96,12 @@ def obstacle_to(issue: Issue, blockers: list[str], is_deferred: bool) -> Obstacl
 
 
 def commits_in(events: Iterable[Event]) -> list[str]:
+    return _hashes(event.get("commit") for event in events)
+
+
+def _hashes(details: Iterable[object]) -> list[str]:
     """An event's details are stored unchecked, so they may hold anything."""
-    named = (str(event.get("commit")) for event in events)
-    return [sha for sha in named if re.fullmatch("[0-9a-f]{40,64}", sha)]
+    return [sha for sha in map(str, details) if re.fullmatch("[0-9a-f]{40,64}", sha)]
 
 
 def _is_judgement(event: Event) -> bool:

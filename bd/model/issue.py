@@ -97,6 +97,7 @@ class EventDetails(TypedDict, total=False):
     base_commit: str | None
     commit: str | None
     tip: str  # of the job's branch, whose change is pushed as `commit`
+    bases: list[str] | None  # the newest commits of the target, then or before, in a job's branch
     branch: str | None
     machine: str  # that has the commit
     pool: str  # that made the claim

@@ -21,7 +21,8 @@ class ToReview:
         pass_alone(work, self._checks, self._presence, on_latest=False)
         _check_wanted(work)
         work.progress.enter(Phase.CLOSING)
-        work.lease.issue = Pools.of(work.lease.tracker).hand_in(work.issue_id, work.change.tip)
+        pools = Pools.of(work.lease.tracker)
+        work.lease.issue = pools.hand_in(work.issue_id, work.change.tip, work.change.base)
         return Outcome("landed", f"on the branch {work.branch}")
 
 

@@ -45,6 +45,7 @@ class Job(ABC):
         self.progress = Progress(lease, shared.wake)
         self.began = shared.clock()
         self.has_run = False  # whether the agent was started
+        self.is_delivered = False
         self.is_for_another_pool = False  # whether only another clone has the finished change
         self.fault: Fault | None = None  # a fault outside the work, which ends the pool
         self._shared = shared
@@ -67,6 +68,10 @@ class Job(ABC):
     @abstractmethod
     def _has_changed_files(self) -> bool: ...
 
+    def _bases(self) -> list[str]:
+        """The commits of the target on which the job's branch stands, if it has a branch."""
+        return []
+
     def _release(self, ended: Ended) -> None:
         """Give the claim back, with no attempt counted."""
         [self.lease.issue] = self._tracker.release(self.id, neutral=True)
@@ -77,11 +82,11 @@ class Job(ABC):
 
     @property
     def is_uncounted(self) -> bool:
-        """Whether the agent has run, and has neither used up an attempt nor asked a person."""
+        """Whether the agent has run, with no attempt counted, no question and no delivery."""
         is_counted = failures_of(self.lease) >= self.attempt or questions.is_escalated(
             self.lease.issue
         )
-        return self.has_run and not is_counted
+        return self.has_run and not (is_counted or self.is_delivered)
 
     def run(self, *, has_looped: bool) -> Outcome:
         lock = self._shared.workspace.issue_lock(self.id)
@@ -133,7 +138,8 @@ class Job(ABC):
             if outcome.kind != "failed":
                 self._release(ended)
                 return outcome
-            fail = partial(Pools.of(self._tracker).fail, self.id, checked=ended.checked)
+            pools = Pools.of(self._tracker)
+            fail = partial(pools.fail, self.id, checked=ended.checked, bases=self._bases())
             cause = credentials.masked(outcome.message).rstrip(".")
             note = f"{cause}. The log is on {os.uname().nodename}."
             try:

@@ -27,6 +27,7 @@ class JobBranch:
         self._id = issue_id
         self._memo = workspace.memo(issue_id)
         self._published: str | None = None  # the branch's tip on the remote
+        self._seen_elsewhere: list[str] = []  # tips of the target that the ledger names
         self._opened_at = ""  # the branch's tip before the agent ran
 
     # Before the agent
@@ -34,6 +35,7 @@ class JobBranch:
     def open(self, issue: OwnFields, warn: Callable[[str], None]) -> list[str]:
         """Make the worktree, or go on with the one that is there. Returns steps for the prompt."""
         worktree, latest = self.worktree, self._target.tip()
+        self._seen_elsewhere = changes.bases(issue)
         if aside := worktree.move_stray():  # as left by an earlier clone at the same path
             warn(f"{worktree.path} was no worktree of this clone, and is now {aside}")
         if worktree.tip():
@@ -61,7 +63,7 @@ class JobBranch:
         worktree, target = self.worktree, self._target
         steps = []
         is_clean = self._is_clean()
-        if (pushed := self._published) and not target.code.is_ancestor(pushed, str(worktree.tip())):
+        if (pushed := self._published) and not worktree.has_held(pushed):
             if not (is_clean and worktree.fast_forward(pushed)):
                 steps.append(f"Someone has pushed to {self.name}. Run `git merge {pushed[:12]}`.")
         elif is_clean and worktree.tip() != latest and target.holds(str(worktree.tip())):
@@ -95,14 +97,10 @@ class JobBranch:
     def kept(self, issue: OwnFields) -> Change | None:
         """The change that an earlier job finished but could not deliver, if there is one."""
         tip, event = self.worktree.tip(), changes.finished(issue)
-        if tip and self._memo.is_finished(tip, changes.last_judgement(issue)):
-            known = self._known_tips()
-        elif tip and event and event.get("commit") == tip:
-            base = self._target.code.existing([str(event.get("base_commit"))])
-            known = [*self._known_tips(), *base]
-        else:
+        is_noted = tip and self._memo.is_finished(tip, changes.last_judgement(issue))
+        if not (tip and (is_noted or (event and event.get("commit") == tip))):
             return None
-        change = self._read(tip, known)
+        change = self._read(tip, self._known_tips())
         return change if change.paths and self._is_clean() else None
 
     def forget_finished(self) -> None:
@@ -149,6 +147,15 @@ class JobBranch:
         with suppress(Ended):
             return not self._is_clean() or bool(tip and self._read(tip, self._known_tips()).paths)
         return True
+
+    def bases(self) -> list[str]:
+        tip = self.worktree.tip()
+        return git_changes.bases_of(self._target, tip, self._known_tips()) if tip else []
+
+    def publish(self) -> None:
+        """Push the branch. It replaces the remote's only if it has taken that in at some time."""
+        is_replaced = self._published and self.worktree.has_held(self._published)
+        self._target.publish(self.name, self._published if is_replaced else None)
 
     def tidy(self, issue: OwnFields, *, keep_unmerged: bool, merged: str | None = None) -> None:
         """Remove the worktree if its work is safe elsewhere, and the branch too if it is merged.
@@ -208,12 +215,9 @@ class JobBranch:
         return git_changes.read_change(self._target, base, tip)
 
     def _known_tips(self) -> list[str]:
-        """The target's tip, and those that it had while jobs worked on this branch."""
-        latest, starts = self._target.tip(), self._memo.starts
-        if starts == [latest]:
-            return starts
-        former = self._target.code.existing([*starts, *self._target.former_tips()])
-        return [latest, *sorted(former - {latest})]
+        """The target's tip, and then its former tips that a force-push has removed."""
+        latest = self._target.tip()
+        return [latest, *self._target.removed_tips([*self._memo.starts, *self._seen_elsewhere])]
 
     def _is_clean(self) -> bool:
         state = self.worktree.state()

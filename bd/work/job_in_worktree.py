@@ -61,7 +61,9 @@ class JobInWorktree(Job):
                 pushed = branch.pushed_by_agent()
                 return self._close_as(pushed) if pushed else self._ask_why_unchanged(ended)
         work = Finished(self._change, branch.name, self.lease, self._errand, self.progress)
-        return self._delivery.deliver(work)
+        outcome = self._delivery.deliver(work)
+        self.is_delivered = True
+        return outcome
 
     def _leave_if_finished_elsewhere(self, issue: OwnFields) -> None:
         """Give another clone a day to deliver a change that only it has."""
@@ -96,6 +98,9 @@ class JobInWorktree(Job):
     def _has_changed_files(self) -> bool:
         return self._branch.has_change()
 
+    def _bases(self) -> list[str]:
+        return self._branch.bases()
+
     def _close_as(self, commit: str) -> Outcome:
         """Close the issue, whose work is on the target already."""
         self.progress.enter(Phase.CLOSING)
@@ -116,7 +121,7 @@ class JobInWorktree(Job):
             return super()._release(ended)
         # Let other clones deliver the change. Only --merge gives bd permission to push code.
         if self._options.mode is Mode.MERGE:
-            self._target.publish(self._branch.name)
+            self._branch.publish()
         self.lease.issue = Pools.of(self._tracker).keep(
             self.id, self._change.tip, self._change.base
         )

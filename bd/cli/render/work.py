@@ -32,7 +32,7 @@ def line(report: Report) -> str:
     clock = f"{times.to_local(times.to_instant(report['at'])):%H:%M:%S}"
     start = f"{paint(clock, 'dim')}  {paint(f'{event:9}', _COLOURS.get(event, ''))}  "
     if "id" not in report:
-        return start + one_line(report["message"].replace(".\n", " ").replace("\n", ". "))
+        return start + one_line(report["message"].replace(".\n", ". ").replace("\n", ". "))
     text = one_line(report["message"], 300)
     if event == "started":
         text = one_line(report["title"], 60) + (f" ({text})" if text else "")

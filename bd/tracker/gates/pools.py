@@ -14,7 +14,7 @@ from bd.formats.layout import pool_path
 from bd.model import attempts, changes, claims, plans, pools, questions, times
 from bd.model.changes import Obstacle
 from bd.model.events import Identity, add_event
-from bd.model.issue import Issue, is_live
+from bd.model.issue import EventDetails, Issue, is_live
 from bd.model.pools import PoolRecord
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
@@ -135,21 +135,22 @@ class Pools(TrackerBase):
 
         self._write(operation, force=True)
 
-    def hand_in(self, reference: str, tip: str) -> Row:
+    def hand_in(self, reference: str, tip: str, base: str) -> Row:
         """Put a job's change in review."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            add_event(issue, tx.act, "checkpoint", commit=tip)
+            add_event(issue, tx.act, "checkpoint", commit=tip, bases=[base])
             request = Submission(None, None, allow_empty=True, needs_links=False)
             Evidence(self._ledger, tx, issue, tip).record(request)
 
         return self._change("land", [reference], change)[0]
 
-    def fail(self, reference: str, note: str | None, checked: str | None) -> Row:
+    def fail(self, reference: str, note: str | None, checked: str | None, bases: list[str]) -> Row:
         """Give the issue back as a failed attempt. `checked` is a tip that failed the check."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            attempts.give_up(issue, tx.act, tx.config, note, checked)
+            work: EventDetails = {"commit": checked, "bases": bases or None}
+            attempts.give_up(issue, tx.act, tx.config, note, work)
 
         return self._change("release", [reference], change)[0]
 
@@ -158,7 +159,7 @@ class Pools(TrackerBase):
 
         def change(tx: Transaction, issue: Issue) -> None:
             machine = os.uname().nodename
-            add_event(issue, tx.act, "finished", commit=tip, base_commit=base, machine=machine)
+            add_event(issue, tx.act, "finished", commit=tip, bases=[base], machine=machine)
             claims.release(issue, tx.act, None, "neutral")
 
         return self._change("release", [reference], change)[0]
