@@ -49,8 +49,7 @@ def read_change(target: Target, base: str, tip: str) -> Change:
         OwnCommit(sha, tree, parents.split(), _author(name, email, date), message)
         for sha, tree, parents, name, email, date, message in zip(*[fields] * 7, strict=False)
     ]
-    whole = ("--no-renames", "--ignore-submodules=none")
-    entries = _exactly(repository, "diff-tree", "-r", "-z", *whole, base, tip)
+    entries = _diff(target, base, tip)
     new_modes = [entry.split()[1] for entry in entries[:-1:2]]
     return Change(base, tip, commits, entries[1::2], _SUBMODULE_MODE in new_modes)
 
@@ -78,12 +77,19 @@ def removed_commit_in(target: Target, change: Change, known: Sequence[str]) -> s
     return next((sha for sha in removed if sha in own or sha in copied), None)
 
 
+def is_repeat(target: Target, change: Change, earlier: Change) -> bool:
+    """Whether `change` is `earlier` again: it leaves the same files, or has the same edits."""
+    differing = _diff(target, "--name-only", earlier.tip, change.tip)
+    if {*earlier.paths, *change.paths}.isdisjoint(differing):
+        return True
+    patch_id = target.code.combined_patch_id
+    return patch_id(change.base, change.tip) == patch_id(earlier.base, earlier.tip)
+
+
 def with_conflict_markers(target: Target, change: Change) -> list[str]:
     """The files to which the change adds conflict markers."""
     repository, ends = target.repository, (change.base, change.tip)
-    suspects = _exactly(repository, "diff-tree", "-r", "-z", "--name-only", "-G^>>>>>>> ", *ends)[
-        :-1
-    ]
+    suspects = _diff(target, "--name-only", "-G^>>>>>>> ", *ends)[:-1]
 
     def has_markers(path: str) -> bool:
         # --check honours conflict-marker-size. A single hit may be only a heading's underline.
@@ -159,6 +165,11 @@ def write_commit(repository: Repository, commit: OwnCommit) -> str:
 
 def _author(name: str, email: str, date: str) -> dict[str, str]:
     return {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+
+
+def _diff(target: Target, *arguments: str) -> list[str]:
+    whole = ("--no-renames", "--ignore-submodules=none")
+    return _exactly(target.repository, "diff-tree", "-r", "-z", *whole, *arguments)
 
 
 def _exactly(repository: Repository, *arguments: str) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from bd.errors import BdError
 from bd.git import changes as git_changes
-from bd.git.changes import Change
+from bd.git.changes import Change, read_change
 from bd.git.target import Target
 from bd.git.worktrees import Worktree
 from bd.model import changes, commit_messages
@@ -202,17 +202,19 @@ class JobBranch:
         tips = code.existing(rejected)
         if changes.is_just_rejected(issue):  # the reviewer may have added commits
             tips.add(self._opened_at)
-        known = self._known_tips()
-        bases = {tip: git_changes.base_of(self._target, tip, known) for tip in tips}
-        patches = [code.combined_patch_id(base, tip) for tip, base in bases.items() if base]
-        if (landing := issue.get("landing", {})).get("commit") in rejected:
-            patches += landing.get("squash_patch_ids", ())  # this clone may lack the commit
+        target, known = self._target, self._known_tips()
+        for tip in tips:
+            base = git_changes.base_of(target, tip, known)
+            if base and git_changes.is_repeat(target, change, read_change(target, base, tip)):
+                return True
+        landing = issue.get("landing", {})  # this clone may lack the commit, but not its patch id
+        patches = landing.get("squash_patch_ids", ()) if landing.get("commit") in rejected else ()
         return code.combined_patch_id(change.base, change.tip) in patches
 
     def _read(self, tip: str, known: list[str]) -> Change:
         if (base := git_changes.base_of(self._target, tip, known)) is None:
             raise Ended("failed", f"{self.name} shares no history with {self._target.name}")
-        return git_changes.read_change(self._target, base, tip)
+        return read_change(self._target, base, tip)
 
     def _known_tips(self) -> list[str]:
         """The target's tip, and then its former tips that a force-push has removed."""
