@@ -131,6 +131,20 @@ def approval_fault(issue: OwnFields) -> CheckResult | None:
     )
 
 
+def verdicts_of(issue: OwnFields) -> list[str]:
+    return texts_of(issue.get("plan", {}), "verdicts")
+
+
+def verdict_fault(issue: OwnFields, verdict: str | None) -> CheckResult | None:
+    """Why the work may not end with this verdict, if the plan lists the ones that it may have."""
+    allowed = verdicts_of(issue)
+    if not allowed or verdict in allowed:
+        return None
+    given = f"not {quoted(verdict)}" if verdict else "and none is given"
+    message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
+    return check_error("verdict", message, f"Run `bd land {issue['id']} --verdict WORD`.")
+
+
 def scope_of(issue: Issue) -> list[str]:
     return texts_of(issue.get("plan", {}), "scope")
 

@@ -77,7 +77,8 @@ def trouble_of(pool: PoolRecord, now: int) -> str | None:
     if "stopped_at" in pool:
         return f"{name} stopped {_ago(pool['stopped_at'], now)}. {pool.get('cause', '')}".strip()
     if not is_running(pool, now):
-        return f"{name} last showed life {_ago(pool['updated_at'], now)}. It was killed or cut off."
+        heard = _ago(pool["updated_at"], now)
+        return f"{name} was last heard from {heard}. It was killed or cut off."
     return f"{name} cannot deliver. {pool['cause']}" if "cause" in pool else None
 
 
@@ -87,7 +88,7 @@ def in_trouble(records: Iterable[Document], now: int) -> list[PoolRow]:
 
 
 def is_outdated_by(pool: PoolRecord, working: PoolRecord, now: int) -> bool:
-    """Whether `working`, a pool that delivers, began after this one had ended."""
+    """Whether `working`, a pool that runs well, began after this one had ended."""
     ended = times.to_instant(pool.get("stopped_at", pool["updated_at"]))
     return not is_running(pool, now) and ended <= times.to_instant(working["started_at"])
 

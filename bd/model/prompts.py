@@ -63,10 +63,18 @@ def pool_steps(issue: OwnFields, *, is_gated: bool, branch: str | None) -> list[
         ]
     else:
         steps.append("Change no file in this folder, and make no commit.")
-    steps += [
-        f'File other work that you find: `bd create "Title" --deps discovered-from:{name}`.',
-        "When it is done, exit with status 0. Do not close or land it: that is done for you.",
-    ]
+    steps.append(
+        f'File other work that you find: `bd create "Title" --deps discovered-from:{name}`.'
+    )
+    if verdicts := plans.verdicts_of(issue):
+        steps.append(
+            f"When it is done, run `bd checkpoint {name}`, and `bd land {name} --allow-empty "
+            f"--verdict WORD` with one of these: {one_line(', '.join(verdicts))}."
+        )
+    else:
+        steps.append(
+            "When it is done, exit with status 0. Do not close or land it: that is done for you."
+        )
     if branch:
         steps.append(f'Only if nothing needs changing, run `bd close {name} --reason "WHY"`.')
     return [*steps, *_ways_out(name)]

@@ -57,6 +57,10 @@ class Backlog:
             return bool(self.offer(1).issues)
         return False
 
+    def is_all_done(self) -> bool:
+        """Whether the ledger has nothing ready, whatever the pool's filter."""
+        return not self._tracker.ready(include_expired=True, limit=1)
+
     def offer_retries(self, limit: int) -> Offer:
         """Like `offer`, but only issues that this run has tried and not finished."""
         ids = list(rows_by_id(self._tracker, self._tally.unfinished()))

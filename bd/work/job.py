@@ -46,7 +46,7 @@ class Job(ABC):
         self.began = shared.clock()
         self.has_run = False  # whether the agent was started
         self.is_delivered = False
-        self.is_for_another_pool = False  # whether only another clone has the finished change
+        self.is_for_another_pool = False  # whether it has a change that this pool cannot deliver
         self.fault: Fault | None = None  # a fault outside the work, which ends the pool
         self._shared = shared
         self._options = shared.options
@@ -106,6 +106,10 @@ class Job(ABC):
             lock.free()
         self._tell(outcome.kind, self._explained(outcome))
         return outcome
+
+    def _for_another_pool(self, why: str) -> Ended:
+        self.is_for_another_pool = True
+        return Ended("released", why)
 
     def _ask_about_loop(self) -> Outcome:
         return self._ask(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from bd.git.worktrees import state_of
+from bd.model import changes
 from bd.model.text import listed, one_line
 from bd.tracker.gates.pools import Pools, Shipment
 from bd.work.delivery import ended_by
@@ -28,6 +29,10 @@ class JobInPlace(Job):
 
     def _attempt(self) -> Outcome:
         lease = self.lease
+        if changes.finished(self._tracker.get(self.id)):
+            raise self._for_another_pool(
+                "It has a finished change. Deliver that with `bd work`, without --in-place"
+            )
         self._run_until_done(self._run_once)
         if failure := self._run_line(Phase.CHECK, self._options.check, self._options.folder):
             raise Ended("failed", failure)

@@ -72,11 +72,9 @@ class JobInWorktree(Job):
             return
         self.lease.patiently(lambda: self._target.fetch_branch(self._branch.name))
         if not code.existing(changes.commits_in([event])):
-            self.is_for_another_pool = True
-            raise Ended(
-                "released",
+            raise self._for_another_pool(
                 f"Its finished change is only on {one_line(str(event.get('machine')))}. Run "
-                f'`bd work` there, or have it done again with `bd answer {self.id} "Start again"`',
+                "`bd work` there. After a day, any pool does the work again"
             )
 
     def _issue(self) -> OwnFields:
@@ -135,6 +133,10 @@ class JobInWorktree(Job):
                 return self._ask(
                     f"The job closed this issue, but its change on {branch.name} is not merged."
                 )
+        if outcome.kind == "stopped" and self._change:
+            hold = self.progress.hold
+            why = f"{self._target.name} fails the check by itself" if hold else outcome.message
+            return Outcome("stopped", f"Its finished change is kept: {why}")
         if outcome.kind == "merged":
             branch.tidy(self._issue(), keep_unmerged=True, merged=self._change and self._change.tip)
         elif outcome.kind != "landed":

@@ -145,7 +145,8 @@ class Pool:
                 self._presence.end(Fault.of(error, "its own steps").cause)
             raise
         cut_short = "It was told to end while jobs ran." if self._was_cut_short else None
-        self._presence.end(self._fault.cause if self._fault else cut_short)
+        cause = self._fault.cause if self._fault else cut_short
+        self._presence.end(cause, is_all_done=self._backlog.is_all_done())
         flakes = self._queue.flakes if self._queue else 0
         self._reports.queue.put(
             summary(self._tracker, self.options, self.tally, self._fault, self.interrupts, flakes)

@@ -92,15 +92,22 @@ class Presence:
             self.pools.close_merged(shipments, self.record["target"], self._renewed())
             self._is_cleared = True
 
-    def end(self, cause: str | None) -> None:
-        """Leave the cause in the ledger or, if there is none, remove the record."""
+    def end(self, cause: str | None, *, is_all_done: bool = False) -> None:
+        """Leave the cause in the ledger or, if there is none, remove the record.
+
+        Earlier pools' troubles are over too if this one has delivered, or if `is_all_done`.
+        """
         with self._turn, suppress(BdError):
             self._is_over = True
             if cause:
                 cause = credentials.masked(cause)
                 self.pools.save(pools.stopped(self.record, cause, self.pools.now()))
-            elif self._is_stored:
-                self.pools.remove(self.record, has_delivered=self.has_delivered)
+            elif self._is_stored or (is_all_done and self._outdates_any()):
+                self.pools.remove(self.record, runs_well=self.has_delivered or is_all_done)
+
+    def _outdates_any(self) -> bool:
+        now = self.pools.now()
+        return any(pools.is_outdated_by(it, self.record, now) for it in self.pools.records())
 
     def _life_for(self, is_busy: bool) -> int:
         return self._busy_life if is_busy else max(self._busy_life, _IDLE_LIFE)
@@ -116,7 +123,7 @@ class Presence:
     def _save(self) -> None:
         self._is_cleared = self.has_delivered
         try:
-            self.pools.save(self._renewed(), has_delivered=self.has_delivered)
+            self.pools.save(self._renewed(), runs_well=self.has_delivered)
         except BdError as error:  # the pool's other writes meet the same fault, and handle it
             self.warn(f"This pool's state could not be saved in the ledger. {error.message}")
 

@@ -98,7 +98,7 @@ def summary(
     elif len(latest) == options.max_issues:
         message = "That is all that --max-issues allows."
     elif tracker.ready(where, claimable=True, limit=1):
-        message = "What is still ready keeps coming back, or overlaps other work."
+        message = "What is still ready keeps coming back, is for another pool, or overlaps work."
     else:
         message = tracker.why_nothing_ready(where)["message"]
     return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import selectors
 import shlex
 import signal
@@ -72,7 +73,7 @@ class Runner:
                         if process.returncode is None or self.guard.finds(process.pid, errand.mark):
                             processes.stop([process.pid], errand.mark, errand.grace)
                         self.guard.note(process.pid, is_running=False)
-        words = output.last_words.decode(errors="replace")
+        words = _whole_words(output.last_words)
         if excess:
             return Exit(f"{name} {excess}", None, words)
         return Exit(failure_of(name, process.returncode), process.returncode, words)
@@ -128,7 +129,13 @@ class _Output:
             self.size += len(data)
             self._log.write(data)
             if pipe.fileobj is self._stdout:
-                self.last_words = (self.last_words + data)[-_LAST_WORDS_BYTES:]
+                self.last_words = (self.last_words + data)[-_LAST_WORDS_BYTES - 1 :]
+
+
+def _whole_words(end: bytes) -> str:
+    """Drop a word that was cut. The rest of a credential could not be recognised, and masked."""
+    text = end.decode(errors="replace")
+    return text if len(end) <= _LAST_WORDS_BYTES else re.sub(r"\A\S*\s*", "… ", text)
 
 
 def _started(

@@ -10,7 +10,7 @@ from bd.model.checks import CheckResult, check_error
 from bd.model.commit_messages import Commit
 from bd.model.events import add_event, events_of
 from bd.model.issue import EventDetails, Issue, Landing, key_of
-from bd.model.text import counted, listed, one_line, quoted
+from bd.model.text import counted, quoted
 from bd.model.values import Record, without_none
 from bd.store.code.link_cache import code_of
 from bd.store.ledger import Ledger
@@ -119,11 +119,7 @@ class Evidence:
         faults = [claims.not_holder(issue, self._tx.act)]
         if "plan" in issue or plans.is_gated(issue, self._tx.config):
             faults.append(plans.approval_fault(issue))
-        allowed = plans.texts_of(issue.get("plan", {}), "verdicts")
-        if allowed and verdict not in allowed:
-            given = f"not {quoted(verdict)}" if verdict else "and none is given"
-            message = f"The plan allows the verdicts {one_line(listed(allowed, 10))}, {given}"
-            faults.append(check_error("verdict", message, f"Run `bd land {name} --verdict WORD`."))
+        faults.append(plans.verdict_fault(issue, verdict))
         if self._start and not self._commits and not request.allow_empty:
             hint = f"Commit the work with `Refs: {name}`, or run `bd land {name} --allow-empty`."
             faults.append(check_error("no_commits", "Nothing is committed since the claim", hint))

@@ -57,9 +57,9 @@ class Pools(TrackerBase):
     def records(self) -> list[PoolRecord]:
         return self._read(_records)
 
-    def save(self, record: PoolRecord, *, has_delivered: bool = False) -> None:
-        """Store the pool's record. One that `has_delivered` also removes those of earlier pools."""
-        self._announce_pool(lambda tx: _put(tx, record, has_delivered))
+    def save(self, record: PoolRecord, *, runs_well: bool = False) -> None:
+        """Store the pool's record. One that `runs_well` also removes those of earlier pools."""
+        self._announce_pool(lambda tx: _put(tx, record, runs_well))
 
     def record_kill(self, name: str, run: str) -> None:
         """Mark the record as stopped, unless a later run has taken it over."""
@@ -71,9 +71,9 @@ class Pools(TrackerBase):
 
         self._announce_pool(operation)
 
-    def remove(self, record: PoolRecord, *, has_delivered: bool) -> None:
+    def remove(self, record: PoolRecord, *, runs_well: bool) -> None:
         def operation(tx: Transaction) -> None:
-            _put(tx, record, has_delivered)
+            _put(tx, record, runs_well)
             tx.put_checked(pool_path(record["name"]), None)
             tx.subject = f"pool ended: {record['name']}"
 
@@ -108,7 +108,8 @@ class Pools(TrackerBase):
             issues = [tx.issue(shipment.issue_id) for shipment in shipments]
             for issue, shipment in zip(issues, shipments, strict=True):
                 with tx.acting_as(_holder(issue)):
-                    add_event(issue, tx.act, "push", commit=shipment.commit, tip=shipment.tip)
+                    if shipment.commit not in changes.pushes_begun(issue):
+                        add_event(issue, tx.act, "push", commit=shipment.commit, tip=shipment.tip)
                     claims.renew(issue, tx.act)
                     tx.save(issue)
             tx.describe("push", *issues)
@@ -127,7 +128,7 @@ class Pools(TrackerBase):
         def operation(tx: Transaction) -> None:
             tx.require(Need.ANNOUNCE)
             if record:
-                _put(tx, record, has_delivered=True)
+                _put(tx, record, runs_well=True)
             found = [(tx.find(shipment.issue_id), shipment.commit) for shipment in shipments]
             closed = [_close(tx, it, commit, target) for it, commit in found if it and is_live(it)]
             if closed:
@@ -189,8 +190,8 @@ def _records(view: View) -> list[PoolRecord]:
     return list(map(pools.as_pool, view.documents("pool")))
 
 
-def _put(tx: Transaction, record: PoolRecord, has_delivered: bool = False) -> None:
-    for other in _records(tx.view) if has_delivered else ():
+def _put(tx: Transaction, record: PoolRecord, runs_well: bool = False) -> None:
+    for other in _records(tx.view) if runs_well else ():
         if pools.is_outdated_by(other, record, tx.act.now):
             tx.put_checked(pool_path(other["name"]), None)
     path = pool_path(record["name"])
@@ -214,7 +215,7 @@ def _obstacle(view: View, shipment: Shipment) -> Obstacle | None:
         return Obstacle("Its claim has ended")
     if "plan" in issue or plans.is_gated(issue, view.config):
         outside = plans.scope_fault(issue, shipment.paths, "The work", "")
-        if fault := plans.approval_fault(issue) or outside:
+        if fault := plans.approval_fault(issue) or outside or plans.verdict_fault(issue, None):
             return Obstacle(fault["message"], is_fault=True)
     is_deferred = view.situation(issue["id"]).is_hidden
     return changes.obstacle_to(issue, view.blocked_by(issue["id"]), is_deferred)
