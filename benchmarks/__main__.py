@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bd
-from benchmarks import commands, fleet, library, loading, pools, scale
+from benchmarks import commands, fleet, library, loading, merging, pools, scale
 from benchmarks.workshop import Workshop
 
 PARTS = {
@@ -22,6 +22,8 @@ PARTS = {
     "growth": scale.growth,
     "fleet": fleet.drain,
     "pools": pools.drain,
+    "batches": merging.batches,
+    "night": merging.night,
 }
 
 

@@ -46,16 +46,16 @@ def drain(workshop: Workshop, fleet: Fleet = Fleet()) -> list[str]:  # noqa: B00
         slow_down(clone, remote, fleet.round_trip_ms / 1000)
     os.sync()
 
-    began, megabytes = time.time(), 0.0
+    began, most = time.time(), 0.0
     runners = [_start(clone, fleet) for clone in clones]
-    guards = [_guard_of(runner) for runner in runners]
+    guards = [guard_of(runner) for runner in runners]
     while any(runner.poll() is None for runner in runners):
-        megabytes = max(megabytes, *map(_megabytes, runners, guards))
+        most = max(most, *map(megabytes, runners, guards))
         time.sleep(5)
     lines = [line for clone in clones for line in _output(clone).read_text().splitlines()]
     reports = [json.loads(line) for line in lines if line.startswith("{")]
     started = [it["id"] for it in reports if it.get("event") == "started"]
-    closes = [_seconds(it) - began for it in reports if it.get("event") == "closed"]
+    closes = [seconds_of(it) - began for it in reports if it.get("event") == "closed"]
     faults = [it for it in reports if it.get("event") not in ("started", "closed", "summary")]
     for fault in faults[:10]:
         print(fault)
@@ -72,7 +72,7 @@ def drain(workshop: Workshop, fleet: Fleet = Fleet()) -> list[str]:  # noqa: B00
         ["Double claims", len(started) - len(set(started))],
         ["Failed commands and warnings", len(faults) + exits],
         ["Issues left unclosed on the remote", left],
-        ["Memory of a runner and its guard, at most", f"{megabytes:.0f} MB"],
+        ["Memory of a runner and its guard, at most", f"{most:.0f} MB"],
         ["Processor time of an idle runner", f"{_idle(clones[0], fleet):.1f}% of a core"],
     ]
     return table(["", "Measured"], rows)
@@ -83,7 +83,7 @@ def _output(clone: Path) -> Path:
 
 
 def _start(clone: Path, fleet: Fleet, *options: str) -> psutil.Popen:
-    command = [BD, "work", "--json", f"--jobs={fleet.jobs}", *options]
+    command = [BD, "work", "--json", "--in-place", f"--jobs={fleet.jobs}", *options]
     with _output(clone).open("w") as output:
         return psutil.Popen(
             [*command, "--", "sh", "-c", _JOB, str(fleet.work)],
@@ -93,11 +93,11 @@ def _start(clone: Path, fleet: Fleet, *options: str) -> psutil.Popen:
         )
 
 
-def _seconds(report: dict[str, str]) -> float:
+def seconds_of(report: dict[str, str]) -> float:
     return times.to_instant(report["at"]) / times.SECOND
 
 
-def _guard_of(runner: psutil.Popen) -> psutil.Process:
+def guard_of(runner: psutil.Popen) -> psutil.Process:
     while runner.poll() is None:
         with suppress(psutil.Error):
             for child in runner.children():
@@ -107,7 +107,7 @@ def _guard_of(runner: psutil.Popen) -> psutil.Process:
     raise SystemExit(f"A runner ended at once, with status {runner.returncode}")
 
 
-def _megabytes(runner: psutil.Process, guard: psutil.Process) -> float:
+def megabytes(runner: psutil.Process, guard: psutil.Process) -> float:
     """The runner's resident size, and what its guard does not share with it."""
     try:
         return (runner.memory_info().rss + guard.memory_full_info().uss) / 1e6
