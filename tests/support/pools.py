@@ -11,20 +11,24 @@ from pathlib import Path
 
 import psutil
 
-from support.world import BD, PATIENCE, until
+from support.hooks import executable
+from support.world import BD, PATIENCE, git, ids, until
 
 # `$TRACE` is a folder in which agents leave word. `hang` leaves its own id and a detached child's.
 _PRELUDE = """#!/bin/sh
 name=${BD_ISSUE#bd-}
-echo "$name" >> "$TRACE/runs"
-runs=$(grep -cx "$name" "$TRACE/runs")
 commit() { echo "$name" >> "${1:-$name}" && git add . && git commit -qm "Do $name"; }
+close() { bd close "$BD_ISSUE" "$@"; }
+signal() { touch "$TRACE/$1"; }
 await() { until [ -e "$TRACE/$1" ]; do sleep 0.05; done; }
 hang() {
     $(command -v setsid) sleep 600 &
     echo $$ $! > "$TRACE/$name.new" && mv "$TRACE/$name.new" "$TRACE/$name.pids"
     sleep 600
 }
+"""
+_COUNT_RUN = """echo "$name" >> "$TRACE/runs"
+runs=$(grep -cx "$name" "$TRACE/runs")
 """
 # An agent that notes SIGTERM in the file `told`, and goes on hanging.
 STUBBORN = """trap 'touch "$TRACE/told"' TERM; while :; do hang; done"""
@@ -64,10 +68,11 @@ class Pools:
         self.clock = PoolClock(self.trace)
 
     def agent(self, script):
-        path = self._world.root / "agent"
-        path.write_text(f"{_PRELUDE}{script}\n")
-        path.chmod(0o755)
-        return path
+        return self.script(self._world.root / "agent", f"{_COUNT_RUN}{script}")
+
+    def script(self, path, text):
+        """A check or a hook, with the same functions as an agent."""
+        return executable(self._world.root / path, f"{_PRELUDE}{text}\n")
 
     def run(self, clone, script, *options, code=0):
         """Run a pool to its end, and return its reports. The summary is the last."""
@@ -86,6 +91,13 @@ class Pools:
 
     def runs(self):
         return (self.trace / "runs").read_text().split()
+
+    def lines(self, name):
+        """What scripts have written to a file in `$TRACE`."""
+        return (self.trace / name).read_text().splitlines()
+
+    def wait_for(self, name):
+        until((self.trace / name).exists)
 
     def signal(self, name):
         (self.trace / name).touch()
@@ -147,6 +159,26 @@ def failures(clone, name):
     return [it["text"] for it in clone.api.get(name).get("attempts", {}).get("failures", ())]
 
 
+def causes(clone):
+    """The first sentence of each issue's last failure, by the issue's name."""
+    found = {name: failures(clone, name) for name in ids(clone.api.list())}
+    return {name: texts[-1].split(". ")[0] for name, texts in found.items() if texts}
+
+
+def outcomes(reports):
+    return {name.removeprefix("bd-"): kind for name, kind in reports[-1]["issues"].items()}
+
+
+def troubles(clone):
+    """What the clone shows of pools under Needs you, once it has synced."""
+    clone.api.sync()
+    return [pool["message"] for pool in clone.api.needs_you()["pools"]]
+
+
+def has_pool_record(world):
+    return bool(git(world.remote, "ls-tree", "ledger", ".ledger/pools"))
+
+
 def worktrees(clone):
     lines = clone.git("worktree", "list", "--porcelain").splitlines()
     return [Path(line.split(" ", 1)[1]) for line in lines if line.startswith("worktree ")][1:]
@@ -156,3 +188,15 @@ def on_main(world):
     """The subjects of the remote's default branch, oldest first."""
     log = ["git", "log", "--reverse", "--format=%s", "main"]
     return subprocess.check_output(log, cwd=world.remote, text=True).splitlines()[1:]
+
+
+def files_on_main(world):
+    return git(world.remote, "ls-tree", "-r", "--name-only", "main").splitlines()
+
+
+def push(clone, message, files=None):
+    """Add a commit to the remote's default branch, as a person would."""
+    clone.git("pull", "-q", "--ff-only")
+    commit = clone.commit(message, files)
+    clone.git("push", "-q")
+    return commit

@@ -18,12 +18,15 @@ def test_a_round_closes_what_is_still_held_and_hands_out_what_that_frees(ana, bo
     assert ana.api.hand_out(["one"]) == []
 
 
-def test_a_job_cannot_close_its_issue_before_its_branch_is_merged(solo, monkeypatch):
+def test_a_job_can_close_its_issue_only_with_a_reason_and_no_work_on_its_branch(solo, monkeypatch):
     solo.add("a", "b")
     solo.api.claim("a", "b", branch="bd/{id}")
     monkeypatch.setenv("BD_JOB", "mark")
     monkeypatch.setenv("BD_ISSUE", "bd-a")
-    for command in (["close", "a"], ["update", "a", "--status", "closed"]):
+    solo.git("switch", "-qc", "bd/bd-a")
+    assert "gives no reason" in solo.bd("close", "a", code=1).err
+    solo.commit("Work", {"a": ""})
+    for command in (["close", "a", "--reason", "Done"], ["update", "a", "--status", "closed"]):
         assert "has not merged its branch" in solo.bd(*command, code=1).err
     solo.bd("close", "b")
     solo.bd("close", "a", "--force")

@@ -7,7 +7,7 @@ import pytest
 
 from bd.work.processes import GRACE_SECONDS
 
-from support.pools import STUBBORN, are_gone, ctrl_c, failures, read_until, story
+from support.pools import STUBBORN, are_gone, ctrl_c, failures, has_pool_record, read_until, story
 from support.world import finish, until
 
 
@@ -152,7 +152,7 @@ def test_a_file_that_someone_breaks_or_removes_ends_only_its_own_job(pools, ana,
     ana.add("broken", "removed", "good")
     pools.agent("if [ $name = good ]; then await go; else hang; fi")
     pool = pools.start(ana, "--in-place", "--jobs", 3)
-    until(lambda: len(pools.runs()) == 3)
+    until(lambda: len(pools.runs()) == 3 and has_pool_record(world))  # its last push for a while
     raw = world.clone("raw", "--branch", "ledger")
     raw.git("rm", "*/bd-removed.yaml")
     raw.commit("By hand", {raw.git("ls-files", "*/bd-broken.yaml"): "a: ["})
