@@ -53,3 +53,10 @@ def test_events_with_odd_details_are_read():
     assert attempts.attempts_of(made)["failures"][0]["text"] == "No cause was given"
     assert [it["id"] for it in questions.open_questions(made)] == ["question"]
     assert (questions.answers(made)[0]["questions"], claims.last_branch(made)) == ([], None)
+
+
+def test_a_lease_that_a_pool_let_run_out_is_no_attempt():
+    held = claimed()
+    held["events"][-1]["pool"] = "wt-1-pool"
+    attempts.expire(held, act("bob", minutes=90), {}, held["claim"])
+    assert attempts.attempts_of(held) is None
