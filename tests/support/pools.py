@@ -7,12 +7,13 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from support.hooks import executable
-from support.world import BD, PATIENCE, git, ids, until
+from support.world import BD, PATIENCE, finish, git, ids, until
 
 # `$TRACE` is a folder in which agents leave word. `hang` leaves its own id and a detached child's.
 _PRELUDE = """#!/bin/sh
@@ -21,6 +22,7 @@ commit() { echo "$name" >> "${1:-$name}" && git add . && git commit -qm "Do $nam
 close() { bd close "$BD_ISSUE" "$@"; }
 signal() { touch "$TRACE/$1"; }
 await() { until [ -e "$TRACE/$1" ]; do sleep 0.05; done; }
+pause() { [ -e "$TRACE/paused" ] || { signal paused; await resumed; }; }
 hang() {
     $(command -v setsid) sleep 600 &
     echo $$ $! > "$TRACE/$name.new" && mv "$TRACE/$name.new" "$TRACE/$name.pids"
@@ -88,6 +90,24 @@ class Pools:
         )
         self._world.cleanup.callback(_end, process)
         return process
+
+    @contextmanager
+    def paused(self, clone, script, *options, code=0):
+        """Like `run`, but the block runs while the first script to call `pause` waits.
+
+        The list that it yields has the reports after the block.
+        """
+        self.agent(script)
+        process, reports = self.start(clone, *options), []
+        until(lambda: (self.trace / "paused").exists() or process.poll() is not None)
+        assert process.poll() is None, finish(process)
+        try:
+            yield reports
+        finally:
+            self.signal("resumed")
+        done = finish(process)
+        assert done.code == code, done
+        reports += map(json.loads, done.out.splitlines())
 
     def runs(self):
         return (self.trace / "runs").read_text().split()

@@ -1,0 +1,103 @@
+"""What reaches the target is the change, whole, and nothing else."""
+
+import pytest
+
+from support.pools import causes, files_on_main, on_main, push
+from support.world import git
+
+slow = pytest.mark.slow
+pytestmark = pytest.mark.usefixtures("one_attempt")
+
+
+def test_work_inside_a_merge_commit_arrives_as_one_commit(pools, ana, bob, world):
+    ana.add("a")
+    agent = """
+        commit; pause; git fetch -q; git merge -q --no-commit origin/main
+        touch adapted; git add .; git commit -qm Merge
+    """
+    with pools.paused(ana, agent, "--merge"):
+        push(bob, "Meanwhile", {"bob": ""})
+    assert files_on_main(world) == ["a", "adapted", "bob"]
+    assert on_main(world) == ["Meanwhile", "Do a"]
+    assert git(world.remote, "log", "-1", "--format=%B", "main") == "Do a\n\nRefs: bd-a"
+
+
+@slow
+def test_a_conflict_that_the_agent_resolved_in_a_merge_stays_resolved(pools, ana, bob, world):
+    ana.add("a")
+    agent = """
+        commit shared; pause; git fetch -q; git merge -q origin/main
+        echo both > shared; git commit -qam Merge
+    """
+    with pools.paused(ana, agent, "--merge"):
+        push(bob, "Meanwhile", {"shared": "bob\n"})
+    assert git(world.remote, "show", "main:shared") == "both"
+
+
+@slow
+@pytest.mark.parametrize("step", ["true", "git fetch -q; git merge -q --no-edit origin/main"])
+def test_commits_that_replay_to_the_same_files_keep_their_messages_and_authors(
+    pools, ana, bob, world, step
+):
+    ana.add("a")
+    agent = f"export GIT_AUTHOR_NAME=Agent; name=one commit; pause; {step}; name=two commit"
+    with pools.paused(ana, agent, "--merge"):
+        push(bob, "Meanwhile", {"bob": ""})
+    log = git(world.remote, "log", "-3", "--format=%an: %s", "main").splitlines()
+    assert log == ["Agent: Do two", "Agent: Do one", "bob: Meanwhile"]
+
+
+@slow
+def test_a_conflict_in_a_commit_that_the_agent_undid_is_no_conflict(pools, ana, bob, world):
+    ana.add("a")
+    agent = "commit shared; git revert --no-edit HEAD; commit; pause"
+    with pools.paused(ana, agent, "--merge"):
+        push(bob, "Meanwhile", {"shared": "bob\n"})
+    assert on_main(world) == ["Meanwhile", "Do a"]
+    assert git(world.remote, "show", "main:shared") == "bob"
+
+
+def remove_last_commit(clone):
+    clone.git("reset", "-q", "--hard", "HEAD~")
+    clone.git("push", "-qf")
+
+
+@slow
+@pytest.mark.parametrize("during", ["the job", "the pre-push hook"])
+def test_a_commit_that_was_removed_from_the_target_does_not_come_back(
+    pools, ana, bob, world, during
+):
+    ana.add("a")
+    push(bob, "Leak a key", {"key": "secret"})
+    pools.script(ana.path / ".git/hooks/pre-push", "pause")
+    with pools.paused(ana, "commit; pause" if during == "the job" else "commit", "--merge"):
+        remove_last_commit(bob)
+    assert (on_main(world), files_on_main(world)) == (["Do a"], ["a"])
+
+
+@slow
+@pytest.mark.parametrize("step", ["rebase --no-fork-point", "merge --no-edit"])
+def test_an_agent_that_brings_a_removed_commit_along_has_failed(pools, ana, bob, world, step):
+    ana.add("a")
+    leak = push(bob, "Leak a key", {"key": "secret"})
+    agent = f"commit; pause; git fetch -q; git {step} origin/main"
+    with pools.paused(ana, agent, "--merge", code=1):
+        remove_last_commit(bob)
+        push(bob, "Meanwhile", {"bob": ""})
+    assert causes(ana)["a"].startswith(f"The change brings back commit {leak[:10]}")
+    assert files_on_main(world) == ["bob"]
+
+
+@slow
+def test_only_conflict_markers_that_the_change_adds_fail_it(pools, ana, bob, world):
+    markers = f"{'<' * 7} ours\n1\n{'=' * 7}\n2\n{'>' * 7} theirs\n"
+    push(bob, "Add an example", {"example": markers})
+    ana.add("adds", "edits", "underlines")
+    agent = r"""case $name in
+        adds) cp example 'my file'; commit;;
+        edits) commit example;;
+        underlines) printf 'Heading\n=======\n' > notes; commit;;
+    esac"""
+    pools.run(ana, agent, "--merge", "--jobs", 3, code=1)
+    assert causes(ana) == {"adds": "The change has conflict markers in my file"}
+    assert files_on_main(world) == ["example", "notes", "underlines"]
