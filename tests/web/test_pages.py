@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bd.store.index.database import Index
+from bd.tracker.gates.pools import Pools
 from bd.web import graph_layout, markdown
 
 from support.world import real_ledger
@@ -147,6 +148,14 @@ def test_closing_needs_no_remote_unless_it_is_forced(ana, world, serve):
     assert "run <code>bd serve --offline</code>" in board.post(path, **form).text
     assert board.post(path, **form | {"force": ""}).status == 303
     assert ana.api.get("a")["status"] == "closed"
+
+
+def test_a_pool_in_trouble_is_shown_under_needs_you(solo, serve):
+    board = serve(solo)
+    assert "Nothing needs you" in board.request("/needs-you").text
+    stamps = dict.fromkeys(("started_at", "updated_at", "expires_at"), "2026-01-01T00:00:00Z")
+    Pools.of(solo.api).save({"name": "p", "run": "r", "actor": "ana", "machine": "<b>", **stamps})
+    assert "The pool of ana on &lt;b&gt; was last heard from" in board.request("/needs-you").text
 
 
 def cycle_of(*names):

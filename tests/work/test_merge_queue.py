@@ -46,6 +46,7 @@ def test_a_batch_has_one_check_one_push_and_one_close(batch, pools, ana, world):
     assert (worktrees(ana), ana.git("branch", "--list", "bd/*")) == ([], "")
 
 
+@slow
 def test_of_two_changes_that_fail_only_together_the_later_is_sent_back(batch, pools, ana, world):
     reports = batch("abc", check="[ ! -e a ] || [ ! -e b ] || { echo a hates b; exit 3; }", code=1)
     assert on_main(world) == ["Do first", "Do a", "Do c"]
