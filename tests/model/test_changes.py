@@ -49,6 +49,13 @@ def test_evidence_from_before_a_fresh_start_does_not_count(fresh_start):
     assert (changes.pushed_as(stored, C), changes.pushed_as(stored, A)) == ([A, B], [])
 
 
+def test_the_bases_are_the_whole_hashes_that_events_list_since_the_last_reopening():
+    old = [event("failure", bases=[A]), event("reopen")]
+    odd = [event("failure", bases=it) for it in (None, A, {A: 1}, ["--all", [A], 7])]
+    named = [event("failure", bases=[B]), event("finished", bases=[C])]
+    assert changes.bases(history(*old, *odd, *named)) == [B, C]
+
+
 def test_a_push_that_has_closed_the_issue_once_does_not_count_again():
     assert changes.pushes_begun(history(event("push", A), event("push", B), commits=[A])) == [B]
 

@@ -120,5 +120,6 @@ def test_a_job_of_a_pool_is_given_its_own_steps_and_no_other_work(solo, monkeypa
     text = solo.bd("prime").out
     assert "on bd/bd-mine" in text
     assert "Do not close" in text
+    assert "Do not use `git stash`" in text
     assert re.findall("(?m)^.. (.*)`bd close", text) == ["Only if nothing needs changing, run "]
     assert not re.search("bd next|bd-other|ready\\.", text)

@@ -119,6 +119,19 @@ def test_a_plan_waits_without_a_slot_and_runs_again_after_each_verdict(pools, so
     assert pools.runs() == ["gated", "other", "gated", "gated"]
 
 
+@pytest.mark.slow
+def test_a_job_whose_plan_lists_verdicts_is_told_how_to_give_one(pools, solo):
+    solo.add("a", gated=True)
+    solo.api.claim("a")
+    solo.api.submit_plan("a", "Measure it", verdicts=["faster", "slower"])
+    solo.tracker(actor="mira").approve("a")
+    solo.api.release("a")
+    agent = """grep "these: faster, slower" | cut -d'`' -f2,4 | tr '`' ';' > "$TRACE/steps"
+        eval "$(sed s/WORD/faster/ "$TRACE/steps")" """
+    pools.run(solo, agent, "--in-place")
+    assert solo.api.get("a")["landing"]["verdict"] == "faster"
+
+
 def test_it_never_passes_a_gate(pools, solo):
     solo.api.configure("claims.max_attempts", 1)
     solo.add("gated", gated=True)

@@ -76,6 +76,17 @@ def test_rejected_work_is_an_attempt_and_is_not_merged_in_any_disguise(pools, an
 
 
 @slow
+def test_rejected_work_is_known_again_after_a_conflict_is_resolved_its_way(pools, ana, bob):
+    ana.api.configure("claims.max_attempts", 2)
+    ana.add("a")
+    pools.run(ana, "commit")
+    ana.tracker(actor="mira").reject("a", "Add a test")
+    push(bob, "Meanwhile", {"a": "bob\n"})
+    pools.run(ana, "git rebase -q -X theirs origin/main", "--merge", code=1)
+    assert causes(ana) == {"a": "The job added nothing since its work was rejected"}
+
+
+@slow
 def test_work_that_failed_the_check_gets_no_second_chance_unchanged(pools, ana, world):
     ana.api.configure("claims.max_attempts", 2)
     ana.add("a")
