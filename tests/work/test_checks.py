@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.pools import causes, files_on_main, on_main, outcomes, push, worktrees
+from support.pools import causes, files_on_main, on_main, push, worktrees
 from support.world import git
 
 slow = pytest.mark.slow
@@ -66,12 +66,3 @@ def test_the_hook_that_guards_the_users_push_sends_a_change_back(pools, ana, wor
     assert on_main(world) == ["Do good"]
     assert git(world.remote, "rev-parse", "main") in pools.lines("seen")
     assert "hunter2" not in ana.git("log", "-p", "ledger")
-
-
-@slow
-def test_bds_own_hooks_let_a_batch_through(pools, ana, world):
-    ana.bd("hooks", "install")
-    ana.add("a", "b", "c")
-    reports = pools.run(ana, "commit", "--merge", "--jobs", 3)
-    assert outcomes(reports) == dict.fromkeys("abc", "merged")
-    assert files_on_main(world) == ["a", "b", "c"]

@@ -102,6 +102,14 @@ def test_a_change_that_is_withdrawn_during_the_check_leaves_and_the_rest_are_che
     assert pools.lines("checks")[-1] == "a c first"
 
 
+@slow
+def test_bds_own_hooks_let_a_batch_of_several_issues_through(batch, pools, ana, world):
+    ana.bd("hooks", "install")
+    ana.bd("hooks", "install", "pre-push")
+    assert batch("ab")[-1]["flakes"] == 0
+    assert (files_on_main(world), len(pools.lines("pushes"))) == (["a", "b", "first"], 2)
+
+
 def places(clone):
     clone.api.sync()
     return sorted(it["place"] for it in Pools.of(clone.api).records() if "place" in it)
