@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import gc
 import resource
 from contextlib import suppress
 
@@ -11,10 +13,12 @@ from bd.work.job_in_place import JobInPlace
 _FILES_OF_THE_POOL = 60
 _FILES_OF_A_JOB = 8
 _FILES_WANTED = 10240  # the most that macOS allows by default
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 class Slots:
     def __init__(self, wanted: int) -> None:
+        _save_memory()
         self.jobs: list[Job] = []  # with a slot or without, oldest first
         files = _raise_file_limit(max(_FILES_WANTED, _FILES_OF_THE_POOL + wanted * _FILES_OF_A_JOB))
         self._most_jobs = max((files - _FILES_OF_THE_POOL) // _FILES_OF_A_JOB, 1)
@@ -38,6 +42,14 @@ class Slots:
         wanting = [job for job in self.jobs if job.progress.wants_slot]
         for job in wanting[: max(self.idle - reserved, 0)]:
             job.progress.grant_slot()
+
+
+def _save_memory() -> None:
+    """Set this process up to run for hours, with a thread for each job."""
+    gc.set_threshold(1_000)  # the `bd` program collects seldom, which suits only short commands
+    # By default glibc keeps up to eight heaps for each core, and seldom shrinks any of them.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _raise_file_limit(wanted: int) -> int:
