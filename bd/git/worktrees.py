@@ -67,7 +67,7 @@ class Worktree:
         if self.find():
             return
         if not self.tip():
-            self._repository.output("update-ref", self._ref, start, "")
+            self._make_branch(start)
         elif (used := self._target.checkout_of(self.branch)) and self._is_users(used):
             raise StorageError(
                 f"A worktree cannot be made: {self.branch} is checked out in {used}",
@@ -127,9 +127,18 @@ class Worktree:
                 return str(folder)
         return None
 
+    def _make_branch(self, start: str) -> None:
+        if (done := self._repository.run("update-ref", self._ref, start, "")).returncode:
+            raise StorageError(
+                f"A worktree cannot be made: {git_failure(done).message}",
+                "If a branch is in the way, rename it. Then run `bd work` again.",
+                code="no_worktree",
+            )
+
     def _remove_stale_locks(self) -> None:
         """No job runs on the issue now, so any such lock was left by one that was killed."""
-        Path(self._repository.common_dir, f"{self._ref}.lock").unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            Path(self._repository.common_dir, f"{self._ref}.lock").unlink()
         for name in ("index.lock", "HEAD.lock") if (folder := self._git_dir()) else ():
             Path(str(folder), name).unlink(missing_ok=True)
 

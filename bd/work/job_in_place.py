@@ -58,11 +58,8 @@ class JobInPlace(Job):
         after, memo = state_of(workspace.repository), workspace.memo(self.id)
         # A file that an earlier attempt changed fails this one too, while it is uncommitted.
         old, new = before.uncommitted, after.uncommitted
-        files = [
-            it
-            for it in old | new
-            if old.get(it) != new.get(it) or (it in memo.litter and it in new)
-        ]
+        changed = (it for it in old | new if old.get(it) != new.get(it) or it in memo.litter)
+        files = [it for it in changed if it in new or it not in memo.litter]
         if files or memo.litter:
             memo.update(litter=dict.fromkeys(files, 0))
         if files or before.head != after.head:

@@ -169,3 +169,11 @@ def test_a_target_that_breaks_under_a_checked_change_holds_it_until_a_person_men
     read_until(pool, "merged")
     assert (on_main(world), pools.runs()) == (["Break", "Mend", "Do a"], ["a"])
     assert troubles(bob) == []
+
+
+@slow
+def test_a_branch_named_bd_is_named_as_the_obstacle(pools, ana):
+    ana.add("a")
+    ana.git("branch", "bd")
+    assert "'refs/heads/bd' exists" in pools.run(ana, "commit", code=1)[-1]["message"]
+    assert causes(ana) == {}

@@ -117,3 +117,20 @@ def test_a_job_in_place_fails_if_it_leaves_the_folder_changed(pools, solo):
         "deletes": "The job changed tracked",
         "commits": "The job changed the commit that is checked out",
     }
+
+
+@slow
+def test_a_retry_in_place_does_not_pass_while_its_files_are_still_there(pools, solo):
+    solo.api.configure("claims.retry_after", "0s")
+    solo.add("a")
+    reports = pools.run(
+        solo, "case $runs in 1) touch new;; 3) rm new;; esac", "--in-place", code=None
+    )
+    assert story(reports, "a")[1::2] == ["failed", "failed", "closed"]
+
+
+@slow
+def test_a_long_last_message_does_not_begin_with_part_of_a_word(pools, ana):
+    ana.add("a")
+    pools.run(ana, "printf '%0700d was the key' 7")
+    assert question(ana, "a").endswith("Its last message was:\n\n… was the key")
