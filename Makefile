@@ -27,6 +27,7 @@ lint: $(VENV)/installed
 
 soak: $(VENV)/installed
 	BD_SOAK=$(RUNS) $(BIN)/pytest -q -rP -n auto tests/store/test_simulation.py
+	BD_SOAK=$(RUNS) $(BIN)/pytest -q -rP -n auto tests/work/test_simulation.py
 	BD_SOAK=$(RUNS) $(BIN)/pytest -q -n auto --dist worksteal tests/test_fuzz.py
 
 bench: $(VENV)/installed
