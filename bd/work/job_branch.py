@@ -97,6 +97,14 @@ class JobBranch:
     def kept(self, issue: OwnFields) -> Change | None:
         """The change that an earlier job finished but could not deliver, if there is one."""
         tip, event = self.worktree.tip(), changes.finished(issue)
+        pushed = self._published
+        if (
+            pushed
+            and event
+            and event.get("commit") == pushed
+            and not self.worktree.has_held(pushed)
+        ):
+            return self._read(pushed, self._known_tips())  # this clone's branch has older work
         is_noted = tip and self._memo.is_finished(tip, changes.last_judgement(issue))
         if not (tip and (is_noted or (event and event.get("commit") == tip))):
             return None

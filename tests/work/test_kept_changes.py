@@ -36,6 +36,18 @@ def test_any_clone_checks_and_delivers_it(refuse, pools, ana, bob, world, heir):
     assert troubles(ana) == []
 
 
+def test_a_clone_with_older_work_of_its_own_delivers_it_and_keeps_that(pools, ana, bob, world):
+    ana.add("a")
+    ana.api.sync()
+    pools.run(bob, "touch old; git add old; git commit -qm Old; exit 75", code=1)
+    hook = on_server(world, "update", "[ $1 != refs/heads/main ]")
+    pools.run(ana, "commit", "--merge", code=5)
+    hook.unlink()
+    pools.run(bob, "commit", "--merge")
+    assert (on_main(world), pools.runs()) == (["Do a"], ["a", "a"])
+    assert bob.git("log", "-1", "--format=%s", "bd/bd-a") == "Old"
+
+
 def test_other_clones_leave_it_to_the_only_one_that_has_it(refuse, pools, ana, bob, world):
     refuse("main|bd/*")
     reports = pools.run(bob, "commit", "--merge")
