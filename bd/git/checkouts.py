@@ -9,8 +9,12 @@ from bd.git.network import Limits
 from bd.git.repository import Repository, git_failure
 from bd.git.target import Target, add_worktree, remove_worktree
 
-# Turn off the user's hooks and rerere, which could change the result of bd's own steps.
-_PLAINLY = ("-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false")
+# Turn off the user's hooks, rerere and sparse patterns, which could change bd's results.
+_PLAINLY = (
+    *("-c", "core.hooksPath=/dev/null"),
+    *("-c", "rerere.enabled=false"),
+    *("-c", "core.sparseCheckout=false"),
+)
 _PICK = (*_PLAINLY, "cherry-pick", "--keep-redundant-commits", "--allow-empty-message")
 # A command for sh. It makes each submodule what the checkout records, and nothing more.
 UPDATE_SUBMODULES = (

@@ -101,3 +101,13 @@ def test_only_conflict_markers_that_the_change_adds_fail_it(pools, ana, bob, wor
     pools.run(ana, agent, "--merge", "--jobs", 3, code=1)
     assert causes(ana) == {"adds": "The change has conflict markers in my file"}
     assert files_on_main(world) == ["example", "notes", "underlines"]
+
+
+@slow
+def test_the_check_sees_every_file_though_the_clone_is_sparse(pools, ana, world):
+    push(ana, "Add two folders", {"near/file": "", "far/file": ""})
+    ana.git("sparse-checkout", "set", "--cone", "near")
+    ana.add("a")
+    pools.run(ana, "commit", "--merge", "--check", "git checkout -qf && test -e far/file")
+    assert on_main(world)[-1] == "Do a"
+    assert not (ana.path / "far").exists()
