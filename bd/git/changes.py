@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -87,16 +88,17 @@ def is_repeat(target: Target, change: Change, earlier: Change) -> bool:
 
 
 def with_conflict_markers(target: Target, change: Change) -> list[str]:
-    """The files to which the change adds conflict markers."""
-    repository, ends = target.repository, (change.base, change.tip)
-    suspects = _diff(target, "--name-only", "-G^>>>>>>> ", *ends)[:-1]
+    """The files to which the change adds conflict markers. Moving markers adds none."""
 
-    def has_markers(path: str) -> bool:
-        # --check honours conflict-marker-size. A single hit may be only a heading's underline.
-        said = repository.run("diff-tree", "-r", "--check", *ends, "--", f":(literal){path}")
-        return said.stdout.count(b"leftover conflict marker") > 1
+    def count(commit: str, path: str) -> int:
+        text = target.repository.run("cat-file", "blob", f"{commit}:{path}").stdout
+        sizes = map(len, re.findall(rb"(?m)^(>{7,}) ", text))
+        # A closing marker with no other marker of its size may be only a quotation.
+        return sum(bool(re.search(rb"(?m)^(<{%d} |={%d}\r?$)" % (n, n), text)) for n in sizes)
 
-    return list(filter(has_markers, suspects))
+    suspects = _diff(target, "--name-only", "--text", "-G^>{7,} ", change.base, change.tip)[:-1]
+    added = {path: count(change.tip, path) - count(change.base, path) for path in suspects}
+    return [path for path in suspects if added[path] > 0] if sum(added.values()) > 0 else []
 
 
 def linked(target: Target, change: Change, issue_id: str, published: str | None) -> Change:

@@ -111,3 +111,22 @@ def test_the_check_sees_every_file_though_the_clone_is_sparse(pools, ana, world)
     pools.run(ana, "commit", "--merge", "--check", "git checkout -qf && test -e far/file")
     assert on_main(world)[-1] == "Do a"
     assert not (ana.path / "far").exists()
+
+
+@slow
+@pytest.mark.parametrize("attribute", ["-diff", "conflict-marker-size=12"])
+def test_conflict_markers_are_found_whatever_the_files_attributes(pools, ana, bob, attribute):
+    push(ana, "Add attributes", {".gitattributes": f"shared {attribute}\n"})
+    ana.add("a")
+    agent = "commit shared; pause; git fetch -q; git merge -q origin/main; git commit -qam Merge"
+    with pools.paused(ana, agent, "--merge", code=1):
+        push(bob, "Meanwhile", {"shared": "bob\n"})
+    assert causes(ana) == {"a": "The change has conflict markers in shared"}
+
+
+@slow
+def test_a_file_that_has_conflict_markers_can_be_moved(pools, ana, bob, world):
+    push(bob, "Add an example", {"old": f"{'<' * 7} ours\n{'=' * 7}\n{'>' * 7} theirs\n"})
+    ana.add("a")
+    pools.run(ana, "mv old new; commit", "--merge")
+    assert files_on_main(world) == ["a", "new"]
