@@ -55,6 +55,10 @@ def read_change(target: Target, base: str, tip: str) -> Change:
     return Change(base, tip, commits, entries[1::2], _SUBMODULE_MODE in new_modes)
 
 
+def paths_between(target: Target, one: str, other: str) -> list[str]:
+    return _diff(target, "--name-only", one, other)[:-1]
+
+
 def bases_of(target: Target, tip: str, known: Sequence[str]) -> list[str]:
     """The newest commits of the target that `tip` holds. `known` are the target's past tips."""
     return text_of(target.repository.run("merge-base", "--all", tip, *known).stdout).split()
@@ -80,7 +84,7 @@ def removed_commit_in(target: Target, change: Change, known: Sequence[str]) -> s
 
 def is_repeat(target: Target, change: Change, earlier: Change) -> bool:
     """Whether `change` is `earlier` again: it leaves the same files, or has the same edits."""
-    differing = _diff(target, "--name-only", earlier.tip, change.tip)
+    differing = paths_between(target, earlier.tip, change.tip)
     if {*earlier.paths, *change.paths}.isdisjoint(differing):
         return True
     patch_id = target.code.combined_patch_id

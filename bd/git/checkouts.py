@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from bd.git.changes import Change, as_one_commit
+from bd.git.changes import Change, as_one_commit, paths_between
 from bd.git.network import Limits
 from bd.git.repository import Repository, git_failure
 from bd.git.target import Target, add_worktree, remove_worktree
@@ -16,6 +17,8 @@ _PLAINLY = (
     *("-c", "core.sparseCheckout=false"),
 )
 _PICK = (*_PLAINLY, "cherry-pick", "--keep-redundant-commits", "--allow-empty-message")
+# A merge driver that reports a conflict unless the file has the change's edits already.
+_HAS_EDITS = "git merge-file -p %A %O %B | cmp -s - %A"
 # A command for sh. It makes each submodule what the checkout records, and nothing more.
 UPDATE_SUBMODULES = (
     "git submodule --quiet sync --recursive"
@@ -65,6 +68,8 @@ class Checkout:
         is_single = len(change.commits) == 1 and change.is_straight
         whole = change.tip if is_single else as_one_commit(self._target, change, issue_id)
         merged = self._pick([whole], onto)
+        if not isinstance(merged, list) and (lost := self._discarded(change, whole, onto, merged)):
+            return lost
         own = [commit.sha for commit in change.commits if len(commit.parents) == 1]
         if isinstance(merged, Layer) and own and not is_single:
             replayed = self._pick(own, onto)
@@ -72,11 +77,23 @@ class Checkout:
                 return replayed
         return merged
 
-    def _pick(self, commits: list[str], onto: str) -> Layer | list[str] | None:
+    def _discarded(self, change: Change, whole: str, onto: str, merged: Layer | None) -> list[str]:
+        """The files in which a merge driver, as with `merge=ours`, kept none of the change."""
+        keys = self._target.repository.config_keys()
+        if not (drivers := [key for key in keys if fnmatchcase(key, "merge.*.driver")]):
+            return []
+        changed = set(paths_between(self._target, onto, merged.commit) if merged else ())
+        if changed.issuperset(change.paths):
+            return []
+        options = [word for key in drivers for word in ("-c", f"{key}={_HAS_EDITS}")]
+        lacking = self._pick([whole], onto, *options)
+        return [it for it in lacking if it not in changed] if isinstance(lacking, list) else []
+
+    def _pick(self, commits: list[str], onto: str, *options: str) -> Layer | list[str] | None:
         repository = self._repository if self._stacked == onto else None
         repository = repository or self.reset(onto)
         self._stacked = None
-        if (done := repository.run(*_PICK, "--cleanup=verbatim", *commits)).returncode:
+        if (done := repository.run(*options, *_PICK, "--cleanup=verbatim", *commits)).returncode:
             unmerged = repository.output("diff", "-z", "--name-only", "--diff-filter=U")
             repository.run("cherry-pick", "--quit")
             if not unmerged:

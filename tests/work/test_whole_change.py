@@ -130,3 +130,34 @@ def test_a_file_that_has_conflict_markers_can_be_moved(pools, ana, bob, world):
     ana.add("a")
     pools.run(ana, "mv old new; commit", "--merge")
     assert files_on_main(world) == ["a", "new"]
+
+
+@pytest.fixture
+def driver(ana, bob):
+    """Sets the merge driver of the file `list`, which has three lines."""
+    push(bob, "Add a list", {".gitattributes": "list merge=own\n", "list": "1\n2\n3\n"})
+    ana.add("a")
+    return lambda command: ana.git("config", "merge.own.driver", command)
+
+
+@slow
+@pytest.mark.parametrize("more", ["", "touch other;"])
+def test_edits_that_a_merge_driver_discards_are_a_conflict(pools, ana, bob, driver, more):
+    driver("true")
+    with pools.paused(ana, f"{more} commit list; pause", "--merge", code=1):
+        push(bob, "Meanwhile", {"list": "bob\n2\n3\n"})
+    assert causes(ana) == {"a": "The change conflicts with origin/main in list"}
+
+
+@slow
+@pytest.mark.parametrize(
+    ("command", "theirs"),
+    [("true", "bob\n2\n3\na\n"), ("git merge-file %A %O %B", "bob\n2\n3\n")],
+)
+def test_a_merge_driver_that_loses_nothing_is_no_conflict(
+    pools, ana, bob, world, driver, command, theirs
+):
+    driver(command)
+    with pools.paused(ana, "touch same; commit list; pause", "--merge"):
+        push(bob, "Meanwhile", {"list": theirs, "same": ""})
+    assert git(world.remote, "show", "main:list") == "bob\n2\n3\na"
