@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -19,11 +20,22 @@ _PLAINLY = (
 _PICK = (*_PLAINLY, "cherry-pick", "--keep-redundant-commits", "--allow-empty-message")
 # A merge driver that reports a conflict unless the file has the change's edits already.
 _HAS_EDITS = "git merge-file -p %A %O %B | cmp -s - %A"
+# Updates one level of submodules. `--init` and `sync` would write to the config that the checkout
+# shares with the user. `--checkout` keeps `update = !command` from running, but overrides `none`.
+_UPDATE = r"""
+git config -f .gitmodules --name-only --get-regexp '^submodule\..*\.path$' | {
+    while read -r key; do
+        key=${key%.path}
+        mode=$(git config "$key.update" || git config -f .gitmodules "$key.update")
+        [ "$mode" != none ] || set -- "$@" -c "$key.active=false"
+    done
+    git -c submodule.active=. "$@" submodule update --force --checkout
+}"""
+# A submodule's clone, with its config, belongs to the checkout alone.
+_IN_SUBMODULE = f"git -c submodule.active=. submodule --quiet sync && {_UPDATE} && git clean -ffdxq"
 # A command for sh. It makes each submodule what the checkout records, and nothing more.
 UPDATE_SUBMODULES = (
-    "git submodule --quiet sync --recursive"
-    " && git submodule update --init --recursive --force --checkout"
-    " && git submodule --quiet foreach --recursive git clean -ffdxq"
+    f"{_UPDATE} && git submodule --quiet foreach --recursive sh -c {shlex.quote(_IN_SUBMODULE)}"
 )
 NO_PROMPTS = Limits(0, may_prompt=False).environment()
 
@@ -41,11 +53,15 @@ class Checkout:
         self._target = target
         self._repository: Repository | None = None
         self._stacked: str | None = None  # the commit that `stack` has left checked out
+        self._gitmodules = b""  # the id of .gitmodules at the last reset
 
     def reset(self, commit: str) -> Repository:
         """Leave exactly the commit's files in the folder, whatever ran there before."""
         self._stacked = None
         switch = (*_PLAINLY, "checkout", "-qf", "--detach", "--no-recurse-submodules", commit)
+        blob = self._target.repository.run("rev-parse", "-q", "--verify", f"{commit}:.gitmodules")
+        if blob.stdout != self._gitmodules:  # the submodules' clones may have other URLs
+            self._repository, self._gitmodules = None, blob.stdout
         if (repository := self._repository) and not (
             repository.run(*switch).returncode or repository.run("clean", "-ffdxq").returncode
         ):
