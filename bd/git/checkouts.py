@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -109,12 +111,24 @@ class Checkout:
         repository = self._repository if self._stacked == onto else None
         repository = repository or self.reset(onto)
         self._stacked = None
-        if (done := repository.run(*options, *_PICK, "--cleanup=verbatim", *commits)).returncode:
-            unmerged = repository.output("diff", "-z", "--name-only", "--diff-filter=U")
-            repository.run("cherry-pick", "--quit")
-            if not unmerged:
-                raise git_failure(done)
-            return unmerged.split("\0")[:-1]
+        for commit in commits:
+            _remove_modified(repository, self.path)
+            if (done := repository.run(*options, *_PICK, "--cleanup=verbatim", commit)).returncode:
+                unmerged = repository.output("diff", "-z", "--name-only", "--diff-filter=U")
+                repository.run("cherry-pick", "--quit")
+                if not unmerged:
+                    raise git_failure(done)
+                return unmerged.split("\0")[:-1]
         trees = ("HEAD^{tree}", f"{onto}^{{tree}}")
         self._stacked, tree, before = repository.output("rev-parse", "HEAD", *trees).split()
         return None if tree == before else Layer(self._stacked, tree)
+
+
+def _remove_modified(repository: Repository, folder: str) -> None:
+    """Git refuses to merge into a modified file, but not into a missing one.
+
+    A file that was committed before its `eol` or `filter` attribute is modified in any checkout.
+    """
+    for name in repository.run("ls-files", "-z", "--modified").stdout.split(b"\0")[:-1]:
+        with suppress(OSError):  # it is gone already, or is a submodule
+            os.unlink(os.path.join(folder, os.fsdecode(name)))

@@ -161,3 +161,23 @@ def test_a_merge_driver_that_loses_nothing_is_no_conflict(
     with pools.paused(ana, "touch same; commit list; pause", "--merge"):
         push(bob, "Meanwhile", {"list": theirs, "same": ""})
     assert git(world.remote, "show", "main:list") == "bob\n2\n3\na"
+
+
+@slow
+@pytest.mark.parametrize("rule_is_from", ["the target", "the change"])
+def test_a_file_that_is_older_than_its_eol_rule_can_be_stacked(
+    pools, ana, bob, world, rule_is_from
+):
+    push(bob, "Add a script", {"script": "1\r\n"})
+    if rule_is_from == "the target":
+        push(bob, "Add a rule", {".gitattributes": "script eol=crlf\n"})
+    ana.add("a")
+    agent = """
+        echo 'script eol=crlf' > .gitattributes; git add .gitattributes
+        git commit -q --allow-empty -m Rule; commit script; pause
+    """
+    with pools.paused(ana, agent, "--merge"):
+        bob.git("update-index", "--assume-unchanged", "script")
+        push(bob, "Meanwhile", {"bob": ""})
+    assert on_main(world)[-3:] == ["Meanwhile", "Rule", "Do a"]
+    assert git(world.remote, "show", "main:script") == "1\na"
