@@ -87,8 +87,16 @@ def is_repeat(target: Target, change: Change, earlier: Change) -> bool:
     differing = paths_between(target, earlier.tip, change.tip)
     if {*earlier.paths, *change.paths}.isdisjoint(differing):
         return True
-    patch_id = target.code.combined_patch_id
-    return patch_id(change.base, change.tip) == patch_id(earlier.base, earlier.tip)
+    return change.base != earlier.base and _edits(target, change) == _edits(target, earlier)
+
+
+def _edits(target: Target, change: Change) -> list[str]:
+    """The change's patch, without what a clean rebase alters. Unlike a patch id, it has whitespace.
+
+    One line of context tells where each edit is. A rebase that altered that line would conflict.
+    """
+    patch = "\0".join(_diff(target, "--patch", "--text", "-U1", change.base, change.tip))
+    return [line for line in patch.split("\n") if not line.startswith(("@@ ", "index "))]
 
 
 def with_conflict_markers(target: Target, change: Change) -> list[str]:
