@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
+from functools import cached_property
 
-from bd.git.worktrees import state_of
+from bd.git.repository import Repository
+from bd.git.worktrees import FolderState, state_of
 from bd.model import changes
 from bd.model.text import listed, one_line
 from bd.tracker.gates.pools import Pools, Shipment
@@ -13,6 +16,7 @@ from bd.work.job import Job
 from bd.work.outcomes import Ended, Outcome
 from bd.work.progress import Phase
 from bd.work.runner import Exit
+from bd.work.workspace import Memo, Traces
 
 
 class JobInPlace(Job):
@@ -50,23 +54,54 @@ class JobInPlace(Job):
         return Outcome("closed")
 
     def _run_once(self) -> Exit:
-        folder, workspace = self._options.folder, self._shared.workspace
+        folder, repository = self._options.folder, self._shared.workspace.repository
+        if self._memo.traces and (what := self._still_changed(state_of(repository))):
+            # The agent would find its work done, and the issue would be closed over it.
+            raise Ended(*self._ask_about(what))
         self._write_prompt([], None)
         self._set_up(folder, lambda: False)
-        before = state_of(workspace.repository)
-        ended = self._run_agent(folder)
-        after, memo = state_of(workspace.repository), workspace.memo(self.id)
-        # A file that an earlier attempt changed fails this one too, while it is uncommitted.
-        old, new = before.uncommitted, after.uncommitted
-        changed = (it for it in old | new if old.get(it) != new.get(it) or it in memo.litter)
-        files = [it for it in changed if it in new or it not in memo.litter]
-        if files or memo.litter:
-            memo.update(litter=dict.fromkeys(files, 0))
-        if files or before.head != after.head:
-            what = one_line(listed(files)) if files else "the commit that is checked out"
+        before = state_of(repository)
+        try:
+            ended = self._run_agent(folder)
+        finally:  # an agent that is stopped may have changed the folder too
+            after = state_of(repository)
+            if (traces := _traces(repository, before, after)) != self._memo.traces:
+                self._memo.update(traces=traces)
+        if what := self._still_changed(after):
             failure = f"The job changed {what}, but --in-place is for jobs that change no code"
             return ended._replace(failure=failure, status=None)
         return ended
+
+    @cached_property
+    def _memo(self) -> Memo:
+        return self._shared.workspace.memo(self.id)
+
+    def _still_changed(self, now: FolderState) -> str | None:
+        """In words, what changed during the agent's last run and has not been undone."""
+        traces = self._memo.traces
+        files = [
+            it for it, was in traces.get("files", {}).items() if was == (it in now.uncommitted)
+        ]
+        if files:
+            return one_line(listed(files))
+        return (
+            "the commit that is checked out" if traces.get("head", now.head) != now.head else None
+        )
+
+    def _ask_about(self, what: str) -> Outcome:
+        outcome = self._ask(
+            f"While a job ran with --in-place on {os.uname().nodename}, something changed {what}. "
+            "Keep or undo that. Then close the issue, or answer to run the job again."
+        )
+        self._memo.update(traces={})  # no job runs on the issue until a person has answered
+        return outcome
+
+    def _settle(self, outcome: Outcome) -> Outcome:
+        is_closed_by_agent = outcome.kind == "closed" and self.progress.phase is Phase.RUNNING
+        if is_closed_by_agent and self._memo.traces:
+            what = self._still_changed(state_of(self._shared.workspace.repository))
+            return self._ask_about(what) if what else outcome
+        return outcome
 
     def _has_changed_files(self) -> bool:
         return False
@@ -78,3 +113,23 @@ class JobInPlace(Job):
             self.lease.wait(lambda: self._is_let_go)
         if self.lease.ending:
             raise Ended(*self.lease.ending)
+
+
+def _traces(repository: Repository, before: FolderState, after: FolderState) -> Traces:
+    old, new = before.uncommitted, after.uncommitted
+    files = {
+        path: path in new
+        for path in old | new
+        if old.get(path) != new.get(path) and not _is_pools_output(f"{repository.work_tree}/{path}")
+    }
+    traces: Traces = {"files": files} if files else {}
+    if before.head != after.head:
+        traces["head"] = before.head
+    return traces
+
+
+def _is_pools_output(path: str) -> bool:
+    """Whether the pool's stdout or stderr goes to this file, as to nohup.out."""
+    with suppress(OSError):
+        return any(os.path.samestat(os.lstat(path), os.fstat(stream)) for stream in (1, 2))
+    return False

@@ -62,11 +62,19 @@ class Worker(Lock):
         return self.path.name
 
 
+class Traces(TypedDict, total=False):
+    """What changed in the user's folder while an agent ran there."""
+
+    files: dict[str, bool]  # whether each was uncommitted afterwards
+    head: str  # the commit that was checked out before, if that changed
+
+
 class MemoFields(TypedDict, total=False):
     starts: list[str]  # the tips of the target when jobs began on the issue's branch
     litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
     finished: str  # the tip of a change that is complete
     judgement: str  # `changes.last_judgement` of the issue when that change was finished
+    traces: Traces
 
 
 class Memo:
@@ -88,6 +96,10 @@ class Memo:
     @property
     def litter(self) -> dict[str, int]:
         return self._notes.get("litter", {})
+
+    @property
+    def traces(self) -> Traces:
+        return self._notes.get("traces", {})
 
     def is_finished(self, tip: str, judgement: str) -> bool:
         return (self._notes.get("finished"), self._notes.get("judgement")) == (tip, judgement)

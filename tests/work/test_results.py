@@ -3,6 +3,7 @@
 import pytest
 
 from support.pools import causes, failures, on_main, outcomes, push, story, worktrees
+from support.world import BD, finish
 
 slow = pytest.mark.slow
 
@@ -120,13 +121,46 @@ def test_a_job_in_place_fails_if_it_leaves_the_folder_changed(pools, solo):
 
 
 @slow
-def test_a_retry_in_place_does_not_pass_while_its_files_are_still_there(pools, solo):
+@pytest.mark.parametrize("change", ["touch new", "commit", "rm mine"])
+def test_a_retry_in_place_asks_a_person_while_the_change_is_still_there(pools, solo, change):
     solo.api.configure("claims.retry_after", "0s")
+    (solo.path / "mine").touch()
     solo.add("a")
-    reports = pools.run(
-        solo, "case $runs in 1) touch new;; 3) rm new;; esac", "--in-place", code=None
-    )
-    assert story(reports, "a")[1::2] == ["failed", "failed", "closed"]
+    agent = f"[ $runs != 1 ] || {change}"
+    reports = pools.run(solo, agent, "--in-place", code=None)
+    assert story(reports, "a") == ["started", "failed", "escalated"]
+    assert "Keep or undo that" in question(solo, "a")
+    solo.api.answer("a", "That was me")
+    assert outcomes(pools.run(solo, agent, "--in-place")) == {"a": "closed"}
+
+
+@slow
+def test_a_retry_in_place_runs_once_the_change_is_undone(pools, solo):
+    solo.api.configure("claims.max_attempts", 1)
+    solo.add("a")
+    pools.run(solo, "commit; touch new", "--in-place", code=1)
+    solo.api.answer("a", "I will undo it")
+    solo.git("reset", "-q", "--hard", "HEAD~")
+    (solo.path / "new").unlink()
+    assert outcomes(pools.run(solo, "true", "--in-place")) == {"a": "closed"}
+
+
+@slow
+def test_a_job_in_place_cannot_close_its_issue_over_a_change(pools, solo):
+    solo.add("edits", "commits", "reads")
+    agent = "case $name in edits) touch new;; commits) commit;; esac; close --reason Done"
+    reports = pools.run(solo, agent, "--in-place", code=None)
+    assert outcomes(reports) == {"edits": "escalated", "commits": "escalated", "reads": "closed"}
+    assert solo.api.get("edits")["status"] == "open"
+
+
+@slow
+def test_the_pools_own_output_is_no_change_of_a_job_in_place(pools, solo):
+    solo.add("a")
+    agent = pools.agent("until grep -q bd-a out; do sleep 0.05; done; touch out")
+    program = ("sh", "-c", '"$0" "$@" > out', BD)
+    finish(solo.start("work", "--in-place", "--", agent, program=program))
+    assert (solo.api.get("a")["status"], pools.runs()) == ("closed", ["a"])
 
 
 @slow
