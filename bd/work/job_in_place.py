@@ -9,11 +9,12 @@ from functools import cached_property
 from bd.git.repository import Repository
 from bd.git.worktrees import FolderState, state_of
 from bd.model import changes
-from bd.model.text import listed, one_line
+from bd.model.text import listed, one_line, quoted
 from bd.tracker.gates.pools import Pools, Shipment
 from bd.work.delivery import ended_by
 from bd.work.job import Job
-from bd.work.outcomes import Ended, Outcome
+from bd.work.options import missing_program
+from bd.work.outcomes import Ended, Fault, Outcome
 from bd.work.progress import Phase
 from bd.work.runner import Exit
 from bd.work.workspace import Memo, Traces
@@ -60,6 +61,13 @@ class JobInPlace(Job):
             raise Ended(*self._ask_about(what))
         self._write_prompt([], None)
         self._set_up(folder, lambda: False)
+        if self._options.setup and (name := missing_program(self._options.check or "")):
+            raise Fault(
+                f"There is no program {quoted(name)}, even after the setup",
+                "Mend --check or --setup.",
+                cause="The check's program is missing.",
+                code="no_program",
+            )
         before = state_of(repository)
         try:
             ended = self._run_agent(folder)

@@ -70,18 +70,26 @@ class Options(NamedTuple):
         for flag, line in (("--setup", self.setup), ("--check", self.check)):
             if line is not None:
                 _check_line(flag, line)
+        # Only the first line to run is looked up, since the setup may install the check's program.
+        if (line := self.setup or self.check) and (missing := missing_program(line)):
+            raise InvalidInput(
+                f"There is no program {quoted(missing)}", f"Mend {quoted(line)}.", code="no_program"
+            )
         return self._replace(command=[os.path.abspath(found), *arguments])
 
 
 def _check_line(flag: str, line: str) -> None:
-    """Refuse a line that sh cannot run. A path passes, since it may exist only in a worktree."""
+    """Refuse a line that sh cannot run."""
     if not line.strip():  # mostly a variable that was not set
         raise InvalidInput(f"{flag} is empty", "Give it a command, or leave it out.")
     if subprocess.run(["sh", "-n", "-c", line], capture_output=True).returncode:
         raise InvalidInput(f"sh cannot read {quoted(line)}", "Mend its quotes and brackets.")
+
+
+def missing_program(line: str) -> str | None:
+    """The line's first word, if sh cannot find it. A path passes: a worktree may have it."""
     if name := re.match(r"\s*(\w[\w.-]*)(\s|$)", line):
         lookup = ["sh", "-c", 'command -v "$0"', name[1]]
         if subprocess.run(lookup, capture_output=True).returncode:
-            raise InvalidInput(
-                f"There is no program {quoted(name[1])}", f"Mend {quoted(line)}.", code="no_program"
-            )
+            return name[1]
+    return None

@@ -1,8 +1,10 @@
 """The options of `bd work` in git's config."""
 
+import os
+
 import pytest
 
-from support.pools import on_main, outcomes
+from support.pools import causes, on_main, outcomes
 from support.world import ids
 
 
@@ -44,3 +46,16 @@ def test_a_repeated_key_adds_to_a_filter_and_otherwise_the_last_value_stands(sol
 def test_a_bad_entry_is_refused_with_the_command_that_removes_it(solo, name, value):
     store(solo, **{name: value})
     assert f"git config --unset-all bd.work.{name}" in solo.bd("work", code=1).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mode", "outcome"), [("--merge", "merged"), ("--in-place", "closed")])
+def test_the_setup_may_install_the_checks_program(pools, solo, monkeypatch, mode, outcome):
+    monkeypatch.setenv("PATH", f"{pools.trace}{os.pathsep}{os.environ['PATH']}")
+    solo.add("a")
+    agent, options = "commit" if mode == "--merge" else "true", (mode, "--check", "suite -q")
+    pools.run(solo, agent, *options, "--setup", "true", code=1)
+    assert causes(solo) == {}
+    setup = f'cp {pools.script("suite", "true")} "$TRACE"'
+    assert outcomes(pools.run(solo, agent, *options, "--setup", setup)) == {"a": outcome}
+    assert pools.runs() == ["a"]
