@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -23,6 +24,11 @@ _PUSH = ("push", "--progress", "--no-follow-tags", "--recurse-submodules=no")
 # What git says when another git process moves a ref, or adds a worktree, at the same moment.
 _RACES = ("cannot lock ref", "unable to update local ref", "bad object", "commondir")
 _TRIES = 5
+_FETCH_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 0)  # seconds; a live git holds a lock for far less
+_CANNOT_WRITE = re.compile(
+    "No space left|quota exceeded|Read-only file system|File too large|Permission denied"
+    "|insufficient permission|unable to write"
+)
 _FORMER_TIPS = 1000
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
@@ -55,6 +61,7 @@ class Target:
         self._ref = f"refs/remotes/{self.name}" if remote else f"refs/heads/{self.branch}"
         self._fetching = threading.Lock()
         self._fetched_at = 0.0
+        self._failure: tuple[float, RemoteError] | None = None  # of a fetch, with when it ended
 
     def tip(self) -> str:
         """The tip as this clone last saw it."""
@@ -73,21 +80,23 @@ class Target:
         asked = time.monotonic() if since is None else since
         with self._fetching:
             if self.remote and self._fetched_at < asked:
+                if self._failure and self._failure[0] > asked and not self._failure[1].may_pass:
+                    raise self._failure[1]  # or each job that waits here would try in its turn
                 began = time.monotonic()
-                if (done := self._fetch(self.branch)).returncode:
-                    raise self._fetch_error(words_of(done.stderr))
+                try:
+                    if not self._fetch(self.branch):
+                        raise self._no_branch()
+                except RemoteError as error:
+                    self._failure = time.monotonic(), error
+                    raise
                 self._fetched_at = began
         return self.tip()
 
     def fetch_branch(self, branch: str) -> str | None:
         """The tip of another branch on the remote, if it is there."""
-        if not self.remote:
+        if not (self.remote and self._fetch(branch)):
             return None
-        said = words_of((done := self._fetch(branch)).stderr)
-        if done.returncode and "couldn't find remote ref" not in said:
-            raise self._fetch_error(said)
-        tracking = f"refs/remotes/{self.remote}/{branch}"
-        return None if done.returncode else self.repository.read_ref(tracking)
+        return self.repository.read_ref(f"refs/remotes/{self.remote}/{branch}")
 
     def tree_of(self, commit: str) -> str:
         return self.repository.output("rev-parse", f"{commit}^{{tree}}")
@@ -163,27 +172,48 @@ class Target:
         names = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
         return any(name.read_text().strip() == self._ref for name in names)
 
-    def _fetch(self, branch: str) -> Completed:
-        refspec = f"+refs/heads/{branch}:refs/remotes/{self.remote}/{branch}"
-        for _ in range(_TRIES):
-            done = self._transfer(
-                [*_FETCH, "--no-recurse-submodules", "--", str(self.remote), refspec]
-            )
-            if not (done.returncode and is_race(done)):
-                break
-            time.sleep(0.1)
-        return done
+    def _refspec(self, branch: str) -> str:
+        return f"+refs/heads/{branch}:refs/remotes/{self.remote}/{branch}"
 
-    def _fetch_error(self, said: str) -> RemoteError:
-        if "couldn't find remote ref" in said:
-            return RemoteError(
-                f"{self.remote} no longer has the branch {self.branch}",
-                f"If it was renamed, run `git fetch {self.remote}` and `git remote set-head "
-                f"{self.remote} --auto`, or name it with `git config bd.defaultBranch NAME`.",
-                code="no_default_branch",
-            )
-        hint = f"Check that `git fetch {self.remote}` works, then try again."
-        return RemoteError(f"Cannot fetch {self.name}: {said}", hint)
+    def _fetch(self, branch: str) -> bool:
+        """Returns whether the remote has the branch. Raises RemoteError."""
+        source = ("--no-recurse-submodules", "--", str(self.remote), self._refspec(branch))
+        complaints = []
+        for pause in _FETCH_PAUSES:
+            done = self._transfer([*_FETCH, *source])
+            if not done.returncode or "couldn't find remote ref" in text_of(done.stderr):
+                return not done.returncode
+            lines = text_of(done.stderr).splitlines()
+            # The server's lines and ssh's begin otherwise, and say nothing of this machine.
+            complaints.append("\n".join(it for it in lines if it.startswith(("error:", "fatal:"))))
+            if not is_race(done):
+                break
+            time.sleep(pause)
+        message = f"Cannot fetch {self.name}: {words_of(done.stderr)}"
+        # A race is about another commit or worktree each time.
+        is_stuck = is_race(done) and len(set(complaints)) == 1
+        if is_stuck or _CANNOT_WRITE.search(complaints[-1]):
+            raise RemoteError(message, self._local_remedy(complaints[-1]), code="storage")
+        raise RemoteError(message, f"Check that `git fetch {self.remote}` works, then try again.")
+
+    def _local_remedy(self, complaint: str) -> str:
+        if lock := re.search(r"Unable to create '(.*\.lock)': File exists", complaint):
+            step = f"If no git is running in this clone, run `rm {shlex.quote(lock[1])}`"
+        elif "exists; cannot create" in complaint:
+            step = f"Run `git remote prune {self.remote}`"
+        elif _CANNOT_WRITE.search(complaint):
+            step = f"Make sure that {self.repository.common_dir} is writable, and its disk has room"
+        else:
+            step = "Mend what `git fsck` reports"
+        return f"{step}. Then run `bd work` again."
+
+    def _no_branch(self) -> RemoteError:
+        return RemoteError(
+            f"{self.remote} no longer has the branch {self.branch}",
+            f"If it was renamed, run `git fetch {self.remote}` and `git remote set-head "
+            f"{self.remote} --auto`, or name it with `git config bd.defaultBranch NAME`.",
+            code="no_default_branch",
+        )
 
     def _transfer(self, arguments: Sequence[str], seconds: float | None = None) -> Completed:
         limits = self._limits._replace(silence=seconds or self._limits.silence)
