@@ -16,7 +16,7 @@ from bd.errors import Refused, RemoteError, StorageError
 from bd.git.code_history import CodeHistory
 from bd.git.network import Limits, Silent, run_watched
 from bd.git.process import Completed, text_of, words_of
-from bd.git.repository import Repository
+from bd.git.repository import Repository, is_ref_name
 from bd.model import addresses
 
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
@@ -47,21 +47,29 @@ class Target:
         for remote in remotes or (None,):
             if default := self.code.default_branch(remote):
                 break
+        # `git fetch` never brings the branch to a bare clone, nor to a clone of another branch.
+        chosen = repository.config("bd.defaultbranch") or ""
+        if default:
+            self.name = default[0]
+        elif remote and is_ref_name(chosen):
+            self.name = f"{remote}/{chosen}"
         else:
             raise Refused(
                 "bd cannot tell which is the default branch, from which worktrees start",
-                "Commit and push it, and run `git fetch`; or name it with "
-                "`git config bd.defaultBranch NAME`. For jobs that change no code, use --in-place.",
+                "Commit and push it if it is new, and name it with `git config bd.defaultBranch "
+                "NAME`. For jobs that change no code, use --in-place.",
                 code="no_default_branch",
             )
         for name in filter(None, (ledger_remote, remote)):
             _refuse_relative_url(repository, name)
-        self.remote, self.name = remote, default[0]
+        self.remote = remote
         self.branch = self.name.removeprefix(f"{remote}/" if remote else "")
         self._ref = f"refs/remotes/{self.name}" if remote else f"refs/heads/{self.branch}"
         self._fetching = threading.Lock()
         self._fetched_at = 0.0
         self._failure: tuple[float, RemoteError] | None = None  # of a fetch, with when it ended
+        if not default:
+            self.fetch()
 
     def tip(self) -> str:
         """The tip as this clone last saw it."""
@@ -120,7 +128,10 @@ class Target:
         """Move the target forward to `new` if it is still at `old`, or return why git will not."""
         if not self.remote:
             return self._move_locally(old, new)
-        done = self._transfer([*_PUSH, "--no-verify", *self._push_arguments(old, new)], seconds)
+        # A push moves the remote-tracking branch only if a refspec names it.
+        tracked = ("-c", f"remote.{self.remote}.fetch={self._refspec(self.branch)}")
+        push = [*tracked, *_PUSH, "--no-verify", *self._push_arguments(old, new)]
+        done = self._transfer(push, seconds)
         return words_of(done.stderr) or "git push failed" if done.returncode else None
 
     def publish(self, branch: str, replacing: str | None) -> None:
@@ -209,7 +220,7 @@ class Target:
 
     def _no_branch(self) -> RemoteError:
         return RemoteError(
-            f"{self.remote} no longer has the branch {self.branch}",
+            f"{self.remote} does not have the branch {self.branch}",
             f"If it was renamed, run `git fetch {self.remote}` and `git remote set-head "
             f"{self.remote} --auto`, or name it with `git config bd.defaultBranch NAME`.",
             code="no_default_branch",

@@ -9,7 +9,9 @@ import pytest
 
 from bd.errors import RemoteError
 from bd.git.target import Target
+
 from support.pools import causes, on_main, push
+from support.world import Clone, git
 
 pytestmark = pytest.mark.slow
 
@@ -52,3 +54,19 @@ def test_only_a_fetch_that_fails_elsewhere_may_pass(pools, ana, said, may_pass):
     with pytest.raises(RemoteError) as raised:
         target_of(ana).fetch()
     assert raised.value.may_pass == may_pass
+
+
+def test_a_bare_clones_worktree_merges_once_the_default_branch_is_named(pools, ana, world):
+    ana.add("a", "b")
+    ana.api.sync()
+    git(world.root, "clone", "-q", "--bare", world.remote, "bare.git")
+    git(world.root / "bare.git", "worktree", "add", "-q", world.root / "linked", "main")
+    linked = Clone(world, world.root / "linked")
+    linked.git("config", "user.name", "Cy")
+    linked.git("config", "user.email", "cy@example.com")
+    linked.bd("init")
+    assert "git config bd.defaultBranch" in linked.bd("work", "--", "true", code=None).err
+    linked.git("config", "bd.defaultBranch", "main")
+    pools.run(linked, "commit", "--merge")
+    assert sorted(on_main(world)) == ["Do a", "Do b"]
+    assert linked.git("rev-parse", "origin/main") == git(world.remote, "rev-parse", "main")
