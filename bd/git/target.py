@@ -29,6 +29,8 @@ _CANNOT_WRITE = re.compile(
     "No space left|quota exceeded|Read-only file system|File too large|Permission denied"
     "|insufficient permission|unable to write"
 )
+# A line of a script, before any comment, that finds files by way of the git directory.
+_USES_GIT_DIR = re.compile(rb"(?im)^(?:[^#\n]|(?<=\S)#)*?(?:(?<!\w)\.git\b|git[-_]dir)")
 _FORMER_TIPS = 1000
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
@@ -122,7 +124,11 @@ class Target:
             return None
         # A relative core.hooksPath would lead nowhere from another checkout.
         options = ("-c", f"core.hooksPath={hooks}")
-        return ["git", *options, *_PUSH, "--dry-run", *self._push_arguments(old, new)]
+        push = [*options, *_PUSH, "--quiet", "--dry-run", *self._push_arguments(old, new)]
+        if (folder := self.repository.main_work_tree) and _uses_git_dir(Path(hooks)):
+            # In a linked checkout .git is a file, so such a hook may find no rules, and pass.
+            return ["sh", "-c", 'git "$@" && git -C "$0" "$@"', folder, *push]
+        return ["git", *push]
 
     def move(self, old: str, new: str, seconds: float) -> str | None:
         """Move the target forward to `new` if it is still at `old`, or return why git will not."""
@@ -264,6 +270,11 @@ def remove_worktree(repository: Repository, path: str) -> None:
         subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)
         shutil.rmtree(path, ignore_errors=True)
         repository.run(*remove)
+
+
+def _uses_git_dir(hooks: Path) -> bool:
+    scripts = (hooks / "pre-push", *hooks.glob("pre-push.d/*"))
+    return any(it.is_file() and _USES_GIT_DIR.search(it.read_bytes()) for it in scripts)
 
 
 def _refuse_relative_url(repository: Repository, remote: str) -> None:

@@ -70,3 +70,15 @@ def test_a_bare_clones_worktree_merges_once_the_default_branch_is_named(pools, a
     pools.run(linked, "commit", "--merge")
     assert sorted(on_main(world)) == ["Do a", "Do b"]
     assert linked.git("rev-parse", "origin/main") == git(world.remote, "rev-parse", "main")
+
+
+@pytest.mark.parametrize("git_dir", [".git", "$(git rev-parse --git-dir)"])
+def test_a_hook_that_looks_in_the_git_directory_guards_the_push(pools, ana, world, git_dir):
+    ana.add("bad", "good")
+    (ana.path / ".git/rules").mkdir()
+    pools.script(ana.path / ".git/rules/one", 'read _ new _; ! git cat-file -e "$new:bad"')
+    hook = f'for rule in {git_dir}/rules/*; do [ ! -x "$rule" ] || "$rule" || exit 1; done'
+    pools.script(ana.path / ".git/hooks/pre-push", hook)
+    pools.run(ana, "commit", "--merge", code=1)
+    assert causes(ana)["bad"].startswith("The pre-push hook exited with status 1")
+    assert on_main(world) == ["Do good"]
