@@ -32,7 +32,10 @@ _CANNOT_WRITE = re.compile(
 # A line of a script, before any comment, that finds files by way of the git directory.
 _USES_GIT_DIR = re.compile(rb"(?im)^(?:[^#\n]|(?<=\S)#)*?(?:(?<!\w)\.git\b|git[-_]dir)")
 _FORMER_TIPS = 1000
-_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+UNDER_WAY = (
+    *("rebase-merge", "rebase-apply", "sequencer"),
+    *("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"),
+)
 
 
 class Target:
@@ -150,6 +153,15 @@ class Target:
         if self.remote:
             self._transfer([*_PUSH, *lease, "--", self.remote, ref])
 
+    def takes_on_other_branch(self, commit: str) -> bool:
+        """Whether the remote accepts the commit on a new branch, which is then deleted."""
+        branch = f"bd/probe-{os.urandom(4).hex()}"
+        refspec = f"{commit}:refs/heads/{branch}"
+        if self._transfer([*_PUSH, "--no-verify", "--", str(self.remote), refspec]).returncode:
+            return False
+        self.withdraw(branch, commit)
+        return True
+
     def withdraw(self, branch: str, tip: str) -> None:
         """Delete another branch from the remote, unless someone has moved it beyond `tip`."""
         if self.remote:
@@ -176,7 +188,7 @@ class Target:
             done = self.repository.run("update-ref", self._ref, new, old, outlive=True)
         else:
             checkout = Repository(folder)
-            if CodeHistory(checkout, "").is_under_way(*_UNDER_WAY):
+            if CodeHistory(checkout, "").is_under_way(*UNDER_WAY):
                 return f"You are in the middle of a merge on {self.branch}."
             if self.tip() != old:
                 return f"{self.branch} has moved."

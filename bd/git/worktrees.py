@@ -16,7 +16,7 @@ from typing import NamedTuple
 from bd.errors import StorageError
 from bd.git.process import Completed, text_of
 from bd.git.repository import Repository, git_failure
-from bd.git.target import Target, add_worktree, remove_worktree
+from bd.git.target import UNDER_WAY, Target, add_worktree, remove_worktree
 
 BRANCH = "bd/{id}"
 
@@ -68,12 +68,6 @@ class Worktree:
             return
         if not self.tip():
             self._make_branch(start)
-        elif (used := self._target.checkout_of(self.branch)) and self._is_users(used):
-            raise StorageError(
-                f"A worktree cannot be made: {self.branch} is checked out in {used}",
-                "Switch to another branch there, and run `bd work` again.",
-                code="no_worktree",
-            )
         self._unfinished.parent.mkdir(parents=True, exist_ok=True)
         self._unfinished.touch()
         add_worktree(self._repository, self.path, self.branch)
@@ -106,6 +100,20 @@ class Worktree:
             "rev-list", "-n1", commit, "--stdin", stdin=tips.encode()
         )
 
+    def is_under_way(self) -> bool:
+        folder = self._git_dir() or self.path
+        return any(os.path.exists(os.path.join(folder, name)) for name in UNDER_WAY)
+
+    def has_ignored_files(self) -> bool:
+        ignored = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        return self.find() and bool(self._run(*ignored).stdout)
+
+    def used_by_person(self) -> str | None:
+        """The folder of someone else's checkout that has the branch."""
+        used = None if self.find() or not self.tip() else self._target.checkout_of(self.branch)
+        is_own = used and os.path.realpath(used) == os.path.realpath(self.path)
+        return used if used and os.path.isdir(used) and not is_own else None
+
     def has_submodule_clones(self) -> bool:
         return os.path.isdir(os.path.join(self._git_dir() or self.path, "modules"))
 
@@ -114,9 +122,6 @@ class Worktree:
         remove_worktree(self._repository, self.path)
         if with_branch_at:
             self._repository.run("update-ref", "-d", self._ref, with_branch_at)
-
-    def _is_users(self, folder: str) -> bool:
-        return os.path.isdir(folder) and os.path.realpath(folder) != os.path.realpath(self.path)
 
     def _git_dir(self) -> str | None:
         """Git's own folder for the worktree, if that belongs to this clone."""

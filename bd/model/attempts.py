@@ -129,7 +129,7 @@ def pause_after(failures: int, config: Record) -> int:
 
 def _has_delivery_events(issue: OwnFields) -> bool:
     events = issue.get("events", ())
-    return any(is_push(it) or it["type"] in ("finished", "reject") for it in events)
+    return any(is_push(it) or "pool" in it or it["type"] in ("finished", "reject") for it in events)
 
 
 def _fail(

@@ -36,6 +36,11 @@ def last_judgement(issue: OwnFields) -> str:
     return next(judged, "")
 
 
+def last_fresh_start(issue: OwnFields) -> str:
+    """The id of the event by which the issue was last reopened, or "" if there is none."""
+    return next((it["id"] for it in reversed(events_of(issue, "reopen", "reverted"))), "")
+
+
 def finished(issue: OwnFields) -> Event | None:
     """The event of a finished change that nobody has judged since."""
     for event in reversed(issue.get("events", ())):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
 from collections import defaultdict
@@ -25,6 +26,7 @@ HOOK = "The pre-push hook"
 class _TargetResult(NamedTuple):
     failure: str | None
     at: float
+    began: int  # from `Checks._order`
 
 
 class Checks:
@@ -39,6 +41,7 @@ class Checks:
         self._passed: set[str] = set()  # the trees that have passed the check
         self._of_target: dict[str, _TargetResult] = {}  # by commit
         self._target_turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._order = itertools.count()  # tells whether a check began after a job asked for it
         self._made: list[Checkout] = []
         self._idle: list[Checkout] = []
         self._lock = threading.Lock()
@@ -78,19 +81,22 @@ class Checks:
     def of_target(self, commit: str, errand: Errand) -> str | None:
         """Check a commit of the target with no change on it. Returns the failure, or None.
 
-        A failure counts only if it repeats. Jobs that ask about one commit share the result.
+        A failure counts only if it repeats. A pass counts only if that check began after this
+        call, since a service that the check needs may just have gone down.
         """
         with self._lock:
-            turn = self._target_turns[commit]
+            turn, asked = self._target_turns[commit], next(self._order)
         while not turn.acquire(timeout=0.5):
             errand.check_stop()
         try:
             known = self._of_target.get(commit)
-            if known is None or self._clock() - known.at >= FAILURE_KEPT_SECONDS:
-                layer = Layer(commit, self.target.tree_of(commit))
+            is_old = known and self._clock() - known.at >= FAILURE_KEPT_SECONDS
+            if known is None or (is_old if known.failure else known.began < asked):
+                layer, began = Layer(commit, self.target.tree_of(commit)), next(self._order)
                 own = errand._replace(log=self._workspace.target_log)
+                self._passed.discard(layer.tree)
                 failure = self.run(layer, own) and self.run(layer, own)
-                known = self._of_target[commit] = _TargetResult(failure, self._clock())
+                known = self._of_target[commit] = _TargetResult(failure, self._clock(), began)
             return known.failure
         finally:
             turn.release()

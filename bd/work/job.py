@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -66,7 +67,8 @@ class Job(ABC):
         """Do the work. Raises Ended for any outcome but success."""
 
     @abstractmethod
-    def _has_changed_files(self) -> bool: ...
+    def _has_changed_files(self) -> bool:
+        """Whether the agent's last run has changed anything."""
 
     def _bases(self) -> list[str]:
         """The commits of the target on which the job's branch stands, if it has a branch."""
@@ -124,7 +126,9 @@ class Job(ABC):
     def _as_ended(self, error: Ended | BdError | OSError) -> Ended:
         """Decide whose fault an error is. Only those of the work count as an attempt."""
         if isinstance(error, Ended):
-            return error
+            if error.outcome.kind != "failed" or not self._shared.workspace.is_disk_full():
+                return error
+            error = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if isinstance(error, Contention | NotFound):
             return Ended("lost", error.message)
         if isinstance(error, Fault | CannotStart | RemoteError | StorageError | NoLedger | OSError):

@@ -10,7 +10,7 @@ from bd.git import changes as git_changes
 from bd.git.changes import Change, read_change
 from bd.git.target import Target
 from bd.git.worktrees import Worktree
-from bd.model import changes, commit_messages
+from bd.model import changes
 from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
 from bd.work.outcomes import Ended
@@ -23,12 +23,14 @@ class JobBranch:
     def __init__(self, workspace: Workspace, target: Target, issue_id: str) -> None:
         self.worktree = Worktree(target, workspace.worktrees, issue_id)
         self.name = self.worktree.branch
+        self.has_unfinished_work = False  # from an earlier run, to which the agent added nothing
         self._target = target
         self._id = issue_id
         self._memo = workspace.memo(issue_id)
         self._published: str | None = None  # the branch's tip on the remote
         self._seen_elsewhere: list[str] = []  # tips of the target that the ledger names
         self._opened_at = ""  # the branch's tip before the agent ran
+        self._was_complete = False  # whether the agent that left that tip had exited 0
 
     # Before the agent
 
@@ -46,7 +48,11 @@ class JobBranch:
             if self._published and self._is_merged(self._published, issue):
                 self._published = None
         is_new = not (worktree.tip() or self._published)
+        was_there = worktree.find()
         worktree.open(self._published or latest)
+        if not was_there:  # a hook or a rule for line ends may make a fresh checkout dirty
+            self._memo.update(litter=self.uncommitted())
+        self._was_complete = self._memo.ended_well == changes.last_fresh_start(issue)
         self._memo.update(starts=[latest, *([] if is_new else self._memo.starts)])
         steps = [] if is_new else self._go_on(issue, latest)
         self._opened_at = str(worktree.tip())
@@ -94,6 +100,14 @@ class JobBranch:
         agents = {path for path, at in before.items() if self._memo.litter.get(path) != at}
         self._memo.update(litter={p: at for p, at in self.uncommitted().items() if p not in agents})
 
+    def arrived(self, issue: OwnFields) -> str | None:
+        """The commit by which a finished change is on the target already, whoever pushed it."""
+        event, tip = changes.finished(issue), self.worktree.tip()
+        commits = [*changes.pushes_begun(issue), *changes.commits_in([event] if event else [])]
+        if tip and self._memo.is_finished(tip, changes.last_judgement(issue)):
+            commits.append(tip)
+        return next(filter(self._target.holds, commits), None)
+
     def kept(self, issue: OwnFields) -> Change | None:
         """The change that an earlier job finished but could not deliver, if there is one."""
         tip, event = self.worktree.tip(), changes.finished(issue)
@@ -109,7 +123,10 @@ class JobBranch:
         if not (tip and (is_noted or (event and event.get("commit") == tip))):
             return None
         change = self._read(tip, self._known_tips())
-        return change if change.paths and self._is_clean() else None
+        return self._linked(change, issue) if change.paths and self._is_clean() else None
+
+    def begin_run(self) -> None:
+        self._memo.update(finished="", ended_well=None)
 
     def forget_finished(self) -> None:
         self._memo.update(finished="")
@@ -118,11 +135,14 @@ class JobBranch:
 
     def take(self, issue: OwnFields) -> Change | None:
         """The agent's change, or None if it made none. Raises Ended if it cannot be delivered."""
+        self._memo.update(ended_well=changes.last_fresh_start(issue))
         state = self.worktree.state()
         if state is None:
             raise Ended("failed", "The job left its worktree so that git cannot read it")
         if state.branch != self.name:
             raise Ended("failed", f"The job left its worktree off the branch {self.name}")
+        if self.worktree.is_under_way():
+            raise Ended("failed", "The job left a merge, a rebase or `git am` half done")
         if files := self._beyond_litter(state.uncommitted):
             raise Ended("failed", f"The job did not commit {one_line(listed(files))}")
         known = self._known_tips()
@@ -130,23 +150,20 @@ class JobBranch:
         if not change.paths:
             return None
         self._refuse_faults(change, issue, known)
-        whole = git_changes.linked(self._target, change, self._id, self._published)
-        if whole.tip != change.tip:
-            self.worktree.replace_tip(change.tip, whole.tip)
-        self._memo.update(finished=whole.tip, judgement=changes.last_judgement(issue))
-        return whole
+        if not self._was_complete and self._repeats(change, self._opened_at):
+            self.has_unfinished_work = True
+            return None
+        return self._linked(change, issue)
 
     def pushed_by_agent(self) -> str | None:
         """The agent's last commit, if the agent has pushed its work to the target itself."""
         target, tip = self._target, str(self.worktree.tip())
         if tip == self._opened_at or not target.holds(tip):
             return None
-        made = self.worktree.commits_made()
+        # A rebase gives the agent's commits other hashes, but keeps their messages.
+        made = {it.message for it in target.code.read(self.worktree.commits_made())}
         for commit in target.code.commits([tip, f"^{self._opened_at}"], merges=False):
-            is_own = commit.sha in made or self._id.lower() in commit_messages.kinds_by_key(
-                commit.message
-            )
-            if is_own and target.code.paths(commit.sha):
+            if commit.message in made and target.code.paths(commit.sha):
                 return commit.sha
         return None
 
@@ -179,11 +196,23 @@ class JobBranch:
                 return
             if worktree.find() and not self._is_clean():
                 return
+            is_open = issue["status"] != "closed"
+            if is_open and self._target.holds(tip) and worktree.has_ignored_files():
+                return  # the agent's work may be in files that git ignores
             is_in_use = not worktree.find() and self._target.checkout_of(self.name)
             worktree.remove(tip if is_merged and not is_in_use else None)
             self._memo.remove()
             if is_merged and self._published == tip:
                 self._target.withdraw(self.name, tip)
+
+    def _linked(self, change: Change, issue: OwnFields) -> Change:
+        """The change with `Refs: ID`. It is noted as finished first, since signing may fail."""
+        self._memo.update(finished=change.tip, judgement=changes.last_judgement(issue))
+        whole = git_changes.linked(self._target, change, self._id, self._published)
+        if whole.tip != change.tip:
+            self.worktree.replace_tip(change.tip, whole.tip)
+            self._memo.update(finished=whole.tip)
+        return whole
 
     def _is_merged(self, tip: str, issue: OwnFields) -> bool:
         return any(map(self._target.holds, [*changes.pushed_as(issue, tip), tip]))
@@ -210,14 +239,19 @@ class JobBranch:
         tips = code.existing(rejected)
         if changes.is_just_rejected(issue):  # the reviewer may have added commits
             tips.add(self._opened_at)
-        target, known = self._target, self._known_tips()
-        for tip in tips:
-            base = git_changes.base_of(target, tip, known)
-            if base and git_changes.is_repeat(target, change, read_change(target, base, tip)):
-                return True
+        if any(self._repeats(change, tip) for tip in tips):
+            return True
         landing = issue.get("landing", {})  # this clone may lack the commit, but not its patch id
-        patches = landing.get("squash_patch_ids", ()) if landing.get("commit") in rejected else ()
+        is_absent = landing.get("commit") in set(rejected) - tips
+        patches = landing.get("squash_patch_ids", ()) if is_absent else ()
         return code.combined_patch_id(change.base, change.tip) in patches
+
+    def _repeats(self, change: Change, tip: str) -> bool:
+        target = self._target
+        base = git_changes.base_of(target, tip, self._known_tips())
+        if base is None or base == tip:
+            return False
+        return git_changes.is_repeat(target, change, read_change(target, base, tip))
 
     def _read(self, tip: str, known: list[str]) -> Change:
         if (base := git_changes.base_of(self._target, tip, known)) is None:
@@ -231,9 +265,9 @@ class JobBranch:
 
     def _is_clean(self) -> bool:
         state = self.worktree.state()
-        return bool(
-            state and state.branch == self.name and not self._beyond_litter(state.uncommitted)
-        )
+        if state is None or state.branch != self.name or self.worktree.is_under_way():
+            return False
+        return not self._beyond_litter(state.uncommitted)
 
     def _beyond_litter(self, uncommitted: dict[str, int]) -> list[str]:
         """The uncommitted files, except those that are still as the setup left them."""

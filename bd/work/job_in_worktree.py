@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import time
 from pathlib import Path
+from tempfile import gettempdir
 
 from bd.git.changes import Change
 from bd.git.target import Target
+from bd.git.worktrees import FolderState
 from bd.model import changes, credentials, edges, times
 from bd.model.events import time_in
 from bd.model.issue import OwnFields, as_issue, targets
@@ -36,6 +38,7 @@ class JobInWorktree(Job):
         self._branch = JobBranch(shared.workspace, target, self.id)
         self._claimed_at = time.monotonic()
         self._change: Change | None = None
+        self._before_run: FolderState | None = None
         self._first_steps: list[str] = []
 
     def _attempt(self) -> Outcome:
@@ -43,9 +46,13 @@ class JobInWorktree(Job):
         self._await_decision()
         self.lease.patiently(lambda: target.fetch(since=self._claimed_at))
         issue = self._issue()
-        if arrived := next(filter(target.holds, changes.pushes_begun(issue)), None):
+        if arrived := branch.arrived(issue):
             return self._close_as(arrived)
         self._leave_if_finished_elsewhere(issue)
+        if folder := branch.worktree.used_by_person():
+            raise self._for_another_pool(
+                f"{branch.name} is checked out in {folder}. Switch to another branch there"
+            )
         with self._shared.workspace.making_worktrees:
             self.lease.check()
             self._first_steps = self.lease.patiently(
@@ -82,7 +89,7 @@ class JobInWorktree(Job):
 
     def _run_once(self) -> Exit:
         branch = self._branch
-        branch.forget_finished()
+        branch.begin_run()
         self._write_prompt(self._first_steps, branch.name)
         if self._options.setup:
             before = branch.uncommitted()
@@ -91,10 +98,11 @@ class JobInWorktree(Job):
                 self._set_up(branch.worktree.path, lambda: not is_untouched)
             finally:
                 branch.excuse_setup(before)
+        self._before_run = branch.worktree.state()
         return self._run_agent(branch.worktree.path)
 
     def _has_changed_files(self) -> bool:
-        return self._branch.has_change()
+        return self._branch.worktree.state() != self._before_run
 
     def _bases(self) -> list[str]:
         return self._branch.bases()
@@ -108,14 +116,23 @@ class JobInWorktree(Job):
 
     def _ask_why_unchanged(self, ended: Exit) -> Outcome:
         question = f"{NO_CHANGE} Close the issue if nothing needs changing, or say what to do."
-        if words := _for_the_ledger(ended.last_words, self._branch.worktree.path):
+        if self._branch.has_unfinished_work:
+            question = (
+                f"{NO_CHANGE} An earlier run left work on {self._branch.name}, which may be "
+                "unfinished. Say what is missing, or close the issue. After an answer, the next "
+                "job delivers that work with whatever it adds."
+            )
+        folders = (self._branch.worktree.path, self._options.folder)
+        if words := _for_the_ledger(ended.last_words, folders):
             question += f" Its last message was:\n\n{words}"
         return self._ask(question)
 
     def _release(self, ended: Ended) -> None:
-        if self._change is None or ended.outcome.kind != "stopped":
+        is_stopped = ended.outcome.kind == "stopped"
+        if self._change and not is_stopped:
             # A new blocker or question may change the task, so the agent must run again.
             self._branch.forget_finished()
+        if not (self._change and is_stopped):
             return super()._release(ended)
         # Let other clones deliver the change. Only --merge gives bd permission to push code.
         if self._options.mode is Mode.MERGE:
@@ -144,8 +161,10 @@ class JobInWorktree(Job):
         return outcome
 
 
-def _for_the_ledger(words: str, worktree: str) -> str:
-    """An agent's last words, without credentials, terminal escapes and local paths."""
-    plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", words).replace(f"{worktree}/", "")
-    plain = plain.replace(worktree, ".").replace(str(Path.home()), "~")
+def _for_the_ledger(words: str, checkouts: tuple[str, ...]) -> str:
+    """An agent's last words, without credentials, terminal escapes and this machine's folders."""
+    plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", words)
+    for folder in checkouts:
+        plain = plain.replace(f"{folder}/", "").replace(folder, ".")
+    plain = plain.replace(str(Path.home()), "~").replace(f"{gettempdir()}/", "$TMPDIR/")
     return printable(credentials.masked(plain)).strip()

@@ -179,14 +179,17 @@ class MergeQueue:
         if good == len(stack):
             return
         failure, output = failures[good + 1]
-        if not good and self._is_not_the_work(base, stack, failure):
+        base, stack = stack[good - 1].layer.commit if good else base, stack[good:]
+        if self._is_not_the_work(base, stack, failure):
             for stacked in stack:
                 stacked.entry.result.set_result(None)
             return
-        work, result = stack[good].entry
+        work, result = stack[0].entry
         work.errand.log.write(output)
         message = f"{failure}, with this change on top of the latest {self._target.name}"
-        result.set_exception(Ended("failed", message, checked=work.change.tip))
+        # A hook also judges commit messages, so a retry with the same files may pass it.
+        checked = None if failure.startswith(HOOK) else work.change.tip
+        result.set_exception(Ended("failed", message, checked))
 
     def _check(self, base: str, stack: list[_Stacked]) -> tuple[str, bytes] | None:
         top = stack[-1].layer
@@ -205,17 +208,15 @@ class MergeQueue:
         """Whether the target fails by itself. Raises Fault if the hook refuses an empty commit."""
         with self._workspace.scratch_log() as log:
             errand = self._errand(stack, log)
-            if self._checks.of_target(base, errand):
-                return True
-            if failure.startswith(HOOK):
-                empty = empty_commit_on(self._target, base, errand.issue_id)
-                layer, hook = (
-                    Layer(empty, self._target.tree_of(base)),
-                    self._target.rehearsal(base, empty),
-                )
-                if self._checks.run(layer, errand, hook=hook):
-                    said = log.end(600).decode(errors="replace").rpartition("--dry-run")[2]
-                    raise self._refusal("The pre-push hook refuses", said.partition("\n")[2])
+            if not failure.startswith(HOOK):
+                return bool(self._checks.of_target(base, errand))
+            empty = Layer(
+                empty_commit_on(self._target, base, errand.issue_id), self._target.tree_of(base)
+            )
+            hook = self._target.rehearsal(base, empty.commit)
+            if (self._checks.run(empty, errand, hook=hook) or "").startswith(HOOK):
+                said = log.end(600).decode(errors="replace").rpartition("--dry-run")[2]
+                raise self._refusal("The pre-push hook refuses", said.partition("\n")[2])
         return False
 
     def _errand(self, stack: list[_Stacked], log: Log) -> Errand:
@@ -246,8 +247,22 @@ class MergeQueue:
             if tip != base:
                 raise _StartAgain
             time.sleep(0.2 * tries)
+        if refused := self._refused_anywhere(base, stack):
+            refused.work.errand.log.say(str(refusal))
+            message = "The remote refuses this change's commits, on any branch"
+            refused.result.set_exception(Ended("failed", message))
+            raise _StartAgain
         who = f"The remote {self._target.remote}" if self._target.remote else "Your checkout"
         raise self._refusal(f"{who} refuses", str(refusal), code="push_refused")
+
+    def _refused_anywhere(self, base: str, stack: list[_Stacked]) -> _Entry | None:
+        """The first change that the remote refuses for what it holds, such as a large file."""
+        takes = self._target.takes_on_other_branch
+        if not self._target.remote or takes(stack[-1].layer.commit) or not takes(base):
+            return None
+        commits = [base, *(it.layer.commit for it in stack)]
+        good, _ = split(len(stack), lambda lengths: [takes(commits[n]) for n in lengths], lambda: 1)
+        return stack[good].entry if good < len(stack) else None
 
     def _close(self, merged: list[tuple[_Entry, str]]) -> None:
         try:

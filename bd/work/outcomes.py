@@ -29,6 +29,7 @@ class Ended(Exception):
     """Ends a job early. `checked` is a failed tip: a retry that leaves the same files fails too."""
 
     def __init__(self, kind: Kind, message: str, checked: str | None = None) -> None:
+        message = message.encode(errors="backslashreplace").decode()  # a file's name may be no text
         super().__init__(message)
         self.outcome = Outcome(kind, message)
         self.checked = checked

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import tempfile
 import threading
 import zlib
@@ -23,6 +24,7 @@ from bd.tracker.gates.pools import Pools
 from bd.work.logs import Log
 
 _MOST_WORKTREES_MADE_AT_ONCE = 8
+_FEWEST_FREE_BYTES = 1 << 20
 
 
 class Lock:
@@ -70,6 +72,7 @@ class Traces(TypedDict, total=False):
 
 
 class MemoFields(TypedDict, total=False):
+    ended_well: str | None  # `changes.last_fresh_start` when the agent's last run exited 0
     starts: list[str]  # the tips of the target when jobs began on the issue's branch
     litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
     finished: str  # the tip of a change that is complete
@@ -88,6 +91,10 @@ class Memo:
         with suppress(OSError, ValueError):
             return cast(MemoFields, json.loads(self._path.read_bytes()))
         return {}
+
+    @property
+    def ended_well(self) -> str | None:
+        return self._notes.get("ended_well")
 
     @property
     def starts(self) -> list[str]:
@@ -159,6 +166,10 @@ class Workspace:
     def free_worker(self) -> Worker:
         names = (f"{self._prefix}-{number}" for number in itertools.count(1))
         return next(filter(None, map(self.worker, names)))
+
+    def is_disk_full(self) -> bool:
+        folders = filter(os.path.isdir, (self.repository.common_dir, str(self.worktrees)))
+        return any(shutil.disk_usage(folder).free < _FEWEST_FREE_BYTES for folder in folders)
 
     def issue_lock(self, issue_id: str) -> Lock:
         """The lock that guards an issue's worktree. What is locked is the folder of its logs."""

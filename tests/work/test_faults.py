@@ -70,13 +70,17 @@ def test_a_setup_that_an_attempt_broke_leaves_the_next_one_to_mend_it(pools, ana
 
 
 @slow
-@pytest.mark.parametrize("obstacle", ["a hook", "the user's checkout"])
-def test_a_worktree_that_cannot_be_made_stops_the_pool(pools, ana, bob, obstacle):
+def test_a_branch_that_a_person_has_checked_out_holds_up_only_its_issue(pools, ana):
     ana.add("a", "b")
-    if obstacle == "a hook":
-        pools.script(ana.path / ".git/hooks/post-checkout", "echo hunter2 $PWD; exit 1")
-    else:
-        ana.git("switch", "-qc", "bd/bd-a")
+    ana.git("switch", "-qc", "bd/bd-a")
+    assert outcomes(pools.run(ana, "commit")) == {"a": "released", "b": "landed"}
+    assert (pools.runs(), causes(ana)) == (["b"], {})
+
+
+@slow
+def test_a_worktree_that_cannot_be_made_stops_the_pool(pools, ana, bob):
+    ana.add("a", "b")
+    pools.script(ana.path / ".git/hooks/post-checkout", "echo hunter2 $PWD; exit 1")
     pools.run(ana, "commit", code=1)
     assert pools.runs() == []
     assert_stopped_blameless(ana, bob, "A worktree could not be made")

@@ -67,8 +67,8 @@ def test_the_prompts_rebase_brings_the_branch_up_to_the_target_and_no_more(
     bob.commit("After", {"after": ""})
     bob.git("push", "-qf")
     ana.api.answer("a", "Go on")
-    pools.run(ana, f"{OBEY}; test -e after", "--merge")
-    assert on_main(world) == [*([] if is_rewritten else ["Before"]), "After", "Do a"]
+    pools.run(ana, f"{OBEY}; test -e after && commit", "--merge")
+    assert on_main(world) == [*([] if is_rewritten else ["Before"]), "After", "Do a", "Do a"]
 
 
 def test_a_clone_that_never_saw_a_removed_commit_does_not_bring_it_back(pools, ana, bob, world):

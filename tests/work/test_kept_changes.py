@@ -48,6 +48,18 @@ def test_a_clone_with_older_work_of_its_own_delivers_it_and_keeps_that(pools, an
     assert bob.git("log", "-1", "--format=%s", "bd/bd-a") == "Old"
 
 
+def test_a_person_may_merge_it_by_hand(pools, ana, bob, world):
+    ana.add("a")
+    with pools.paused(ana, "commit; pause", "--merge", code=5):
+        push(bob, "Meanwhile", {"bob": ""})
+        hook = on_server(world, "update", "[ $1 != refs/heads/main ]")
+    hook.unlink()
+    bob.git("pull", "-q", "--no-rebase", "--no-edit", "origin", "bd/bd-a")
+    bob.git("push", "-q")
+    assert outcomes(pools.run(ana, "commit", "--merge")) == {"a": "merged"}
+    assert pools.runs() == ["a"]
+
+
 def test_other_clones_leave_it_to_the_only_one_that_has_it(refuse, pools, ana, bob, world):
     refuse("main|bd/*")
     reports = pools.run(bob, "commit", "--merge")
