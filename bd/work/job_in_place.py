@@ -6,7 +6,6 @@ import os
 from contextlib import suppress
 from functools import cached_property
 
-from bd.git.repository import Repository
 from bd.git.worktrees import FolderState, state_of
 from bd.model import changes
 from bd.model.text import listed, one_line, quoted
@@ -73,7 +72,7 @@ class JobInPlace(Job):
             ended = self._run_agent(folder)
         finally:  # an agent that is stopped may have changed the folder too
             after = state_of(repository)
-            if (traces := _traces(repository, before, after)) != self._memo.traces:
+            if (traces := _traces(repository.work_tree, before, after)) != self._memo.traces:
                 self._memo.update(traces=traces)
         if what := self._still_changed(after):
             failure = f"The job changed {what}, but --in-place is for jobs that change no code"
@@ -123,12 +122,12 @@ class JobInPlace(Job):
             raise Ended(*self.lease.ending)
 
 
-def _traces(repository: Repository, before: FolderState, after: FolderState) -> Traces:
+def _traces(work_tree: str | None, before: FolderState, after: FolderState) -> Traces:
     old, new = before.uncommitted, after.uncommitted
     files = {
         path: path in new
         for path in old | new
-        if old.get(path) != new.get(path) and not _is_pools_output(f"{repository.work_tree}/{path}")
+        if old.get(path) != new.get(path) and not _is_pools_output(f"{work_tree}/{path}")
     }
     traces: Traces = {"files": files} if files else {}
     if before.head != after.head:

@@ -65,6 +65,7 @@ _CAUSES = {
     "no_program": "A program that it must run is missing.",
     "no_worktree": "A worktree could not be made.",
     "no_default_branch": "The default branch was not found.",
+    "storage": "Git could not write in the clone, as with a stale lock or a full disk.",
     "remote_unreachable": "The remote could not be reached.",
 }
 
