@@ -120,7 +120,10 @@ class Job(ABC):
         )
 
     def _ask(self, question: str) -> Outcome:
-        self.lease.issue = Pools.of(self._tracker).ask(self.id, question)
+        lease = self.lease
+        has_closed = lease.ending is not None and lease.ending.kind == "closed"
+        claim_id = None if has_closed else lease.claim["id"]
+        lease.issue = Pools.of(self._tracker).ask(self.id, question, claim_id)
         return Outcome("escalated", question)
 
     def _as_ended(self, error: Ended | BdError | OSError) -> Ended:

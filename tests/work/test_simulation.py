@@ -112,7 +112,7 @@ def test_every_promise_holds_after_a_night_of_mishaps(pools, ana, world, seed):
     night.run(ISSUES)
     breaches = Morning(night).breaches()
     print("COUNTS", dict(night.counts))
-    assert breaches == []
+    assert not breaches, "\n".join(breaches)
     assert night.counts["merged"] > ISSUES / 3
     assert ana.api.workers() == []
     assert not any("Traceback" in log.read_text() for log in pools.trace.glob("*.log"))

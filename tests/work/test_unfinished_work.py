@@ -36,6 +36,14 @@ def test_work_from_before_a_reopening_is_not_delivered_unchanged(pools, ana, wor
     assert (on_main(world), pools.runs()) == ([], ["a", "a"])
 
 
+def test_a_job_that_has_lost_its_claim_asks_nothing_and_reopens_nothing(pools, ana, bob):
+    with pools.paused(ana, "pause", "--max-issues", 1) as reports:
+        bob.api.sync()
+        bob.api.close("a", reason="Done elsewhere", force=True)
+    assert outcomes(reports) == {"a": "lost"}
+    assert ana.api.get("a")["status"] == "closed"
+
+
 def test_a_series_of_patches_that_stopped_half_way_fails(pools, ana, one_attempt):
     agent = "commit; git format-patch -1 --stdout | git am; true"
     pools.run(ana, agent, "--merge", code=1)

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from bd.errors import Contention
 from bd.formats.layout import pool_path
 from bd.model import attempts, changes, claims, plans, pools, questions, times
 from bd.model.changes import Obstacle
@@ -165,11 +166,16 @@ class Pools(TrackerBase):
 
         return self._change("release", [reference], change)[0]
 
-    def ask(self, reference: str, question: str) -> Row:
-        """Leave the issue, open and free, to a person. Unlike `escalate`, it keeps the priority."""
+    def ask(self, reference: str, question: str, claim_id: str | None) -> Row:
+        """Leave the issue, open and free, to a person. Unlike `escalate`, it keeps the priority.
+
+        `claim_id` is the job's claim, or None if the job has closed the issue itself.
+        """
 
         def change(tx: Transaction, issue: Issue) -> None:
             tx.require(Need.ANNOUNCE)
+            if claims.claim_id(issue) != claim_id:
+                raise Contention("its claim had ended", "Leave the issue to its new holder.")
             if issue["status"] == "closed":
                 issue["status"] = "open"
             questions.ask(issue, tx.act, question)
