@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 from bd.model import questions
 from bd.model.events import events_of, is_push
-from bd.model.issue import Event, Issue, OwnFields
+from bd.model.issue import Event, EventType, Issue, OwnFields
 from bd.model.text import listed
 
 # After one of these, an agent must look at the work again before it is delivered.
 _JUDGEMENTS = ("failure", "reject", "reopen", "reverted", "land", *questions.CLOSING)
-_FRESH_STARTS = ("reopen", "reverted")
+_FRESH_STARTS: tuple[EventType, ...] = ("reopen", "reverted")
 
 
 class Obstacle(NamedTuple):
@@ -38,7 +38,7 @@ def last_judgement(issue: OwnFields) -> str:
 
 def last_fresh_start(issue: OwnFields) -> str:
     """The id of the event by which the issue was last reopened, or "" if there is none."""
-    return next((it["id"] for it in reversed(events_of(issue, "reopen", "reverted"))), "")
+    return next((it["id"] for it in reversed(events_of(issue, *_FRESH_STARTS))), "")
 
 
 def finished(issue: OwnFields) -> Event | None:

@@ -104,23 +104,17 @@ class JobBranch:
         """The commit by which a finished change is on the target already, whoever pushed it."""
         event, tip = changes.finished(issue), self.worktree.tip()
         commits = [*changes.pushes_begun(issue), *changes.commits_in([event] if event else [])]
-        if tip and self._memo.is_finished(tip, changes.last_judgement(issue)):
+        if tip and self._is_noted_finished(tip, issue):
             commits.append(tip)
         return next(filter(self._target.holds, commits), None)
 
     def kept(self, issue: OwnFields) -> Change | None:
         """The change that an earlier job finished but could not deliver, if there is one."""
-        tip, event = self.worktree.tip(), changes.finished(issue)
-        pushed = self._published
-        if (
-            pushed
-            and event
-            and event.get("commit") == pushed
-            and not self.worktree.has_held(pushed)
-        ):
+        tip, pushed, event = self.worktree.tip(), self._published, changes.finished(issue)
+        recorded = event.get("commit") if event else None
+        if pushed and pushed == recorded and not self.worktree.has_held(pushed):
             return self._read(pushed, self._known_tips())  # this clone's branch has older work
-        is_noted = tip and self._memo.is_finished(tip, changes.last_judgement(issue))
-        if not (tip and (is_noted or (event and event.get("commit") == tip))):
+        if not (tip and (tip == recorded or self._is_noted_finished(tip, issue))):
             return None
         change = self._read(tip, self._known_tips())
         return self._linked(change, issue) if change.paths and self._is_clean() else None
@@ -213,6 +207,9 @@ class JobBranch:
             self.worktree.replace_tip(change.tip, whole.tip)
             self._memo.update(finished=whole.tip)
         return whole
+
+    def _is_noted_finished(self, tip: str, issue: OwnFields) -> bool:
+        return self._memo.is_finished(tip, changes.last_judgement(issue))
 
     def _is_merged(self, tip: str, issue: OwnFields) -> bool:
         return any(map(self._target.holds, [*changes.pushed_as(issue, tip), tip]))

@@ -128,11 +128,11 @@ class JobInWorktree(Job):
         return self._ask(question)
 
     def _release(self, ended: Ended) -> None:
-        is_stopped = ended.outcome.kind == "stopped"
-        if self._change and not is_stopped:
+        if self._change is None:
+            return super()._release(ended)
+        if ended.outcome.kind != "stopped":
             # A new blocker or question may change the task, so the agent must run again.
             self._branch.forget_finished()
-        if not (self._change and is_stopped):
             return super()._release(ended)
         # Let other clones deliver the change. Only --merge gives bd permission to push code.
         if self._options.mode is Mode.MERGE:

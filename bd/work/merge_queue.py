@@ -176,10 +176,12 @@ class MergeQueue:
         self.flakes += flakes
         if good:
             self._push(base, stack[:good])
-        if good == len(stack):
-            return
-        failure, output = failures[good + 1]
-        base, stack = stack[good - 1].layer.commit if good else base, stack[good:]
+        if good < len(stack):
+            tip = stack[good - 1].layer.commit if good else base
+            self._blame(tip, stack[good:], *failures[good + 1])
+
+    def _blame(self, base: str, stack: list[_Stacked], failure: str, output: bytes) -> None:
+        """Send back the stack's first change, which fails on `base`, unless `base` fails too."""
         if self._is_not_the_work(base, stack, failure):
             for stacked in stack:
                 stacked.entry.result.set_result(None)
