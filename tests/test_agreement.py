@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from bd.work.options import Options
+from bd import Filter
+from bd.work.options import Agent, Options
 from bd.work.pool import Pool
 from bd.work.reports import Reports
 
@@ -23,11 +24,11 @@ def edge(target, kind="blocks"):
 
 def claim_long_ago(clone, name):
     past = clone.tracker(clock=lambda: time.time() - 7200, worker="gone")
-    past.claim(name, lease="1m")
+    past.hand_out(["gone"], Filter(ids=[name]), lease="1m", pool="gone")
 
 
 def pool_offer(clone):
-    return ids(Pool(clone.api, Options(["true"], str(clone.path)), Reports()).preview())
+    return ids(Pool(clone.api, Options([Agent(["true"])], str(clone.path)), Reports()).preview())
 
 
 def test_an_issue_is_in_the_column_of_its_state(solo):

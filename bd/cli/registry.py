@@ -48,6 +48,7 @@ SECTIONS = {
     },
     "Agents": {
         "work": "work",
+        "logs": "logs",
         "claims.agents": "prime mcp",
         "issues.memory": "remember memories recall forget",
     },

@@ -1,7 +1,7 @@
 """An issue's branch and worktree, in which its agent works.
 
 bd never rebases, resets or checks there. It only moves the branch forward, or to a copy with the
-same files.
+same files. For an agent that does not commit, it also begins a merge and commits what is left.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from bd.git.repository import Repository, git_failure
 from bd.git.target import UNDER_WAY, Target, add_worktree, remove_worktree
 
 BRANCH = "bd/{id}"
+# Commits what is staged, with the user's hooks and the message on stdin.
+COMMIT = ("git", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
 
 _STATUS = ("status", "--porcelain=v2", "--branch", "-z", "--no-renames", "--no-ahead-behind")
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
@@ -82,6 +85,27 @@ class Worktree:
         merge = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
         return not self._run(*merge, commit).returncode
 
+    def begin_merge(self, commit: str) -> bool:
+        """Merge into the files, conflicts and all, but make no commit. False if git refuses."""
+        options = ("--no-commit", "--no-ff", "--no-autostash", "--no-overwrite-ignore")
+        self._run("merge", "--quiet", "--no-squash", "--no-verify-signatures", *options, commit)
+        return self.under_way() == ["MERGE_HEAD"]
+
+    def conflicts(self) -> list[str]:
+        return self._paths("diff", "--name-only", "--diff-filter=U")
+
+    def untracked(self) -> list[str]:
+        return self._paths("ls-files", "--others", "--exclude-standard")
+
+    def stage_all(self, *, but: Iterable[str]) -> bool:
+        """False if git refuses, as it does for a nested repository without a commit."""
+        wanted = "\0".join([".", *(f":(exclude,literal){path}" for path in but)])
+        from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        return not self._run("add", "--all", *from_stdin, stdin=os.fsencode(wanted)).returncode
+
+    def _paths(self, *command: str) -> list[str]:
+        return list(map(os.fsdecode, self._run(*command, "-z").stdout.split(b"\0")[:-1]))
+
     def replace_tip(self, old: str, new: str) -> None:
         """Move the branch to a commit with the same files."""
         self._repository.output("update-ref", "-m", "bd: link the issue", self._ref, new, old)
@@ -100,9 +124,10 @@ class Worktree:
             "rev-list", "-n1", commit, "--stdin", stdin=tips.encode()
         )
 
-    def is_under_way(self) -> bool:
+    def under_way(self) -> list[str]:
+        """Git's markers of a merge, a rebase or the like that is half done."""
         folder = self._git_dir() or self.path
-        return any(os.path.exists(os.path.join(folder, name)) for name in UNDER_WAY)
+        return [name for name in UNDER_WAY if os.path.exists(os.path.join(folder, name))]
 
     def has_ignored_files(self) -> bool:
         ignored = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
@@ -147,9 +172,9 @@ class Worktree:
         for name in ("index.lock", "HEAD.lock") if (folder := self._git_dir()) else ():
             Path(str(folder), name).unlink(missing_ok=True)
 
-    def _run(self, *arguments: str) -> Completed:
+    def _run(self, *arguments: str, stdin: bytes = b"") -> Completed:
         place = ("-C", self.path, f"--git-dir={self.path}/.git", f"--work-tree={self.path}")
-        return self._repository.run(*place, *arguments)
+        return self._repository.run(*place, *arguments, stdin=stdin)
 
 
 def state_of(repository: Repository) -> FolderState:

@@ -8,7 +8,7 @@ from bd.errors import BdError, ClaimHeld, ClaimLost, Refused
 from bd.model import times
 from bd.model.checks import CheckResult, check_error
 from bd.model.events import Act, Identity, add_comment, add_event, added, events_of
-from bd.model.issue import Claim, Comment, Event, Issue, Landing, OwnFields
+from bd.model.issue import Claim, Comment, Event, EventDetails, Issue, Landing, OwnFields
 from bd.model.text import one_line
 from bd.model.values import Document
 
@@ -201,6 +201,8 @@ def release(issue: Issue, act: Act, note: str | None, cause: str | None = None) 
             )
     issue["status"] = "open"
     issue.pop("assignee", None)
+    if isinstance(lender := _claim_event(issue).get("assignee"), str):
+        issue["assignee"] = lender
     comment = None if note is None else add_comment(issue, act, note)["id"]
     return add_event(issue, act, "release", comment=comment, cause=cause)
 
@@ -243,6 +245,16 @@ def gained(before: Issue | None, after: Issue) -> bool:
 def claim_id(issue: Document | None) -> str | None:
     claim = issue.get("claim") if issue else None
     return claim["id"] if claim else None
+
+
+def is_held_by_pool(issue: OwnFields) -> bool:
+    return "pool" in _claim_event(issue)
+
+
+def _claim_event(issue: OwnFields) -> EventDetails:
+    """The event by which the issue's present claim was made. It is empty if there is none."""
+    made = events_of(issue, "claim", "takeover") if "claim" in issue else ()
+    return next((it for it in made if it.get("claim") == issue["claim"]["id"]), EventDetails())
 
 
 def lost_in_merge(issue: Issue, claim: str) -> bool:

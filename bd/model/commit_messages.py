@@ -26,6 +26,12 @@ _QUOTING_LINE = r'(?m)^\W*((Revert|Reapply) "|(fixup|squash|amend)! ).*'
 REVERT_WORDS = "This reverts commit "
 _REVERT = rf"(?m)^[ \t]*{REVERT_WORDS}([0-9a-f]{{7,64}})\b"
 
+# Lines on which bd, git or a forge would act.
+_ACTING_LINE = rf"(?i)^\s*((refs|closes|fixes|[\w-]+-by)\s*:|{REVERT_WORDS})|\[(skip ci|ci skip)\]"
+_CLOSING_ON_FORGES = (
+    r"(?i)\b((?:clos|fix|resolv|implement)(?:e|e?s|ed|ing)?|refs):?\s*(?:issues?\s+)?"
+    r"(?=[\w./-]*#\d|https?://)"
+)
 
 _SCISSORS = " ------------------------ >8 ------------------------"
 _AUTOMATIC_MARKS = "#;@!$%^&|:"
@@ -92,6 +98,14 @@ def closing_phrases(message: str) -> dict[str, str]:
         for verb, name in pairwise(message.split())
         if verb.lstrip("([").rstrip(":").lower() in _CLOSING_VERBS
     }
+
+
+def for_job(title: str, summary: str, issue_id: str) -> str:
+    """The message with which bd commits an agent's work. It closes no issue, anywhere."""
+    lines = (line for line in summary.splitlines() if not re.search(_ACTING_LINE, line))
+    text = "\n\n".join(filter(None, [title, "\n".join(lines).strip()]))
+    inert = re.sub(_CLOSING_ON_FORGES, r"\1 what is in ", text)
+    return f"{inert}\n\nRefs: {issue_id}\n"
 
 
 def reverted_shas(message: str) -> list[str]:

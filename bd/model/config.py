@@ -54,6 +54,9 @@ SETTINGS = {
         _as_duration_or_never,
         "How long an issue waits before `next` ranks it one priority higher, or never",
     ),
+    "jobs.follow_ups": Setting(
+        0, values.as_count, "Generations of issues filed by jobs that may start without approval"
+    ),
     "close.require_reason": Setting(False, as_flag, "Refuse a close without a reason"),
     "status.custom": Setting([], as_names, "More statuses"),
     "types.custom": Setting([], as_names, "More issue types"),

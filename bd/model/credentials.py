@@ -87,6 +87,10 @@ def refuse_new(
         )
 
 
+def holds_any(text: str) -> bool:
+    return any(not found.is_example for found in _found_in(text))
+
+
 def masked(text: str) -> str:
     """`text` without its credentials. For what bd records unasked, and so must not refuse."""
     for found in list(_found_in(text)):

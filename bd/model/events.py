@@ -33,6 +33,7 @@ class Act(NamedTuple):
     now: int
     operation: str
     force: bool = False
+    job: str | None = None  # in a job of `bd work`, the id of that job's issue
 
     @property
     def stamp(self) -> str:

@@ -47,6 +47,8 @@ class Filter(NamedTuple):
     metadata: Sequence[str] = ()  # `KEY=VALUE`, or `KEY` for any value; all of them
     without_types: Sequence[str] = ()
     view: str | None = None  # the name of a view, whose filters must hold too
+    also: Sequence["Filter"] = ()  # more filters that must hold too
+    for_pool: bool = False  # no decision, unless `types` names it, and no claim but a pool's
 
 
 EVERYTHING = Filter()

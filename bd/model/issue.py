@@ -39,7 +39,7 @@ EventType = Literal[
     "dispatch", "take", "launch_ended", "launch_failed",
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
     "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
-    "finished", "push",
+    "finished", "push", "run", "filed", "admit",
 ]  # fmt: skip
 
 
@@ -101,6 +101,10 @@ class EventDetails(TypedDict, total=False):
     branch: str | None
     machine: str  # that has the commit
     pool: str  # that made the claim
+    assignee: str  # who had the issue before a pool claimed it, and gets it back
+    source: str  # the issue whose job filed this one
+    generation: int
+    waits: bool | None  # for a person's approval
     comment: str | None
     ticket: str | None
     to: str | None

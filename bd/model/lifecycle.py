@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bd.errors import InvalidInput, Refused
-from bd.model import attempts, claims, questions, times
+from bd.model import attempts, claims, proposals, questions, times
 from bd.model.config import setting
 from bd.model.events import Act, add_event, added
 from bd.model.issue import (
@@ -34,6 +34,8 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
     _guard_gate(before, after, act, config)
     _end_outdated_claim(before, after, act)
     claims.guard(before, after, act)
+    if claims.gained(before, after) and proposals.proposal_of(before):
+        proposals.approve(after, act)  # nobody is offered a proposal, so this claim names it
     questions.settle(before, after, act)
     attempts.settle(before, after, act, config)
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Literal
 
-from bd.model import attempts, plans, questions
+from bd.model import attempts, plans, proposals, questions
 from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import Issue, is_live
 
 # An issue's own fields tell all of these but two. `expired` depends on the time, and `cycles` on
 # other issues, so the index adds those.
 Need = Literal[
-    "exhausted", "escalations", "plans", "expired", "returning", "reverted", "conflicts", "cycles"
-]
+    "exhausted", "escalations", "plans", "proposals", "expired", "returning", "reverted",
+    "conflicts", "cycles",
+]  # fmt: skip
 
 
 def needs_of(issue: Issue) -> dict[Need, list[object]]:
@@ -20,6 +21,7 @@ def needs_of(issue: Issue) -> dict[Need, list[object]]:
     found: dict[Need, list[object]] = {
         "conflicts": list(issue.get("conflicts", ())),
         "reverted": [revert] if (revert := unsettled_revert(issue)) else [],
+        "proposals": [filed["id"]] if (filed := proposals.proposal_of(issue)) else [],
         **(_stops(issue) if is_live(issue) else {}),
     }
     return {kind: things for kind, things in found.items() if things}

@@ -26,6 +26,7 @@ class PoolRecord(TypedDict):
     target: NotRequired[str]  # the branch that the pool merges into
     place: NotRequired[int]  # in the line to merge into the target; the lowest has the turn
     cause: NotRequired[str]  # why the pool has stopped, or why its changes wait
+    refusal: NotRequired[str]  # why one of its agents has stopped, while others go on
     stopped_at: NotRequired[Stamp]
 
 
@@ -42,9 +43,14 @@ _READERS = {
     **dict.fromkeys(("started_at", "updated_at", "expires_at"), as_stamp),
     "target": as_text,
     "place": as_count,
-    "cause": as_text,
+    **dict.fromkeys(("cause", "refusal"), as_text),
     "stopped_at": as_stamp,
 }
+
+
+def name_of_pool(owner: str) -> str:
+    """The actor that a person's pools act as."""
+    return f"{owner}'s pool"
 
 
 def normalize_pool(raw: object) -> Record:
@@ -73,13 +79,15 @@ def stopped(pool: PoolRecord, cause: str, now: int) -> PoolRecord:
 
 def trouble_of(pool: PoolRecord, now: int) -> str | None:
     """Why the pool needs a person, if it does."""
-    name = f"The pool of {pool['actor']} on {pool['machine']}"
+    name = f"{pool['actor']} on {pool['machine']}"
     if "stopped_at" in pool:
         return f"{name} stopped {_ago(pool['stopped_at'], now)}. {pool.get('cause', '')}".strip()
     if not is_running(pool, now):
         heard = _ago(pool["updated_at"], now)
         return f"{name} was last heard from {heard}. It was killed or cut off."
-    return f"{name} cannot deliver. {pool['cause']}" if "cause" in pool else None
+    if "cause" in pool:
+        return f"{name} cannot deliver. {pool['cause']}"
+    return f"{name} has lost an agent. {pool['refusal']}" if "refusal" in pool else None
 
 
 def in_trouble(records: Iterable[Document], now: int) -> list[PoolRow]:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, cast
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import commit_message
-from bd.model import claims, config, credentials, edges, holds, ids, lifecycle, times
-from bd.model.events import Act, Identity
+from bd.model import claims, config, credentials, edges, holds, ids, lifecycle, proposals, times
+from bd.model.events import Act, Identity, added
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
     BLOCKING_EDGES,
@@ -62,7 +62,8 @@ class Transaction:
         """`on_need` hears each rise of the need, and may raise to stop the transaction."""
         self._on_need = on_need
         self.view = view
-        self.act = act
+        # A job's variables also reach the tests that it runs, which may use ledgers of their own.
+        self.act = act if not act.job or view.exists(act.job.lower()) else act._replace(job=None)
         self.pending = pending
         self.edits: dict[str, DocumentEdit] = {}
         self.blobs: dict[str, Document] = {}  # the edited documents, once they are committed
@@ -205,6 +206,8 @@ class Transaction:
         """Apply the rules that span issues, now that every edit is known."""
         if not self.is_free_of_credentials:
             self.refuse_credentials()
+        if source := self.act.job and self.find(self.act.job):
+            self._mark_filed(source)
         held = {it for path in self.edits for it in self._held_back_by(path)}
         if self.need is Need.LOCAL and held and self.view.is_any_published(held):
             self.require(Need.ANNOUNCE)
@@ -265,6 +268,19 @@ class Transaction:
         return [
             (cast(Issue | None, before), cast(Issue, after)) for before, after in edits if after
         ]
+
+    def _mark_filed(self, source: Issue) -> None:
+        """Mark the work that the job on `source` has made or reopened."""
+        for before, after in self._issue_edits(self.edits):
+            if is_live(after) and after["id"] != source["id"]:
+                is_new_work = before is None or not is_live(before)
+                is_marked = any(
+                    it["type"] == "filed" for it in added(before or {}, after, "events")
+                )
+                if is_new_work and not is_marked:
+                    proposals.file(after, self.act, source, self.config)
+                proposals.limit_urgency(after, source)
+                self.put(layout.issue_path(after["id"]), after)
 
     def _held_back_by(self, path: str) -> list[str]:
         """The files of the issues that this file's edit holds back. The config stands for all."""

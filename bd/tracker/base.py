@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import errno
-import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -54,8 +53,6 @@ class Connection:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.ledger = Ledger(session.repository, session)
-        # In a job of `bd work`, the issue that the job is for.
-        self.job_issue = os.environ.get("BD_ISSUE") if os.environ.get("BD_JOB") else None
 
     @cached_property
     def writer(self) -> Writer:
@@ -116,10 +113,10 @@ class TrackerBase:
             tip = since or ledger.branch.tip()
             return ledger.wait_for_change(tip, seconds, lambda: poll_awaited(ledger))
 
-    def as_worker(self, worker: str) -> Self:
+    def as_worker(self, worker: str, *, actor: str | None = None) -> Self:
         """A tracker that acts as another worker. The two share open files and pushes."""
         twin = copy.copy(self)
-        twin._session = self._session.as_worker(worker)
+        twin._session = self._session.as_worker(worker, actor)
         return twin
 
     @contextmanager
@@ -291,7 +288,7 @@ class TrackerBase:
                 if expected_revision is not None:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
                 change(tx, issue)
-                if issue_id == self._connection.job_issue:
+                if issue_id == tx.act.job:
                     lifecycle.guard_job(issue, tx.act, self._has_work)
                 saved.append(tx.save(issue))
             tx.describe(verb, *saved)

@@ -8,6 +8,7 @@ from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews
 from bd.model.needs import Need
 from bd.model.pools import PoolRow
 from bd.model.questions import Answer, Question
+from bd.model.runs import Run, Spent
 from bd.model.states import State
 
 
@@ -26,6 +27,13 @@ class Reverted(TypedDict):
     commit: str
     revert: str
     branch: str
+
+
+class Proposal(TypedDict):
+    """Who filed an issue that waits for a person's approval."""
+
+    source: str  # the issue whose job it was
+    actor: str
 
 
 class LookAlike(TypedDict):
@@ -47,6 +55,7 @@ class AnyRow(OwnFields, total=False):
     attempts: Attempts
     last_branch: str  # of the latest claim that has ended
     passed_over: PassedOver
+    proposal: Proposal
     reverted: Reverted  # until someone reopens the issue, or closes it again
     # Its standing in the graph, and its counts
     is_blocked: bool
@@ -101,6 +110,8 @@ class Detail(AnyRow, total=False):
     dependents: list[Row]
     unresolved_dependencies: list[EdgeRow]
     linked_commits: list[CommitRow]
+    runs: list[Run]  # of agents in `bd work`, oldest first
+    spent: Spent  # on the issue and all that is below it
     path: str
 
 
@@ -239,6 +250,7 @@ class NeedsYou(TypedDict):
     exhausted: list[Row]  # out of attempts, and in no other kind
     escalations: list[Row]
     plans: list[Row]
+    proposals: list[Row]  # filed by jobs
     expired: list[Row]
     returning: list[Row]  # released again and again, and in no other kind
     reverted: list[Row]  # closed by hand, on work that is reverted since

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from bd.errors import StorageError
 from bd.formats import layout
 from bd.git.repository import is_ref_name
-from bd.model import attempts, claims, questions, times
+from bd.model import attempts, claims, proposals, questions, runs, times
 from bd.model.edges import EXTERNAL
 from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import (
@@ -26,6 +26,7 @@ from bd.model.issue import (
 )
 from bd.model.states import state_of
 from bd.model.values import content_hash
+from bd.store.index.spending import spent_within
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.revisions import revision_of
@@ -48,7 +49,7 @@ DERIVED = frozenset(
         *("revision", "before_sha256", "after_sha256", "schema_version"),
         *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
-        *("peer", "peer_blockers"),
+        *("peer", "peer_blockers", "proposal", "runs", "spent"),
     )
 )
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
@@ -73,6 +74,11 @@ def issue(ledger: Ledger, stored: Issue) -> Row:
         # It may have come from a remote, and callers hand it to git.
         if (branch := claims.last_branch(stored)) and is_ref_name(branch):
             shape["last_branch"] = branch
+        if filed := proposals.proposal_of(stored):
+            shape["proposal"] = {
+                "source": str(filed.get("source")),
+                "actor": filed.get("actor", ""),
+            }
         if event := unsettled_revert(stored):
             commit, revert, on = (str(event.get(key)) for key in ("commit", "revert", "branch"))
             shape["reverted"] = {"commit": commit, "revert": revert, "branch": on}
@@ -139,6 +145,10 @@ def detail(ledger: Ledger, view: View, stored: Issue) -> Detail:
         shape["comments"] = comments(stored)
     if "events" in stored:
         shape["events"] = stored["events"]
+    if made := runs.runs_of(stored):
+        shape["runs"] = made
+    if (spent := spent_within(view, key_of(stored)))["runs"]:
+        shape["spent"] = spent
     shape["revision"] = revision_of(ledger, view, stored)
     if ledger.peer:  # this clone has neither its code nor its files
         return shape

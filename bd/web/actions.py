@@ -132,6 +132,16 @@ def _reject(tracker: Tracker, form: Form) -> str:
     return f"Rejected the plan of {form['id']}"
 
 
+def _admit(tracker: Tracker, form: Form) -> str:
+    tracker.approve(form["id"], note=_text(form), expected_revision=_revision(form))
+    return f"Approved {form['id']}"
+
+
+def _decline(tracker: Tracker, form: Form) -> str:
+    tracker.reject(form["id"], _text(form) or "Rejected", expected_revision=_revision(form))
+    return f"Rejected and closed {form['id']}"
+
+
 def _answer(tracker: Tracker, form: Form) -> str | Notice:
     asked = [form["question"]] if form["question"] else []
     issue = tracker.answer(
@@ -165,11 +175,13 @@ def _text(form: Form) -> str | None:
 
 
 _ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
+    "admit": _admit,
     "answer": _answer,
     "approve": _approve,
     "claim": _claim,
     "close": _close,
     "comment": _comment,
+    "decline": _decline,
     "leave_closed": _leave_closed,
     "link": _link,
     "reclaim": _reclaim,

@@ -41,6 +41,9 @@ _EVENT_WORDS = {
     "checkpoint": "recorded a checkpoint",
     "finished": "kept a finished change for later delivery",
     "push": "began to push its change",
+    "run": "ran its agent",
+    "filed": "filed it from a job",
+    "admit": "approved it",
     "merged": "saw its work merged",
     "import": "merged an imported row with the changes made here",
     "failure": "recorded a failed attempt",
@@ -108,7 +111,8 @@ def _event_in_words(event: Document) -> str:
         words = "sent the landed work back"
     if event["type"] == "plan":  # its note repeats the plan, which the page shows in full
         return words
-    details = [str(event[key]) for key in ("stage", "verdict", "note", "reason") if event.get(key)]
+    told = ("stage", "verdict", "note", "reason", "message")
+    details = [str(event[key]) for key in told if event.get(key)]
     return ": ".join([words, *details])
 
 

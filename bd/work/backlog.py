@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,15 +12,21 @@ from bd.errors import BdError
 from bd.git.worktrees import BRANCH
 from bd.model import attempts, claims, times
 from bd.model.filters import EVERYTHING, Filter
-from bd.work import processes
+from bd.work import logs, processes
+from bd.work.job import Job
 from bd.work.job_branch import JobBranch
 from bd.work.lease import NOT_HELD, rows_by_id
-from bd.work.options import Mode, Options
+from bd.work.options import Agent, Mode, Options
 from bd.work.outcomes import Tally, merged_landing
+from bd.work.roster import Roster
 from bd.work.workspace import Worker, Workspace
 
 if TYPE_CHECKING:
     from bd import Row, Tracker
+
+
+_MOST_OUTAGES_BEGUN = 3
+_LOOKED_AHEAD = 50  # issues that wait for a busy fallback may fill the head of an agent's list
 
 
 class Leftover(NamedTuple):
@@ -25,11 +34,14 @@ class Leftover(NamedTuple):
 
     worker: Worker  # already locked, so that no other run takes the claim up
     issue: Row
+    agent: Agent
 
 
 class Offer(NamedTuple):
-    issues: list[Row]  # ready, or with a lease that has run out
+    issues: list[Row]  # ready, or with a pool's lease that has run out
     where: Filter | None  # the filter to claim with, or None if nothing may be claimed
+    agents: Mapping[str, Agent] = {}  # by issue id, if the pool has several
+    room: int = 0  # how many jobs may start, if more issues become ready
 
 
 NO_OFFER = Offer([], None)
@@ -37,37 +49,76 @@ NO_OFFER = Offer([], None)
 
 class Backlog:
     def __init__(
-        self, tracker: Tracker, options: Options, workspace: Workspace, tally: Tally
+        self, tracker: Tracker, options: Options, workspace: Workspace, tally: Tally, roster: Roster
     ) -> None:
         self._tracker = tracker
         self._options = options
         self._workspace = workspace
         self._tally = tally
+        self._roster = roster
         self._put_off: dict[str, int] = {}  # by issue id, the time until which it is not claimed
+        self._outages_begun: Counter[str] = Counter()
+        self._pruned_at = 0
 
     def put_off(self, issue_id: str) -> None:
         self._put_off[issue_id] = self._tracker.now() + times.HOUR
 
-    def offer(self, limit: int | None) -> Offer:
-        """The best issues that the pool could claim now."""
-        return self._offer(self._options.where, limit)
+    def blame_for_outage(self, issue_id: str) -> None:
+        """An issue that begins one outage after another must not keep the agent from other work."""
+        self._outages_begun[issue_id] += 1
+        if self._outages_begun[issue_id] % _MOST_OUTAGES_BEGUN == 0:
+            self.put_off(issue_id)
+
+    def offer(self, slots: int, busy: Sequence[Agent], *, only_retries: bool) -> Offer:
+        """The best issues for the agents that have room. `busy` has each used slot's agent."""
+        roster, now = self._roster, self._tracker.now()
+        if roster.is_simple:
+            room = int(min(slots, roster.room(roster.agents[0], busy, now)))
+            offer = self._best(roster.agents[0], room, only_retries) if room else NO_OFFER
+            return offer._replace(room=room)
+        if not any(roster.room(it, busy, now) for it in self._options.all_agents):
+            return NO_OFFER
+        most = slots + _LOOKED_AHEAD * bool(roster.fallback)
+        ready = {agent: self._best(agent, most, only_retries).issues for agent in roster.agents}
+        if not (agents := roster.assign(ready, busy, slots, now)):
+            return NO_OFFER
+        rows = {row["id"]: row for found in ready.values() for row in found if row["id"] in agents}
+        where = self._options.where._replace(ids=list(agents), for_pool=True)
+        return Offer(list(rows.values()), where, agents, len(agents))
+
+    def waiting(self, limit: int | None, *, only_retries: bool = False) -> list[Row]:
+        """What each agent would take first, once it has room and any pause is over."""
+        offers = (self._best(it, limit, only_retries) for it in self._roster.still_served())
+        return list({row["id"]: row for offer in offers for row in offer.issues}.values())
 
     def has_any(self) -> bool:
         with suppress(BdError):  # as for a filter that names no issue
-            return bool(self.offer(1).issues)
+            return bool(self.waiting(1))
         return False
 
     def is_all_done(self) -> bool:
-        """Whether the ledger has nothing ready, whatever the pool's filter."""
-        return not self._tracker.ready(include_expired=True, limit=1)
+        """Whether the ledger has nothing ready for a pool, whatever this one's filter."""
+        return not self._tracker.ready(Filter(for_pool=True), include_expired=True, limit=1)
 
-    def offer_retries(self, limit: int) -> Offer:
-        """Like `offer`, but only issues that this run has tried and not finished."""
-        ids = list(rows_by_id(self._tracker, self._tally.unfinished()))
-        return self._offer(self._options.where._replace(ids=ids), limit) if ids else NO_OFFER
+    def _filter_of(self, agent: Agent) -> Filter:
+        return self._options.where._replace(also=[agent.where], for_pool=True)
 
-    def _offer(self, where: Filter, limit: int | None) -> Offer:
-        shunned = self._shunned()
+    def _best(self, agent: Agent, limit: int | None, only_retries: bool) -> Offer:
+        """With `only_retries`, the best of the issues that this run has tried and not finished."""
+        where, shunned = self._filter_of(agent), self._shunned()
+        if only_retries:
+            if not (ids := list(rows_by_id(self._tracker, self._tally.unfinished()))):
+                return NO_OFFER
+            where = where._replace(ids=ids)
+        # To find out whether an outage is over, try another issue than one that keeps meeting it.
+        doubtful = {it for it, count in self._tally.outages.items() if count > 1}
+        if doubtful and self._roster.is_any_in_doubt():
+            offer = self._without(where, limit, shunned | doubtful)
+            if offer.issues:
+                return offer
+        return self._without(where, limit, shunned)
+
+    def _without(self, where: Filter, limit: int | None, shunned: set[str]) -> Offer:
         enough = 0 if limit is None else limit + len(shunned)  # to `ready`, 0 means no limit
         ready = self._tracker.ready(where, claimable=True, include_expired=True, limit=enough)
         found = [row for row in ready if row["id"] not in shunned][:limit]
@@ -81,24 +132,23 @@ class Backlog:
         return any("passed_over" in it and it["passed_over"]["reason"] == "retry" for it in rows)
 
     def leftovers(self) -> list[Leftover]:
-        where = self._options.where
-        held = self._held(where)
-        if where.view:
-            in_view = {row["id"] for row in self._held(self._tracker.view_filter(where.view))}
-            held = [row for row in held if row["id"] in in_view]
-        return [
-            Leftover(worker, issue)
-            for issue in held
-            if issue["claim"]["actor"] == self._tracker.identity.actor
-            and (worker := self._workspace.worker(issue["claim"]["worker"]))
-        ]
+        wanted = self._held(self._options.where)
+        found = []
+        for agent in self._roster.agents:
+            own = self._held(agent.where) if agent.where != EVERYTHING else wanted
+            found += [
+                Leftover(worker, issue, self._roster.taker(agent, issue, self._tracker.now()))
+                for name, issue in wanted.items()
+                if name in own and (worker := self._workspace.worker(issue["claim"]["worker"]))
+            ]
+        return found
 
     def count_claims(self) -> int:
         """How many issues are claimed, by anyone."""
         return int(self._tracker.count(Filter(claimed=True))["count"])
 
-    def claim(self, workers: list[Worker], offer: Offer, finished: dict[str, str]) -> list[Row]:
-        """Close the `finished` issues and claim new ones, returned in the order of `workers`."""
+    def claim(self, workers: list[Worker], offer: Offer, done: Sequence[Job]) -> list[Row]:
+        """Close the issues of the `done` jobs. Returns new claims, in the order of `workers`."""
         if expired := [row["id"] for row in offer.issues if "claim" in row]:
             with suppress(*NOT_HELD):  # another pool may be quicker
                 self._tracker.reclaim(*expired, release=True)
@@ -107,7 +157,8 @@ class Backlog:
             offer.where or EVERYTHING,
             lease=self._options.lease,
             branch=None if self._options.mode is Mode.IN_PLACE else BRANCH,
-            finished=finished,
+            finished={job.id: job.worker.name for job in done},
+            runs={job.id: job.runs for job in done},
             reason=self._options.close_reason,
             pool=self._workspace.pool.name,
         )
@@ -128,6 +179,9 @@ class Backlog:
         state = tracker.sync_state()
         may_push = state["shared"] or not state["remote"]  # only a person first shares a ledger
         tracker.sync(push=may_push)
+        if tracker.now() - self._pruned_at > times.HOUR:
+            self._pruned_at = tracker.now()
+            logs.prune(workspace.logs, time.time())
         if self._options.mode is Mode.IN_PLACE:
             return
         if workspace.target.tip() != workspace.target.fetch():
@@ -140,10 +194,13 @@ class Backlog:
                     branch.tidy(issue, keep_unmerged=False, merged=merged_landing(issue))
             lock.free()
 
-    def _held(self, where: Filter) -> list[Row]:
-        """Claimed issues that match, apart from status and assignee, which a claim changes."""
-        mine = where._replace(claimed=True, statuses=(), unassigned=False, view=None)
-        return self._tracker.list(mine)
+    def _held(self, where: Filter) -> dict[str, Row]:
+        """The pool's claims that match, apart from status and assignee, which a claim changes."""
+        actor = self._tracker.identity.actor
+        own = where._replace(claimed=True, statuses=(), unassigned=False, assignee=actor, view=None)
+        in_view = self._held(self._tracker.view_filter(where.view)) if where.view else None
+        rows = self._tracker.list(own)
+        return {row["id"]: row for row in rows if in_view is None or row["id"] in in_view}
 
     def _shunned(self) -> set[str]:
         """The ids not to claim: issues that jobs keep giving back, and those that are put off."""

@@ -20,6 +20,7 @@ from bd.work.workspace import Workspace
 
 # A failing target is checked again after this long: the cause may be a database that was down.
 FAILURE_KEPT_SECONDS = 900.0
+CHECK = "The check"
 HOOK = "The pre-push hook"
 
 
@@ -67,7 +68,7 @@ class Checks:
             lines = {
                 "The update of the submodules": UPDATE_SUBMODULES if has_submodules else None,
                 "The setup": self._options.setup,
-                "The check": self._options.check if is_due else None,
+                CHECK: self._options.check if is_due else None,
             }
             quiet = errand._replace(variables={**errand.variables, **NO_PROMPTS})
             for name, line in lines.items():
@@ -127,6 +128,12 @@ class Checks:
             yield checkout
         finally:
             self._idle.append(checkout)
+
+    @contextmanager
+    def folder_of_target(self) -> Iterator[str]:
+        with self.checkout() as checkout:
+            checkout.reset(self.target.tip())
+            yield checkout.path
 
     def close(self) -> None:
         """Remove the checkouts, and those that a killed run has left."""

@@ -6,12 +6,14 @@ puts the change in review or merges it. The module `deliveries` has both kinds.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from bd.git.changes import Change
 from bd.git.checkouts import Layer
 from bd.git.target import Target
 from bd.model.changes import Obstacle
+from bd.model.runs import Run
 from bd.model.text import listed, one_line
 from bd.tracker.gates.pools import Shipment
 from bd.work.checks import FAILURE_KEPT_SECONDS, Checks
@@ -30,14 +32,15 @@ class Finished(NamedTuple):
     lease: Lease
     errand: Errand
     progress: Progress
+    runs: Sequence[Run]
 
     @property
     def issue_id(self) -> str:
         return self.errand.issue_id
 
     def shipment(self, commit: str = "") -> Shipment:
-        claim_id = self.lease.claim["id"]
-        return Shipment(self.issue_id, claim_id, self.change.tip, self.change.paths, commit)
+        claim_id, change = self.lease.claim["id"], self.change
+        return Shipment(self.issue_id, claim_id, change.tip, change.paths, commit, self.runs)
 
 
 class Delivery(Protocol):

@@ -12,9 +12,13 @@ from typing import NamedTuple
 
 from bd.errors import BdError, Contention, NoLedger, NotFound, RemoteError, StorageError
 from bd.model import credentials, plans, prompts, questions, times
+from bd.model.runs import Run, spent_on
 from bd.tracker.gates.pools import Pools
+from bd.work.agent_runs import AgentRuns, Result
+from bd.work.checks import CHECK
 from bd.work.lease import NOT_HELD, Lease
-from bd.work.options import Options
+from bd.work.masking import masked
+from bd.work.options import Agent, Mode, Options
 from bd.work.outcomes import MOST_UNCOUNTED_RUNS, Ended, Fault, Outcome, own_question
 from bd.work.programs import CannotStart
 from bd.work.progress import Phase, Progress
@@ -22,7 +26,6 @@ from bd.work.reports import EventName, Report, Reports, report
 from bd.work.runner import Clock, Errand, Exit, Runner
 from bd.work.workspace import Worker, Workspace
 
-_TRY_LATER = 75  # EX_TEMPFAIL in sysexits.h: a temporary failure
 _MOST_OWN_APPROVALS = 3  # runs that end with a new plan, already decided, and no work
 
 
@@ -32,23 +35,28 @@ class Shared(NamedTuple):
     options: Options
     workspace: Workspace
     runner: Runner
+    agent_runs: AgentRuns
+    keep_run: Callable[[Run], None]  # tells the pool what a run has cost
     reports: Reports
     clock: Clock
     wake: Callable[[], None]  # tells the pool that a job's phase has changed
 
 
 class Job(ABC):
-    def __init__(self, shared: Shared, worker: Worker, lease: Lease) -> None:
+    def __init__(self, shared: Shared, worker: Worker, lease: Lease, agent: Agent) -> None:
+        self.agent = agent
         self.worker = worker
         self.lease = lease
         self.id = lease.issue["id"]
         self.attempt = failures_of(lease) + 1
         self.progress = Progress(lease, shared.wake)
         self.began = shared.clock()
-        self.has_run = False  # whether the agent was started
+        self.runs: list[Run] = []  # of its agent
+        self.has_begun_outage = False
         self.is_delivered = False
         self.is_for_another_pool = False  # whether it has a change that this pool cannot deliver
         self.fault: Fault | None = None  # a fault outside the work, which ends the pool
+        self._recorded = 0  # how many of `runs` are in the ledger
         self._shared = shared
         self._options = shared.options
         self._tracker = lease.tracker
@@ -88,7 +96,7 @@ class Job(ABC):
         is_counted = failures_of(self.lease) >= self.attempt or questions.is_escalated(
             self.lease.issue
         )
-        return self.has_run and not (is_counted or self.is_delivered)
+        return bool(self.runs) and not (is_counted or self.is_delivered)
 
     def run(self, *, has_looped: bool) -> Outcome:
         lock = self._shared.workspace.issue_lock(self.id)
@@ -102,6 +110,7 @@ class Job(ABC):
                 outcome = self._end_early(self._as_ended(error))
             if lock.is_taken:
                 outcome = self._settle(outcome)
+            self._record_runs()
         except (BdError, OSError) as error:  # the claim stays, until it expires or is taken up
             outcome = self._as_ended(error).outcome
         finally:
@@ -121,6 +130,7 @@ class Job(ABC):
 
     def _ask(self, question: str) -> Outcome:
         lease = self.lease
+        self._record_runs()
         has_closed = lease.ending is not None and lease.ending.kind == "closed"
         claim_id = None if has_closed else lease.claim["id"]
         lease.issue = Pools.of(self._tracker).ask(self.id, question, claim_id)
@@ -141,7 +151,11 @@ class Job(ABC):
 
     def _end_early(self, ended: Ended) -> Outcome:
         lease, outcome = self.lease, ended.outcome
+        is_shared = self._options.share_output and outcome.message.startswith(CHECK)
+        output = self._errand.log.last_output() if is_shared else ""
         self._errand.log.say(outcome.message)
+        if outcome.kind != "closed":  # a round that closes the issue records its runs too
+            self._record_runs()
         lease.look()
         if lease.ending or outcome.kind == "lost":
             return lease.ending or outcome
@@ -153,6 +167,8 @@ class Job(ABC):
             fail = partial(pools.fail, self.id, checked=ended.checked, bases=self._bases())
             cause = credentials.masked(outcome.message).rstrip(".")
             note = f"{cause}. The log is on {os.uname().nodename}."
+            if shared := masked(output, self._shared.workspace.folders(self.id), keep_end=True):
+                note += f" The check's output ended:\n\n{shared}"
             try:
                 lease.issue = fail(note)
             except RemoteError:  # the remote may have refused the note's text, so omit it
@@ -168,13 +184,13 @@ class Job(ABC):
             lease.wait(lambda: not plans.awaits_approval(lease.issue))
             self.progress.enter(Phase.STARTING)
 
-    def _run_until_done(self, run_once: Callable[[], Exit]) -> Exit:
+    def _run_until_done(self, run_once: Callable[[], Result]) -> Exit:
         """Run the agent, and again after each decision on a plan that it has submitted."""
         lease, approved_at_once = self.lease, 0
         while approved_at_once < _MOST_OWN_APPROVALS:
             self._await_decision()
             plan = lease.issue.get("plan")
-            ended = run_once()
+            result = run_once()
             lease.look()
             lease.check()
             if question := own_question(lease.issue, lease.claim):
@@ -184,32 +200,47 @@ class Job(ABC):
             if plans.awaits_approval(lease.issue):
                 continue
             if not is_new or (is_approved and self._has_changed_files()):
-                return self._accepted(ended)
+                return self._accepted(result)
             approved_at_once += 1
         raise Ended("failed", "The job kept making new plans, and did no work")
 
-    def _accepted(self, ended: Exit) -> Exit:
-        """Returns `ended` if the agent succeeded, and otherwise raises Fault or Ended."""
-        is_not_found = ended.status in (126, 127) and not self._has_changed_files()
-        if ended.status == _TRY_LATER or is_not_found:
-            why = "a program is missing" if is_not_found else "it should be tried later"
-            message = f"{ended.failure}, which means that {why}."
+    def _accepted(self, result: Result) -> Exit:
+        """Returns how the agent ended if it succeeded, and otherwise raises Fault or Ended."""
+        ended = result.exit
+        if result.is_outage:
+            raise Ended("paused", f"until {self.agent.name} can go on")
+        if result.refusal:
+            raise Ended("stopped", result.refusal.message)
+        if ended.status in (126, 127) and not self._has_changed_files():
+            message = f"{ended.failure}, which means that a program is missing."
             raise Fault(
                 message, f"Read {self._errand.log.path}, and run `bd work` again.", cause=message
             )
         if ended.failure:
             raise Ended("failed", ended.failure)
+        if result.unheard:
+            tried = "The agent tried to ask or give up, but this call failed"
+            raise Ended(*self._ask(f"{tried}:\n\n{self._masked(result.unheard)}"))
         return ended
 
+    def _masked(self, words: str) -> str:
+        return masked(words, self._shared.workspace.folders(self.id))
+
     def _write_prompt(self, first_steps: list[str], branch: str | None) -> None:
-        steps = prompts.pool_steps(self.lease.issue, is_gated=self._has_gate(), branch=branch)
+        check = self._shared.agent_runs.check_for(self.agent)
+        briefing = prompts.Briefing(branch, check, self.agent.is_sandboxed)
+        steps = prompts.pool_steps(self.lease.issue, briefing, is_gated=self._has_gate())
         prompt = self._tracker.prompt(self.id, steps=[*first_steps, *steps])
         if self.attempt > 1 and (
             output := self._shared.workspace.end_of_log_before(self._errand.log)
         ):
             prompt = prompts.with_log(prompt, output)
         self._errand = self._errand._replace(prompt=prompt)
-        self._tell("started", f"attempt {self.attempt}" if self.attempt > 1 else "")
+        remarks = [
+            self.agent.name if self._options.all_agents[1:] else "",
+            f"attempt {self.attempt}" if self.attempt > 1 else "",
+        ]
+        self._tell("started", ", ".join(filter(None, remarks)))
 
     def _run_line(self, phase: Phase, line: str | None, folder: str) -> str | None:
         if not line:
@@ -229,18 +260,29 @@ class Job(ABC):
             message = f"{failure}, before any agent had run."
             raise Fault(message, f"Read {self._errand.log.path}, and mend --setup.", cause=message)
 
-    def _run_agent(self, folder: str) -> Exit:
+    def _run_agent(self, folder: str) -> Result:
         self.progress.enter(Phase.RUNNING)
-        self.has_run = True
         # A job that has ended its own claim may run on to its end.
         errand = self._errand._replace(check_stop=partial(self.lease.check, may_be_over=True))
-        options = self._options
         try:
-            return self._shared.runner.run(
-                options.program, options.command, folder, errand, gets_prompt=True
-            )
+            result = self._shared.agent_runs.run(self.agent, folder, errand, self._keep_run)
         finally:
             self._release_extras()
+        self.has_begun_outage |= result.has_begun_outage
+        # A run that has only its time to tell can wait for the write that closes the issue.
+        if self.agent.program or self._options.mode is Mode.REVIEW:
+            self._record_runs()
+        return result
+
+    def _keep_run(self, run: Run) -> None:
+        self.runs.append(run)
+        self._shared.keep_run(run)
+
+    def _record_runs(self) -> None:
+        if new := self.runs[self._recorded :]:
+            self._recorded = len(self.runs)
+            with suppress(BdError):  # the job's next write meets the same fault, and handles it
+                Pools.of(self._tracker).record_runs(self.id, new)
 
     def _release_extras(self) -> None:
         """Release other issues that the agent claimed, as with `bd next`."""
@@ -269,9 +311,12 @@ class Job(ABC):
             "id": self.id,
             "title": self.lease.issue["title"],
             "worker": self.worker.name,
+            "agent": self.agent.name,
             "attempt": self.attempt,
             "log": str(self._errand.log.path),
         }
+        if self.runs:
+            about["spent"] = spent_on(self.runs)
         self._shared.reports.queue.put(about)
 
 

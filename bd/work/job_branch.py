@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from bd.errors import BdError
 from bd.git import changes as git_changes
 from bd.git.changes import Change, read_change
 from bd.git.target import Target
 from bd.git.worktrees import Worktree
-from bd.model import changes
+from bd.model import changes, credentials
 from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
 from bd.work.outcomes import Ended
 from bd.work.workspace import Workspace
 
 _MOST_BRANCHES_NAMED = 3
+_MOST_SEARCHED = 1 << 20
 
 
 class JobBranch:
@@ -30,12 +32,16 @@ class JobBranch:
         self._published: str | None = None  # the branch's tip on the remote
         self._seen_elsewhere: list[str] = []  # tips of the target that the ledger names
         self._opened_at = ""  # the branch's tip before the agent ran
+        self._due_merge: str | None = None  # a commit that the branch should take in
         self._was_complete = False  # whether the agent that left that tip had exited 0
 
     # Before the agent
 
-    def open(self, issue: OwnFields, warn: Callable[[str], None]) -> list[str]:
-        """Make the worktree, or go on with the one that is there. Returns steps for the prompt."""
+    def open(self, issue: OwnFields, warn: Callable[[str], None], *, can_merge: bool) -> list[str]:
+        """Make the worktree, or go on with the one that is there. Returns steps for the prompt.
+
+        Unless the agent `can_merge`, bd begins any merge that is due.
+        """
         worktree, latest = self.worktree, self._target.tip()
         self._seen_elsewhere = changes.bases(issue)
         if aside := worktree.move_stray():  # as left by an earlier clone at the same path
@@ -54,7 +60,7 @@ class JobBranch:
             self._memo.update(litter=self.uncommitted())
         self._was_complete = self._memo.ended_well == changes.last_fresh_start(issue)
         self._memo.update(starts=[latest, *([] if is_new else self._memo.starts)])
-        steps = [] if is_new else self._go_on(issue, latest)
+        steps = [] if is_new else self._go_on(latest, can_merge)
         self._opened_at = str(worktree.tip())
         others = [name for name in earlier if name != self.name][:_MOST_BRANCHES_NAMED]
         if others:
@@ -64,7 +70,7 @@ class JobBranch:
             )
         return steps
 
-    def _go_on(self, issue: OwnFields, latest: str) -> list[str]:
+    def _go_on(self, latest: str, can_merge: bool) -> list[str]:
         """Fast-forward an existing branch if possible. Returns the steps left to the agent."""
         worktree, target = self.worktree, self._target
         steps = []
@@ -72,20 +78,37 @@ class JobBranch:
         if (pushed := self._published) and not worktree.has_held(pushed):
             if not (is_clean and worktree.fast_forward(pushed)):
                 steps.append(f"Someone has pushed to {self.name}. Run `git merge {pushed[:12]}`.")
+                self._due_merge = pushed
         elif is_clean and worktree.tip() != latest and target.holds(str(worktree.tip())):
             worktree.fast_forward(latest)
         if not is_clean:
-            return ["An earlier attempt left unfinished work. See `git status`, and go on.", *steps]
+            unfinished = "An earlier attempt left unfinished work. See `git status`, and go on."
+            return [unfinished, *steps * can_merge]
         if (tip := str(worktree.tip())) == latest:
-            return steps
+            return steps * can_merge
         base = git_changes.base_of(target, tip, self._known_tips()) or latest
-        steps.append(f"Go on from earlier work. See `git log {base[:12]}..`.")
         if base != latest:
+            # A merge would bring back commits that were removed from the target by force.
+            self._due_merge = self._due_merge or (latest if target.holds(base) else None)
             rebase = target.name if target.holds(base) else f"--onto {target.name} {base[:12]}"
             steps.append(
                 f"{target.name} has moved. Run `git rebase {rebase}`, and resolve any conflicts."
             )
-        return steps
+        return [f"Go on from earlier work. See `git log {base[:12]}..`.", *steps * can_merge]
+
+    def merge_for_agent(self) -> list[str]:
+        """Begin the merge that the agent cannot make itself. Returns steps for the prompt."""
+        commit, self._due_merge = self._due_merge, None
+        if commit and self._is_clean() and self.worktree.begin_merge(commit):
+            times = self.uncommitted()
+            self._memo.update(conflicts={it: times.get(it, 0) for it in self.worktree.conflicts()})
+        if not (files := self.worktree.conflicts()):
+            return []
+        names = one_line(listed(files, 50))
+        return [
+            f"Newer commits are being merged in. Resolve the conflicts in {names}. "
+            "Edit or delete each of those files, or `touch` one that is right as it is."
+        ]
 
     def is_untouched(self) -> bool:
         """Whether the worktree has nothing but the target's files, and what the setup made."""
@@ -127,6 +150,28 @@ class JobBranch:
 
     # After the agent
 
+    def stage_what_is_left(self) -> bool:
+        """Stage the agent's uncommitted work. False if there is none, or `take` must refuse it."""
+        worktree, state = self.worktree, self.worktree.state()
+        under_way = worktree.under_way()
+        if state is None or state.branch != self.name or under_way not in ([], ["MERGE_HEAD"]):
+            return False
+        own = self._beyond_litter(state.uncommitted)
+        if not (own or under_way):
+            return False
+        # Only a merge that bd began can be resolved by editing alone.
+        begun, now = self._memo.conflicts if under_way else {}, state.uncommitted
+        if left := [it for it in worktree.conflicts() if begun.get(it, now[it]) == now[it]]:
+            raise Ended("failed", f"The job left conflicts in {one_line(listed(left))}")
+        new = set(own).intersection(worktree.untracked())
+        if secret := sorted(it for it in new if _has_credential(Path(worktree.path, it))):
+            raise Ended(
+                "failed",
+                f"The job left a credential in {one_line(listed(secret))}, so bd did not commit "
+                f"for it. Remove it or, if it is only an example, {credentials.MARK_THE_LINE}",
+            )
+        return worktree.stage_all(but=now.keys() - own)
+
     def take(self, issue: OwnFields) -> Change | None:
         """The agent's change, or None if it made none. Raises Ended if it cannot be delivered."""
         self._memo.update(ended_well=changes.last_fresh_start(issue))
@@ -135,7 +180,7 @@ class JobBranch:
             raise Ended("failed", "The job left its worktree so that git cannot read it")
         if state.branch != self.name:
             raise Ended("failed", f"The job left its worktree off the branch {self.name}")
-        if self.worktree.is_under_way():
+        if self.worktree.under_way():
             raise Ended("failed", "The job left a merge, a rebase or `git am` half done")
         if files := self._beyond_litter(state.uncommitted):
             raise Ended("failed", f"The job did not commit {one_line(listed(files))}")
@@ -262,10 +307,16 @@ class JobBranch:
 
     def _is_clean(self) -> bool:
         state = self.worktree.state()
-        if state is None or state.branch != self.name or self.worktree.is_under_way():
+        if state is None or state.branch != self.name or self.worktree.under_way():
             return False
         return not self._beyond_litter(state.uncommitted)
 
     def _beyond_litter(self, uncommitted: dict[str, int]) -> list[str]:
         """The uncommitted files, except those that are still as the setup left them."""
         return [path for path, at in uncommitted.items() if self._memo.litter.get(path) != at]
+
+
+def _has_credential(path: Path) -> bool:
+    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        return credentials.holds_any(file.read(_MOST_SEARCHED))
+    return False

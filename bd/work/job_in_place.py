@@ -10,12 +10,12 @@ from bd.git.worktrees import FolderState, state_of
 from bd.model import changes
 from bd.model.text import listed, one_line, quoted
 from bd.tracker.gates.pools import Pools, Shipment
+from bd.work.agent_runs import Result
 from bd.work.delivery import ended_by
 from bd.work.job import Job
 from bd.work.options import missing_program
 from bd.work.outcomes import Ended, Fault, Outcome
 from bd.work.progress import Phase
-from bd.work.runner import Exit
 from bd.work.workspace import Memo, Traces
 
 
@@ -53,7 +53,7 @@ class JobInPlace(Job):
         [lease.issue] = self._tracker.close(self.id, reason=self._options.close_reason)
         return Outcome("closed")
 
-    def _run_once(self) -> Exit:
+    def _run_once(self) -> Result:
         folder, repository = self._options.folder, self._shared.workspace.repository
         if self._memo.traces and (what := self._still_changed(state_of(repository))):
             # The agent would find its work done, and the issue would be closed over it.
@@ -69,15 +69,15 @@ class JobInPlace(Job):
             )
         before = state_of(repository)
         try:
-            ended = self._run_agent(folder)
+            result = self._run_agent(folder)
         finally:  # an agent that is stopped may have changed the folder too
             after = state_of(repository)
             if (traces := _traces(repository.work_tree, before, after)) != self._memo.traces:
                 self._memo.update(traces=traces)
         if what := self._still_changed(after):
             failure = f"The job changed {what}, but --in-place is for jobs that change no code"
-            return ended._replace(failure=failure, status=None)
-        return ended
+            return Result(result.exit._replace(failure=failure, status=None))
+        return result
 
     @cached_property
     def _memo(self) -> Memo:

@@ -2,38 +2,36 @@
 
 from __future__ import annotations
 
-import re
 import time
-from pathlib import Path
-from tempfile import gettempdir
 
 from bd.git.changes import Change
-from bd.git.target import Target
-from bd.git.worktrees import FolderState
-from bd.model import changes, credentials, edges, times
+from bd.git.worktrees import COMMIT, FolderState
+from bd.model import changes, commit_messages, edges, times
 from bd.model.events import time_in
 from bd.model.issue import OwnFields, as_issue, targets
-from bd.model.text import one_line, printable
+from bd.model.text import one_line
 from bd.tracker.gates.pools import Pools, Shipment
+from bd.work.agent_runs import Result
 from bd.work.delivery import Delivery, Finished
 from bd.work.job import Job, Shared
 from bd.work.job_branch import JobBranch
 from bd.work.lease import Lease
-from bd.work.options import Mode
-from bd.work.outcomes import NO_CHANGE, Ended, Outcome, merged
+from bd.work.options import Agent, Mode
+from bd.work.outcomes import NO_CHANGE, Ended, Fault, Outcome, merged
 from bd.work.progress import Phase
 from bd.work.runner import Exit
 from bd.work.workspace import Worker
 
 _KEPT_ELSEWHERE = 24 * times.HOUR
+_GIT_CANNOT = 128  # a hook's refusal makes git exit 1
 
 
 class JobInWorktree(Job):
     def __init__(
-        self, shared: Shared, worker: Worker, lease: Lease, target: Target, delivery: Delivery
+        self, shared: Shared, worker: Worker, lease: Lease, agent: Agent, delivery: Delivery
     ) -> None:
-        super().__init__(shared, worker, lease)
-        self._target = target
+        super().__init__(shared, worker, lease, agent)
+        self._target = target = shared.workspace.target
         self._delivery = delivery
         self._branch = JobBranch(shared.workspace, target, self.id)
         self._claimed_at = time.monotonic()
@@ -55,19 +53,24 @@ class JobInWorktree(Job):
             )
         with self._shared.workspace.making_worktrees:
             self.lease.check()
+            warn, can_merge = self._shared.reports.warn, not self.agent.is_sandboxed
             self._first_steps = self.lease.patiently(
-                lambda: branch.open(issue, self._shared.reports.warn)
+                lambda: branch.open(issue, warn, can_merge=can_merge)
             )
         self._change = branch.kept(issue)
         if self._change:
             self._tell("started", "to deliver the change that an earlier job finished")
         else:
             ended = self._run_until_done(self._run_once)
+            if self.agent.program:
+                self._commit_what_is_left(ended.last_words)
             self._change = branch.take(self._issue())
             if self._change is None:
                 pushed = branch.pushed_by_agent()
                 return self._close_as(pushed) if pushed else self._ask_why_unchanged(ended)
-        work = Finished(self._change, branch.name, self.lease, self._errand, self.progress)
+        work = Finished(
+            self._change, branch.name, self.lease, self._errand, self.progress, self.runs
+        )
         outcome = self._delivery.deliver(work)
         self.is_delivered = True
         return outcome
@@ -87,10 +90,29 @@ class JobInWorktree(Job):
     def _issue(self) -> OwnFields:
         return self._tracker.get(self.id)
 
-    def _run_once(self) -> Exit:
+    def _commit_what_is_left(self, summary: str) -> None:
+        title = one_line(self.lease.issue["title"])
+        message = commit_messages.for_job(title, self._masked(summary), self.id)
+        errand, failure = self._errand._replace(prompt=message), None
+        for _ in range(2):  # a hook that reformats files fails the first time
+            if not self._branch.stage_what_is_left():
+                return
+            errand.log.say("Committing what the agent has left")
+            ended = self._shared.runner.run(
+                "The commit", COMMIT, self._branch.worktree.path, errand, gets_prompt=True
+            )
+            if not (failure := ended.failure):
+                return
+        if ended.status == _GIT_CANNOT:
+            cause = "Git cannot commit, as without a user's name or a key to sign with."
+            raise Fault(cause, f"Read {errand.log.path}, and run `bd work` again.", cause=cause)
+        raise Ended("failed", f"{failure}, so a hook has refused what the agent left")
+
+    def _run_once(self) -> Result:
         branch = self._branch
         branch.begin_run()
-        self._write_prompt(self._first_steps, branch.name)
+        merging = branch.merge_for_agent() if self.agent.is_sandboxed else []
+        self._write_prompt([*self._first_steps, *merging], branch.name)
         if self._options.setup:
             before = branch.uncommitted()
             is_untouched = branch.is_untouched()
@@ -122,8 +144,7 @@ class JobInWorktree(Job):
                 "unfinished. Say what is missing, or close the issue. After an answer, the next "
                 "job delivers that work with whatever it adds."
             )
-        folders = (self._branch.worktree.path, self._options.folder)
-        if words := _for_the_ledger(ended.last_words, folders):
+        if words := self._masked(ended.last_words):
             question += f" Its last message was:\n\n{words}"
         return self._ask(question)
 
@@ -159,12 +180,3 @@ class JobInWorktree(Job):
         elif outcome.kind != "landed":
             branch.tidy(self.lease.issue, keep_unmerged=self.lease.issue["status"] != "closed")
         return outcome
-
-
-def _for_the_ledger(words: str, checkouts: tuple[str, ...]) -> str:
-    """An agent's last words, without credentials, terminal escapes and this machine's folders."""
-    plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", words)
-    for folder in checkouts:
-        plain = plain.replace(f"{folder}/", "").replace(folder, ".")
-    plain = plain.replace(str(Path.home()), "~").replace(f"{gettempdir()}/", "$TMPDIR/")
-    return printable(credentials.masked(plain)).strip()

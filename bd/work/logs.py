@@ -1,15 +1,19 @@
-"""The log of an attempt or a check. It stays on this machine, since output may hold secrets."""
+"""The logs of attempts and checks. They stay on this machine, since output may hold secrets."""
 
 from __future__ import annotations
 
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
 
 MOST_BYTES = 16 << 20
+KEPT_DAYS = 14
+MOST_BYTES_IN_ALL = 1 << 30
 _KEPT_AT_EACH_END = 1 << 20
 _CUT = b"\n[bd work: the middle of this log is cut]\n"
+_OWN_LINE = "[bd work, "
 _END_BYTES = 2000
 
 
@@ -18,7 +22,7 @@ class Log:
         self.path = path
 
     def say(self, text: str) -> None:
-        line = f"[bd work, {time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n"
+        line = f"{_OWN_LINE}{time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n"
         self.write(line.encode("utf-8", "replace"))
 
     def write(self, data: bytes) -> None:
@@ -37,3 +41,37 @@ class Log:
             file.seek(max(os.fstat(file.fileno()).st_size - length, 0))
             return file.read(length)
         return b""
+
+    def last_output(self) -> str:
+        """The end of what the latest command has printed."""
+        length = 1 << 16
+        before, own_line, after = whole_words(self.end(length + 1), length).rpartition(_OWN_LINE)
+        return after.partition("\n")[2] if own_line else before + after
+
+
+def whole_words(end: bytes, length: int) -> str:
+    """The end of some output. If it is longer than `length`, its first word is cut, and left out.
+
+    The rest of a credential could not be recognised, and masked.
+    """
+    text = end.decode(errors="replace")
+    return text if len(end) <= length else re.sub(r"\A\S*\s*", "… ", text)
+
+
+def numbered(folder: Path) -> dict[int, Log]:
+    """The logs of an issue's jobs, oldest first."""
+    paths = {int(it.stem): it for it in folder.glob("*.log") if it.stem.isdecimal()}
+    return {number: Log(paths[number]) for number in sorted(paths)}
+
+
+def prune(folder: Path, now: float) -> None:
+    """Remove the logs that are too old, and then the oldest until the rest are small enough."""
+    found = []
+    for path in folder.glob("**/*.log"):
+        with suppress(OSError):  # another pool may be pruning too
+            found.append((path.stat(), path))
+    size = 0
+    for status, path in sorted(found, key=lambda it: -it[0].st_mtime):
+        size += status.st_size
+        if size > MOST_BYTES_IN_ALL or now - status.st_mtime > KEPT_DAYS * 86400:
+            path.unlink(missing_ok=True)

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from enum import StrEnum
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from bd.errors import InvalidInput
-from bd.model import times
+from bd.model import runs, times, views
 from bd.model.filters import EVERYTHING, Filter, many
 from bd.model.issue import NEEDS_HUMAN
-from bd.model.text import one_line, quoted
+from bd.model.text import listed, one_line, quoted
+from bd.work.agents import KNOWN
+from bd.work.agents.program import Program, commands_in
 from bd.work.programs import no_program
 
 DEFAULT_LEASE = "10m"
@@ -30,52 +37,163 @@ class Mode(StrEnum):
     IN_PLACE = "in place"
 
 
+@dataclass(frozen=True, eq=False)
+class Agent:
+    command: Sequence[str]  # the program, and the user's arguments
+    program: Program | None = None  # if bd knows it
+    model: str | None = None
+    jobs: int | None = None  # its own limit, within the pool's
+    where: Filter = EVERYTHING
+
+    @property
+    def name(self) -> str:
+        """The ledger gets only this, because arguments may hold secrets."""
+        return one_line(f"{os.path.basename(self.command[0])} {self.model or ''}")
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.program and self.program.is_sandboxed)
+
+    @property
+    def line(self) -> str:
+        return shlex.join(self.command)
+
+    def find(self, folder: str) -> str:
+        """The full path of its program. Raises InvalidInput if it cannot be run."""
+        name = self.command[0]
+        found = shutil.which(os.path.join(folder, name) if os.sep in name else name)
+        if found is None:
+            raise no_program(name, "Install it, or put it on the PATH." if self.program else None)
+        if self.is_sandboxed and not find_spec("mcp"):
+            raise InvalidInput(
+                f"{self.name} reaches bd through MCP, which needs the package mcp",
+                "Install it with `pip install 'bd-ledger[mcp]'`.",
+                code="missing_extra",
+            )
+        return os.path.abspath(found)
+
+
+def read_agent(text: str, added: Sequence[str] = ()) -> Agent:
+    """The agent that `NAME [--model M] [--jobs N] [FILTERS] [-- ARGUMENTS]` describes."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("-m", "--model")
+    parser.add_argument("-j", "--jobs", type=int)
+    parser.add_argument("--view")
+    hint = (
+        f"Write one of {', '.join(KNOWN)} or another program, then any of --model, --jobs and the "
+        "filters of `bd ready`, and then the program's own arguments after `--`."
+    )
+    try:
+        words = shlex.split(text)
+        cut = words.index("--") if "--" in words else len(words)
+        own, filters = parser.parse_known_args(words[1:cut])
+        where = views.read(shlex.join(filters)) if filters else EVERYTHING
+        if not cut or (own.jobs is not None and own.jobs < 1):
+            raise ValueError("--jobs must be 1 or more" if cut else "it names no program")
+    except (ValueError, argparse.ArgumentError, InvalidInput) as error:
+        why = str(getattr(error, "message", error)).replace(" that a view can hold", "")
+        raise InvalidInput(f"Cannot read the agent {quoted(text)}: {why}", hint) from None
+    model = ["--model", own.model] if own.model else []
+    command = [words[0], *model, *words[cut + 1 :], *added]
+    program = KNOWN.get(os.path.basename(words[0]))
+    return Agent(command, program, own.model, own.jobs, where._replace(view=own.view))
+
+
+def read_until(text: str, now: int) -> int:
+    """The next time that the clock shows `07:00`, or a length of time, or a date."""
+    if found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip()):
+        today, clock = times.to_local(now).date(), time(int(found[1]), int(found[2]))
+        moments = (datetime.combine(today + timedelta(days), clock) for days in (0, 1))
+        return next(it for at in moments if (it := round(at.timestamp()) * times.SECOND) > now)
+    hint = "Give a time of day such as 07:00, or a length of time such as 8h."
+    try:
+        is_length = re.fullmatch(r"(\d+[smh])+", text.strip())
+        instant = now + times.parse_duration(text) if is_length else times.parse_when(text, now)
+    except InvalidInput:
+        raise InvalidInput(f"--until cannot read {quoted(text)}", hint) from None
+    if instant <= now:
+        raise InvalidInput(f"--until {quoted(text)} has passed", hint)
+    return instant
+
+
 class Options(NamedTuple):
-    command: Sequence[str]
+    agents: Sequence[Agent]
     folder: str  # where `bd work` was started
     where: Filter = EVERYTHING
     jobs: int = 1
     mode: Mode = Mode.REVIEW
+    fallback: Agent | None = None  # for an issue's last attempt, and during an outage
+    allow: Sequence[str] = ()  # more commands that known agents may run
     setup: str | None = None  # `setup` and `check` are command lines for sh
     check: str | None = None
     timeout: float | None = None  # seconds, for each command
     lease: str = DEFAULT_LEASE
     max_issues: int | None = None
+    max_cost: float | None = None  # in US dollars
+    until: int | None = None
+    share_output: bool = False
     watch: bool = False
     is_stored: bool = False  # whether any option comes from git's config
 
     @property
-    def program(self) -> str:
-        """The program's name. The ledger gets only this, because arguments may hold secrets."""
-        return one_line(os.path.basename(self.command[0]))
+    def all_agents(self) -> list[Agent]:
+        return [*self.agents, *filter(None, [self.fallback])]
+
+    @property
+    def unpriced(self) -> list[str]:
+        """The names of the agents that report no cost."""
+        silent = (it for it in self.all_agents if not (it.program and it.program.reports_cost))
+        return [agent.name for agent in silent]
 
     @property
     def close_reason(self) -> str:
-        return f"Done by {self.program}{', and checked' if self.check else ''}"
+        who = "an agent" if self.all_agents[1:] else self.agents[0].name
+        return f"Done by {who}{', and checked' if self.check else ''}"
 
-    def checked(self) -> Options:
-        """Refuse bad options before anything is claimed. The result has the program's full path."""
+    def limit_reached(self, made: Sequence[runs.Run], now: int) -> str | None:
+        """In words, the limit on time or cost that the pool has reached."""
+        if self.until and now >= self.until:
+            return f"It is past {times.to_local(self.until):%H:%M}, the time of --until."
+        if self.max_cost and (cost := runs.spent_on(made)["cost_usd"]) >= self.max_cost:
+            return f"The agents have cost {runs.dollars(cost)}, which reaches --max-cost."
+        return None
+
+    def refuse_faults(self) -> None:
+        """Refuse bad options before anything is claimed."""
         if times.parse_duration(self.lease) < _SHORTEST_LEASE:
             raise InvalidInput(
                 f"A lease of {self.lease} leaves no time to renew it", "Use 2s or more, such as 5m."
             )
-        if NEEDS_HUMAN in many(self.where.labels):
+        if any(
+            NEEDS_HUMAN in many(it.labels) for it in [self.where, *(it.where for it in self.agents)]
+        ):
             raise InvalidInput(
                 f"Issues labelled {NEEDS_HUMAN} wait for a person", "Answer them with `bd answer`."
             )
-        name, *arguments = self.command
-        found = shutil.which(os.path.join(self.folder, name) if os.sep in name else name)
-        if found is None:
-            raise no_program(name)
+        if self.fallback and self.fallback.where != EVERYTHING:
+            raise InvalidInput(
+                "The fallback takes the other agents' issues, so it has no filter of its own",
+                "Move the filter to --agent.",
+            )
+        if self.max_cost and len(self.unpriced) == len(self.all_agents):
+            raise InvalidInput(
+                f"--max-cost would never end the run: {listed(self.unpriced)} reports no cost",
+                "Use --max-issues or --until.",
+            )
+        for agent in self.all_agents:
+            agent.find(self.folder)
         for flag, line in (("--setup", self.setup), ("--check", self.check)):
             if line is not None:
                 _check_line(flag, line)
+        for command in self.allow:
+            if commands_in(command) != [command]:
+                hint = 'Give the first words of one command, as in --allow "npm install".'
+                raise InvalidInput(f"--allow cannot take {quoted(command)}", hint)
         # Only the first line to run is looked up, since the setup may install the check's program.
         if (line := self.setup or self.check) and (missing := missing_program(line)):
             raise InvalidInput(
                 f"There is no program {quoted(missing)}", f"Mend {quoted(line)}.", code="no_program"
             )
-        return self._replace(command=[os.path.abspath(found), *arguments])
 
 
 def _check_line(flag: str, line: str) -> None:

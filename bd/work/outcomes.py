@@ -10,8 +10,11 @@ from bd import Row
 from bd.errors import BdError
 from bd.model.events import events_of, text_of
 from bd.model.issue import Claim, Event, OwnFields
+from bd.model.runs import Run
 
-Kind = Literal["closed", "merged", "landed", "released", "escalated", "failed", "lost", "stopped"]
+Kind = Literal[
+    "closed", "merged", "landed", "released", "escalated", "failed", "lost", "paused", "stopped"
+]
 
 DONE: tuple[Kind, ...] = ("closed", "merged", "landed")
 NO_CHANGE = "The job ended with no change, and did not close the issue."
@@ -119,11 +122,14 @@ class Tally:
         self._streak = 0
         self._have_failed: set[str] = set()
         self._uncounted: Counter[str] = Counter()
+        self.outages: Counter[str] = Counter()  # how many each issue's runs have met
+        self.runs: list[Run] = []  # jobs add to this from their own threads
 
     def add(self, issue_id: str, outcome: Outcome, *, is_uncounted: bool = False) -> None:
         """A run `is_uncounted` if it used up no attempt, and asked no person."""
         self.latest[issue_id] = kind = outcome.kind
-        self._uncounted[issue_id] += is_uncounted
+        self._uncounted[issue_id] += is_uncounted and kind not in ("paused", "stopped")
+        self.outages[issue_id] += kind == "paused"
         is_failure = kind == "failed" or outcome.message.startswith(NO_CHANGE)
         if kind in DONE:
             self._streak = 0

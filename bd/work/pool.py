@@ -11,12 +11,15 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
 from bd import Row, Tracker
 from bd.errors import BdError, InvalidInput, Refused, RemoteError
+from bd.model import attempts, config, pools, times
+from bd.model.text import listed
+from bd.work.agent_runs import AgentRuns
 from bd.work.backlog import Backlog
 from bd.work.checks import Checks
 from bd.work.deliveries import ToMergeQueue, ToReview
@@ -26,18 +29,19 @@ from bd.work.job_in_place import JobInPlace
 from bd.work.job_in_worktree import JobInWorktree
 from bd.work.lease import Lease, keep_alive, refresh_issues
 from bd.work.merge_queue import MergeQueue
-from bd.work.options import Mode, Options
-from bd.work.outcomes import DONE, Fault, Outcome, Tally
+from bd.work.options import Agent, Mode, Options
+from bd.work.outcomes import DONE, Ended, Fault, Outcome, Tally
 from bd.work.presence import Presence
-from bd.work.processes import ProcessGuard
+from bd.work.processes import GRACE_SECONDS, ProcessGuard
 from bd.work.progress import Phase
-from bd.work.reports import Report, Reports, Summary, summary
-from bd.work.runner import Clock, Runner
+from bd.work.reports import Ending, Report, Reports, Summary, summary
+from bd.work.roster import Roster
+from bd.work.runner import Clock, Errand, Runner
 from bd.work.scheduler import Scheduler, SlotRequest, gathering_seconds, rest_seconds
 from bd.work.slots import Slots
 from bd.work.workspace import Worker, Workspace
 
-NewJob = Callable[[Worker, Lease], Job]
+NewJob = Callable[[Worker, Lease, Agent], Job]
 
 _TICK_SECONDS = 0.5
 _LOOK_SECONDS = 2.0  # look for work this often, since time alone can make an issue ready
@@ -57,28 +61,33 @@ class Pool:
         self.tally = Tally(options.jobs)
         self.clock = clock
         self.interrupts = 0
-        self._tracker = tracker
         self._reports = reports
-        own = tracker.as_worker(self.workspace.pool.name)
+        name = pools.name_of_pool(tracker.identity.actor)
+        self._tracker = own = tracker.as_worker(self.workspace.pool.name, actor=name)
+        settings = tracker.settings()
+        first_pause = attempts.pause_after(1, settings) / times.SECOND
+        self.roster = Roster(options, first_pause, config.setting(settings, "claims.max_attempts"))
         self._presence = Presence(own, options.lease, reports.warn)
-        self._backlog = Backlog(own, options, self.workspace, self.tally)
-        self._scheduler = Scheduler(self._backlog, self.workspace, options.max_issues)
+        self._backlog = Backlog(own, options, self.workspace, self.tally, self.roster)
+        self._scheduler = Scheduler(self._backlog, self.workspace, options)
         self._queue: MergeQueue | None = None
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._is_over = threading.Event()
         self._has_caught_up = True  # whether the pool has synced since the last job ended
         self._was_cut_short = False  # whether a signal other than Ctrl-C has stopped any job
         self._fault: Fault | None = None
+        self._refusals = 0  # how many agents a person has been told about
+        self._limit: str | None = None  # in words, once --until or --max-cost is reached
         self._listener: threading.Thread | None = None
         self._tip = ""  # the ledger's tip when the jobs' issues were last read
 
     def preview(self) -> list[Row]:
         """The issues that the pool would take first, as this clone last saw the ledger."""
-        self.options = self.options.checked()
+        self.options.refuse_faults()
         leftovers = self._backlog.leftovers()
         for left in leftovers:
             left.worker.free()
-        offers = [*(left.issue for left in leftovers), *self._backlog.offer(limit=None).issues]
+        offers = [*(left.issue for left in leftovers), *self._backlog.waiting(None)]
         return list({row["id"]: row for row in offers}.values())[: self.options.max_issues]
 
     def run(self) -> Generator[Report | Summary, None, None]:
@@ -112,7 +121,7 @@ class Pool:
 
     @property
     def is_ending(self) -> bool:
-        return bool(self.interrupts or self._fault)
+        return bool(self.interrupts or self._fault or self._limit)
 
     def _spawn(self, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -134,7 +143,7 @@ class Pool:
 
     def _run(self, runner: Runner) -> None:
         try:
-            self.options = self.options.checked()
+            self.options.refuse_faults()
             self._backlog.catch_up()
             with ExitStack() as cleanup:
                 self._loop(self._kind_of_job(runner, cleanup))
@@ -145,26 +154,49 @@ class Pool:
                 self._presence.end(Fault.of(error, "its own steps").cause)
             raise
         cut_short = "It was told to end while jobs ran." if self._was_cut_short else None
-        cause = self._fault.cause if self._fault else cut_short
+        fault = self._fault or next(iter(self.roster.refusals()), None)
+        cause = fault.cause if fault else cut_short
         self._presence.end(cause, is_all_done=self._backlog.is_all_done())
-        flakes = self._queue.flakes if self._queue else 0
-        self._reports.queue.put(
-            summary(self._tracker, self.options, self.tally, self._fault, self.interrupts, flakes)
+        ending = Ending(
+            fault, self.interrupts, self._limit, self._queue.flakes if self._queue else 0
         )
+        self._reports.queue.put(summary(self._tracker, self.options, self.tally, ending))
 
     def _kind_of_job(self, runner: Runner, cleanup: ExitStack) -> NewJob:
         options, workspace, presence = self.options, self.workspace, self._presence
-        shared = Shared(options, workspace, runner, self._reports, self.clock, self._wake)
+        reports, keep_run = self._reports, self.tally.runs.append
+        runs = AgentRuns(
+            options, workspace, runner, self.roster, self.clock, self._tracker.now, reports.warn
+        )
+        shared = Shared(options, workspace, runner, runs, keep_run, reports, self.clock, self._wake)
         if options.mode is Mode.IN_PLACE:
+            self._greet(shared, lambda: nullcontext(options.folder))
             return partial(JobInPlace, shared)
         checks = Checks(options, workspace, workspace.target, runner, self.clock)
         cleanup.callback(checks.close)
+        self._greet(shared, checks.folder_of_target)
         delivery: Delivery = ToReview(checks, presence)
         if options.mode is Mode.MERGE:
             mark = runner.guard.new_mark
             self._queue = MergeQueue(checks, presence, workspace, mark, lambda: self.slots.idle)
             delivery = ToMergeQueue(checks, presence, self._queue)
-        return partial(JobInWorktree, shared, target=workspace.target, delivery=delivery)
+        return partial(JobInWorktree, shared, delivery=delivery)
+
+    def _greet(self, shared: Shared, folder: Callable[[], AbstractContextManager[str]]) -> None:
+        """Try each known agent, in a folder that has the project's settings for it."""
+
+        def check_stop() -> None:
+            if self.interrupts:
+                raise Ended("stopped", "bd work was stopped")
+
+        known = {agent.line: agent for agent in self.options.all_agents if agent.program}
+        if known and (self.options.watch or self._backlog.has_any()):
+            variables = {"BD_ACTOR": self._tracker.identity.actor}
+            log, mark = self.workspace.greeting_log(), shared.runner.guard.new_mark()
+            errand = Errand("", variables, mark, log, check_stop, GRACE_SECONDS)
+            with suppress(Ended), folder() as path:
+                for agent in known.values():
+                    shared.agent_runs.greet(agent, path, errand, shared.keep_run)
 
     def _loop(self, new_job: NewJob) -> None:
         if self.slots.count < self.options.jobs:
@@ -172,6 +204,8 @@ class Pool:
                 f"The limit on open files allows only {self.slots.count} jobs at once.\n"
                 "Raise it with `ulimit -n`."
             )
+        if self.options.max_cost and (unpriced := self.options.unpriced):
+            self._reports.warn(f"--max-cost leaves out {listed(unpriced)}, which reports no cost.")
         self._listener = self._spawn(self._listen)
         has_news, looked = True, 0.0
         while not self._is_over.is_set():
@@ -185,7 +219,8 @@ class Pool:
                 if not self._advance(new_job):
                     break
             is_busy = bool(self.slots.jobs)
-            if (is_busy or self.options.watch) and self._presence.is_due(is_busy):
+            is_waiting = self.options.watch or self.roster.is_any_paused(self._tracker.now())
+            if self._presence.is_due(is_busy, is_waiting):
                 self._spawn(partial(self._presence.renew, is_busy))
             has_news = self._read_inbox()
 
@@ -200,6 +235,8 @@ class Pool:
     def _advance(self, new_job: NewJob) -> bool:
         """Stop, resume and start jobs as needed. Returns False when the run is over."""
         scheduler, jobs, done = self._scheduler, self.slots.jobs, self.slots.done()
+        self._heed_refusals()
+        self._heed_limits()
         for job in jobs:
             if self.interrupts > 1 or (self.is_ending and self._awaits_person(job)):
                 job.lease.stop()
@@ -221,6 +258,24 @@ class Pool:
         self._wake()
         return True
 
+    def _heed_refusals(self) -> None:
+        refusals = self.roster.refusals()
+        if not self.roster.still_served():
+            self._give_up(refusals[0])
+        elif len(refusals) > self._refusals:
+            self._refusals = len(refusals)
+            for refusal in refusals:
+                self._reports.warn(f"{refusal.message}\n{refusal.hint}")
+            self._spawn(
+                partial(self._presence.report_refusal, " ".join(it.cause for it in refusals))
+            )
+
+    def _heed_limits(self) -> None:
+        if not self._limit:
+            self._limit = self.options.limit_reached(self.tally.runs, self._tracker.now())
+            if self._limit and not all(map(self._awaits_person, self.slots.jobs)):
+                self._reports.warn(f"{self._limit} The jobs under way may finish.")
+
     def _awaits_person(self, job: Job) -> bool:
         return job.progress.phase is Phase.WAITING or self._awaits_target(job)
 
@@ -231,14 +286,18 @@ class Pool:
     def _fill(self, new_job: NewJob) -> bool:
         """Start claims for the idle slots. Returns whether there is work to wait for."""
         scheduler, slots = self._scheduler, self.slots
-        # Ask this first. A retry that became due after `requests` would be missed by both.
+        # Ask these first. A pause that ended after `requests` would be missed by both.
         awaits_retry = slots.idle == slots.count and self._backlog.awaits_retry()
+        only_retries = scheduler.allowance <= 0
+        awaits_agent = self.roster.is_any_paused(self._tracker.now()) and bool(
+            self._backlog.waiting(1, only_retries=only_retries)
+        )
         ages = [self.clock() - job.began for job in slots.jobs if job.progress.has_slot]
         gathering = 0 if self.options.mode is Mode.IN_PLACE else gathering_seconds(ages)
-        for request in scheduler.requests(slots.open, slots.done(), self._tip, gathering):
+        for request in scheduler.requests(slots, self._tip, gathering):
             self._spawn(partial(self._claim, new_job, request))
-        is_watching = self.options.watch and scheduler.allowance > 0
-        return scheduler.has_work or awaits_retry or is_watching
+        is_watching = self.options.watch and not only_retries
+        return scheduler.has_work or awaits_retry or awaits_agent or is_watching
 
     def _claimed(self, new_job: NewJob, request: SlotRequest, issues: list[Row]) -> None:
         self._scheduler.answered(request, issues, len(self.slots.jobs))
@@ -246,7 +305,7 @@ class Pool:
         self._tip = ""  # read the issues again: they may have changed since the claim
         for worker, issue in zip(request.workers, issues, strict=False):
             lease = Lease(self._tracker.as_worker(worker.name), issue, self._reports.warn)
-            job = new_job(worker, lease)
+            job = new_job(worker, lease, self._scheduler.agent_for(request, issue))
             self.slots.jobs.append(job)
             self._spawn(partial(self._work, job, self.tally.has_looped(job.id)))
 
@@ -267,8 +326,9 @@ class Pool:
     def _ended(self, job: Job, outcome: Outcome) -> None:
         self.slots.jobs.remove(job)
         job.worker.free()
-        is_uncounted = job.is_uncounted and outcome.kind != "stopped"
-        self.tally.add(job.id, outcome, is_uncounted=is_uncounted)
+        self.tally.add(job.id, outcome, is_uncounted=job.is_uncounted)
+        if job.has_begun_outage:
+            self._backlog.blame_for_outage(job.id)
         if job.is_for_another_pool:
             self._backlog.put_off(job.id)
         if outcome.kind in DONE:

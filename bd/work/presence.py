@@ -40,8 +40,10 @@ class Presence:
         self._is_cleared = False  # whether a save since delivering has removed old troubles
         self._turn = threading.Lock()  # one write at a time, so that the last one stands
 
-    def is_due(self, is_busy: bool) -> bool:
-        """Whether `renew` has anything to write."""
+    def is_due(self, is_busy: bool, is_waiting: bool) -> bool:
+        """Whether `renew` has anything to write. A pool with nothing to do needs no record."""
+        if not (is_busy or is_waiting or self._is_stored):
+            return False
         life = self._life_for(is_busy)
         left = times.to_instant(self.record["expires_at"]) - self.pools.now()
         is_news = self.has_delivered and not self._is_cleared
@@ -60,6 +62,13 @@ class Presence:
             if self.fault is None or self.fault.cause != fault.cause:
                 self.fault, self.record["cause"] = fault, fault.cause
                 self.warn(f"{fault.message}\n{fault.hint}")
+                self._save()
+
+    def report_refusal(self, causes: str) -> None:
+        """Tell a person that an agent has stopped, while the pool goes on with others."""
+        with self._turn:
+            if not self._is_over:
+                self.record["refusal"] = causes
                 self._save()
 
     def delivered(self) -> None:

@@ -67,9 +67,9 @@ def failure_of(name: str, status: int) -> str | None:
     return f"{name} exited with status {status}" if status else None
 
 
-def no_program(name: str) -> InvalidInput:
+def no_program(name: str, hint: str | None = None) -> InvalidInput:
     return InvalidInput(
         f"There is no program {quoted(name)} that can be run",
-        "Check its name and permissions. For a pipeline, use sh -c 'COMMANDS'.",
+        hint or "Check its name and permissions. For a pipeline, use sh -c 'COMMANDS'.",
         code="no_program",
     )

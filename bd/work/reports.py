@@ -6,11 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from queue import Empty, SimpleQueue
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from bd import Observer, Row, Tracker
 from bd.errors import BdError, NothingReady
 from bd.model import times
+from bd.model.runs import Spending, Spent, spent_on
+from bd.tracker.gates.pools import Pools
 from bd.work.lease import rows_by_id
 from bd.work.options import Options
 from bd.work.outcomes import Kind, Tally
@@ -28,7 +30,9 @@ class Report(TypedDict):
     id: NotRequired[str]  # a `note` is about no issue, so it lacks this key and those below
     title: NotRequired[str]
     worker: NotRequired[str]
+    agent: NotRequired[str]
     attempt: NotRequired[int]
+    spent: NotRequired[Spent]  # by this job, once its agent has run
     log: NotRequired[str]
 
 
@@ -38,10 +42,20 @@ class Summary(TypedDict):
     totals: dict[Kind, int]
     needs_you: list[Row]
     in_review: list[Row]
+    spent: Spending
     flakes: int  # how often the merge queue's check failed, and then passed on the same files
     message: str  # why the run ended
     hint: str
     exit_code: int
+
+
+class Ending(NamedTuple):
+    """How a run has ended."""
+
+    error: BdError | None
+    interrupts: int
+    limit: str | None  # that it has reached, in words
+    flakes: int
 
 
 class Reports(Observer):
@@ -78,14 +92,8 @@ def report(event: EventName, message: str) -> Report:
     return {"event": event, "at": times.to_stamp(now), "message": message}
 
 
-def summary(
-    tracker: Tracker,
-    options: Options,
-    tally: Tally,
-    error: BdError | None,
-    interrupts: int,
-    flakes: int,
-) -> Summary:
+def summary(tracker: Tracker, options: Options, tally: Tally, ending: Ending) -> Summary:
+    error, interrupts = ending.error, ending.interrupts
     where, latest = options.where, tally.latest
     # Another pool may have finished what failed here.
     rows = rows_by_id(tracker, tally.ids("failed")).values()
@@ -95,10 +103,12 @@ def summary(
         message, hint, code = error.message, error.hint, error.exit_code
     elif interrupts:
         message, code = "Interrupted.", _INTERRUPTED if interrupts > 1 else code
+    elif ending.limit:
+        message = ending.limit
     elif len(latest) == options.max_issues:
         message = "That is all that --max-issues allows."
-    elif tracker.ready(where, claimable=True, limit=1):
-        message = "What is still ready keeps coming back, is for another pool, or overlaps work."
+    elif tracker.ready(where._replace(for_pool=True), claimable=True, limit=1):
+        message = "What is still ready keeps coming back, is for other agents, or overlaps work."
     else:
         message = tracker.why_nothing_ready(where)["message"]
     return {
@@ -107,7 +117,9 @@ def summary(
         "totals": dict(Counter(latest.values())),
         "needs_you": tracker.list(where._replace(needs_you=True)),
         "in_review": tracker.list(where._replace(statuses=["in_review"])),
-        "flakes": flakes,
+        # The first test of each agent is on no issue, and counts only towards the total.
+        "spent": {**Pools.of(tracker).spending_on(tally.runs), "total": spent_on(tally.runs)},
+        "flakes": ending.flakes,
         "message": message,
         "hint": hint,
         "exit_code": code or (0 if latest else NothingReady.exit_code),

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import selectors
 import shlex
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from bd.model import times
+from bd.model.text import one_line
 from bd.work import processes
-from bd.work.logs import Log
+from bd.work.logs import Log, whole_words
 from bd.work.programs import failure_of, handing_over, start
 
 Clock = Callable[[], float]  # in seconds, and never going back
@@ -35,6 +35,15 @@ class Errand(NamedTuple):
     check_stop: Callable[[], None]  # called often; it raises to stop the command
     grace: float  # seconds from SIGTERM to SIGKILL
     prompt: str = ""
+    timeout: float = math.inf  # in seconds, if it is less than the pool's
+
+
+class Listener(Protocol):
+    """Gets a command's output in place of the log."""
+
+    def hear(self, data: bytes, *, is_stdout: bool) -> None: ...
+
+    def why_stop(self) -> str | None: ...
 
 
 class Exit(NamedTuple):
@@ -57,23 +66,25 @@ class Runner:
         errand: Errand,
         *,
         gets_prompt: bool = False,
+        listener: Listener | None = None,
     ) -> Exit:
         """Run the command to its end. None of the processes that it started is left afterwards."""
         errand.check_stop()
-        errand.log.say(shlex.join(command))
+        if not gets_prompt:  # the caller names an agent, whose whole command line is long
+            errand.log.say(one_line(shlex.join(command)))
         with handing_over(errand.issue_id, "", errand.prompt) as environment:
             environment |= {**errand.variables, processes.MARK: errand.mark, "PWD": folder}
             source = environment["BD_PROMPT_FILE"] if gets_prompt else os.devnull
             with _started(command, folder, environment, source) as process:
                 self.guard.note(process.pid, is_running=True)
-                with _Output(process, errand.log) as output:
+                with _Output(process, errand.log, listener) as output:
                     try:
                         excess = self._wait(process, output, errand)
                     finally:
                         if process.returncode is None or self.guard.finds(process.pid, errand.mark):
                             processes.stop([process.pid], errand.mark, errand.grace)
                         self.guard.note(process.pid, is_running=False)
-        words = _whole_words(output.last_words)
+        words = whole_words(output.last_words, _LAST_WORDS_BYTES)
         if excess:
             return Exit(f"{name} {excess}", None, words)
         return Exit(failure_of(name, process.returncode), process.returncode, words)
@@ -82,11 +93,14 @@ class Runner:
         self, process: subprocess.Popen[bytes], output: _Output, errand: Errand
     ) -> str | None:
         """Wait for the command to end. If it exceeds a limit first, returns that in words."""
-        deadline = self._clock() + self._timeout
+        timeout = min(self._timeout, errand.timeout)
+        deadline = self._clock() + timeout
         while process.poll() is None:
             errand.check_stop()
             if self._clock() >= deadline:
-                return f"timed out after {times.spoken(round(self._timeout * times.SECOND))}"
+                return f"timed out after {times.spoken(round(timeout * times.SECOND))}"
+            if output.listener and (reason := output.listener.why_stop()):
+                return reason
             if output.size > _MOST_OUTPUT_BYTES:
                 return f"printed more than {_MOST_OUTPUT_BYTES >> 30} GiB"
             if output.is_open:
@@ -100,7 +114,10 @@ class Runner:
 class _Output:
     """Copies a command's stdout and stderr to a log."""
 
-    def __init__(self, process: subprocess.Popen[bytes], log: Log) -> None:
+    def __init__(
+        self, process: subprocess.Popen[bytes], log: Log, listener: Listener | None
+    ) -> None:
+        self.listener = listener
         self.size = 0
         self.last_words = b""
         self._stdout = process.stdout
@@ -125,17 +142,14 @@ class _Output:
         for pipe, _ in self._pipes.select(seconds) if self.is_open else ():
             if not (data := os.read(pipe.fd, 1 << 16)):
                 self._pipes.unregister(pipe.fileobj)
-                continue
             self.size += len(data)
-            self._log.write(data)
-            if pipe.fileobj is self._stdout:
+            is_stdout = pipe.fileobj is self._stdout
+            if self.listener:
+                self.listener.hear(data, is_stdout=is_stdout)
+            elif data:
+                self._log.write(data)
+            if is_stdout:
                 self.last_words = (self.last_words + data)[-_LAST_WORDS_BYTES - 1 :]
-
-
-def _whole_words(end: bytes) -> str:
-    """Drop a word that was cut. The rest of a credential could not be recognised, and masked."""
-    text = end.decode(errors="replace")
-    return text if len(end) <= _LAST_WORDS_BYTES else re.sub(r"\A\S*\s*", "… ", text)
 
 
 def _started(

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from bd import Row
 from bd.model.backoff import Backoff
 from bd.work.backlog import NO_OFFER, Backlog, Leftover
 from bd.work.job_in_place import JobInPlace
+from bd.work.options import Agent, Options
+from bd.work.slots import Slots
 from bd.work.workspace import Worker, Workspace
 
 _AFTER_FAILURE = Backoff(1, 30)
@@ -48,16 +50,18 @@ class SlotRequest(NamedTuple):
     tip: str = ""  # the ledger's tip when the round was planned
     done: Sequence[JobInPlace] = ()  # the jobs whose issues the round closes
     sent_at: float = 0
+    agents: Mapping[str, Agent] = {}  # by issue id, if the pool has several
 
 
 class Scheduler:
-    def __init__(self, backlog: Backlog, workspace: Workspace, max_issues: int | None) -> None:
+    def __init__(self, backlog: Backlog, workspace: Workspace, options: Options) -> None:
         self.under_way: list[SlotRequest] = []  # sent, and not yet answered
         self.has_work = False  # whether `requests` last sent a request, or had to put one off
         self.may_have_leftovers = True
         self._backlog = backlog
         self._workspace = workspace
-        self._max_issues = math.inf if max_issues is None else max_issues
+        self._max_issues = options.max_issues or math.inf
+        self._first_agent = options.agents[0]
         self._taken: set[str] = set()  # the ids of the issues that this run has claimed
         self._leftovers: list[Leftover] = []
         self._empty_tip, self._empty_until = "", 0.0  # of the last round that won nothing
@@ -73,10 +77,9 @@ class Scheduler:
         """How many more issues --max-issues allows. Taking an issue again does not count."""
         return max(self._max_issues - len(self._taken) - self.claiming, 0)
 
-    def requests(
-        self, idle_slots: int, done: list[JobInPlace], tip: str, gathering: float
-    ) -> list[SlotRequest]:
+    def requests(self, slots: Slots, tip: str, gathering: float) -> list[SlotRequest]:
         """The requests that the pool must send now. From here on they count as under way."""
+        idle_slots, done = slots.open, slots.done()
         now, already_sent = time.monotonic(), len(self.under_way)
         done = [job for job in done if not any(job in it.done for it in self.under_way)]
         may_join = bool(done) and now > self._sent_at + _JOIN_SECONDS
@@ -87,7 +90,7 @@ class Scheduler:
         is_empty = tip == self._empty_tip and now < self._empty_until
         has_taken_up = not already_sent and self._take_up_leftovers(idle_slots)
         if not has_taken_up and (done or (idle_slots and not is_empty)):
-            self._plan_round(idle_slots - self.claiming, done, tip)
+            self._plan_round(idle_slots - self.claiming, slots.agents(), done, tip)
         requests = self.under_way[already_sent:]
         self.has_work, self._sent_at = bool(requests), now
         return requests
@@ -102,24 +105,28 @@ class Scheduler:
             if is_allowed and self.claiming < idle_slots:
                 self._leftovers.remove(left)
                 renew = partial(self._backlog.take_up, left)
-                self.under_way.append(SlotRequest([left.worker], renew))
+                agents = {left.issue["id"]: left.agent}
+                self.under_way.append(SlotRequest([left.worker], renew, agents=agents))
         return bool(self.under_way)
 
-    def _plan_round(self, slots: int, done: list[JobInPlace], tip: str) -> None:
+    def _plan_round(self, slots: int, busy: list[Agent], done: list[JobInPlace], tip: str) -> None:
         """Add a round, unless there is nothing to close and nothing to claim."""
-        offer = NO_OFFER
-        if slots and self.allowance > 0:
-            slots = int(min(slots, self.allowance))
-            offer = self._backlog.offer(slots)
-        elif slots:
-            offer = self._backlog.offer_retries(slots)
+        for request in self.under_way:
+            busy += request.agents.values() or [self._first_agent] * len(request.workers)
+        only_retries = self.allowance <= 0
+        slots = slots if only_retries else int(min(slots, self.allowance))
+        offer = self._backlog.offer(slots, busy, only_retries=only_retries) if slots else NO_OFFER
         # Closing an issue may unblock others, so a round that closes asks for all its slots.
-        count = slots if done and offer.where else len(offer.issues)
+        count = offer.room if done and offer.where else len(offer.issues)
         if count or done:
             workers = [self._workspace.free_worker() for _ in range(count)]
-            finished = {job.id: job.worker.name for job in done}
-            send = partial(self._backlog.claim, workers, offer, finished)
-            self.under_way.append(SlotRequest(workers, send, tip, done, time.monotonic()))
+            send = partial(self._backlog.claim, workers, offer, done)
+            self.under_way.append(
+                SlotRequest(workers, send, tip, done, time.monotonic(), offer.agents)
+            )
+
+    def agent_for(self, request: SlotRequest, issue: Row) -> Agent:
+        return request.agents.get(issue["id"], self._first_agent)
 
     def answered(self, request: SlotRequest, issues: list[Row], jobs: int) -> None:
         """Record that a request won these issues. The pool had `jobs` jobs before the answer."""

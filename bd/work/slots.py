@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from bd.work.job import Job
 from bd.work.job_in_place import JobInPlace
+from bd.work.options import Agent
 
 _FILES_OF_THE_POOL = 60
 _FILES_OF_A_JOB = 8
@@ -32,6 +33,10 @@ class Slots:
     def open(self) -> int:
         """How many new jobs may start. A job that waits without a slot still has files open."""
         return min(self.idle, self._most_jobs - len(self.jobs) + len(self.done()))
+
+    def agents(self) -> list[Agent]:
+        """The agent of each slot that is in use."""
+        return [job.agent for job in self.jobs if job.progress.has_slot]
 
     def done(self) -> list[JobInPlace]:
         """The jobs whose issues the next round is to close."""

@@ -21,6 +21,7 @@ from bd.git.target import Target
 from bd.model import times
 from bd.store.local.lock import try_lock
 from bd.tracker.gates.pools import Pools
+from bd.work import logs
 from bd.work.logs import Log
 
 _MOST_WORKTREES_MADE_AT_ONCE = 8
@@ -75,6 +76,7 @@ class MemoFields(TypedDict, total=False):
     ended_well: str | None  # `changes.last_fresh_start` when the agent's last run exited 0
     starts: list[str]  # the tips of the target when jobs began on the issue's branch
     litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
+    conflicts: dict[str, int]  # the files that a merge begun by bd left in conflict, likewise
     finished: str  # the tip of a change that is complete
     judgement: str  # `changes.last_judgement` of the issue when that change was finished
     traces: Traces
@@ -103,6 +105,10 @@ class Memo:
     @property
     def litter(self) -> dict[str, int]:
         return self._notes.get("litter", {})
+
+    @property
+    def conflicts(self) -> dict[str, int]:
+        return self._notes.get("conflicts", {})
 
     @property
     def traces(self) -> Traces:
@@ -167,6 +173,12 @@ class Workspace:
         names = (f"{self._prefix}-{number}" for number in itertools.count(1))
         return next(filter(None, map(self.worker, names)))
 
+    def folders(self, issue_id: str) -> list[str]:
+        """The folders that a job's commands run in, which mean nothing on another machine."""
+        checkouts = map(str, self.checkouts.glob("*"))
+        own = [str(self.worktrees / issue_id), *checkouts, self.repository.work_tree or ""]
+        return sorted(filter(None, own), key=len, reverse=True)
+
     def is_disk_full(self) -> bool:
         folders = filter(os.path.isdir, (self.repository.common_dir, str(self.worktrees)))
         return any(shutil.disk_usage(folder).free < _FEWEST_FREE_BYTES for folder in folders)
@@ -185,12 +197,28 @@ class Workspace:
         return Memo(self.logs / issue_id / "memo.json")
 
     def new_log(self, issue_id: str) -> Log:
-        paths = (self.logs / issue_id / f"{number}.log" for number in itertools.count(1))
-        return Log(next(path for path in paths if not path.exists()))
+        number = 1 + max(logs.numbered(self.logs / issue_id), default=0)
+        return Log(self.logs / issue_id / f"{number}.log")
 
     def end_of_log_before(self, log: Log) -> str:
         """The last output of the issue's previous attempt, or "" if none was made here."""
         return Log(log.path.with_stem(str(int(log.path.stem) - 1))).end().decode(errors="replace")
+
+    def greeting_log(self) -> Log:
+        self._made_folder()
+        self.logs.mkdir(exist_ok=True)
+        return Log(self.logs / "greeting.log")
+
+    @property
+    def scripts(self) -> Path:
+        """The folder of the files that this pool writes for its agents."""
+        return self._folder / "scripts" / self.pool.name
+
+    def write_script(self, name: str, text: str) -> Path:
+        (path := self.scripts / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(os.fsencode(f"#!/bin/sh\n{text}\n"))
+        path.chmod(0o700)
+        return path
 
     @contextmanager
     def scratch_log(self) -> Iterator[Log]:

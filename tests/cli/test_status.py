@@ -11,7 +11,7 @@ def test_status_says_what_needs_a_person(ana, bob):
     ana.api.submit_plan("planned", "Text")
     ana.tracker(clock=lambda: 1e9).claim("lapsed")
     kinds = ("escalations", "plans", "expired", "conflicts")
-    none = dict.fromkeys(("cycles", "exhausted", "pools", "returning", "reverted"), 0)
+    none = dict.fromkeys(("cycles", "exhausted", "pools", "proposals", "returning", "reverted"), 0)
     assert ana.json("status")["needs_you"] == {**dict.fromkeys(kinds, 1), **none}
     assert sorted(rows(ana.bd("list", "--needs-you").out))[::3] == [
         "bd-asked P1 open task asked Which one?",

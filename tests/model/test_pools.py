@@ -36,10 +36,9 @@ def test_a_pool_needs_a_person_if_it_has_stopped_gone_silent_or_cannot_deliver()
         record("held", updated=5, cause="main fails."),
     ]
     assert {it["name"]: it["message"] for it in pools.in_trouble(records, minute(10))} == {
-        "stopped": "The pool of ana on box stopped 5 minutes ago. The disk is full.",
-        "silent": "The pool of ana on box was last heard from 10 minutes ago. "
-        "It was killed or cut off.",
-        "held": "The pool of ana on box cannot deliver. main fails.",
+        "stopped": "ana on box stopped 5 minutes ago. The disk is full.",
+        "silent": "ana on box was last heard from 10 minutes ago. It was killed or cut off.",
+        "held": "ana on box cannot deliver. main fails.",
     }
 
 

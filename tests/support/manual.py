@@ -24,6 +24,7 @@ _MASKS = {
     r"\b[0-9a-f]{8,}\b": "HASH",
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+Z?)?)?|\d+:\d\d(:\d\d)?": "TIME",
     r"\b\d+ (second|minute|hour|day)s? ago|just now": "AGO",
+    r"\b\d+ seconds?;": "TOOK;",
     r"[ \t]+": " ",
 }
 # 0 is success, 2 is wrong usage, and higher statuses come from faults or from the shell.

@@ -72,14 +72,28 @@ class Pools:
     def agent(self, script):
         return self.script(self._world.root / "agent", f"{_COUNT_RUN}{script}")
 
+    def known(self, script, name="claude"):
+        """A stand-in for a known agent, on the PATH. It passes the pool's first test of it."""
+        functions = r"""
+say() { printf '{"type":"result","result":"%s","total_cost_usd":%s}\n' "$1" "${2:-0}"; }
+refuse() { echo '{"type":"result","is_error":true,"api_error_status":'"$1"'}'; exit 1; }
+[ -n "$BD_ISSUE" ] || exit 0
+"""
+        (self._world.root / "bin").mkdir(exist_ok=True)
+        return self.script(f"bin/{name}", f"{functions}{_COUNT_RUN}{script}")
+
+    def work(self, clone, *options, code=0):
+        """Like `run`, with the agents that the options name."""
+        done = clone.bd("work", "--json", *options, code=code)
+        return [json.loads(line) for line in done.out.splitlines()]
+
     def script(self, path, text):
         """A check or a hook, with the same functions as an agent."""
         return executable(self._world.root / path, f"{_PRELUDE}{text}\n")
 
     def run(self, clone, script, *options, code=0):
         """Run a pool to its end, and return its reports. The summary is the last."""
-        done = clone.bd("work", "--json", *options, "--", self.agent(script), code=code)
-        return [json.loads(line) for line in done.out.splitlines()]
+        return self.work(clone, *options, "--", self.agent(script), code=code)
 
     def start(self, clone, *options, is_clocked=False):
         """A pool in a process group of its own, with the latest `agent`."""

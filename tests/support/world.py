@@ -19,7 +19,7 @@ from bd.cli.main import main
 BD = shutil.which("bd", path=str(Path(sys.executable).parent))
 
 # Seconds after which a wait fails. Only a hang should reach it, even on a crowded machine.
-PATIENCE = 300
+PATIENCE = int(os.environ.get("BD_TEST_PATIENCE", 300))
 
 
 def sized(*, sample, whole):

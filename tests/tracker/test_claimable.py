@@ -192,7 +192,9 @@ def test_a_holder_gets_the_prompt_without_a_commit(solo):
     agent.release("a", note="See my branch")
     agent.claim("a")
     tip, prompt = solo.tip(), agent.prompt("a")
-    assert "## Failed attempts\n\n- It hangs\n\n## Handoff\n\nSee my branch\n" in prompt
+    assert (
+        "## Failed attempts\n\n```\n- It hangs\n```\n\n## Handoff\n\n```\nSee my branch\n" in prompt
+    )
     assert "- Question: Which port?\n  Answer from solo: 8080\n" in prompt
     assert "1. Run `bd take bd-a`." in prompt
     assert agent.prompt("a", steps=["Commit."]).endswith("## Steps\n\n1. Commit.\n")

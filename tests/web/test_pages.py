@@ -155,7 +155,7 @@ def test_a_pool_in_trouble_is_shown_under_needs_you(solo, serve):
     assert "Nothing needs you" in board.request("/needs-you").text
     stamps = dict.fromkeys(("started_at", "updated_at", "expires_at"), "2026-01-01T00:00:00Z")
     Pools.of(solo.api).save({"name": "p", "run": "r", "actor": "ana", "machine": "<b>", **stamps})
-    assert "The pool of ana on &lt;b&gt; was last heard from" in board.request("/needs-you").text
+    assert "ana on &lt;b&gt; was last heard from" in board.request("/needs-you").text
 
 
 def cycle_of(*names):

@@ -7,6 +7,7 @@ from support.pools import Pools
 def pools(world, monkeypatch):
     made = Pools(world)
     monkeypatch.setenv("TRACE", str(made.trace))
+    monkeypatch.setenv("PATH", str(world.root / "bin"), prepend=":")
     return made
 
 

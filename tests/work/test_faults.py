@@ -23,8 +23,6 @@ def assert_stopped_blameless(ana, bob, cause):
 @pytest.mark.parametrize(
     ("agent", "cause"),
     [
-        ("echo hunter2; exit 75", "status 75, which means that it should be tried later"),
-        ("commit; exit 75", "status 75, which means that it should be tried later"),
         ("hunter2 --headless", "status 127, which means that a program is missing"),
         ('"$TRACE/runs"', "status 126, which means that a program is missing"),
     ],

@@ -23,7 +23,7 @@ def test_a_job_gets_the_prompt_and_acts_as_the_holder(pools, ana, bob):
     assert reports[-1]["issues"] == {"bd-a": "closed", "bd-b": "closed"}
     assert (pools.trace / "a").read_text() != (pools.trace / "b").read_text()
     log = next(Path(it["log"]) for it in reports if it.get("id") == "bd-a")
-    assert "# bd-a: a\n\n## Description\n\n$(touch ran)" in log.read_text()
+    assert "## Description\n\n```\n$(touch ran)" in log.read_text()
     assert not (ana.path / "ran").exists()
     bob.api.sync()
     assert bob.api.get("a")["close_reason"] == "Done by agent, and checked"
@@ -195,7 +195,7 @@ def test_renewals_keep_the_claim_and_add_nothing_to_the_file(pools, solo):
 def test_a_retry_is_shown_what_the_check_said_and_the_ledger_is_not(pools, solo):
     solo.api.configure("claims.retry_after", "0s")
     solo.add("a")
-    check = 'grep -q "^    pad is broken" "$BD_PROMPT_FILE" || { echo pad is broken; exit 1; }'
+    check = 'grep -q "^pad is broken" "$BD_PROMPT_FILE" || { echo pad is broken; exit 1; }'
     reports = pools.run(solo, "seq 20000", "--in-place", "--check", check)
     assert story(reports, "a") == ["started", "failed", "started", "closed"]
     assert "pad is broken" not in solo.git("log", "-p", "ledger")

@@ -39,7 +39,7 @@ def test_any_clone_checks_and_delivers_it(refuse, pools, ana, bob, world, heir):
 def test_a_clone_with_older_work_of_its_own_delivers_it_and_keeps_that(pools, ana, bob, world):
     ana.add("a")
     ana.api.sync()
-    pools.run(bob, "touch old; git add old; git commit -qm Old; exit 75", code=1)
+    pools.run(bob, "touch old; git add old; git commit -qm Old; exit 75", "--until", "3s")
     hook = on_server(world, "update", "[ $1 != refs/heads/main ]")
     pools.run(ana, "commit", "--merge", code=5)
     hook.unlink()

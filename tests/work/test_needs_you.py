@@ -11,18 +11,18 @@ from support.pools import ctrl_c, read_until, troubles
 from support.world import finish, until
 
 slow = pytest.mark.slow
-CAUSE = "agent exited with status 75"
+CAUSE = "agent exited with status 127"
 
 
 def test_status_list_and_watch_show_it_until_a_later_pool_delivers(pools, ana, bob):
     ana.add("a")
     bob.api.sync()
     start = bob.tip()
-    pools.run(ana, "exit 75", code=1)
+    pools.run(ana, "exit 127", code=1)
     bob.api.sync()
     assert CAUSE in bob.bd("status").out
     [pool] = bob.json("status")["pools"]
-    assert (pool["actor"], CAUSE in pool["cause"]) == ("ana", True)
+    assert (pool["actor"], CAUSE in pool["cause"]) == ("ana's pool", True)
     assert CAUSE in bob.bd("list", "--needs-you").out
     listed = bob.bd("list", "--needs-you", "--json")
     assert (listed.json, CAUSE in listed.err) == ([], True)
@@ -68,7 +68,7 @@ def test_a_pool_that_its_user_interrupts_needs_nobody(pools, ana, bob):
 @slow
 def test_a_later_pool_that_finds_no_issue_ready_clears_it_too(pools, ana, bob):
     ana.add("a")
-    pools.run(ana, "exit 75", code=1)
+    pools.run(ana, "exit 127", code=1)
     ana.api.close("a")
     assert len(troubles(ana)) == 1
     pools.run(bob, "true", code=4)

@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,16 @@ from bd.cli.render import lists
 from bd.errors import InvalidInput, NothingReady, Refused
 from bd.model import times
 from bd.model.pools import CHOICES
-from bd.work.options import DEFAULT_LEASE, DEFAULT_TIMEOUT, Mode, Options
+from bd.work.agents import KNOWN
+from bd.work.options import (
+    DEFAULT_LEASE,
+    DEFAULT_TIMEOUT,
+    Agent,
+    Mode,
+    Options,
+    read_agent,
+    read_until,
+)
 
 if TYPE_CHECKING:
     from bd.work.pool import Pool
@@ -34,7 +43,18 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
 
 
 @click.command(cls=Launcher)
-@_count("-j", "--jobs", default=1, help="Run up to N jobs at once. Default: 1.")
+@click.option(
+    "--agent",
+    "agents",
+    metavar="AGENT",
+    multiple=True,
+    help=f"One of {', '.join(KNOWN)}, with any --model, --jobs and filters. It may be repeated.",
+)
+@click.option("--fallback", metavar="AGENT", help="The agent for last attempts, and for outages.")
+@click.option(
+    "--allow", metavar="CMD", multiple=True, help="Let AGENT run CMD too. It may be repeated."
+)
+@_count("-j", "--jobs", help="Run up to N jobs at once. Default: 1 for each agent.")
 @click.option("--check", metavar="CMD", help="Accept a change only if CMD, run with sh, exits 0.")
 @click.option("--setup", metavar="CMD", help="Run CMD with sh before each job and each check.")
 @click.option("--merge", is_flag=True, help="Merge each change into the default branch.")
@@ -57,6 +77,17 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
     help=f"How long claims last if bd work is killed. Default: {DEFAULT_LEASE}.",
 )
 @_count("--max-issues", help="Take no more than N issues.")
+@click.option(
+    "--max-cost",
+    cls=options.Number,
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="USD",
+    help="Take no more work once the agents have cost this much.",
+)
+@click.option("--until", metavar="TIME", help="Take no more work after TIME, as in 07:00 or 8h.")
+@click.option(
+    "--share-output/--no-share-output", help="Put the masked end of a failing check on the issue."
+)
 @click.option("--watch/--no-watch", help="When nothing is ready, wait for more.")
 @click.option("--dry-run", is_flag=True, help="List what is ready to be taken, and run nothing.")
 @options.filters
@@ -65,18 +96,21 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
 def work(app: App, /, dry_run: bool, **given: Any) -> int:
     """Run an agent on each ready issue, until none is left
 
-    For each free slot it claims the best issue, and runs COMMAND in a worktree on the branch bd/ID,
-    with the prompt on its stdin and with BD_ISSUE, BD_PROMPT_FILE and BD_WORKER. What the agent
-    commits is checked in a fresh checkout, and put in review or, with --merge, merged.
+    For each free slot it claims the best issue, and runs the agent in a worktree on the branch
+    bd/ID. The agent's change is checked in a fresh checkout, and put in review or, with --merge,
+    merged.
 
-    Git's config can hold defaults for the options and for COMMAND, as in `git config bd.work.check
-    "make test"` and `git config bd.work.command "my-agent --headless"`.
+    With --agent, the words after `--` are added to the agent's command line. Without it, they are
+    any COMMAND, which gets the prompt on its stdin, and BD_ISSUE, BD_PROMPT_FILE and BD_WORKER.
+
+    Git's config can hold defaults for the options and for COMMAND, as in `git config bd.work.agent
+    claude` and `git config bd.work.command "my-agent --headless"`.
 
     One Ctrl-C lets the jobs finish, and a second stops them. It exits 1 if an issue ended as
     failed, and 4 if there was nothing to do.
 
     Example:
-      bd work --jobs 4 --merge --check "make test" --timeout 30m -- my-agent --headless
+      bd work --agent claude --jobs 4 --merge --check "make test" --until 07:00
     """
     if os.name != "posix":
         raise Refused("bd work needs Linux or macOS", "On Windows, run it in WSL.")
@@ -87,8 +121,8 @@ def work(app: App, /, dry_run: bool, **given: Any) -> int:
     reports = Reports()
     with app.open_tracker(observer=reports, interactive=False) as tracker:
         stored = _stored(Pools.of(tracker).choices(), given)
-        given |= {**stored, "is_stored": bool(stored)}
-        chosen = _options(os.path.abspath(app.directory or "."), given)
+        given |= {**stored, "is_stored": bool(stored), "is_command_stored": "program" in stored}
+        chosen = _options(os.path.abspath(app.directory or "."), given, tracker.now())
         pool = Pool(tracker, chosen, reports)
         if not dry_run:
             return _run(app, pool)
@@ -114,6 +148,8 @@ def _stored(choices: dict[str, list[str]], given: dict[str, Any]) -> dict[str, A
         name for name in given if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
     }
     typed |= _MODES.keys() if typed & _MODES.keys() else set()
+    if given["program"] and not given["program"][0].startswith("-"):
+        typed.add("agents")  # those words are a command, and not an agent's arguments
     found: dict[str, Any] = {}
     for name, values in choices.items():
         key, option = f"{CHOICES}{name}", known.get(name.replace("-", ""))
@@ -122,7 +158,7 @@ def _stored(choices: dict[str, list[str]], given: dict[str, Any]) -> dict[str, A
             hint = f"Run `git config --unset-all {key}`, and see `bd work --help`."
             raise InvalidInput(f"Git's config has {key}, which is no option of bd work", hint)
         try:
-            if not (option or given["program"]):
+            if not (option or given["program"] or given["agents"]):
                 found["program"] = shlex.split(values[-1])
             elif option and option.name and option.name not in typed:
                 found[option.name] = option.process_value(
@@ -133,19 +169,36 @@ def _stored(choices: dict[str, list[str]], given: dict[str, Any]) -> dict[str, A
     return found
 
 
-def _options(folder: str, given: dict[str, Any]) -> Options:
-    if not (program := given.pop("program")):
+def _agents(specs: Sequence[str], words: list[str], is_stored: bool) -> list[Agent]:
+    if not (specs or words):
         raise click.UsageError(
-            "Name the agent's command after `--`, as in `bd work -- ./agent`, or keep it in "
-            "`git config bd.work.command`."
+            "Name an agent, as in `bd work --agent claude`, or any command after `--`. "
+            "`git config bd.work.agent` and `bd.work.command` can keep them."
         )
+    if specs and words and is_stored and not words[0].startswith("-"):
+        hint = f"Remove one, as with `git config --unset-all {CHOICES}command`."
+        raise InvalidInput(f"Git's config has both {CHOICES}agent and {CHOICES}command", hint)
+    agents = [read_agent(spec, words) for spec in specs] or [Agent(words)]
+    if words and len({agent.command[0] for agent in agents}) > 1:
+        raise click.UsageError(
+            "These agents are different programs, so give each its own arguments, as in "
+            '--agent "claude -- --max-turns 50".'
+        )
+    return agents
+
+
+def _options(folder: str, given: dict[str, Any], now: int) -> Options:
+    agents = _agents(given.pop("agents"), given.pop("program"), given.pop("is_command_stored"))
     modes = [mode for name, mode in _MODES.items() if given.pop(name)] or [Mode.REVIEW]
     if Mode.IN_PLACE in modes[1:]:
         raise click.UsageError("--in-place makes no change to merge or review. Choose one of them.")
-    timeout = given.pop("timeout")
+    timeout, fallback, until = map(given.pop, ("timeout", "fallback", "until"))
     return Options(
-        program,
+        agents,
         folder,
+        jobs=given.pop("jobs") or sum(agent.jobs or 1 for agent in agents),
+        fallback=None if fallback is None else read_agent(fallback),
+        until=None if until is None else read_until(until, now),
         mode=modes[0],
         timeout=None if timeout == "never" else times.parse_seconds(timeout),
         **{name: given.pop(name) for name in given.keys() & Options._fields},

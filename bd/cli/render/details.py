@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, paint, person
-from bd.model import claims, plans, scopes, times
+from bd.model import claims, plans, runs, scopes, times
 from bd.model.commit_messages import CommitRow
 from bd.model.events import time_in
 from bd.model.fields import prose_of
@@ -52,6 +52,9 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
         yield from section("Answers", _answers(issue["answers"]))
     if "attempts" in issue and issue["attempts"]["failures"]:
         yield from section("Failed attempts", _failures(issue["attempts"]["failures"]))
+    if told := [it for it in issue.get("runs", ()) if "message" in it or "denied" in it]:
+        shown = told if is_whole else told[-1:]
+        yield from section("Runs" if is_whole else "The agent's last message", _runs(shown))
     for field, text in prose_of(issue).items():
         yield from section(field.replace("_", " ").capitalize(), indented(text))
     if "plan" in issue:
@@ -232,6 +235,14 @@ def _failures(failures: Iterable[Failure]) -> Iterator[str]:
         yield from indented(it["text"], "    ")
 
 
+def _runs(made: Iterable[runs.Run]) -> Iterator[str]:
+    for run in made:
+        when = f", {times.shown(run['at'])}" if "at" in run else ""
+        yield f"  {one_line(run['agent'])}{when} ({runs.in_words(runs.spent_on([run]))}):"
+        yield from indented(run.get("message", "(no message)"), "    ")
+        yield from (f"  It was not allowed: {one_line(it)}" for it in run.get("denied", ()))
+
+
 def _attempts(issue: AnyRow, now: int) -> str:
     if "attempts" not in issue or not is_live(issue):
         return ""
@@ -258,6 +269,7 @@ def _progress(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         ("Stage", claims.stage_of(issue)),
         ("Branch", (claim and claim.get("branch")) or issue.get("last_branch")),
         ("Attempts", _attempts(issue, now)),
+        ("Agents", "spent" in issue and runs.in_words(issue["spent"])),
         ("Not next", "passed_over" in issue and issue["passed_over"]["message"]),
         ("Reverted", "reverted" in issue and lists.reverted(issue)),
         ("Scope", ", ".join(scopes.scope_of(issue))),

@@ -18,6 +18,7 @@ _NEEDS = {
     "exhausted": "out of attempts",
     "escalations": "a question",
     "plans": "a plan to approve",
+    "proposals": "an issue to approve",
     "returning": "keeps coming back",
     "reverted": "closed, but reverted",
     "conflicts": "a conflict",
@@ -35,6 +36,7 @@ _EVENT_BASICS = (
     "from_worker",
     "questions",
     "closed_at",
+    "generation",
 )
 
 

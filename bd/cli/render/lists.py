@@ -103,6 +103,8 @@ def need(issue: AnyRow, now: int) -> str:
         return issue["questions"][-1]["text"]
     if plans.awaits_approval(issue):
         return "a plan to approve"
+    if "proposal" in issue:
+        return f"to approve, filed by the job on {issue['proposal']['source']}"
     if "claim" in issue and claims.lease_end(issue["claim"]) <= now:
         return claims.held_in_words(issue["claim"], now)
     if "conflicts" in issue:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from bd.cli.render.style import Cell, aligned
-from bd.model import times
+from bd.model import runs, times
 from bd.model.issue import NEEDS_HUMAN
 from bd.model.text import counted, one_line
 from bd.model.values import Record
 from bd.tracker.rows import WorkerRow
 
+_MOST_DEAR = 3
 _NEEDS = {
     "pools": ("pool", " in trouble", "list --needs-you"),
     "exhausted": ("issue", " out of attempts", "list --needs-you"),
     "escalations": ("escalation", "", f"list -l {NEEDS_HUMAN}"),
     "plans": ("plan", " to approve", "list --awaiting-approval"),
+    "proposals": ("issue", " filed by jobs, to approve", "list --needs-you"),
     "expired": ("expired lease", "", "stale --expired"),
     "returning": ("issue", " coming back again and again", "list --needs-you"),
     "reverted": ("closed issue", " whose work was reverted", "list --needs-you"),
@@ -58,10 +60,23 @@ def standing(result: Record, now: int) -> list[list[Cell]]:
         if (count := result["needs_you"][kind])
     ]
     return [
+        *spending("Agents, 24h", result["spent_last_24_hours"]),
         [("Remote", "dim"), (_remote(sync, now), "yellow" if is_behind else "")],
         [("Needs you", "dim"), (", ".join(needs), "yellow") if needs else ("nothing", "")],
         *([("", ""), (one_line(pool["message"]), "yellow")] for pool in result["pools"]),
     ]
+
+
+def spending(heading: str, spent: runs.Spending) -> list[list[Cell]]:
+    """The total, and the dearest epics and issues."""
+    if not spent["total"]["runs"]:
+        return []
+    rows = {heading: spent["total"]}
+    rows |= {f"  epic {name}": it for name, it in list(spent["by_epic"].items())[:_MOST_DEAR]}
+    priced = [(name, it) for name, it in spent["by_issue"].items() if it["cost_usd"]]
+    if len(spent["by_issue"]) > 1:
+        rows |= {f"  {name}": it for name, it in priced[:_MOST_DEAR]}
+    return [[(name, "dim"), (runs.in_words(it), "")] for name, it in rows.items()]
 
 
 def workers(rows: list[WorkerRow], now: int) -> list[str]:

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from bd.cli.render import lists
-from bd.cli.render.style import paint
-from bd.model import times
+from bd.cli.render import lists, stats
+from bd.cli.render.style import aligned, paint
+from bd.model import runs, times
 from bd.model.text import counted, one_line, printable
 from bd.work.options import Mode
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _COLOURS = {
     **dict.fromkeys(("closed", "merged", "landed"), "green"),
     **dict.fromkeys(("failed", "lost"), "red"),
-    **dict.fromkeys(("waiting", "escalated", "released", "stopped", "note"), "yellow"),
+    **dict.fromkeys(("waiting", "escalated", "released", "paused", "stopped", "note"), "yellow"),
 }
 _MOST_LISTED = 10
 
@@ -36,6 +36,8 @@ def line(report: Report) -> str:
     text = one_line(report["message"], 300)
     if event == "started":
         text = one_line(report["title"], 60) + (f" ({text})" if text else "")
+    elif cost := "spent" in report and report["spent"]["cost_usd"]:
+        text += f" ({runs.dollars(cost)})"
     log = f"\n{' ' * 21}{paint(printable(report['log']), 'dim')}" if event == "failed" else ""
     return f"{start}{paint(report['id'], 'cyan')}  {text}".rstrip() + log
 
@@ -48,6 +50,7 @@ def totals(kinds: Iterable[str]) -> str:
 def summary(result: Summary, pool: Pool) -> Iterator[str]:
     if issues := result["issues"]:
         yield from ["", f"Worked on {counted(len(issues), 'issue')}: {totals(issues.values())}."]
+        yield from aligned(stats.spending("Agents", result["spent"]))
     if result["flakes"]:
         yield f"The check is flaky: {counted(result['flakes'], 'failure')} did not repeat."
     yield from filter(None, [printable(result["message"]), printable(result["hint"])])
@@ -65,7 +68,7 @@ def summary(result: Summary, pool: Pool) -> Iterator[str]:
         "--status in_review",
     )
     if issues:
-        yield from ["", f"Logs: {printable(str(pool.workspace.logs))}"]
+        yield from ["", f"Logs (`bd logs ID`): {printable(str(pool.workspace.logs))}"]
 
 
 def _section(
@@ -80,7 +83,10 @@ def _section(
 
 def preview(pool: Pool) -> Iterator[str]:
     options, workspace = pool.options, pool.workspace
-    yield printable(f"Would run {shlex.join(options.command)}, {options.jobs} at a time")
+    lines = [shlex.join([it.find(options.folder), *it.command[1:]]) for it in options.agents]
+    yield printable(f"Would run {' and '.join(lines)}, {options.jobs} at a time")
+    if options.fallback:
+        yield printable(f"  or {options.fallback.line}, for a last attempt or during an outage")
     if options.mode is not Mode.IN_PLACE:
         yield printable(f"  in worktrees from {workspace.target.name}, below {workspace.worktrees}")
     if options.setup:

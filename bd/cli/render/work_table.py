@@ -57,6 +57,8 @@ def _picture(pool: Pool, console: Console) -> Group:
         state = "stopping the jobs"
     elif pool.is_ending:
         state = "ending; Ctrl-C stops the jobs"
+    elif not jobs and pool.roster.is_any_in_doubt():
+        state = "waiting for an outage to end; Ctrl-C ends"
     else:
         state = "Ctrl-C lets the jobs finish" if jobs else "waiting for work; Ctrl-C ends"
     footer = " · ".join(

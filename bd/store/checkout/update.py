@@ -87,7 +87,8 @@ def _record_edit(branch: Branch, index: IndexKeeper, edit: EditedFile) -> None:
     from bd.store.checkout.hand_edits import apply_file
 
     tip = index.catch_up()
-    tx = Transaction(index.view(), branch.session.act(), NO_PENDING_CLAIMS)
+    act = branch.session.act()._replace(job=None)  # a job may be the first to notice a hand edit
+    tx = Transaction(index.view(), act, NO_PENDING_CLAIMS)
     apply_file(tx, branch.git, edit)
     if tx.edits:
         branch.check_writable()

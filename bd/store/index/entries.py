@@ -15,6 +15,7 @@ from bd.model.edges import waits_for_any_child
 from bd.model.events import time_in
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live
+from bd.model.runs import runs_of
 from bd.model.text import folded, one_line
 from bd.model.values import Document, canonical
 from bd.store.history.past import read_document
@@ -92,6 +93,10 @@ def _issue_rows(key: str, issue: Issue) -> Iterator[tuple[str, dict[str, object]
         yield "metadata", {"key": key, "name": name, "value": value}
     for sha in issue.get("commits", ()):
         yield "commits", {"key": key, "sha": sha.lower()}
+    for run in runs_of(issue):
+        amounts = ("seconds", "input_tokens", "output_tokens", "cost_usd")
+        row = {"key": key, "run": run["id"], "at": time_in(run, "at")}
+        yield "runs", {**row, **{name: run.get(name) for name in amounts}}
     for edge in issue.get("dependencies", ()):
         (target, kind), any_child = edge_key(edge), int(waits_for_any_child(edge))
         yield "edges", {"source": key, "target": target, "kind": kind, "any_child": any_child}
@@ -124,6 +129,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "worker": claim and claim["worker"],
         "takeover_at": claim and claims.takeover_time(claim),
         "lease_end": claim and claims.lease_end(claim),
+        "pooled": claim and int(claims.is_held_by_pool(issue)),
         "scope": "\n".join(scopes.scope_of(issue)) or None,
         "retry_at": tried and time_in(tried, "retry_at"),
         "needs": " ".join(needs.needs_of(issue)) or None,

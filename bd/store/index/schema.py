@@ -2,7 +2,7 @@
 
 FILE_NAME = "index-2.sqlite"
 # An index of another version is rebuilt. Raise this when the tables or their rules change.
-VERSION = 2
+VERSION = 3
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -29,7 +29,7 @@ CREATE TABLE issues (
     key TEXT PRIMARY KEY, id TEXT, tail TEXT, title TEXT, status TEXT, priority INT, type TEXT,
     assignee TEXT, created INT, updated INT, closed INT, deferred_until INT, estimate INT,
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
-    lease_end INT, scope TEXT, retry_at INT, needs TEXT,
+    lease_end INT, pooled INT, scope TEXT, retry_at INT, needs TEXT,
     returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, numbered TEXT,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0, effective_priority INT
 ) WITHOUT ROWID;
@@ -50,6 +50,11 @@ CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, 
 CREATE INDEX metadata_by_name ON metadata (name, value);
 CREATE TABLE commits (key TEXT, sha TEXT, PRIMARY KEY (key, sha)) WITHOUT ROWID;
 CREATE INDEX commits_by_sha ON commits (sha);
+CREATE TABLE runs (
+    key TEXT, run TEXT, at INT, seconds REAL, input_tokens INT, output_tokens INT, cost_usd REAL,
+    PRIMARY KEY (key, run)
+) WITHOUT ROWID;
+CREATE INDEX runs_by_time ON runs (at);
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
 CREATE INDEX labels_by_name ON labels (label);
 CREATE TABLE edges (

@@ -188,8 +188,14 @@ class Selection:
 
     def free_for(self, actor: str) -> Selection:
         """Issues that nobody else holds or is assigned, and those open to a takeover."""
-        is_free = "claim IS NULL AND (assignee IS NULL OR assignee = ?) OR takeover_at <= ?"
-        return self._where(is_free, actor, self._view.now)
+        # With a filter on the assignee, a person hands their own issues to their pool.
+        is_lent = self._filters[0].for_pool and any(it.assignee for it in self._filters)
+        names = actor, self._view.actor() if is_lent else actor
+        is_free = "claim IS NULL AND (assignee IS NULL OR assignee IN (?, ?)) OR takeover_at <= ?"
+        return self._where(is_free, *names, self._view.now)
+
+    def without_proposals(self) -> Selection:
+        return self._where("needs IS NULL OR NOT instr(needs, 'proposals')")
 
     def holding_up_work(self) -> Selection:
         return self._where("score > 0")
@@ -305,6 +311,12 @@ class Selection:
         self._by_dates(wanted)
         if wanted.view is not None:
             self._apply_view(wanted.view)
+        for more in wanted.also:
+            self.narrowed(more)
+        if wanted.for_pool:
+            self._where("claim IS NULL OR pooled")
+            if not any(it.types for it in self._filters):
+                self._where("type != 'decision'")
 
     def _apply_view(self, name: str) -> None:
         from bd.model import views

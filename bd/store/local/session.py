@@ -67,6 +67,8 @@ class Session:
         self.repository = Repository(None if path is None else os.fspath(path))
         self._actor = actor or variables.get("BD_ACTOR") or variables.get("BEADS_ACTOR")
         self._worker = worker or variables.get("BD_WORKER")
+        # In a job of `bd work`, the issue that the job is for.
+        self.job_issue = variables.get("BD_ISSUE") if variables.get("BD_JOB") else None
         self._clock = clock
         self.offline = offline
         self.readonly = readonly
@@ -80,8 +82,9 @@ class Session:
         # until the caller has passed the claim on.
         self.undelivered: list[PendingAnswer] | None = None
 
-    def as_worker(self, worker: str) -> Session:
+    def as_worker(self, worker: str, actor: str | None) -> Session:
         twin = copy.copy(self)
+        twin._actor = actor or self._actor
         twin._worker, twin.undelivered, twin._shown = worker, None, None
         vars(twin).pop("who", None)
         return twin
@@ -104,7 +107,7 @@ class Session:
         return round(self._clock() * times.SECOND)
 
     def act(self, operation: str | None = None, *, force: bool = False) -> Act:
-        return Act(self.who, self.now(), operation or ids.random_token(), force)
+        return Act(self.who, self.now(), operation or ids.random_token(), force, self.job_issue)
 
     def check_writable(self) -> None:
         """Every write calls this: to the ledger, to git's config and to the user's files."""

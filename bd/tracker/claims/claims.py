@@ -228,9 +228,12 @@ def claim_best(
         try:
             if "claim" in issue and _give_up_expired(tx, issue):
                 continue
+            assignee = issue.pop("assignee", None) if pool and "claim" not in issue else None
             _take(ledger, tx, issue, act, lease, branch)
             if pool:
                 issue["events"][-1]["pool"] = pool
+            if assignee and assignee != act.who.actor:
+                issue["events"][-1]["assignee"] = assignee
             taken.append(tx.save(issue))
             act = next(acts, None)
         except InvalidInput as error:  # one odd issue must not stop every agent

@@ -46,7 +46,7 @@ class Prime(TrackerBase):
         The text stays under 2 KB unless `full`. `workflow` replaces its opening instructions. A job
         of `bd work` is given its own steps in their place, and no ready work.
         """
-        job_issue = self._connection.job_issue
+        job_issue = self._session.job_issue
         return self._read(lambda view: _brief(self._ledger, view, full, workflow, job_issue))
 
 
@@ -93,7 +93,8 @@ def _brief(ledger: Ledger, view: View, full: bool, workflow: str | None, job: st
 
 def _job_workflow(issue: Issue, config: Record) -> str:
     branch = one_line(str(issue["claim"].get("branch", ""))) if "claim" in issue else None
-    steps = prompts.pool_steps(issue, is_gated=plans.is_gated(issue, config), branch=branch)
+    briefing = prompts.Briefing(branch, is_sandboxed=prompts.SANDBOXED in os.environ)
+    steps = prompts.pool_steps(issue, briefing, is_gated=plans.is_gated(issue, config))
     return f"# You are a job of `bd work`, for {issue['id']}\n{prompts.numbered(steps)}"
 
 

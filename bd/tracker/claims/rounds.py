@@ -9,6 +9,7 @@ from bd.errors import BdError
 from bd.model.events import Identity
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
+from bd.model.runs import Run, record
 from bd.store.transaction import Need, Transaction
 from bd.tracker.base import Request, TrackerBase
 from bd.tracker.claims.claims import claim_best, lease_length
@@ -28,12 +29,14 @@ class Rounds(TrackerBase):
         finished: Mapping[str, str] | None = None,
         reason: str | None = None,
         pool: str | None = None,
+        runs: Mapping[str, Sequence[Run]] | None = None,
     ) -> list[Row]:
         """Like `next`, but claim one issue for each of these workers, for as long as any is ready.
 
         First, in the same push, it closes each `finished` issue that the worker named with it
         still holds. Two commits are far quicker to make and to fetch than two for each worker.
-        If a `pool` is named, a lease that runs out counts as no failed attempt.
+        If a `pool` is named, a lease that runs out counts as no failed attempt. The
+        `runs` of each finished issue's agent are recorded with the close.
         """
         length = lease_length(lease)
 
@@ -43,6 +46,7 @@ class Rounds(TrackerBase):
                 with tx.acting_as(_identity(tx, worker)):
                     issue = tx.issue(name, even_deleted=True)
                     if "claim" in issue and issue["claim"]["worker"] == worker:
+                        record(issue, tx.act, (runs or {}).get(name, ()))
                         issue.update({"status": "closed", "close_reason": reason or ""})
                         closed.append(tx.save(issue))
             tx.describe("close", *closed)

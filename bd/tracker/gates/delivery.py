@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 
 from bd.errors import InvalidInput, NothingReady, Refused
-from bd.model import attempts, claims, plans, prompts, tickets
+from bd.model import attempts, claims, plans, prompts, proposals, tickets
 from bd.model.events import add_event
+from bd.model.filters import Filter
 from bd.model.issue import PARENT, EventType, Issue, targets
 from bd.model.text import quoted
+from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Transaction
 from bd.tracker import shapes, unseen
@@ -114,17 +116,27 @@ class Gates(Waiting):
         note: str | None = None,
         self_approve: bool = False,
         plan_hash: str | None = None,
+        expected_revision: str | None = None,
     ) -> Row:
-        """Approve someone else's plan.
+        """Approve someone else's plan, or an issue that a job has filed and those below it.
 
         Raises RevisionChanged if the plan's hash is not `plan_hash`. Without `plan_hash`, it raises
         that unless `show` has returned the plan.
         """
 
-        def decide(tx: Transaction, issue: Issue) -> None:
+        def change(tx: Transaction, issue: Issue) -> None:
+            if plan_hash is None and proposals.proposal_of(issue):
+                proposals.approve(issue, tx.act, note)
+                for below in _proposals_below(tx, issue):
+                    proposals.approve(below, tx.act)
+                    tx.save(below)
+                return
+            self._check_plan(issue, plan_hash, must_be_shown=expected_revision is None)
             plans.approve(issue, tx.act, tx.config, note, self_approve=self_approve)
 
-        return self._decide("approve", reference, plan_hash, decide)
+        return self._change(
+            "approve", [reference], change, expected_revision=expected_revision, confirm=True
+        )[0]
 
     def reject(
         self,
@@ -137,14 +149,25 @@ class Gates(Waiting):
         """Send a plan back, or withdraw its approval. The holder keeps the claim.
 
         Work that is in review becomes open again, assigned to its author, with the reason as the
-        handoff.
+        handoff. An issue that a job has filed is closed, with those below it.
         """
 
         def change(tx: Transaction, issue: Issue) -> None:
+            if plan_hash is None and proposals.proposal_of(issue):
+                for below in _proposals_below(tx, issue):
+                    tx.save({**below, "status": "closed", "close_reason": reason})
+                issue.update({"status": "closed", "close_reason": reason})
+                return
+            is_landed = plans.is_landed(issue)
+            if "plan" in issue or not is_landed:
+                must_be_shown = expected_revision is None and not is_landed
+                self._check_plan(issue, plan_hash, must_be_shown=must_be_shown)
             plans.reject(issue, tx.act, reason)
             attempts.count_rejection(issue, tx.act, tx.config)
 
-        return self._decide("reject", reference, plan_hash, change, expected_revision)
+        return self._change(
+            "reject", [reference], change, expected_revision=expected_revision, confirm=True
+        )[0]
 
     def stage(self, reference: str, name: str, *, note: str | None = None) -> Row:
         """Record that the holder has reached a stage, such as `testing`."""
@@ -205,25 +228,10 @@ class Gates(Waiting):
 
         return self._change(verb, [reference], change)[0]
 
-    def _decide(
-        self,
-        verb: str,
-        reference: str,
-        plan_hash: str | None,
-        decide: Callable[[Transaction, Issue], None],
-        expected_revision: str | None = None,
-    ) -> Row:
-        def change(tx: Transaction, issue: Issue) -> None:
-            is_finished = verb == "reject" and plans.is_landed(issue)
-            if "plan" in issue or not is_finished:
-                plans.check_decidable(issue, plan_hash)
-                if plan_hash is None and expected_revision is None and not is_finished:
-                    unseen.check_plan(self._shown, issue)
-            decide(tx, issue)
-
-        return self._change(
-            verb, [reference], change, expected_revision=expected_revision, confirm=True
-        )[0]
+    def _check_plan(self, issue: Issue, plan_hash: str | None, *, must_be_shown: bool) -> None:
+        plans.check_decidable(issue, plan_hash)
+        if plan_hash is None and must_be_shown:
+            unseen.check_plan(self._shown, issue)
 
     def _head(self, commit: str | None) -> str:
         head = self._ledger.repository.head() if commit is None else self._code_commit(commit)
@@ -232,7 +240,23 @@ class Gates(Waiting):
         return head
 
 
+def _proposals_below(tx: Transaction, issue: Issue) -> list[Issue]:
+    keys = Selection(tx.view, Filter(under=issue["id"])).needing("proposals").keys(ORDERS["id"])
+    return list(map(tx.issue, keys))
+
+
 def _prompt(view: View, issue: Issue, ticket: str | None, steps: Sequence[str] | None) -> str:
     if steps is None:
         steps = prompts.usual_steps(issue, ticket, is_gated=plans.is_gated(issue, view.config))
-    return prompts.prompt(issue, next(map(view.find, targets(issue, PARENT)), None), steps)
+    memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
+    return prompts.prompt(issue, _ancestors(view, issue), memories, steps)
+
+
+def _ancestors(view: View, issue: Issue) -> list[Issue]:
+    """The issue's parent, that one's parent, and so on."""
+    line = [issue]
+    while parent := next(map(view.find, targets(line[-1], PARENT)), None):
+        if any(it["id"] == parent["id"] for it in line):
+            break
+        line.append(parent)
+    return line[1:]

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import Contention
 from bd.formats.layout import pool_path
-from bd.model import attempts, changes, claims, plans, pools, questions, times
+from bd.model import attempts, changes, claims, plans, pools, questions, runs, times
 from bd.model.changes import Obstacle
 from bd.model.events import Identity, add_event
 from bd.model.issue import EventDetails, Issue, is_live
 from bd.model.pools import PoolRecord
+from bd.model.runs import Run, Spending
+from bd.store.index.spending import spending_on
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
 from bd.tracker.base import TrackerBase
@@ -35,6 +37,7 @@ class Shipment(NamedTuple):
     tip: str  # of the job's branch
     paths: Sequence[str]  # that the change touches
     commit: str = ""  # the change's last commit, as it will be on the target
+    runs: Sequence[Run] = ()  # of its agent, which may not be in the ledger yet
 
 
 class Pools(TrackerBase):
@@ -111,6 +114,7 @@ class Pools(TrackerBase):
                 with tx.acting_as(_holder(issue)):
                     if shipment.commit not in changes.pushes_begun(issue):
                         add_event(issue, tx.act, "push", commit=shipment.commit, tip=shipment.tip)
+                    runs.record(issue, tx.act, shipment.runs)
                     claims.renew(issue, tx.act)
                     tx.save(issue)
             tx.describe("push", *issues)
@@ -136,6 +140,12 @@ class Pools(TrackerBase):
                 tx.describe("close", *closed)
 
         self._write(operation, force=True)
+
+    def record_runs(self, reference: str, made: Sequence[Run]) -> None:
+        self._change("run", [reference], lambda tx, issue: runs.record(issue, tx.act, made))
+
+    def spending_on(self, made: Sequence[Run]) -> Spending:
+        return self._read(lambda view: spending_on(view, [run["id"] for run in made]))
 
     def hand_in(self, reference: str, tip: str, base: str) -> Row:
         """Put a job's change in review."""
@@ -201,7 +211,8 @@ def _put(tx: Transaction, record: PoolRecord, runs_well: bool = False) -> None:
         if pools.is_outdated_by(other, record, tx.act.now):
             tx.put_checked(pool_path(other["name"]), None)
     path = pool_path(record["name"])
-    is_news = record.get("cause") not in (None, (tx.document(path) or {}).get("cause"))
+    stored = tx.document(path) or {}
+    is_news = any(record.get(it) not in (None, stored.get(it)) for it in ("cause", "refusal"))
     tx.put(path, {**record, "updated_at": times.to_stamp(tx.act.now)})
     tx.subject = f"{pools.IN_TROUBLE if is_news else 'pool running'}: {record['name']}"
 

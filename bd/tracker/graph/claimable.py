@@ -61,7 +61,7 @@ def count_passed_over(view: View, where: Filter) -> dict[str, int]:
     """How many ready issues `next` leaves alone whoever asks, by the first reason that fits."""
 
     def unescalated() -> Selection:
-        return Selection(view, _unescalated(where)).ready()
+        return Selection(view, _unescalated(where)).ready().without_proposals()
 
     reserved = Reserved(view.scopes_under_way())
     ready = Selection(view, where._replace(statuses=())).ready().count()
@@ -84,6 +84,9 @@ def mark_passed_over(session: Session, view: View, rows: Iterable[AnyRow]) -> No
 def _passed_over(session: Session, row: AnyRow, reserved: Reserved, now: int) -> PassedOver | None:
     if questions.is_escalated(row):
         return {"reason": "needs_human", "message": f"it waits for a person ({NEEDS_HUMAN})"}
+    if "proposal" in row:
+        message = f"a job filed it, and it waits for `bd approve {row['id']}`"
+        return {"reason": "needs_human", "message": message}
     if "attempts" in row and (left := time_in(row["attempts"], "retry_at") - now) > 0:
         message = f"it failed, and is tried again in {times.spoken(left)}"
         return {"reason": "retry", "message": message, "until": row["attempts"]["retry_at"]}
@@ -104,7 +107,7 @@ def _actor(session: Session) -> str | None:
 
 def _offered(view: View, where: Filter, actor: str, include_expired: bool) -> Selection:
     selection = Selection(view, _unescalated(where)).ready(include_expired=include_expired)
-    return selection.free_for(actor).paused(False)
+    return selection.without_proposals().free_for(actor).paused(False)
 
 
 def _unescalated(where: Filter) -> Filter:

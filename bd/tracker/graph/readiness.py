@@ -162,7 +162,7 @@ def _next_step(totals: dict[str, int], expired: int, finished: int, *, is_filter
             "run `bd epic close-eligible`."
         )
     if "needs_human" in totals:
-        steps.append("Run `bd list --needs-you` to see the questions, and `bd answer` them.")
+        steps.append("Run `bd list --needs-you` to see what waits for a person.")
     if steps:
         return " ".join(steps)
     if "blocked" in totals or "in_cycle" in totals:

@@ -11,6 +11,7 @@ from bd.model.issue import Issue
 from bd.model.needs import Need
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.spending import spending_since
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker import shapes
@@ -35,6 +36,7 @@ class Status(TrackerBase):
                 "held": held_by(self._ledger, view, self.identity),
                 "workers": _workers(view),
                 "pools": pools.in_trouble(view.documents("pool"), view.now),
+                "spent_last_24_hours": spending_since(view, view.now - times.DAY),
             }
 
         return self._read(answer)
@@ -81,6 +83,7 @@ def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
         "exhausted": first("exhausted"),
         "escalations": first("escalations"),
         "plans": first("plans"),
+        "proposals": first("proposals"),
         "expired": first("expired"),
         "returning": first("returning"),
         "reverted": first("reverted"),

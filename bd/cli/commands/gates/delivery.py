@@ -176,16 +176,18 @@ def plan(
     "--self", "self_approve", is_flag=True, help="Allow a plan submitted under your own name."
 )
 def approve(app: App, reference: str, **settings: Any) -> None:
-    """Approve someone else's plan
+    """Approve someone else's plan, or an issue that a job has filed
 
-    Find plans with `bd list --awaiting-approval`, and read one with `bd plan`. A plan that you have
-    not been shown is refused, unless you name it with --plan-hash.
+    Find both with `bd list --needs-you`, and read a plan with `bd plan`. A plan that you have not
+    been shown is refused, unless you name it with --plan-hash.
 
     Example:
       bd approve bd-k7m2xq --note "Keep the old flag working"
     """
     issue = app.tracker.approve(reference, **settings)
-    _confirm(app, "Approved the plan of", issue, *_decided(issue))
+    _confirm(
+        app, "Approved the plan of" if "plan" in issue else "Approved", issue, *_decided(issue)
+    )
 
 
 @command()
@@ -198,13 +200,14 @@ def reject(app: App, reference: str, reason: str, plan_hash: str | None) -> None
     """Send back a plan, or work that is in review
 
     It also withdraws an approval. Work that is in review becomes open again, assigned to its
-    author.
+    author. An issue that a job has filed, and that waits for approval, is closed.
 
     Example:
       bd reject bd-k7m2xq --reason "Leave the schema alone"
     """
     issue = app.tracker.reject(reference, reason, plan_hash=plan_hash)
     verb = "Rejected the plan of" if "plan" in issue else "Rejected the work on"
+    verb = "Rejected and closed" if issue["status"] == "closed" else verb
     is_back = issue["status"] == "open" and "assignee" in issue
     standing = [f"  It is open, and assigned to {one_line(issue['assignee'])}."] if is_back else []
     _confirm(app, verb, issue, *_decided(issue), *standing)

@@ -1,0 +1,50 @@
+"""Issues that jobs of `bd work` file, which must not make work for each other without end.
+
+An issue that a person filed or approved is of generation 0. What its job files is of generation 1,
+and so on. A *proposal* is an issue of too late a generation, which waits for a person's approval.
+"""
+
+from __future__ import annotations
+
+from bd.errors import Refused
+from bd.model.config import setting
+from bd.model.events import Act, add_event, events_of
+from bd.model.issue import PARENT, Event, Issue, OwnFields, is_live, key_of, targets
+from bd.model.values import Record
+
+
+def proposal_of(issue: OwnFields) -> Event | None:
+    """The event by which a job filed the issue, for as long as it waits for approval."""
+    filing = _filing(issue)
+    return filing if filing and filing.get("waits") and is_live(issue) else None
+
+
+def file(issue: Issue, act: Act, source: Issue, config: Record) -> None:
+    """Record that the job on `source` has made or reopened the issue."""
+    earlier = filing.get("generation") if (filing := _filing(source)) else 0
+    generation = 1 + (earlier if isinstance(earlier, int) else 1)
+    is_child = key_of(source) in map(str.lower, targets(issue, PARENT))
+    waits = generation > max(setting(config, "jobs.follow_ups"), is_child)
+    add_event(issue, act, "filed", source=source["id"], generation=generation, waits=waits or None)
+
+
+def limit_urgency(issue: Issue, source: Issue) -> None:
+    """What a job has filed, and may start unapproved, is never more urgent than the job's issue."""
+    filing = _filing(issue)
+    if filing and filing.get("source") == source["id"] and not filing.get("waits"):
+        issue["priority"] = max(issue["priority"], source["priority"])
+
+
+def approve(issue: Issue, act: Act, note: str | None = None) -> None:
+    if act.job:
+        raise Refused(
+            f"A job filed {issue['id']}, so it waits for a person",
+            "Leave it, and go on with your own issue.",
+            code="proposed",
+        )
+    add_event(issue, act, "admit", note=note)
+
+
+def _filing(issue: OwnFields) -> Event | None:
+    events = events_of(issue, "filed", "admit")
+    return events[-1] if events and events[-1]["type"] == "filed" else None

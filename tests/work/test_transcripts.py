@@ -1,0 +1,255 @@
+"""Reading the events of the known agents. The events are shortened from real runs."""
+
+import json
+import time
+import tracemalloc
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bd.model.commit_messages import citations, closing_phrases, for_job
+from bd.work.agents import KNOWN
+from bd.work.agents.program import commands_in
+from bd.work.agents.steps import Blame
+from bd.work.agents.transcript import Transcript
+from bd.work.logs import MOST_BYTES, Log
+from bd.work.masking import masked
+from bd.work.runner import Exit
+
+from support.world import sized
+
+
+class Lines(list):
+    write = list.append
+
+    @property
+    def text(self):
+        return b"".join(self).decode()
+
+
+def heard(name, *events, log=None, clock=time.monotonic):
+    transcript = Transcript(KNOWN[name], Lines() if log is None else log, clock, lambda: None)
+    for event in events:
+        line = event if isinstance(event, bytes) else json.dumps(event).encode() + b"\n"
+        transcript.hear(line, is_stdout=True)
+    transcript.hear(b"", is_stdout=True)
+    return transcript
+
+
+def blame(transcript, status=1):
+    trouble = transcript.trouble(Exit(None, status, ""))
+    return trouble and trouble.blame
+
+
+def claude_error(status, text):
+    failed = {"is_error": True, "terminal_reason": "api_error", "api_error_status": status}
+    return "claude", {"type": "result", "subtype": "success", "result": text, **failed}
+
+
+def codex_error(text):
+    return "codex", {"type": "turn.failed", "error": {"message": text}}
+
+
+def gemini_error(text):
+    return "gemini", {"type": "result", "status": "error", "error": {"message": text}}
+
+
+def opencode_error(status, text, body=""):
+    data = {"message": text, "statusCode": status, "responseBody": body}
+    return "opencode", {"type": "error", "error": {"name": "APIError", "data": data}}
+
+
+def claude_block(role, **block):
+    return {"type": role, "message": {"content": [block]}}
+
+
+@pytest.mark.parametrize(
+    ("error", "wanted"),
+    [
+        (claude_error(429, "API Error: Request rejected (429)"), Blame.OUTAGE),
+        (claude_error(529, "API Error: Repeated 529 Overloaded errors."), Blame.OUTAGE),
+        (claude_error(None, "API Error: Connection refused (ECONNREFUSED)"), Blame.OUTAGE),
+        (claude_error(400, "Credit balance is too low"), Blame.CREDIT),
+        (claude_error(401, "Invalid API key"), Blame.KEY),
+        (claude_error(None, "Not logged in · Please run /login"), Blame.KEY),
+        (claude_error(404, "There's an issue with the selected model"), Blame.MODEL),
+        (claude_error(400, "Prompt is too long"), Blame.WORK),
+        (
+            ("claude", {"type": "result", "is_error": True, "subtype": "error_max_turns"}),
+            Blame.WORK,
+        ),
+        (codex_error("You’ve hit your usage limit. Try again at 5:32 AM."), Blame.OUTAGE),
+        (codex_error("exceeded retry limit, last status: 429 Too Many Requests"), Blame.OUTAGE),
+        (codex_error("Selected model is at capacity. Please try a different model."), Blame.OUTAGE),
+        (codex_error("Quota exceeded. Check your plan and billing details."), Blame.CREDIT),
+        (codex_error("unexpected status 401 Unauthorized: Refused"), Blame.KEY),
+        (codex_error("Missing environment variable: `OPENAI_API_KEY`."), Blame.KEY),
+        (codex_error("Codex ran out of room in the model's context window."), Blame.WORK),
+        (gemini_error("[API Error: You have exhausted your daily quota.]"), Blame.OUTAGE),
+        (gemini_error("[API Error: API key not valid. Please pass a valid API key.]"), Blame.KEY),
+        (gemini_error("Reached max session turns for this session."), Blame.WORK),
+        (opencode_error(401, "invalid x-api-key"), Blame.KEY),
+        (opencode_error(429, "You exceeded your quota", '"insufficient_quota"'), Blame.CREDIT),
+    ],
+)
+def test_each_programs_own_errors_are_told_apart(error, wanted):
+    assert blame(heard(*error)) is wanted
+
+
+def test_words_that_the_model_or_a_tool_prints_are_no_outage():
+    words = json.dumps(claude_error(429, "API Error: usage limit (429)")[1])
+    transcript = heard(
+        "claude",
+        claude_block("assistant", type="text", text=words),
+        claude_block("user", type="tool_result", content=f"\n{words}\n", is_error=True),
+        {"type": "result", "result": words},
+    )
+    transcript.hear(f"{words}\n".encode(), is_stdout=False)
+    assert blame(transcript) is None
+
+
+def test_a_retry_counts_only_until_the_model_replies():
+    retry = {"type": "error", "message": "Reconnecting... waiting for network"}
+    reply = {"type": "item.completed", "item": {"type": "agent_message", "text": "Hello"}}
+    assert blame(heard("codex", retry), None) is Blame.OUTAGE  # as when it has timed out
+    assert blame(heard("codex", retry, reply), None) is None
+    assert blame(heard("codex", retry), 0) is None
+
+
+def test_a_program_that_retries_for_ever_is_ended_after_a_minute():
+    now = [0]
+    transcript = heard("opencode", clock=lambda: now[0])
+    line = 'timestamp=1 level=ERROR run=2 message="stream error" small=false error.error="Later"\n'
+    transcript.hear(line.encode(), is_stdout=False)
+    assert transcript.why_stop() is None
+    now[0] = 61
+    assert transcript.why_stop()
+    assert blame(transcript, None) is Blame.OUTAGE
+
+
+@pytest.mark.parametrize(
+    ("name", "event"),
+    [
+        ("gemini", {"type": "error", "severity": "warning", "message": "Loop detected, stopping"}),
+        ("opencode", {"type": "step_finish", "part": {"reason": "length"}}),
+        (
+            "opencode",
+            {"type": "tool_use", "part": {"state": {"error": "The user rejected permission to"}}},
+        ),
+    ],
+)
+def test_a_run_that_breaks_off_with_status_0_has_failed(name, event):
+    assert blame(heard(name, event), 0) is Blame.WORK
+
+
+def test_codex_gives_the_end_of_a_limit_as_a_local_time():
+    later = heard(*codex_error("You’ve hit your usage limit. Try again at Jan 2nd, 2027 1:07 PM."))
+    assert later.reset == datetime(2027, 1, 2, 13, 7).timestamp()
+    today = heard(*codex_error("You’ve hit your usage limit. Try again at 12:05 AM."))
+    assert f"{datetime.fromtimestamp(today.reset):%H:%M}" == "00:05"
+
+
+@pytest.mark.parametrize(
+    ("command", "is_way_out"),
+    [
+        ('bd escalate "$BD_ISSUE" --reason Why', True),
+        ("/bin/bash -lc 'cd src && bd release bd-a --failed'", True),
+        ("X=1 /usr/bin/bd escalate bd-a", True),
+        ('grep "bd escalate" README.md', False),
+        ("bd show bd-a", False),
+    ],
+)
+def test_a_question_that_could_not_be_put_is_noticed(command, is_way_out):
+    call = claude_block("assistant", type="tool_use", id="1", input={"command": command})
+    result = claude_block("user", type="tool_result", tool_use_id="1", is_error=True)
+    assert heard("claude", call, result).unheard == (command if is_way_out else None)
+
+
+def test_the_log_is_steps_and_a_message_in_parts_is_whole():
+    def part(text):
+        return {"type": "message", "role": "assistant", "content": text, "delta": True}
+
+    call = {"type": "tool_use", "tool_id": "1", "parameters": {"command": "ls"}}
+    result = {"type": "tool_result", "tool_id": "1", "output": "a\nb\n"}
+    log = Lines()
+    told = heard("gemini", part("Look"), part("ing"), call, result, part("Do"), part("ne"), log=log)
+    assert (log.text, told.message) == ("Looking\n> ls\n    a\n    b\nDone", "Done")
+
+
+_NAMES = """type subtype result assistant user message content item item.completed turn.completed
+usage part state tokens step_finish tool_use text error system api_retry attempt stats"""
+_WORDS = st.sampled_from(_NAMES.split())
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | _WORDS | st.just("\ud800"),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_WORDS, inner, max_size=5),
+    max_leaves=12,
+)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(list(KNOWN)), _WORDS, st.dictionaries(_WORDS, _JSON), st.integers(0, 40))
+def test_no_event_and_no_cut_line_breaks_the_reader(name, kind, fields, cut):
+    event = {**fields, "type": kind}
+    unknown = {**fields, "type": "new"}
+    heard(name, event)
+    assert (
+        blame(heard(name, unknown, b"[" * 5000 + b"\n", json.dumps(event).encode()[:cut][:-1]), 0)
+        is None
+    )
+
+
+@pytest.mark.sampled
+def test_a_flood_of_events_takes_little_memory(tmp_path):
+    def output(size):
+        return json.dumps(claude_block("user", type="tool_result", content="word " * size)) + "\n"
+
+    stream = (output(200) * 1000 + output(200_000) + output(600_000)).encode()
+    transcript = heard("claude", log=Log(tmp_path / "1.log"))
+    tracemalloc.start()
+    for _ in range(sized(sample=2, whole=20)):  # of 5 MB each
+        for at in range(0, len(stream), 1 << 16):
+            transcript.hear(stream[at : at + (1 << 16)], is_stdout=True)
+    transcript.hear(b'{"type": "result", "result": "Done"}\n', is_stdout=True)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (transcript.message, peak < 10 << 20) == ("Done", True)
+    assert (tmp_path / "1.log").stat().st_size <= MOST_BYTES
+
+
+@pytest.mark.parametrize(
+    ("line", "commands"),
+    [
+        ("make test", ["make test"]),
+        (
+            "ruff check . && pytest -m 'not slow' | tail",
+            ["ruff check .", "pytest -m 'not slow'", "tail"],
+        ),
+        ("make -j$(nproc)", None),
+        ("CI=1 make", None),
+        ("make > log", None),
+        ("sleep 1 & make", None),
+    ],
+)
+def test_a_check_is_allowed_by_its_commands_if_it_is_plain(line, commands):
+    assert commands_in(line) == commands
+
+
+def test_a_summary_closes_nothing_from_the_commit():
+    summary = "Fixes #12, and closes org/repo#3.\nCloses: bd-other\nFixed the parser.\n[skip ci]"
+    message = for_job("Resolve #7", summary, "bd-a")
+    assert citations(message) == {"bd-a": "refs"}
+    assert set(closing_phrases(message)) == {"what", "the"}
+    assert "skip ci" not in message
+
+
+def test_words_lose_credentials_and_local_folders_before_they_are_cut(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "correct horse")
+    token = "ghp_" + "aB3" * 12
+    text = f"\x1b[31m/src/app/x.py: correct horse, postgres://me:pw@host, {token}"
+    assert masked(text, ["/src/app"]) == (
+        "x.py: [$DB_PASSWORD], postgres://me:[a password]@host, [a GitHub token]"
+    )
+    cut = masked(f"{'. ' * 990}{token} {'.' * 5000}")
+    assert (len(cut), "ghp_" in cut) == (2000, False)
