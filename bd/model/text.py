@@ -43,6 +43,11 @@ def folded(text: str) -> str:
     return normalize("NFKC", plain.replace("i\u0307", "i"))  # the Turkish İ keeps its dot
 
 
+def same_name(a: object, b: object) -> bool:
+    """Whether both name one person, whatever the case. A missing name matches nobody's."""
+    return isinstance(a, str) and isinstance(b, str) and (a == b or folded(a) == folded(b))
+
+
 def quoted(value: object) -> str:
     """A value as an error message quotes it."""
     return f'"{one_line(str(value), 60)}"'

@@ -1,6 +1,6 @@
 import pytest
 
-from bd.model.text import folded
+from bd.model.text import folded, same_name
 
 
 @pytest.mark.parametrize(
@@ -24,3 +24,12 @@ def test_text_that_looks_the_same_is_the_same(spellings):
 
 def test_an_accent_still_counts():
     assert folded("cafe") not in folded("cafe\u0301")
+
+
+def test_names_match_whatever_their_case():
+    assert same_name("Mira", "mira")
+    assert same_name("JOSE\u0301", "josé")
+    assert not same_name("Mira", "Miro")
+    assert not same_name("Mira", None)
+    assert not same_name(None, None)
+    assert not same_name(["Mira"], "Mira")
