@@ -42,6 +42,13 @@ class LookAlike(TypedDict):
     likeness: float  # up to 1
 
 
+class Match(TypedDict):
+    """Where a search found words that the title does not hold."""
+
+    field: str  # or `comments`
+    excerpt: str
+
+
 class AnyRow(OwnFields, total=False):
     """Which of these keys are present depends on the method; its description says."""
 
@@ -70,6 +77,7 @@ class AnyRow(OwnFields, total=False):
     # Its place in an answer
     dependency_type: str
     stale_reason: Literal["lease_expired", "idle"]
+    match: Match
     wave: int
     frees: int
     on_critical_path: bool

@@ -45,7 +45,7 @@ DERIVED = frozenset(
         *("dependency_count", "dependent_count", "comment_count", "dependency_type"),
         *("is_blocked", "is_ready", "blocked_by", "blocked_by_count"),
         *("state", "is_overdue", "score", "effective_priority", "wave", "stale_reason"),
-        *("depth", "parent_id", "truncated", "repeated", "direction"),
+        *("depth", "parent_id", "truncated", "repeated", "direction", "match"),
         *("revision", "before_sha256", "after_sha256", "schema_version"),
         *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
