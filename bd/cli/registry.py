@@ -34,6 +34,7 @@ SECTIONS = {
     },
     "Deliver": {
         "gates.delivery": "dispatch take plan approve reject stage checkpoint land",
+        "review": "review",
         "code.commit_links": "changelog commits orphans verify",
     },
     "Share": {
@@ -69,7 +70,7 @@ MODULES = {
 _FIRST = {
     "Find work": "ready list search show status",
     "Edit": "create update close reopen defer comment label dep epic",
-    "Work": "next claim release escalate answer prime work",
+    "Work": "next claim release escalate answer prime work review",
     "Share": "sync history undo changelog import export",
     "Set up": "init config setup serve",
 }

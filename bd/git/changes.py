@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -88,6 +89,11 @@ def is_repeat(target: Target, change: Change, earlier: Change) -> bool:
     if {*earlier.paths, *change.paths}.isdisjoint(differing):
         return True
     return change.base != earlier.base and _edits(target, change) == _edits(target, earlier)
+
+
+def hash_of_edits(target: Target, change: Change) -> str:
+    patch = "\n".join(_edits(target, change))
+    return hashlib.sha256(patch.encode("utf-8", "surrogateescape")).hexdigest()
 
 
 def _edits(target: Target, change: Change) -> list[str]:

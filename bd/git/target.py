@@ -65,8 +65,7 @@ class Target:
                 "NAME`. For jobs that change no code, use --in-place.",
                 code="no_default_branch",
             )
-        for name in filter(None, (ledger_remote, remote)):
-            _refuse_relative_url(repository, name)
+        self._remotes = list(filter(None, (ledger_remote, remote)))
         self.remote = remote
         self.branch = self.name.removeprefix(f"{remote}/" if remote else "")
         self._ref = f"refs/remotes/{self.name}" if remote else f"refs/heads/{self.branch}"
@@ -75,6 +74,10 @@ class Target:
         self._failure: tuple[float, RemoteError] | None = None  # of a fetch, with when it ended
         if not default:
             self.fetch()
+
+    def refuse_relative_urls(self) -> None:
+        for name in self._remotes:
+            _refuse_relative_url(self.repository, name)
 
     def tip(self) -> str:
         """The tip as this clone last saw it."""
@@ -110,6 +113,11 @@ class Target:
         if not (self.remote and self._fetch(branch)):
             return None
         return self.repository.read_ref(f"refs/remotes/{self.remote}/{branch}")
+
+    def fetch_commit(self, commit: str) -> None:
+        """Try to fetch a commit whose branch is not known. Not every remote allows that."""
+        if self.remote:
+            self._transfer([*_FETCH, "--no-recurse-submodules", "--", self.remote, commit])
 
     def tree_of(self, commit: str) -> str:
         return self.repository.output("rev-parse", f"{commit}^{{tree}}")

@@ -117,12 +117,7 @@ class Worktree:
         return [sha for sha, *what in entries if "".join(what).startswith(("commit", "cherry"))]
 
     def has_held(self, commit: str) -> bool:
-        """Whether the commit is in the branch, or was before a rebase or an amendment."""
-        log = self._repository.run("rev-list", "--walk-reflogs", self._ref, "--")
-        tips = "".join(f"^{tip}\n" for tip in [self._ref, *text_of(log.stdout).split()])
-        return not self._repository.output(
-            "rev-list", "-n1", commit, "--stdin", stdin=tips.encode()
-        )
+        return has_held(self._repository, self._ref, commit)
 
     def under_way(self) -> list[str]:
         """Git's markers of a merge, a rebase or the like that is half done."""
@@ -175,6 +170,13 @@ class Worktree:
     def _run(self, *arguments: str, stdin: bytes = b"") -> Completed:
         place = ("-C", self.path, f"--git-dir={self.path}/.git", f"--work-tree={self.path}")
         return self._repository.run(*place, *arguments, stdin=stdin)
+
+
+def has_held(repository: Repository, ref: str, commit: str) -> bool:
+    """Whether the commit is in the branch, or was before a rebase or an amendment."""
+    log = repository.run("rev-list", "--walk-reflogs", ref, "--")
+    tips = "".join(f"^{tip}\n" for tip in [ref, *text_of(log.stdout).split()])
+    return not repository.output("rev-list", "-n1", commit, "--stdin", stdin=tips.encode())
 
 
 def state_of(repository: Repository) -> FolderState:

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from bd.model import questions
 from bd.model.events import events_of, is_push
@@ -28,6 +28,17 @@ class Obstacle(NamedTuple):
 
     message: str
     is_fault: bool = False  # of the work, so that it counts as an attempt
+
+
+class ChangedFile(TypedDict):
+    path: str
+    status: str  # added, deleted, renamed or modified
+    added: int  # lines
+    removed: int
+    old_path: NotRequired[str]
+    mode: NotRequired[str]  # as in "100644 → 100755", unless it is that of a plain file
+    patch: NotRequired[str]  # its hunks, from the first `@@` line on
+    left_out: NotRequired[Literal["binary", "huge"]]  # why it has no patch
 
 
 def last_judgement(issue: OwnFields) -> str:
@@ -50,8 +61,8 @@ def finished(issue: OwnFields) -> Event | None:
 
 
 def pushes_begun(issue: OwnFields) -> list[str]:
-    """The commits that a pool began to push since the issue was last closed."""
-    begun = commits_in(filter(is_push, _since(issue, _FRESH_STARTS)))
+    """The commits that a pool began to push since the issue was last closed or landed."""
+    begun = commits_in(filter(is_push, _since(issue, (*_FRESH_STARTS, "land"))))
     return [sha for sha in begun if sha not in issue.get("commits", ())]
 
 
@@ -80,7 +91,7 @@ def sent_back(issue: OwnFields) -> list[str]:
 def bases(issue: OwnFields) -> list[str]:
     """Commits that the target once had, as jobs on this issue saw it in any clone."""
     lists = (event.get("bases") for event in _since(issue, _FRESH_STARTS))
-    return _hashes(sha for named in lists if isinstance(named, list) for sha in named)
+    return hashes(sha for named in lists if isinstance(named, list) for sha in named)
 
 
 def earlier_branches(issue: OwnFields) -> list[str]:
@@ -101,10 +112,10 @@ def obstacle_to(issue: Issue, blockers: list[str], is_deferred: bool) -> Obstacl
 
 
 def commits_in(events: Iterable[Event]) -> list[str]:
-    return _hashes(event.get("commit") for event in events)
+    return hashes(event.get("commit") for event in events)
 
 
-def _hashes(details: Iterable[object]) -> list[str]:
+def hashes(details: Iterable[object]) -> list[str]:
     """An event's details are stored unchecked, so they may hold anything."""
     return [sha for sha in map(str, details) if re.fullmatch("[0-9a-f]{40,64}", sha)]
 

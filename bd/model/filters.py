@@ -48,6 +48,7 @@ class Filter(NamedTuple):
     without_types: Sequence[str] = ()
     view: str | None = None  # the name of a view, whose filters must hold too
     also: Sequence["Filter"] = ()  # more filters that must hold too
+    unblocked: Sequence[str] = ()  # keys of issues that count as ready although they are blocked
     for_pool: bool = False  # no decision, unless `types` names it, and no claim but a pool's
 
 

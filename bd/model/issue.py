@@ -39,7 +39,7 @@ EventType = Literal[
     "dispatch", "take", "launch_ended", "launch_failed",
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
     "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
-    "finished", "push", "run", "filed", "admit",
+    "finished", "push", "run", "filed", "admit", "accept", "void", "drop",
 ]  # fmt: skip
 
 
@@ -99,6 +99,7 @@ class EventDetails(TypedDict, total=False):
     tip: str  # of the job's branch, whose change is pushed as `commit`
     bases: list[str] | None  # the newest commits of the target, then or before, in a job's branch
     branch: str | None
+    edits: str  # a hash of an accepted change, which a clean rebase does not alter
     machine: str  # that has the commit
     pool: str  # that made the claim
     assignee: str  # who had the issue before a pool claimed it, and gets it back
@@ -162,6 +163,11 @@ class Landing(TypedDict, total=False):
     commits: list[str]
     patch_ids: list[str]
     squash_patch_ids: list[str]
+    branch: str
+    machine: str  # of the pool that made it
+    pushed: bool  # whether that pool has pushed the branch
+    checked: bool  # whether `commit` has passed that pool's check
+    into: str  # the side branch that has it, as `commit`
     plan_hash: str
     actor: str
     at: Stamp

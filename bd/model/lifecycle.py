@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bd.errors import InvalidInput, Refused
-from bd.model import attempts, claims, proposals, questions, times
+from bd.model import attempts, claims, proposals, questions, reviews, times
 from bd.model.config import setting
+from bd.model.edges import SUCCESSOR_EDGES
 from bd.model.events import Act, add_event, added
 from bd.model.issue import (
     BEADS_STATUSES,
@@ -15,6 +16,7 @@ from bd.model.issue import (
     TYPES,
     Issue,
     by_name,
+    targets,
 )
 from bd.model.plans import is_gated
 from bd.model.text import quoted
@@ -28,6 +30,7 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
     if before is None:
         _enter_status(None, after, act, config)
         return
+    reviews.return_to_review(before, after)
     if after["status"] != before["status"]:
         _leave_status(before, after)
         _enter_status(before, after, act, config)
@@ -111,9 +114,31 @@ def _check_closable(before: Issue | None, after: Issue, act: Act, config: Record
         )
     if before and before["status"] == "pinned":
         refuse_unless_forced(after, act, "it is pinned", "Set another status first")
+    if reviews.is_dropped(after):
+        return
+    if before and reviews.unmerged_commit(before):
+        _check_merged(before, after, act)
     if before and is_gated(before, config) and "landing" not in after:
         next_step = f"Run `bd land {after['id']}`"
         refuse_unless_forced(after, act, "it is gated and has not landed", next_step)
+
+
+def _check_merged(before: Issue, after: Issue, act: Act) -> None:
+    """A close would leave the work on its branch, and start what waits for it without it."""
+    is_merged = any(event["type"] == "merged" for event in added(before, after, "events"))
+    if is_merged or targets(after, *SUCCESSOR_EDGES):
+        return
+    name, review = after["id"], reviews.state_of_review(before)
+    merging = {
+        "waiting": f"Accept it with `bd review {name}` and then `--accept --merge`",
+        "accepted": "Merge it with `bd work --merge-accepted`",
+        "staged": "Merge its side branch",
+    }.get(review["state"] if review else "", "Let `bd work` deliver it")
+    ways = (
+        f"{merging}, or drop it with `bd close {name} --not-planned`. "
+        "If it is merged already, run `git fetch` and `bd sync`"
+    )
+    refuse_unless_forced(after, act, "its change is not merged", ways)
 
 
 def refuse_unless_forced(issue: Issue, act: Act, obstacle: str, next_step: str) -> None:

@@ -10,6 +10,7 @@ from bd.model.checks import CheckResult, check_error
 from bd.model.config import setting
 from bd.model.events import Act, add_comment, add_event, events_of
 from bd.model.issue import Approval, EventDetails, EventType, Issue, OwnFields, Plan, is_live
+from bd.model.reviews import state_of_review
 from bd.model.scopes import as_glob, in_scope
 from bd.model.text import listed, one_line, quoted
 from bd.model.values import Document, Record, as_text, content_hash, without_none
@@ -79,8 +80,6 @@ def approve(
 
 def reject(issue: Issue, act: Act, reason: str) -> None:
     """Landed work goes back to its author, open, with the reason as the handoff."""
-    if not reason.strip():
-        raise InvalidInput("A rejection needs a reason", "Say what the plan should change.")
     landing = issue.get("landing") if is_landed(issue) else None
     work: EventDetails = {"commit": landing.get("commit")} if landing else {}
     if "plan" in issue:
@@ -91,7 +90,12 @@ def reject(issue: Issue, act: Act, reason: str) -> None:
         issue["status"] = "open"
         handoff = add_comment(issue, act, reason)["id"]
         base = landing.get("base_commit")
-        add_event(issue, act, "release", comment=handoff, base_commit=base, cause="rejected")
+        event = add_event(
+            issue, act, "release", comment=handoff, base_commit=base, cause="rejected"
+        )
+        if claim := issue.get("claim"):  # a pool is merging it
+            event.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
+            issue["assignee"] = landing.get("actor", claim["actor"])
 
 
 def rework_base(issue: Issue) -> str | None:
@@ -197,7 +201,7 @@ def awaits_approval(issue: OwnFields) -> bool:
 
 
 def is_landed(issue: OwnFields) -> bool:
-    return issue["status"] == "in_review" and "landing" in issue
+    return "landing" in issue and state_of_review(issue) is not None
 
 
 def texts_of(record: Document, field: str) -> list[str]:

@@ -11,7 +11,18 @@ from typing import Any, NamedTuple, cast
 from bd.errors import InvalidDocument, NotFound, Refused
 from bd.formats import documents, layout
 from bd.formats.trailers import commit_message
-from bd.model import claims, config, credentials, edges, holds, ids, lifecycle, proposals, times
+from bd.model import (
+    claims,
+    config,
+    credentials,
+    edges,
+    holds,
+    ids,
+    lifecycle,
+    proposals,
+    reviews,
+    times,
+)
 from bd.model.events import Act, Identity, added
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
@@ -346,7 +357,7 @@ def _new_edges(before: Issue | None, after: Issue) -> list[Edge]:
 
 def _check_close(tx: Transaction, issue: Issue) -> None:
     key = key_of(issue)
-    if key in tx.handed_over:
+    if key in tx.handed_over or reviews.is_dropped(issue):
         return
     node = tx.view.node(key)
     direct = {target.lower() for target in targets(issue, *BLOCKING_EDGES)}

@@ -15,6 +15,7 @@ from bd.tracker.code.commit_links import CommitLinks
 from bd.tracker.code.verify import Verify
 from bd.tracker.doctor import Doctor
 from bd.tracker.gates.delivery import Gates
+from bd.tracker.gates.review import Reviews
 from bd.tracker.graph.dependencies import Dependencies
 from bd.tracker.graph.epics import Epics
 from bd.tracker.graph.order import Graph
@@ -54,6 +55,7 @@ class Tracker(
     Contributions,
     Create,
     Gates,
+    Reviews,
     Dependencies,
     Doctor,
     Edit,

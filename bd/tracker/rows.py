@@ -8,6 +8,7 @@ from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews
 from bd.model.needs import Need
 from bd.model.pools import PoolRow
 from bd.model.questions import Answer, Question
+from bd.model.reviews import ReviewState
 from bd.model.runs import Run, Spent
 from bd.model.states import State
 
@@ -63,6 +64,8 @@ class AnyRow(OwnFields, total=False):
     last_branch: str  # of the latest claim that has ended
     passed_over: PassedOver
     proposal: Proposal
+    review: ReviewState
+    is_dropped: bool  # closed as not planned
     reverted: Reverted  # until someone reopens the issue, or closes it again
     # Its standing in the graph, and its counts
     is_blocked: bool

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from bd.errors import StorageError
 from bd.formats import layout
 from bd.git.repository import is_ref_name
-from bd.model import attempts, claims, proposals, questions, runs, times
+from bd.model import attempts, claims, proposals, questions, reviews, runs, times
 from bd.model.edges import EXTERNAL
 from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import (
@@ -50,6 +50,7 @@ DERIVED = frozenset(
         *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
         *("peer", "peer_blockers", "proposal", "runs", "spent"),
+        *("review", "is_dropped"),
     )
 )
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
@@ -66,23 +67,31 @@ def issue(ledger: Ledger, stored: Issue) -> Row:
         shape["claim"] = {**stored["claim"], "provisional": ledger.pending.is_provisional(stored)}
     if asked := questions.open_questions(stored):
         shape["questions"] = asked
+    if review := reviews.state_of_review(stored):
+        shape["review"] = review
     if "events" in stored:
-        if answers := questions.answers(stored):
-            shape["answers"] = answers
-        if tried := attempts.attempts_of(stored):
-            shape["attempts"] = tried
-        # It may have come from a remote, and callers hand it to git.
-        if (branch := claims.last_branch(stored)) and is_ref_name(branch):
-            shape["last_branch"] = branch
-        if filed := proposals.proposal_of(stored):
-            shape["proposal"] = {
-                "source": str(filed.get("source")),
-                "actor": filed.get("actor", ""),
-            }
-        if event := unsettled_revert(stored):
-            commit, revert, on = (str(event.get(key)) for key in ("commit", "revert", "branch"))
-            shape["reverted"] = {"commit": commit, "revert": revert, "branch": on}
+        _add_from_events(shape, stored)
     return shape
+
+
+def _add_from_events(shape: Row, stored: Issue) -> None:
+    if reviews.is_dropped(stored):
+        shape["is_dropped"] = True
+    if answers := questions.answers(stored):
+        shape["answers"] = answers
+    if tried := attempts.attempts_of(stored):
+        shape["attempts"] = tried
+    # It may have come from a remote, and callers hand it to git.
+    if (branch := claims.last_branch(stored)) and is_ref_name(branch):
+        shape["last_branch"] = branch
+    if filed := proposals.proposal_of(stored):
+        shape["proposal"] = {
+            "source": str(filed.get("source")),
+            "actor": filed.get("actor", ""),
+        }
+    if event := unsettled_revert(stored):
+        commit, revert, on = (str(event.get(key)) for key in ("commit", "revert", "branch"))
+        shape["reverted"] = {"commit": commit, "revert": revert, "branch": on}
 
 
 def with_state(ledger: Ledger, view: View, stored: Issue) -> Row:

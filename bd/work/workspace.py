@@ -162,7 +162,9 @@ class Workspace:
     def target(self) -> Target:
         ledger, timeout = self._tracker.where(), self._tracker.setting("bd.timeout")
         folder = self.repository.work_tree or self.repository.git_dir
-        return Target(folder, ledger["remote"], ledger["branch"], times.parse_seconds(timeout))
+        target = Target(folder, ledger["remote"], ledger["branch"], times.parse_seconds(timeout))
+        target.refuse_relative_urls()
+        return target
 
     def worker(self, name: str) -> Worker | None:
         """Lock the worker of this name. None if it is another workspace's, or a job has it."""

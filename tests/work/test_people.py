@@ -46,7 +46,7 @@ bd create "Part of $name" -p 0 --id "bd-${name}c" --parent "$BD_ISSUE"; commit""
     ana.bd("next", code=4)
 
     assert ana.bd("approve", "af").out.startswith("Approved bd-af")
-    assert ana.bd("reject", "acf", "-r", "No").out.startswith("Rejected and closed bd-acf")
+    assert ana.bd("reject", "acf", "-r", "No").out.startswith("Dropped bd-acf")
     assert outcomes(pools.run(ana, "commit")) == {"af": "landed"}
 
 

@@ -33,6 +33,7 @@ from bd.work.options import (
 )
 
 if TYPE_CHECKING:
+    from bd import Row
     from bd.work.pool import Pool
 
 _MODES = {"merge": Mode.MERGE, "worktrees": Mode.REVIEW, "in_place": Mode.IN_PLACE}
@@ -247,3 +248,7 @@ def _signals(pool: Pool) -> Iterator[None]:
     finally:
         for number, before in earlier.items():
             signal.signal(number, before)
+
+
+def merge_accepted(app: App, issue: Row, check: str | None) -> int:
+    raise NotImplementedError

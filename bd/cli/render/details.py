@@ -160,7 +160,9 @@ def brief(value: object, width: int = 70) -> str:
 
 
 def closed(issues: Closed) -> Iterator[str]:
-    yield from lists.outcomes("Closed", issues)
+    yield from lists.outcomes(
+        "Dropped" if all("is_dropped" in it for it in issues) else "Closed", issues
+    )
     if issues.unblocked:
         yield "Now ready:"
         yield from lists.first_few(issues.unblocked, "bd ready")

@@ -13,9 +13,9 @@ from bd.formats import layout
 from bd.git import log
 from bd.model import config, reverts, times
 from bd.model.commit_messages import Commit
-from bd.model.events import events_of
+from bd.model.events import events_of, time_in
 from bd.model.filters import Filter
-from bd.model.issue import SETTLED, EventType, Issue, Key, Stamp, as_issue, is_live, key_of
+from bd.model.issue import SETTLED, EventType, Issue, Key, Landing, Stamp, as_issue, is_live, key_of
 from bd.model.plans import texts_of
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
 from bd.store.history import past
@@ -72,6 +72,7 @@ class MergedWork:
         unchanged = last["unmerged"] if last["tip"] == self._tip else {}
         due = [issue for issue in issues if unchanged.get(issue["id"]) != issue["updated_at"]]
         found = list(self._merged_among(due, closers))
+        found += self._squashed_with(found, issues)
         arrived = {work.key for work in found}
         unmerged = {it["id"]: it["updated_at"] for it in issues if key_of(it) not in arrived}
         searches = {name: search for name, search in self._searches.items() if name in unmerged}
@@ -79,6 +80,10 @@ class MergedWork:
         if reading != last:
             cache.remember(_KEPT_AS, reading)
         return found
+
+    def of_issue(self, issue: Issue) -> list[str]:
+        """The commits by which the issue's landed work is on the branch, if it is."""
+        return [sha for work in self._merged_among([issue], {}) for sha in work.commits]
 
     def _last_reading(self, cache: LinkCache) -> _Reading:
         """The cached reading, or an empty one if there is none or the branch was rewritten."""
@@ -107,6 +112,28 @@ class MergedWork:
                 work = [landing] if str(landing) in on_branch else self._copies(issue)
                 if work and self._is_unreverted(issue, work):
                     yield MergedIssue(key, work[-1:], landing)
+
+    def _squashed_with(self, found: list[MergedIssue], issues: list[Issue]) -> list[MergedIssue]:
+        """A squash of a side branch is known by its last issue, and brings the earlier ones too."""
+        staged = {key_of(it): it["landing"] for it in issues if "into" in it.get("landing", ())}
+        brought: dict[Key, MergedIssue] = {}
+        for work in found:
+            if (last := staged.get(work.key)) and self._is_whole_branch(last, work.commits[-1]):
+                for key in staged.keys() - {it.key for it in found}:
+                    if self._is_below(staged[key], last):
+                        brought[key] = MergedIssue(key, work.commits, staged[key].get("commit"))
+        return list(brought.values())
+
+    def _is_whole_branch(self, landing: Landing, squash: str) -> bool:
+        return (
+            self._code.patch_ids([squash]).get(squash) in texts_of(landing, "squash_patch_ids")[:1]
+        )
+
+    def _is_below(self, one: Landing, other: Landing) -> bool:
+        commits = [str(one.get("commit")), str(other.get("commit"))]
+        if self._code.existing(commits) == set(commits):
+            return self._code.is_ancestor(*commits)
+        return one.get("into") == other.get("into") and time_in(one, "at") <= time_in(other, "at")
 
     def _closers(self, last: _Reading) -> dict[Key, list[str]]:
         """The commits with a closing link, for issues that are unclosed or not fetched yet."""

@@ -130,7 +130,10 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "takeover_at": claim and claims.takeover_time(claim),
         "lease_end": claim and claims.lease_end(claim),
         "pooled": claim and int(claims.is_held_by_pool(issue)),
-        "scope": "\n".join(scopes.scope_of(issue)) or None,
+        # Work that is merged into a side branch is no longer under way.
+        "scope": None
+        if "into" in issue.get("landing", ())
+        else "\n".join(scopes.scope_of(issue)) or None,
         "retry_at": tried and time_in(tried, "retry_at"),
         "needs": " ".join(needs.needs_of(issue)) or None,
         "returned_by": returned and json.dumps([returned.get("actor"), returned.get("worker")]),

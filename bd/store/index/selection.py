@@ -113,7 +113,11 @@ class Selection:
             self._where(f"{in_status} OR takeover_at <= ?", wanted, self._view.now)
         else:
             self._where(in_status, wanted)
-        self._where("live AND NOT blocked AND workable")
+        if keys := self._filters[0].unblocked:
+            is_free = "NOT blocked OR key IN (SELECT value FROM json_each(?))"
+            self._where(is_free, json.dumps(keys))._where("live AND workable")
+        else:
+            self._where("live AND NOT blocked AND workable")
         if not any(wanted.types for wanted in self._filters):
             self._where("type != 'epic'")
         return self if include_deferred else self._where("hidden_until <= ?", self._view.now)

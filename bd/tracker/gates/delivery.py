@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 
 from bd.errors import InvalidInput, NothingReady, Refused
-from bd.model import attempts, claims, plans, prompts, proposals, tickets
+from bd.model import attempts, claims, plans, prompts, proposals, reviews, tickets
 from bd.model.events import add_event
 from bd.model.filters import Filter
 from bd.model.issue import PARENT, EventType, Issue, targets
+from bd.model.reviews import LineNote
 from bd.model.text import quoted
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -143,20 +144,23 @@ class Gates(Waiting):
         reference: str,
         reason: str,
         *,
+        notes: Sequence[LineNote] = (),
         plan_hash: str | None = None,
         expected_revision: str | None = None,
     ) -> Row:
         """Send a plan back, or withdraw its approval. The holder keeps the claim.
 
-        Work that is in review becomes open again, assigned to its author, with the reason as the
-        handoff. An issue that a job has filed is closed, with those below it.
+        Work that is in review becomes open again, assigned to its author, with the reason and any
+        `notes` on lines as the handoff. A proposal is dropped, with those below it.
         """
+        reason = reviews.with_notes(reason, notes)
 
         def change(tx: Transaction, issue: Issue) -> None:
             if plan_hash is None and proposals.proposal_of(issue):
                 for below in _proposals_below(tx, issue):
-                    tx.save({**below, "status": "closed", "close_reason": reason})
-                issue.update({"status": "closed", "close_reason": reason})
+                    reviews.drop(below, tx.act, reason)
+                    tx.save(below)
+                reviews.drop(issue, tx.act, reason)
                 return
             is_landed = plans.is_landed(issue)
             if "plan" in issue or not is_landed:

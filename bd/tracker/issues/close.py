@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import BdError, NothingReady
-from bd.model import claims, edges
+from bd.model import claims, edges, reviews
 from bd.model.events import add_comment, add_event, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, Key, key_of, targets
@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from bd.tracker.rows import Row
 
 
+class _Closing(NamedTuple):
+    reason: str | None
+    commit: str | None
+    comment: str | None = None
+    not_planned: bool = False
+
+
 class Close(Claims, Epics):
     def close(
         self,
@@ -33,11 +40,17 @@ class Close(Claims, Epics):
         reason: str | None = None,
         commit: str | None = None,
         comment: str | None = None,
+        not_planned: bool = False,
         expected_revision: str | None = None,
         force: bool = False,
     ) -> Closed:
-        """Close issues, storing the code `commit` if given. `.unblocked` is what became ready."""
-        request = self._closing(references, reason, commit, comment, expected_revision, force)
+        """Close issues, storing the code `commit` if given. `.unblocked` is what became ready.
+
+        An issue whose change is not merged is refused. With `not_planned` it is dropped: it does
+        not count as done, and what waits for it needs a person.
+        """
+        closing = _Closing(reason, commit, comment, not_planned)
+        request = self._closing(references, closing, expected_revision, force)
         return self._closed(self._write(request.operation, references, force=force))
 
     def close_as_duplicate(
@@ -110,7 +123,7 @@ class Close(Claims, Epics):
 
         They are two changes in one push. The close stands even if the claim fails.
         """
-        closing = self._closing(references, reason, commit, None, expected_revision, force)
+        closing = self._closing(references, _Closing(reason, commit), expected_revision, force)
         claiming = self._claiming_next(where, lease=lease, branch=branch)
         written, claimed = self._write_in_turn(closing, claiming)
         closed = self._closed(written)
@@ -177,12 +190,11 @@ class Close(Claims, Epics):
     def _closing(
         self,
         references: Sequence[str],
-        reason: str | None,
-        commit: str | None,
-        comment: str | None,
+        closing: _Closing,
         expected_revision: str | None,
         force: bool,
     ) -> Request:
+        reason, commit, comment, not_planned = closing
         commits = [] if commit is None else [self._code_commit(commit)]
 
         def change(tx: Transaction, issue: Issue) -> None:
@@ -191,7 +203,13 @@ class Close(Claims, Epics):
                 tx.warn(f"{issue['id']} was already closed, and its reason stands.")
                 if unsettled_revert(issue):
                     add_event(issue, tx.act, "revert_settled", note=reason or "It stays closed")
+            elif not_planned:
+                if into := issue.get("landing", {}).get("into"):
+                    tx.warn(f"The change of {issue['id']} is still on {into}. Revert it there.")
+                reviews.drop(issue, tx.act, reason)
             else:
+                if work := reviews.unmerged_commit(issue):
+                    self._note_if_merged(tx, issue, work, commits)
                 issue.update({"status": "closed", "close_reason": reason or ""})
             issue["commits"] = [*issue.get("commits", ()), *commits]
             if comment is not None:
@@ -201,6 +219,23 @@ class Close(Claims, Epics):
             "close", references, change, expected_revision=expected_revision, force=force
         )
         return request._replace(operation=partial(_with_held_up, request))
+
+    def _note_if_merged(self, tx: Transaction, issue: Issue, work: str, named: list[str]) -> None:
+        """Record it if the default branch has the work, a copy, or a named commit that links it."""
+        from bd.model.changes import hashes
+        from bd.model.commit_messages import kinds_by_key
+        from bd.store.code.link_cache import code_of
+        from bd.store.code.merged_work import EVENT, MergedWork
+
+        code = code_of(self._ledger)
+        if default := code.default_branch(self._ledger.branch.remote_name):
+            linking = (
+                it.sha for it in code.read(named) if key_of(issue) in kinds_by_key(it.message)
+            )
+            commits = [work, *linking]
+            copies = MergedWork(self._ledger, tx.view, default[1]).of_issue(issue)
+            if found := [*code.reached(hashes(commits), default[1]), *copies]:
+                add_event(issue, tx.act, EVENT, commit=found[0], branch=default[0])
 
     def _closed(self, written: Written[tuple[list[Issue], list[Key]]]) -> Closed:
         issues, held_up = written.value

@@ -200,14 +200,14 @@ def reject(app: App, reference: str, reason: str, plan_hash: str | None) -> None
     """Send back a plan, or work that is in review
 
     It also withdraws an approval. Work that is in review becomes open again, assigned to its
-    author. An issue that a job has filed, and that waits for approval, is closed.
+    author. An issue that a job has filed, and that waits for approval, is dropped.
 
     Example:
       bd reject bd-k7m2xq --reason "Leave the schema alone"
     """
     issue = app.tracker.reject(reference, reason, plan_hash=plan_hash)
-    verb = "Rejected the plan of" if "plan" in issue else "Rejected the work on"
-    verb = "Rejected and closed" if issue["status"] == "closed" else verb
+    verb = "Rejected the plan of" if "plan" in issue else "Sent back"
+    verb = "Dropped" if issue["status"] == "closed" else verb
     is_back = issue["status"] == "open" and "assignee" in issue
     standing = [f"  It is open, and assigned to {one_line(issue['assignee'])}."] if is_back else []
     _confirm(app, verb, issue, *_decided(issue), *standing)

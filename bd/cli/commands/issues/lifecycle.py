@@ -33,6 +33,7 @@ _reason = click.option("-r", "--reason", metavar="TEXT", help="Why.")
 @click.option(
     "--superseded-by", metavar="ID", help="Close as replaced; move edges and children to ID."
 )
+@click.option("--not-planned", is_flag=True, help="Drop it: it does not count as done.")
 @click.option("--claim-next", is_flag=True, help="Then claim the best ready issue.")
 @options.lease
 @options.filters
@@ -47,6 +48,7 @@ def close(
     reason_file: str | None,
     duplicate_of: str | None,
     superseded_by: str | None,
+    not_planned: bool,
     claim_next: bool,
     suggest_next: bool,
     lease: str | None,
@@ -56,6 +58,9 @@ def close(
     **filters: Any,
 ) -> None:
     """Close issues, and show what becomes ready
+
+    An issue whose change is not merged cannot be closed: accept it with `bd review`, or drop it.
+    What waits for a dropped issue does not become ready, and needs a person.
 
     With --claim-next, it also does what `bd next` does, in the same push. --lease and the filters
     apply to that claim.
@@ -73,6 +78,10 @@ def close(
         raise click.UsageError(
             "Use one of --duplicate-of, --superseded-by, --commit, --claim-next."
         )
+    if not_planned:
+        if successors or claim_next or commit:
+            raise click.UsageError("--not-planned goes with --reason alone.")
+        settings["not_planned"] = True
     claimed: list[Row] = []
     if claim_next:
         closed, claimed = app.part(Close).close_and_claim_next(

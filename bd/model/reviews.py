@@ -1,0 +1,123 @@
+"""Where a change stands: in review, accepted or sent back, and then merged or dropped.
+
+All of it is derived from the issue's `landing` and events.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NotRequired, TypedDict
+
+from bd.errors import InvalidInput, Refused
+from bd.model.events import Act, add_event, added, events_of
+from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
+from bd.model.text import one_line
+
+# On an issue or an ancestor, this label sends a change to review even under `bd work --merge`.
+NEEDS_REVIEW = "needs-review"
+
+_ENDS_ACCEPTANCE: tuple[EventType, ...] = ("land", "reject", "failure", "void", "reopen", "merged")
+
+
+class ReviewState(TypedDict):
+    # `staged` is merged into a side branch, and waits for that to reach the default branch.
+    state: Literal["waiting", "accepted", "staged"]
+    into: NotRequired[str]  # that side branch
+    reviewer: NotRequired[str]  # who has accepted it, or last decided on an earlier version
+
+
+class LineNote(TypedDict):
+    path: str
+    line: int  # in the new version of the file or, if `is_old`, in the old one
+    text: str
+    is_old: NotRequired[bool]
+
+
+def acceptance(issue: OwnFields) -> Event | None:
+    """The verdict that lets the change be merged, for as long as it stands."""
+    events = events_of(issue, "accept", *_ENDS_ACCEPTANCE) if "landing" in issue else []
+    is_last = events and events[-1]["type"] == "accept"
+    return events[-1] if is_last and issue["status"] in ("in_review", "in_progress") else None
+
+
+def state_of_review(issue: OwnFields) -> ReviewState | None:
+    """None unless the issue is in review, or a pool is merging its accepted change."""
+    if issue["status"] != "in_review" and not acceptance(issue):
+        return None
+    if isinstance(into := issue.get("landing", {}).get("into"), str):
+        return {"state": "staged", "into": into}
+    found: ReviewState = {"state": "accepted" if acceptance(issue) else "waiting"}
+    if verdicts := _verdicts(issue):
+        found["reviewer"] = verdicts[-1].get("actor", "")
+    return found
+
+
+def wants_review(issue: OwnFields, ancestors: Iterable[OwnFields]) -> bool:
+    """Whether a pool may merge the issue's next change only once a person has accepted it."""
+    is_asked = any(NEEDS_REVIEW in it.get("labels", ()) for it in (issue, *ancestors))
+    return is_asked or bool(_verdicts(issue))
+
+
+def accept(issue: Issue, act: Act, commit: str, edits: str, note: str | None) -> None:
+    """`edits` is a hash of the change that a clean rebase does not alter."""
+    if act.job:
+        raise Refused(f"Only a person can accept {issue['id']}", "Go on with your own issue.")
+    if not ((earlier := acceptance(issue)) and earlier.get("commit") == commit):
+        add_event(issue, act, "accept", commit=commit, edits=edits, note=note or None)
+
+
+def with_notes(reason: str, notes: Sequence[LineNote]) -> str:
+    """One text for the next attempt, of a reason and notes on lines."""
+    lines = [
+        f"{one_line(it['path'])}:{it['line']}{' (before the change)' * it.get('is_old', False)}: "
+        + it["text"].strip()
+        for it in notes
+        if it["text"].strip()
+    ]
+    if not (reason.strip() or lines):
+        raise InvalidInput("A rejection needs a reason", "Say what should change.")
+    return "\n\n".join(filter(None, [reason.strip(), *lines])) if lines else reason
+
+
+def return_to_review(before: Issue, after: Issue) -> None:
+    """If a pool lets go of an accepted change that it has found no fault in, it is in review."""
+    if (before["status"], after["status"]) != ("in_progress", "open") or not acceptance(before):
+        return
+    if not any(it["type"] in ("failure", "reject") for it in added(before, after, "events")):
+        after.update({"status": "in_review", "assignee": before["landing"].get("actor", "")})
+
+
+def unmerged_commit(issue: OwnFields) -> str | None:
+    """The last commit of finished work that waits for review, for a pool or for a retry."""
+    if "landing" in issue and state_of_review(issue):
+        return str(issue["landing"].get("commit")) if issue["landing"].get("commits") else None
+    if "claim" in issue or not is_live(issue):
+        return None
+    events = _since_reopened(issue)
+    is_pools = any("pool" in it for it in events)
+    works = [it for it in events if it["type"] in ("land", "finished") and "commit" in it]
+    return str(works[-1]["commit"]) if works and is_pools else None
+
+
+def drop(issue: Issue, act: Act, reason: str | None) -> None:
+    """Close the issue as not planned."""
+    issue.update({"status": "closed", "close_reason": reason or "Not planned"})
+    issue["closed_at"] = act.stamp
+    add_event(issue, act, "drop", closed_at=act.stamp)
+
+
+def is_dropped(issue: OwnFields) -> bool:
+    drops = events_of(issue, "drop") if issue["status"] == "closed" else ()
+    return any(it.get("closed_at") == issue.get("closed_at") for it in drops)
+
+
+def _verdicts(issue: OwnFields) -> list[Event]:
+    """People's decisions on the issue's changes. The rejection of a plan names no commit."""
+    events = _since_reopened(issue)
+    return [it for it in events if it["type"] in ("accept", "reject") and "commit" in it]
+
+
+def _since_reopened(issue: OwnFields) -> list[Event]:
+    events = issue.get("events", [])
+    ends = (at for at, it in enumerate(events, 1) if it["type"] in ("reopen", "reverted", "merged"))
+    return events[max(ends, default=0) :]
