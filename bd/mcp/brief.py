@@ -54,7 +54,7 @@ def row(issue: AnyRow, *extra: str) -> Record:
 
 
 def page(found: Page, offset: int) -> Record:
-    result: Record = {"issues": [row(issue) for issue in found], "total": found.total}
+    result: Record = {"issues": [row(it, "match") for it in found], "total": found.total}
     if (end := offset + len(found)) < found.total:
         result["cut"] = f"Showing {len(found)} of {found.total}. Pass offset={end} for more."
     return result

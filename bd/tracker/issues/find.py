@@ -18,7 +18,7 @@ from bd.tracker.graph.claimable import claimable_for, mark_passed_over, next_ord
 from bd.tracker.results import Page
 
 if TYPE_CHECKING:
-    from bd.tracker.rows import Detail
+    from bd.tracker.rows import Detail, Row
 
 
 _MOST_TITLES = 200
@@ -129,7 +129,17 @@ class Find(TrackerBase):
         offset: int = 0,
         sort: str | None = None,
     ) -> Page:
-        """Issues, closed ones too, whose id, title, text or comments hold every word of `query`."""
+        """Issues, closed ones too, whose id, title, text or comments hold every word of `query`.
+
+        A row has `match`, a `field` and an `excerpt` of it, unless its id and title hold them all.
+        """
+        from bd.model.excerpts import best_excerpt
+        from bd.store.index.search import terms_of
+
+        def add_match(view: View, row: Row) -> None:
+            if found := best_excerpt(view.issue(row["id"]), terms_of(query)):
+                row["match"] = {"field": found[0], "excerpt": found[1]}
+
         where = where._replace(text=query)
         return self._page(
             where,
@@ -137,6 +147,7 @@ class Find(TrackerBase):
             order_for(sort, self.now()) if sort else search_order(query),
             limit,
             offset,
+            complete=add_match,
         )
 
     def stale(
@@ -174,6 +185,7 @@ class Find(TrackerBase):
         *,
         grouped: bool = True,
         peers: bool = False,
+        complete: Callable[[View, Row], None] = lambda view, row: None,
     ) -> Page:
         def answer(view: View) -> Page | None:
             if where.text is not None and may_index and view.is_search_behind():
@@ -188,6 +200,8 @@ class Find(TrackerBase):
                 page = Page(shapes.rows(self._ledger, view, keys), selection.totals())
             own = [row for row in page if "peer" not in row]
             mark_passed_over(self._session, view, own)
+            for row in own:
+                complete(view, row)
             if where.needs_you or where.awaiting_approval:
                 from bd.store.local.shown import PLAN, QUESTIONS  # other lists record nothing
 

@@ -165,15 +165,18 @@ def search(
     """Find words in titles, text and comments
 
     It looks in closed issues too. An issue must hold every word, or part of a word, in any letter
-    case. Put a phrase in double quotes.
+    case. Put a phrase in double quotes. Words that a title lacks are shown under it.
 
     Example:
       bd search timeout '"token refresh"'
     """
-    page = app.part(Find).search(
-        " ".join(words), options.as_filter(filters), limit=limit, sort=sort
+    from bd.cli.render import matches  # other lists do not need it
+
+    query = " ".join(words)
+    page = app.part(Find).search(query, options.as_filter(filters), limit=limit, sort=sort)
+    app.emit_page(
+        page, lambda: list(matches.table(page, query)) or ["No issues match."], summary=summary
     )
-    app.emit_page(page, lambda: lists.table(page) or ["No issues match."], summary=summary)
 
 
 @command()
