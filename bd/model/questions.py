@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable
 from typing import NotRequired, TypedDict, cast
 
 from bd.errors import Contention, InvalidInput, NotFound
-from bd.model import claims, times
+from bd.model import claims, raised_priority, times
 from bd.model.events import Act, add_comment, add_event, added, events_of, text_of, time_in
 from bd.model.issue import NEEDS_HUMAN, Comment, Event, EventType, Issue, OwnFields, Stamp, as_issue
 from bd.model.plans import texts_of
-from bd.model.text import quoted
+from bd.model.text import quoted, same_name
 from bd.model.values import Document, Record
 
 # The events that close questions.
@@ -68,6 +68,14 @@ def ask(issue: Issue, act: Act, text: str, cause: str | None = None) -> None:
     _add_question(issue, act, add_comment(issue, act, text)["id"], cause)
 
 
+def escalate(issue: Issue, act: Act, text: str, priority: int | None = None) -> None:
+    """Ask, and until the answer give the issue the `priority`, or else one step more urgency."""
+    own = raised_priority.own_priority(issue)
+    ask(issue, act, text)
+    raised = max(issue["priority"] - 1, 0) if priority is None else priority
+    raised_priority.lend(issue, issue["events"][-1], own, raised)
+
+
 def wait(issue: Issue, act: Act, seconds: float) -> None:
     """Record that the holder waits for the answers to its questions, which then keep its claim."""
     claim = _own_claim(issue, act)
@@ -91,7 +99,12 @@ def answer(issue: Issue, act: Act, text: str, seen: Collection[str], *, keep_cla
 
 
 def settle(before: Issue, after: Issue, act: Act) -> None:
-    """Keep the events in step with the label, whichever command or edit changed it."""
+    """Keep the events and the priority in step with the label, whatever changed it."""
+    _record_label(before, after, act)
+    raised_priority.settle(before, after, act)
+
+
+def _record_label(before: Issue, after: Issue, act: Act) -> None:
     events, known = after.get("events", []), len(before.get("events", ()))
     if missing := [event for event in _unrecorded(before) if event["id"] not in _ids(events)]:
         after["events"] = [*events[:known], *missing, *events[known:]]
@@ -108,6 +121,11 @@ def settle(before: Issue, after: Issue, act: Act) -> None:
 
 
 def with_true_label(merged: Record, ours: Document, theirs: Document) -> Record:
+    """The merged issue, with the label and the priority that its open questions call for."""
+    return raised_priority.with_true_priority(_labelled(merged, ours, theirs), ours, theirs)
+
+
+def _labelled(merged: Record, ours: Document, theirs: Document) -> Record:
     """The merged issue, labelled `needs-human` exactly if one side's open question is still open.
 
     Merged as a plain label, it would go when one side answers while the other asks, and stay when
@@ -180,7 +198,7 @@ def _unrecorded(issue: OwnFields) -> list[Event]:
         event["at"], event["actor"] = comment.get("created_at", at), comment.get("author", "")
         claim = issue.get("claim")
         is_during = claim and time_in(claim, "claimed_at") <= time_in(event, "at")
-        if claim and is_during and claim["actor"] == event["actor"]:
+        if claim and is_during and same_name(claim["actor"], event["actor"]):
             event["claim"] = claim["id"]
     return [event]
 

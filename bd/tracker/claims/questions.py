@@ -36,6 +36,7 @@ class Questions(Waiting):
 
         It is pushed at once, and `published` says whether that worked. `release` also gives the
         issue back. With `wait` it goes on as `wait_for_answer`, and returns the answered issue.
+        The earlier priority returns once no question is open, unless someone has set it since.
         """
         if release and wait:
             raise UsageError(
@@ -43,9 +44,8 @@ class Questions(Waiting):
             )
 
         def change(tx: Transaction, issue: Issue) -> None:
-            raised = max(issue["priority"] - 1, 0)
-            issue["priority"] = raised if priority is None else as_priority(priority)
-            questions.ask(issue, tx.act, reason)
+            level = None if priority is None else as_priority(priority)
+            questions.escalate(issue, tx.act, reason, level)
             if wait:
                 questions.wait(issue, tx.act, min(wait, _FIRST_SPAN + _OVERLAP))
             if release and "claim" in issue:

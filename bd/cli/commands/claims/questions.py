@@ -14,7 +14,7 @@ from bd.tracker.rows import AnyRow
 @command()
 @options.issue()
 @click.option("-r", "--reason", metavar="TEXT", help="What a person must decide.")
-@click.option("-p", "--priority", metavar="N", help="The new priority. Default: one step up.")
+@click.option("-p", "--priority", metavar="N", help="Its priority meanwhile. Default: one up.")
 @click.option("--release", is_flag=True, help="Also give the issue back.")
 @options.wait("the answer")
 def escalate(
@@ -22,8 +22,8 @@ def escalate(
 ) -> None:
     """Put a question to a person
 
-    It raises the issue's priority and adds the label needs-human. `bd next` passes over the issue
-    until someone runs `bd answer`. The answer ends your claim, unless you --wait for it. Without
+    Until someone runs `bd answer`, the issue has a raised priority and the label needs-human, and
+    `bd next` passes over it. The answer ends your claim, unless you --wait for it. Without
     --reason, --wait waits for the questions that are already open. It exits 4 if the time runs out.
 
     Example:
