@@ -158,3 +158,13 @@ def test_verify_wants_recorded_commits_on_the_default_branch(ana, bob, world):
     shallow = world.clone("ci", "--depth=1", url=world.remote.as_uri())
     assert faults(shallow) == [("shallow_clone", None)]
     assert faults(shallow, "HEAD", "--links-only") == [("shallow_clone", None)]
+
+
+def test_an_issue_in_review_is_an_orphan_once_its_commit_is_on_the_default_branch(solo):
+    solo.add("a1", "b2")
+    solo.api.update("bd-a1", "bd-b2", status="in_review")
+    merged = solo.commit("One\n\nRefs: bd-a1")
+    solo.git("checkout", "-qb", "work")
+    solo.commit("Two\n\nRefs: bd-a1, bd-b2")
+    found = solo.api.orphans()
+    assert [(it["issue_id"], it["latest_commit"]) for it in found] == [("bd-a1", merged)]
