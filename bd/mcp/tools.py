@@ -14,6 +14,7 @@ from bd.model.values import Record
 from bd.tracker.rows import AnyRow
 
 Id = Annotated[str, Field(description="An issue's id, such as bd-k7m2xq")]
+IdOrHeld = Annotated[str | None, Field(description="Leave out for the one issue that you hold")]
 Labels = Annotated[Sequence[str], Field(description="Only issues with all of these labels")]
 Project = Annotated[str | None, Field(description="Only what is below this epic's id")]
 View = Annotated[str | None, Field(description="The name of a saved set of filters")]
@@ -107,9 +108,10 @@ def search(
     return brief.page(found, offset)
 
 
-def show(tracker: Tracker, id: Id, full: bool = False) -> Record:
+def show(tracker: Tracker, id: IdOrHeld = None, full: bool = False) -> Record:
     """Read an issue with its links and latest comments. Long text is shortened unless full."""
-    return dict(tracker.get(id)) if full else brief.detail(tracker.get(id))
+    issue = tracker.get(tracker.current()["id"] if id is None else id)
+    return dict(issue) if full else brief.detail(issue)
 
 
 def claim(
@@ -140,9 +142,10 @@ def release(
     note: Annotated[str | None, Field(description="What the next claimant should know")] = None,
     force: Force = False,
     failed: Annotated[bool, Field(description="You tried and failed; say why in the note")] = False,
+    to: Annotated[str | None, Field(description="Hand it over: assign it to this name")] = None,
 ) -> Record:
     """Give back an issue that you will not finish. After a few failures it goes to a person."""
-    [issue] = tracker.release(id, note=note, failed=failed, force=force)
+    [issue] = tracker.release(id, note=note, to=to, failed=failed, force=force)
     if "attempts" not in issue:
         return _changed(issue)
     tried = issue["attempts"]
@@ -254,8 +257,8 @@ def link(
 
 def comment(
     tracker: Tracker,
-    id: Id,
     text: str,
+    id: IdOrHeld = None,
     needs_human: Annotated[
         bool, Field(description="Escalate: raise its priority and keep other agents off it")
     ] = False,
@@ -265,7 +268,7 @@ def comment(
     The answer ends your claim, unless you are in the wait tool when it comes.
     """
     if needs_human:
-        return _changed(tracker.escalate(id, text))
+        return _changed(tracker.escalate(tracker.current()["id"] if id is None else id, text))
     added = tracker.comment(id, text)
     return {"id": added["issue_id"], "revision": added["revision"]}
 

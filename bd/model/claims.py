@@ -1,4 +1,7 @@
-"""Who holds an issue, until when, and what others may do about it."""
+"""Who holds an issue, until when, and what others may do about it.
+
+Names match whatever their case. Worker ids, which tell the holder from its namesakes, are exact.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from bd.model import times
 from bd.model.checks import CheckResult, check_error
 from bd.model.events import Act, Identity, add_comment, add_event, added, events_of
 from bd.model.issue import Claim, Comment, Event, EventDetails, Issue, Landing, OwnFields
-from bd.model.text import one_line
+from bd.model.text import one_line, same_name
 from bd.model.values import Document
 
 # Leases need wall time, so a takeover waits a tenth of the lease, up to this, for slow clocks.
@@ -28,7 +31,7 @@ def takeover_time(claim: Claim) -> int:
 
 
 def is_holder(claim: Claim, who: Identity) -> bool:
-    return claim["actor"] == who.actor and _is_worker_of(claim, who)
+    return same_name(claim["actor"], who.actor) and _is_worker_of(claim, who)
 
 
 def may_act(issue: OwnFields, act: Act) -> bool:
@@ -51,27 +54,29 @@ def is_held_here(issue: Issue, who: Identity) -> bool:
     claim = issue.get("claim")
     if claim is None or not _is_worker_of(claim, who):
         return False
-    return claim["actor"] == who.actor or not who.explicit_worker
+    return same_name(claim["actor"], who.actor) or not who.explicit_worker
 
 
 def may_commit(issue: Issue, who: Identity) -> bool:
-    """The holder may, and so may whoever landed the work and now answers its review."""
+    """The holder may, and so may anyone, such as a reviewer, while the work is in review."""
     if claim := issue.get("claim"):
         # A person may commit for an agent that has their name, but another named agent may not.
         is_other_agent = who.explicit_worker and claim.get("explicit_worker")
         return is_held_here(issue, who) or (_has_holders_name(issue, who) and not is_other_agent)
-    return issue["status"] == "in_review" and issue.get("assignee") == who.actor
+    return issue["status"] == "in_review"
 
 
 def is_bound_by_plan(issue: Issue, who: Identity) -> bool:
     """A gate binds every commit under the holder's name, from any worktree."""
-    return is_held_here(issue, who) or ("claim" in issue and issue["claim"]["actor"] == who.actor)
+    has_name = "claim" in issue and same_name(issue["claim"]["actor"], who.actor)
+    return has_name or is_held_here(issue, who)
 
 
 def own_landing(issue: Issue, who: Identity) -> Landing | None:
     """Whoever landed the work may answer its review, and land again."""
     landing = issue.get("landing", {})
-    return landing if issue["status"] == "in_review" and landing.get("actor") == who.actor else None
+    is_own = issue["status"] == "in_review" and same_name(landing.get("actor"), who.actor)
+    return landing if is_own else None
 
 
 def not_holder(issue: Issue, act: Act) -> CheckResult | None:
@@ -122,7 +127,7 @@ def take(
     """Claim the issue, renew one's own expired claim, or take over someone else's."""
     held = issue.get("claim")
     # An inherited claim does not count: two copies of a clone may both have inherited it.
-    if held and (held["actor"], held["worker"]) == (act.who.actor, act.who.worker):
+    if held and same_name(held["actor"], act.who.actor) and held["worker"] == act.who.worker:
         if lease_end(held) <= act.now:
             renew(issue, act, lease)
         elif not act.who.explicit_worker and not act.force:
@@ -194,7 +199,7 @@ def release(issue: Issue, act: Act, note: str | None, cause: str | None = None) 
                 "Run `bd status` to see what you hold.",
                 code="not_claimed",
             )
-        if assignee != act.who.actor and not act.force:
+        if not same_name(assignee, act.who.actor) and not act.force:
             raise ClaimHeld(
                 f"Cannot release {issue['id']}: it is assigned to {one_line(assignee)}",
                 "Add --force to release it all the same.",
@@ -205,6 +210,19 @@ def release(issue: Issue, act: Act, note: str | None, cause: str | None = None) 
         issue["assignee"] = lender
     comment = None if note is None else add_comment(issue, act, note)["id"]
     return add_event(issue, act, "release", comment=comment, cause=cause)
+
+
+def hand_over(issue: Issue, act: Act, note: str | None, to: str) -> None:
+    """Release the issue to one person. That is no sign of trouble with the work."""
+    if issue["status"] == "open" and "assignee" not in issue:
+        check_not_superseded(issue, act)
+        raise Refused(
+            f"Cannot hand over {issue['id']}: nobody holds it, and it is not assigned",
+            f"Run `bd update {issue['id']} --assignee NAME`.",
+            code="not_claimed",
+        )
+    release(issue, act, note, "handed_over")["to"] = to
+    issue["assignee"] = to
 
 
 def hand_back(issue: Issue, act: Act, cause: Literal["answered", "expired"]) -> None:
@@ -231,7 +249,8 @@ def guard(before: Issue, after: Issue, act: Act) -> None:
 
 def check_not_superseded(issue: Issue, act: Act) -> None:
     """Refuse a former holder who reports on work that someone else has since finished."""
-    if _was_displaced(issue, act.who) and issue.get("assignee") != act.who.actor and not act.force:
+    is_assigned = same_name(issue.get("assignee"), act.who.actor)
+    if _was_displaced(issue, act.who) and not is_assigned and not act.force:
         raise ClaimLost(
             f"Your claim on {issue['id']} was taken from you, and the issue is {issue['status']}",
             _FIND_WORK,
@@ -301,7 +320,7 @@ def _check_claimable(issue: Issue, act: Act) -> None:
     # An imported in_progress issue holds no lease, so its assignee may claim it properly.
     if issue["status"] not in ("open", "in_progress") and not lapsed:
         raise _not_open(issue)
-    if issue.get("assignee", act.who.actor) != act.who.actor:
+    if "assignee" in issue and not same_name(issue["assignee"], act.who.actor):
         raise ClaimHeld(
             f"Cannot claim {issue['id']}: it is assigned to {one_line(issue['assignee'])}",
             f"{_FIND_WORK} To take this anyway, add --force.",
@@ -324,14 +343,15 @@ def _held_error(issue: Issue, act: Act, verb: str) -> BdError:
         return ClaimLost(f"{message}, and your own claim has ended", f"Stop there. {_FIND_WORK}")
     if verb == "claim":
         return ClaimHeld(message, _FIND_WORK)
-    if issue["claim"]["actor"] == act.who.actor and not issue["claim"].get("explicit_worker"):
+    claim = issue["claim"]
+    if same_name(claim["actor"], act.who.actor) and not claim.get("explicit_worker"):
         hint = "Run this where the claim was made, or add --force, which is recorded."
         return ClaimHeld(f"{message}, in another clone", hint)
     return ClaimHeld(message, "Leave a comment for the holder, or add --force, which is recorded.")
 
 
 def _has_holders_name(issue: OwnFields, who: Identity) -> bool:
-    return issue["claim"]["actor"] == who.actor and not _was_displaced(issue, who)
+    return same_name(issue["claim"]["actor"], who.actor) and not _was_displaced(issue, who)
 
 
 def _is_worker_of(claim: Claim, who: Identity) -> bool:
@@ -341,6 +361,6 @@ def _is_worker_of(claim: Claim, who: Identity) -> bool:
 def _was_displaced(issue: OwnFields, who: Identity) -> bool:
     workers = (who.worker, *who.inherited.values())
     return any(
-        event.get("from_actor") == who.actor and event.get("from_worker") in workers
+        same_name(event.get("from_actor"), who.actor) and event.get("from_worker") in workers
         for event in events_of(issue, "takeover", "claim_lost", "release")
     )

@@ -82,7 +82,7 @@ class Message:
         faults = self._lasting_faults(may_demand=not predates_ledger)
         linked = self.linked()
         is_exempt = predates_ledger or self.is_automatic or not self._demands_claim()
-        if not is_exempt and not any("claim_token" in it or "started_at" in it for it in linked):
+        if not is_exempt and not any(map(_was_worked_on, linked)):
             message = f"This ledger requires a claim, and nobody has claimed {_any_of(linked)}"
             faults.append(check_error("not_held", message, f"Run `bd claim {linked[0]['id']}`."))
         return faults
@@ -149,6 +149,10 @@ class Message:
             and (length == ids.RANDOM_LENGTH or self._issues.has_ids_of(prefix, length))
             and not any(map(self._issues.is_folder, (word, tail)))
         )
+
+
+def _was_worked_on(issue: Issue) -> bool:
+    return "claim_token" in issue or "started_at" in issue or issue["status"] == "in_review"
 
 
 def _any_of(issues: list[Issue]) -> str:

@@ -6,7 +6,7 @@ from bd.errors import BdError, ClaimHeld, NotFound, Refused
 from bd.model import claims, ids, times
 from bd.model.events import Act, Identity, add_event, events_of
 from bd.model.issue import Event, Issue
-from bd.model.text import listed, one_line, quoted
+from bd.model.text import listed, one_line, quoted, same_name
 
 _FIND_WORK = "Run `bd ready` to find work that can start."
 
@@ -31,7 +31,7 @@ def _check_takeable(issue: Issue, act: Act, to: str | None) -> None:
     """Try the claim on a copy, so that claims alone say what can be claimed."""
     held = issue.get("claim")
     taker = to or (None if held else issue.get("assignee")) or act.who.actor
-    if held and held["actor"] == taker:
+    if held and same_name(held["actor"], taker):
         return  # a dispatcher may claim for the worker that it launches
     try:
         claims.take({**issue}, act._replace(who=Identity(taker, "")), times.SECOND, None)

@@ -81,6 +81,16 @@ def test_a_required_claim_is_of_one_linked_issue(repo):
     assert codes(repo.worktree("other"), message) == ["not_held"]
 
 
+def test_a_reviewer_needs_no_claim(repo):
+    repo.api.configure("links.require_claim", True)
+    repo.tracker(actor="agent").claim(ONE)
+    repo.tracker(actor="agent").update(ONE, TWO, status="in_review")
+    for name in (ONE, TWO):
+        assert codes(repo, f"Fix\n\nRefs: {name}") == []
+        repo.commit(f"Fix\n\nRefs: {name}")
+    assert repo.api.verify("HEAD")["faults"] == []
+
+
 def test_a_package_is_no_missing_issue_now_or_once_it_is_gone(repo):
     subjects = ["fix(bd-base64): it", "[bd-Win32s] Tidy"]
     assert [codes(repo, text) for text in subjects] == [["unknown_issue"]] * 2

@@ -71,6 +71,17 @@ def test_an_agent_plans_works_and_shares(ana, bob, serve):
     assert bob.api.get(db)["notes"] == "Half done"
 
 
+def test_an_agent_needs_no_id_for_its_issue_and_hands_it_over(solo, serve):
+    solo.add("a")
+    agent = serve(solo)
+    assert "you hold none" in agent("show", fails=True)["error"]
+    agent("claim")
+    assert agent("comment", text="Half done")["id"] == agent("show")["id"] == "bd-a"
+    [hit] = agent("search", query="half")["issues"]
+    assert hit["match"] == {"field": "comments", "excerpt": "Half done"}
+    assert agent("release", id="bd-a", to="Mira", note="Yours")["assignee"] == "Mira"
+
+
 def test_an_agent_fails_asks_waits_and_lands_alone(ana, bob, serve):
     agent = serve(ana)
     ana.add("a")

@@ -11,16 +11,17 @@ from bd.git.repository import is_ref_name
 from bd.model import attempts, claims, questions, times
 from bd.model.backoff import Backoff
 from bd.model.events import Act, Identity
-from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import Issue
+from bd.model.filters import EVERYTHING, ME, Filter
+from bd.model.issue import Issue, by_name
 from bd.model.scopes import Reserved, scope_of
-from bd.model.text import listed, quoted
+from bd.model.text import listed, quoted, same_name
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import Request, TrackerBase
+from bd.tracker.claims.current import current_issue, held_issues
 from bd.tracker.graph.claimable import candidates
 from bd.tracker.graph.readiness import why_nothing_ready
 
@@ -107,6 +108,15 @@ class Claims(TrackerBase):
         """The issues that this actor and worker hold."""
         return self._read(lambda view: held_by(self._ledger, view, self.identity))
 
+    def current(self) -> Row:
+        """The one issue that this worker holds, or in a job of `bd work` the job's issue.
+
+        Raises UsageError if it holds none, or several.
+        """
+        return self._read(
+            lambda view: shapes.row(self._ledger, view, current_issue(view, self._session))
+        )
+
     def renew(self, *references: str, lease: str | None = None, force: bool = False) -> list[Row]:
         """Start leases again: of the named issues, or of all that this worker holds."""
         length = lease_length(lease)
@@ -125,6 +135,7 @@ class Claims(TrackerBase):
         self,
         *references: str,
         note: str | None = None,
+        to: str | None = None,
         failed: bool = False,
         neutral: bool = False,
         expected_revision: str | None = None,
@@ -134,13 +145,19 @@ class Claims(TrackerBase):
 
         `failed` counts an attempt: see `attempts` in the result. `neutral` is for a cause outside
         the issue, and does not count towards the three releases after which an issue needs a
-        person.
+        person. Nor does handing it over `to` someone, who becomes its assignee.
         """
         if failed and neutral:
             raise UsageError("A release cannot be both failed and neutral", "Choose one.")
+        if to is not None and failed:
+            raise UsageError("A handover is no failed attempt", "Use --to or --failed.")
+        if to is not None and not to.strip():
+            raise InvalidInput("The name to hand over to is empty", "Give it, as in --to Mira.")
 
         def change(tx: Transaction, issue: Issue) -> None:
-            if failed:
+            if to is not None:
+                _hand_over(tx, issue, note, tx.act.who.actor if to.strip() == ME else to.strip())
+            elif failed:
                 attempts.give_up(issue, tx.act, tx.config, note)
             else:
                 claims.release(issue, tx.act, note, "neutral" if neutral else None)
@@ -232,7 +249,7 @@ def claim_best(
             _take(ledger, tx, issue, act, lease, branch)
             if pool:
                 issue["events"][-1]["pool"] = pool
-            if assignee and assignee != act.who.actor:
+            if assignee and not same_name(assignee, act.who.actor):
                 issue["events"][-1]["assignee"] = assignee
             taken.append(tx.save(issue))
             act = next(acts, None)
@@ -241,6 +258,15 @@ def claim_best(
     if taken:
         tx.describe("claim", *taken)
     return taken
+
+
+def _hand_over(tx: Transaction, issue: Issue, note: str | None, to: str) -> None:
+    claims.hand_over(issue, tx.act, note, to)
+    # Saving drops an unchanged assignee, and an agent may hand over to the person it is named for.
+    saved = tx.save(issue)
+    by_name(issue).clear()
+    issue.update(saved)
+    issue["assignee"] = to
 
 
 def _give_up_expired(tx: Transaction, issue: Issue) -> bool:
@@ -258,9 +284,7 @@ def _give_up_expired(tx: Transaction, issue: Issue) -> bool:
 
 
 def held_by(ledger: Ledger, view: View, who: Identity) -> list[Row]:
-    keys = Selection(view, Filter(claimed=True, assignee=who.actor)).keys(ORDERS["ready"])
-    mine = [issue for issue in view.issues(keys) if claims.is_holder(issue["claim"], who)]
-    return [shapes.row(ledger, view, issue) for issue in mine]
+    return [shapes.row(ledger, view, issue) for issue in held_issues(view, who)]
 
 
 def claim_issue(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from bd.errors import InvalidInput, NotFound, Refused, locating
 from bd.formats import decoding, layout
-from bd.model import edges
+from bd.model import edges, raised_priority
 from bd.model.edits import append_note, set_fields
 from bd.model.events import add_comment
 from bd.model.filters import ME, Filter
@@ -62,6 +62,8 @@ class Edit(TrackerBase):
 
         def change(tx: Transaction, issue: Issue) -> None:
             before = issue.copy()
+            if given.get("priority") is not None:
+                raised_priority.keep(issue, tx.act)
             set_fields(issue, given, tx.act)
             if is_claim:
                 from bd.tracker.claims.claims import claim_issue  # loads all that `next` needs
@@ -156,13 +158,18 @@ class Edit(TrackerBase):
 
     def comment(
         self,
-        reference: str,
+        reference: str | None,
         text: str,
         *,
         author: str | None = None,
         expected_revision: str | None = None,
     ) -> CommentReceipt:
-        """Add a comment, and return it with the issue's receipt. Anyone may, claim or no claim."""
+        """Add a comment, and return it with the issue's receipt. Anyone may, claim or no claim.
+
+        None stands for the `current` issue. The text may then not begin with what looks like an id.
+        """
+        if reference is None:
+            reference = self._read(lambda view: self._commented_on(view, text))
         added: list[Comment] = []
 
         def change(tx: Transaction, issue: Issue) -> None:
@@ -237,6 +244,12 @@ class Edit(TrackerBase):
 
         written = self._write(operation, [reference], force=force)
         return self._receipts(written, [written.value])[0]
+
+    def _commented_on(self, view: View, text: str) -> str:
+        from bd.tracker.claims.current import check_names_no_issue, current_issue
+
+        check_names_no_issue(view, text)
+        return current_issue(view, self._session)["id"]
 
     def _deletion(self, view: View, references: Sequence[str], cascade: bool) -> Record:
 

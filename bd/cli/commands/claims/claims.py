@@ -10,7 +10,8 @@ from bd import Closed
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import details
+from bd.cli.render import details, lists
+from bd.model.text import one_line
 from bd.tracker.claims.claims import Claims
 
 _optional_issues = options.issue("references", "[ID...]", nargs=-1)
@@ -100,6 +101,7 @@ def renew(app: App, references: tuple[str, ...], **settings: Any) -> None:
 @command()
 @options.issues
 @click.option("--note", "--reason", "-r", metavar="TEXT", help="What the next holder should know.")
+@click.option("--to", metavar="NAME", help="Hand them over: assign them to NAME.")
 @click.option("--failed", is_flag=True, help="Count it as a failed attempt.")
 @options.expected_revision
 @options.force
@@ -107,13 +109,19 @@ def release(app: App, references: tuple[str, ...], **settings: Any) -> None:
     """Give issues back, with a handoff for the next holder
 
     After a failed attempt, `bd next` leaves the issue alone for a while. When the failures reach
-    the setting claims.max_attempts, the issue waits for a person.
+    the setting claims.max_attempts, the issue waits for a person. --to also hands over an issue
+    that is assigned to you and not claimed.
 
     Example:
       bd release bd-k7m2xq --note "The parser is done, on branch fix-login"
+      bd release bd-k7m2xq --to Mira --note "Only the migration is left"
     """
     issues = app.part(Claims).release(*references, **settings)
-    app.confirm(issues, lambda: details.released(issues, app.now()))
+    if settings["to"] is None:
+        app.confirm(issues, lambda: details.released(issues, app.now()))
+    else:
+        verb = f"Handed over, to {one_line(issues[0]['assignee'])},"
+        app.confirm(issues, lambda: lists.outcomes(verb, issues))
 
 
 @command()

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 
 _text = options.stacked(
-    options.issue(),
     click.argument("words", metavar="[TEXT]", nargs=-1),
     click.option("-m", "--message", metavar="TEXT", help="The text, if it is not the argument."),
     click.option("-f", "--file", metavar="FILE", help="Read the text from FILE, or - for stdin."),
@@ -29,17 +28,27 @@ _text = options.stacked(
 
 
 @command()
+@options.issue(metavar="[ID]", required=False)
 @_text
 @click.option("-a", "--author", metavar="NAME", help="Sign it as NAME.")
-def comment(app: App, reference: str, **settings: Any) -> None:
+def comment(app: App, reference: str | None, **settings: Any) -> None:
     """Add a comment to an issue
 
-    Anyone may comment, whoever holds the issue.
+    Anyone may comment, whoever holds the issue. Without an id, the comment is on the one issue that
+    you hold. Put its text in quotes then, since the first of several arguments is always an id.
 
     Example:
       bd comment bd-k7m2xq "It happens only with an empty cache"
+      bd comment "The parser is done"
     """
+    has_text = settings["words"] or settings["stdin"]
+    has_text = has_text or settings["message"] is not None or settings["file"] is not None
+    if reference is not None and not has_text:  # the only argument
+        reference, settings["words"] = None, (reference,)
+    is_typed = settings["words"] not in ((), (inputs.STDIN,))
     text = _take_text(settings, "comment")
+    if reference is None and not is_typed:  # such text cannot have been meant as an id
+        reference = app.tracker.current()["id"]
     added = app.part(Edit).comment(reference, text, **settings)
     app.confirm(added, lambda: [f"Commented on {added['issue_id']}"])
 
@@ -59,6 +68,7 @@ def comments(app: App, reference: str) -> None:
 
 
 @command()
+@options.issue()
 @_text
 def note(app: App, reference: str, **settings: Any) -> None:
     """Add a line to an issue's notes

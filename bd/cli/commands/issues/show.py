@@ -14,17 +14,19 @@ from bd.tracker.issues.find import Find
 
 
 @command()
-@options.issues
+@options.issue("references", "[ID...]", nargs=-1)
 @click.option("--full", is_flag=True, help="Every comment, and the whole revision.")
 def show(app: App, references: tuple[str, ...], full: bool) -> None:
     """Show issues, with their edges and latest comments
 
     An id may leave out its prefix, or be any unique beginning of three characters or more. A number
-    or a dotted suffix, as in SHOP-123 or bd-a3f.1, must be whole.
+    or a dotted suffix, as in SHOP-123 or bd-a3f.1, must be whole. Without an id, it shows the one
+    issue that you hold.
 
     Example:
       bd show k7m
     """
+    references = references or (app.tracker.current()["id"],)
     issues = app.part(Find).show(*references)
 
     def lines() -> Iterator[str]:
