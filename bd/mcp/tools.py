@@ -329,6 +329,7 @@ def close(
     lease: Lease = None,
     view: View = None,
     duplicate_of: Annotated[str | None, Field(description="The id that takes its place")] = None,
+    not_planned: Annotated[bool, Field(description="Drop it: the work will not be done")] = False,
 ) -> Record:
     """Close a finished issue, and learn which issues that makes ready.
 
@@ -336,6 +337,10 @@ def close(
     """
     if duplicate_of and (claim_next or commit):
         raise UsageError("A duplicate is closed on its own", "Leave out commit and claim_next.")
+    if not_planned and (claim_next or commit or duplicate_of):
+        raise UsageError(
+            "An issue is dropped on its own", "Leave out commit, claim_next and duplicate_of."
+        )
     if claim_next:
         where = Filter(labels=labels, under=project, view=view)
         closed, taken = tracker.close_and_claim_next(
@@ -349,7 +354,10 @@ def close(
             [],
         )
     else:
-        closed, taken = tracker.close(id, reason=reason, commit=commit, force=force), []
+        closed = tracker.close(
+            id, reason=reason, commit=commit, not_planned=not_planned, force=force
+        )
+        taken = []
     result = _changed(closed[0]) | brief.first_few(
         "unblocked", list(map(brief.row, closed.unblocked))
     )

@@ -82,6 +82,14 @@ def test_an_agent_needs_no_id_for_its_issue_and_hands_it_over(solo, serve):
     assert agent("release", id="bd-a", to="Mira", note="Yours")["assignee"] == "Mira"
 
 
+def test_an_agent_drops_an_issue(solo, serve):
+    solo.add("a")
+    agent, drop = serve(solo), {"id": "bd-a", "reason": "Not needed", "not_planned": True}
+    assert "on its own" in agent("close", **drop, claim_next=True, fails=True)["error"]
+    assert agent("close", **drop)["status"] == "closed"
+    assert solo.api.get("bd-a")["events"][-1]["type"] == "drop"
+
+
 def test_an_agent_fails_asks_waits_and_lands_alone(ana, bob, serve):
     agent = serve(ana)
     ana.add("a")
