@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import NotRequired, TypedDict, cast
 
 from bd.errors import Contention, InvalidInput, NotFound
-from bd.model import claims, raised_priority, times
+from bd.model import claims, times
 from bd.model.events import Act, add_comment, add_event, added, events_of, text_of, time_in
 from bd.model.issue import NEEDS_HUMAN, Comment, Event, EventType, Issue, OwnFields, Stamp, as_issue
 from bd.model.plans import texts_of
@@ -70,6 +70,8 @@ def ask(issue: Issue, act: Act, text: str, cause: str | None = None) -> None:
 
 def escalate(issue: Issue, act: Act, text: str, priority: int | None = None) -> None:
     """Ask, and until the answer give the issue the `priority`, or else one step more urgency."""
+    from bd.model import raised_priority
+
     own = raised_priority.own_priority(issue)
     ask(issue, act, text)
     raised = max(issue["priority"] - 1, 0) if priority is None else priority
@@ -101,7 +103,10 @@ def answer(issue: Issue, act: Act, text: str, seen: Collection[str], *, keep_cla
 def settle(before: Issue, after: Issue, act: Act) -> None:
     """Keep the events and the priority in step with the label, whatever changed it."""
     _record_label(before, after, act)
-    raised_priority.settle(before, after, act)
+    if events_of(before, "question"):
+        from bd.model import raised_priority  # most commands never need it
+
+        raised_priority.settle(before, after, act)
 
 
 def _record_label(before: Issue, after: Issue, act: Act) -> None:
@@ -122,6 +127,8 @@ def _record_label(before: Issue, after: Issue, act: Act) -> None:
 
 def with_true_label(merged: Record, ours: Document, theirs: Document) -> Record:
     """The merged issue, with the label and the priority that its open questions call for."""
+    from bd.model import raised_priority
+
     return raised_priority.with_true_priority(_labelled(merged, ours, theirs), ours, theirs)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 # Control characters and the marks that reorder or break lines can disguise what is on screen.
 _DECEPTIVE = [
     *range(0x20),
@@ -41,6 +43,12 @@ def folded(text: str) -> str:
 
     plain = normalize("NFKD", text).casefold().translate(_ALIKE)
     return normalize("NFKC", plain.replace("i\u0307", "i"))  # the Turkish İ keeps its dot
+
+
+def search_terms(query: str) -> list[str]:
+    """The words and "quoted phrases" of a query, folded."""
+    text = folded(query).replace("\0", " ").encode("utf-8", "replace").decode()
+    return [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', text)]
 
 
 def same_name(a: object, b: object) -> bool:

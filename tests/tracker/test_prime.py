@@ -52,7 +52,7 @@ def test_it_shows_answers_and_only_work_that_next_would_take(solo):
     solo.api.escalate("asked", "Which port?")
     solo.api.answer("asked", "8080")
     assert solo.bd("prime").out.endswith(
-        "## Answers\n- bd-asked Which port? → 8080\n\n## Ready\n- bd-asked P1 asked\n"
+        "## Answers\n- bd-asked Which port? → 8080\n\n## Ready\n- bd-asked P2 asked\n"
     )
 
 

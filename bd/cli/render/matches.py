@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from bd.cli.render import lists
 from bd.cli.render.style import fitted, paint, terminal_width
 from bd.model.excerpts import joined, spans
-from bd.store.index.search import terms_of
+from bd.model.text import search_terms
 from bd.tracker.rows import AnyRow
 
 
 def table(issues: Sequence[AnyRow], query: str) -> Iterator[str]:
-    terms, width = terms_of(query), terminal_width()
+    terms, width = search_terms(query), terminal_width()
     for issue, line in zip(issues, lists.table(issues), strict=True):
         yield line
         if match := issue.get("match"):

@@ -6,11 +6,10 @@ for it. Texts newer than it are scanned, and every candidate is checked against 
 
 from __future__ import annotations
 
-import re
 import sqlite3
 
 from bd.errors import InvalidInput
-from bd.model.text import folded
+from bd.model.text import search_terms
 from bd.store.index.database import Index
 from bd.store.local.session import Observer
 
@@ -22,9 +21,8 @@ _THROUGH = "searchable_through"
 
 
 def terms_of(query: str) -> list[str]:
-    """The words and "quoted phrases" of a query. An issue must hold all of them."""
-    text = folded(query).replace("\0", " ").encode("utf-8", "replace").decode()
-    terms = [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', text)]
+    """An issue must hold all of them."""
+    terms = search_terms(query)
     if not 0 < len(terms) <= _MOST_TERMS:
         raise InvalidInput(f"A search needs 1 to {_MOST_TERMS} words", "Try `bd search login`.")
     return terms

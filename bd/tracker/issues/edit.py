@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from bd.errors import InvalidInput, NotFound, Refused, locating
 from bd.formats import decoding, layout
-from bd.model import edges, raised_priority
+from bd.model import edges
 from bd.model.edits import append_note, set_fields
 from bd.model.events import add_comment
 from bd.model.filters import ME, Filter
 from bd.model.graph import reachable
 from bd.model.issue import NEEDS_HUMAN, SHAPING_EDGES, Comment, Issue
+from bd.model.questions import is_escalated
 from bd.model.readers import as_names, as_status
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -62,7 +63,9 @@ class Edit(TrackerBase):
 
         def change(tx: Transaction, issue: Issue) -> None:
             before = issue.copy()
-            if given.get("priority") is not None:
+            if given.get("priority") is not None and is_escalated(issue):
+                from bd.model import raised_priority  # most updates do not need it
+
                 raised_priority.keep(issue, tx.act)
             set_fields(issue, given, tx.act)
             if is_claim:

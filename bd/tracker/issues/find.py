@@ -9,6 +9,7 @@ from bd.errors import InvalidInput, NotFound, UsageError
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Comment
+from bd.model.text import search_terms
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection, order_for, search_order, stale_order
 from bd.store.index.view import View
@@ -134,10 +135,9 @@ class Find(TrackerBase):
         A row has `match`, a `field` and an `excerpt` of it, unless its id and title hold them all.
         """
         from bd.model.excerpts import best_excerpt
-        from bd.store.index.search import terms_of
 
         def add_match(view: View, row: Row) -> None:
-            if found := best_excerpt(view.issue(row["id"]), terms_of(query)):
+            if found := best_excerpt(view.issue(row["id"]), search_terms(query)):
                 row["match"] = {"field": found[0], "excerpt": found[1]}
 
         where = where._replace(text=query)
