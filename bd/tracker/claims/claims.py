@@ -21,7 +21,6 @@ from bd.store.ledger import Ledger
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import Request, TrackerBase
-from bd.tracker.claims.current import current_issue, held_issues
 from bd.tracker.graph.claimable import candidates
 from bd.tracker.graph.readiness import why_nothing_ready
 
@@ -113,6 +112,8 @@ class Claims(TrackerBase):
 
         Raises UsageError if it holds none, or several.
         """
+        from bd.tracker.claims.current import current_issue
+
         return self._read(
             lambda view: shapes.row(self._ledger, view, current_issue(view, self._session))
         )
@@ -284,6 +285,8 @@ def _give_up_expired(tx: Transaction, issue: Issue) -> bool:
 
 
 def held_by(ledger: Ledger, view: View, who: Identity) -> list[Row]:
+    from bd.tracker.claims.current import held_issues  # a claim or a close does not need it
+
     return [shapes.row(ledger, view, issue) for issue in held_issues(view, who)]
 
 
