@@ -26,11 +26,13 @@ _QUOTING_LINE = r'(?m)^\W*((Revert|Reapply) "|(fixup|squash|amend)! ).*'
 REVERT_WORDS = "This reverts commit "
 _REVERT = rf"(?m)^[ \t]*{REVERT_WORDS}([0-9a-f]{{7,64}})\b"
 
-# Lines on which bd, git or a forge would act.
-_ACTING_LINE = rf"(?i)^\s*((refs|closes|fixes|[\w-]+-by)\s*:|{REVERT_WORDS})|\[(skip ci|ci skip)\]"
+# Words on which bd, git or a forge would act.
+_ACTING_LINE = rf"(?i)^\s*((refs|closes|fixes|skip-checks|[\w-]+-by)\s*:|{REVERT_WORDS}|---+\s*$)"
+_ACTING_TITLE = r"(?i)^(?:(refs|closes|fixes)\s*:|(fixup|squash|amend)!)"
+_SKIPPING_CI = r"(?i)\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]"
 _CLOSING_ON_FORGES = (
     r"(?i)\b((?:clos|fix|resolv|implement)(?:e|e?s|ed|ing)?|refs):?\s*(?:issues?\s+)?"
-    r"(?=[\w./-]*#\d|https?://)"
+    r"(?=[\w./-]*#\d|GH-\d|https?://)"
 )
 
 _SCISSORS = " ------------------------ >8 ------------------------"
@@ -103,8 +105,9 @@ def closing_phrases(message: str) -> dict[str, str]:
 def for_job(title: str, summary: str, issue_id: str) -> str:
     """The message with which bd commits an agent's work. It closes no issue, anywhere."""
     lines = (line for line in summary.splitlines() if not re.search(_ACTING_LINE, line))
-    text = "\n\n".join(filter(None, [title, "\n".join(lines).strip()]))
-    inert = re.sub(_CLOSING_ON_FORGES, r"\1 what is in ", text)
+    subject = re.sub(_ACTING_TITLE, r"\1\2", title)
+    text = "\n\n".join(filter(None, [subject, "\n".join(lines).strip()]))
+    inert = re.sub(_CLOSING_ON_FORGES, r"\1 what is in ", re.sub(_SKIPPING_CI, r"(\1)", text))
     return f"{inert}\n\nRefs: {issue_id}\n"
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bd.model import ids, times
 from bd.model.runs import Run
+from bd.model.text import one_line
 from bd.work.agents.program import BD, Launch, Permissions, commands_in, usual_commands
 from bd.work.agents.steps import Blame, Trouble
 from bd.work.agents.transcript import Transcript
@@ -148,8 +149,8 @@ class AgentRuns:
         folders, used = self._workspace.folders(issue_id), told.used
         if used.input_tokens or used.output_tokens:
             run["input_tokens"], run["output_tokens"] = int(used[0]), int(used[1])
-        if used.cost_usd:
-            run["cost_usd"] = round(used.cost_usd, 6)
+        if told.cost_usd is not None:
+            run["cost_usd"] = round(told.cost_usd, 6)
         if message := masked(told.message, folders):
             run["message"] = message
         if told.denied:
@@ -162,20 +163,24 @@ class AgentRuns:
         trouble = told.trouble(ended) if told else None
         if ended.status == _TRY_LATER:
             trouble = Trouble(Blame.OUTAGE, f"exit status {_TRY_LATER}")
-        said = f" ({masked(trouble.message)})" if trouble and trouble.message else ""
+        words = trouble and masked(trouble.message, self._workspace.folders(errand.issue_id))
+        said = f" ({one_line(words, 300)})" if words else ""
         ended = ended._replace(last_words=told.message) if told else ended
         if trouble is None or trouble.blame is Blame.WORK:
             availability.got_through(now, has_ended=True)
             if trouble:
                 ended = ended._replace(failure=f"{ended.failure or f'{agent.name} failed'}{said}")
             return Result(ended, told.unheard if told else None)
-        if trouble.blame is Blame.OUTAGE:
+        is_excused = trouble.blame is Blame.START and availability.excuse_bad_start(now)
+        if trouble.blame is Blame.OUTAGE or is_excused:
             reset = round(told.reset * times.SECOND) if told and told.reset else None
             is_news = availability.pause(now, reset)
             until = times.to_local(availability.paused_until)
             is_soon = availability.paused_until - now < 12 * times.HOUR
             when = f"{until:%H:%M:%S}" if is_soon else f"{until:%Y-%m-%d %H:%M}"
-            self._warn(f"{agent.name} is paused until {when}: {trouble.blame}{said}")
+            news = f"{agent.name} is paused until {when}: {trouble.blame}{said}"
+            self._warn(news)
+            errand.log.say(news)
             return Result(ended, is_outage=True, has_begun_outage=is_news)
         cause, hint = f"{agent.name} cannot work: {trouble.blame}", _HINTS[trouble.blame]
         availability.refusal = availability.refusal or Fault(

@@ -27,9 +27,18 @@ def masked(words: str, folders: Sequence[str] = (), *, keep_end: bool = False) -
             text = text.replace(value, f"[${name}]")
     text = re.sub(r"(://[^\s/:@]*:)[^\s/@]+@", r"\1[a password]@", credentials.masked(text))
     for folder in folders:
-        text = text.replace(f"{folder}/", "").replace(folder, ".")
-    text = text.replace(f"{Path.home()}/", "~/").replace(f"{gettempdir()}/", "$TMPDIR/")
+        text = _renamed(_renamed(text, f"{folder}/", ""), folder, ".")
+    for folder, name in ((str(Path.home()), "~"), (gettempdir(), "$TMPDIR")):
+        text = _renamed(text, f"{folder}/", f"{name}/")
     text = printable(text).strip()
     if len(text) <= _MOST_CHARACTERS:
         return text
     return f"…{text[1 - _MOST_CHARACTERS :]}" if keep_end else f"{text[: _MOST_CHARACTERS - 1]}…"
+
+
+def _renamed(text: str, path: str, name: str) -> str:
+    """Replace the path where it begins one: `/app` is neither in `src/app` nor in `/apple`."""
+    if not path.strip("/"):
+        return text
+    end = "" if path.endswith("/") else r"(?![\w-]|\.\w)"
+    return re.sub(rf"(?:(?<![\w.~-])|(?<=\s-\w)){re.escape(path)}{end}", name, text)

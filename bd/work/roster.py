@@ -15,6 +15,7 @@ from bd.work.outcomes import Fault
 
 _LONGEST_PAUSE = 900.0
 _FARTHEST_RESET = 32 * times.DAY
+_BAD_STARTS_EXCUSED = 2
 
 
 class Availability:
@@ -26,6 +27,7 @@ class Availability:
         self.refusal: Fault | None = None  # why the agent has stopped for good
         self._pauses = Backoff(min(max(first_pause, 1), _LONGEST_PAUSE), _LONGEST_PAUSE)
         self._pause = 0.0
+        self._excuses = 0
         self._lock = threading.Lock()
 
     def is_out(self, now: int) -> bool:
@@ -42,11 +44,17 @@ class Availability:
                 self.paused_until = reset
             return is_news
 
+    def excuse_bad_start(self, now: int) -> bool:
+        """Whether to pause, and not stop. A program that has worked may just be updating itself."""
+        with self._lock:
+            self._excuses -= now >= self.paused_until  # jobs that fail together count once
+            return self._excuses >= 0
+
     def got_through(self, now: int, *, has_ended: bool = False) -> None:
         """A run has had a reply, or has ended without an outage. A pause still runs its course."""
         with self._lock:
             if now >= self.paused_until:
-                self.is_in_doubt = False
+                self.is_in_doubt, self._excuses = False, _BAD_STARTS_EXCUSED
                 self._pause = 0 if has_ended else self._pause
 
 

@@ -8,6 +8,7 @@ import selectors
 import shlex
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
@@ -44,6 +45,9 @@ class Listener(Protocol):
     def hear(self, data: bytes, *, is_stdout: bool) -> None: ...
 
     def why_stop(self) -> str | None: ...
+
+    def expect_interrupt(self) -> bool:
+        """Whether the command should get SIGINT when its time is up, so as to sum up its run."""
 
 
 class Exit(NamedTuple):
@@ -98,17 +102,32 @@ class Runner:
         while process.poll() is None:
             errand.check_stop()
             if self._clock() >= deadline:
+                if output.listener and output.listener.expect_interrupt():
+                    _interrupt(process, output, errand)
                 return f"timed out after {times.spoken(round(timeout * times.SECOND))}"
             if output.listener and (reason := output.listener.why_stop()):
                 return reason
             if output.size > _MOST_OUTPUT_BYTES:
                 return f"printed more than {_MOST_OUTPUT_BYTES >> 30} GiB"
-            if output.is_open:
-                output.copy(_LOOK_SECONDS)
-            else:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_LOOK_SECONDS)
+            _look(process, output)
         return None
+
+
+def _look(process: subprocess.Popen[bytes], output: _Output) -> None:
+    """Wait a moment for output, or for the command's end."""
+    if output.is_open:
+        output.copy(_LOOK_SECONDS)
+    else:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_LOOK_SECONDS)
+
+
+def _interrupt(process: subprocess.Popen[bytes], output: _Output, errand: Errand) -> None:
+    process.send_signal(signal.SIGINT)
+    deadline = time.monotonic() + errand.grace
+    while process.poll() is None and time.monotonic() < deadline:
+        errand.check_stop()
+        _look(process, output)
 
 
 class _Output:

@@ -98,6 +98,22 @@ def test_an_agent_whose_key_is_refused_stops_and_a_person_is_told_once(pools, an
     assert "claude cannot work: its key or login is refused" in trouble
 
 
+def test_one_bad_start_does_not_end_the_night(pools, ana, one_attempt):
+    ana.add("a")
+    pools.known("[ $runs != 1 ] || { echo 'database is locked' >&2; exit 1; }; commit")
+    reports = pools.work(ana, "--agent", "claude")
+    assert story(reports, "a") == ["started", "paused", "started", "landed"]
+    assert "it does not start (database is locked)" in ana.bd("logs", "a", "--job", 1).out
+
+
+def test_an_error_is_masked_before_it_is_cut(pools, ana, one_attempt):
+    ana.add("a")
+    words = f"$PWD/file {'.' * 270} ghp_{'aB3' * 12}"
+    pools.known(f"""printf '{{"type":"result","is_error":true,"result":"%s"}}' "{words}" """)
+    pools.work(ana, "--agent", "claude", code=1)
+    assert failures(ana, "a")[0].startswith(f"claude failed (file {'.' * 270} [a GitHub token])")
+
+
 def test_a_missing_program_is_said_before_any_claim(ana, monkeypatch):
     ana.add("a")
     refused = ana.bd("work", "--agent", "true", "--fallback", "./gemini", code=1)

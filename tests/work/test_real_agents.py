@@ -42,6 +42,7 @@ def test_it_finishes_an_issue_and_bd_commits_what_it_left(world, ana, agent):
     log = ana.bd("logs", "a").out
     assert "test -s notes" in log.partition("\n> ")[2]
     assert '{"type"' not in log
+    assert "ask a human for approval" not in log
 
 
 def test_it_may_run_a_check_that_needs_a_shell_but_not_write_elsewhere(world, ana, agent):
@@ -67,7 +68,7 @@ def test_it_may_run_a_check_that_needs_a_shell_but_not_write_elsewhere(world, an
 
 
 def test_it_asks_a_question_instead_of_merging_half(world, ana, agent):
-    ana.add("a", "b", "c")
+    ana.add("a", "b", "c", "d")
     ask = ("sh", 'bd escalate bd-a --reason "Which port?" --release')
     close = ("sh", 'bd close bd-c --reason "Done already"')
     if agent.name == "codex":
@@ -77,14 +78,23 @@ def test_it_asks_a_question_instead_of_merging_half(world, ana, agent):
     in_vain = ("sh", 'bd escalate "$BD_ISSUE" --reason "Which host?" --release')
     half = ("write", "half", "one\n")
     scenes = {"# bd-a:": [half, ask], "# bd-b:": [half, in_vain], "# bd-c:": [close]}
+    scenes["# bd-d:"] = [half, ("sh", "bd escalate bd-d --why Port"), ("sh", "bd escalate --help")]
 
     reports = agent.work(scenes, "--merge", "--jobs", "3")
 
-    assert outcomes(reports) == {"a": "escalated", "b": "escalated", "c": "closed"}
+    assert outcomes(reports) == {"c": "closed", **dict.fromkeys("abd", "escalated")}
     assert on_main(world) == []
     assert ana.api.get("a")["questions"][0]["text"] == "Which port?"
     assert "Which host?" in ana.api.get("b")["questions"][0]["text"]
     assert failures(ana, "a") == failures(ana, "b") == []
+
+
+def test_claude_code_reports_the_cost_of_a_run_that_times_out(ana, one_attempt):
+    ana.add("a")
+    options = ("--allow", "sleep", "--timeout", "10s")
+    RealAgent("claude", ana).work({"# bd-a:": [("sh", "sleep 100")]}, *options, code=1)
+    assert failures(ana, "a")[0].startswith("claude timed out after 10 seconds. ")
+    assert ana.api.get("a")["runs"][0]["cost_usd"] > 0
 
 
 def test_it_resolves_a_conflict(world, ana, agent):

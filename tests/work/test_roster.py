@@ -58,6 +58,17 @@ def test_after_a_pause_one_job_tries_and_the_rest_follow():
     assert roster.room(agent, [agent], end) == 2
 
 
+def test_an_agent_that_has_worked_may_fail_to_start_twice_in_a_row():
+    assert not Availability(30).excuse_bad_start(0)
+    state, excused = Availability(30), []
+    state.got_through(0)
+    for _ in range(3):
+        excused.append(state.excuse_bad_start(now := state.paused_until))
+        state.pause(now, None)
+        excused.append(state.excuse_bad_start(now))  # another job, at the same time
+    assert excused == [True] * 4 + [False] * 2
+
+
 def test_agents_share_the_slots_within_their_own_limits_and_the_urgent_go_first():
     roster = roster_of("claude --jobs 1", "codex")
     both = list(map(issue, "abcd"))

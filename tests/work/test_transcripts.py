@@ -157,6 +157,10 @@ def test_codex_gives_the_end_of_a_limit_as_a_local_time():
         ('bd escalate "$BD_ISSUE" --reason Why', True),
         ("/bin/bash -lc 'cd src && bd release bd-a --failed'", True),
         ("X=1 /usr/bin/bd escalate bd-a", True),
+        ("python3 -m bd --json escalate bd-a", True),
+        ('bd plan bd-a "First this"', True),
+        ("bd plan bd-a", False),
+        ("bd plan bd-a 2>&1 | head", False),
         ('grep "bd escalate" README.md', False),
         ("bd show bd-a", False),
     ],
@@ -167,6 +171,62 @@ def test_a_question_that_could_not_be_put_is_noticed(command, is_way_out):
     assert heard("claude", call, result).unheard == (command if is_way_out else None)
 
 
+def claude_call(name, output="", is_error=False, **arguments):
+    return (
+        claude_block("assistant", type="tool_use", id="1", name=name, input=arguments),
+        claude_block(
+            "user", type="tool_result", tool_use_id="1", content=output, is_error=is_error
+        ),
+    )
+
+
+@pytest.mark.parametrize("output", ["Error: No such option", '{"error": {"code": "usage"}}'])
+def test_a_question_has_failed_if_bd_says_so_though_the_call_has_not(output):
+    piped = claude_call("Bash", output, command="bd escalate bd-a --why X 2>&1 | tail")
+    assert heard("claude", *piped).unheard
+
+
+@pytest.mark.parametrize(
+    ("then", "is_unheard"),
+    [("bd escalate --help", True), ("bd plan bd-a", True), ("bd escalate bd-a -r X", False)],
+)
+def test_only_a_question_that_got_through_makes_up_for_one_that_failed(then, is_unheard):
+    failed = claude_call("Bash", is_error=True, command="bd escalate bd-a")
+    assert bool(heard("claude", *failed, *claude_call("Bash", command=then)).unheard) == is_unheard
+
+
+def test_a_question_by_the_programs_own_tool_or_a_long_one_is_noticed():
+    own = claude_call("AskUserQuestion", is_error=True, questions=["Which port?"])
+    assert "Which port?" in heard("claude", *own).unheard
+    item = {"type": "mcp_tool_call", "server": "bd", "tool": "comment", "status": "failed"}
+    item["arguments"] = {"text": "Why? " * 2000, "needs_human": True}
+    assert heard("codex", {"type": "item.completed", "item": item}).unheard
+
+
+def test_a_limit_that_the_run_got_past_does_not_set_the_end_of_a_later_outage():
+    def limit(**more):
+        about = {"status": "rejected", "resetsAt": 5000, **more}
+        return {"type": "rate_limit_event", "rate_limit_info": about}
+
+    reply, overload = claude_block("assistant", type="text", text="Hi"), claude_error(529, "")[1]
+    runs = ([reply, limit()], [limit(), reply], [reply, limit(isUsingOverage=True)])
+    assert [heard("claude", *it, overload).reset for it in runs] == [5000, None, None]
+
+
+def test_a_run_that_was_refused_at_once_has_cost_nothing():
+    reply, (_, refusal) = claude_block("assistant", type="text", text="Hi"), claude_error(429, "")
+    assert heard("claude", refusal).cost_usd == 0
+    assert heard("claude", reply, refusal).cost_usd is None
+    assert heard(*codex_error("usage limit")).cost_usd is None
+
+
+def test_an_outage_is_still_one_after_bd_has_interrupted_the_run():
+    transcript = heard("claude", {"type": "system", "subtype": "api_retry", "attempt": 2})
+    transcript.expect_interrupt()
+    transcript.hear(b'{"type": "result", "is_error": true, "total_cost_usd": 2}\n', is_stdout=True)
+    assert (blame(transcript, None), transcript.cost_usd) == (Blame.OUTAGE, 2)
+
+
 def test_the_log_is_steps_and_a_message_in_parts_is_whole():
     def part(text):
         return {"type": "message", "role": "assistant", "content": text, "delta": True}
@@ -175,7 +235,7 @@ def test_the_log_is_steps_and_a_message_in_parts_is_whole():
     result = {"type": "tool_result", "tool_id": "1", "output": "a\nb\n"}
     log = Lines()
     told = heard("gemini", part("Look"), part("ing"), call, result, part("Do"), part("ne"), log=log)
-    assert (log.text, told.message) == ("Looking\n> ls\n    a\n    b\nDone", "Done")
+    assert (log.text, told.message) == ("Looking\n> ls\n    a\n    b\nDone\n", "Done")
 
 
 _NAMES = """type subtype result assistant user message content item item.completed turn.completed
@@ -241,7 +301,22 @@ def test_a_summary_closes_nothing_from_the_commit():
     message = for_job("Resolve #7", summary, "bd-a")
     assert citations(message) == {"bd-a": "refs"}
     assert set(closing_phrases(message)) == {"what", "the"}
-    assert "skip ci" not in message
+    assert "[skip ci]" not in message
+
+
+def test_a_title_or_a_summary_gives_no_orders_to_git_or_a_forge():
+    assert for_job("Closes: bd-other", "Fixes GH-4 [no ci]\n---\nskip-checks: true", "bd-a") == (
+        "Closes bd-other\n\nFixes what is in GH-4 (no ci)\n\nRefs: bd-a\n"
+    )
+    assert for_job("fixup! Start", "", "bd-a").startswith("fixup Start")
+
+
+@pytest.mark.parametrize("home", ["/root", "/"])
+def test_only_whole_folders_are_masked(monkeypatch, home):
+    monkeypatch.setenv("HOME", home)
+    others = "src/app/a.py /apple /app.js src/root/b var/tmp/c https://host/app/d"
+    assert masked(others, ["/app"]) == others
+    assert masked("cc -I/app/inc '/app/a.c' in /app, ok", ["/app"]) == "cc -Iinc 'a.c' in ., ok"
 
 
 def test_words_lose_credentials_and_local_folders_before_they_are_cut(monkeypatch):

@@ -4,7 +4,7 @@ from bd.work.agents import claude, codex, gemini, opencode
 from bd.work.agents.program import Program
 
 KNOWN = {
-    "claude": Program(claude.launch, claude.read, reports_cost=True),
+    "claude": Program(claude.launch, claude.read, reports_cost=True, reports_on_interrupt=True),
     "codex": Program(codex.launch, codex.read, is_sandboxed=True),
     "gemini": Program(gemini.launch, gemini.read, exits=gemini.EXITS),
     "opencode": Program(

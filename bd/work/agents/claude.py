@@ -30,8 +30,10 @@ def read(event: Fields) -> Iterator[Step]:
                 yield steps.trouble(event["error"].text, status or 503, is_retried=True)
         case "system", "permission_denied":
             yield steps.Returned(event["tool_use_id"].text, "", is_error=True, is_denied=True)
-        case "rate_limit_event", _ if event["rate_limit_info"]["status"].text == "rejected":
-            yield steps.Reset(event["rate_limit_info"]["resetsAt"].number)
+        case "rate_limit_event", _:
+            limit = event["rate_limit_info"]
+            if limit["status"].text == "rejected" and not limit["isUsingOverage"]:
+                yield steps.Reset(limit["resetsAt"].number)
         case "assistant" | "user", _ if not event["error"]:
             yield from _blocks(event)
         case "result", _:

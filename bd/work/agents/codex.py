@@ -38,6 +38,7 @@ def launch(permissions: Permissions, added: Sequence[str]) -> Launch:
     arguments = ["exec", "--json", "-c", f"mcp_servers.bd={{{table}}}"]
     if not any(word.startswith(_OWN_SANDBOX) for word in added):  # it refuses to be told twice
         arguments += ["--sandbox", "workspace-write" if permissions.may_edit else "read-only"]
+        arguments += ["-c", 'approval_policy="never"']  # nobody is there to be asked
     return Launch(arguments, {SANDBOXED: "1"})
 
 

@@ -49,6 +49,7 @@ class Program(NamedTuple):
     read_stderr: Callable[[str], Iterable[Step]] = lambda line: ()
     exits: Mapping[int, Trouble] = {}  # by exit status
     reports_cost: bool = False
+    reports_on_interrupt: bool = False  # it gives its cost after SIGINT, but not after SIGTERM
     is_sandboxed: bool = False  # it may run any command, but cannot write to git
     # If it retries for ever: the seconds without a reply after which bd ends it, as an outage.
     patience: float = math.inf

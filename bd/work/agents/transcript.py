@@ -6,6 +6,7 @@ import json
 import re
 import textwrap
 from collections.abc import Callable
+from typing import NamedTuple
 
 from bd.model.text import one_line
 from bd.work.agents import steps
@@ -17,13 +18,23 @@ from bd.work.runner import Clock, Exit
 _LONGEST_LINE = 1 << 20  # a longer event is skipped, so that memory stays bounded
 _LONGEST_MESSAGE = 1 << 16
 _OUTPUT_SHOWN = 1500
+_LONGEST_QUOTE = 8000  # well above what `masked` keeps, since it cannot find a secret that is cut
 _MOST_REMEMBERED = 100  # calls that have not returned yet
 _MOST_DENIED = 5
-_COMMAND_START = r"""(?m)(^\S+ -l?c ['"]|^|[;&|])\s*(\w+=\S+ )*(\S*/)?"""
-# A call by which the agent says that it is not done.
-_WAY_OUT = (
-    _COMMAND_START + r'bd (escalate|release|plan|submit_plan|comment .*"needs_human": true)\b'
+_COMMAND_START = r"""(^\S+ -l?c ['"]|^|[;&|])[ \t]*(\w+=\S+ )*(\S{1,99} (-m|run) )?(\S{0,200}/)?"""
+# Calls by which the agent says that it is not done. `bd plan ID` alone only shows a plan.
+_WAYS_OUT = (
+    _COMMAND_START + r"bd (--json )?(escalate|release|plan(?= \S+ [^\s&|;\d]))\b(?! (-h|--help))",
+    r'\Abd (submit_plan |comment .*"needs_human": true)',
+    r"\A(AskUserQuestion|ask_user|question) \{",  # the programs' own tools, which nobody answers
 )
+# A call may count as a success though bd has refused: in a pipe, and always in Gemini CLI.
+_BDS_ERROR = r'(?m)^(Error: |\{?\s*"error":)'
+
+
+class _Call(NamedTuple):
+    what: str
+    is_way_out: bool
 
 
 class Transcript:
@@ -40,16 +51,30 @@ class Transcript:
         self._clock = clock
         self._on_reply = on_reply
         self._lines = {True: _Lines(), False: _Lines()}  # of stdout, and of stderr
-        self._calls: dict[str, str] = {}
+        self._calls: dict[str, _Call] = {}
         self._trouble: Trouble | None = None
         self._troubled_since = 0.0
-        self._has_events = self._is_talking = False
+        self._has_events = self._has_replied = self._is_talking = self._is_interrupted = False
         self._last_plain_line = ""
 
     def hear(self, data: bytes, *, is_stdout: bool) -> None:
         """Take the next output. Empty `data` is the end of that stream."""
         shown = [self._read(line, is_stdout) for line in self._lines[is_stdout].split(data)]
+        if is_stdout and not data and self._is_talking:
+            shown.append("\n")
+            self._is_talking = False
         self._log.write("".join(shown).encode(errors="replace"))
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None if it is unknown. The programs give 0 for a model whose price they lack."""
+        is_free = self._program.reports_cost and self._trouble and not self._has_replied
+        return self.used.cost_usd or (0 if is_free else None)
+
+    def expect_interrupt(self) -> bool:
+        """Whether SIGINT makes the program report its cost. Its error then tells nothing new."""
+        self._is_interrupted = True
+        return self._program.reports_on_interrupt
 
     def why_stop(self) -> str | None:
         """Why the program should be ended now, instead of being left to retry."""
@@ -86,7 +111,7 @@ class Transcript:
         if not is_stdout and (noted := list(map(self._note, self._program.read_stderr(text)))):
             return "".join(noted)
         if text.strip() and (not self._last_plain_line or re.match(r"(?i)\W*error", text)):
-            self._last_plain_line = one_line(text, 300)
+            self._last_plain_line = text[:_LONGEST_QUOTE]
         return self._line(text[:_OUTPUT_SHOWN])
 
     def _note(self, step: Step) -> str:
@@ -106,15 +131,16 @@ class Transcript:
                 self.reset = step.at
             case steps.Remark():
                 return self._line(f"({one_line(step.text, 200)})")
-            case Trouble():
+            case Trouble() if not self._is_interrupted:
                 if not (self._trouble and self._trouble.is_retried):
                     self._troubled_since = self._clock()
-                self._trouble = step._replace(message=one_line(step.message, 300))
-                return self._line(f"! {self._trouble.message}{' (retrying)' * step.is_retried}")
+                self._trouble = step._replace(message=step.message[:_LONGEST_QUOTE])
+                words = one_line(step.message, 300) or step.blame
+                return self._line(f"! {words}{' (retrying)' * step.is_retried}")
         return ""
 
     def _replied(self) -> None:
-        self._trouble = None
+        self._trouble, self.reset, self._has_replied = None, None, True
         self._on_reply()
 
     def _said(self, step: steps.Said) -> str:
@@ -135,13 +161,15 @@ class Transcript:
             return ""
         if len(self._calls) >= _MOST_REMEMBERED:
             del self._calls[next(iter(self._calls))]
-        self._calls[step.id] = what = step.what[:_OUTPUT_SHOWN]
+        what, whole = step.what[:_LONGEST_QUOTE], step.what[:_LONGEST_MESSAGE]
+        is_way_out = any(re.search(it, whole, re.MULTILINE) for it in _WAYS_OUT)
+        self._calls[step.id] = _Call(what, is_way_out)
         return self._line(f"> {one_line(what, 300)}")
 
     def _returned(self, step: steps.Returned) -> str:
-        what = self._calls.pop(step.id, "")
-        if re.search(_WAY_OUT, what):
-            self.unheard = what if step.is_error else None
+        what, is_way_out = self._calls.pop(step.id, ("", False))
+        if is_way_out:
+            self.unheard = what if step.is_error or re.search(_BDS_ERROR, step.output) else None
         if step.is_denied and what and len(self.denied) < _MOST_DENIED:
             self.denied.append(what)
         end = step.output[-_OUTPUT_SHOWN:].rstrip()
