@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bd
-from benchmarks import commands, fleet, library, loading, merging, pools, scale
+from benchmarks import commands, fleet, library, loading, merging, pools, review, scale
 from benchmarks.workshop import Workshop
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "scale": scale.at_size,
     "loading": loading.first_read_and_import,
     "library": library.in_one_process,
+    "review": review.open_a_diff,
     "growth": scale.growth,
     "fleet": fleet.drain,
     "pools": pools.drain,

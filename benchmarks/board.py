@@ -4,10 +4,12 @@ import json
 import statistics
 import subprocess
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from benchmarks.boards import RARE_WORD
 from benchmarks.timing import ROUNDS, milliseconds
@@ -18,20 +20,28 @@ SEARCHES = (f"/?q={RARE_WORD}", "/?q=coupon+invoice", "/?q=co")
 
 def first_page_ms(repository: Path, path: str = "/") -> float:
     """The median time from connecting to the page's last byte, after one request to warm up."""
+    with serving(repository) as url:
+        return statistics.median(page_times(url, path, b'class="card"')[1:])
+
+
+@contextmanager
+def serving(repository: Path) -> Iterator[SplitResult]:
+    """Run a board, and yield the address that signs in."""
     command = [sys.executable, "-m", "bd", "serve", "--port", "0", "--json"]
     with subprocess.Popen(command, cwd=repository, stdout=subprocess.PIPE) as server:
         try:
             announcement = server.stdout.readline() if server.stdout else b""
             if not announcement:
                 raise RuntimeError(f"bd serve did not start in {repository}")
-            url = urlsplit(json.loads(announcement)["url"])
-            cookie = _sign_in(url.netloc, url.query)
-            samples = [
-                milliseconds(lambda: _fetch(url.netloc, path, cookie)) for _ in range(ROUNDS + 1)
-            ]
+            yield urlsplit(json.loads(announcement)["url"])
         finally:
             server.terminate()
-    return statistics.median(samples[1:])
+
+
+def page_times(url: SplitResult, path: str, expected: bytes) -> list[float]:
+    cookie = _sign_in(url.netloc, url.query)
+    fetch = partial(_fetch, url.netloc, path, cookie, expected)
+    return [milliseconds(fetch) for _ in range(ROUNDS + 1)]
 
 
 def _sign_in(address: str, query: str) -> str:
@@ -40,13 +50,13 @@ def _sign_in(address: str, query: str) -> str:
         return connection.getresponse().getheader("Set-Cookie", "").partition(";")[0]
 
 
-def _fetch(address: str, path: str, cookie: str) -> None:
+def _fetch(address: str, path: str, cookie: str, expected: bytes) -> None:
     connection = HTTPConnection(address, timeout=120)
     try:
         connection.request("GET", path, headers={"Cookie": cookie})
         response = connection.getresponse()
-        if response.status != 200 or b'class="card"' not in response.read():
-            raise RuntimeError(f"The board answered {response.status}, without a card")
+        if response.status != 200 or expected not in response.read():
+            raise RuntimeError(f"The board answered {response.status}, without {expected!r}")
     finally:
         connection.close()
 

@@ -1,28 +1,31 @@
 """What each button does. An action returns the sentence that confirms it.
 
 A button carries what its page showed, and is refused if that has changed: the issue's `version`,
-a plan's hash, a question's id, or the names of a conflict's values.
+a plan's hash, a change's commit, a question's id, or the names of a conflict's values.
 """
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from bd import Tracker
 from bd.errors import InvalidInput, OutcomeUnknown, RemoteError, RevisionChanged
-from bd.model import claims
+from bd.model import claims, reviews
 from bd.model.issue import OwnFields
-from bd.model.text import listed, quoted
+from bd.model.text import counted, listed, quoted
 from bd.model.values import content_hash
 from bd.web.notices import Notice
 
 Form = Mapping[str, str]
 
 # Their forms have the box "Force it".
-FORCIBLE = ("close", "release")
+FORCIBLE = ("close", "drop", "release")
 # As commands these need no remote. So if it fails, and nothing is forced, this clone decides.
-_WORK_WITHOUT_REMOTE = ("close", "leave_closed", "release", "reopen")
+_WORK_WITHOUT_REMOTE = ("close", "drop", "leave_closed", "release", "reopen")
+# The name of a field that holds a note on a line. See notes.js.
+_NOTE = re.compile(r"note:\w+:(?P<side>old|new):(?P<line>[0-9]{1,9}):(?P<path>.+)", re.DOTALL)
 
 
 def version(issue: OwnFields) -> str:
@@ -52,7 +55,9 @@ def perform(tracker: Tracker, form: Form) -> str | Notice:
     except RevisionChanged:
         raise RevisionChanged(
             f"Nothing was done: {fields['id']} has changed since you saw it",
-            "The page shows it as it is now. Look again, and decide.",
+            "Read the change again, and decide. What you typed is kept."
+            if fields["commit"]
+            else "The page shows it as it is now. Look again, and decide.",
         ) from None
 
 
@@ -88,6 +93,17 @@ def _close(tracker: Tracker, form: Form) -> str:
     )
     ready = listed([issue["id"] for issue in closed.unblocked])
     return f"Closed {closed[0]['id']}" + (f". Now ready: {ready}" if ready else "")
+
+
+def _drop(tracker: Tracker, form: Form) -> str:
+    [issue] = tracker.close(
+        form["id"],
+        reason=_text(form),
+        not_planned=True,
+        force=bool(form["force"]),
+        expected_revision=_revision(form),
+    )
+    return f"Dropped {issue['id']}"
 
 
 def _leave_closed(tracker: Tracker, form: Form) -> str:
@@ -132,6 +148,22 @@ def _reject(tracker: Tracker, form: Form) -> str:
     return f"Rejected the plan of {form['id']}"
 
 
+def _accept(tracker: Tracker, form: Form) -> Notice:
+    notes = _line_notes(form)
+    note = reviews.with_notes(form["text"], notes) if notes else _text(form)
+    issue = tracker.accept(form["id"], commit=form["commit"], note=note)
+    return Notice("done", f"Accepted {issue['id']}", "`bd work --merge-accepted` merges it.")
+
+
+def _send_back(tracker: Tracker, form: Form) -> str:
+    # Its branch can move while the issue stays as it is, and the notes would then miss their lines.
+    if form["commit"] and tracker.review(form["id"])["commit"] != form["commit"]:
+        raise RevisionChanged(form["id"])
+    notes = _line_notes(form)
+    issue = tracker.reject(form["id"], form["text"], notes=notes, expected_revision=_revision(form))
+    return f"Sent {issue['id']} back" + (f", with {counted(len(notes), 'note')}" if notes else "")
+
+
 def _admit(tracker: Tracker, form: Form) -> str:
     tracker.approve(form["id"], note=_text(form), expected_revision=_revision(form))
     return f"Approved {form['id']}"
@@ -139,7 +171,7 @@ def _admit(tracker: Tracker, form: Form) -> str:
 
 def _decline(tracker: Tracker, form: Form) -> str:
     tracker.reject(form["id"], _text(form) or "Rejected", expected_revision=_revision(form))
-    return f"Rejected and closed {form['id']}"
+    return f"Rejected and dropped {form['id']}"
 
 
 def _answer(tracker: Tracker, form: Form) -> str | Notice:
@@ -165,6 +197,14 @@ def _resolve(tracker: Tracker, form: Form) -> str:
     return f"Resolved {result['id']}"
 
 
+def _line_notes(form: Form) -> list[reviews.LineNote]:
+    return [
+        {"path": it["path"], "line": int(it["line"]), "text": text, "is_old": it["side"] == "old"}
+        for name, text in form.items()
+        if text.strip() and (it := _NOTE.fullmatch(name))
+    ]
+
+
 def _revision(form: Form) -> str | None:
     """With it the remote too must have the issue as it was shown."""
     return form["revision"] or None
@@ -175,6 +215,7 @@ def _text(form: Form) -> str | None:
 
 
 _ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
+    "accept": _accept,
     "admit": _admit,
     "answer": _answer,
     "approve": _approve,
@@ -182,6 +223,7 @@ _ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
     "close": _close,
     "comment": _comment,
     "decline": _decline,
+    "drop": _drop,
     "leave_closed": _leave_closed,
     "link": _link,
     "reclaim": _reclaim,
@@ -189,6 +231,7 @@ _ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
     "release": _release,
     "reopen": _reopen,
     "resolve": _resolve,
+    "send_back": _send_back,
     "unlink": _unlink,
     "untie": _untie,
 }

@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 from bd import BdError, Observer
 
-# The library's hints name flags. These are the controls that stand for them.
+# The library's hints name flags and commands. These are the controls that stand for those patterns.
 _CONTROLS = {
     "add --force": "tick “Force it”",
     "Add --force": "Tick “Force it”",
     "add --offline": "run `bd serve --offline`",
     "add --self": "tick the box beside the buttons",
     'Add --reason "why"': "Type one",
+    r"Accept it with `bd review \S+` and then `--accept --merge`": (
+        "Accept it under “Review the change”"
+    ),
+    r"drop it with `bd close \S+ --not-planned`": "drop it with “Drop…”",
 }
 _ADVICE_TO_FORCE = re.compile(r",? or add --force[^.]*|[^.]*[Aa]dd --force[^.]*\.")
 
@@ -26,8 +30,8 @@ class Notice(NamedTuple):
     @classmethod
     def of(cls, error: BdError, *, offers_force: bool = False) -> Notice:
         hint = error.hint if offers_force else _ADVICE_TO_FORCE.sub("", error.hint)
-        for flag, control in _CONTROLS.items():
-            hint = hint.replace(flag, control)
+        for pattern, control in _CONTROLS.items():
+            hint = re.sub(pattern, control, hint)
         return cls("error", error.message, hint.strip())
 
 

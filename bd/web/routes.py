@@ -24,7 +24,7 @@ from starlette.staticfiles import StaticFiles
 
 from bd import BdError, Tracker
 from bd.errors import Contention, NotFound, Refused, RemoteError, StorageError
-from bd.web import actions, columns, editor, fleet, needs, pages
+from bd.web import actions, columns, editor, fleet, needs, pages, review
 from bd.web.guard import Guard, local_address, same_secret
 from bd.web.notices import Notice
 from bd.web.site import Site
@@ -53,7 +53,17 @@ class Visit:
         # The page's script sets this to `poll`, or to `send` around a form.
         self._script = request.headers.get("x-script")
 
-    def show(self, template: str, view: View, error: BdError | None = None) -> Response:
+    @property
+    def is_scripted(self) -> bool:
+        return bool(self._script)
+
+    def show(
+        self,
+        template: str,
+        view: View,
+        error: BdError | None = None,
+        warnings: Sequence[Notice] = (),
+    ) -> Response:
         """A page. After a refusal it says why, and its forms hold what was typed."""
         reader = self.site.reader
         with reader.batch_reads():
@@ -62,8 +72,8 @@ class Visit:
             context |= view(reader, self.given)
         if error:
             notice = Notice.of(error, offers_force=self.form.get("form") in actions.FORCIBLE)
-            return self._render(template, context, [notice], _status_of(error))
-        return self._render(template, context, [], 200)
+            return self._render(template, context, [notice, *warnings], _status_of(error))
+        return self._render(template, context, [*warnings], 200)
 
     def fail(self, error: BdError) -> Response:
         return self._render("error.html", {"error": error, "state": None}, [], _status_of(error))
@@ -103,7 +113,7 @@ class Visit:
             now=self.site.reader.now(),
             notices=notices,
             typed=self.form,
-            is_scripted=bool(self._script),
+            is_scripted=self.is_scripted,
             **context,
         )
         return HTMLResponse(html.encode(errors="backslashreplace"), status)
@@ -137,6 +147,7 @@ def make_app(site: Site) -> Starlette:
             route("/fleet", _page("fleet.html", fleet.overview), "GET"),
             route("/needs-you", _page("needs.html", needs.gather), "GET", "POST"),
             route("/issues/{id}", _page("issue.html", pages.issue), "GET", "POST"),
+            route("/issues/{id}/review", _review, "GET", "POST"),
             route("/issues/{id}/edit", _edit, "GET", "POST"),
             route("/new", _edit, "GET", "POST"),
             route("/suggestions", _suggest, "GET"),
@@ -184,6 +195,18 @@ def _page(template: str, view: View) -> Handler:
         return visit.go(visit.address, notices)
 
     return handle
+
+
+def _review(visit: Visit) -> Response:
+    refusal = None
+    if visit.request.method == "POST":
+        try:
+            notices = visit.write(lambda tracker: actions.perform(tracker, visit.form))
+            return visit.go("/needs-you", notices)
+        except BdError as error:
+            refusal = error
+    found, warnings = review.read(visit.site, visit.given["id"], is_opening=not visit.is_scripted)
+    return visit.show("review.html", lambda *_: found, refusal, warnings)
 
 
 def _edit(visit: Visit) -> Response:

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bd import BdError, Tracker
+from bd import BdError, Observer, Tracker
 from bd.model import times
 from bd.model.text import counted
 from bd.model.values import content_hash
@@ -58,6 +58,11 @@ class Site:
         self._synced_before_fault: str | None = None
         self._started = self.reader.now()
         self._notices: dict[str, list[Notice]] = {}
+
+    def own_reader(self, observer: Observer, *, may_fetch: bool) -> Tracker:
+        """A tracker for one slow read, so that it holds up no other request."""
+        options = {} if may_fetch else {"offline": True}
+        return self._open_tracker(readonly=self.read_only, observer=observer, **options)
 
     def write(self, change: Callable[[Tracker], str | Notice]) -> list[Notice]:
         """Make a change, and return its warnings and the sentence in which it reports itself."""

@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from bd.model import claims, plans, times
+from bd.model import claims, plans, runs, times
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import Claim, is_live
 from bd.model.text import counted, printable
-from bd.web import actions, columns, filters, graph_layout, markdown
+from bd.web import actions, columns, filters, graph_layout, highlight, markdown
 
 STATES = {
     "blocked": "Blocked",
@@ -23,6 +23,7 @@ STATES = {
     "claimed": "In progress",
     "in_review": "In review",
     "closed": "Closed",
+    "dropped": "Dropped",
     "deferred": "Deferred",
     "open": "Open",
 }
@@ -143,10 +144,13 @@ templates.filters.update(
     initial=_initial,
     lease=_lease,
     listed=_listed,
+    literal=highlight.literal,
     markdown=markdown.render,
     number="{:,}".format,
     plain=_plain,
     shown=times.shown,
+    spent=runs.in_words,
+    standing=lambda issue: "dropped" if issue.get("is_dropped") else issue["state"],
     time=_time,
     verdict=plans.plan_verdict,
     version=actions.version,

@@ -32,7 +32,9 @@ _EVENT_WORDS = {
     "plan": "submitted a plan",
     "approve": "approved the plan",
     "reject": "rejected the plan",
-    "land": "landed it",
+    "land": "put its change in review",
+    "accept": "accepted the change",
+    "void": "found that the change is no longer the one that was accepted",
     "dispatch": "dispatched it",
     "take": "took the ticket",
     "launch_failed": "could not launch its worker",
@@ -96,11 +98,12 @@ def in_words(change: ChangeRow) -> str:
 
 
 def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:
-    """Leave out the release that comes with a failure, and the repeats of a long wait."""
+    """Leave out what a close or a failure tells, and the repeats of a long wait."""
     previous = None
     for event in events:
         kind = event["type"]
-        if (kind, event.get("cause")) != ("release", "failed") and not kind == previous == "wait":
+        is_told = kind == "drop" or (kind, event.get("cause")) == ("release", "failed")
+        if not (is_told or kind == previous == "wait"):
             yield event
         previous = kind
 
@@ -108,7 +111,7 @@ def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:
 def _event_in_words(event: Document) -> str:
     words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
     if event["type"] == "reject" and "commit" in event:
-        words = "sent the landed work back"
+        words = "sent the change back"
     if event["type"] == "plan":  # its note repeats the plan, which the page shows in full
         return words
     told = ("stage", "verdict", "note", "reason", "message")
@@ -120,7 +123,7 @@ def _deeds(step: Document) -> Iterator[str]:
     changes = step["changes"]
     is_told = any(event["type"] in _TELL_OF_STATUS for event in step["events"])
     if "status" in changes and not is_told:
-        yield _status_in_words(changes)
+        yield _status_in_words(changes, step["events"])
     for field, change in changes.items():
         if field in _UNSPOKEN or (field == "assignee" and (is_told or "status" in changes)):
             continue
@@ -150,11 +153,12 @@ def _field_in_words(field: str, change: Record) -> str:
     return f"set the {_PLAIN_FIELDS[field]} to {value}"
 
 
-def _status_in_words(changes: Record) -> str:
+def _status_in_words(changes: Record, events: Sequence[Document]) -> str:
     status = changes["status"]["to"]
     if status == "closed":
         reason = changes.get("close_reason", {}).get("to")
-        return f"closed it: {reason}" if reason else "closed it"
+        deed = "dropped it" if any(it["type"] == "drop" for it in events) else "closed it"
+        return f"{deed}: {reason}" if reason else deed
     words = {"open": "reopened it", "deferred": "deferred it", "deleted": "deleted it", None: ""}
     return words.get(status, f"set the status to {status}")
 

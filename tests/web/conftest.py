@@ -109,3 +109,22 @@ def visit(browser, world):
 
     yield open_page
     assert faults == []
+
+
+@pytest.fixture
+def offer():
+    """Puts a new issue in review, with a change of `files` on its branch. Returns the commit."""
+
+    def land(clone, name, files, *, push=True, note=None):
+        clone.add(name)
+        clone.git("switch", "-qc", f"bd/bd-{name}")
+        clone.api.claim(f"bd-{name}", branch=f"bd/bd-{name}")
+        commit = clone.commit(f"Do {name}\n\nRefs: bd-{name}", files)
+        clone.api.checkpoint(f"bd-{name}")
+        clone.api.land(f"bd-{name}", note=note)
+        clone.git("switch", "-q", "main")
+        if push:
+            clone.git("push", "-q", "origin", f"bd/bd-{name}")
+        return commit
+
+    return land

@@ -7,7 +7,8 @@ export function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // A plan is never swapped under its reader, who would approve what they have not read.
+  if (old.hasAttribute("data-fixed")) return;
+  // A plan or a change is never swapped under its reader, who would decide on it unread.
   if (old.dataset.pin && old.dataset.pin !== fresh.dataset.pin) return old.classList.add("changed");
   const chosen = fresh.value;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {

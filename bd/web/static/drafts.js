@@ -12,7 +12,8 @@ const tray = document.getElementById("unsent");
 const drafts = new Map();
 
 const keyOf = (form) => form.dataset.draft;
-const fieldsOf = (form) => all(`${TYPED}, [data-for]`, form);
+// A field may stand outside its form, as a note on a line does.
+const fieldsOf = (form, selector) => [...form.elements].filter((it) => it.matches(selector));
 const valueOf = (field) => (field.type === "checkbox" && !field.checked ? "" : field.value);
 
 function defaultOf(field) {
@@ -37,10 +38,10 @@ function keep(form, draft) {
 
 function remember(form, evenIfEmpty) {
   const draft = { page: location.pathname, about: form.dataset.about, values: {}, captions: {} };
-  for (const field of all(TYPED, form)) {
+  for (const field of fieldsOf(form, TYPED)) {
     const start = form.elements[`was_${field.name}`]?.value ?? "";
     if (valueOf(field) === start && field !== evenIfEmpty) continue;
-    for (const each of [field, ...all(`[data-for=${field.name}]`, form)]) {
+    for (const each of [field, ...all(`[data-for=${CSS.escape(field.name)}]`, form)]) {
       draft.values[each.name] = valueOf(each);
     }
     if (field.matches(TEXT)) {
@@ -81,7 +82,8 @@ export function restore(typing) {
 function fill(form) {
   const values = draftOf(form)?.values ?? {};
   form.classList.toggle("drafted", Boolean(draftOf(form)));
-  for (const field of fieldsOf(form)) {
+  form.dispatchEvent(new CustomEvent("filling", { detail: values }));
+  for (const field of fieldsOf(form, `${TYPED}, [data-for]`)) {
     const value = values[field.name] ?? defaultOf(field);
     if (value === valueOf(field)) continue;
     if (field.type === "checkbox") field.checked = value === field.value;
@@ -97,7 +99,8 @@ function addToTray(key) {
   form.querySelector("h2").textContent = about;
   for (const [name, ariaLabel] of Object.entries(captions)) {
     const field = Object.assign(document.createElement("textarea"), { name, ariaLabel, rows: 3 });
-    form.querySelector("button").before(field);
+    const caption = Object.assign(document.createElement("small"), { textContent: ariaLabel });
+    form.querySelector("button").before(caption, field);
   }
   if (form.querySelector("textarea")) tray.append(form);
 }

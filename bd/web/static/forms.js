@@ -37,7 +37,7 @@ async function send(form, button) {
     body: new URLSearchParams(new FormData(form, button)),
     headers: { "X-Script": "send" },
   });
-  form.closest("[data-pin]")?.removeAttribute("data-pin");
+  form.closest(".plan")?.removeAttribute("data-pin");
   if (response.status !== 204) {
     showRefusal(form, await pageOf(response));
     return false;

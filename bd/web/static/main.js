@@ -3,3 +3,4 @@
 import "./forms.js";
 import "./graph.js";
 import "./keys.js";
+import "./notes.js";
