@@ -3,14 +3,14 @@
 import os
 import shutil
 import statistics
-from functools import partial
+import time
 from pathlib import Path
 from urllib.parse import SplitResult
 
 import bd
 from benchmarks import boards
 from benchmarks.board import page_times, serving
-from benchmarks.timing import FLOOR, ROUNDS, milliseconds, table, time_once
+from benchmarks.timing import FLOOR, ROUNDS, table, time_once
 from benchmarks.workshop import BD, Workshop, run
 
 LINES, FILES = 5_000, 20
@@ -29,7 +29,7 @@ def open_a_diff(workshop: Workshop) -> list[str]:
     with serving(folder) as url:
         times["the board, to the page's last byte"] = page_times(url, _PAGE, b'class="keyword"')
         if chromium := shutil.which("chromium") or shutil.which("chromium-browser"):
-            times["the board, until Chromium has drawn it"] = _in_browser(chromium, url)
+            times |= _in_browser(chromium, url)
     rows = [[work, it[0], statistics.median(it[1:]), min(it)] for work, it in times.items()]
     load = f"Load average: {os.getloadavg()[0]:.1f}"
     return [*table(["Work", "First, ms", "Median", "Best"], rows), "", load]
@@ -58,21 +58,22 @@ def _reviewers_clone(workshop: Workshop) -> Path:
     return folder
 
 
-def _in_browser(chromium: str, url: SplitResult) -> list[float]:
+def _in_browser(chromium: str, url: SplitResult) -> dict[str, list[float]]:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
         page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
 
-        def open_page(address: str) -> None:
-            page.goto(address)
-            page.evaluate(_PAINTED)
-
-        times = []
+        drawn, coloured = [], []
         for _ in range(ROUNDS + 1):
-            open_page(url.geturl())
-            times.append(milliseconds(partial(open_page, f"http://{url.netloc}{_PAGE}")))
+            page.goto(url.geturl())
+            started = time.perf_counter()
+            page.goto(f"http://{url.netloc}{_PAGE}")
+            page.evaluate(_PAINTED)
+            drawn.append((time.perf_counter() - started) * 1000)
+            page.wait_for_selector(".file:last-of-type .keyword", state="attached")
+            coloured.append((time.perf_counter() - started) * 1000)
         if page.locator(".file[open] .added").count() != LINES:
             raise SystemExit(f"The page does not show {LINES:,} lines")
-    return times
+    return {"the board, drawn in Chromium": drawn, "the board, with all files in colour": coloured}

@@ -14,8 +14,10 @@ from bd.model.values import content_hash
 from bd.web import highlight
 
 LONG_FILE = 500  # lines of its patch
-# What is not coloured by then stays plain, so that no change can hold up its page for long.
-_SECONDS_TO_COLOUR = 3
+# Colouring is most of a page's cost, so the page asks for the rest once it is open.
+_LINES_COLOURED_AT_ONCE = 1000
+# What is not coloured by then stays plain, so that no change can keep the board busy.
+_SECONDS_TO_COLOUR = 10
 _HUNK = re.compile(r"^(@@ -(\d+)\S* \+(\d+).*)\n", re.MULTILINE)
 _GENERATED_PATH = re.compile(
     r"(\.lock|[-.]lock\.(json|yaml)|(^|/)go\.sum|\.min\.(js|css)|\.(js|css)\.map|\.snap"
@@ -40,20 +42,39 @@ class File(NamedTuple):
     change: ChangedFile
     key: str  # it changes with the patch, so that a note cannot turn up beside another line
     folded: str | None  # why it starts folded
+    is_plain: bool  # until `later_colours` arrive
     hunks: list[Hunk]
 
 
 def draw(files: list[ChangedFile]) -> list[File]:
     deadline = time.monotonic() + _SECONDS_TO_COLOUR
     return [
-        File(
-            file,
-            content_hash([file["path"], file.get("patch")])[:12],
-            _why_folded(file),
-            list(_hunks(file, deadline)),
-        )
-        for file in files
+        File(it, _key(it), _why_folded(it), is_plain, list(_hunks(it, 0 if is_plain else deadline)))
+        for it, is_plain in _which_start_plain(files)
     ]
+
+
+def later_colours(files: list[ChangedFile]) -> dict[str, list[Markup]]:
+    """The lines of each file that `draw` leaves plain, by its key."""
+    deadline = time.monotonic() + _SECONDS_TO_COLOUR
+    return {
+        _key(file): [line.html for hunk in _hunks(file, deadline) for line in hunk.lines]
+        for file, is_plain in _which_start_plain(files)
+        if is_plain
+    }
+
+
+def _which_start_plain(files: list[ChangedFile]) -> Iterator[tuple[ChangedFile, bool]]:
+    room = _LINES_COLOURED_AT_ONCE
+    for file in files:
+        size = file.get("patch", "").count("\n")
+        is_plain = size > room or bool(_why_folded(file))
+        room -= 0 if is_plain else size
+        yield file, is_plain
+
+
+def _key(file: ChangedFile) -> str:
+    return content_hash([file["path"], file.get("patch")])[:16]
 
 
 def _why_folded(file: ChangedFile) -> str | None:

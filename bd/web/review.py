@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from markupsafe import Markup
+
 from bd import BdError
 from bd.web import diff
 from bd.web.notices import Notes, Notice
@@ -22,3 +24,8 @@ def read(site: Site, reference: str, *, is_opening: bool) -> tuple[dict[str, obj
             return {"issue": issue, "review": None, "fault": Notice.of(error)}, notes.notices
     files = diff.draw(found["files"]) if is_opening else []
     return {"issue": found["issue"], "review": found, "files": files}, notes.notices
+
+
+def colours(site: Site, reference: str) -> dict[str, list[Markup]]:
+    with site.own_reader(Notes(), may_fetch=False) as tracker:
+        return diff.later_colours(tracker.review(reference, diff=True)["files"])

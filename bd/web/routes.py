@@ -148,6 +148,7 @@ def make_app(site: Site) -> Starlette:
             route("/needs-you", _page("needs.html", needs.gather), "GET", "POST"),
             route("/issues/{id}", _page("issue.html", pages.issue), "GET", "POST"),
             route("/issues/{id}/review", _review, "GET", "POST"),
+            route("/issues/{id}/review/colours", _colours, "GET"),
             route("/issues/{id}/edit", _edit, "GET", "POST"),
             route("/new", _edit, "GET", "POST"),
             route("/suggestions", _suggest, "GET"),
@@ -207,6 +208,10 @@ def _review(visit: Visit) -> Response:
             refusal = error
     found, warnings = review.read(visit.site, visit.given["id"], is_opening=not visit.is_scripted)
     return visit.show("review.html", lambda *_: found, refusal, warnings)
+
+
+def _colours(visit: Visit) -> Response:
+    return JSONResponse(review.colours(visit.site, visit.given["id"]))
 
 
 def _edit(visit: Visit) -> Response:

@@ -64,6 +64,15 @@ def test_long_and_generated_files_start_folded(path, patch, why):
     assert drawn(path, patch).folded == why
 
 
+def test_a_large_diff_gets_the_rest_of_its_colours_later():
+    patch = "@@ -0,0 +1,400 @@\n" + "+pass\n" * 400
+    files = [{"path": f"{name}.py", "patch": patch} for name in "abc"]
+    *_, second, third = diff.draw(files)
+    coloured = '<span class="keyword">pass</span>'
+    assert [it.hunks[0].lines[0].html for it in (second, third)] == [coloured, "pass"]
+    assert diff.later_colours(files) == {third.key: [coloured] * 400}
+
+
 def test_what_could_disguise_a_line_is_spelled_out():
     assert highlight.literal("<b>\t\u202e\u200b\x1b\r\né") == (
         "&lt;b&gt;\t<mark>\\u202e</mark><mark>\\u200b</mark><mark>\\x1b</mark>"

@@ -3,7 +3,6 @@
 import html
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from bd.git.offered import Offered
@@ -142,17 +141,18 @@ def test_a_read_only_board_shows_the_diff_and_no_buttons(solo, offer, serve):
     assert decide(board, "accept", commit).status == 403
 
 
-@pytest.mark.slow
 def test_reading_noting_sending_back_and_accepting(ana, bob, offer, serve, visit):
     ana.commit("Base", {"a.py": "one = 1\ntwo = 2\n"})
     ana.git("push", "-q")
-    offer(ana, "x", {"a.py": "one = 1\ntwo = 22\n", "b.py": "b = 1\n", "uv.lock": "pinned\n"})
+    offer(
+        ana, "x", {"a.py": "one = 1\ntwo = 22\n", "b.py": "b = 1\n", "z_pb2.py": "pinned = '<b>'"}
+    )
     sync(ana, bob)
     page = visit(serve(bob), "/")
     page.get_by_role("link", name="Review the change").click()
     expect(page.get_by_text("pinned")).to_be_hidden()
-    page.locator("summary", has_text="uv.lock").press("Enter")
-    expect(page.get_by_text("pinned")).to_be_visible()
+    page.locator("summary", has_text="z_pb2.py").press("Enter")
+    expect(page.locator("[data-plain] .string")).to_have_text("'<b>'", use_inner_text=True)
 
     page.locator("summary", has_text="a.py").focus()
     for key in ("Tab", "ArrowDown", "Enter"):
@@ -202,7 +202,6 @@ def test_reading_noting_sending_back_and_accepting(ana, bob, offer, serve, visit
     assert bob.api.get("x")["events"][-1]["commit"] == fixed
 
 
-@pytest.mark.slow
 def test_a_change_that_moves_on_stays_on_screen_and_its_notes_are_kept(solo, offer, serve, visit):
     offer(solo, "x", {"x.txt": "long " * 80 + "\n"}, push=False)
     page = visit(serve(solo), PAGE, viewport={"width": 360, "height": 900})

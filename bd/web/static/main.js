@@ -1,5 +1,6 @@
 // Every page also works without scripts.
 
+import "./colours.js";
 import "./forms.js";
 import "./graph.js";
 import "./keys.js";
