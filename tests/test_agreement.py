@@ -130,7 +130,11 @@ def random_ledger(clone, rng):
         }
         for name in names
     ]
+    for row in rows:
+        row |= rng.choice([{}, {}, {"assignee": "carl", "created_by": "bob"}, {"description": "@ana", "created_by": "bob"}])
     clone.load(rows)
+    unclaimed = ids(clone.api.list(Filter(claimed=False)))
+    clone.api.close(rng.choice(unclaimed), not_planned=True)
 
 
 @pytest.mark.sampled
@@ -143,8 +147,11 @@ def test_every_front_end_agrees_on_a_random_ledger(solo, seed):
     in_state = {state: {it["id"] for it in rows if it["state"] == state} for state in STATES}
     assert {state: {it["id"] for it in columns[state].rows} for state in STATES} == in_state
     for state in ("blocked", "ready"):
-        assert {it["id"] for it in solo.json(state, "--limit", "0")} == in_state[state]
+        listed = solo.json(state, "--limit", "0")
+        counted = [it for it in listed if it.get("passed_over", {}).get("reason") != "needs_human"]
+        assert {it["id"] for it in counted} == in_state[state]
         assert status["summary"][f"{state}_issues"] == len(in_state[state])
+    assert status["not_ready"]["needs_human"] == len(listed) - len(counted)
 
     waiting = solo.api.needs_you(limit=0)
     assert waiting.pop("totals") == status["needs_you"]

@@ -196,7 +196,7 @@ list_filters = stacked(
     filters,
     filter_options("parent", "under", "title", "ids", "priority_min", "priority_max"),
     filter_options("created_after", "created_before", "updated_after", "updated_before"),
-    filter_options("closed_after", "closed_before"),
+    filter_options("closed_after", "closed_before", "created_by", "no_labels"),
 )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bd.errors import InvalidInput
 
-ME = "me"  # as an assignee: whoever runs the command
+ME = "me"  # as an assignee or a creator: whoever runs the command
 
 
 class Filter(NamedTuple):
@@ -50,6 +50,8 @@ class Filter(NamedTuple):
     also: Sequence["Filter"] = ()  # more filters that must hold too
     unblocked: Sequence[str] = ()  # keys of issues that count as ready although they are blocked
     for_pool: bool = False  # no decision, unless `types` names it, and no claim but a pool's
+    created_by: str | None = None
+    no_labels: bool = False
 
 
 EVERYTHING = Filter()
@@ -77,6 +79,8 @@ FLAGS = {
     "labels": Flag("-l --label --tag", "A,B", "With all of these labels."),
     "labels_any": Flag("--label-any", "A,B", "With any of these labels."),
     "without_labels": Flag("--exclude-label", "A,B", "With none of these labels."),
+    "no_labels": Flag("--no-labels", "", "Only issues with no label."),
+    "created_by": Flag("--created-by", "NAME", f"Only issues that NAME created; `{ME}` is you."),
     "overdue": Flag("--overdue", "", "Only unclosed issues that are past their due date."),
     "due_after": Flag("--due-after", "DATE", "Only if due on or after DATE."),
     "due_before": Flag("--due-before", "DATE", "Only if due before DATE."),
@@ -94,7 +98,7 @@ FLAGS = {
         for side in ("after", "before")
     },
     "awaiting_approval": Flag("--awaiting-approval", "", "Only plans that need a decision."),
-    "needs_you": Flag("--needs-you", "", "Only issues that wait for a person."),
+    "needs_you": Flag("--needs-you", "", "Only what needs you, or any person."),
 }
 
 

@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, TypedDict, get_args
 
-from bd.model import attempts, plans, proposals, questions
+from bd.model import attempts, plans, proposals, questions, reviews, times
 from bd.model.events import events_of, unsettled_revert
-from bd.model.issue import Issue, is_live
+from bd.model.issue import Issue, Stamp, is_live
+from bd.model.text import same_name
 
-# An issue's own fields tell all of these but two. `expired` depends on the time, and `cycles` on
-# other issues, so the index adds those.
+# These are for one person; see `notices`.
+NoticeKind = Literal["sent_back", "assigned", "mentions"]
+NOTICE_KINDS = get_args(NoticeKind)
+# Older notices are not listed, so that a fresh clone or an import brings no flood.
+OLDEST_NOTICE = 30 * times.DAY
+
+# `needs_of` gives those that an issue's own fields tell, whoever asks. The index adds the notices,
+# `expired`, which depends on the time, and `stranded` and `cycles`, which depend on other issues.
 Need = Literal[
-    "exhausted", "escalations", "plans", "proposals", "expired", "returning", "reverted",
-    "conflicts", "cycles",
+    "reverted", "exhausted", "escalations", "plans", "proposals", "reviews", "staged", NoticeKind,
+    "stranded", "expired", "conflicts", "returning", "cycles",
 ]  # fmt: skip
+
+
+class NoticeRow(TypedDict):
+    """Who assigned an issue to you, sent it back or mentioned you, and in what words."""
+
+    id: str
+    kind: NoticeKind
+    actor: str
+    at: Stamp
+    text: str  # it is empty for an assignment without a note
+
+
+class Stranding(TypedDict):
+    """An edge to a dropped issue. `bd dep remove WAITER DROPPED` removes it."""
+
+    waiter: str  # the stranded issue, or an ancestor
+    dropped: str
 
 
 def needs_of(issue: Issue) -> dict[Need, list[object]]:
@@ -23,17 +47,50 @@ def needs_of(issue: Issue) -> dict[Need, list[object]]:
         "reverted": [revert] if (revert := unsettled_revert(issue)) else [],
         "proposals": [filed["id"]] if (filed := proposals.proposal_of(issue)) else [],
         **(_stops(issue) if is_live(issue) else {}),
+        **_review(issue),
     }
     return {kind: things for kind, things in found.items() if things}
 
 
-def brought_about(before: Issue | None, after: Issue) -> Need | None:
-    """The first kind of need in which a change has given a person something new to look at."""
+def brought_about(before: Issue | None, after: Issue, person: str | None) -> Need | None:
+    """The first kind of need in which a change has given the person something new to look at."""
     known = [thing for things in (needs_of(before) if before else {}).values() for thing in things]
-    new = (
-        kind for kind, things in needs_of(after).items() if any(it not in known for it in things)
-    )
+    found = needs_of(after)
+    if same_name(author_of(after), person):
+        found.pop("reviews", None)
+    new = (kind for kind, things in found.items() if any(it not in known for it in things))
     return next(new, None)
+
+
+def author_of(issue: Issue) -> str | None:
+    """Who landed the change in person, and so is not asked to review it."""
+    if "landing" not in issue:
+        return None
+    taken = events_of(issue, "claim", "takeover", "take")[-1:]
+    is_agents = any("pool" in it or it["type"] == "take" for it in taken)
+    name = issue["landing"].get("actor")
+    return name if isinstance(name, str) and not is_agents else None
+
+
+def is_held_for_person(issue: Issue) -> bool:
+    """Whether nobody is offered the issue until a person has answered or approved."""
+    return questions.is_escalated(issue) or bool(proposals.proposal_of(issue))
+
+
+def ways_on(stranding: Stranding) -> str:
+    waiter, dropped = stranding["waiter"], stranding["dropped"]
+    return (
+        f"{dropped} was dropped. Go on without it (`bd dep remove {waiter} {dropped}`), "
+        f"drop this too (`bd close {waiter} --not-planned`), or run `bd reopen {dropped}`"
+    )
+
+
+def _review(issue: Issue) -> dict[Need, list[object]]:
+    review = reviews.state_of_review(issue)
+    if review is None or review["state"] == "accepted":
+        return {}
+    version = [review["state"], issue.get("landing", {}).get("commit")]
+    return {"staged" if review["state"] == "staged" else "reviews": [version]}
 
 
 def _stops(issue: Issue) -> dict[Need, list[object]]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from bd.store.transaction import Transaction
     from bd.store.writer.write import Write, Written
     from bd.store.writer.writer import Writer
-    from bd.tracker.rows import Row
+    from bd.tracker.rows import AnyRow, Row
 
 
 T = TypeVar("T")
@@ -272,6 +272,7 @@ class TrackerBase:
         confirm: bool = False,
         even_deleted: bool = False,
     ) -> Request:
+        from bd.model import notices
         from bd.store.transaction import Need
 
         if not references or (expected_revision is not None and len(references) > 1):
@@ -287,7 +288,9 @@ class TrackerBase:
                 issue = tx.issue(issue_id, even_deleted=True)
                 if expected_revision is not None:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
+                before = issue.copy()
                 change(tx, issue)
+                notices.record(before, issue, tx.act)
                 if issue_id == tx.act.job:
                     lifecycle.guard_job(issue, tx.act, self._has_work)
                 saved.append(tx.save(issue))
@@ -304,10 +307,16 @@ class TrackerBase:
         return has_work(self._ledger.repository, branch, default[1] if default else "HEAD")
 
     def _receipts(self, written: Written[Any], issues: Iterable[OwnFields]) -> list[Row]:
+        from bd.model.notices import notices_of
+
+        who = written.tx.act.who
         for path, (before, after) in written.tx.edits.items():
             if after and path.startswith(layout.ISSUES):
                 old = as_issue(before) if before else None
-                self._shown.add_written(old, as_issue(after), written.tx.act.who.actor)
+                self._shown.add_written(old, as_issue(after), who.actor)
+                if old:  # to act on an issue is to have looked at it
+                    own = [it.id for it in notices_of(old) if it.is_for(who.actor)]
+                    self._shown.add_notices(who, key_of(old), own, keep=True)
         with self._using_ledger() as ledger:
             return shapes.receipts(ledger, written, issues)
 
@@ -347,7 +356,7 @@ def connect(path: str | None, **options: Any) -> Connection:
 
 
 def keep_shown(
-    connection: Connection, issues: Iterable[OwnFields], parts: Collection[str] | None = None
+    connection: Connection, issues: Iterable[AnyRow], parts: Collection[str] | None = None
 ) -> None:
     """Record on disk which parts of the issues were printed, for the worker's later commands.
 
@@ -358,7 +367,13 @@ def keep_shown(
     wanted = [part for part in PARTS if parts is None or part in parts]
     if not connection.session.readonly:
         shown = connection.session.shown(connection.ledger.branch.state)
-        shown.add([issue for issue in issues if "peer" not in issue], wanted, keep=True)
+        own = [issue for issue in issues if "peer" not in issue]
+        shown.add(own, wanted, keep=True)
+        for issue in own if parts is None else ():
+            # A row of a list, which has `needs`, only points to its notices.
+            if "notices" in issue and "needs" not in issue:
+                ids = [it["id"] for it in issue["notices"]]
+                shown.add_notices(connection.session.who, key_of(issue), ids, keep=True)
 
 
 @contextmanager

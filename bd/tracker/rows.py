@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, Required, TypedDict
 from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
 from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews, Stamp
-from bd.model.needs import Need
+from bd.model.needs import Need, NoticeRow, Stranding
 from bd.model.pools import PoolRow
 from bd.model.questions import Answer, Question
 from bd.model.reviews import ReviewState
@@ -67,7 +67,11 @@ class AnyRow(OwnFields, total=False):
     review: ReviewState
     is_dropped: bool  # closed as not planned
     reverted: Reverted  # until someone reopens the issue, or closes it again
+    # What it means to whoever asks
+    needs: list[Need]  # why it is in a list of what needs you
+    notices: list[NoticeRow]  # there and in `show`: those that you had not seen, oldest first
     # Its standing in the graph, and its counts
+    stranded: list[Stranding]
     is_blocked: bool
     blocked_by: list[str]
     blocked_by_count: int
@@ -230,8 +234,9 @@ class Changelog(TypedDict):
 
 class EpicProgress(TypedDict):
     epic: Row
-    total_children: int
+    total_children: int  # without the dropped ones
     closed_children: int
+    dropped_children: int
     eligible_for_close: bool
 
 
@@ -258,7 +263,13 @@ class Explanation(TypedDict):
 class NeedsYou(TypedDict):
     """The first few of each kind of thing that waits for a person, and how many there are."""
 
-    exhausted: list[Row]  # out of attempts, and in no other kind
+    reviews: list[Row]  # changes that wait for a verdict, other than those that you landed
+    staged: list[Row]  # merged into a side branch, which a person must merge
+    assigned: list[Row]  # these three are new since you last looked; see each row's `notices`
+    sent_back: list[Row]
+    mentions: list[Row]
+    stranded: list[Row]  # held up by a dropped issue; see each row's `stranded`
+    exhausted: list[Row]  # out of attempts, and so not among the escalations
     escalations: list[Row]
     plans: list[Row]
     proposals: list[Row]  # filed by jobs

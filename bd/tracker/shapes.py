@@ -33,6 +33,7 @@ from bd.store.revisions import revision_of
 
 if TYPE_CHECKING:
     from bd.model.commit_messages import CommitRow
+    from bd.model.needs import Need
     from bd.store.writer.write import Written
     from bd.tracker.rows import Detail, EdgeRow, Receipt, Row
 
@@ -50,7 +51,7 @@ DERIVED = frozenset(
         *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
         *("peer", "peer_blockers", "proposal", "runs", "spent"),
-        *("review", "is_dropped"),
+        *("review", "is_dropped", "needs", "notices", "stranded"),
     )
 )
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
@@ -116,6 +117,8 @@ def row(ledger: Ledger, view: View, stored: Issue) -> Row:
     if shape["is_blocked"]:
         shape["blocked_by"] = view.blocked_by(stored["id"])
         shape["blocked_by_count"] = len(shape["blocked_by"])
+        if strandings := view.strandings(stored["id"]):
+            shape["stranded"] = strandings
         if elsewhere := [name for name in shape["blocked_by"] if name.startswith(EXTERNAL)]:
             shape["peer_blockers"] = [issue(ledger, it) for it in view.issues(elsewhere)]
     return shape
@@ -123,6 +126,12 @@ def row(ledger: Ledger, view: View, stored: Issue) -> Row:
 
 def rows(ledger: Ledger, view: View, keys: Iterable[Key]) -> list[Row]:
     return [row(ledger, view, stored) for stored in view.issues(keys)]
+
+
+def add_needs(view: View, shape: Row, kinds: list[Need]) -> None:
+    shape["needs"] = kinds
+    if told := [it for it in view.unseen_notices.get(key_of(shape), ()) if it["kind"] in kinds]:
+        shape["notices"] = told
 
 
 def linked(ledger: Ledger, view: View, ends: Iterable[tuple[Key, str]]) -> list[Row]:

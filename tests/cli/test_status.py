@@ -1,3 +1,4 @@
+from bd.model.needs import NOTICE_KINDS
 def rows(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
@@ -12,6 +13,7 @@ def test_status_says_what_needs_a_person(ana, bob):
     ana.tracker(clock=lambda: 1e9).claim("lapsed")
     kinds = ("escalations", "plans", "expired", "conflicts")
     none = dict.fromkeys(("cycles", "exhausted", "pools", "proposals", "returning", "reverted"), 0)
+    none |= dict.fromkeys(("reviews", "staged", "stranded", *NOTICE_KINDS), 0)
     assert ana.json("status")["needs_you"] == {**dict.fromkeys(kinds, 1), **none}
     assert sorted(rows(ana.bd("list", "--needs-you").out))[::3] == [
         "bd-asked P1 open task asked Which one?",
@@ -34,7 +36,7 @@ def test_stats_account_for_every_open_issue(solo):
         "wisp": {"ephemeral": True},
     }
     solo.load({"id": f"bd-{name}", **fields} for name, fields in kinds.items())
-    assert solo.json("stats")["not_ready"] == {"epics": 1, "deferred": 1, "not_work": 1}
+    assert solo.json("stats")["not_ready"] == {"epics": 1, "deferred": 1, "not_work": 1, "needs_human": 0}
     assert rows(solo.bd("stats").out)[:3] == [
         "Issues 6: 1 marked blocked, 5 open",
         "Work 1 ready, 2 blocked",

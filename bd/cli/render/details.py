@@ -13,6 +13,7 @@ from bd.model.commit_messages import CommitRow
 from bd.model.events import time_in
 from bd.model.fields import prose_of
 from bd.model.issue import BLOCKING_EDGES, PARENT, Comment, by_name, is_live
+from bd.model.needs import ways_on
 from bd.model.text import counted, listed, one_line, printable
 
 if TYPE_CHECKING:
@@ -46,6 +47,12 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
         ("Peer", issue["peer"]["news"]) if "peer" in issue else ("File", issue["path"]),
     ]
     yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in facts)
+    if "notices" in issue:
+        yield from section(
+            "New for you", (f"  {one_line(lists.notice(it), 400)}" for it in issue["notices"])
+        )
+    if "stranded" in issue:
+        yield from section("Stranded", (f"  {ways_on(it)}." for it in issue["stranded"]))
     if "questions" in issue:
         yield from section(f"Open questions (bd answer {issue['id']} TEXT)", _questions(issue))
     if "answers" in issue:
@@ -308,7 +315,7 @@ def _plain_fields(issue: Detail) -> Iterator[tuple[str, str]]:
         ("Deferred until", "defer_until", ""),
         ("Created", "created_at", "created_by"),
         ("Updated", "updated_at", ""),
-        ("Closed", "closed_at", "close_reason"),
+        ("Dropped" if issue.get("is_dropped") else "Closed", "closed_at", "close_reason"),
         ("Deleted", "deleted_at", "delete_reason"),
     ):
         if field in issue:

@@ -15,6 +15,12 @@ from bd.model.values import Record
 from bd.tracker.rows import ChangeRow, HistoryRow
 
 _NEEDS = {
+    "reviews": "a change to review",
+    "staged": "a side branch to merge",
+    "assigned": "assigned to you",
+    "sent_back": "sent back to you",
+    "mentions": "mentions you",
+    "stranded": "leaves work stranded",
     "exhausted": "out of attempts",
     "escalations": "a question",
     "plans": "a plan to approve",

@@ -18,11 +18,15 @@ from bd.cli.render.style import (
     titled,
     width_of,
 )
-from bd.model import attempts, claims, ids, plans, times
+from bd.model import claims, ids, times
+from bd.model.needs import NOTICE_KINDS, Need, NoticeRow
 from bd.model.text import counted, listed, one_line
 
 if TYPE_CHECKING:
     from bd.tracker.rows import AnyRow, Receipt
+
+
+_DEEDS = {"assigned": "assigned it to you", "sent_back": "sent it back", "mentions": "wrote"}
 
 
 def table(
@@ -67,6 +71,8 @@ def first_few(issues: Sequence[AnyRow], whole_list: str, most: int = 30) -> list
 def status_cell(issue: AnyRow) -> Cell:
     """An open or deferred issue shows its state, since others or the date may decide that."""
     status = issue["status"]
+    if issue.get("is_dropped"):
+        return "dropped", "dim"
     if status in ("open", "deferred") and "state" in issue:
         status = "open" if issue["state"] == "ready" else issue["state"]
     return one_line(status, 16), STATUS_COLOURS.get(status, "")
@@ -96,22 +102,40 @@ def passed_over(issue: AnyRow) -> str:
 
 
 def need(issue: AnyRow, now: int) -> str:
-    """Why an issue waits for a person."""
-    if "reverted" in issue:
-        return f"closed, but {reverted(issue)}"
-    if "questions" in issue:
-        return issue["questions"][-1]["text"]
-    if plans.awaits_approval(issue):
-        return "a plan to approve"
-    if "proposal" in issue:
-        return f"to approve, filed by the job on {issue['proposal']['source']}"
-    if "claim" in issue and claims.lease_end(issue["claim"]) <= now:
-        return claims.held_in_words(issue["claim"], now)
-    if "conflicts" in issue:
-        return "a conflict"
-    if "attempts" in issue and issue["attempts"]["returns"] >= attempts.MOST_RETURNS:
-        return f"given back {counted(issue['attempts']['returns'], 'time')}"
-    return "in a cycle"
+    """Why an issue is in a list of what needs you."""
+    return "; ".join(_need(issue, kind, now) for kind in issue.get("needs", ()))
+
+
+def _need(issue: AnyRow, kind: Need, now: int) -> str:
+    if kind in NOTICE_KINDS:
+        return notice([it for it in issue["notices"] if it["kind"] == kind][-1])
+    words: dict[Need, Callable[[], str]] = {
+        "reverted": lambda: f"closed, but {reverted(issue)}",
+        "exhausted": lambda: issue["questions"][-1]["text"],
+        "escalations": lambda: issue["questions"][-1]["text"],
+        "plans": lambda: "a plan to approve",
+        "proposals": lambda: f"to approve, filed by the job on {issue['proposal']['source']}",
+        "reviews": lambda: _to_review(issue),
+        "staged": lambda: f"in {issue['review']['into']}, which waits to be merged",
+        "stranded": lambda: f"stranded: {issue['stranded'][0]['dropped']} was dropped",
+        "expired": lambda: claims.held_in_words(issue["claim"], now),
+        "conflicts": lambda: "a conflict",
+        "returning": lambda: f"given back {counted(issue['attempts']['returns'], 'time')}",
+        "cycles": lambda: "in a cycle",
+    }
+    return words[kind]()
+
+
+def _to_review(issue: AnyRow) -> str:
+    author = issue.get("landing", {}).get("actor") or issue.get("assignee")
+    reviewer = issue["review"].get("reviewer")
+    parts = ["to review", author and f"from {author}", reviewer and f"back for {reviewer}"]
+    return ", ".join(filter(None, parts))
+
+
+def notice(told: NoticeRow) -> str:
+    deed = f"{told['actor'] or 'someone'} {_DEEDS[told['kind']]}"
+    return f"{deed}: {told['text']}" if told["text"] else deed
 
 
 def reverted(issue: AnyRow) -> str:
@@ -125,6 +149,7 @@ def blockers(issue: AnyRow) -> list[str]:
         it["id"].lower(): f"{it['peer']['id']} ({one_line(it['title'], 40)}: {it['peer']['news']})"
         for it in issue.get("peer_blockers", ())
     }
+    described |= {it["dropped"]: f"{it['dropped']} (dropped)" for it in issue.get("stranded", ())}
     return [described.get(name, name) for name in issue["blocked_by"]]
 
 

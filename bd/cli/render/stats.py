@@ -12,6 +12,12 @@ from bd.tracker.rows import WorkerRow
 _MOST_DEAR = 3
 _NEEDS = {
     "pools": ("pool", " in trouble", "list --needs-you"),
+    "reviews": ("change", " to review", "review"),
+    "staged": ("change", " in a side branch to merge", "review"),
+    "sent_back": ("issue", " sent back to you", "list --needs-you"),
+    "assigned": ("issue", " newly assigned to you", "list --needs-you"),
+    "mentions": ("issue", " mentioning you", "list --needs-you"),
+    "stranded": ("issue", " stranded by dropped work", "list --needs-you"),
     "exhausted": ("issue", " out of attempts", "list --needs-you"),
     "escalations": ("escalation", "", f"list -l {NEEDS_HUMAN}"),
     "plans": ("plan", " to approve", "list --awaiting-approval"),
@@ -26,17 +32,21 @@ _NEEDS = {
 
 def stats(result: Record) -> list[list[Cell]]:
     summary, pace = result["summary"], result["throughput"]
+    counts = {**result["by_status"], "closed": summary["closed_issues"]}
     statuses = ", ".join(
         f"{count:,} {'marked blocked' if name == 'blocked' else one_line(name)}"
-        for name, count in result["by_status"].items()
+        for name, count in [*sorted(counts.items()), ("dropped", summary["dropped_issues"])]
+        if count
     )
     rows = {
         "Issues": f"{summary['total_issues']:,}" + (f": {statuses}" if statuses else ""),
-        "Work": f"{summary['ready_issues']:,} ready, {summary['blocked_issues']:,} blocked",
+        "Work": f"{summary['ready_issues']:,} ready, {summary['blocked_issues']:,} blocked"
+        + _if_any(result["not_ready"]["needs_human"], "waiting for a person"),
         "Also open": _not_ready(result["not_ready"]),
         **{
-            f"Last {days} days": f"{pace[f'closed_last_{days}_days']:,} closed, "
-            f"{pace[f'created_last_{days}_days']:,} created"
+            f"Last {days} days": f"{pace[f'closed_last_{days}_days']:,} closed"
+            + _if_any(pace[f"dropped_last_{days}_days"], "dropped")
+            + f", {pace[f'created_last_{days}_days']:,} created"
             for days in (7, 30)
         },
     }
@@ -94,6 +104,10 @@ def workers(rows: list[WorkerRow], now: int) -> list[str]:
         ]
 
     return aligned(map(cells, rows), "  ")
+
+
+def _if_any(count: int, words: str) -> str:
+    return f", {count:,} {words}" if count else ""
 
 
 def _remote(sync: Record, now: int) -> str:

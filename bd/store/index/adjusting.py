@@ -45,7 +45,7 @@ class Inputs(NamedTuple):
     """All of an issue that any standing depends on."""
 
     is_live: bool
-    is_closed: bool
+    is_done: bool
     is_epic: bool
     priority: int
     deferred_until: int
@@ -57,7 +57,7 @@ Changed = Mapping[Key, Inputs | None]
 
 
 def inputs_of(index: Index, key: Key) -> Inputs | None:
-    own = "live, status = 'closed', type IS 'epic', priority, deferred_until"
+    own = "live, status = 'closed' AND NOT dropped, type IS 'epic', priority, deferred_until"
     for facts in index.rows(f"SELECT {own} FROM issues WHERE key = ?", (key,)):
         edges = index.rows("SELECT target, kind, any_child FROM edges WHERE source = ?", (key,))
         return Inputs._make([*facts, edges])

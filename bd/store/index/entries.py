@@ -15,6 +15,8 @@ from bd.model.edges import waits_for_any_child
 from bd.model.events import time_in
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live
+from bd.model.notices import notices_of
+from bd.model.reviews import is_dropped
 from bd.model.runs import runs_of
 from bd.model.text import folded, one_line
 from bd.model.values import Document, canonical
@@ -93,6 +95,10 @@ def _issue_rows(key: str, issue: Issue) -> Iterator[tuple[str, dict[str, object]
         yield "metadata", {"key": key, "name": name, "value": value}
     for sha in issue.get("commits", ()):
         yield "commits", {"key": key, "sha": sha.lower()}
+    for it in notices_of(issue):
+        said = {"id": it.id, "kind": it.kind, "actor": it.actor, "at": it.at, "text": it.text}
+        not_for = json.dumps(it.not_for) if it.not_for else None
+        yield "notices", {"key": key, "name": it.to, **said, "not_for": not_for}
     for run in runs_of(issue):
         amounts = ("seconds", "input_tokens", "output_tokens", "cost_usd")
         row = {"key": key, "run": run["id"], "at": time_in(run, "at")}
@@ -117,6 +123,11 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "effective_priority": issue["priority"],
         "type": issue["issue_type"],
         "assignee": issue.get("assignee"),
+        "assignee_name": _name(issue.get("assignee")),
+        "creator_name": _name(issue.get("created_by")),
+        "author": _name(needs.author_of(issue)),
+        "dropped": 1 if is_dropped(issue) else None,
+        "for_person": 1 if needs.is_held_for_person(issue) else None,
         "created": times.to_instant(issue["created_at"]),
         "updated": times.to_instant(issue["updated_at"]),
         "closed": times.to_instant(closed_at) if issue["status"] == "closed" else None,
@@ -143,6 +154,10 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "due_at": issue.get("due_at"),
         "numbered": addresses.numbered(issue["external_ref"]) if "external_ref" in issue else None,
     }
+
+
+def _name(person: str | None) -> str | None:
+    return person and folded(person)
 
 
 def _metadata_pairs(issue: Issue) -> Iterator[tuple[str, str]]:

@@ -16,7 +16,7 @@ from bd.model.values import Document
 from bd.store import cores
 from bd.store.branch import Branch
 from bd.store.history.past import check_is_ledger, last_readable
-from bd.store.index import stand_ins, successors, upkeep
+from bd.store.index import stand_ins, stranding, successors, upkeep
 from bd.store.index.database import Index
 from bd.store.index.entries import Entries, entries_of, stray_name
 from bd.store.index.schema import (
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 _RECHECK = "ON CONFLICT (path) DO UPDATE SET watched = excluded.watched, due = 1"
-_KEYED_TABLES = ("issues", "labels", "metadata", "commits", "runs", "texts")
+_KEYED_TABLES = ("issues", "labels", "metadata", "commits", "runs", "texts", "notices")
 # Past this many commits, which commit changed each issue is left to be found when it is asked.
 _MOST_COMMITS_ATTRIBUTED = 200
 
@@ -50,6 +50,7 @@ def catch_up(
             # Git may have collected the index's commit. A rebuild needs only the tip.
             _move(index, branch, None, tip, parsed)
         successors.level(index)
+        stranding.level(index)
         stand_ins.level(index, peers)
 
 

@@ -51,7 +51,8 @@ class IndexKeeper:
     def view(self) -> View:
         branch, session = self._branch, self._branch.session
         clone = Clone(
-            lambda: session.who.actor,
+            lambda: session.who,
+            lambda: session.shown(branch.state),
             self._peers,
             branch.code_repository,
             branch.is_any_published,

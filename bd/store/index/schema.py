@@ -2,7 +2,7 @@
 
 FILE_NAME = "index-2.sqlite"
 # An index of another version is rebuilt. Raise this when the tables or their rules change.
-VERSION = 3
+VERSION = 4
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -15,6 +15,10 @@ LAST_CONFIG = "last_config"
 
 # The entry that is set while most files do not know which commit last changed them.
 UNATTRIBUTED = "unattributed"
+
+# Conditions on a row of `issues`.
+EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
+STRANDED = "key IN (SELECT key FROM stranded)"
 
 SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -31,11 +35,14 @@ CREATE TABLE issues (
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
     lease_end INT, pooled INT, scope TEXT, retry_at INT, needs TEXT,
     returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, numbered TEXT,
+    assignee_name TEXT, creator_name TEXT, author TEXT,
+    dropped INT DEFAULT 0, for_person INT DEFAULT 0,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0, effective_priority INT
 ) WITHOUT ROWID;
 CREATE INDEX issues_by_tail ON issues (tail);
 CREATE INDEX issues_by_status ON issues (status);
-CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until, live) WHERE live;
+CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until, for_person, live)
+    WHERE live;
 CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, place)
     WHERE live AND NOT blocked AND workable;
 CREATE INDEX issues_listed ON issues (priority, created DESC, place) WHERE live;
@@ -44,6 +51,14 @@ CREATE INDEX issues_needing ON issues (needs) WHERE needs IS NOT NULL;
 CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND workable;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
 CREATE INDEX issues_numbered ON issues (numbered) WHERE numbered IS NOT NULL;
+CREATE INDEX issues_dropped ON issues (dropped) WHERE dropped;
+CREATE TABLE stranded (key TEXT, waiter TEXT, dropped TEXT, PRIMARY KEY (key, waiter, dropped))
+    WITHOUT ROWID;
+CREATE TABLE notices (
+    key TEXT, name TEXT, id TEXT, kind TEXT, actor TEXT, at INT, text TEXT, not_for TEXT,
+    PRIMARY KEY (key, name, id)
+) WITHOUT ROWID;
+CREATE INDEX notices_by_name ON notices (name, at);
 CREATE TABLE cycle_members (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE metadata (key TEXT, name TEXT, value TEXT, PRIMARY KEY (key, name, value))
     WITHOUT ROWID;

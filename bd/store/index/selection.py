@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
-from bd.errors import BdError, InvalidInput
-from bd.model import lifecycle, times
+from bd.errors import InvalidInput
+from bd.model import times
 from bd.model.events import Identity
-from bd.model.filters import ME, Filter, many, refuse_empty
+from bd.model.filters import Filter, many
 from bd.model.issue import PARENT
 from bd.model.needs import Need
-from bd.model.readers import as_priority, as_status, as_type
+from bd.model.readers import as_status
 from bd.model.states import Situation, State, state_of
 from bd.model.text import folded, quoted
-from bd.model.values import as_text
 from bd.store.index import search
-from bd.store.index.schema import IN_PEER, UNLISTED, UNREADABLE
+from bd.store.index.conditions import Conditions
+from bd.store.index.schema import EXPIRED, IN_PEER, STRANDED, UNLISTED, UNREADABLE
 from bd.store.index.view import SITUATION, View
 
 _RANK = ("score DESC", "created", "place")
@@ -37,56 +37,44 @@ ORDERS = {
     "id": ("place",),
     **{column: (column, "priority", "place") for column in ("title", "status", "type", "assignee")},
 }
-_BELOW = f"""
-WITH RECURSIVE below (key) AS (
-    SELECT source FROM edges WHERE target IN ({{tops}}) AND kind = '{PARENT}'
-    UNION SELECT source FROM below CROSS JOIN edges ON target = below.key AND kind = '{PARENT}'
-) SELECT key FROM below
-"""
-_PROJECTS = f"""
-SELECT key FROM issues p WHERE type = 'epic' AND status != 'deleted' AND NOT EXISTS (
-    SELECT 1 FROM edges CROSS JOIN issues above ON above.key = target
-    WHERE source = p.key AND +kind = '{PARENT}' AND above.status != 'deleted')
-"""
-
-# It is null for an epic without children.
+# It is null for an epic without children, or with only dropped ones.
 _CHILDREN_ARE_CLOSED = f"""(
 SELECT NOT max(child.live) FROM edges CROSS JOIN issues child ON child.key = source
 WHERE target = issues.key AND kind = '{PARENT}' AND child.status != 'deleted'
+AND NOT child.dropped
 )"""
 _EPIC_PROGRESS = f"""
-SELECT epic.key, count(child.key), coalesce(sum(NOT child.live), 0)
+SELECT epic.key, coalesce(sum(NOT child.dropped), 0),
+    coalesce(sum(NOT child.live AND NOT child.dropped), 0), coalesce(sum(child.dropped), 0)
 FROM (SELECT * FROM issues WHERE live AND type = 'epic' AND {{condition}}) epic
 LEFT JOIN edges ON target = epic.key AND kind = '{PARENT}'
 LEFT JOIN issues child ON child.key = source AND child.status != 'deleted'
 GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.place
 """
 
-_NEEDING = "key IN (SELECT key FROM issues WHERE needs IS NOT NULL AND instr(needs, '{}'))"
-_EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
-# A deferral whose date has passed counts as open.
-_IN_STATUS = """status IN (SELECT value FROM json_each(?))
-    OR ? AND status = 'deferred' AND hidden_until <= ?"""
 _NEW_SCOPE = "iif(claim IS NULL, scope, NULL)"
 
 
-class Selection:
+class ChildCounts(NamedTuple):
+    """An epic's children. The dropped ones are neither `closed` nor part of the `total`."""
+
+    key: str
+    total: int
+    closed: int
+    dropped: int
+
+    @property
+    def is_complete(self) -> bool:
+        return 0 < self.closed == self.total
+
+
+class Selection(Conditions):
     """A set of issues, narrowed step by step."""
 
     def __init__(self, view: View, wanted: Filter) -> None:
-        self._view = view
-        self._index = view._index
-        self._conditions: list[str] = []
-        self._parameters: list[object] = []
-        self._filters: list[Filter] = []  # `wanted`, and those that narrow it
+        super().__init__(view, wanted)
         self._shown_status = "status"
-        self._apply(wanted)
         self.statuses = list(dict.fromkeys(map(as_status, many(wanted.statuses))))
-
-    def _where(self, condition: str, *parameters: object) -> Selection:
-        self._conditions.append(f"({condition})")
-        self._parameters += parameters
-        return self
 
     def listed(self, *, include_closed: bool) -> Selection:
         """Issues in the statuses asked for; if none were, unclosed ones or all but deleted ones."""
@@ -98,11 +86,18 @@ class Selection:
             return self._in_statuses(self.statuses)
         if include_closed or any(it.closed_after or it.closed_before or it.ids for it in filters):
             return self._where(f"status != 'deleted' AND status NOT IN {UNLISTED}")
-        if any(it.needs_you for it in filters):  # a revert or a conflict may be on a closed issue
+        if any(it.needs_you for it in filters):  # some needs are on closed issues
             return self._where(f"status NOT IN {UNLISTED}")
         return self._where(f"live AND status NOT IN {UNLISTED}")
 
-    def ready(self, *, include_deferred: bool = False, include_expired: bool = False) -> Selection:
+    def ready(self) -> Selection:
+        """What counts as ready."""
+        return self.startable()._where("NOT for_person")
+
+    def startable(
+        self, *, include_deferred: bool = False, include_expired: bool = False
+    ) -> Selection:
+        """What is ready, and what would be if it did not wait for an answer or an approval."""
         # A deferral whose date has passed is over, so such an issue counts as open.
         self._shown_status = "iif(status = 'deferred', 'open', status)"
         statuses = self.statuses or ["open"]
@@ -118,29 +113,10 @@ class Selection:
             self._where(is_free, json.dumps(keys))._where("live AND workable")
         else:
             self._where("live AND NOT blocked AND workable")
+        self._where(f"NOT {STRANDED}")
         if not any(wanted.types for wanted in self._filters):
             self._where("type != 'epic'")
         return self if include_deferred else self._where("hidden_until <= ?", self._view.now)
-
-    def narrowed(self, more: Filter) -> Selection:
-        """Its statuses only narrow, so that no view makes `next` take work that is not open."""
-        self._apply(more)
-        if (statuses := list(map(as_status, many(more.statuses)))) and "all" not in statuses:
-            self._check_words("status", statuses)
-            self._where(_IN_STATUS, json.dumps(statuses), "open" in statuses, self._view.now)
-        return self
-
-    def among(self, keys: Sequence[str]) -> Selection:
-        return self._among("key", keys)
-
-    def within(self, reference: str | None) -> Selection:
-        """This issue and all that is below it. None narrows nothing."""
-        if reference is None:
-            return self
-        key = self._view.resolve(reference)
-        return self._where(
-            f"key IN (SELECT ? UNION SELECT key FROM ({_BELOW.format(tops='?')}))", key, key
-        )
 
     def drawn(self) -> Selection:
         """What a picture of the graph can show: closed issues and those of peers too."""
@@ -150,26 +126,13 @@ class Selection:
         return self._where("status != ?", IN_PEER)
 
     def expired(self) -> Selection:
-        return self._where(_EXPIRED.format(now=self._view.now))
-
-    def needing(self, kind: Need) -> Selection:
-        return self._where(self._need(kind))
-
-    def _need(self, kind: Need) -> str:
-        expired = _EXPIRED.format(now=self._view.now)
-        if kind == "cycles":
-            keys = [name.lower() for cycle in self._view.all_cycles() for name in cycle]
-            return f"key IN (SELECT value FROM json_each({_literal(json.dumps(keys))}))"
-        # As in `needs_of`, a graver reason stands for the lesser ones.
-        if kind == "expired":
-            return f"{expired} AND NOT {_NEEDING.format('exhausted')}"
-        return _NEEDING.format(kind) + (f" AND NOT ({expired})" if kind == "returning" else "")
+        return self._where(EXPIRED.format(now=self._view.now))
 
     def in_state(self, state: State) -> Selection:
         """The issues for which `state_of` gives this."""
         wanted = [it for it in self.situations() if state_of(it) == state]
         self._among("status", [it.status for it in wanted])
-        rows = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(wanted))
+        rows = ", ".join([f"({', '.join('?' * len(Situation._fields))})"] * len(wanted))
         matches = f"({SITUATION.format(now=self._view.now)}) IN (VALUES {rows})" if wanted else "0"
         return self._where(matches, *(fact for it in wanted for fact in it))
 
@@ -194,9 +157,12 @@ class Selection:
         """Issues that nobody else holds or is assigned, and those open to a takeover."""
         # With a filter on the assignee, a person hands their own issues to their pool.
         is_lent = self._filters[0].for_pool and any(it.assignee for it in self._filters)
-        names = actor, self._view.actor() if is_lent else actor
-        is_free = "claim IS NULL AND (assignee IS NULL OR assignee IN (?, ?)) OR takeover_at <= ?"
-        return self._where(is_free, *names, self._view.now)
+        names = folded(actor), folded(self._view.actor() if is_lent else actor)
+        is_free = "claim IS NULL AND (assignee IS NULL OR assignee_name IN (?, ?))"
+        return self._where(f"{is_free} OR takeover_at <= ?", *names, self._view.now)
+
+    def dropped(self, is_dropped: bool = True) -> Selection:
+        return self._where("dropped" if is_dropped else "NOT dropped")
 
     def without_proposals(self) -> Selection:
         return self._where("needs IS NULL OR NOT instr(needs, 'proposals')")
@@ -208,7 +174,9 @@ class Selection:
         return self._where("instr(key, ?) = 1 OR instr(tail, ?) = 1", start.lower(), start.lower())
 
     def finished_epics(self) -> Selection:
-        return self._where(f"type = 'epic' AND NOT blocked AND {_CHILDREN_ARE_CLOSED}")
+        return self._where(
+            f"type = 'epic' AND NOT (blocked OR {STRANDED}) AND {_CHILDREN_ARE_CLOSED}"
+        )
 
     def keys(
         self, order: Sequence[str], limit: int = 0, offset: int = 0, *, grouped: bool = True
@@ -255,6 +223,18 @@ class Selection:
         sql = f"SELECT {names} FROM issues WHERE {self._sql}"
         return self._index.rows(sql, self._parameters)
 
+    def needs(self) -> dict[str, list[Need]]:
+        """The kinds of need that each issue has, by key."""
+        from bd.store.index.needing import condition  # most lists ask for none
+
+        found: dict[str, list[Need]] = {}
+        for kind in get_args(Need):
+            holds, given = condition(self._view, kind)
+            sql = f"SELECT key FROM issues WHERE {self._sql} AND ({holds})"
+            for key in self._index.column(sql, [*self._parameters, *given]):
+                found.setdefault(key, []).append(kind)
+        return found
+
     def count(self) -> int:
         total: int = self._columns("count(*)")[0][0]
         return total
@@ -262,7 +242,8 @@ class Selection:
     def situations(self) -> dict[Situation, int]:
         """How many issues are in each situation."""
         facts = SITUATION.format(now=self._view.now)
-        sql = f"SELECT {facts}, count(*) FROM issues WHERE {self._sql} GROUP BY 1, 2, 3, 4, 5, 6"
+        places = ", ".join(str(n + 1) for n in range(len(Situation._fields)))
+        sql = f"SELECT {facts}, count(*) FROM issues WHERE {self._sql} GROUP BY {places}"
         rows = self._index.rows(sql, self._parameters)
         return {Situation(status, *map(bool, flags)): count for status, *flags, count in rows}
 
@@ -276,150 +257,21 @@ class Selection:
         spans = self._columns("iif(closed >= created AND created > 0, closed - created, NULL)")
         return [span for (span,) in spans if span is not None]
 
-    def closed_and_created_since(self, instant: int) -> tuple[int, int]:
-        [(closed, created)] = self._columns(
-            f"total(closed >= {instant}), total(created >= {instant})"
-        )
-        return int(closed), int(created)
+    def moved_since(self, instant: int) -> tuple[int, int, int]:
+        """How many were closed as done, dropped and created."""
+        closed, created = f"closed >= {instant}", f"created >= {instant}"
+        sums = f"total({closed} AND NOT dropped), total({closed} AND dropped), total({created})"
+        [(done, dropped, made)] = self._columns(sums)
+        return int(done), int(dropped), int(made)
 
-    def epic_progress(self, *, childless: bool = False) -> list[tuple[str, int, int]]:
-        """(key, children, closed children) for each unclosed epic that has children, or for all."""
+    def epic_progress(self, *, childless: bool = False) -> list[ChildCounts]:
+        """For each unclosed epic that has children, or for all."""
         rows = self._index.rows(_EPIC_PROGRESS.format(condition=self._sql), self._parameters)
-        return [row for row in rows if row[1] or childless]
-
-    @property
-    def _sql(self) -> str:
-        return " AND ".join(self._conditions) or "1"
-
-    def _among(self, column: str, choices: Sequence[object]) -> Selection:
-        return self._where(f"{column} IN (SELECT value FROM json_each(?))", json.dumps(choices))
+        return [it for it in map(ChildCounts._make, rows) if it.total or it.dropped or childless]
 
     def _in_statuses(self, statuses: list[str]) -> Selection:
         self._check_words("status", statuses)
         return self._among("status", statuses)
-
-    def _check_words(self, column: str, words: list[str]) -> None:
-        # A misspelt filter must not pass for an empty result.
-        known = lifecycle.known_statuses if column == "status" else lifecycle.known_types
-        for word in words:
-            if word not in known(self._view.config) and not self._view.is_in_use(column, word):
-                raise lifecycle.unknown_word(column, word)
-
-    def _apply(self, wanted: Filter) -> None:
-        refuse_empty(wanted)
-        self._filters.append(wanted)
-        self._by_type_and_priority(wanted)
-        self._by_fields(wanted)
-        self._by_labels(wanted)
-        self._by_place(wanted)
-        self._by_dates(wanted)
-        if wanted.view is not None:
-            self._apply_view(wanted.view)
-        for more in wanted.also:
-            self.narrowed(more)
-        if wanted.for_pool:
-            self._where("claim IS NULL OR pooled")
-            if not any(it.types for it in self._filters):
-                self._where("type != 'decision'")
-
-    def _apply_view(self, name: str) -> None:
-        from bd.model import views
-
-        try:
-            self.narrowed(views.named(self._view.config, name))
-        except BdError as error:
-            if error.code != "unknown_view":
-                error.message = f"The view {quoted(name)} cannot be used. {error.message}"
-                error.hint = f"{error.hint} `bd config set views.NAME FILTERS` changes a view."
-            raise
-
-    def _by_type_and_priority(self, wanted: Filter) -> None:
-        for column, words in (("type", wanted.types), ("type NOT", wanted.without_types)):
-            if types := [as_type(word) for word in many(words)]:
-                self._check_words("type", types)
-                self._among(column, types)
-        if wanted.priority is not None:
-            given = wanted.priority
-            several = given if isinstance(given, list | tuple) else [given]
-            if priorities := [as_priority(each) for each in several]:
-                self._where(f"priority IN ({', '.join('?' * len(priorities))})", *priorities)
-        for comparison, priority in ((">=", wanted.priority_min), ("<=", wanted.priority_max)):
-            if priority is not None:
-                self._where(f"priority {comparison} ?", as_priority(priority))
-
-    def _by_fields(self, wanted: Filter) -> None:
-        if wanted.assignee:
-            name = as_text(wanted.assignee)
-            self._where("assignee IN (?, ?)", name, self._view.actor() if name == ME else name)
-        if wanted.unassigned:
-            self._where("assignee IS NULL")
-        if wanted.title:
-            self._where("instr(title, ?)", folded(as_text(wanted.title)))
-        if wanted.text is not None:
-            condition, parameters = search.condition(self._index, wanted.text)
-            self._where(condition, *parameters)
-        if wanted.ids:
-            self.among([self._view.resolve(reference) for reference in many(wanted.ids)])
-        if wanted.blocked is not None:
-            self._where("blocked = ?", wanted.blocked)
-        if wanted.claimed is not None:
-            self._where("claim IS NOT NULL" if wanted.claimed else "claim IS NULL")
-        if wanted.awaiting_approval:
-            self._where("awaiting_approval")
-        if wanted.needs_you:
-            self._where(" OR ".join(map(self._need, get_args(Need))))
-
-    def _by_labels(self, wanted: Filter) -> None:
-        labelled = "(SELECT key FROM labels WHERE label IN (SELECT value FROM json_each(?)))"
-        groups = [[label] for label in many(wanted.labels)] + [many(wanted.labels_any)]
-        for group in filter(None, groups):
-            self._where(f"key IN {labelled}", json.dumps(group))
-        if wanted.without_labels:
-            self._where(f"key NOT IN {labelled}", json.dumps(many(wanted.without_labels)))
-        for pair in many(wanted.metadata):
-            name, has_value, value = as_text(pair).partition("=")
-            if has_value:
-                holders = "SELECT key FROM metadata WHERE name = ? AND value = ?"
-                self._where(f"key IN ({holders})", name, value)
-            else:  # an import may have given the key to every issue, closed ones too
-                own = "SELECT 1 FROM metadata m WHERE m.key = issues.key AND name = ?"
-                self._where(f"EXISTS ({own})", name)
-
-    def _by_place(self, wanted: Filter) -> None:
-        if wanted.parent is not None:
-            children = f"SELECT source FROM edges WHERE target = ? AND kind = '{PARENT}'"
-            self._where(f"key IN ({children})", self._view.resolve(wanted.parent))
-        if wanted.under is not None:
-            self._where(f"key IN ({_BELOW.format(tops='?')})", self._view.resolve(wanted.under))
-        if wanted.no_project:
-            self._where(f"type != 'epic' AND key NOT IN ({_BELOW.format(tops=_PROJECTS)})")
-
-    def _by_dates(self, wanted: Filter) -> None:
-        now = self._view.now
-        for column in ("created", "updated", "closed"):
-            for side, comparison in (("after", ">="), ("before", "<")):
-                if when := getattr(wanted, f"{column}_{side}"):
-                    instant = times.parse_when(when, now, looking_back=True)
-                    self._where(f"{column} {comparison} ?", instant)
-        if wanted.overdue:
-            self._where("live")._due(True, now, lambda due: times.is_overdue(due, now))
-        if wanted.due_before:
-            end = times.parse_when(wanted.due_before, now)
-            self._due(True, end, lambda due: times.begins(due) < end)
-        if wanted.due_after:
-            start = times.parse_when(wanted.due_after, now)
-            self._due(False, start, lambda due: times.begins(due) < start)
-
-    def _due(self, is_early: bool, around: int, judge: Callable[[str], bool]) -> None:
-        """Issues that are due early, or the other dated ones.
-
-        The index knows no zone, so `judge` says which dates near the boundary are early.
-        """
-        first, last = around - 2 * times.DAY, around + 2 * times.DAY
-        sql = "SELECT DISTINCT due_at FROM issues WHERE due BETWEEN ? AND ?"
-        early = json.dumps(list(filter(judge, self._index.column(sql, (first, last)))))
-        holds = "+due < ? OR due_at IN (SELECT value FROM json_each(?))"
-        self._where(f"+due IS NOT NULL AND ({holds}) = ?", first, early, is_early)
 
 
 def order_for(name: str, now: int, *, reverse: bool = False) -> list[str]:

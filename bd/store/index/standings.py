@@ -25,7 +25,8 @@ CROSS JOIN issues child ON child.key = c.source
 WHERE w.source IN ({{selected}}) AND +w.kind = '{WAITS_FOR}' AND child.live
 AND c.source != w.source AND NOT (w.any_child AND EXISTS (
     SELECT 1 FROM edges o CROSS JOIN issues done ON done.key = o.source
-    WHERE o.target = w.target AND o.kind = '{PARENT}' AND done.status = 'closed'))
+    WHERE o.target = w.target AND o.kind = '{PARENT}' AND done.status = 'closed'
+    AND NOT done.dropped))
 """
 STANDING = "blocked, hidden_until, score, effective_priority"
 

@@ -19,17 +19,19 @@ from bd.model.text import listed, quoted
 from bd.model.values import Record
 from bd.store.index import search, standings
 from bd.store.index.database import Index, config_in
-from bd.store.index.schema import IN_PEER, UNATTRIBUTED
+from bd.store.index.schema import IN_PEER, STRANDED, UNATTRIBUTED
 from bd.store.index.standings import GIVEN
 
 if TYPE_CHECKING:
+    from bd.model.events import Identity
+    from bd.model.needs import NoticeRow, Stranding
     from bd.store.index.peers import Peers
+    from bd.store.local.shown import Shown
 
 
 _IN_CYCLE = "SELECT key FROM cycle_members"
-SITUATION = (
-    f"status, blocked, hidden_until > {{now}}, workable, type IS 'epic', key IN ({_IN_CYCLE})"
-)
+SITUATION = f"""status, blocked OR {STRANDED}, hidden_until > {{now}}, workable, type IS 'epic',
+    key IN ({_IN_CYCLE}), for_person"""
 
 _HELD_UP = f"""
 WITH RECURSIVE held (key) AS (
@@ -73,7 +75,8 @@ ORDER BY NOT live, 1, 2
 class Clone(NamedTuple):
     """What a view may need beyond the index. They are functions, since most reads need none."""
 
-    actor: Callable[[], str]
+    who: Callable[[], Identity]
+    shown: Callable[[], Shown]
     peers: Callable[[], Peers]
     code_repository: Callable[[], list[str]]
     is_any_published: Callable[[Collection[str]], bool]
@@ -86,8 +89,33 @@ class View:
         self._index = index
         self._clone = clone
         self.now = now
-        self.actor = clone.actor
         self.is_any_published = clone.is_any_published
+
+    def actor(self) -> str:
+        return self._clone.who().actor
+
+    @cached_property
+    def reader(self) -> Identity | None:
+        """Who asks, if bd knows. Reading needs no name."""
+        try:
+            return self._clone.who()
+        except Refused:
+            return None
+
+    @cached_property
+    def unseen_notices(self) -> dict[str, list[NoticeRow]]:
+        """The reader's, by key."""
+        return self._unseen_notices(None)
+
+    def unseen_notices_on(self, key: str) -> list[NoticeRow]:
+        has_any = self._index.value("SELECT 1 FROM notices WHERE key = ?", (key,))
+        return self._unseen_notices(key).get(key, []) if has_any else []
+
+    def _unseen_notices(self, key: str | None) -> dict[str, list[NoticeRow]]:
+        from bd.store.index.notices import unseen  # most reads ask for none
+
+        who = self.reader
+        return unseen(self._index, who, self._clone.shown(), self.now, key) if who else {}
 
     @cached_property
     def commit(self) -> str:
@@ -285,14 +313,27 @@ class View:
         return standings.load_nodes(self._index, [issue_id.lower()]).get(issue_id.lower())
 
     def blocked_by(self, issue_id: str) -> list[str]:
-        """The unmet blockers or, failing those, the blocked parents."""
+        """The unmet blockers or, failing those, the blocked parents; and what strands it."""
         node = self.node(issue_id)
         if node is None:
             return []
         keys = node.blockers or [
             key for key in node.parents if (standing := self.standing(key)) and standing.blocked
         ]
-        return [self.id_of(key) for key in keys]
+        dropped = (it["dropped"] for it in self.strandings(issue_id))
+        return list(dict.fromkeys([*map(self.id_of, keys), *dropped]))
+
+    def strandings(self, issue_id: str) -> list[Stranding]:
+        """The edges to dropped issues that hold this one up."""
+        sql = "SELECT waiter, dropped FROM stranded WHERE key = ?"
+        return [
+            {"waiter": self.id_of(waiter), "dropped": self.id_of(dropped)}
+            for waiter, dropped in self._index.rows(sql, (issue_id.lower(),))
+        ]
+
+    def stranders(self) -> set[str]:
+        """The keys of the dropped issues that strand others."""
+        return set(self._index.column("SELECT dropped FROM stranded"))
 
     def outgoing(self, key: str) -> list[tuple[str, str]]:
         """(target, kind) for each edge from the issue."""

@@ -12,14 +12,17 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from bd.model import questions
+from bd.model.events import Identity
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import OwnFields, by_name, key_of
+from bd.model.text import folded
 from bd.model.values import sha256_of
 from bd.store.local.state import StateFolder
 
 PLAN, QUESTIONS = "plan", "questions"
 PARTS = (PLAN, QUESTIONS, *PROSE_FIELDS)
 
+_NOTICES = "notices"
 _FOLDER = "shown"
 _WHOLE_CLONE = ""  # stands for a worker: it has seen every plan and question that was written here
 _MOST_MARKS = 50_000
@@ -90,6 +93,17 @@ class Shown:
         marks = self._marks(key, part) or set(self._kept(_WHOLE_CLONE, key))
         return [piece for piece in found if _mark(part, piece) not in marks]
 
+    def add_notices(self, who: Identity, key: str, ids: Iterable[str], *, keep: bool) -> None:
+        marks = [_mark(_NOTICES, it) for it in ids]
+        if keep:
+            self._keep(_reader(who), key, marks)
+        elif marks:
+            self._in_memory.setdefault(key, set()).update(marks)
+
+    def unseen_notices(self, who: Identity, key: str, ids: Iterable[str]) -> list[str]:
+        marks = self._in_memory.get(key, set()).union(self._kept(_reader(who), key))
+        return [it for it in ids if _mark(_NOTICES, it) not in marks]
+
     def has_any(self, key: str, part: str) -> bool:
         return bool(self._marks(key, part))
 
@@ -115,6 +129,11 @@ class Shown:
         for name in (f"{_FOLDER}/{it}" for it in self._state.names(_FOLDER)):
             if os.path.getmtime(self._state.path(name)) < time.time() - _SECONDS_KEPT:
                 self._state.remove(name)
+
+
+def _reader(who: Identity) -> str:
+    """A person is one reader in all worktrees. An agent with their name does not read for them."""
+    return f"reader {folded(who.actor)} {who.worker if who.explicit_worker else ''}"
 
 
 def _mark(part: str, piece: str) -> str:

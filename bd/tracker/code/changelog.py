@@ -11,7 +11,8 @@ from bd.git.code_history import CodeHistory
 from bd.git.repository import is_ref_name
 from bd.model import commit_messages, ids, reverts
 from bd.model.commit_messages import Commit
-from bd.model.issue import Key
+from bd.model.issue import Key, key_of
+from bd.model.reviews import is_dropped
 from bd.model.text import counted, quoted
 from bd.store.code.link_cache import code_of
 from bd.store.code.undoing import copies, earlier_targets, undone_in
@@ -38,6 +39,8 @@ def changelog(ledger: Ledger, view: View, span: str | None) -> Changelog:
     restored = [it for it in earlier if it.sha in undone_before and it.sha not in left_out]
     ages = {commit.sha: age for age, commit in enumerate([*commits, *earlier])}
     shipped = _shipped([*own, *restored], links, undone, ages)
+    for issue in filter(is_dropped, view.issues(list(shipped))):
+        del shipped[key_of(issue)]
     # Work from before the range that stood until the range reverted it.
     stood = {it.sha for it in earlier} - undone_before.keys()
     taken_back: dict[Key, list[str]] = defaultdict(list)

@@ -11,7 +11,8 @@ from bd.model.events import Identity, time_in
 from bd.model.filters import Filter, many
 from bd.model.issue import NEEDS_HUMAN, Key
 from bd.model.scopes import Reserved, scope_of
-from bd.model.text import listed, one_line
+from bd.model.states import waits_only_for_person
+from bd.model.text import listed, one_line, same_name
 from bd.store.index.selection import ORDERS, Selection, aged_order, returned_last
 from bd.store.index.view import View
 from bd.store.local.session import Session
@@ -61,10 +62,10 @@ def count_passed_over(view: View, where: Filter) -> dict[str, int]:
     """How many ready issues `next` leaves alone whoever asks, by the first reason that fits."""
 
     def unescalated() -> Selection:
-        return Selection(view, _unescalated(where)).ready().without_proposals()
+        return Selection(view, _unescalated(where)).startable().without_proposals()
 
     reserved = Reserved(view.scopes_under_way())
-    ready = Selection(view, where._replace(statuses=())).ready().count()
+    ready = Selection(view, where._replace(statuses=())).startable().count()
     offered, unpaused = unescalated().count(), unescalated().paused(False)
     due = unpaused.count()
     if reserved:
@@ -73,8 +74,13 @@ def count_passed_over(view: View, where: Filter) -> dict[str, int]:
 
 
 def mark_passed_over(session: Session, view: View, rows: Iterable[AnyRow]) -> None:
-    """Give `passed_over` to each ready issue that `next` would not take."""
-    ready = [row for row in rows if row["state"] == "ready"]
+    """Give `passed_over` to each issue that could start, but that `next` would not take."""
+    ready = [
+        row
+        for row in rows
+        if row["state"] == "ready"
+        or (row["state"] == "open" and waits_only_for_person(view.situation(row["id"])))
+    ]
     reserved = Reserved(view.scopes_under_way() if any("scope" in row for row in ready) else ())
     for row in ready:
         if why := _passed_over(session, row, reserved, view.now):
@@ -93,7 +99,7 @@ def _passed_over(session: Session, row: AnyRow, reserved: Reserved, now: int) ->
     if rivals := sorted(set(reserved.rivals(scope_of(row)))):
         message = f"its scope overlaps that of {listed(rivals, 3)}"
         return {"reason": "scope", "message": message, "issues": rivals}
-    if "assignee" in row and row["assignee"] != _actor(session):
+    if "assignee" in row and not same_name(row["assignee"], _actor(session)):
         return {"reason": "assigned", "message": f"it is assigned to {one_line(row['assignee'])}"}
     return None
 
@@ -106,7 +112,7 @@ def _actor(session: Session) -> str | None:
 
 
 def _offered(view: View, where: Filter, actor: str, include_expired: bool) -> Selection:
-    selection = Selection(view, _unescalated(where)).ready(include_expired=include_expired)
+    selection = Selection(view, _unescalated(where)).startable(include_expired=include_expired)
     return selection.without_proposals().free_for(actor).paused(False)
 
 

@@ -29,13 +29,14 @@ class Epics(TrackerBase):
             selection = Selection(view, where).listed(include_closed=False).within(within)
             return [
                 {
-                    "epic": shapes.issue(self._ledger, view.issue(key)),
-                    "total_children": total,
-                    "closed_children": closed,
-                    "eligible_for_close": 0 < closed == total,
+                    "epic": shapes.issue(self._ledger, view.issue(it.key)),
+                    "total_children": it.total,
+                    "closed_children": it.closed,
+                    "dropped_children": it.dropped,
+                    "eligible_for_close": it.is_complete,
                 }
-                for key, total, closed in selection.epic_progress(childless=childless)
-                if 0 < closed == total or not eligible_only
+                for it in selection.epic_progress(childless=childless)
+                if it.is_complete or not eligible_only
             ]
 
         return self._read(answer)

@@ -10,6 +10,7 @@ from bd.model.edges import EXTERNAL
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, SHAPING_EDGES, Issue, edge_key, key_of
 from bd.model.states import state_of
+from bd.model.text import counted
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -29,7 +30,13 @@ class Graph(TrackerBase):
             waves = work.schedule.waves()
             selection = Selection(view, where).listed(include_closed=False)
             keys = selection.among(work.work).keys(ORDERS["ready"], grouped=False)
-            ordered = sorted((key for key in keys if key in waves), key=waves.__getitem__)
+            if stranded := work.stranded().intersection(keys):
+                self._session.warn_once(
+                    f"Left out, as they wait on a dropped issue: "
+                    f"{counted(len(stranded), 'issue')}. See `bd list --needs-you`."
+                )
+            doable = (key for key in keys if key in waves and key not in stranded)
+            ordered = sorted(doable, key=waves.__getitem__)
             rows = shapes.rows(self._ledger, view, ordered)
             return Ordering(
                 (row | {"wave": waves[key_of(row)]} for row in rows),
@@ -123,6 +130,15 @@ class WorkGraph:
         }
         path = self.schedule.critical_path(durations, self.work if ends is None else ends)
         return [key for key in path if key not in containers] or path
+
+    def stranded(self) -> set[str]:
+        """The stranded issues, and all that they hold up."""
+        starts = Selection(self._view, EVERYTHING).needing("stranded").keys(ORDERS["id"])
+        held_up: dict[str, list[str]] = defaultdict(list)
+        for key, node in self._nodes.items() if starts else ():
+            for other in node.blockers + node.parents:
+                held_up[other].append(key)
+        return graph.reachable(starts, held_up.__getitem__)
 
     def sole_blocker_counts(self) -> Counter[str]:
         blockers = (set(node.blockers) for node in self._nodes.values())

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from bd.model import claims, graph, lifecycle, times
+from bd.model import claims, graph, lifecycle, questions, times
 from bd.model.edges import EXTERNAL
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, is_live, key_of
+from bd.model.needs import ways_on
+from bd.model.proposals import proposal_of
+from bd.model.reviews import is_dropped
 from bd.model.states import Situation, state_of
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
@@ -47,7 +50,7 @@ def explain(
     if state_of(view.situation(key)) == "ready":
         return True, [f"{name} is ready: it waits for nothing{_caveat(issue, passed_over)}."], []
     if not is_live(issue):
-        return False, [f"{name} is {issue['status']}."], []
+        return False, [f"{name} is {'dropped' if is_dropped(issue) else issue['status']}."], []
 
     nodes = view.nodes()
     blocked = set(Selection(view, Filter(blocked=True)).keys(ORDERS["id"]))
@@ -65,7 +68,8 @@ def explain(
         reasons.append(f"{name} {own}.")
 
     upstream = graph.reachable(causes(key), causes)
-    roots = Selection(view, EVERYTHING).among(sorted(upstream - blocked)).keys(ORDERS["ready"])
+    ends = sorted(it for it in upstream if not causes(it))
+    roots = Selection(view, EVERYTHING).among(ends).keys(ORDERS["ready"])
     for root in roots[:_MOST_ROOTS_NAMED]:
         found = view.find(root)
         state = (_own_obstacle(view, found, nodes) or "is ready") if found else "cannot be read"
@@ -88,6 +92,8 @@ def _own_obstacle(view: View, issue: Issue, nodes: dict[str, graph.Node]) -> str
     """What keeps the issue from being ready, apart from blockers."""
     if issue["id"].startswith(EXTERNAL):
         return f"({one_line(issue['title'], 80)}) is {issue['peer']['news']}"
+    if strandings := view.strandings(issue["id"]):
+        return f"is stranded: {ways_on(strandings[0])}"
     if "claim" in issue:
         return f"is claimed: {claims.held_in_words(issue['claim'], view.now)}"
     if issue["status"] not in ("open", "deferred"):
@@ -103,7 +109,9 @@ def _own_obstacle(view: View, issue: Issue, nodes: dict[str, graph.Node]) -> str
     if issue["issue_type"] == "epic":
         return "is an epic, whose work is in its children"
     if lifecycle.is_workable(issue):
-        return None
+        if questions.is_escalated(issue):
+            return f"waits for a person to answer (`bd show {issue['id']}`)"
+        return f"waits for `bd approve {issue['id']}`" if proposal_of(issue) else None
     marks = [word for field, word in _NOT_WORK.items() if issue.get(field)]
     marks = marks or [f"of the type {one_line(issue['issue_type'])}"]
     return f"is {' and '.join(marks)}, and such issues are never offered as work"
@@ -118,6 +126,7 @@ def why_nothing_ready(view: View, where: Filter) -> Record:
         totals[_cause(situation, counts_epics=bool(where.types))] += count
     passed_over = Counter(count_passed_over(view, where))
     totals = totals + passed_over - Counter(other=passed_over.total())
+    stranded = unclosed().needing("stranded").count()
     epics, not_work = totals.pop("epic", 0), totals.pop("not_work", 0)
     expired, finished = unclosed().open_to_takeover().count(), unclosed().finished_epics().count()
     scope = "" if where == EVERYTHING else " that match"
@@ -136,7 +145,7 @@ def why_nothing_ready(view: View, where: Filter) -> Record:
         **totals,
         "expired": expired,
         "message": message,
-        "hint": _next_step(totals, expired, finished, is_filtered=bool(scope)),
+        "hint": _next_step(totals, expired, finished, stranded, is_filtered=bool(scope)),
     }
 
 
@@ -149,7 +158,9 @@ def _cause(situation: Situation, *, counts_epics: bool) -> str:
     return state if state in _CAUSES else "other"
 
 
-def _next_step(totals: dict[str, int], expired: int, finished: int, *, is_filtered: bool) -> str:
+def _next_step(
+    totals: dict[str, int], expired: int, finished: int, stranded: int, *, is_filtered: bool
+) -> str:
     steps = []
     if expired:
         steps.append(
@@ -161,7 +172,7 @@ def _next_step(totals: dict[str, int], expired: int, finished: int, *, is_filter
             f"{counted(finished, 'epic has', 'epics have')} only closed children: "
             "run `bd epic close-eligible`."
         )
-    if "needs_human" in totals:
+    if "needs_human" in totals or stranded:
         steps.append("Run `bd list --needs-you` to see what waits for a person.")
     if steps:
         return " ".join(steps)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from bd.errors import InvalidInput, NotFound, UsageError
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import Comment
+from bd.model.issue import Comment, key_of
 from bd.model.text import search_terms
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection, order_for, search_order, stale_order
@@ -40,6 +40,11 @@ class Find(TrackerBase):
             own = [it for it in found if "peer" not in it]
             mark_passed_over(self._session, view, own)
             self._shown.add(own, PARTS, keep=False)
+            for issue in own:
+                if told := view.unseen_notices_on(key := key_of(issue)):
+                    issue["notices"] = told
+                    ids = [it["id"] for it in told]
+                    self._shown.add_notices(self.identity, key, ids, keep=False)
             return found
 
         return self._read(answer, references)
@@ -97,7 +102,7 @@ class Find(TrackerBase):
         def select(view: View) -> Selection:
             self._name_cycles(view)
             if not claimable:
-                return Selection(view, where).ready(include_deferred=include_deferred)
+                return Selection(view, where).startable(include_deferred=include_deferred)
             if sort == "ready":
                 order[:] = next_order(view, self.identity)
             return claimable_for(view, where, self.identity.actor, include_expired)
@@ -202,6 +207,10 @@ class Find(TrackerBase):
             mark_passed_over(self._session, view, own)
             for row in own:
                 complete(view, row)
+            if where.needs_you:
+                needs = Selection(view, EVERYTHING).among(list(map(key_of, own))).needs()
+                for row in own:
+                    shapes.add_needs(view, row, needs.get(key_of(row), []))
             if where.needs_you or where.awaiting_approval:
                 from bd.store.local.shown import PLAN, QUESTIONS  # other lists record nothing
 

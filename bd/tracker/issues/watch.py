@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, cast
 from bd.errors import InvalidInput, NotFound, StorageError
 from bd.formats import layout
 from bd.git import log
-from bd.model import needs, pools
+from bd.model import needs, pools, times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import as_issue
+from bd.model.issue import SETTLED, Issue, as_issue
+from bd.model.notices import notices_of
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.history import past
@@ -48,8 +49,10 @@ class Feed(TrackerBase):
         def answer(view: View) -> Changes:
             git = self._ledger.git
             start = _checked(self._ledger.branch, since, view.commit) if since is not None else None
-            rows = list(_rows(git, start or _back(git, view.commit, last), view.commit))
+            person = view.reader and view.reader.actor
+            rows = _rows(git, start or _back(git, view.commit, last), view.commit, person)
             _mark_cycles(view, rows)
+            _mark_strandings(view, rows)
             rows = [it for it in rows if is_by(it, by) and ("needs_you" in it or not needs_you)]
             if where != EVERYTHING:
                 rows = _matching(view, rows, where)
@@ -105,12 +108,12 @@ def _back(git: Database, sha: str, steps: int) -> str:
     return sha
 
 
-def _rows(git: Database, since: str, tip: str) -> list[ChangeRow]:
+def _rows(git: Database, since: str, tip: str, person: str | None) -> list[ChangeRow]:
     """A row's cursor is the latest commit whose history holds just what has been told so far."""
     rows: list[ChangeRow] = []
     cursor, heads = since, {since}
     for sha in log.after_commit(git.repository, since, tip) if since != tip else ():
-        rows += _rows_of(git, sha, cursor)
+        rows += _rows_of(git, sha, cursor, person)
         heads = heads.difference(git.commits.read(sha).parents) | {sha}
         if len(heads) == 1:
             cursor = sha
@@ -119,7 +122,7 @@ def _rows(git: Database, since: str, tip: str) -> list[ChangeRow]:
     return rows
 
 
-def _rows_of(git: Database, sha: str, cursor: str) -> Iterator[ChangeRow]:
+def _rows_of(git: Database, sha: str, cursor: str, person: str | None) -> Iterator[ChangeRow]:
     step, parents = past.step_of(git, sha), git.commits.read(sha).parents
     changed = git.changes(next(iter(parents), None), sha)
     issues = [change for change in changed if layout.kind_of(change.path) == "issue"]
@@ -138,9 +141,20 @@ def _rows_of(git: Database, sha: str, cursor: str) -> Iterator[ChangeRow]:
         row["id"], row["title"], row["cursor"] = known["id"], known["title"], cursor
         if after:
             row["status"] = after["status"]
-            if need := needs.brought_about(as_issue(before) if before else None, as_issue(after)):
+            if need := _need(as_issue(before) if before else None, as_issue(after), person, step):
                 row["needs_you"] = need
         yield row
+
+
+def _need(
+    before: Issue | None, after: Issue, person: str | None, step: past.Step
+) -> needs.Need | None:
+    if need := needs.brought_about(before, after, person):
+        return need
+    known = {it.id for it in notices_of(before)} if before else ()
+    oldest = step.seconds * times.SECOND - needs.OLDEST_NOTICE
+    new = (it for it in notices_of(after) if it.id not in known and it.at > oldest)
+    return next((it.kind for it in new if person and it.is_for(person)), None)
 
 
 def _told_before(after: Record | None, sides: list[Record | None]) -> Record | None:
@@ -161,6 +175,21 @@ def _mark_cycles(view: View, rows: list[ChangeRow]) -> None:
     for cycle in view.all_cycles() if relinked else ():
         if last := next((row for row in relinked if row["id"] in cycle), None):
             last.setdefault("needs_you", "cycles")
+
+
+def _mark_strandings(view: View, rows: list[ChangeRow]) -> None:
+    """For work that is stranded now, mark the drop or else a new edge or a reopening."""
+    if not (dropped := view.stranders() if rows else None):
+        return
+    for row in reversed([it for it in rows if "id" in it]):
+        key, changes = row["id"].lower(), row["changes"]
+        if key in dropped and any(it["type"] == "drop" for it in row["events"]):
+            row.setdefault("needs_you", "stranded")
+            dropped.remove(key)  # earlier changes stranded nothing
+        is_reopened = "status" in changes and changes["status"]["from"] in SETTLED
+        causes = view.strandings(key) if is_reopened or "dependencies" in changes else ()
+        if any(it["dropped"].lower() in dropped for it in causes):
+            row.setdefault("needs_you", "stranded")
 
 
 def _matching(view: View, rows: list[ChangeRow], where: Filter) -> list[ChangeRow]:

@@ -14,6 +14,7 @@ from bd.model.attempts import failures_in
 from bd.model.events import time_in
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, is_live, key_of, targets
+from bd.model.reviews import is_dropped
 from bd.store.history import past
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -39,12 +40,16 @@ class Project(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """Each list has a number for each period, the oldest first. Epics are not counted."""
+    """Each list has a number for each period, the oldest first. Epics are not counted.
+
+    Dropped issues are not `closed`, and are no part of a project.
+    """
 
     starts: list[str]
     closed: list[int]
     failed: list[int]
     projects: list[Project]
+    dropped: list[int]
 
 
 class Activity(TrackerBase):
@@ -73,18 +78,19 @@ class Activity(TrackerBase):
             keys = _work(view, Filter(updated_after=times.to_stamp(first)), include_closed=True)
             changed = view.issues(keys)
             failures = (it for issue in changed for it in failures_in(issue.get("events", ())))
-            found = []
+            found, dropped = [], set(Selection(view, EVERYTHING).dropped().keys(ORDERS["id"]))
             for epic in islice(_projects(view), projects):
                 below = Filter(under=epic["id"])
-                work = _work(view, below, include_closed=True)
+                work = _work(view, below, include_closed=True) - dropped
                 left = len(_work(view, below, include_closed=False))
                 moved = [it for it in changed if key_of(it) in work and _is_open_or_done(it)]
                 found.append(Project(epic["id"], epic["title"], len(work), remaining(left, moved)))
             return Pace(
                 [times.to_stamp(first + number * length) for number in range(periods)],
-                tally(time_in(issue, "closed_at") for issue in changed),
+                tally(time_in(it, "closed_at") for it in changed if not is_dropped(it)),
                 tally(time_in(failure, "at") for failure in failures),
                 found,
+                tally(time_in(it, "closed_at") for it in changed if is_dropped(it)),
             )
 
         return self._read(answer)
@@ -112,7 +118,7 @@ def _work(view: View, where: Filter, *, include_closed: bool) -> set[str]:
 
 
 def _projects(view: View) -> Iterable[Issue]:
-    epics = (view.issue(key) for key, _, _ in Selection(view, EVERYTHING).epic_progress())
+    epics = (view.issue(it.key) for it in Selection(view, EVERYTHING).epic_progress())
     return (epic for epic in epics if not targets(epic, PARENT))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.states import state_of
+from bd.model.states import state_of, waits_only_for_person
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.index.selection import Selection
@@ -67,29 +67,35 @@ def stats_of(view: View, where: Filter = EVERYTHING, within: str | None = None) 
     by_status = issues().totals()
     import statistics
 
-    lead_times = issues().lead_times() or [0]
+    lead_times = issues().dropped(False).lead_times() or [0]
     mean, median = statistics.fmean(lead_times), statistics.median(lead_times)
-    week, month = (issues().closed_and_created_since(view.now - n * times.DAY) for n in (7, 30))
+    week, month = (issues().moved_since(view.now - n * times.DAY) for n in (7, 30))
+    dropped = issues().dropped().count()
+    ready = chosen().ready().count()
     progress = issues().epic_progress()
     return {
         "summary": {
             "total_issues": sum(by_status.values()),
             **{
                 f"{status}_issues": by_status.get(status, 0)
-                for status in ("open", "in_progress", "in_review", "closed", "deferred", "pinned")
+                for status in ("open", "in_progress", "in_review", "deferred", "pinned")
             },
+            "closed_issues": by_status.get("closed", 0) - dropped,
+            "dropped_issues": dropped,
             "blocked_issues": chosen().listed(include_closed=False).in_state("blocked").count(),
-            "ready_issues": chosen().ready().count(),
-            "epics_eligible_for_closure": sum(total == done for _, total, done in progress),
+            "ready_issues": ready,
+            "epics_eligible_for_closure": sum(it.is_complete for it in progress),
             "average_lead_time_hours": round(mean / times.HOUR, 2),
             "median_lead_time_hours": round(median / times.HOUR, 2),
         },
         "by_status": by_status,
-        "not_ready": _not_ready(chosen(Filter(statuses=["open"], blocked=False))),
+        "not_ready": {**_not_ready(chosen(Filter(statuses=["open"], blocked=False))), "needs_human": chosen().startable().count() - ready},
         "throughput": {
             "closed_last_7_days": week[0],
             "closed_last_30_days": month[0],
-            "created_last_7_days": week[1],
-            "created_last_30_days": month[1],
+            "dropped_last_7_days": week[1],
+            "dropped_last_30_days": month[1],
+            "created_last_7_days": week[2],
+            "created_last_30_days": month[2],
         },
     }

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import get_args
 
 from bd.model import attempts, claims, plans, pools, questions, times
-from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import Issue
-from bd.model.needs import Need
+from bd.model.filters import Filter
+from bd.model.issue import Issue, key_of
 from bd.model.values import Record
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.spending import spending_since
 from bd.store.index.view import View
-from bd.store.ledger import Ledger
-from bd.tracker import shapes
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims.claims import held_by
 from bd.tracker.reports.stats import stats_of
-from bd.tracker.rows import NeedsYou, Row, SyncState, WorkerRow
-from bd.tracker.sharing.conflicts import conflicts_of
+from bd.tracker.rows import NeedsYou, SyncState, WorkerRow
+from bd.tracker.sharing.needs import needs_you
 
 
 class Status(TrackerBase):
@@ -27,7 +23,7 @@ class Status(TrackerBase):
         """`stats`, `workers`, and what is unpushed, `needs_you` or `held`. It uses no network."""
 
         def answer(view: View) -> Record:
-            waiting = _needs_you(self._ledger, view, 1)["totals"]
+            waiting = needs_you(self._ledger, view, 1)["totals"]
             return {
                 **stats_of(view),
                 "sync": self._sync_state(view),
@@ -43,7 +39,21 @@ class Status(TrackerBase):
 
     def needs_you(self, *, limit: int = 25) -> NeedsYou:
         """What waits for a person: the first `limit` of each kind, or all with 0, and `totals`."""
-        return self._read(lambda view: _needs_you(self._ledger, view, limit))
+        return self._read(lambda view: needs_you(self._ledger, view, limit))
+
+    def mark_seen(self, *references: str) -> None:
+        """Record in this clone that you have looked at the issues, which ends their `notices`.
+
+        `show` and `get` do that only for the tracker that they are called on.
+        """
+        from bd.model.notices import notices_of
+
+        issues = self._read(lambda view: list(map(view.issue, references)), references)
+        for issue in issues:
+            if told := notices_of(issue):
+                who, keep = self.identity, not self._session.readonly
+                own = [it.id for it in told if it.is_for(who.actor)]
+                self._shown.add_notices(who, key_of(issue), own, keep=keep)
 
     def workers(self) -> list[WorkerRow]:
         """Each claim, by worker: the issue, lease, stage, branch and number of attempts."""
@@ -67,36 +77,6 @@ class Status(TrackerBase):
             "last_sync": last_sync,
             "fault": doubt.message if doubt else None,
         }
-
-
-def _needs_you(ledger: Ledger, view: View, limit: int) -> NeedsYou:
-    def first(kind: Need) -> list[Row]:
-        return shapes.rows(ledger, view, selections[kind].keys(ORDERS["priority"], limit))
-
-    # Conflicts and cycles are listed as such, and not as the issues that have them.
-    kinds = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
-    selections = {kind: Selection(view, EVERYTHING).needing(kind) for kind in kinds}
-    conflicts, cycles = conflicts_of(view), view.all_cycles()
-    troubled = pools.in_trouble(view.documents("pool"), view.now)
-    totals = {kind: selection.count() for kind, selection in selections.items()}
-    return {
-        "exhausted": first("exhausted"),
-        "escalations": first("escalations"),
-        "plans": first("plans"),
-        "proposals": first("proposals"),
-        "expired": first("expired"),
-        "returning": first("returning"),
-        "reverted": first("reverted"),
-        "conflicts": conflicts[: limit or None],
-        "cycles": [shapes.rows(ledger, view, cycle) for cycle in cycles[: limit or None]],
-        "pools": troubled[: limit or None],
-        "totals": {
-            **totals,
-            "conflicts": len(conflicts),
-            "cycles": len(cycles),
-            "pools": len(troubled),
-        },
-    }
 
 
 def _workers(view: View) -> list[WorkerRow]:

@@ -21,6 +21,7 @@ from bd.tracker.base import TrackerBase
 from bd.tracker.code.merged import close_all
 from bd.tracker.graph.readiness import describe_cycles
 from bd.tracker.sharing.conflicts import conflicts_of
+from bd.tracker.sharing.needs import needs_you, snapshot
 
 if TYPE_CHECKING:
     from bd.store.history.reconcile import Choice
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
+
+_MOST_OF_A_NEED = 25
 
 
 class Sync(TrackerBase):
@@ -46,6 +49,7 @@ class Sync(TrackerBase):
         issues that those closes, or changes in peers, made ready. `reopened` has the issues that an
         earlier sync closed for a commit that is now reverted. Raises RemoteError unless both sides
         then agree, and ClaimLost, after syncing, if an unpublished claim of this worker has lost.
+        `needs_you` has the part of `needs_you()` that came with this sync.
         `from_bundle` merges that file on the way. `rebuild` makes the unpushed commits anew, with
         git's present identity and signing.
 
@@ -63,6 +67,8 @@ class Sync(TrackerBase):
         with self._using_ledger():
             start = ledger.branch.tip()
             self._prepare_for_remote()
+            with ledger.checkout.trusted():
+                known = self._read(snapshot) if start else set()
         try:
             published = self._pull(start, from_bundle, traffic, choice, may_push=push)
             if ledger.branch.remote_name and push:
@@ -86,7 +92,8 @@ class Sync(TrackerBase):
             freed = Selection(view, EVERYTHING).ready().among(held_up)
             unblocked = shapes.rows(ledger, view, freed.keys(ORDERS["ready"])) if held_up else []
             changed = {"closed": closed, "unblocked": unblocked, "reopened": reopened}
-            return {**self._sync_report(view, traffic), **changed}
+            arrived = needs_you(ledger, view, _MOST_OF_A_NEED, since=known)
+            return {**self._sync_report(view, traffic), **changed, "needs_you": arrived}
 
         with self._using_ledger(), ledger.checkout.trusted():
             return self._read(report)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bd import Filter
+from bd import Filter, Page
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
@@ -140,9 +140,10 @@ def list_issues(
         )
     remark = _remark_for(app, where, sort)
     troubles = _pools_in_trouble(app) if where.needs_you else []
+    ways_on = _ways_on(page) if where.needs_you else []
     app.emit_page(
         page,
-        lambda: [*troubles, *draw(page, remark=remark)] or ["No issues match."],
+        lambda: [*troubles, *draw(page, remark=remark), *ways_on] or ["No issues match."],
         summary=summary,
     )
     if where.needs_you and not app.json:  # each row has only its latest question
@@ -243,6 +244,12 @@ def _pools_in_trouble(app: App) -> list[str]:
     for line in lines if app.json or app.only_ids else ():
         app.note(line)
     return lines
+
+
+def _ways_on(page: Page) -> list[str]:
+    from bd.cli.render import needs  # other lists do not need it
+
+    return needs.stranded(page)
 
 
 def _why_nothing_ready(app: App, where: Filter) -> list[str]:

@@ -9,7 +9,7 @@ import click
 
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import details, lists
+from bd.cli.render import details, lists, needs
 from bd.cli.render.conflicts import conflict_lines
 from bd.cli.render.style import paint
 from bd.model.text import counted, listed, one_line
@@ -89,10 +89,10 @@ def sync(
         restore_remote=restore_remote,
         take_remote=take_remote,
     )
-    app.confirm(report, lambda: _sync_lines(report))
+    app.confirm(report, lambda: _sync_lines(report, app.now()))
 
 
-def _sync_lines(report: Record) -> Iterator[str]:
+def _sync_lines(report: Record, now: int) -> Iterator[str]:
     for verb, count, names in (
         ("Pulled", report["pulled"], report["incoming"]),
         ("Pushed", report["pushed"], report["outgoing"]),
@@ -104,6 +104,7 @@ def _sync_lines(report: Record) -> Iterator[str]:
     if report["unblocked"]:
         yield "Now ready:"
         yield from lists.first_few(report["unblocked"], "bd ready")
+    yield from needs.arrived(report["needs_you"], now)
     if report["conflicts"]:
         yield paint(f"{counted(len(report['conflicts']), 'conflict')} to resolve:", "yellow")
         yield from conflict_lines(report["conflicts"][:_MOST_CONFLICTS_SHOWN])
