@@ -131,7 +131,14 @@ def random_ledger(clone, rng):
         for name in names
     ]
     for row in rows:
-        row |= rng.choice([{}, {}, {"assignee": "carl", "created_by": "bob"}, {"description": "@ana", "created_by": "bob"}])
+        row |= rng.choice(
+            [
+                {},
+                {},
+                {"assignee": "carl", "created_by": "bob"},
+                {"description": "@ana", "created_by": "bob"},
+            ]
+        )
     clone.load(rows)
     unclaimed = ids(clone.api.list(Filter(claimed=False)))
     clone.api.close(rng.choice(unclaimed), not_planned=True)

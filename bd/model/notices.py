@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from bd.model import times
 from bd.model.events import Act, add_event, added, events_of, text_of, time_in
 from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
 from bd.model.mentions import mentions_in, names_of

@@ -1,4 +1,6 @@
 from bd.model.needs import NOTICE_KINDS
+
+
 def rows(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
@@ -36,7 +38,12 @@ def test_stats_account_for_every_open_issue(solo):
         "wisp": {"ephemeral": True},
     }
     solo.load({"id": f"bd-{name}", **fields} for name, fields in kinds.items())
-    assert solo.json("stats")["not_ready"] == {"epics": 1, "deferred": 1, "not_work": 1, "needs_human": 0}
+    assert solo.json("stats")["not_ready"] == {
+        "epics": 1,
+        "deferred": 1,
+        "not_work": 1,
+        "needs_human": 0,
+    }
     assert rows(solo.bd("stats").out)[:3] == [
         "Issues 6: 1 marked blocked, 5 open",
         "Work 1 ready, 2 blocked",

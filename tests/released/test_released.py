@@ -36,7 +36,14 @@ class Release:
 
     def differences(self, clone, name):
         found = make.observe(clone.path, self.now, clone.heard)
-        return list(missing(self.said[name], json.loads(json.dumps(found))))
+        changed = missing(self.said[name], json.loads(json.dumps(found)))
+        return [it for it in changed if not self._waits_for_person(name, *it)]
+
+    def _waits_for_person(self, name, path, old, new):
+        """Up to 0.10.0, an issue with an open question had the derived state `ready`."""
+        match = re.fullmatch(r"/issues/([^/]+)/state", path)
+        is_asked = match and "questions" in self.said[name]["issues"][match[1]]
+        return bool(is_asked) and (old, new) == ("ready", "open")
 
 
 def missing(old, new, path=""):

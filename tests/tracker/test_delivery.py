@@ -281,7 +281,7 @@ def test_no_ticket_is_issued_that_its_worker_could_not_take(repo):
     repo.api.update(ONE, assignee="bob")
     refusal = error(repo, "dispatch", ONE, "--to", "carol", code=3)
     assert refusal["error"] == f"Cannot dispatch {ONE}: it is assigned to bob"
-    assert events(repo) == []
+    assert [it["type"] for it in events(repo)] == ["assign"]
     repo.bd("dispatch", ONE, "--to", "bob")
     repo.bd("dispatch", ONE)
     repo.api.close(TWO)

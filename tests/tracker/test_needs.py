@@ -127,7 +127,8 @@ def test_my_pool_does_not_read_a_mention_for_me(solo, mira):
     pool = mira.as_worker("night", actor=name_of_pool(MIRA))
     pool.hand_out(["night"], pool="night")
     pool.comment("a", "Working")
-    assert needs(mira) == {"a": ["mentions"]}
+    assert "notices" not in pool.get("a")
+    assert needs(mira) == needs(pool) == {"a": ["mentions"]}
     pool.close("a")
     assert needs(mira) == {"a": ["mentions"]}
 

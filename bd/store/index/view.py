@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bd.errors import AmbiguousId, NotFound, Refused
 from bd.model import config, graph, ids
 from bd.model.edges import EXTERNAL
+from bd.model.events import Identity
 from bd.model.issue import BLOCKING_EDGES, PARENT, WAITS_FOR, Issue
 from bd.model.states import Situation
 from bd.model.text import listed, quoted
@@ -23,7 +24,6 @@ from bd.store.index.schema import IN_PEER, STRANDED, UNATTRIBUTED
 from bd.store.index.standings import GIVEN
 
 if TYPE_CHECKING:
-    from bd.model.events import Identity
     from bd.model.needs import NoticeRow, Stranding
     from bd.store.index.peers import Peers
     from bd.store.local.shown import Shown
@@ -96,20 +96,26 @@ class View:
 
     @cached_property
     def reader(self) -> Identity | None:
-        """Who asks, if bd knows. Reading needs no name."""
+        """Whose needs are meant, if bd knows: reading needs no name. A pool asks for its owner."""
+        from bd.model.pools import name_of_pool  # most reads ask for no needs
+
         try:
-            return self._clone.who()
+            who = self._clone.who()
         except Refused:
             return None
+        owner = who.actor.removesuffix(name_of_pool(""))
+        return who if owner == who.actor else Identity(owner, who.worker)
 
     @cached_property
     def unseen_notices(self) -> dict[str, list[NoticeRow]]:
         """The reader's, by key."""
         return self._unseen_notices(None)
 
-    def unseen_notices_on(self, key: str) -> list[NoticeRow]:
+    def unseen_notices_on(self, key: str, who: Callable[[], Identity]) -> list[NoticeRow]:
+        """The reader's, if that is who looks. A pool or its agent cannot read for its owner."""
         has_any = self._index.value("SELECT 1 FROM notices WHERE key = ?", (key,))
-        return self._unseen_notices(key).get(key, []) if has_any else []
+        is_own = has_any and self.reader and self.reader.actor == who().actor
+        return self._unseen_notices(key).get(key, []) if is_own else []
 
     def _unseen_notices(self, key: str | None) -> dict[str, list[NoticeRow]]:
         from bd.store.index.notices import unseen  # most reads ask for none

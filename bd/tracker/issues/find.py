@@ -41,7 +41,7 @@ class Find(TrackerBase):
             mark_passed_over(self._session, view, own)
             self._shown.add(own, PARTS, keep=False)
             for issue in own:
-                if told := view.unseen_notices_on(key := key_of(issue)):
+                if told := view.unseen_notices_on(key := key_of(issue), lambda: self.identity):
                     issue["notices"] = told
                     ids = [it["id"] for it in told]
                     self._shown.add_notices(self.identity, key, ids, keep=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bd.errors import InvalidInput
 from bd.model import times
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.states import state_of, waits_only_for_person
+from bd.model.states import state_of
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.index.selection import Selection
@@ -89,7 +89,10 @@ def stats_of(view: View, where: Filter = EVERYTHING, within: str | None = None) 
             "median_lead_time_hours": round(median / times.HOUR, 2),
         },
         "by_status": by_status,
-        "not_ready": {**_not_ready(chosen(Filter(statuses=["open"], blocked=False))), "needs_human": chosen().startable().count() - ready},
+        "not_ready": {
+            **_not_ready(chosen(Filter(statuses=["open"], blocked=False))),
+            "needs_human": chosen().startable().count() - ready,
+        },
         "throughput": {
             "closed_last_7_days": week[0],
             "closed_last_30_days": month[0],
