@@ -20,7 +20,17 @@ MANUAL = [
     it for it in PAGES if it.stem not in ("CONTRIBUTING", "CHANGELOG", "architecture", "beads")
 ]
 # Names that belong to git, HTTP, Python and other programs.
-FOREIGN = {"--fixup", "--slurp", "--squash", "False", "Host", "Origin", "SessionStart", "env_vars"}
+FOREIGN = {
+    "--model",
+    "--fixup",
+    "--slurp",
+    "--squash",
+    "False",
+    "Host",
+    "Origin",
+    "SessionStart",
+    "env_vars",
+}
 
 
 def spans(text):

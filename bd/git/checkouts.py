@@ -95,6 +95,17 @@ class Checkout:
                 return replayed
         return merged
 
+    def merge(self, onto: str, other: str, message: str) -> str | list[str]:
+        """A merge commit of the two. On a conflict, returns the files."""
+        repository = self.reset(onto)
+        _remove_modified(repository, self.path)
+        merge = ("merge", "--quiet", "--no-ff", "--no-squash", "--no-verify-signatures", "--commit")
+        if (done := repository.run(*_PLAINLY, *merge, "-m", message, other)).returncode:
+            if not (unmerged := repository.output("diff", "-z", "--name-only", "--diff-filter=U")):
+                raise git_failure(done)
+            return unmerged.split("\0")[:-1]
+        return repository.output("rev-parse", "HEAD")
+
     def _discarded(self, change: Change, whole: str, onto: str, merged: Layer | None) -> list[str]:
         """The files in which a merge driver, as with `merge=ours`, kept none of the change."""
         keys = self._target.repository.config_keys()

@@ -16,7 +16,7 @@ _QUARANTINE = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_
 _BATCH_BYTES = 4 * MAX_FILE_BYTES
 
 
-class ChangedFile(NamedTuple):
+class IncomingFile(NamedTuple):
     path: str
     mode: str
     sha: str
@@ -38,11 +38,11 @@ class Incoming:
     def is_ancestor(self, commit: str, tip: str) -> bool:
         return self._repository.is_ancestor(commit, tip, self._environment)
 
-    def changes(self, old: str | None, new: str, folder: str) -> list[ChangedFile]:
+    def changes(self, old: str | None, new: str, folder: str) -> list[IncomingFile]:
         start = old or text_of(self._output("hash-object", "-t", "tree", "--stdin", stdin=b""))
         return self._differences(start, new, "--", folder)
 
-    def changes_since_fork(self, old: str, new: str, folder: str) -> list[ChangedFile]:
+    def changes_since_fork(self, old: str, new: str, folder: str) -> list[IncomingFile]:
         try:
             return self._differences("--merge-base", old, new, "--", folder)
         except StorageError:  # they have no merge base, or several
@@ -64,11 +64,11 @@ class Incoming:
             found = self._repository.read_objects(batch, self._environment)
             yield from ((name, len(data), data) for name, _, data in found)
 
-    def _differences(self, *arguments: str) -> list[ChangedFile]:
+    def _differences(self, *arguments: str) -> list[IncomingFile]:
         listing = self._output("diff-tree", "-r", "-z", "--no-renames", *arguments)
         fields = listing.decode("utf-8", "replace").split("\0")
         pairs = zip(fields[::2], fields[1::2], strict=False)
-        return [ChangedFile(path, *facts.split()[1:4:2]) for facts, path in pairs]
+        return [IncomingFile(path, *facts.split()[1:4:2]) for facts, path in pairs]
 
     def _output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         return checked(self._repository.run(*arguments, stdin=stdin, environment=self._environment))

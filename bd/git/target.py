@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import shlex
@@ -12,12 +13,13 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bd.errors import Refused, RemoteError, StorageError
+from bd.errors import InvalidInput, Refused, RemoteError, StorageError
 from bd.git.code_history import CodeHistory
 from bd.git.network import Limits, Silent, run_watched
 from bd.git.process import Completed, text_of, words_of
 from bd.git.repository import Repository, is_ref_name
 from bd.model import addresses
+from bd.model.text import quoted
 
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
 _PUSH = ("push", "--progress", "--no-follow-tags", "--recurse-submodules=no")
@@ -46,6 +48,7 @@ class Target:
     ) -> None:
         self.repository = repository = Repository(path)
         self.code = CodeHistory(repository, ledger_branch)
+        self._ledger_branch = ledger_branch
         self._limits = Limits(timeout, may_prompt=False)
         # The ledger may have a remote of its own, which holds no code.
         remotes = [name for name in (ledger_remote, "origin") if name in repository.remotes]
@@ -75,6 +78,28 @@ class Target:
         if not default:
             self.fetch()
 
+    def beside(self, branch: str) -> Target:
+        """Another branch of the same remote, as a target. It need not exist yet."""
+        is_taken = branch in (self.branch, self._ledger_branch, "HEAD") or re.match(
+            "bd(/|$)", branch
+        )
+        if is_taken or not is_ref_name(branch):
+            raise InvalidInput(
+                f"{quoted(branch)} cannot be a side branch",
+                "Give --into a name such as night. For the default branch, leave it out.",
+            )
+        side = copy.copy(self)
+        side.branch, side._fetching = branch, threading.Lock()
+        side.name = f"{self.remote}/{branch}" if self.remote else branch
+        side._ref = self._ref.removesuffix(self.branch) + branch
+        side._fetched_at, side._failure = 0.0, None
+        return side
+
+    def fetch_if_there(self) -> str | None:
+        with self._fetching:
+            is_there = not self.remote or self._fetch(self.branch)
+        return self.repository.read_ref(self._ref) if is_there else None
+
     def refuse_relative_urls(self) -> None:
         for name in self._remotes:
             _refuse_relative_url(self.repository, name)
@@ -82,6 +107,10 @@ class Target:
     def tip(self) -> str:
         """The tip as this clone last saw it."""
         return self.repository.read_ref(self._ref) or self.repository.output("rev-parse", self._ref)
+
+    def last_seen(self) -> str | None:
+        """Like `tip`, for a side branch that may not exist yet."""
+        return self.repository.read_ref(self._ref)
 
     def removed_tips(self, others: Iterable[str]) -> list[str]:
         """Tips that a force-push has removed, among those that this clone saw and the `others`."""
@@ -141,7 +170,7 @@ class Target:
             return ["sh", "-c", 'git "$@" && git -C "$0" "$@"', folder, *push]
         return ["git", *push]
 
-    def move(self, old: str, new: str, seconds: float) -> str | None:
+    def move(self, old: str, new: str, seconds: float | None) -> str | None:
         """Move the target forward to `new` if it is still at `old`, or return why git will not."""
         if not self.remote:
             return self._move_locally(old, new)
@@ -151,15 +180,16 @@ class Target:
         done = self._transfer(push, seconds)
         return words_of(done.stderr) or "git push failed" if done.returncode else None
 
-    def publish(self, branch: str, replacing: str | None) -> None:
-        """Push a job's branch, with the user's hooks. A failure is ignored.
+    def publish(self, branch: str, replacing: str | None) -> str | None:
+        """Push a job's branch, with the user's hooks, or return why git will not.
 
         The only commits that this may drop from the remote are those of the tip `replacing`.
         """
         ref = f"refs/heads/{branch}"
         lease = [f"--force-with-lease={ref}:{replacing}"] if replacing else []
-        if self.remote:
-            self._transfer([*_PUSH, *lease, "--", self.remote, ref])
+        tracked = ("-c", f"remote.{self.remote}.fetch={self._refspec(branch)}")
+        done = self._transfer([*tracked, *_PUSH, *lease, "--", str(self.remote), ref])
+        return words_of(done.stderr) or "git push failed" if done.returncode else None
 
     def takes_on_other_branch(self, commit: str) -> bool:
         """Whether the remote accepts the commit on a new branch, which is then deleted."""

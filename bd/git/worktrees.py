@@ -85,6 +85,10 @@ class Worktree:
         merge = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
         return not self._run(*merge, commit).returncode
 
+    def switch(self, *, to_branch: bool) -> None:
+        """Go back to the branch, or else stay on its commit without holding it."""
+        self._run("switch", "--quiet", "--no-guess", self.branch if to_branch else "--detach")
+
     def begin_merge(self, commit: str) -> bool:
         """Merge into the files, conflicts and all, but make no commit. False if git refuses."""
         options = ("--no-commit", "--no-ff", "--no-autostash", "--no-overwrite-ignore")
@@ -94,8 +98,13 @@ class Worktree:
     def conflicts(self) -> list[str]:
         return self._paths("diff", "--name-only", "--diff-filter=U")
 
-    def untracked(self) -> list[str]:
-        return self._paths("ls-files", "--others", "--exclude-standard")
+    def new_files(self) -> set[str]:
+        """The files, staged or not, that neither HEAD nor a commit that is being merged has."""
+        added = ("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A")
+        staged = set(self._paths(*added))
+        if staged and self.under_way():
+            staged &= set(self._paths(*added, "MERGE_HEAD"))
+        return staged.union(self._paths("ls-files", "--others", "--exclude-standard"))
 
     def stage_all(self, *, but: Iterable[str]) -> bool:
         """False if git refuses, as it does for a nested repository without a commit."""
@@ -130,7 +139,8 @@ class Worktree:
 
     def used_by_person(self) -> str | None:
         """The folder of someone else's checkout that has the branch."""
-        used = None if self.find() or not self.tip() else self._target.checkout_of(self.branch)
+        self.find()
+        used = self._target.checkout_of(self.branch) if self.tip() else None
         is_own = used and os.path.realpath(used) == os.path.realpath(self.path)
         return used if used and os.path.isdir(used) and not is_own else None
 

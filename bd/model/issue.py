@@ -39,7 +39,7 @@ EventType = Literal[
     "dispatch", "take", "launch_ended", "launch_failed",
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
     "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
-    "finished", "push", "run", "filed", "admit", "accept", "void", "drop",
+    "finished", "push", "run", "filed", "admit", "accept", "void", "drop", "prioritize",
 ]  # fmt: skip
 
 
@@ -121,6 +121,7 @@ class EventDetails(TypedDict, total=False):
     questions: list[str] | None
     until: Stamp
     priority: int
+    raised_from: int
     synced_by: str
     revert: str  # the code commit that reverts `commit`
     closed_at: Stamp | None  # of the close that the event is about

@@ -102,8 +102,9 @@ def _enter_status(before: Issue | None, after: Issue, act: Act, config: Record) 
         )
     elif status == "open" and before:
         _drop_unless_set(before, after, "landing", "defer_until")
-        is_sent_back = any(event["type"] == "reject" for event in added(before, after, "events"))
-        if before["status"] not in ("deferred", "deleted") and not is_sent_back:
+        new = added(before, after, "events")
+        is_passed_on = any(it["type"] == "reject" or "to" in it for it in new)
+        if before["status"] not in ("deferred", "deleted") and not is_passed_on:
             _drop_unless_set(before, after, "assignee")
 
 
@@ -131,7 +132,7 @@ def _check_merged(before: Issue, after: Issue, act: Act) -> None:
     name, review = after["id"], reviews.state_of_review(before)
     merging = {
         "waiting": f"Accept it with `bd review {name}` and then `--accept --merge`",
-        "accepted": "Merge it with `bd work --merge-accepted`",
+        "accepted": f"Merge it with `bd review {name} --accept --merge`",
         "staged": "Merge its side branch",
     }.get(review["state"] if review else "", "Let `bd work` deliver it")
     ways = (

@@ -28,7 +28,7 @@ from bd.model.fields import APPEND_ONLY_FIELDS, PROSE_FIELDS, SET_FIELDS, UNIT
 from bd.model.issue import PARENT, as_issue, differences, edge_key, targets
 from bd.model.pools import merge_pool
 from bd.model.prose import merge_lines
-from bd.model.questions import with_true_label
+from bd.model.questions import settled_after_merge
 from bd.model.values import MAX_TEXT_BYTES, Document, Record, canonical, content_hash
 
 _ABSENT: Any = object()
@@ -54,7 +54,7 @@ def merge_issue(base: Document, ours: Document, theirs: Document) -> Record:
     _merge_metadata(merge)
     _merge_unit(merge)
     _report_deleted_edit(merge)
-    return with_true_label(merge.finish(), ours, theirs)
+    return settled_after_merge(merge.finish(), ours, theirs)
 
 
 def merge_config(base: Document, ours: Document, theirs: Document) -> Record:

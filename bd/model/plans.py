@@ -12,7 +12,7 @@ from bd.model.events import Act, add_comment, add_event, events_of
 from bd.model.issue import Approval, EventDetails, EventType, Issue, OwnFields, Plan, is_live
 from bd.model.reviews import state_of_review
 from bd.model.scopes import as_glob, in_scope
-from bd.model.text import listed, one_line, quoted
+from bd.model.text import listed, one_line, quoted, same_name
 from bd.model.values import Document, Record, as_text, content_hash, without_none
 
 _SHORTEST_HASH = 7
@@ -64,7 +64,7 @@ def approve(
     issue: Issue, act: Act, config: Record, note: str | None, *, self_approve: bool
 ) -> None:
     authors = (issue["plan"].get("submitted_by"), issue.get("claim", {}).get("actor"))
-    is_own = act.who.actor in authors
+    is_own = any(same_name(act.who.actor, str(it)) for it in authors if it)
     is_forbidden = setting(config, "gates.forbid_self")
     if is_own and (is_forbidden or not self_approve):
         raise Refused(

@@ -10,6 +10,7 @@ from bd.errors import Refused
 from bd.model.config import setting
 from bd.model.events import Act, add_event, events_of
 from bd.model.issue import PARENT, Event, Issue, OwnFields, is_live, key_of, targets
+from bd.model.raised_priority import own_priority
 from bd.model.values import Record
 
 
@@ -32,7 +33,16 @@ def limit_urgency(issue: Issue, source: Issue) -> None:
     """What a job has filed, and may start unapproved, is never more urgent than the job's issue."""
     filing = _filing(issue)
     if filing and filing.get("source") == source["id"] and not filing.get("waits"):
-        issue["priority"] = max(issue["priority"], source["priority"])
+        issue["priority"] = max(issue["priority"], own_priority(source))
+
+
+def refuse_own_raise(before: Issue, after: Issue) -> None:
+    """A job that raised its own issue could pass that urgency on to what it files."""
+    if own_priority(after) < own_priority(before):
+        raise Refused(
+            f"A job cannot make its own issue {after['id']} more urgent",
+            "Say why it is urgent in a comment.",
+        )
 
 
 def approve(issue: Issue, act: Act, note: str | None = None) -> None:

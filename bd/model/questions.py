@@ -125,7 +125,7 @@ def _record_label(before: Issue, after: Issue, act: Act) -> None:
         _add_question(after, act, comment, None)
 
 
-def with_true_label(merged: Record, ours: Document, theirs: Document) -> Record:
+def settled_after_merge(merged: Record, ours: Document, theirs: Document) -> Record:
     """The merged issue, with the label and the priority that its open questions call for."""
     from bd.model import raised_priority
 

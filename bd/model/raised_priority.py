@@ -6,14 +6,13 @@ priority since its `questions` were asked, so that it stays.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import cast
 
 from bd.model.events import Act, add_event, added, events_of
 from bd.model.issue import NEEDS_HUMAN, Event, EventType, Issue, as_issue
 from bd.model.plans import texts_of
 from bd.model.values import Document, Record
 
-_SET = cast(EventType, "prioritize")
+_SET: EventType = "prioritize"
 
 
 def own_priority(issue: Issue) -> int:
@@ -26,7 +25,7 @@ def lend(issue: Issue, question: Event, own: int, priority: int) -> None:
     """Give the issue the priority. If that is no more urgent than its own, it is not taken back."""
     issue["priority"] = priority
     if priority < own:
-        cast(Record, question).update(priority=priority, raised_from=own)
+        question.update({"priority": priority, "raised_from": own})
 
 
 def keep(issue: Issue, act: Act) -> None:

@@ -88,6 +88,8 @@ class Transaction:
         # Keys of issues whose children and blockers this transaction has moved to a successor.
         # The view still shows those edges, but they no longer stand in the way of a close.
         self.handed_over: set[str] = set()
+        # Keys of blocked issues that may be claimed, since a side branch has their blockers' code.
+        self.unblocked: set[str] = set()
         self._checked: set[str] = set()
         self._created = 0
 
@@ -283,7 +285,9 @@ class Transaction:
     def _mark_filed(self, source: Issue) -> None:
         """Mark the work that the job on `source` has made or reopened."""
         for before, after in self._issue_edits(self.edits):
-            if is_live(after) and after["id"] != source["id"]:
+            if before and after["id"] == source["id"]:
+                proposals.refuse_own_raise(before, after)
+            elif is_live(after):
                 is_new_work = before is None or not is_live(before)
                 is_marked = any(
                     it["type"] == "filed" for it in added(before or {}, after, "events")
@@ -383,7 +387,7 @@ def _unclosed(tx: Transaction, keys: list[str]) -> list[str]:
 
 
 def _check_unblocked(tx: Transaction, issue: Issue) -> None:
-    if blockers := tx.view.blocked_by(issue["id"]):
+    if key_of(issue) not in tx.unblocked and (blockers := tx.view.blocked_by(issue["id"])):
         raise Refused(
             f"Cannot claim {issue['id']}: it is blocked by {listed(blockers)}",
             f"Run `bd deps {issue['id']}` to see why, or `bd next` to take other work.",

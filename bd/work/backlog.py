@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import BdError
 from bd.git.worktrees import BRANCH
 from bd.model import attempts, claims, times
+from bd.model.events import time_in
 from bd.model.filters import EVERYTHING, Filter
+from bd.tracker.gates.pools import Pools
 from bd.work import logs, processes
 from bd.work.job import Job
 from bd.work.job_branch import JobBranch
 from bd.work.lease import NOT_HELD, rows_by_id
-from bd.work.options import Agent, Mode, Options
+from bd.work.options import NO_AGENT, Agent, Mode, Options
 from bd.work.outcomes import Tally, merged_landing
 from bd.work.roster import Roster
 from bd.work.workspace import Worker, Workspace
@@ -59,6 +61,8 @@ class Backlog:
         self._put_off: dict[str, int] = {}  # by issue id, the time until which it is not claimed
         self._outages_begun: Counter[str] = Counter()
         self._pruned_at = 0
+        self._pools = Pools.of(tracker)
+        self._freed: tuple[object, list[str]] = None, []  # with the tips that it holds for
 
     def put_off(self, issue_id: str) -> None:
         self._put_off[issue_id] = self._tracker.now() + times.HOUR
@@ -83,7 +87,7 @@ class Backlog:
         if not (agents := roster.assign(ready, busy, slots, now)):
             return NO_OFFER
         rows = {row["id"]: row for found in ready.values() for row in found if row["id"] in agents}
-        where = self._options.where._replace(ids=list(agents), for_pool=True)
+        where = self._for_pool()._replace(ids=list(agents))
         return Offer(list(rows.values()), where, agents, len(agents))
 
     def waiting(self, limit: int | None, *, only_retries: bool = False) -> list[Row]:
@@ -93,7 +97,7 @@ class Backlog:
 
     def has_any(self) -> bool:
         with suppress(BdError):  # as for a filter that names no issue
-            return bool(self.waiting(1))
+            return bool(self.waiting(1) or self.accepted())
         return False
 
     def is_all_done(self) -> bool:
@@ -101,7 +105,35 @@ class Backlog:
         return not self._tracker.ready(Filter(for_pool=True), include_expired=True, limit=1)
 
     def _filter_of(self, agent: Agent) -> Filter:
-        return self._options.where._replace(also=[agent.where], for_pool=True)
+        return self._for_pool()._replace(also=[agent.where])
+
+    def _for_pool(self) -> Filter:
+        return self._options.where._replace(for_pool=True, unblocked=self._unblocked())
+
+    def _unblocked(self) -> list[str]:
+        """The blocked issues that may start, because the side branch has all that they wait for."""
+        if self._options.into is None:
+            return []
+        target = self._workspace.target
+        tips = self._tracker.sync_state()["tip"], target.last_seen()
+        if tips != self._freed[0] and tips[1]:
+            staged = self._pools.staged(self._options.into)
+            there = target.code.reached(list(staged.values()), tips[1])  # it may have been rewound
+            self._freed = tips, self._pools.freed_by({it for it in staged if staged[it] in there})
+        return self._freed[1]
+
+    def accepted(self) -> list[str]:
+        """The ids of the accepted issues that this pool could merge now."""
+        if not self._options.merges:
+            return []
+        found = self._pools.accepted(self._options.where, self._options.into)
+        return [it for it in found if self._put_off.get(it, 0) <= self._tracker.now()]
+
+    def claim_accepted(self, workers: dict[str, Worker]) -> list[Row]:
+        names, options = {it: worker.name for it, worker in workers.items()}, self._options
+        return self._pools.claim_accepted(
+            names, options.lease, self._workspace.pool.name, options.into
+        )
 
     def _best(self, agent: Agent, limit: int | None, only_retries: bool) -> Offer:
         """With `only_retries`, the best of the issues that this run has tried and not finished."""
@@ -128,20 +160,24 @@ class Backlog:
 
     def awaits_retry(self) -> bool:
         failed = list(rows_by_id(self._tracker, self._tally.ids("failed")))
-        rows = self._tracker.ready(self._options.where._replace(ids=failed)) if failed else ()
-        return any("passed_over" in it and it["passed_over"]["reason"] == "retry" for it in rows)
+        served = self._roster.still_served() if failed else []
+        wanted = (self._filter_of(agent)._replace(ids=failed) for agent in served)
+        tried = (row.get("attempts", {}) for it in wanted for row in self._tracker.ready(it))
+        return any(time_in(it, "retry_at") > self._tracker.now() for it in tried)
 
     def leftovers(self) -> list[Leftover]:
-        wanted = self._held(self._options.where)
-        found = []
+        wanted, now = self._held(self._options.where), self._tracker.now()
+        takers = {name: NO_AGENT for name, issue in wanted.items() if "review" in issue}
         for agent in self._roster.agents:
             own = self._held(agent.where) if agent.where != EVERYTHING else wanted
-            found += [
-                Leftover(worker, issue, self._roster.taker(agent, issue, self._tracker.now()))
-                for name, issue in wanted.items()
-                if name in own and (worker := self._workspace.worker(issue["claim"]["worker"]))
-            ]
-        return found
+            for name in wanted.keys() & own:
+                takers.setdefault(name, self._roster.taker(agent, wanted[name], now))
+        return [
+            Leftover(worker, issue, takers[name])
+            for name, issue in wanted.items()
+            if name in takers and (self._options.merges or takers[name] is not NO_AGENT)
+            if (worker := self._workspace.worker(issue["claim"]["worker"]))
+        ]
 
     def count_claims(self) -> int:
         """How many issues are claimed, by anyone."""
@@ -173,7 +209,7 @@ class Backlog:
             return [issue] if claims.claim_id(issue) == left.issue["claim"]["id"] else []
         return []
 
-    def catch_up(self) -> None:
+    def catch_up(self, warn: Callable[[str], None]) -> None:
         """Sync, which closes issues whose work is merged, and remove closed issues' worktrees."""
         tracker, workspace = self._tracker, self._workspace
         state = tracker.sync_state()
@@ -184,9 +220,11 @@ class Backlog:
             logs.prune(workspace.logs, time.time())
         if self._options.mode is Mode.IN_PLACE:
             return
-        if workspace.target.tip() != workspace.target.fetch():
+        if workspace.default.tip() != workspace.default.fetch():
             tracker.sync(push=may_push)
-        for name in workspace.issues_with_worktrees():
+        if workspace.side_branch:
+            workspace.side_branch.keep_up(warn)
+        for name in workspace.issues_with_work():
             lock = workspace.issue_lock(name)
             with suppress(BdError):  # what cannot be removed stays
                 if lock.take() and (issue := tracker.get(name))["status"] == "closed":

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from bd.git.changes import Change
 from bd.git.checkouts import NO_PROMPTS, UPDATE_SUBMODULES, Checkout, Layer
 from bd.git.target import Target
+from bd.tracker.gates.pools import Destination
 from bd.work.options import Options
 from bd.work.outcomes import Fault
 from bd.work.runner import Clock, Errand, Runner
@@ -101,6 +102,10 @@ class Checks:
             return known.failure
         finally:
             turn.release()
+
+    def destination(self, base: str | None) -> Destination:
+        options = self._options
+        return Destination(self.target.name, options.into, base, bool(options.check))
 
     def broken_target(self, failure: str) -> Fault:
         cause = f"{self.target.name} fails by itself, in a fresh checkout: {failure}."

@@ -6,10 +6,10 @@ puts the change in review or merges it. The module `deliveries` has both kinds.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from bd.git.changes import Change
+from bd.git.changes import Change, removed_commit_in, with_conflict_markers
 from bd.git.checkouts import Layer
 from bd.git.target import Target
 from bd.model.changes import Obstacle
@@ -32,7 +32,8 @@ class Finished(NamedTuple):
     lease: Lease
     errand: Errand
     progress: Progress
-    runs: Sequence[Run]
+    runs: Sequence[Run] = ()
+    publish: Callable[[], bool] = lambda: False  # pushes the branch, and says whether that worked
 
     @property
     def issue_id(self) -> str:
@@ -82,6 +83,18 @@ def pass_alone(work: Finished, checks: Checks, presence: Presence, *, on_latest:
 def _await_mending(work: Finished, checks: Checks, base: str) -> None:
     while checks.target.tip() == base and checks.of_target(base, work.errand):
         work.lease.wait(lambda: checks.target.tip() != base, FAILURE_KEPT_SECONDS)
+
+
+def refuse_faults(target: Target, change: Change, known: list[str]) -> None:
+    """`known` are the target's tip, and then its former tips that a force-push has removed."""
+    if len(known) > 1 and (removed := removed_commit_in(target, change, known)):
+        raise Ended(
+            "failed",
+            f"The change brings back commit {removed[:10]}, which was removed from "
+            f"{target.name}. Take it out of the branch",
+        )
+    if files := with_conflict_markers(target, change):
+        raise Ended("failed", f"The change has conflict markers in {one_line(listed(files))}")
 
 
 def conflict(target: Target, files: list[str]) -> Ended:

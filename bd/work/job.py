@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +14,13 @@ from typing import NamedTuple
 from bd.errors import BdError, Contention, NoLedger, NotFound, RemoteError, StorageError
 from bd.model import credentials, plans, prompts, questions, times
 from bd.model.runs import Run, spent_on
-from bd.tracker.gates.pools import Pools
+from bd.tracker.gates.pools import Destination, Pools, Shipment
 from bd.work.agent_runs import AgentRuns, Result
 from bd.work.checks import CHECK
 from bd.work.lease import NOT_HELD, Lease
 from bd.work.masking import masked
-from bd.work.options import Agent, Mode, Options
-from bd.work.outcomes import MOST_UNCOUNTED_RUNS, Ended, Fault, Outcome, own_question
+from bd.work.options import Agent, Options
+from bd.work.outcomes import MOST_UNCOUNTED_RUNS, Ended, Fault, Outcome, merged, own_question
 from bd.work.programs import CannotStart
 from bd.work.progress import Phase, Progress
 from bd.work.reports import EventName, Report, Reports, report
@@ -57,6 +58,7 @@ class Job(ABC):
         self.is_for_another_pool = False  # whether it has a change that this pool cannot deliver
         self.fault: Fault | None = None  # a fault outside the work, which ends the pool
         self._recorded = 0  # how many of `runs` are in the ledger
+        self._claimed_at = time.monotonic()
         self._shared = shared
         self._options = shared.options
         self._tracker = lease.tracker
@@ -122,6 +124,22 @@ class Job(ABC):
         self.is_for_another_pool = True
         return Ended("released", why)
 
+    def _fetch_target(self) -> None:
+        workspace, warn = self._shared.workspace, self._shared.reports.warn
+        if side := workspace.side_branch:
+            self.lease.patiently(lambda: side.keep_up(warn, since=self._claimed_at))
+        else:
+            self.lease.patiently(lambda: workspace.target.fetch(since=self._claimed_at))
+
+    def _close_as(self, commit: str) -> Outcome:
+        """Close the issue, whose work is on the target already."""
+        self.progress.enter(Phase.CLOSING)
+        target = self._shared.workspace.target
+        shipment = Shipment(self.id, self.lease.claim["id"], "", [], commit)
+        where = Destination(target.name, self._options.into)
+        Pools.of(self._tracker).close_merged([shipment], where)
+        return merged(target.name, commit)
+
     def _ask_about_loop(self) -> Outcome:
         return self._ask(
             f"The agent has run {MOST_UNCOUNTED_RUNS} times on this issue, and has neither "
@@ -158,7 +176,7 @@ class Job(ABC):
             self._record_runs()
         lease.look()
         if lease.ending or outcome.kind == "lost":
-            return lease.ending or outcome
+            return outcome if outcome.kind == "landed" else lease.ending or outcome
         with suppress(*NOT_HELD):
             if outcome.kind != "failed":
                 self._release(ended)
@@ -269,8 +287,8 @@ class Job(ABC):
         finally:
             self._release_extras()
         self.has_begun_outage |= result.has_begun_outage
-        # A run that has only its time to tell can wait for the write that closes the issue.
-        if self.agent.program or self._options.mode is Mode.REVIEW:
+        # A run that has only its time to tell can wait for the write that delivers the work.
+        if self.agent.program:
             self._record_runs()
         return result
 

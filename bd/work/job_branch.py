@@ -14,6 +14,7 @@ from bd.git.worktrees import Worktree
 from bd.model import changes, credentials
 from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
+from bd.work.delivery import refuse_faults
 from bd.work.outcomes import Ended
 from bd.work.workspace import Workspace
 
@@ -56,6 +57,9 @@ class JobBranch:
         is_new = not (worktree.tip() or self._published)
         was_there = worktree.find()
         worktree.open(self._published or latest)
+        if was_there and self._memo.parked and self._is_clean():
+            worktree.switch(to_branch=True)
+        self._memo.update(parked="")
         if not was_there:  # a hook or a rule for line ends may make a fresh checkout dirty
             self._memo.update(litter=self.uncommitted())
         self._was_complete = self._memo.ended_well == changes.last_fresh_start(issue)
@@ -163,7 +167,7 @@ class JobBranch:
         begun, now = self._memo.conflicts if under_way else {}, state.uncommitted
         if left := [it for it in worktree.conflicts() if begun.get(it, now[it]) == now[it]]:
             raise Ended("failed", f"The job left conflicts in {one_line(listed(left))}")
-        new = set(own).intersection(worktree.untracked())
+        new = worktree.new_files().intersection(own)
         if secret := sorted(it for it in new if _has_credential(Path(worktree.path, it))):
             raise Ended(
                 "failed",
@@ -171,6 +175,10 @@ class JobBranch:
                 f"for it. Remove it or, if it is only an example, {credentials.MARK_THE_LINE}",
             )
         return worktree.stage_all(but=now.keys() - own)
+
+    def count_as_earlier_work(self) -> None:
+        """What bd has just committed was there before this run, and so may be unfinished."""
+        self._opened_at = str(self.worktree.tip())
 
     def take(self, issue: OwnFields) -> Change | None:
         """The agent's change, or None if it made none. Raises Ended if it cannot be delivered."""
@@ -216,10 +224,28 @@ class JobBranch:
         tip = self.worktree.tip()
         return git_changes.bases_of(self._target, tip, self._known_tips()) if tip else []
 
-    def publish(self) -> None:
+    def lacks_pushed_commits(self) -> bool:
+        """Whether someone has pushed to the branch since the job began."""
+        before, self._published = self._published, self._target.fetch_branch(self.name)
+        return self._published not in (None, before) and not self.worktree.has_held(
+            str(self._published)
+        )
+
+    def vacate(self) -> None:
+        """Let a reviewer check the branch out. Files that git ignores stay, as they may be work."""
+        worktree = self.worktree
+        with suppress(BdError, OSError):
+            if worktree.find() and self._is_clean():
+                if worktree.has_ignored_files() or worktree.has_submodule_clones():
+                    self._memo.update(parked=str(worktree.tip()))
+                    worktree.switch(to_branch=False)
+                else:
+                    worktree.remove(None)
+
+    def publish(self) -> str | None:
         """Push the branch. It replaces the remote's only if it has taken that in at some time."""
         is_replaced = self._published and self.worktree.has_held(self._published)
-        self._target.publish(self.name, self._published if is_replaced else None)
+        return self._target.publish(self.name, self._published if is_replaced else None)
 
     def tidy(self, issue: OwnFields, *, keep_unmerged: bool, merged: str | None = None) -> None:
         """Remove the worktree if its work is safe elsewhere, and the branch too if it is merged.
@@ -238,7 +264,7 @@ class JobBranch:
             is_open = issue["status"] != "closed"
             if is_open and self._target.holds(tip) and worktree.has_ignored_files():
                 return  # the agent's work may be in files that git ignores
-            is_in_use = not worktree.find() and self._target.checkout_of(self.name)
+            is_in_use = worktree.used_by_person()
             worktree.remove(tip if is_merged and not is_in_use else None)
             self._memo.remove()
             if is_merged and self._published == tip:
@@ -261,14 +287,7 @@ class JobBranch:
 
     def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
         target = self._target
-        if len(known) > 1 and (removed := git_changes.removed_commit_in(target, change, known)):
-            raise Ended(
-                "failed",
-                f"The change brings back commit {removed[:10]}, which was removed from "
-                f"{target.name}. Take it out of the branch",
-            )
-        if files := git_changes.with_conflict_markers(target, change):
-            raise Ended("failed", f"The change has conflict markers in {one_line(listed(files))}")
+        refuse_faults(target, change, known)
         if changes.rejected(issue) and self._repeats_rejected(change, issue):
             raise Ended("failed", "The job added nothing since its work was rejected", change.tip)
         if change.tree in map(target.tree_of, target.code.existing(changes.sent_back(issue))):
@@ -307,9 +326,10 @@ class JobBranch:
 
     def _is_clean(self) -> bool:
         state = self.worktree.state()
-        if state is None or state.branch != self.name or self.worktree.under_way():
+        if state is None or self.worktree.under_way():
             return False
-        return not self._beyond_litter(state.uncommitted)
+        is_in_place = state.branch == self.name or state.head == self._memo.parked
+        return is_in_place and not self._beyond_litter(state.uncommitted)
 
     def _beyond_litter(self, uncommitted: dict[str, int]) -> list[str]:
         """The uncommitted files, except those that are still as the setup left them."""

@@ -42,7 +42,9 @@ class JobInPlace(Job):
             raise Ended("failed", failure)
         lease.check()
         pools = Pools.of(self._tracker)
-        for obstacle in pools.obstacles([Shipment(self.id, lease.claim["id"], "", [])]).values():
+        for obstacle in pools.obstacles(
+            [Shipment(self.id, lease.claim["id"], "", [])], None
+        ).values():
             raise ended_by(obstacle)
         if self._has_gate():
             self._tracker.checkpoint(self.id)

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import time
-
+from bd import Detail
 from bd.git.changes import Change
 from bd.git.worktrees import COMMIT, FolderState
 from bd.model import changes, commit_messages, edges, times
 from bd.model.events import time_in
 from bd.model.issue import OwnFields, as_issue, targets
 from bd.model.text import one_line
-from bd.tracker.gates.pools import Pools, Shipment
+from bd.tracker.gates.pools import Pools
 from bd.work.agent_runs import Result
 from bd.work.delivery import Delivery, Finished
 from bd.work.job import Job, Shared
 from bd.work.job_branch import JobBranch
 from bd.work.lease import Lease
 from bd.work.options import Agent, Mode
-from bd.work.outcomes import NO_CHANGE, Ended, Fault, Outcome, merged
+from bd.work.outcomes import NO_CHANGE, Ended, Fault, Outcome
 from bd.work.progress import Phase
 from bd.work.runner import Exit
 from bd.work.workspace import Worker
@@ -34,16 +33,17 @@ class JobInWorktree(Job):
         self._target = target = shared.workspace.target
         self._delivery = delivery
         self._branch = JobBranch(shared.workspace, target, self.id)
-        self._claimed_at = time.monotonic()
         self._change: Change | None = None
         self._before_run: FolderState | None = None
         self._first_steps: list[str] = []
 
     def _attempt(self) -> Outcome:
-        branch, target = self._branch, self._target
+        branch, side = self._branch, self._shared.workspace.side_branch
         self._await_decision()
-        self.lease.patiently(lambda: target.fetch(since=self._claimed_at))
+        self._fetch_target()
         issue = self._issue()
+        if side and side.lacks_blockers_of(issue):
+            raise self._for_another_pool(f"{self._target.name} lacks the code that it waited for")
         if arrived := branch.arrived(issue):
             return self._close_as(arrived)
         self._leave_if_finished_elsewhere(issue)
@@ -63,17 +63,37 @@ class JobInWorktree(Job):
         else:
             ended = self._run_until_done(self._run_once)
             if self.agent.program:
+                is_idle = not self._has_changed_files()
                 self._commit_what_is_left(ended.last_words)
+                if is_idle:
+                    branch.count_as_earlier_work()
             self._change = branch.take(self._issue())
             if self._change is None:
                 pushed = branch.pushed_by_agent()
                 return self._close_as(pushed) if pushed else self._ask_why_unchanged(ended)
         work = Finished(
-            self._change, branch.name, self.lease, self._errand, self.progress, self.runs
+            self._change,
+            branch.name,
+            self.lease,
+            self._errand,
+            self.progress,
+            self.runs,
+            self._publish,
         )
         outcome = self._delivery.deliver(work)
         self.is_delivered = True
         return outcome
+
+    def _publish(self) -> bool:
+        """Push the branch for its reviewer. If the remote refuses it, the change stays here."""
+        branch = self._branch
+        if not self._target.remote:
+            return False
+        if self.lease.patiently(branch.lacks_pushed_commits):
+            raise Ended("released", f"Someone has pushed to {branch.name}, so the agent runs again")
+        if refusal := branch.publish():
+            self._shared.reports.warn(f"{branch.name} is not pushed: {refusal}")
+        return not refusal
 
     def _leave_if_finished_elsewhere(self, issue: OwnFields) -> None:
         """Give another clone a day to deliver a change that only it has."""
@@ -87,7 +107,7 @@ class JobInWorktree(Job):
                 "`bd work` there. After a day, any pool does the work again"
             )
 
-    def _issue(self) -> OwnFields:
+    def _issue(self) -> Detail:
         return self._tracker.get(self.id)
 
     def _commit_what_is_left(self, summary: str) -> None:
@@ -129,13 +149,6 @@ class JobInWorktree(Job):
     def _bases(self) -> list[str]:
         return self._branch.bases()
 
-    def _close_as(self, commit: str) -> Outcome:
-        """Close the issue, whose work is on the target already."""
-        self.progress.enter(Phase.CLOSING)
-        shipment = Shipment(self.id, self.lease.claim["id"], "", [], commit)
-        Pools.of(self._tracker).close_merged([shipment], self._target.name)
-        return merged(self._target.name, commit)
-
     def _ask_why_unchanged(self, ended: Exit) -> Outcome:
         question = f"{NO_CHANGE} Close the issue if nothing needs changing, or say what to do."
         if self._branch.has_unfinished_work:
@@ -155,8 +168,8 @@ class JobInWorktree(Job):
             # A new blocker or question may change the task, so the agent must run again.
             self._branch.forget_finished()
             return super()._release(ended)
-        # Let other clones deliver the change. Only --merge gives bd permission to push code.
-        if self._options.mode is Mode.MERGE:
+        # Let other clones deliver the change. Only these options let bd push code.
+        if self._target.remote and (self._options.push or self._options.mode is Mode.MERGE):
             self._branch.publish()
         self.lease.issue = Pools.of(self._tracker).keep(
             self.id, self._change.tip, self._change.base
@@ -177,6 +190,8 @@ class JobInWorktree(Job):
             return Outcome("stopped", f"Its finished change is kept: {why}")
         if outcome.kind == "merged":
             branch.tidy(self._issue(), keep_unmerged=True, merged=self._change and self._change.tip)
-        elif outcome.kind != "landed":
+        elif outcome.kind == "landed":
+            branch.vacate()
+        else:
             branch.tidy(self.lease.issue, keep_unmerged=self.lease.issue["status"] != "closed")
         return outcome

@@ -69,6 +69,7 @@ class MergeQueue:
         presence.merge_into(self._target.name)
         self._pools = presence.pools
         self._workspace = workspace
+        self._into = workspace.into
         self._new_mark = new_mark
         self._idle_slots = idle_slots
         self._waiting: list[_Entry] = []  # oldest first
@@ -110,7 +111,9 @@ class MergeQueue:
     def _wanted(self) -> list[_Entry]:
         """The entries that may still be merged. The others leave the queue."""
         entries = [entry for entry in self._waiting.copy() if self._is_held(entry)]
-        self._send_back(entries, self._pools.obstacles([it.work.shipment() for it in entries]))
+        self._send_back(
+            entries, self._pools.obstacles([it.work.shipment() for it in entries], self._into)
+        )
         return [entry for entry in entries if not entry.result.done()]
 
     def _is_held(self, entry: _Entry) -> bool:
@@ -155,7 +158,9 @@ class MergeQueue:
                     continue
                 alone = checkout.stack(work.change, work.issue_id, base) if stack else layer
                 if alone is None:
-                    self._close([(entry, commit_that_brought(self._target, work.change, base))])
+                    self._close(
+                        [(entry, commit_that_brought(self._target, work.change, base))], None
+                    )
                 elif isinstance(alone, list):
                     entry.result.set_exception(conflict(self._target, alone))
         return stack
@@ -237,7 +242,9 @@ class MergeQueue:
         leases = [entry.work.lease for entry in entries]
         shipments = [it.entry.work.shipment(it.layer.commit) for it in stack]
         for tries in range(1, _MOST_REFUSALS + 1):
-            self._send_back(entries, self._patiently(partial(self._pools.begin_push, shipments)))
+            self._send_back(
+                entries, self._patiently(partial(self._pools.begin_push, shipments, self._into))
+            )
             refresh_issues(leases[0].tracker, leases)
             if not all(map(self._is_held, entries)):
                 raise _StartAgain
@@ -245,7 +252,7 @@ class MergeQueue:
             # A push may arrive although its answer is lost.
             tip = self._patiently(self._target.fetch) if refusal else top
             if tip == top or self._target.holds(top):
-                return self._close([(it.entry, it.layer.commit) for it in stack])
+                return self._close([(it.entry, it.layer.commit) for it in stack], base)
             if tip != base:
                 raise _StartAgain
             time.sleep(0.2 * tries)
@@ -266,9 +273,10 @@ class MergeQueue:
         good, _ = split(len(stack), lambda lengths: [takes(commits[n]) for n in lengths], lambda: 1)
         return stack[good].entry if good < len(stack) else None
 
-    def _close(self, merged: list[tuple[_Entry, str]]) -> None:
+    def _close(self, merged: list[tuple[_Entry, str]], base: str | None) -> None:
         try:
-            self._presence.close_merged([entry.work.shipment(commit) for entry, commit in merged])
+            shipments = [entry.work.shipment(commit) for entry, commit in merged]
+            self._presence.close_merged(shipments, self._checks.destination(base))
         finally:
             for entry, commit in merged:
                 entry.result.set_result(commit)

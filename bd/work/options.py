@@ -11,6 +11,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from difflib import get_close_matches
 from enum import StrEnum
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -63,7 +64,9 @@ class Agent:
         name = self.command[0]
         found = shutil.which(os.path.join(folder, name) if os.sep in name else name)
         if found is None:
-            raise no_program(name, "Install it, or put it on the PATH." if self.program else None)
+            guesses = get_close_matches(name, KNOWN, 1)
+            hint = f"Did you mean --agent {guesses[0]}?" if guesses else None
+            raise no_program(name, "Install it, or put it on the PATH." if self.program else hint)
         if self.is_sandboxed and not find_spec("mcp"):
             raise InvalidInput(
                 f"{self.name} reaches bd through MCP, which needs the package mcp",
@@ -71,6 +74,9 @@ class Agent:
                 code="missing_extra",
             )
         return os.path.abspath(found)
+
+
+NO_AGENT = Agent(["bd"])  # of a job that only merges
 
 
 def read_agent(text: str, added: Sequence[str] = ()) -> Agent:
@@ -122,6 +128,9 @@ class Options(NamedTuple):
     where: Filter = EVERYTHING
     jobs: int = 1
     mode: Mode = Mode.REVIEW
+    push: bool = False
+    merge_accepted: bool = False
+    into: str | None = None  # a side branch to merge into
     fallback: Agent | None = None  # for an issue's last attempt, and during an outage
     allow: Sequence[str] = ()  # more commands that known agents may run
     setup: str | None = None  # `setup` and `check` are command lines for sh
@@ -136,6 +145,11 @@ class Options(NamedTuple):
     is_stored: bool = False  # whether any option comes from git's config
 
     @property
+    def merges(self) -> bool:
+        """Whether the pool has a merge queue, and so merges accepted changes."""
+        return self.merge_accepted or self.mode is Mode.MERGE
+
+    @property
     def all_agents(self) -> list[Agent]:
         return [*self.agents, *filter(None, [self.fallback])]
 
@@ -147,7 +161,7 @@ class Options(NamedTuple):
 
     @property
     def close_reason(self) -> str:
-        who = "an agent" if self.all_agents[1:] else self.agents[0].name
+        who = self.agents[0].name if len(self.all_agents) == 1 else "an agent"
         return f"Done by {who}{', and checked' if self.check else ''}"
 
     def limit_reached(self, made: Sequence[runs.Run], now: int) -> str | None:
@@ -170,18 +184,30 @@ class Options(NamedTuple):
             raise InvalidInput(
                 f"Issues labelled {NEEDS_HUMAN} wait for a person", "Answer them with `bd answer`."
             )
+        self._refuse_mixed_modes()
+        for agent in self.all_agents:
+            agent.find(self.folder)
+        self._refuse_bad_commands()
+
+    def _refuse_mixed_modes(self) -> None:
+        if self.mode is Mode.IN_PLACE and (self.push or self.merge_accepted):
+            raise InvalidInput("--in-place makes no change to push or merge", "Leave one out.")
+        if self.into is not None and not self.merges:
+            raise InvalidInput("--into names the branch to merge into", "Add --merge.")
         if self.fallback and self.fallback.where != EVERYTHING:
             raise InvalidInput(
                 "The fallback takes the other agents' issues, so it has no filter of its own",
                 "Move the filter to --agent.",
             )
-        if self.max_cost and len(self.unpriced) == len(self.all_agents):
+        if self.max_cost is not None and not self.max_cost > 0:  # as for nan
+            raise InvalidInput("--max-cost is no amount", "Give US dollars, as in 20 or 2.50.")
+        if self.max_cost and self.agents and len(self.unpriced) == len(self.all_agents):
             raise InvalidInput(
                 f"--max-cost would never end the run: {listed(self.unpriced)} reports no cost",
                 "Use --max-issues or --until.",
             )
-        for agent in self.all_agents:
-            agent.find(self.folder)
+
+    def _refuse_bad_commands(self) -> None:
         for flag, line in (("--setup", self.setup), ("--check", self.check)):
             if line is not None:
                 _check_line(flag, line)

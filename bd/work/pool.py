@@ -27,9 +27,10 @@ from bd.work.delivery import Delivery
 from bd.work.job import Job, Shared
 from bd.work.job_in_place import JobInPlace
 from bd.work.job_in_worktree import JobInWorktree
-from bd.work.lease import Lease, keep_alive, refresh_issues
+from bd.work.job_to_merge import JobToMerge
+from bd.work.lease import Lease, keep_alive, refresh_issues, rows_by_id
 from bd.work.merge_queue import MergeQueue
-from bd.work.options import Agent, Mode, Options
+from bd.work.options import NO_AGENT, Agent, Mode, Options
 from bd.work.outcomes import DONE, Ended, Fault, Outcome, Tally
 from bd.work.presence import Presence
 from bd.work.processes import GRACE_SECONDS, ProcessGuard
@@ -56,7 +57,7 @@ class Pool:
     ) -> None:
         """`reports` must be the tracker's observer, so that the tracker's warnings are printed."""
         self.options = options
-        self.workspace = Workspace(tracker)
+        self.workspace = Workspace(tracker, options.into)
         self.slots = Slots(options.jobs)
         self.tally = Tally(options.jobs)
         self.clock = clock
@@ -87,7 +88,8 @@ class Pool:
         leftovers = self._backlog.leftovers()
         for left in leftovers:
             left.worker.free()
-        offers = [*(left.issue for left in leftovers), *self._backlog.waiting(None)]
+        accepted = rows_by_id(self._tracker, self._backlog.accepted()).values()
+        offers = [*(left.issue for left in leftovers), *accepted, *self._backlog.waiting(None)]
         return list({row["id"]: row for row in offers}.values())[: self.options.max_issues]
 
     def run(self) -> Generator[Report | Summary, None, None]:
@@ -144,7 +146,7 @@ class Pool:
     def _run(self, runner: Runner) -> None:
         try:
             self.options.refuse_faults()
-            self._backlog.catch_up()
+            self._backlog.catch_up(self._reports.warn)
             with ExitStack() as cleanup:
                 self._loop(self._kind_of_job(runner, cleanup))
         except (BdError, OSError) as error:
@@ -175,12 +177,20 @@ class Pool:
         checks = Checks(options, workspace, workspace.target, runner, self.clock)
         cleanup.callback(checks.close)
         self._greet(shared, checks.folder_of_target)
-        delivery: Delivery = ToReview(checks, presence)
-        if options.mode is Mode.MERGE:
-            mark = runner.guard.new_mark
-            self._queue = MergeQueue(checks, presence, workspace, mark, lambda: self.slots.idle)
-            delivery = ToMergeQueue(checks, presence, self._queue)
-        return partial(JobInWorktree, shared, delivery=delivery)
+        delivery: Delivery = ToReview(options, checks, presence)
+        if not options.merges:
+            return partial(JobInWorktree, shared, delivery=delivery)
+        mark = runner.guard.new_mark
+        self._queue = MergeQueue(checks, presence, workspace, mark, lambda: self.slots.idle)
+        to_queue = ToMergeQueue(options, checks, presence, self._queue)
+        delivery = to_queue if options.mode is Mode.MERGE else delivery
+
+        def new_job(worker: Worker, lease: Lease, agent: Agent) -> Job:
+            if agent is NO_AGENT:
+                return JobToMerge(shared, worker, lease, to_queue)
+            return JobInWorktree(shared, worker, lease, agent, delivery)
+
+        return new_job
 
     def _greet(self, shared: Shared, folder: Callable[[], AbstractContextManager[str]]) -> None:
         """Try each known agent, in a folder that has the project's settings for it."""
@@ -260,7 +270,7 @@ class Pool:
 
     def _heed_refusals(self) -> None:
         refusals = self.roster.refusals()
-        if not self.roster.still_served():
+        if refusals and not self.roster.still_served():
             self._give_up(refusals[0])
         elif len(refusals) > self._refusals:
             self._refusals = len(refusals)
@@ -303,7 +313,9 @@ class Pool:
         self._scheduler.answered(request, issues, len(self.slots.jobs))
         self._let_go(request)
         self._tip = ""  # read the issues again: they may have changed since the claim
-        for worker, issue in zip(request.workers, issues, strict=False):
+        workers = {worker.name: worker for worker in request.workers}
+        for issue in issues:
+            worker = workers[issue["claim"]["worker"]]
             lease = Lease(self._tracker.as_worker(worker.name), issue, self._reports.warn)
             job = new_job(worker, lease, self._scheduler.agent_for(request, issue))
             self.slots.jobs.append(job)
@@ -372,6 +384,6 @@ class Pool:
 
     def _catch_up(self) -> None:
         try:
-            self._backlog.catch_up()
-        except RemoteError as error:
+            self._backlog.catch_up(self._reports.warn)
+        except (RemoteError, Fault) as error:
             self._reports.warn(error.message)

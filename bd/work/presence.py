@@ -11,7 +11,7 @@ from bd import Tracker
 from bd.errors import BdError
 from bd.model import credentials, ids, pools, times
 from bd.model.pools import PoolRecord
-from bd.tracker.gates.pools import Pools, Shipment
+from bd.tracker.gates.pools import Destination, Pools, Shipment
 from bd.work.outcomes import Fault
 
 # An idle pool renews its record seldom, since each renewal is a commit.
@@ -93,12 +93,12 @@ class Presence:
             if self.record.pop("place", None):
                 self._save()
 
-    def close_merged(self, shipments: Sequence[Shipment]) -> None:
+    def close_merged(self, shipments: Sequence[Shipment], destination: Destination) -> None:
         """Close the issues. The same push gives up the pool's turn."""
         with self._turn:
             self.delivered()
             self.record.pop("place", None)
-            self.pools.close_merged(shipments, self.record["target"], self._renewed())
+            self.pools.close_merged(shipments, destination, self._renewed())
             self._is_cleared = True
 
     def end(self, cause: str | None, *, is_all_done: bool = False) -> None:

@@ -108,7 +108,10 @@ def summary(tracker: Tracker, options: Options, tally: Tally, ending: Ending) ->
     elif len(latest) == options.max_issues:
         message = "That is all that --max-issues allows."
     elif tracker.ready(where._replace(for_pool=True), claimable=True, limit=1):
-        message = "What is still ready keeps coming back, is for other agents, or overlaps work."
+        message = (
+            "What is still ready is outside the agents' filters, keeps coming back, is for another "
+            "pool, or overlaps other work."
+        )
     else:
         message = tracker.why_nothing_ready(where)["message"]
     return {

@@ -18,7 +18,7 @@ from bd import Row
 from bd.model.backoff import Backoff
 from bd.work.backlog import NO_OFFER, Backlog, Leftover
 from bd.work.job_in_place import JobInPlace
-from bd.work.options import Agent, Options
+from bd.work.options import NO_AGENT, Agent, Options
 from bd.work.slots import Slots
 from bd.work.workspace import Worker, Workspace
 
@@ -46,7 +46,7 @@ class SlotRequest(NamedTuple):
     """A round, or the renewal of one leftover claim. The pool sends it in a thread of its own."""
 
     workers: list[Worker]  # one for each slot to fill
-    send: Callable[[], list[Row]]  # returns the issues won, in the order of the workers
+    send: Callable[[], list[Row]]  # returns the issues won; each one's claim names its worker
     tip: str = ""  # the ledger's tip when the round was planned
     done: Sequence[JobInPlace] = ()  # the jobs whose issues the round closes
     sent_at: float = 0
@@ -61,7 +61,7 @@ class Scheduler:
         self._backlog = backlog
         self._workspace = workspace
         self._max_issues = options.max_issues or math.inf
-        self._first_agent = options.agents[0]
+        self._first_agent = next(iter(options.agents), NO_AGENT)
         self._taken: set[str] = set()  # the ids of the issues that this run has claimed
         self._leftovers: list[Leftover] = []
         self._empty_tip, self._empty_until = "", 0.0  # of the last round that won nothing
@@ -88,7 +88,10 @@ class Scheduler:
             self.has_work = True
             return []
         is_empty = tip == self._empty_tip and now < self._empty_until
-        has_taken_up = not already_sent and self._take_up_leftovers(idle_slots)
+        has_taken_up = not already_sent and (
+            self._take_up_leftovers(idle_slots)
+            or (not is_empty and self._take_accepted(idle_slots, tip))
+        )
         if not has_taken_up and (done or (idle_slots and not is_empty)):
             self._plan_round(idle_slots - self.claiming, slots.agents(), done, tip)
         requests = self.under_way[already_sent:]
@@ -108,6 +111,16 @@ class Scheduler:
                 agents = {left.issue["id"]: left.agent}
                 self.under_way.append(SlotRequest([left.worker], renew, agents=agents))
         return bool(self.under_way)
+
+    def _take_accepted(self, idle_slots: int, tip: str) -> bool:
+        """Add a request for accepted changes, if there are any. Merging them frees other work."""
+        room = int(min(idle_slots, self.allowance))
+        if names := self._backlog.accepted()[:room] if room else []:
+            workers = {name: self._workspace.free_worker() for name in names}
+            send = partial(self._backlog.claim_accepted, workers)
+            agents = dict.fromkeys(names, NO_AGENT)
+            self.under_way.append(SlotRequest(list(workers.values()), send, tip, agents=agents))
+        return bool(names)
 
     def _plan_round(self, slots: int, busy: list[Agent], done: list[JobInPlace], tip: str) -> None:
         """Add a round, unless there is nothing to close and nothing to claim."""
@@ -131,7 +144,7 @@ class Scheduler:
     def answered(self, request: SlotRequest, issues: list[Row], jobs: int) -> None:
         """Record that a request won these issues. The pool had `jobs` jobs before the answer."""
         now = time.monotonic()
-        self._forget(request, won=len(issues))
+        self._forget(request, won={issue["claim"]["worker"] for issue in issues})
         self._taken.update(issue["id"] for issue in issues)
         self._failure_pause = 0
         if issues and request.tip:
@@ -145,7 +158,7 @@ class Scheduler:
             self._empty_tip, self._empty_until = request.tip, now + _EMPTY_SECONDS
 
     def failed(self, request: SlotRequest) -> None:
-        self._forget(request, won=0)
+        self._forget(request, won=set())
         self.may_have_leftovers = True  # the push may have reached the remote despite the error
         if self._paused_until < time.monotonic():
             self._failure_pause = _AFTER_FAILURE.after(self._failure_pause)
@@ -155,7 +168,8 @@ class Scheduler:
         for left in self._leftovers:
             left.worker.free()
 
-    def _forget(self, request: SlotRequest, won: int) -> None:
+    def _forget(self, request: SlotRequest, won: set[str]) -> None:
         self.under_way.remove(request)
-        for worker in request.workers[won:]:
-            worker.free()
+        for worker in request.workers:
+            if worker.name not in won:
+                worker.free()

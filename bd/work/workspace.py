@@ -18,11 +18,13 @@ from typing import TypedDict, Unpack, cast
 
 from bd import Tracker
 from bd.git.target import Target
+from bd.git.worktrees import BRANCH
 from bd.model import times
 from bd.store.local.lock import try_lock
 from bd.tracker.gates.pools import Pools
 from bd.work import logs
 from bd.work.logs import Log
+from bd.work.side_branch import SideBranch
 
 _MOST_WORKTREES_MADE_AT_ONCE = 8
 _FEWEST_FREE_BYTES = 1 << 20
@@ -77,6 +79,7 @@ class MemoFields(TypedDict, total=False):
     starts: list[str]  # the tips of the target when jobs began on the issue's branch
     litter: dict[str, int]  # uncommitted files that are not the agent's, with their times
     conflicts: dict[str, int]  # the files that a merge begun by bd left in conflict, likewise
+    parked: str  # the commit at which the worktree has let go of its branch, for a review
     finished: str  # the tip of a change that is complete
     judgement: str  # `changes.last_judgement` of the issue when that change was finished
     traces: Traces
@@ -107,6 +110,10 @@ class Memo:
         return self._notes.get("litter", {})
 
     @property
+    def parked(self) -> str:
+        return self._notes.get("parked", "")
+
+    @property
     def conflicts(self) -> dict[str, int]:
         return self._notes.get("conflicts", {})
 
@@ -129,7 +136,8 @@ class Memo:
 
 
 class Workspace:
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self, tracker: Tracker, into: str | None = None) -> None:
+        self.into = into
         self._tracker = tracker
         self.repository = Pools.of(tracker).repository
         clone = Path(self.repository.common_dir)
@@ -160,6 +168,16 @@ class Workspace:
 
     @cached_property
     def target(self) -> Target:
+        """The branch that jobs start from: the side branch if there is one, or else the default."""
+        return self.default if self.into is None else self.default.beside(self.into)
+
+    @cached_property
+    def side_branch(self) -> SideBranch | None:
+        folder = str(self.checkouts / "side")
+        return SideBranch(self.default, self.target, folder) if self.into else None
+
+    @cached_property
+    def default(self) -> Target:
         ledger, timeout = self._tracker.where(), self._tracker.setting("bd.timeout")
         folder = self.repository.work_tree or self.repository.git_dir
         target = Target(folder, ledger["remote"], ledger["branch"], times.parse_seconds(timeout))
@@ -191,9 +209,15 @@ class Workspace:
         (self.logs / issue_id).mkdir(parents=True, exist_ok=True)
         return Lock(self.logs / issue_id)
 
-    def issues_with_worktrees(self) -> list[str]:
+    def issues_with_work(self) -> set[str]:
+        """The issues that have a worktree here, or a branch that a job has left for review."""
         folders = self.worktrees.iterdir() if self.worktrees.is_dir() else ()
-        return [folder.name for folder in folders if folder.is_dir()]
+        start = f"refs/heads/{BRANCH.format(id='')}"
+        branches = [
+            it.removeprefix(start) for it in self.default.code.branches() if it.startswith(start)
+        ]
+        own = {name for name in branches if (self.logs / name / "memo.json").exists()}
+        return own | {folder.name for folder in folders if folder.is_dir()}
 
     def memo(self, issue_id: str) -> Memo:
         return Memo(self.logs / issue_id / "memo.json")

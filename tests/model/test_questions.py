@@ -107,5 +107,5 @@ def test_a_merge_keeps_a_question_that_the_answer_did_not_see():
     base = asked(issue(), "One?")
     ours = answered(base)
     for theirs, left in ((asked(base, "Two?"), ["Two?"]), ({**base, "title": "B"}, [])):
-        merged = questions.with_true_label(merge_issue(base, ours, theirs), ours, theirs)
+        merged = questions.settled_after_merge(merge_issue(base, ours, theirs), ours, theirs)
         assert texts(normalize(merged)) == left

@@ -142,6 +142,7 @@ echo '{"type": "novel"}'; say Summary; printf '{"type": "resu'""")
     ("script", "cause"),
     [
         (f"echo ghp_{'aB3' * 12} > .env", "The job left a credential in .env"),
+        (f"echo ghp_{'aB3' * 12} > .env; git add .env", "The job left a credential in .env"),
         ("touch half; git checkout -q --detach", "The job left its worktree off the branch"),
         ("touch half; refuse 400", "claude exited with status 1"),
     ],
@@ -191,3 +192,11 @@ def test_stored_agents_give_way_to_what_is_typed(pools, ana):
     ana.git("config", "bd.work.command", "claude -p")
     assert would_run("--agent", "claude") == "Would run claude, 1 at a time"
     assert "has both" in ana.bd("work", code=1).err
+
+
+@pytest.mark.parametrize("status", [400, 429])
+def test_what_a_broken_run_left_is_not_merged_by_one_that_adds_nothing(pools, ana, world, status):
+    ana.add("a")
+    pools.known(f"[ $runs = 1 ] && {{ touch half; refuse {status}; }}; say 'I cannot go on'")
+    assert outcomes(pools.work(ana, "--agent", "claude", "--merge")) == {"a": "escalated"}
+    assert on_main(world) == []

@@ -1,6 +1,7 @@
 """Worktrees, landing and merging."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -14,9 +15,8 @@ def test_work_is_landed_and_a_later_run_tidies_up_after_its_merge(pools, ana, wo
     ana.commit("Not pushed", {"private": ""})
     setup = ("--setup", 'pwd > "$TRACE/setup"')
     summary = pools.run(ana, "commit", *setup)[-1]
-    [tree] = worktrees(ana)
-    assert (pools.trace / "setup").read_text() == f"{tree}\n"
-    assert ana.path not in tree.parents
+    [tree] = map(Path, pools.lines("setup"))
+    assert (tree.name, ana.path in tree.parents, worktrees(ana)) == ("bd-a", False, [])
     assert [(it["id"], it["last_branch"]) for it in summary["in_review"]] == [("bd-a", "bd/bd-a")]
     assert ana.git("log", "--format=%B", "origin/main..bd/bd-a") == "Do a\n\nRefs: bd-a"
     assert on_main(world) == []
@@ -26,8 +26,7 @@ def test_work_is_landed_and_a_later_run_tidies_up_after_its_merge(pools, ana, wo
     ana.commit("Squash")
     ana.git("push")
     assert pools.run(ana, "test -e a && commit")[-1]["issues"] == {"bd-b": "landed"}
-    assert [tree.name for tree in worktrees(ana)] == ["bd-b"]
-    assert ana.git("branch", "--list", "bd/bd-a") == ""
+    assert ana.git("branch", "--list", "bd/*") == "bd/bd-b"
 
 
 def test_unfinished_work_fails_and_is_kept_for_the_next_attempt(pools, ana, world):

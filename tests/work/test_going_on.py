@@ -2,8 +2,7 @@
 
 import pytest
 
-from support.pools import causes, files_on_main, on_main, push, worktrees
-from support.world import Clone
+from support.pools import causes, files_on_main, on_main, push
 
 pytestmark = pytest.mark.slow
 
@@ -17,6 +16,11 @@ def test_the_prompt_names_the_branch_of_an_earlier_claim(pools, ana, bob):
     ana.api.release("a", failed=True)
     pools.run(bob, 'cat > "$TRACE/prompt"; commit')
     assert "on the branch ana/first-try" in " ".join(pools.lines("prompt"))
+
+
+def accept_and_merge(clone):
+    clone.bd("review", "a")
+    clone.bd("review", "a", "--accept", "--merge")
 
 
 @pytest.fixture
@@ -38,6 +42,8 @@ def test_the_next_attempt_has_the_reviewers_commits(reviewed, pools, ana, world,
     clone = world.clone("laptop") if where == "another" else ana
     clone.git("config", "user.name", "ana")  # rejected work is assigned to its author
     pools.run(clone, "test -e test && commit test", "--merge")
+    assert on_main(world) == []  # it returns to its reviewer
+    accept_and_merge(clone)
     assert on_main(world) == ["Do a", "Sketch a test", "Do a"]
 
 
@@ -49,9 +55,11 @@ def test_the_reviewers_commits_are_not_the_agents_answer_to_the_review(reviewed,
 
 
 def test_if_both_sides_have_moved_the_prompt_says_what_to_merge(reviewed, pools, ana, world):
-    [tree] = worktrees(ana)
-    Clone(world, tree).commit("Only here", {"here": ""})
+    ana.git("switch", "-q", "bd/bd-a")
+    ana.commit("Only here", {"here": ""})
+    ana.git("switch", "-q", "main")
     pools.run(ana, f"{OBEY}; commit", "--merge")
+    accept_and_merge(ana)
     assert files_on_main(world) == ["a", "here", "test"]
 
 

@@ -85,6 +85,8 @@ def test_a_job_has_no_way_round(solo, job_on):
     job.create("Child", issue_id="bd-child", parent="a")
     job.update("child", priority=0)
     assert (waiting(solo), solo.api.get("child")["priority"]) == (["done", "row"], 2)
+    with pytest.raises(Refused, match="more urgent"):
+        job.update("a", priority=0)
     for way in (job.approve, job.claim):
         with pytest.raises(Refused, match="waits for a person"):
             way("row")

@@ -51,7 +51,7 @@ def test_a_job_cannot_close_its_issue_without_a_reason_or_over_its_own_work(
     }
     assert "bd/bd-forces is not merged" in question(ana, "forces")
     assert ana.api.get("forces")["status"] == "open"
-    assert sorted(tree.name for tree in worktrees(ana)) == ["bd-committed", "bd-dirty", "bd-forces"]
+    assert sorted(tree.name for tree in worktrees(ana)) == ["bd-dirty", "bd-forces"]
 
 
 @slow
@@ -71,9 +71,10 @@ def test_rejected_work_is_an_attempt_and_is_not_merged_in_any_disguise(pools, an
     esac"""
     pools.run(ana, agent, "--jobs", 5, "--merge", code=1)
     cause = "The job added nothing since its work was rejected"
-    assert causes(ana) == dict.fromkeys(disguised, cause)
+    assert causes(ana) == {**dict.fromkeys(disguised, cause), "mended": "Add a test"}
     assert failures(ana, "same")[0] == "Add a test"
-    assert on_main(world) == ["Meanwhile", "Do mended", "Do mended"]
+    assert on_main(world) == ["Meanwhile"]
+    assert ana.api.get("mended")["review"] == {"state": "waiting", "reviewer": "mira"}
 
 
 @slow

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.pools import causes, files_on_main, on_main, outcomes, push, worktrees
-from support.world import finish, git
+from support.pools import causes, files_on_main, on_main, outcomes, push
+from support.world import finish
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +62,7 @@ def test_work_in_ignored_files_stays_while_the_issue_is_open(pools, ana):
     ana.api.get("a")
     ana.api.answer("a", "Add it by force")
     pools.run(ana, "git add -f data; git commit -qm Loader")
-    assert git(worktrees(ana)[0], "show", "HEAD:data/loader") == "work"
+    assert ana.git("show", "bd/bd-a:data/loader") == "work"
 
 
 def test_a_file_that_is_dirty_in_a_fresh_worktree_is_not_the_agents(pools, ana, world):

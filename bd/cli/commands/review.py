@@ -77,6 +77,6 @@ def review(
             from bd.cli.commands.work import merge_accepted
 
             return merge_accepted(app, issue, check)
-        how = "  `bd work --merge-accepted` merges it."
+        how = "  Merge it now with --merge, or later with `bd work --merge-accepted`."
         app.confirm(issue, lambda: [lists.headline("Accepted", issue), how])
     return 0

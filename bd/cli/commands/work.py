@@ -20,6 +20,7 @@ from bd.cli.commands.gates.delivery import Launcher
 from bd.cli.render import lists
 from bd.errors import InvalidInput, NothingReady, Refused
 from bd.model import times
+from bd.model.filters import Filter
 from bd.model.pools import CHOICES
 from bd.work.agents import KNOWN
 from bd.work.options import (
@@ -60,6 +61,14 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
 @click.option("--setup", metavar="CMD", help="Run CMD with sh before each job and each check.")
 @click.option("--merge", is_flag=True, help="Merge each change into the default branch.")
 @click.option("--worktrees", is_flag=True, help="Put each change in review. The default.")
+@click.option("--push/--no-push", help="Push the branch of each change that is put in review.")
+@click.option(
+    "--merge-accepted/--no-merge-accepted",
+    help="Merge changes that reviewers accept. It needs no agent.",
+)
+@click.option(
+    "--into", metavar="BRANCH", help="Merge into this side branch, and start jobs from it."
+)
 @click.option(
     "--in-place",
     is_flag=True,
@@ -113,8 +122,7 @@ def work(app: App, /, dry_run: bool, **given: Any) -> int:
     Example:
       bd work --agent claude --jobs 4 --merge --check "make test" --until 07:00
     """
-    if os.name != "posix":
-        raise Refused("bd work needs Linux or macOS", "On Windows, run it in WSL.")
+    _require_posix()
     from bd.tracker.gates.pools import Pools
     from bd.work.pool import Pool  # imports psutil
     from bd.work.reports import Reports
@@ -134,6 +142,11 @@ def work(app: App, /, dry_run: bool, **given: Any) -> int:
 
     app.emit(issues, lambda: [*render.preview(pool), *lists.first_few(issues, "bd ready")])
     return 0
+
+
+def _require_posix() -> None:
+    if os.name != "posix":
+        raise Refused("bd work needs Linux or macOS", "On Windows, run it in WSL.")
 
 
 def _stored(choices: dict[str, list[str]], given: dict[str, Any]) -> dict[str, Any]:
@@ -189,7 +202,9 @@ def _agents(specs: Sequence[str], words: list[str], is_stored: bool) -> list[Age
 
 
 def _options(folder: str, given: dict[str, Any], now: int) -> Options:
-    agents = _agents(given.pop("agents"), given.pop("program"), given.pop("is_command_stored"))
+    specs, words, is_stored = map(given.pop, ("agents", "program", "is_command_stored"))
+    only_merges = given["merge_accepted"] and not (specs or words or given["fallback"])
+    agents = [] if only_merges else _agents(specs, words, is_stored)
     modes = [mode for name, mode in _MODES.items() if given.pop(name)] or [Mode.REVIEW]
     if Mode.IN_PLACE in modes[1:]:
         raise click.UsageError("--in-place makes no change to merge or review. Choose one of them.")
@@ -197,17 +212,21 @@ def _options(folder: str, given: dict[str, Any], now: int) -> Options:
     return Options(
         agents,
         folder,
-        jobs=given.pop("jobs") or sum(agent.jobs or 1 for agent in agents),
+        jobs=given.pop("jobs") or sum(agent.jobs or 1 for agent in agents) or 1,
         fallback=None if fallback is None else read_agent(fallback),
         until=None if until is None else read_until(until, now),
         mode=modes[0],
-        timeout=None if timeout == "never" else times.parse_seconds(timeout),
+        timeout=_seconds(timeout),
         **{name: given.pop(name) for name in given.keys() & Options._fields},
         where=options.as_filter(given),
     )
 
 
-def _run(app: App, pool: Pool) -> int:
+def _seconds(timeout: str) -> float | None:
+    return None if timeout == "never" else times.parse_seconds(timeout)
+
+
+def _run(app: App, pool: Pool, *, render_summary: bool = True) -> int:
     from bd.cli.render import work as render
 
     app.release_notes()
@@ -220,7 +239,8 @@ def _run(app: App, pool: Pool) -> int:
         for report in reports:
             if report["event"] == "summary":
                 screen.close()
-                app.emit(report, partial(render.summary, report, pool))
+                whole = partial(render.summary, report, pool)
+                app.emit(report, whole if render_summary else partial(render.error, report))
                 return report["exit_code"]
             if say:
                 say(render.line(report))
@@ -251,4 +271,26 @@ def _signals(pool: Pool) -> Iterator[None]:
 
 
 def merge_accepted(app: App, issue: Row, check: str | None) -> int:
-    raise NotImplementedError
+    """Run a pool that merges this one issue, with the check and the setup that git's config has."""
+    _require_posix()
+    from bd.tracker.gates.pools import Pools
+    from bd.work.pool import Pool
+    from bd.work.reports import Reports
+
+    reports, name = Reports(), issue["id"]
+    with app.open_tracker(observer=reports, interactive=False) as tracker:
+        stored = {key: values[-1] for key, values in Pools.of(tracker).choices().items()}
+        if why := Pools.of(tracker).why_not_merged(name):
+            hint = f"Once that is over, run `bd review {name} --accept --merge` again."
+            raise Refused(f"{name} is accepted, but not merged. {why}", hint)
+        chosen = Options(
+            [],
+            os.path.abspath(app.directory or "."),
+            Filter(ids=[name]),
+            merge_accepted=True,
+            setup=stored.get("setup"),
+            check=stored.get("check") if check is None else check,
+            timeout=_seconds(stored.get("timeout", DEFAULT_TIMEOUT)),
+        )
+        code = _run(app, Pool(tracker, chosen, reports), render_summary=False)
+        return 0 if tracker.get(name)["status"] == "closed" else code or 1

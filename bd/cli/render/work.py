@@ -24,13 +24,15 @@ _COLOURS = {
     **dict.fromkeys(("failed", "lost"), "red"),
     **dict.fromkeys(("waiting", "escalated", "released", "paused", "stopped", "note"), "yellow"),
 }
+_WORDS: dict[str, str] = {"landed": "in review"}
 _MOST_LISTED = 10
 
 
 def line(report: Report) -> str:
     event = report["event"]
     clock = f"{times.to_local(times.to_instant(report['at'])):%H:%M:%S}"
-    start = f"{paint(clock, 'dim')}  {paint(f'{event:9}', _COLOURS.get(event, ''))}  "
+    word = _WORDS.get(event, event)
+    start = f"{paint(clock, 'dim')}  {paint(f'{word:9}', _COLOURS.get(event, ''))}  "
     if "id" not in report:
         return start + one_line(report["message"].replace(".\n", ". ").replace("\n", ". "))
     text = one_line(report["message"], 300)
@@ -44,7 +46,15 @@ def line(report: Report) -> str:
 
 def totals(kinds: Iterable[str]) -> str:
     counts = Counter(kinds)
-    return ", ".join(f"{counts[kind]:,} {kind}" for kind in _COLOURS if kind in counts)
+    return ", ".join(
+        f"{counts[kind]:,} {_WORDS.get(kind, kind)}" for kind in _COLOURS if kind in counts
+    )
+
+
+def error(result: Summary) -> Iterator[str]:
+    """Of a summary, only what has stopped the pool."""
+    if result["hint"]:
+        yield from map(printable, (result["message"], result["hint"]))
 
 
 def summary(result: Summary, pool: Pool) -> Iterator[str]:
@@ -57,18 +67,19 @@ def summary(result: Summary, pool: Pool) -> Iterator[str]:
     now = round(time.time() * times.SECOND)
     yield from _section(
         "Waiting for a person (`bd show ID`, then `bd answer` or `bd approve`):",
-        result["needs_you"],
+        [issue for issue in result["needs_you"] if "review" not in issue or "questions" in issue],
         lambda issue: lists.need(issue, now),
-        "--needs-you",
+        "list --needs-you",
     )
-    yield from _section(
-        "In review (merge the branch and push, then run `bd sync`):",
-        result["in_review"],
-        lambda issue: issue.get("last_branch", ""),
-        "--status in_review",
-    )
+    yield from _section("In review (`bd review`):", result["in_review"], _place, "review")
     if issues:
         yield from ["", f"Logs (`bd logs ID`): {printable(str(pool.workspace.logs))}"]
+
+
+def _place(issue: AnyRow) -> str:
+    if into := issue["review"].get("into"):
+        return f"merged into {into}"
+    return "accepted" if issue["review"]["state"] == "accepted" else issue.get("last_branch", "")
 
 
 def _section(
@@ -78,11 +89,14 @@ def _section(
         yield from ["", heading]
         yield from lists.table(issues[:_MOST_LISTED], remark=remark, show_status=False, indent="  ")
     if len(issues) > _MOST_LISTED:
-        yield f"  and {len(issues) - _MOST_LISTED:,} more; see `bd list {whole_list}`"
+        yield f"  and {len(issues) - _MOST_LISTED:,} more; see `bd {whole_list}`"
 
 
 def preview(pool: Pool) -> Iterator[str]:
     options, workspace = pool.options, pool.workspace
+    if not options.agents:
+        yield "Would merge these accepted changes:"
+        return
     lines = [shlex.join([it.find(options.folder), *it.command[1:]]) for it in options.agents]
     yield printable(f"Would run {' and '.join(lines)}, {options.jobs} at a time")
     if options.fallback:

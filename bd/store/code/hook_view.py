@@ -13,7 +13,7 @@ from functools import cached_property
 from bd.errors import BdError, InvalidDocument
 from bd.formats import layout
 from bd.git.code_history import without_fetching
-from bd.git.incoming import ChangedFile, Incoming
+from bd.git.incoming import Incoming, IncomingFile
 from bd.model import times
 from bd.model.events import Identity
 from bd.model.issue import Issue, as_issue
@@ -64,12 +64,12 @@ class HookView:
         return code.has_folder(name, self._commits)
 
     @cached_property
-    def _newer(self) -> dict[str, list[ChangedFile]]:
+    def _newer(self) -> dict[str, list[IncomingFile]]:
         """The files of each issue that has changed on a branch ahead of the index."""
         ledger, indexed = self._ledger, self._view.commit
         tracked = ledger.branch.tracked()
         is_merged = tracked in (None, indexed) or tracked == ledger.branch.seen()
-        places: dict[str, list[ChangedFile]] = {}
+        places: dict[str, list[IncomingFile]] = {}
         for commit in {ledger.branch.tip(), None if is_merged else tracked} - {indexed}:
             for file in (
                 self._git.changes_since_fork(indexed, commit, layout.ISSUES) if commit else ()
@@ -78,7 +78,7 @@ class HookView:
                     places.setdefault(layout.stem(file.path), []).append(file)
         return places
 
-    def _load(self, file: ChangedFile) -> Issue | None:
+    def _load(self, file: IncomingFile) -> Issue | None:
         from bd.formats import documents
 
         for _, _, data in self._git.contents([file.sha]):

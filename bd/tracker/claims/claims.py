@@ -12,7 +12,7 @@ from bd.model import attempts, claims, questions, times
 from bd.model.backoff import Backoff
 from bd.model.events import Act, Identity
 from bd.model.filters import EVERYTHING, ME, Filter
-from bd.model.issue import Issue, by_name
+from bd.model.issue import Issue
 from bd.model.scopes import Reserved, scope_of
 from bd.model.text import listed, quoted, same_name
 from bd.store.index.selection import ORDERS, Selection
@@ -157,7 +157,9 @@ class Claims(TrackerBase):
 
         def change(tx: Transaction, issue: Issue) -> None:
             if to is not None:
-                _hand_over(tx, issue, note, tx.act.who.actor if to.strip() == ME else to.strip())
+                claims.hand_over(
+                    issue, tx.act, note, tx.act.who.actor if to.strip() == ME else to.strip()
+                )
             elif failed:
                 attempts.give_up(issue, tx.act, tx.config, note)
             else:
@@ -259,15 +261,6 @@ def claim_best(
     if taken:
         tx.describe("claim", *taken)
     return taken
-
-
-def _hand_over(tx: Transaction, issue: Issue, note: str | None, to: str) -> None:
-    claims.hand_over(issue, tx.act, note, to)
-    # Saving drops an unchanged assignee, and an agent may hand over to the person it is named for.
-    saved = tx.save(issue)
-    by_name(issue).clear()
-    issue.update(saved)
-    issue["assignee"] = to
 
 
 def _give_up_expired(tx: Transaction, issue: Issue) -> bool:

@@ -53,6 +53,7 @@ class Rounds(TrackerBase):
 
         def claim(tx: Transaction) -> list[Issue]:
             tx.require(Need.CONFIRM)
+            tx.unblocked.update(where.unblocked)
             acts = (tx.act._replace(who=_identity(tx, worker)) for worker in workers)
             return claim_best(self._ledger, tx, where, acts, length, branch, pool=pool)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from bd.errors import InvalidDocument, StorageError
 from bd.formats import documents, layout
-from bd.git.incoming import ChangedFile, Incoming
+from bd.git.incoming import Incoming, IncomingFile
 from bd.model.checks import CheckResult, check_error, check_warning
 from bd.model.text import one_line
 from bd.store.ledger import Ledger
@@ -34,7 +34,7 @@ def incoming_faults(ledger: Ledger, old: str | None, new: str | None) -> list[Ch
     if later := _later_format(git, new):
         unchecked = f"{later.message}, so its files are not checked"
         return [check_warning(later.code, unchecked, later.hint)]
-    files_of: dict[str, list[ChangedFile]] = {}
+    files_of: dict[str, list[IncomingFile]] = {}
     for file in changed:
         if not file.is_removed:
             files_of.setdefault(file.sha, []).append(file)
@@ -43,7 +43,7 @@ def incoming_faults(ledger: Ledger, old: str | None, new: str | None) -> list[Ch
     return faults
 
 
-def _file_fault(file: ChangedFile, size: int, data: bytes) -> CheckResult | None:
+def _file_fault(file: IncomingFile, size: int, data: bytes) -> CheckResult | None:
     try:
         if not file.mode.startswith("100"):
             raise InvalidDocument("it is not a regular file")

@@ -253,10 +253,10 @@ def _prompt(view: View, issue: Issue, ticket: str | None, steps: Sequence[str] |
     if steps is None:
         steps = prompts.usual_steps(issue, ticket, is_gated=plans.is_gated(issue, view.config))
     memories = {memory["key"]: memory["value"] for memory in view.documents("memory")}
-    return prompts.prompt(issue, _ancestors(view, issue), memories, steps)
+    return prompts.prompt(issue, ancestors(view, issue), memories, steps)
 
 
-def _ancestors(view: View, issue: Issue) -> list[Issue]:
+def ancestors(view: View, issue: Issue) -> list[Issue]:
     """The issue's parent, that one's parent, and so on."""
     line = [issue]
     while parent := next(map(view.find, targets(line[-1], PARENT)), None):

@@ -47,9 +47,12 @@ class _HeldLanding(_Unmet, ClaimHeld):
 
 
 class Evidence:
-    """The work between the base of an issue's claim and the commit `head`."""
+    """The work between `base`, or else the base of the issue's claim, and the commit `head`."""
 
-    def __init__(self, ledger: Ledger, tx: Transaction, issue: Issue, head: str) -> None:
+    def __init__(
+        self, ledger: Ledger, tx: Transaction, issue: Issue, head: str, base: str | None = None
+    ) -> None:
+        self._ledger = ledger
         self._tx = tx
         self._issue = issue
         self._head = head
@@ -58,20 +61,30 @@ class Evidence:
         default = self._code.default_branch(ledger.branch.remote_name)
         self._default = default[1] if default else None
         self._start = issue.get("claim") or claims.own_landing(issue, tx.act.who)
-        base = str(plans.rework_base(issue) or (self._start or {}).get("base_commit"))
+        is_known = bool(base or self._start)
+        base = base or str(plans.rework_base(issue) or (self._start or {}).get("base_commit"))
         self._base = base if self._code.existing([base]) else None
-        self._commits = self._work() if self._start else []
+        self._commits = self._work() if is_known else []
 
-    def record(self, request: Submission) -> None:
+    def record(self, request: Submission, facts: Landing | None = None) -> None:
         """Put the issue in review, or refuse with every condition that is unmet."""
-        issue, act = self._issue, self._tx.act
         verdict = (request.verdict or "").strip().lower() or None
         self._refuse([found for found in self._faults(verdict, request) if found])
+        self.put_in_review(verdict, request.note, facts or self._branch())
+
+    def _branch(self) -> Landing:
+        """The branch that is checked out, by which a reviewer can fetch the work."""
+        name = self._code.branch_name()
+        is_its_tip = name and self._ledger.repository.head() == self._head
+        return {"branch": name} if is_its_tip else {}
+
+    def put_in_review(self, verdict: str | None, note: str | None, facts: Landing) -> None:
+        issue, act = self._issue, self._tx.act
         shas = [commit.sha for commit in reversed(self._commits)]
         summary: EventDetails = {
             "commit": self._head,
             "verdict": verdict,
-            "note": request.note or None,
+            "note": note or None,
         }
         landing = {
             **summary,
@@ -80,6 +93,7 @@ class Evidence:
             "patch_ids": list(self._code.patch_ids(shas).values()),
             "squash_patch_ids": self._squash_patch_ids(),
             "plan_hash": issue.get("plan", {}).get("hash"),
+            **{name: fact for name, fact in facts.items() if fact},
             "actor": act.who.actor,
             "at": act.stamp,
         }

@@ -5,24 +5,24 @@ This part is not in the Tracker, since no other program has a use for it.
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import Contention
 from bd.formats.layout import pool_path
-from bd.model import attempts, changes, claims, plans, pools, questions, runs, times
+from bd.model import attempts, changes, claims, plans, pools, questions, reviews, runs, times
 from bd.model.changes import Obstacle
 from bd.model.events import Identity, add_event
-from bd.model.issue import EventDetails, Issue, is_live
+from bd.model.issue import EventDetails, Issue, Landing, is_live
 from bd.model.pools import PoolRecord
 from bd.model.runs import Run, Spending
 from bd.store.index.spending import spending_on
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
-from bd.tracker.base import TrackerBase
+from bd.tracker.gates.delivery import ancestors
 from bd.tracker.gates.landing import Evidence, Submission
+from bd.tracker.gates.merging import Merging, obstacle_in
 
 if TYPE_CHECKING:
     from bd.git.repository import Repository
@@ -40,14 +40,16 @@ class Shipment(NamedTuple):
     runs: Sequence[Run] = ()  # of its agent, which may not be in the ledger yet
 
 
-class Pools(TrackerBase):
-    @classmethod
-    def of(cls, tracker: TrackerBase) -> Pools:
-        """This part, acting as the tracker's worker."""
-        connection = copy.copy(tracker._connection)
-        connection.session, connection.writer = tracker._session, tracker._connection.writer
-        return cls(connection)
+class Destination(NamedTuple):
+    """Where changes have been merged."""
 
+    target: str  # as in origin/main
+    into: str | None = None  # the target's branch, if it is a side branch
+    base: str | None = None  # the target's tip before them, if that is known
+    is_checked: bool = False
+
+
+class Pools(Merging):
     @property
     def repository(self) -> Repository:
         return self._ledger.repository
@@ -95,11 +97,17 @@ class Pools(TrackerBase):
 
         return self._write(operation).value
 
-    def obstacles(self, shipments: Sequence[Shipment]) -> dict[str, Obstacle]:
-        """Why each change that is no longer wanted is not, as far as this clone knows."""
-        return self._read(lambda view: _obstacles(view, shipments))
+    def obstacles(self, shipments: Sequence[Shipment], into: str | None) -> dict[str, Obstacle]:
+        """Why each change that is no longer wanted is not, as far as this clone knows.
 
-    def begin_push(self, shipments: Sequence[Shipment]) -> dict[str, Obstacle]:
+        A blocker that is merged `into` the pool's side branch is no obstacle.
+        """
+        return self._read(lambda view: _obstacles(view, shipments, into))
+
+    def wants_review(self, reference: str) -> bool:
+        return self._read(lambda view: _wants_review(view, view.issue(reference)))
+
+    def begin_push(self, shipments: Sequence[Shipment], into: str | None) -> dict[str, Obstacle]:
         """Have the remote confirm that all the changes are wanted, and record their commits.
 
         Returns the `obstacles`. If there is one, nothing is recorded.
@@ -107,9 +115,11 @@ class Pools(TrackerBase):
 
         def operation(tx: Transaction) -> dict[str, Obstacle]:
             tx.require(Need.CONFIRM)
-            if found := _obstacles(tx.view, shipments):
+            if found := _obstacles(tx.view, shipments, into):
                 return found
             issues = [tx.issue(shipment.issue_id) for shipment in shipments]
+            if unreviewed := [it["id"] for it in issues if _wants_review(tx.view, it)]:
+                return dict.fromkeys(unreviewed, Obstacle("It now needs a review"))
             for issue, shipment in zip(issues, shipments, strict=True):
                 with tx.acting_as(_holder(issue)):
                     if shipment.commit not in changes.pushes_begun(issue):
@@ -123,23 +133,38 @@ class Pools(TrackerBase):
         return self._write(operation).value
 
     def close_merged(
-        self, shipments: Sequence[Shipment], target: str, record: PoolRecord | None = None
+        self, shipments: Sequence[Shipment], where: Destination, record: PoolRecord | None = None
     ) -> None:
         """Close the issues whose changes are on the target, and store the pool's `record`.
 
-        The code is there whatever has happened to an issue since, so the close is forced.
+        On a side branch they are in review instead. The code is there whatever has happened to an
+        issue since, so this is forced.
         """
 
         def operation(tx: Transaction) -> None:
             tx.require(Need.ANNOUNCE)
             if record:
                 _put(tx, record, runs_well=True)
-            found = [(tx.find(shipment.issue_id), shipment.commit) for shipment in shipments]
-            closed = [_close(tx, it, commit, target) for it, commit in found if it and is_live(it)]
-            if closed:
-                tx.describe("close", *closed)
+            done, base = [], where.base
+            for shipment in shipments:
+                if (issue := tx.find(shipment.issue_id)) and is_live(issue):
+                    is_own = "claim" in issue and issue["claim"]["actor"] == tx.act.who.actor
+                    with tx.acting_as(_holder(issue) if is_own else tx.act.who):
+                        if where.into:
+                            self._stage(tx, issue, shipment.commit, where._replace(base=base))
+                        else:
+                            _close(tx, issue, shipment.commit, where.target)
+                        done.append(tx.save(issue))
+                base = shipment.commit
+            if done:
+                tx.describe("land" if where.into else "close", *done)
 
         self._write(operation, force=True)
+
+    def _stage(self, tx: Transaction, issue: Issue, commit: str, where: Destination) -> None:
+        base = where.base or self.repository.resolve(f"{commit}~")
+        facts: Landing = {"into": str(where.into), "checked": where.is_checked}
+        Evidence(self._ledger, tx, issue, commit, base).put_in_review(None, None, facts)
 
     def record_runs(self, reference: str, made: Sequence[Run]) -> None:
         self._change("run", [reference], lambda tx, issue: runs.record(issue, tx.act, made))
@@ -147,15 +172,26 @@ class Pools(TrackerBase):
     def spending_on(self, made: Sequence[Run]) -> Spending:
         return self._read(lambda view: spending_on(view, [run["id"] for run in made]))
 
-    def hand_in(self, reference: str, tip: str, base: str) -> Row:
+    def hand_in(self, shipment: Shipment, base: str, facts: Landing) -> Row:
         """Put a job's change in review."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            add_event(issue, tx.act, "checkpoint", commit=tip, bases=[base])
+            runs.record(issue, tx.act, shipment.runs)
+            add_event(issue, tx.act, "checkpoint", commit=shipment.tip, bases=[base])
             request = Submission(None, None, allow_empty=True, needs_links=False)
-            Evidence(self._ledger, tx, issue, tip).record(request)
+            evidence = Evidence(self._ledger, tx, issue, shipment.tip, base)
+            evidence.record(request, {**facts, "machine": os.uname().nodename})
 
-        return self._change("land", [reference], change)[0]
+        return self._change("land", [shipment.issue_id], change)[0]
+
+    def void(self, reference: str, why: str) -> None:
+        """End an acceptance, and put the change that the pool holds back in review."""
+
+        def change(tx: Transaction, issue: Issue) -> None:
+            claims.release(issue, tx.act, None, "neutral")
+            add_event(issue, tx.act, "void", note=why)
+
+        self._change("void", [reference], change)
 
     def fail(self, reference: str, note: str | None, checked: str | None, bases: list[str]) -> Row:
         """Give the issue back as a failed attempt. `checked` is a tip that failed the check."""
@@ -221,28 +257,31 @@ def _holder(issue: Issue) -> Identity:
     return Identity(issue["claim"]["actor"], issue["claim"]["worker"], explicit_worker=True)
 
 
-def _obstacles(view: View, shipments: Sequence[Shipment]) -> dict[str, Obstacle]:
-    found = {shipment.issue_id: _obstacle(view, shipment) for shipment in shipments}
+def _obstacles(view: View, shipments: Sequence[Shipment], into: str | None) -> dict[str, Obstacle]:
+    found = {shipment.issue_id: _obstacle(view, shipment, into) for shipment in shipments}
     return {name: obstacle for name, obstacle in found.items() if obstacle}
 
 
-def _obstacle(view: View, shipment: Shipment) -> Obstacle | None:
+def _obstacle(view: View, shipment: Shipment, into: str | None) -> Obstacle | None:
     issue = view.find(shipment.issue_id)
     if issue is None or claims.claim_id(issue) != shipment.claim_id:
         return Obstacle("Its claim has ended")
     if "plan" in issue or plans.is_gated(issue, view.config):
         outside = plans.scope_fault(issue, shipment.paths, "The work", "")
-        if fault := plans.approval_fault(issue) or outside or plans.verdict_fault(issue, None):
+        verdict = issue.get("landing", {}).get("verdict")
+        if fault := plans.approval_fault(issue) or outside or plans.verdict_fault(issue, verdict):
             return Obstacle(fault["message"], is_fault=True)
-    is_deferred = view.situation(issue["id"]).is_hidden
-    return changes.obstacle_to(issue, view.blocked_by(issue["id"]), is_deferred)
+    return obstacle_in(view, issue, into)
 
 
-def _close(tx: Transaction, issue: Issue, commit: str, target: str) -> Issue:
-    is_own = "claim" in issue and issue["claim"]["actor"] == tx.act.who.actor
-    with tx.acting_as(_holder(issue) if is_own else tx.act.who):
-        if plans.is_gated(issue, tx.config):  # `begin_push` has checked the gate's conditions
-            issue["landing"] = {"commit": commit, "actor": tx.act.who.actor, "at": tx.act.stamp}
-        issue.update({"status": "closed", "close_reason": f"Merged into {target} as {commit[:10]}"})
-        issue["commits"] = [*issue.get("commits", ()), commit]
-        return tx.save(issue)
+def _wants_review(view: View, issue: Issue) -> bool:
+    return not reviews.acceptance(issue) and reviews.wants_review(issue, ancestors(view, issue))
+
+
+def _close(tx: Transaction, issue: Issue, commit: str, target: str) -> None:
+    if "landing" in issue:
+        add_event(issue, tx.act, "merged", commit=commit, branch=target)
+    elif plans.is_gated(issue, tx.config):  # `begin_push` has checked the gate's conditions
+        issue["landing"] = {"commit": commit, "actor": tx.act.who.actor, "at": tx.act.stamp}
+    issue.update({"status": "closed", "close_reason": f"Merged into {target} as {commit[:10]}"})
+    issue["commits"] = [*issue.get("commits", ()), commit]

@@ -9,7 +9,7 @@ from bd.model import attempts, reviews, runs
 from bd.model.config import setting
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue, OwnFields, key_of
-from bd.model.text import one_line
+from bd.model.text import one_line, same_name
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.tracker import shapes
@@ -116,7 +116,7 @@ class Reviews(TrackerBase):
         def decide(tx: Transaction, issue: Issue) -> None:
             if issue.get("landing") != seen["landing"] or not reviews.state_of_review(issue):
                 raise _changed(name, "has changed")
-            is_own = issue["landing"].get("actor") == tx.act.who.actor
+            is_own = same_name(str(issue["landing"].get("actor")), tx.act.who.actor)
             if is_own and setting(tx.config, "gates.forbid_self"):
                 hint = "Ask someone else: this ledger sets gates.forbid_self."
                 raise Refused(f"The change of {name} is your own", hint, code="self_approval")
@@ -138,11 +138,22 @@ class Reviews(TrackerBase):
         if named is not None:
             if len(named.strip()) < _SHORTEST_COMMIT or not tip.startswith(named.strip().lower()):
                 raise _changed(name, f"ends in {tip[:10]}, and not in {one_line(named, 12)}")
-        elif tip != self._ledger.repository.head() and self._shown.unseen(key, CHANGE, [tip]):
+        elif tip not in (
+            self._ledger.repository.head(),
+            self._accepted_by_me(issue),
+        ) and self._shown.unseen(key, CHANGE, [tip]):
             is_new = self._shown.has_any(key, CHANGE)
             raise _changed(
                 name, "has changed since you saw it" if is_new else "was not shown to you"
             )
+
+    def _accepted_by_me(self, issue: OwnFields) -> str | None:
+        verdict = reviews.acceptance(issue)
+        return (
+            verdict.get("commit")
+            if verdict and verdict.get("actor") == self.identity.actor
+            else None
+        )
 
     def _in_review(self, view: View, reference: str) -> Detail:
         issue = view.issue(reference)
