@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from bd import Tracker
@@ -34,7 +33,7 @@ def count(tracker: Tracker) -> int:
     return sum(tracker.needs_you(limit=1)["totals"].values())
 
 
-def gather(tracker: Tracker, _: Mapping[str, str]) -> dict[str, object]:
+def gather(tracker: Tracker) -> dict[str, object]:
     found = tracker.needs_you(limit=_MOST_OF_A_KIND)
     names = dict.fromkeys(conflict["id"] for conflict in found["conflicts"])
     conflicts = tracker.conflicts(*names) if names else []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mimetypes
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -66,9 +67,13 @@ class Visit:
     ) -> Response:
         """A page. After a refusal it says why, and its forms hold what was typed."""
         reader = self.site.reader
+        if self.given["id"] and not (self.is_scripted or self.site.read_only):
+            with suppress(BdError):  # a peer's issue, or one whose fault the page tells
+                reader.mark_seen(self.given["id"])
         with reader.batch_reads():
             # The state comes first, so that a change made in the meantime is not missed.
-            context: Context = {"state": self.site.state(), "needs_count": needs.count(reader)}
+            context: Context = {"state": self.site.state()}
+            context["needs_count"] = needs.count(self.site.needs_reader)
             context |= view(reader, self.given)
         if error:
             notice = Notice.of(error, offers_force=self.form.get("form") in actions.FORCIBLE)
@@ -136,6 +141,9 @@ def make_app(site: Site) -> Starlette:
 
         return Route(path, endpoint, methods=methods)
 
+    def waiting(*_: object) -> Context:
+        return needs.gather(site.needs_reader)
+
     def missing(request: Request, _: Exception) -> Response:
         return Visit(site, request, {}).fail(NotFound("There is no such page"))
 
@@ -145,7 +153,7 @@ def make_app(site: Site) -> Starlette:
             route("/issues", _page("list.html", columns.listing), "GET"),
             route("/graph", _page("graph.html", pages.graph), "GET"),
             route("/fleet", _page("fleet.html", fleet.overview), "GET"),
-            route("/needs-you", _page("needs.html", needs.gather), "GET", "POST"),
+            route("/needs-you", _page("needs.html", waiting), "GET", "POST"),
             route("/issues/{id}", _page("issue.html", pages.issue), "GET", "POST"),
             route("/issues/{id}/review", _review, "GET", "POST"),
             route("/issues/{id}/review/colours", _colours, "GET"),

@@ -42,6 +42,8 @@ class Site:
         """`open_tracker` takes Tracker's options. The others are the flags of `bd serve`."""
         self._open_tracker = open_tracker
         self.reader = open_tracker(readonly=read_only)
+        # A tracker counts what it has returned as seen, and `reader` also serves hidden tabs.
+        self.needs_reader = open_tracker(readonly=read_only)
         self.read_only = read_only
         self.allow_remote = allow_remote
         path = self.reader.where()["path"]

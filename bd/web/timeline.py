@@ -23,6 +23,7 @@ _UNSPOKEN = (*IMPLIED_FIELDS, "status", "close_reason", "delete_reason", "commit
 # The words for these events already cover the change of status, or of the label `needs-human`.
 _TELL_OF_STATUS = ("claim", "takeover", "release", "land")
 _TELL_OF_LABEL = ("question", "answer", "dismiss")
+_TOLD_BY_FIELDS = ("drop", "assign", "mention")
 _EVENT_WORDS = {
     "claim": "claimed it",
     "takeover": "took over the claim",
@@ -34,7 +35,7 @@ _EVENT_WORDS = {
     "reject": "rejected the plan",
     "land": "put its change in review",
     "accept": "accepted the change",
-    "void": "found that the change is no longer the one that was accepted",
+    "void": "voided the acceptance",
     "dispatch": "dispatched it",
     "take": "took the ticket",
     "launch_failed": "could not launch its worker",
@@ -98,11 +99,11 @@ def in_words(change: ChangeRow) -> str:
 
 
 def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:
-    """Leave out what a close or a failure tells, and the repeats of a long wait."""
+    """Leave out what a changed field or a failure tells, and the repeats of a long wait."""
     previous = None
     for event in events:
         kind = event["type"]
-        is_told = kind == "drop" or (kind, event.get("cause")) == ("release", "failed")
+        is_told = kind in _TOLD_BY_FIELDS or (kind, event.get("cause")) == ("release", "failed")
         if not (is_told or kind == previous == "wait"):
             yield event
         previous = kind

@@ -49,6 +49,7 @@ class Board:
         self._server.should_exit = True
         self._thread.join()
         self.site.reader.disconnect()
+        self.site.needs_reader.disconnect()
 
     def request(self, path, body=None, headers=None):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
