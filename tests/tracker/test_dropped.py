@@ -27,6 +27,7 @@ def test_stranded_work_is_not_offered_and_says_why(solo, chain):
     assert "bd-b (dropped)" in solo.bd("blocked").out
     for command in ("list --needs-you", "show k", "deps k", "deps z"):
         assert "`bd dep remove bd-e bd-b`" in solo.bd(*command.split()).out, command
+    assert ids(solo.json("deps", "e")["unmet_blockers"]) == ["b"]
     last = solo.api.changes(last=9, needs_you=True)
     assert [(it["id"], it["needs_you"]) for it in last] == [("bd-b", "stranded")]
 

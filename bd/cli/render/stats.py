@@ -64,11 +64,11 @@ def stats(result: Record) -> list[list[Cell]]:
 def standing(result: Record, now: int) -> list[list[Cell]]:
     sync = result["sync"]
     is_behind = sync["unpushed"] or sync["fault"]
-    needs = [
-        f"{counted(count, noun)}{state} (`bd {command}`)"
-        for kind, (noun, state, command) in _NEEDS.items()
-        if (count := result["needs_you"][kind])
-    ]
+    by_command: dict[str, list[str]] = {}
+    for kind, (noun, state, command) in _NEEDS.items():
+        if count := result["needs_you"][kind]:
+            by_command.setdefault(command, []).append(f"{counted(count, noun)}{state}")
+    needs = [f"{', '.join(parts)} (`bd {command}`)" for command, parts in by_command.items()]
     return [
         *spending("Agents, 24h", result["spent_last_24_hours"]),
         [("Remote", "dim"), (_remote(sync, now), "yellow" if is_behind else "")],

@@ -205,6 +205,8 @@ class Dependencies(TrackerBase):
             waiters = [end for end in _ends(view, issue, "up") if end[1] in BLOCKING_EDGES]
             mark_passed_over(self._session, view, [shape])
             is_ready, reasons, roots = explain(view, issue, shape.get("passed_over"))
+            dropped = {it["dropped"] for it in shape.get("stranded", ())}
+            unmet = [other for other in blockers if is_live(other) or other["id"] in dropped]
             return {
                 "id": shape["id"],
                 "title": shape["title"],
@@ -215,8 +217,8 @@ class Dependencies(TrackerBase):
                 "is_ready": is_ready,
                 "is_blocked": shape["is_blocked"],
                 "blocked_by": shape.get("blocked_by", []),
-                "unmet_blockers": [other for other in blockers if is_live(other)],
-                "met_blockers": [other for other in blockers if not is_live(other)],
+                "unmet_blockers": unmet,
+                "met_blockers": [other for other in blockers if other not in unmet],
                 "dependents": shapes.linked(self._ledger, view, waiters),
                 "root_causes": [
                     shapes.with_state(self._ledger, view, root) for root in view.issues(roots)
