@@ -19,6 +19,7 @@ from bd.model.questions import Answer as Answer
 from bd.model.questions import Question as Question
 from bd.store.local.session import Observer as Observer
 from bd.tracker.api import Tracker as Tracker
+from bd.tracker.gates.review import Review as Review
 from bd.tracker.results import Changes as Changes
 from bd.tracker.results import Closed as Closed
 from bd.tracker.results import Deleted as Deleted
@@ -32,6 +33,7 @@ from bd.tracker.rows import Duplicates as Duplicates
 from bd.tracker.rows import EdgeRow as EdgeRow
 from bd.tracker.rows import HistoryRow as HistoryRow
 from bd.tracker.rows import LookAlike as LookAlike
+from bd.tracker.rows import Match as Match
 from bd.tracker.rows import NeedsYou as NeedsYou
 from bd.tracker.rows import PassedOver as PassedOver
 from bd.tracker.rows import Reverted as Reverted

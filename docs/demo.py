@@ -13,7 +13,7 @@ PLAN = """\
 title: Discount codes
 children:
   - {name: tables, title: Add the tables}
-  - {name: apply, title: Apply a code, blocked_by: [tables]}
+  - {name: apply, title: Apply a code, blocked_by: [tables], labels: [needs-review]}
   - {name: field, title: Add the field, blocked_by: [tables]}
   - {name: round, title: Round the total, blocked_by: [tables]}
   - {name: ship, title: Ship it, blocked_by: [apply, field, round]}
@@ -28,9 +28,11 @@ if [ "$title" = "Round the total" ] && ! echo "$prompt" | grep -q "^ *Answer fro
     exec bd release "$BD_ISSUE" --failed --note "Should half a cent go up or down?"
 fi
 echo "$title" > "$BD_ISSUE.txt"
+echo "$prompt" | grep -q "expired" && echo "Refuse a code that has expired" >> "$BD_ISSUE.txt"
 git add . && git commit --quiet --message "$title"
 """
-WORK = ("bd", "work", "--jobs", "3", "--merge", "--", "../agent")
+CHECK = "git show --check"
+WORK = ("bd", "work", "--jobs", "3", "--merge", "--check", CHECK, "--", "../agent")
 ONE_FAILED = 1
 
 
@@ -81,17 +83,28 @@ def main() -> None:
     show(ana, "bd", "create", "--file", "../plan.yaml")
     show(ana, "bd", "sync")
 
-    say("In another clone, a pool runs a scripted agent on each issue that is ready, and merges.")
-    pool = make_clone(root, "pool")
+    say("The night: in Bob's clone, a pool runs a scripted agent on each issue that is ready.")
+    pool = make_clone(root, "bob")
     show(pool, *WORK, status=ONE_FAILED)
 
-    say("One issue failed three times, so it became a question. Ana answers it.")
+    say("The morning: one issue failed three times, and one asked for review. The rest are merged.")
     show(ana, "bd", "sync")
     show(ana, "bd", "list", "--needs-you")
-    stuck = next(word for word in quietly(ana, "bd", "ready").split() if word.startswith("shop-"))
+    stuck, reviewed = (
+        quietly(ana, "bd", "list", "--ids", "--label", it) for it in ("needs-human", "needs-review")
+    )
     show(ana, "bd", "answer", stuck, "Always round down")
+    show(ana, "bd", "review", reviewed, "--diff")
+    show(ana, "bd", "reject", reviewed, "--reason", "What about a code that has expired?")
+    show(ana, "bd", "sync")
 
-    say("The next attempt has the answer in its prompt, and the rest of the plan follows.")
+    say("The next attempts have Ana's words in their prompts. What she sent back returns to her.")
+    show(pool, *WORK)
+    show(ana, "bd", "sync")
+    show(ana, "bd", "review", reviewed, "--diff")
+    show(ana, "bd", "review", reviewed, "--accept", "--merge", "--check", CHECK)
+
+    say("That frees the last issue of the plan.")
     show(pool, *WORK)
     show(ana, "git", "pull", "--quiet", "--ff-only")
     show(ana, "git", "log", "--format=%h %s")

@@ -29,7 +29,7 @@ SUBJECTS = {
     "Issues and memories": ("issues",),
     "Claims and questions": ("claims",),
     "Dependencies and the graph": ("graph",),
-    "Dispatch, gates and plans": ("gates",),
+    "Dispatch, plans and reviews": ("gates",),
     "Code commits and hooks": ("code",),
     "Sync, conflicts and peers": ("sharing",),
     "Import and export": ("transfer",),

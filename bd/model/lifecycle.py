@@ -121,7 +121,7 @@ def _check_closable(before: Issue | None, after: Issue, act: Act, config: Record
         _check_merged(before, after, act)
     if before and is_gated(before, config) and "landing" not in after:
         next_step = f"Run `bd land {after['id']}`"
-        refuse_unless_forced(after, act, "it is gated and has not landed", next_step)
+        refuse_unless_forced(after, act, "it is gated and has not been in review", next_step)
 
 
 def _check_merged(before: Issue, after: Issue, act: Act) -> None:
@@ -176,11 +176,11 @@ def _guard_gate(before: Issue, after: Issue, act: Act, config: Record) -> None:
         return
     if not act.force:
         raise Refused(
-            f"Cannot remove the gate of {after['id']}: it is claimed and has not landed",
-            f"Land it, or run `bd update {after['id']} --no-gate --force`, which is recorded.",
+            f"Cannot remove the gate of {after['id']}: it is claimed and has not been in review",
+            f"Run `bd land`, or `bd update {after['id']} --no-gate --force`, which is recorded.",
             code="gated",
         )
-    add_event(after, act, "forced", note="removed the gate although it has not landed")
+    add_event(after, act, "forced", note="removed the gate although it has not been in review")
 
 
 def _end_outdated_claim(before: Issue, after: Issue, act: Act) -> None:

@@ -289,7 +289,7 @@ class JobBranch:
         target = self._target
         refuse_faults(target, change, known)
         if changes.rejected(issue) and self._repeats_rejected(change, issue):
-            raise Ended("failed", "The job added nothing since its work was rejected", change.tip)
+            raise Ended("failed", "The job added nothing since its work was sent back", change.tip)
         if change.tree in map(target.tree_of, target.code.existing(changes.sent_back(issue))):
             cause = "was sent back" if changes.rejected(issue) else "failed the check"
             raise Ended("failed", f"The job added nothing since its work {cause}")

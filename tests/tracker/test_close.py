@@ -168,7 +168,7 @@ def test_a_commit_cannot_close_what_a_command_could_not(repo):
     repo.bd("dep", "add", ONE, "bd-blocker")
     repo.commit(f"Fix\n\nCloses: {ONE}, {TWO}, bd-gated")
     assert closed(repo) == []
-    assert "bd-gated: it is gated and has not landed" in repo.heard.text
+    assert "bd-gated: it is gated and has not been in review" in repo.heard.text
     assert f"{ONE}: it waits for bd-blocker" in repo.heard.text
     repo.api.close("bd-blocker")
     assert closed(repo) == [ONE, TWO]

@@ -251,7 +251,7 @@ def test_the_gate_of_claimed_work_comes_off_only_by_force(repo):
     assert shown.json[0]["gated"] and "Cannot remove the gate" in shown.err
     file.write_text(text)
     repo.bd("update", ONE, "--no-gate", "--force")
-    assert events(repo)[-1]["note"] == "removed the gate although it has not landed"
+    assert events(repo)[-1]["note"] == "removed the gate although it has not been in review"
 
 
 @pytest.mark.parametrize("name", [ONE, TWO], ids=["planned", "unplanned"])

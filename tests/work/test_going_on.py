@@ -50,7 +50,7 @@ def test_the_next_attempt_has_the_reviewers_commits(reviewed, pools, ana, world,
 def test_the_reviewers_commits_are_not_the_agents_answer_to_the_review(reviewed, pools, ana, world):
     ana.api.configure("claims.max_attempts", 2)
     pools.run(ana, "true", "--merge", code=1)
-    assert causes(ana) == {"a": "The job added nothing since its work was rejected"}
+    assert causes(ana) == {"a": "The job added nothing since its work was sent back"}
     assert on_main(world) == []
 
 

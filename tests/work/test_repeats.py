@@ -29,4 +29,4 @@ def test_a_change_of_indentation_or_place_is_new(pools, ana, bob, has_target_mov
         push(bob, "Meanwhile", {"list": f"0\n{lines}".replace("3", "three")})
     pools.run(ana, agent, "--jobs", 3, code=1)
     assert [ana.api.get(name)["status"] for name in names[:2]] == ["in_review"] * 2
-    assert causes(ana)["same"] == "The job added nothing since its work was rejected"
+    assert causes(ana)["same"] == "The job added nothing since its work was sent back"

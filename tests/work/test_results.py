@@ -70,7 +70,7 @@ def test_rejected_work_is_an_attempt_and_is_not_merged_in_any_disguise(pools, an
         mended) grep -q "Add a test" && commit test;;
     esac"""
     pools.run(ana, agent, "--jobs", 5, "--merge", code=1)
-    cause = "The job added nothing since its work was rejected"
+    cause = "The job added nothing since its work was sent back"
     assert causes(ana) == {**dict.fromkeys(disguised, cause), "mended": "Add a test"}
     assert failures(ana, "same")[0] == "Add a test"
     assert on_main(world) == ["Meanwhile"]
@@ -85,7 +85,7 @@ def test_rejected_work_is_known_again_after_a_conflict_is_resolved_its_way(pools
     ana.tracker(actor="mira").reject("a", "Add a test")
     push(bob, "Meanwhile", {"a": "bob\n"})
     pools.run(ana, "git rebase -q -X theirs origin/main", "--merge", code=1)
-    assert causes(ana) == {"a": "The job added nothing since its work was rejected"}
+    assert causes(ana) == {"a": "The job added nothing since its work was sent back"}
 
 
 @slow

@@ -206,7 +206,7 @@ def reject(app: App, reference: str, reason: str, plan_hash: str | None) -> None
       bd reject bd-k7m2xq --reason "Leave the schema alone"
     """
     issue = app.tracker.reject(reference, reason, plan_hash=plan_hash)
-    verb = "Rejected the plan of" if "plan" in issue else "Sent back"
+    verb = "Sent back" if issue["status"] == "open" else "Rejected the plan of"
     verb = "Dropped" if issue["status"] == "closed" else verb
     is_back = issue["status"] == "open" and "assignee" in issue
     standing = [f"  It is open, and assigned to {one_line(issue['assignee'])}."] if is_back else []
@@ -257,8 +257,8 @@ def land(app: App, reference: str, **settings: Any) -> None:
     """
     issue = app.tracker.land(reference, **settings)
     work = counted(len(issue["landing"].get("commits", ())), "commit")
-    step = f"  It is in review, with {work}. `bd sync` closes it once the work is merged."
-    _confirm(app, "Landed", issue, step)
+    step = f"  It has {work}. `bd sync` closes it once the work is merged."
+    _confirm(app, "Put in review", issue, step)
 
 
 def _for_review(issue: AnyRow) -> list[str]:
