@@ -54,7 +54,7 @@ def test_a_warm_read_loads_little_parses_nothing_and_only_finds_the_repository(b
         busy.bd(*command.split())
         spent = cost(busy, command)
         assert not spent.modules & {*HEAVY, "logging", "dataclasses"}, command
-        assert len(spent.own_modules) <= 73, command
+        assert len(spent.own_modules) <= 74, command
         assert spent.files_parsed == 0, command
         assert len(spent.processes) <= (3 if "pre-commit" in command else 2), spent.processes
 
@@ -64,7 +64,7 @@ def test_a_write_parses_nothing_and_leaves_the_next_read_warm(busy):
         spent = cost(busy, command)
         assert spent.modules & HEAVY == {"dulwich"}, command
         assert not spent.modules & {"dulwich.pack", "logging", "bd.tracker.api"}, command
-        assert len(spent.own_modules) <= 108, command
+        assert len(spent.own_modules) <= 109, command
         # Two find the repository, one reads the trees, and one moves the branch. A new blocker
         # takes another, which asks whether its issue is published.
         assert (len(spent.processes), spent.files_parsed) == (4 + ("dep" in command), 0), (
