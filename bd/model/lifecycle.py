@@ -31,6 +31,7 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
         _enter_status(None, after, act, config)
         return
     reviews.return_to_review(before, after)
+    reviews.keep_through_deferral(before, after)
     if after["status"] != before["status"]:
         _leave_status(before, after)
         _enter_status(before, after, act, config)
@@ -132,9 +133,11 @@ def _check_merged(before: Issue, after: Issue, act: Act) -> None:
     name, review = after["id"], reviews.state_of_review(before)
     merging = {
         "waiting": f"Accept it with `bd review {name}` and then `--accept --merge`",
-        "accepted": f"Merge it with `bd review {name} --accept --merge`",
+        "accepted": f"Merge it with `bd review {name}` and then `--accept --merge`",
         "staged": "Merge its side branch",
     }.get(review["state"] if review else "", "Let `bd work` deliver it")
+    if not review and "landing" in before:
+        merging = f"Put it back in review with `bd update {name} -s in_review`"
     ways = (
         f"{merging}, or drop it with `bd close {name} --not-planned`. "
         "If it is merged already, run `git fetch` and `bd sync`"

@@ -35,7 +35,9 @@ class LineNote(TypedDict):
 
 def acceptance(issue: OwnFields) -> Event | None:
     """The verdict that lets the change be merged, for as long as it stands."""
-    events = events_of(issue, "accept", *_ENDS_ACCEPTANCE) if "landing" in issue else []
+    events = (
+        list(filter(_bears_on_acceptance, issue.get("events", ()))) if "landing" in issue else []
+    )
     is_last = events and events[-1]["type"] == "accept"
     return events[-1] if is_last and issue["status"] in ("in_review", "in_progress") else None
 
@@ -62,7 +64,8 @@ def accept(issue: Issue, act: Act, commit: str, edits: str, note: str | None) ->
     """`edits` is a hash of the change that a clean rebase does not alter."""
     if act.job:
         raise Refused(f"Only a person can accept {issue['id']}", "Go on with your own issue.")
-    if not ((earlier := acceptance(issue)) and earlier.get("commit") == commit):
+    earlier = acceptance(issue)
+    if not earlier or (earlier.get("commit"), earlier.get("edits")) != (commit, edits):
         add_event(issue, act, "accept", commit=commit, edits=edits, note=note or None)
 
 
@@ -87,9 +90,20 @@ def return_to_review(before: Issue, after: Issue) -> None:
         after.update({"status": "in_review", "assignee": before["landing"].get("actor", "")})
 
 
+def keep_through_deferral(before: Issue, after: Issue) -> None:
+    """A deferral puts off a change's review or its merge. It must not have the work done again."""
+    if "landing" not in before or after.get("landing") != before["landing"]:
+        return
+    if (before["status"], after["status"]) == ("deferred", "open"):
+        after["status"] = "in_review"
+    elif after["status"] == "deferred" and after.get("defer_until") and is_live(before):
+        after["status"] = "in_review"  # a deferred issue would be ready once the date has come
+
+
 def unmerged_commit(issue: OwnFields) -> str | None:
     """The last commit of finished work that waits for review, for a pool or for a retry."""
-    if "landing" in issue and state_of_review(issue):
+    is_set_aside = is_live(issue) and issue["status"] not in ("open", "in_progress")
+    if "landing" in issue and (is_set_aside or state_of_review(issue)):
         return str(issue["landing"].get("commit")) if issue["landing"].get("commits") else None
     if "claim" in issue or not is_live(issue):
         return None
@@ -117,7 +131,17 @@ def _verdicts(issue: OwnFields) -> list[Event]:
     return [it for it in events if it["type"] in ("accept", "reject") and "commit" in it]
 
 
+def _bears_on_acceptance(event: Event) -> bool:
+    """A claim that names a branch is for new work. One that only merges names none."""
+    is_new_work = event["type"] in ("claim", "takeover") and "branch" in event
+    return is_new_work or event["type"] in ("accept", *_ENDS_ACCEPTANCE)
+
+
 def _since_reopened(issue: OwnFields) -> list[Event]:
-    events = issue.get("events", [])
-    ends = (at for at, it in enumerate(events, 1) if it["type"] in ("reopen", "reverted", "merged"))
-    return events[max(ends, default=0) :]
+    """A dropped issue that is reopened goes on where it was, since its branch is still there."""
+    events, start, dropped = issue.get("events", []), 0, False
+    for at, event in enumerate(events, 1):
+        if event["type"] in ("reverted", "merged") or (event["type"] == "reopen" and not dropped):
+            start = at
+        dropped = event["type"] == "drop" or (dropped and event["type"] != "reopen")
+    return events[start:]

@@ -11,7 +11,7 @@ from bd.git import changes as git_changes
 from bd.git.changes import Change, read_change
 from bd.git.target import Target
 from bd.git.worktrees import Worktree
-from bd.model import changes, credentials
+from bd.model import changes, credentials, reviews
 from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
 from bd.work.delivery import refuse_faults
@@ -288,6 +288,10 @@ class JobBranch:
     def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
         target = self._target
         refuse_faults(target, change, known)
+        pushed = self._published
+        if pushed and reviews.wants_review(issue, ()) and not self.worktree.has_held(pushed):
+            left_out = f"The job left out what was pushed to {self.name}"
+            raise Ended("failed", f"{left_out}. Run `git merge {pushed[:12]}`")
         if changes.rejected(issue) and self._repeats_rejected(change, issue):
             raise Ended("failed", "The job added nothing since its work was sent back", change.tip)
         if change.tree in map(target.tree_of, target.code.existing(changes.sent_back(issue))):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from bd.errors import Refused
+from contextlib import suppress
+
+from bd.errors import BdError, Refused
 from bd.git import changes as git_changes
 from bd.git.changes import Change
 from bd.git.offered import Offered
 from bd.git.worktrees import BRANCH
-from bd.model import changes, reviews
+from bd.model import changes, commit_messages, reviews
 from bd.model.issue import Event
 from bd.tracker.gates.pools import Pools
 from bd.work.deliveries import ToMergeQueue
@@ -36,6 +38,11 @@ class JobToMerge(Job):
         if arrived := next(filter(target.holds, changes.pushes_begun(issue)), None):
             return self._close_as(arrived)
         change = self._accepted_change(offered, verdict)
+        if self._lacks_earlier_part(change):
+            raise self._for_another_pool(
+                f"An earlier part of it is on a side branch, and not on {target.name}. Merge that "
+                "branch first, or run `bd work --merge-accepted --into BRANCH`"
+            )
         if not change.paths or target.holds(change.tip):
             return self._close_as(change.tip if target.holds(change.tip) else target.tip())
         refuse_faults(target, change, [target.tip(), *target.removed_tips(changes.bases(issue))])
@@ -46,11 +53,38 @@ class JobToMerge(Job):
         whole = git_changes.linked(target, change, self.id, None)
         work = Finished(whole, str(offered.branch), self.lease, self._errand, self.progress)
         outcome = self._queue.merge(work, on_latest=True)
-        branch, pushed = BRANCH.format(id=self.id), offered.pushed_tip
-        # A person's own branch is theirs to delete.
-        if offered.branch == branch and pushed and target.code.is_ancestor(pushed, change.tip):
-            target.withdraw(branch, pushed)
+        with suppress(BdError):  # it is merged, whatever happens to its branch
+            self._settle_branch(offered, change)
         return outcome
+
+    def _settle_branch(self, offered: Offered, merged: Change) -> None:
+        """Delete the merged branch from the remote, or tell of commits that came too late."""
+        target, branch = self._target, offered.branch
+        if not (branch and (pushed := target.fetch_branch(branch))):
+            return
+        if target.code.is_ancestor(pushed, merged.tip):
+            if branch == BRANCH.format(id=self.id):  # a person's own branch is theirs to delete
+                target.withdraw(branch, pushed)
+        elif pushed != offered.pushed_tip:
+            late = f"{pushed[:10]} was pushed to {branch} during the merge, and is not merged."
+            self._shared.reports.warn(f"{late}\nIt stays on that branch.")
+            self._tracker.comment(self.id, late)
+
+    def _lacks_earlier_part(self, change: Change) -> bool:
+        """Whether the change adds to work of this issue that only a side branch has.
+
+        A squash leaves no commit to look for, so this looks for a file that lacks that work.
+        """
+        target, latest = self._target, self._target.tip()
+        for commit in target.code.commits([change.base, f"^{latest}"], merges=False):
+            if commit.parents and self.id.lower() in commit_messages.kinds_by_key(commit.message):
+                since, lacking = (
+                    set(git_changes.paths_between(target, it, latest))
+                    for it in (commit.parents[0], change.base)
+                )
+                if lacking.intersection(target.code.paths(commit.sha)) - since:
+                    return True
+        return False
 
     def _accepted_change(self, offered: Offered, verdict: Event) -> Change:
         try:
@@ -58,7 +92,7 @@ class JobToMerge(Job):
         except Refused as error:
             raise self._void(error.message) from None
         change = offered.change(tip) if tip else None
-        if change and git_changes.hash_of_edits(self._target, change) == verdict.get("edits"):
+        if change and offered.is_accepted(change, verdict):
             return change
         is_here = self._target.code.existing(changes.commits_in([verdict]))
         if change is None or (tip == offered.landed and not is_here):

@@ -22,6 +22,7 @@ class SideBranch:
         self._target = target
         self._checkout = Checkout(target, checkout)
         self._conflict: tuple[str, str] | None = None  # the two tips that could not be merged
+        self._searched = ""  # the default branch's tip when removed commits were last looked for
         self._turn = threading.Lock()
 
     def keep_up(self, warn: Callable[[str], None], since: float | None = None) -> None:
@@ -34,6 +35,9 @@ class SideBranch:
             latest = default.fetch(since)
             for _ in range(_TRIES):  # another pool, or this one's queue, may move it meanwhile
                 tip = target.fetch_if_there()
+                if tip and self._searched != latest:
+                    self._searched = latest
+                    self._tell_of_removed_commit(warn)
                 if tip and (target.holds(latest) or self._conflict == (tip, latest)):
                     return None
                 merged = latest if not tip or default.holds(tip) else self._merge(tip, latest)
@@ -57,6 +61,14 @@ class SideBranch:
         met = [it for it in ends if it["dependency_type"] in BLOCKING_EDGES and "closed_at" in it]
         commits = hashes(sha for blocker in met for sha in blocker.get("commits", ())[-1:])
         return not all(map(self._target.holds, commits))
+
+    def _tell_of_removed_commit(self, warn: Callable[[str], None]) -> None:
+        default, target = self._default, self._target
+        if removed := next(filter(target.holds, default.removed_tips(())), None):
+            warn(
+                f"{target.name} has commit {removed[:10]}, which was removed from {default.name}.\n"
+                f"Take it out of {target.branch}, or merging that branch brings it back."
+            )
 
     def _merge(self, tip: str, latest: str) -> str | list[str]:
         message = f"Merge {self._default.branch} into {self._target.branch}"

@@ -3,6 +3,7 @@
 import pytest
 
 from bd.errors import Refused
+from bd.model import reviews
 
 from support.morning import add_commit
 from support.pools import (
@@ -223,8 +224,144 @@ def test_work_that_was_sent_back_is_dropped_and_not_closed(landed, bob):
     assert bob.bd("close", "a", "--not-planned").out.startswith("Dropped bd-a")
     assert bob.api.get("a")["is_dropped"]
     bob.api.reopen("a")
-    bob.api.close("a")
     assert ("is_dropped" in bob.api.get("a"), ids(bob.api.reviews())) == (False, [])
+    with pytest.raises(Refused, match="not merged"):
+        bob.api.close("a")
+
+
+@slow
+def test_a_drop_that_is_undone_keeps_the_need_for_review(landed, pools, ana, bob):
+    bob.api.reject("a", "No")
+    bob.api.close("a", not_planned=True)
+    bob.api.undo()
+    bob.api.sync()
+    assert outcomes(pools.run(ana, "commit more", "--merge")) == {"a": "landed"}
+
+
+def test_undo_withdraws_an_acceptance(landed, ana, bob):
+    accept(bob)
+    bob.bd("undo")
+    assert state(ana) == "waiting"
+
+
+@pytest.mark.parametrize("until", [(), ("--until", "2999-01-01")])
+def test_an_accepted_change_outlasts_a_deferral(landed, pools, bob, until):
+    accept(bob)
+    bob.bd("defer", "a", *until)
+    pools.work(bob, "--merge-accepted", code=4)
+    assert bob.api.get("a")["status"] == ("in_review" if until else "deferred")
+    assert "not merged" in bob.bd("close", "a", code=1).err
+    bob.bd("undefer", "a")
+    assert (state(bob), "defer_until" in bob.api.get("a")) == ("accepted", False)
+
+
+def test_a_claim_for_new_work_ends_an_acceptance():
+    issue = {"status": "in_progress", "landing": {}, "events": [{"type": "accept"}]}
+    issue["events"].append({"type": "claim", "pool": "p"})
+    assert reviews.acceptance(issue)
+    issue["events"].append({"type": "takeover", "branch": "bd/a"})
+    assert reviews.acceptance(issue) is None
+
+
+def test_no_attribute_hides_text(landed, bob):
+    push(bob, "Attributes", {".gitattributes": "a -diff\nb binary\n"})
+    bob.git("config", "core.attributesFile", str(bob.path / ".gitattributes"))
+    bob.git("switch", "-q", "bd/bd-a")
+    bob.commit("More", {"b": "b\n", "large": "x" * (3 << 20)})
+    bob.git("switch", "-q", "main")
+    files = bob.api.review("a", diff=True)["files"]
+    assert [it.get("left_out") or it["patch"][-3:] for it in files] == ["+a\n", "+b\n", "huge"]
+
+
+@pytest.mark.parametrize(("place", "expected"), [(0, "accepted"), (1, "changed")])
+def test_an_edit_that_moves_to_lines_alike_voids_the_verdict(pools, ana, bob, place, expected):
+    def text(top, edited=None):
+        blocks = [f"{n}\n.\n.\n(\n{'edit' if n == edited else 'old'}\n)\n.\n.\n" for n in (0, 1)]
+        return {"f": top + "".join(blocks)}
+
+    push(ana, "Two blocks", text(""))
+    ana.add("a")
+    pools.run(ana, "sed -i.old 5s/old/edit/ f && rm f.old && git commit -qam Edit", "--push")
+    bob.api.sync()
+    accept(bob)
+    push(bob, "A new top", text("top\n"))
+    bob.git("switch", "-qc", "rebased")
+    bob.commit("Edit", text("top\n", place))
+    bob.git("push", "-qf", "origin", "HEAD:bd/bd-a")
+    assert ana.api.sync() and ana.api.review("a")["state"] == expected
+
+
+def test_a_commit_that_is_taken_off_the_branch_leaves_the_change(pools, ana, bob):
+    ana.add("a")
+    pools.run(ana, "commit && commit unwanted", "--push")
+    bob.api.sync()
+    accept(bob)
+    bob.git("push", "-qf", "origin", "origin/bd/bd-a~:refs/heads/bd/bd-a")
+    ana.api.sync()
+    for clone in (ana, bob):
+        found = clone.api.review("a")
+        assert (found["state"], [it["path"] for it in found["files"]]) == ("changed", ["a"])
+
+
+@slow
+def test_a_branch_that_was_fetched_in_an_earlier_round_is_not_shown(landed, pools, ana, bob):
+    bob.api.review("a")
+    bob.api.reject("a", "More")
+    pools.run(ana, "commit more", "--push")
+    bob.api.sync()
+    assert [it["path"] for it in bob.api.review("a", fetch=False)["files"]] == ["a", "more"]
+
+
+def test_a_branch_that_was_amended_before_its_first_push_is_found(pools, ana, bob):
+    ana.add("a")
+    pools.run(ana, "commit")
+    ana.git("switch", "-q", "bd/bd-a")
+    later = {"GIT_COMMITTER_DATE": "@4070000000 +0000"}
+    ana.git("commit", "-q", "--amend", "-m", "Reworded", env=later)
+    ana.git("push", "-q", "origin", "bd/bd-a")
+    bob.api.sync()
+    assert [it["subject"] for it in bob.api.review("a")["commits"]] == ["Reworded"]
+
+
+@slow
+def test_a_retry_that_leaves_out_a_reviewers_commit_fails(landed, pools, ana, bob):
+    bob.bd("reject", "a", "--reason", "More")
+    merge = '$(grep -om1 "git merge [0-9a-f]*" "$BD_PROMPT_FILE")'
+    with pools.paused(ana, f"pause; commit; [ $runs != 4 ] || {merge}", "--push") as reports:
+        add_commit(bob, "a", "late")
+    assert story(reports, "a")[1::2] == ["released", "failed", "landed"]
+    assert [it["path"] for it in ana.json("review", "a")["files"]] == ["a", "late"]
+
+
+@slow
+def test_a_commit_that_is_pushed_during_the_merge_is_told_of(landed, pools, ana, bob, world):
+    accept(bob)
+    with pools.paused(ana, "false", "--merge", "--check", pools.script("check", "pause")):
+        add_commit(bob, "a", "late")
+    assert "during the merge, and is not merged" in ana.api.get("a")["comments"][-1]["text"]
+    assert (files_on_main(world), git(world.remote, "show", "bd/bd-a:late")) == (
+        ["a"],
+        "by the reviewer",
+    )
+
+
+@slow
+def test_a_shallow_clone_is_told_how_to_find_the_base(ana, world):
+    ana.add("a")
+    ana.api.claim("a")
+    ana.git("switch", "-qc", "topic")
+    ana.commit("Topic\n\nRefs: bd-a", {"a": "a\n"})
+    ana.api.checkpoint("a")
+    ana.api.land("a")
+    ana.git("push", "-q", "origin", "topic")
+    ana.git("switch", "-q", "main")
+    push(ana, "Other work", {"other": "x\n"})
+    ana.api.sync()
+    shallow = world.clone("cy", "--depth=1", url=f"file://{world.remote}")
+    shallow.bd("sync")
+    assert "git fetch --unshallow" in shallow.bd("review", "a", code=1).err
+    shallow.git("fetch", "-q", "--unshallow")
+    assert [it["path"] for it in shallow.json("review", "a")["files"]] == ["a"]
 
 
 def test_ignored_files_outlast_a_review_in_the_pools_own_clone(pools, ana):

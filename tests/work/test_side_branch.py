@@ -78,12 +78,31 @@ def test_an_issue_does_not_start_without_its_blockers_code(pools, ana, bob, worl
 
 
 @slow
-def test_a_change_that_is_sent_back_from_the_branch_returns_to_its_reviewer(pools, ana):
+def test_a_change_that_is_sent_back_from_the_branch_returns_to_its_reviewer(pools, ana, world):
     ana.add("a")
     pools.run(ana, "commit", *INTO)
-    ana.api.reject("a", "More")
+    assert "is still on night" in ana.bd("reject", "a", "--reason", "More").err
     assert outcomes(pools.run(ana, "commit more", *INTO)) == {"a": "landed"}
     assert [it["path"] for it in ana.json("review", "a")["files"]] == ["more"]
+
+    assert "An earlier part" in ana.bd("review", "a", "--accept", "--merge", code=1).out
+    ana.git("merge", "-q", "--squash", "origin/night")
+    ana.commit("The night")
+    ana.git("push", "-q")
+    ana.bd("review", "a", "--accept", "--merge")
+    assert files_on_main(world) == ["a", "more"]
+
+
+@slow
+def test_it_tells_of_a_removed_commit_and_of_a_deleted_branch(pools, ana, world):
+    secret = push(ana, "A secret", {"secret": "x\n"})
+    ana.add("a")
+    pools.run(ana, "commit", *INTO)
+    ana.git("push", "-qf", "origin", "main~:main")
+    ana.add("b")
+    assert f"has commit {secret[:10]}" in pools.run(ana, "commit", *INTO)[0]["message"]
+    git(world.remote, "branch", "-D", "night")
+    assert "no longer has this change" in ana.bd("review", "a").err
 
 
 @slow

@@ -124,7 +124,7 @@ def _name(file: ChangedFile) -> str:
     marks = [
         f"renamed from {file['old_path']}" if "old_path" in file else file["status"],
         file.get("mode"),
-        "binary" * (file.get("left_out") == "binary"),
+        file.get("left_out"),
     ]
     said = ", ".join(it for it in marks if it and it != "modified")
     return one_line(f"{file['path']} ({said})" if said else file["path"])

@@ -83,7 +83,8 @@ class MergedWork:
 
     def of_issue(self, issue: Issue) -> list[str]:
         """The commits by which the issue's landed work is on the branch, if it is."""
-        return [sha for work in self._merged_among([issue], {}) for sha in work.commits]
+        landed: Issue = {**issue, "status": "in_review"}  # it may have been set aside since
+        return [sha for work in self._merged_among([landed], {}) for sha in work.commits]
 
     def _last_reading(self, cache: LinkCache) -> _Reading:
         """The cached reading, or an empty one if there is none or the branch was rewritten."""

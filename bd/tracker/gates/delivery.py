@@ -166,6 +166,8 @@ class Gates(Waiting):
             if "plan" in issue or not is_landed:
                 must_be_shown = expected_revision is None and not is_landed
                 self._check_plan(issue, plan_hash, must_be_shown=must_be_shown)
+            if is_landed and (into := issue["landing"].get("into")):
+                tx.warn(f"The change of {issue['id']} is still on {into}, and is merged with that.")
             plans.reject(issue, tx.act, reason)
             attempts.count_rejection(issue, tx.act, tx.config)
 

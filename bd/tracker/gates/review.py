@@ -74,7 +74,7 @@ class Reviews(TrackerBase):
         is_checked = issue["landing"].get("checked")
         found: Review = {
             "issue": issue,
-            "state": _state(issue, target, change),
+            "state": _state(issue, offered, change),
             "commit": change.tip,
             "base": change.base,
             "branch": offered.branch,
@@ -92,6 +92,11 @@ class Reviews(TrackerBase):
         if target.remote:
             pushed = offered.pushed_tip
             found["is_pushed"] = bool(pushed and target.code.is_ancestor(change.tip, pushed))
+        if found["state"] == "staged" and fetch and found.get("is_pushed") is False:
+            self._warn(
+                f"{offered.branch} on {target.remote} no longer has this change. If it is merged, "
+                "run `git fetch` and `bd sync`. Otherwise send it back, or drop it."
+            )
         self._shown.add_pieces(key_of(issue), {CHANGE: [change.tip]}, keep=False)
         return found
 
@@ -181,13 +186,19 @@ class Reviews(TrackerBase):
                 offered.fetch()
             except RemoteError as error:
                 self._warn(f"This is the change as it was last fetched. {error.message}")
-        if not (change := (tip := offered.tip()) and offered.change(tip)):
+        if not (tip := offered.tip()):
             machine = issue["landing"].get("machine")
             place = f"On {one_line(str(machine))}," if machine else "Where it was made,"
             push = f"git push {target.remote or 'REMOTE'} {offered.branch or 'BRANCH'}"
             raise NotFound(
                 f"The change of {issue['id']} is not in this clone, and could not be fetched",
                 f"{place} run `{push}`. `bd work --push` does that for each change.",
+                code="no_change",
+            )
+        if not (change := offered.change(tip)):
+            raise NotFound(
+                f"In this clone, the change of {issue['id']} shares no history with {target.name}",
+                "If the clone is shallow, run `git fetch --unshallow`. Otherwise send it back.",
                 code="no_change",
             )
         return offered, change, target
@@ -201,15 +212,13 @@ class Reviews(TrackerBase):
 
 
 def _state(
-    issue: OwnFields, target: Target, change: Change
+    issue: OwnFields, offered: Offered, change: Change
 ) -> Literal["waiting", "accepted", "changed", "staged"]:
-    from bd.git.changes import hash_of_edits
-
     if "into" in issue["landing"]:
         return "staged"
     if not (verdict := reviews.acceptance(issue)):
         return "waiting"
-    return "accepted" if verdict.get("edits") == hash_of_edits(target, change) else "changed"
+    return "accepted" if offered.is_accepted(change, verdict) else "changed"
 
 
 def _changed(name: str, what: str) -> RevisionChanged:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from bd.errors import Contention, Refused
 from bd.formats import layout
 from bd.formats.layout import issue_path
-from bd.model import claims
+from bd.model import claims, reviews
+from bd.model.events import add_event, added
 from bd.model.fields import APPEND_ONLY_FIELDS
 from bd.model.issue import BLOCKING_EDGES, Issue, as_issue, by_name, differences, is_live, key_of
 from bd.model.text import listed, one_line, quoted
@@ -68,7 +69,10 @@ def undo_last(ledger: Ledger, tx: Transaction) -> tuple[Step, list[Issue]]:
         elif current:
             old, issue = as_issue(before) if before else None, as_issue(current)
             _check_dependents(tx, step, old, issue, set(map(layout.stem, paths)))
-            issues.append(_restore(ledger, tx, old, issue))
+            if old and after and _is_acceptance(old, as_issue(after), issue):
+                issues.append(_withdraw_acceptance(tx, issue["id"]))
+            else:
+                issues.append(_restore(ledger, tx, old, issue))
     if not tx.edits:
         raise Refused(
             f"Cannot undo {quoted(step.subject)}: comments and events are only ever added to",
@@ -118,6 +122,17 @@ def _check_dependents(
         started = [w["id"] for w in waiters if w.get("started_at", "") >= current["updated_at"]]
         if started:
             raise _built_on(step, f"work has started on {listed(started)}, which it freed")
+
+
+def _is_acceptance(before: Issue, after: Issue, current: Issue) -> bool:
+    """Whether the step from `before` to `after` made the verdict that stands."""
+    return reviews.acceptance(current) in added(before, after, "events")
+
+
+def _withdraw_acceptance(tx: Transaction, name: str) -> Issue:
+    tx.require(Need.CONFIRM)
+    add_event(issue := tx.issue(name), tx.act, "void", note="It was undone")
+    return tx.save(issue)
 
 
 def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Issue) -> Issue:
