@@ -34,6 +34,7 @@ class JobBranch:
         self._seen_elsewhere: list[str] = []  # tips of the target that the ledger names
         self._opened_at = ""  # the branch's tip before the agent ran
         self._due_merge: str | None = None  # a commit that the branch should take in
+        self._not_taken_in: str | None = None  # a pushed tip that the agent was told to merge
         self._was_complete = False  # whether the agent that left that tip had exited 0
 
     # Before the agent
@@ -82,7 +83,7 @@ class JobBranch:
         if (pushed := self._published) and not worktree.has_held(pushed):
             if not (is_clean and worktree.fast_forward(pushed)):
                 steps.append(f"Someone has pushed to {self.name}. Run `git merge {pushed[:12]}`.")
-                self._due_merge = pushed
+                self._due_merge = self._not_taken_in = pushed
         elif is_clean and worktree.tip() != latest and target.holds(str(worktree.tip())):
             worktree.fast_forward(latest)
         if not is_clean:
@@ -288,7 +289,7 @@ class JobBranch:
     def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
         target = self._target
         refuse_faults(target, change, known)
-        pushed = self._published
+        pushed = self._not_taken_in
         if pushed and reviews.wants_review(issue, ()) and not self.worktree.has_held(pushed):
             left_out = f"The job left out what was pushed to {self.name}"
             raise Ended("failed", f"{left_out}. Run `git merge {pushed[:12]}`")

@@ -238,6 +238,13 @@ def test_a_drop_that_is_undone_keeps_the_need_for_review(landed, pools, ana, bob
     assert outcomes(pools.run(ana, "commit more", "--merge")) == {"a": "landed"}
 
 
+def test_a_drop_reaches_the_pool_that_would_merge_it(landed, pools, ana, bob, world):
+    accept(bob)
+    ana.bd("close", "a", "--not-planned")
+    pools.work(bob, "--merge-accepted", code=4)
+    assert files_on_main(world) == []
+
+
 def test_undo_withdraws_an_acceptance(landed, ana, bob):
     accept(bob)
     bob.bd("undo")

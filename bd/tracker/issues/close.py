@@ -14,7 +14,7 @@ from bd.model.issue import PARENT, Issue, Key, key_of, targets
 from bd.model.readers import as_status
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
-from bd.store.transaction import Transaction
+from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.base import Request
 from bd.tracker.claims.claims import Claims, claim_issue
@@ -206,6 +206,8 @@ class Close(Claims, Epics):
             elif not_planned:
                 if into := issue.get("landing", {}).get("into"):
                     tx.warn(f"The change of {issue['id']} is still on {into}. Revert it there.")
+                if reviews.unmerged_commit(issue):  # or a pool elsewhere could still merge it
+                    tx.require(Need.ANNOUNCE)
                 reviews.drop(issue, tx.act, reason)
             else:
                 if work := reviews.unmerged_commit(issue):
