@@ -15,6 +15,8 @@ from bd.model.issue import Issue as Issue
 from bd.model.issue import Landing as Landing
 from bd.model.issue import PeerNews as PeerNews
 from bd.model.issue import Plan as Plan
+from bd.model.needs import NoticeRow as NoticeRow
+from bd.model.needs import Stranding as Stranding
 from bd.model.questions import Answer as Answer
 from bd.model.questions import Question as Question
 from bd.store.local.session import Observer as Observer

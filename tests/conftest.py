@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from support.pools import Pools
 from support.world import PATIENCE, Clone, World
 
 settings.register_profile(
@@ -170,3 +171,11 @@ def gitea():
 
     with gitea.running() as forge:
         yield forge
+
+
+@pytest.fixture
+def pools(world, monkeypatch):
+    made = Pools(world)
+    monkeypatch.setenv("TRACE", str(made.trace))
+    monkeypatch.setenv("PATH", str(world.root / "bin"), prepend=":")
+    return made

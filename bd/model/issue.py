@@ -40,6 +40,7 @@ EventType = Literal[
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
     "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
     "finished", "push", "run", "filed", "admit", "accept", "void", "drop", "prioritize",
+    "assign", "mention",
 ]  # fmt: skip
 
 

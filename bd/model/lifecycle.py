@@ -27,9 +27,12 @@ DEFAULT_CLOSE_REASON = "Closed"
 
 def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None:
     """Complete `after` with the consequences of what changed, or refuse the change."""
+    from bd.model import notices  # reads need only the rest of this module
+
     if before is None:
         _enter_status(None, after, act, config)
         return
+    notices.record(before, after, act)
     reviews.return_to_review(before, after)
     reviews.keep_through_deferral(before, after)
     if after["status"] != before["status"]:
@@ -104,7 +107,9 @@ def _enter_status(before: Issue | None, after: Issue, act: Act, config: Record) 
     elif status == "open" and before:
         _drop_unless_set(before, after, "landing", "defer_until")
         new = added(before, after, "events")
-        is_passed_on = any(it["type"] == "reject" or "to" in it for it in new)
+        is_passed_on = any(
+            it["type"] == "reject" or (it["type"] == "release" and "to" in it) for it in new
+        )
         if before["status"] not in ("deferred", "deleted") and not is_passed_on:
             _drop_unless_set(before, after, "assignee")
 

@@ -7,7 +7,7 @@ the issue. That they have only looked at it is known to their own clone alone.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from bd.model.events import Act, add_event, added, events_of, text_of, time_in
 from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
@@ -15,7 +15,8 @@ from bd.model.mentions import mentions_in, names_of
 from bd.model.needs import NoticeKind
 from bd.model.text import folded, same_name
 
-ASSIGN, MENTION = cast(EventType, "assign"), cast(EventType, "mention")
+ASSIGN: EventType = "assign"
+MENTION: EventType = "mention"
 
 
 class Addressed(NamedTuple):

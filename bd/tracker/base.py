@@ -272,7 +272,6 @@ class TrackerBase:
         confirm: bool = False,
         even_deleted: bool = False,
     ) -> Request:
-        from bd.model import notices
         from bd.store.transaction import Need
 
         if not references or (expected_revision is not None and len(references) > 1):
@@ -288,9 +287,7 @@ class TrackerBase:
                 issue = tx.issue(issue_id, even_deleted=True)
                 if expected_revision is not None:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
-                before = issue.copy()
                 change(tx, issue)
-                notices.record(before, issue, tx.act)
                 if issue_id == tx.act.job:
                     lifecycle.guard_job(issue, tx.act, self._has_work)
                 saved.append(tx.save(issue))

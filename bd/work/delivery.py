@@ -34,6 +34,7 @@ class Finished(NamedTuple):
     progress: Progress
     runs: Sequence[Run] = ()
     publish: Callable[[], bool] = lambda: False  # pushes the branch, and says whether that worked
+    confirm: Callable[[], object] = lambda: None  # just before a push; it may raise Ended
 
     @property
     def issue_id(self) -> str:

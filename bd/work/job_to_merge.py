@@ -52,7 +52,13 @@ class JobToMerge(Job):
             )
         whole = git_changes.linked(target, change, self.id, None)
         work = Finished(whole, str(offered.branch), self.lease, self._errand, self.progress)
-        outcome = self._queue.merge(work, on_latest=True)
+
+        def confirm() -> None:
+            """Someone may have pushed to the branch while the check ran."""
+            offered.fetch()
+            self._accepted_change(offered, verdict)
+
+        outcome = self._queue.merge(work._replace(confirm=confirm), on_latest=True)
         with suppress(BdError):  # it is merged, whatever happens to its branch
             self._settle_branch(offered, change)
         return outcome

@@ -241,6 +241,12 @@ class MergeQueue:
         entries, top = [it.entry for it in stack], stack[-1].layer.commit
         leases = [entry.work.lease for entry in entries]
         shipments = [it.entry.work.shipment(it.layer.commit) for it in stack]
+        for entry in entries:
+            try:
+                self._patiently(entry.work.confirm)
+            except Ended as ended:
+                entry.result.set_exception(ended)
+                raise _StartAgain from None
         for tries in range(1, _MOST_REFUSALS + 1):
             self._send_back(
                 entries, self._patiently(partial(self._pools.begin_push, shipments, self._into))

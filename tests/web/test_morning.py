@@ -1,7 +1,6 @@
 """A night and a morning across two clones, in a browser."""
 
 from playwright.sync_api import expect
-from work.conftest import ana, pools  # noqa: F401
 
 from support import morning
 
@@ -39,7 +38,7 @@ class AtBoard:
         expect(self._page.locator("#notices")).to_contain_text(answer)
 
 
-def test_ten_changes_are_reviewed_in_a_browser(pools, ana, bob, serve, visit):  # noqa: F811
+def test_ten_changes_are_reviewed_in_a_browser(pools, ana, bob, serve, visit):
     page = visit(serve(bob))
     morning.play(pools, ana, bob, AtBoard(page))
     page.goto("/needs-you")

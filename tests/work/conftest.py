@@ -1,15 +1,5 @@
 import pytest
 
-from support.pools import Pools
-
-
-@pytest.fixture
-def pools(world, monkeypatch):
-    made = Pools(world)
-    monkeypatch.setenv("TRACE", str(made.trace))
-    monkeypatch.setenv("PATH", str(world.root / "bin"), prepend=":")
-    return made
-
 
 @pytest.fixture
 def ana(ana):

@@ -341,15 +341,11 @@ def test_a_retry_that_leaves_out_a_reviewers_commit_fails(landed, pools, ana, bo
 
 
 @slow
-def test_a_commit_that_is_pushed_during_the_merge_is_told_of(landed, pools, ana, bob, world):
+def test_a_commit_that_is_pushed_during_the_check_voids_the_verdict(landed, pools, ana, bob, world):
     accept(bob)
     with pools.paused(ana, "false", "--merge", "--check", pools.script("check", "pause")):
         add_commit(bob, "a", "late")
-    assert "during the merge, and is not merged" in ana.api.get("a")["comments"][-1]["text"]
-    assert (files_on_main(world), git(world.remote, "show", "bd/bd-a:late")) == (
-        ["a"],
-        "by the reviewer",
-    )
+    assert (files_on_main(world), state(bob)) == ([], "waiting")
 
 
 @slow

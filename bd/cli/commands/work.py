@@ -280,9 +280,6 @@ def merge_accepted(app: App, issue: Row, check: str | None) -> int:
     reports, name = Reports(), issue["id"]
     with app.open_tracker(observer=reports, interactive=False) as tracker:
         stored = {key: values[-1] for key, values in Pools.of(tracker).choices().items()}
-        if why := Pools.of(tracker).why_not_merged(name):
-            hint = f"Once that is over, run `bd review {name} --accept --merge` again."
-            raise Refused(f"{name} is accepted, but not merged. {why}", hint)
         chosen = Options(
             [],
             os.path.abspath(app.directory or "."),
@@ -293,4 +290,7 @@ def merge_accepted(app: App, issue: Row, check: str | None) -> int:
             timeout=_seconds(stored.get("timeout", DEFAULT_TIMEOUT)),
         )
         code = _run(app, Pool(tracker, chosen, reports), render_summary=False)
+        if code == NothingReady.exit_code and (why := Pools.of(tracker).why_not_merged(name)):
+            hint = f"Once that is over, run `bd review {name} --accept --merge` again."
+            raise Refused(f"{name} is accepted, but not merged. {why}", hint)
         return 0 if tracker.get(name)["status"] == "closed" else code or 1

@@ -287,7 +287,7 @@ def _progress(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
             yield name, str(fact)
     if landing := issue.get("landing"):
         verdict = f": {landing['verdict']}" if "verdict" in landing else ""
-        yield "Landed", f"{str(landing.get('commit'))[:10]} by {landing.get('actor')}{verdict}"
+        yield "Change", f"{str(landing.get('commit'))[:10]} by {landing.get('actor')}{verdict}"
     if issue.get("blocked_by"):
         yield "Blocked by", listed(issue["blocked_by"], 8)
     if issue.get("score"):

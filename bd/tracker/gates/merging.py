@@ -53,10 +53,7 @@ class Merging(TrackerBase):
         def answer(view: View) -> str | None:
             issue = view.issue(reference)
             if "claim" in issue and view.now < claims.takeover_time(issue["claim"]):
-                return (
-                    f"{claims.holder_name(issue['claim'])} is merging it. If that was killed, "
-                    "`bd work --merge-accepted` in the same clone goes on"
-                )
+                return f"{claims.holder_name(issue['claim'])} is merging it"
             obstacle = obstacle_in(view, issue, None)
             return obstacle.message if obstacle else None
 

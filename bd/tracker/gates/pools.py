@@ -267,7 +267,9 @@ def _obstacle(view: View, shipment: Shipment, into: str | None) -> Obstacle | No
     if issue is None or claims.claim_id(issue) != shipment.claim_id:
         return Obstacle("Its claim has ended")
     if "plan" in issue or plans.is_gated(issue, view.config):
-        outside = plans.scope_fault(issue, shipment.paths, "The work", "")
+        # A reviewer who has accepted the change has seen which files it touches.
+        paths = () if reviews.acceptance(issue) else shipment.paths
+        outside = plans.scope_fault(issue, paths, "The work", "")
         verdict = issue.get("landing", {}).get("verdict")
         if fault := plans.approval_fault(issue) or outside or plans.verdict_fault(issue, verdict):
             return Obstacle(fault["message"], is_fault=True)

@@ -9,6 +9,7 @@ from bd.model import graph
 from bd.model.edges import EXTERNAL
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, SHAPING_EDGES, Issue, edge_key, key_of
+from bd.model.reviews import is_dropped
 from bd.model.states import state_of
 from bd.model.text import counted
 from bd.model.values import Record
@@ -166,6 +167,7 @@ class WorkGraph:
                     **({"assignee": issue["assignee"]} if "assignee" in issue else {}),
                     **({"peer": issue["peer"]} if key.startswith(EXTERNAL) else {}),
                     "state": state_of(view.situation(key)),
+                    **({"is_dropped": True} if is_dropped(issue) else {}),
                     "critical": key in critical and len(critical) > 1,
                     **({"wave": waves[key]} if key in waves else {}),
                 }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from bd.errors import InvalidInput, NotFound, Refused, locating
 from bd.formats import decoding, layout
-from bd.model import edges
+from bd.model import edges, reviews
 from bd.model.edits import append_note, set_fields
 from bd.model.events import add_comment
 from bd.model.filters import ME, Filter
@@ -99,7 +99,14 @@ class Edit(TrackerBase):
 
     def deletion_preview(self, *references: str, cascade: bool = False) -> Record:
         """The `issues` that a delete would hide, and how many `edges` would stop counting."""
-        return self._read(lambda view: self._deletion(view, references, cascade), references)
+        preview = self._read(lambda view: self._deletion(view, references, cascade), references)
+        for issue in self._read(lambda view: view.issues(preview["would_delete"])):
+            if reviews.unmerged_commit(issue):
+                self._warn(
+                    f"The change of {issue['id']} is not merged, and a delete lets its dependents "
+                    f"start without it. `bd close {issue['id']} --not-planned` does not."
+                )
+        return preview
 
     def delete(
         self,

@@ -12,7 +12,7 @@ from bd.model import times
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS
 from bd.model.issue import Difference, differences
-from bd.model.text import one_line
+from bd.model.text import one_line, same_name
 from bd.model.values import Document, content_hash
 from bd.store.history import past
 from bd.store.index.view import View
@@ -83,7 +83,8 @@ class History(TrackerBase):
 
 def is_by(row: HistoryRow, name: str | None) -> bool:
     actors = row["actor"].split(", ") if "code_commit" in row else []
-    return name is None or one_line(name) in (row["actor"], row.get("worker"), *actors)
+    names = (row["actor"], row.get("worker"), *actors)
+    return name is None or any(same_name(one_line(name), it) for it in names)
 
 
 def heading_of(step: Step) -> HistoryRow:
