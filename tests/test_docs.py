@@ -81,7 +81,7 @@ def test_the_demo_plays_and_says_where_to_go_on(tmp_path, monkeypatch):
     output = run(tmp_path, sys.executable, ROOT / "docs" / "demo.py")
     assert "3 attempts failed. The last: Should half a cent go up or down?" in output
     clone = re.search(r"(?m)^  cd (\S+)$", output)[1]  # a hash may end in "cd" too
-    assert run(clone, "git", "log", "-2", "--format=%s") == "Ship it\nRound the total\n"
+    assert run(clone, "git", "log", "-2", "--format=%s") == "Ship it\nApply a code\n"
 
 
 def test_the_references_are_current():

@@ -56,7 +56,7 @@ _LISTS = {
     "--no-parent": "`bd orphans --no-project` lists the work that is in no epic.",
     "--pinned": "Use `--status pinned`.",
     "--deferred --defer-after --defer-before": "Use `bd list --status deferred`.",
-    "--no-labels --empty-description --spec --mol-type --wisp-type": _JSON,
+    "--empty-description --spec --mol-type --wisp-type": _JSON,
     "--offset --max-rows": "Use `--limit N`, or 0 for all.",
 }
 # By command: its flags, and its commands or arguments.
