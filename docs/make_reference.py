@@ -30,6 +30,7 @@ SUBJECTS = {
     "Claims and questions": ("claims",),
     "Dependencies and the graph": ("graph",),
     "Dispatch, plans and reviews": ("gates",),
+    "Pull requests": ("forge",),
     "Code commits and hooks": ("code",),
     "Sync, conflicts and peers": ("sharing",),
     "Import and export": ("transfer",),

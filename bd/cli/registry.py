@@ -35,6 +35,7 @@ SECTIONS = {
     "Deliver": {
         "gates.delivery": "dispatch take plan approve reject stage checkpoint land",
         "review": "review",
+        "forge": "forge",
         "code.commit_links": "changelog commits orphans verify",
     },
     "Share": {

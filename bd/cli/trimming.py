@@ -12,13 +12,13 @@ _HOLDERS = ("issues", "closed", "claimed", "unblocked", "held", "ready", "nodes"
 _OPTIONAL = (
     *("parent", "dependents", "blocked_by", "blocked_by_count", "linked_commits", "handoff"),
     *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
-    *("match", "proposal", "review", "is_dropped", "runs", "spent"),
+    *("match", "proposal", "review", "pull_request", "is_dropped", "runs", "spent"),
 )
 _BRIEF = (
     *("id", "title", "status", "priority", "issue_type", "assignee", "labels", "parent"),
     *("due_at", "defer_until", "is_overdue", "blocked_by", "passed_over", "reverted", "claim"),
     *("dependency_type", "stale_reason", "wave", "depth", "name", "revision", "ticket"),
-    *("is_repeat", "look_alikes", "match", "proposal", "review", "is_dropped"),
+    *("is_repeat", "look_alikes", "match", "proposal", "review", "pull_request", "is_dropped"),
 )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import tempfile
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -95,12 +96,13 @@ class Checkout:
                 return replayed
         return merged
 
-    def merge(self, onto: str, other: str, message: str) -> str | list[str]:
-        """A merge commit of the two. On a conflict, returns the files."""
+    def merge(self, onto: str, other: str, message: str | None) -> str | list[str]:
+        """A merge commit of the two, unless there is no `message`. On a conflict, the files."""
         repository = self.reset(onto)
         _remove_modified(repository, self.path)
-        merge = ("merge", "--quiet", "--no-ff", "--no-squash", "--no-verify-signatures", "--commit")
-        if (done := repository.run(*_PLAINLY, *merge, "-m", message, other)).returncode:
+        merge = ("merge", "--quiet", "--no-ff", "--no-squash", "--no-verify-signatures")
+        how = ("--commit", "-m", message) if message else ("--no-commit",)
+        if (done := repository.run(*_PLAINLY, *merge, *how, other)).returncode:
             if not (unmerged := repository.output("diff", "-z", "--name-only", "--diff-filter=U")):
                 raise git_failure(done)
             return unmerged.split("\0")[:-1]
@@ -133,6 +135,17 @@ class Checkout:
         trees = ("HEAD^{tree}", f"{onto}^{{tree}}")
         self._stacked, tree, before = repository.output("rev-parse", "HEAD", *trees).split()
         return None if tree == before else Layer(self._stacked, tree)
+
+
+def conflicts_between(target: Target, one: str, other: str) -> list[str]:
+    """The files in which two commits conflict. Git 2.31 can tell that only in a checkout."""
+    with tempfile.TemporaryDirectory(prefix="bd-", ignore_cleanup_errors=True) as folder:
+        checkout = Checkout(target, os.path.join(folder, "merge"))
+        try:
+            merged = checkout.merge(one, other, None)
+        finally:
+            checkout.remove()
+    return merged if isinstance(merged, list) else []
 
 
 def _remove_modified(repository: Repository, folder: str) -> None:

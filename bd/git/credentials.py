@@ -42,6 +42,7 @@ class Credential:
         fields = dict(line.partition(b"=")[::2] for line in done.stdout.split(b"\n"))
         if b"continue" in fields:
             raise NeedsGit("the helper signs in over several requests")
+        self.secret = (fields.get(b"credential") or fields.get(b"password", b"")).decode("latin-1")
         self.authorization = (
             (b"%s %s" % (fields[b"authtype"], fields[b"credential"])).decode("latin-1")
             if b"authtype" in fields and b"credential" in fields

@@ -36,15 +36,26 @@ def settings_for(repository: Repository, url: str) -> HttpSettings | None:
     headers = [
         it for key in keys if key.endswith(".extraheader") for it in repository.config_values(key)
     ]
-    found: dict[str, str] = {}
-    if keys:
-        listing = text_of(repository.run("config", "-z", "--get-urlmatch", "http", url).stdout)
-        entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
-        found = {key.removeprefix("http."): value for key, _, value in entries}
+    found = _matching(repository, url)
     # Git sends every header that matches, but names only the last.
     if len(headers) > 1 or found.keys() - _HARMLESS - {"sslcainfo", "extraheader"}:
         return None
-    authorities = variables.get("GIT_SSL_CAINFO") or found.get("sslcainfo")
-    return HttpSettings(
-        authorities and os.path.expanduser(authorities), found.get("extraheader", "")
-    )
+    return HttpSettings(_authorities(repository, found), found.get("extraheader", ""))
+
+
+def authorities_for(repository: Repository, url: str) -> str | None:
+    """The file of certificates that git trusts for the URL, if it is told of one."""
+    return _authorities(repository, _matching(repository, url))
+
+
+def _matching(repository: Repository, url: str) -> dict[str, str]:
+    if not any(key.startswith("http.") for key in repository.config_keys()):
+        return {}
+    listing = text_of(repository.run("config", "-z", "--get-urlmatch", "http", url).stdout)
+    entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
+    return {key.removeprefix("http."): value for key, _, value in entries}
+
+
+def _authorities(repository: Repository, settings: dict[str, str]) -> str | None:
+    path = repository.environment.get("GIT_SSL_CAINFO") or settings.get("sslcainfo")
+    return path and os.path.expanduser(path)

@@ -71,6 +71,13 @@ def pushed_as(issue: OwnFields, tip: str) -> list[str]:
     return commits_in(it for it in events_of(issue, "push") if it.get("tip") == tip)
 
 
+def merged_tips(issue: OwnFields) -> list[str]:
+    """The tips of the changes that were merged before the issue was reopened, by a squash too."""
+    events = issue.get("events", [])
+    end = max((at for at, it in enumerate(events) if it["type"] == "merged"), default=0)
+    return commits_in(it for it in events[:end] if it["type"] in ("land", "accept", "pull_request"))
+
+
 def rejected(issue: OwnFields) -> list[str]:
     """The tips that a reviewer has sent back since the issue was last closed."""
     return commits_in(it for it in _since(issue, _FRESH_STARTS) if it["type"] == "reject")

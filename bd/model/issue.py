@@ -40,7 +40,7 @@ EventType = Literal[
     "plan", "approve", "reject", "stage", "checkpoint", "land", "merged", "import",
     "failure", "reopen", "question", "wait", "answer", "dismiss", "reverted", "revert_settled",
     "finished", "push", "run", "filed", "admit", "accept", "void", "drop", "prioritize",
-    "assign", "mention",
+    "assign", "mention", "pull_request",
 ]  # fmt: skip
 
 
@@ -100,6 +100,7 @@ class EventDetails(TypedDict, total=False):
     tip: str  # of the job's branch, whose change is pushed as `commit`
     bases: list[str] | None  # the newest commits of the target, then or before, in a job's branch
     branch: str | None
+    feedback: list[str]  # the names of the pieces from a pull request that this passes on
     edits: str  # a hash of an accepted change, which a clean rebase does not alter
     machine: str  # that has the commit
     pool: str  # that made the claim
@@ -169,6 +170,7 @@ class Landing(TypedDict, total=False):
     machine: str  # of the pool that made it
     pushed: bool  # whether that pool has pushed the branch
     checked: bool  # whether `commit` has passed that pool's check
+    pull_request: bool  # whether one is wanted for it
     into: str  # the side branch that has it, as `commit`
     plan_hash: str
     actor: str

@@ -26,14 +26,18 @@ def prompt(
 ) -> str:
     sections = [*_sections(issue), *_background(ancestors, memories)]
     parts = [f"# {issue['id']}: {one_line(issue['title'])}", _ABOUT_DATA]
-    parts += [_fenced(heading, text) for heading, text in sections if text]
+    parts += [_section(heading, text) for heading, text in sections if text]
     return "\n\n".join([*parts, f"## Steps\n\n{numbered(steps)}"]) + "\n"
 
 
-def _fenced(heading: str, text: str) -> str:
+def _section(heading: str, text: str) -> str:
+    return f"## {heading}\n\n{fenced(text)}"
+
+
+def fenced(text: str) -> str:
     """The fence is longer than any in the text, so the text cannot close it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"## {heading}\n\n{fence}\n{text.strip()}\n{fence}"
+    return f"{fence}\n{text.strip()}\n{fence}"
 
 
 def numbered(steps: Sequence[str]) -> str:
@@ -188,10 +192,14 @@ def _shortened(text: str, whole: str) -> str:
     return f"{text[:_MOST_BACKGROUND]}… (`{whole}` has the rest)" if is_long else text
 
 
-def with_log(prompt: str, end_of_log: str) -> str:
-    """The prompt, followed by what the last attempt printed last."""
-    heading = "The end of the last attempt's log"
-    return f"{prompt}\n{_fenced(heading, end_of_log)}\n"
+def with_logs(prompt: str, ends: Mapping[str, str]) -> str:
+    """The prompt, followed by the end of each log that is named, as in `the last attempt`."""
+    logs = (
+        _section(f"The end of the log of {one_line(name, 200)}", it)
+        for name, it in ends.items()
+        if it.strip()
+    )
+    return "\n".join([prompt, *(f"{it}\n" for it in logs)])
 
 
 def _revert(event: Event) -> str:

@@ -127,7 +127,7 @@ def is_dropped(issue: OwnFields) -> bool:
 
 def _verdicts(issue: OwnFields) -> list[Event]:
     """People's decisions on the issue's changes. The rejection of a plan names no commit."""
-    events = _since_reopened(issue)
+    events = (it for it in _since_reopened(issue) if "feedback" not in it)  # from a pull request
     return [it for it in events if it["type"] in ("accept", "reject") and "commit" in it]
 
 

@@ -14,6 +14,7 @@ from bd.tracker.code.commit_checks import CommitChecks
 from bd.tracker.code.commit_links import CommitLinks
 from bd.tracker.code.verify import Verify
 from bd.tracker.doctor import Doctor
+from bd.tracker.forge.pull_requests import PullRequests
 from bd.tracker.gates.delivery import Gates
 from bd.tracker.gates.review import Reviews
 from bd.tracker.graph.dependencies import Dependencies
@@ -54,8 +55,9 @@ class Tracker(
     Conflicts,
     Contributions,
     Create,
-    Gates,
+    PullRequests,
     Reviews,
+    Gates,
     Dependencies,
     Doctor,
     Edit,

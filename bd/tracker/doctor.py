@@ -13,10 +13,12 @@ from bd.git.repository import INCOMING
 from bd.model import addresses, times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.peers import UNKNOWN
+from bd.model.pull_requests import UNREADABLE_CHECKS
 from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 from bd.store.history import past
 from bd.store.history.past import last_readable
+from bd.store.index.pull_requests import unclosed_with_pull_requests
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -70,6 +72,7 @@ class Checkup:
             ("checkout", self._checkout),
             ("graph", self._graph),
             ("remote", self._remote),
+            *([("forge", self._forge)] if self._may_use_forge() else ()),
         ):
             self._area, before = area, len(self._checks)
             try:
@@ -83,6 +86,42 @@ class Checkup:
     def _report(self, status: str, message: str, hint: str = "") -> None:
         self._checks.append(
             {"area": self._area, "status": status, "message": message, "hint": hint}
+        )
+
+    def _may_use_forge(self) -> bool:
+        from bd.forges.signing_in import place_of
+
+        try:
+            return bool(place_of(self._ledger.repository, self._ledger.branch.remote_name))
+        except BdError as error:
+            return error.code != "no_forge"
+
+    def _forge(self) -> str:
+        """It only reads, so it may miss that a token lacks the scope to write."""
+        from bd.forges.signing_in import connect
+
+        repository, remote = self._ledger.repository, self._ledger.branch.remote_name
+        is_used = repository.config("bd.forge") or repository.config("bd.work.pr")
+        if self._ledger.session.offline:
+            return "The forge is not asked offline"
+        try:
+            forge = connect(repository, remote)
+            forge.check_rights()
+            forge.open_pull_requests()
+            tip, rules = forge.branch(forge.default_branch())
+            checks = forge.checks(tip)
+        except BdError as error:
+            if not (is_used or unclosed_with_pull_requests(self._ledger.index.view())):
+                return f"Pull requests are not set up. {error.message}"
+            raise
+        if any(check.name == UNREADABLE_CHECKS for check in checks):
+            self._report(
+                "warning", f"bd merges nothing, because of {UNREADABLE_CHECKS}", forge.scopes
+            )
+        needs = f"{counted(rules.approvals, 'approval')} and {counted(len(rules.checks), 'check')}"
+        return (
+            f"The token from {forge.token.source} has write access to {forge.place.repository} on "
+            f"{forge.place.host}. As far as it can see, a merge needs {needs}"
         )
 
     def _index(self) -> str:

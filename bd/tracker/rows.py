@@ -7,6 +7,7 @@ from bd.model.commit_messages import CommitRow
 from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews, Stamp
 from bd.model.needs import Need, NoticeRow, Stranding
 from bd.model.pools import PoolRow
+from bd.model.pull_request_rows import PullRequestRow
 from bd.model.questions import Answer, Question
 from bd.model.reviews import ReviewState
 from bd.model.runs import Run, Spent
@@ -65,6 +66,7 @@ class AnyRow(OwnFields, total=False):
     passed_over: PassedOver
     proposal: Proposal
     review: ReviewState
+    pull_request: PullRequestRow
     is_dropped: bool  # closed as not planned
     reverted: Reverted  # until someone reopens the issue, or closes it again
     # What it means to whoever asks

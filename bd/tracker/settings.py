@@ -30,6 +30,7 @@ CLONE_SETTINGS = {
     "bd.timeout": f"{DEFAULT_TIMEOUT:g}",
     "bd.pushInterval": "off",
     "bd.defaultBranch": None,
+    "bd.forge": None,
 }
 _ADDED_REMOTE = "ledger"
 _DOLT_URL = r"(dolthub|aws|gs|s3|az)://|https://doltremoteapi\."
@@ -215,6 +216,8 @@ def _check_clone_setting(key: str, text: str, remotes: Container[str]) -> None:
         read_interval(text)
     elif key in ("bd.branch", "bd.defaultBranch") and not is_ref_name(text):
         raise InvalidInput(f"{quoted(text)} cannot name a branch", "Try `issues`.")
+    elif key == "bd.forge" and text not in ("github", "gitea", "forgejo"):
+        raise InvalidInput(f"{quoted(text)} is no forge that bd knows", "Use github or gitea.")
     elif key == "bd.remote" and text != "none" and text not in remotes:
         raise NotFound(f"There is no remote {quoted(text)}", "See `git remote`, or use none.")
 

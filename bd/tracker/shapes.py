@@ -51,7 +51,7 @@ DERIVED = frozenset(
         *("handoff", "ticket", "prompt", "checkpoint", "published", "look_alikes", "is_repeat"),
         *("questions", "answers", "attempts", "last_branch", "passed_over", "reverted"),
         *("peer", "peer_blockers", "proposal", "runs", "spent"),
-        *("review", "is_dropped", "needs", "notices", "stranded"),
+        *("review", "pull_request", "is_dropped", "needs", "notices", "stranded"),
     )
 )
 _LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
@@ -76,6 +76,11 @@ def issue(ledger: Ledger, stored: Issue) -> Row:
 
 
 def _add_from_events(shape: Row, stored: Issue) -> None:
+    if events_of(stored, "pull_request"):
+        from bd.model.pull_request_rows import pull_request_of  # most ledgers have none
+
+        if pull := pull_request_of(stored):
+            shape["pull_request"] = pull
     if reviews.is_dropped(stored):
         shape["is_dropped"] = True
     if answers := questions.answers(stored):

@@ -214,14 +214,15 @@ class Backlog:
         tracker, workspace = self._tracker, self._workspace
         state = tracker.sync_state()
         may_push = state["shared"] or not state["remote"]  # only a person first shares a ledger
-        tracker.sync(push=may_push)
+        asks_forge = not self._options.pr  # or else the pool's listener does
+        tracker.sync(push=may_push, pull_requests=asks_forge)
         if tracker.now() - self._pruned_at > times.HOUR:
             self._pruned_at = tracker.now()
             logs.prune(workspace.logs, time.time())
         if self._options.mode is Mode.IN_PLACE:
             return
         if workspace.default.tip() != workspace.default.fetch():
-            tracker.sync(push=may_push)
+            tracker.sync(push=may_push, pull_requests=False)
         if workspace.side_branch:
             workspace.side_branch.keep_up(warn)
         for name in workspace.issues_with_work():

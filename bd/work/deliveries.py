@@ -34,6 +34,7 @@ class ToReview:
             "pushed": is_pushed,
             "checked": bool(options.check),
         }
+        facts["pull_request"] = options.pr
         pools = Pools.of(work.lease.tracker)
         work.lease.issue = pools.hand_in(work.shipment(), work.change.base, facts)
         return Outcome("landed", f"on the branch {work.branch}")

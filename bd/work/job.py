@@ -17,6 +17,7 @@ from bd.model.runs import Run, spent_on
 from bd.tracker.gates.pools import Destination, Pools, Shipment
 from bd.work.agent_runs import AgentRuns, Result
 from bd.work.checks import CHECK
+from bd.work.forge_listener import ForgeListener
 from bd.work.lease import NOT_HELD, Lease
 from bd.work.masking import masked
 from bd.work.options import Agent, Options
@@ -41,6 +42,7 @@ class Shared(NamedTuple):
     reports: Reports
     clock: Clock
     wake: Callable[[], None]  # tells the pool that a job's phase has changed
+    forge: ForgeListener | None = None
 
 
 class Job(ABC):
@@ -249,16 +251,23 @@ class Job(ABC):
         briefing = prompts.Briefing(branch, check, self.agent.is_sandboxed)
         steps = prompts.pool_steps(self.lease.issue, briefing, is_gated=self._has_gate())
         prompt = self._tracker.prompt(self.id, steps=[*first_steps, *steps])
-        if self.attempt > 1 and (
-            output := self._shared.workspace.end_of_log_before(self._errand.log)
-        ):
-            prompt = prompts.with_log(prompt, output)
-        self._errand = self._errand._replace(prompt=prompt)
+        before = (
+            self._shared.workspace.end_of_log_before(self._errand.log) if self.attempt > 1 else ""
+        )
+        logs = {"the last attempt": before, **self._logs_of_checks()}
+        self._errand = self._errand._replace(prompt=prompts.with_logs(prompt, logs))
         remarks = [
             self.agent.name if self._options.all_agents[1:] else "",
             f"attempt {self.attempt}" if self.attempt > 1 else "",
         ]
         self._tell("started", ", ".join(filter(None, remarks)))
+
+    def _logs_of_checks(self) -> dict[str, str]:
+        """What the failing checks of the issue's pull request have printed."""
+        if not (self._shared.forge and "pull_request" in self.lease.issue):
+            return {}
+        ends = self._shared.forge.ends_of_logs(self._tracker.get(self.id))
+        return {f"the check {name}": masked(text, keep_end=True) for name, text in ends.items()}
 
     def _run_line(self, phase: Phase, line: str | None, folder: str) -> str | None:
         if not line:

@@ -31,6 +31,7 @@ class JobBranch:
         self._id = issue_id
         self._memo = workspace.memo(issue_id)
         self._published: str | None = None  # the branch's tip on the remote
+        self._outdated: str | None = None  # such a tip, if its change is merged
         self._seen_elsewhere: list[str] = []  # tips of the target that the ledger names
         self._opened_at = ""  # the branch's tip before the agent ran
         self._due_merge: str | None = None  # a commit that the branch should take in
@@ -54,7 +55,7 @@ class JobBranch:
         if earlier or worktree.tip():
             self._published = self._target.fetch_branch(self.name)
             if self._published and self._is_merged(self._published, issue):
-                self._published = None
+                self._published, self._outdated = None, self._published
         is_new = not (worktree.tip() or self._published)
         was_there = worktree.find()
         worktree.open(self._published or latest)
@@ -227,7 +228,8 @@ class JobBranch:
 
     def lacks_pushed_commits(self) -> bool:
         """Whether someone has pushed to the branch since the job began."""
-        before, self._published = self._published, self._target.fetch_branch(self.name)
+        before, latest = self._published, self._target.fetch_branch(self.name)
+        self._published = None if latest == self._outdated else latest
         return self._published not in (None, before) and not self.worktree.has_held(
             str(self._published)
         )
@@ -244,9 +246,9 @@ class JobBranch:
                     worktree.remove(None)
 
     def publish(self) -> str | None:
-        """Push the branch. It replaces the remote's only if it has taken that in at some time."""
+        """Push the branch. It replaces the remote's only if that is merged, or was once in it."""
         is_replaced = self._published and self.worktree.has_held(self._published)
-        return self._target.publish(self.name, self._published if is_replaced else None)
+        return self._target.publish(self.name, self._published if is_replaced else self._outdated)
 
     def tidy(self, issue: OwnFields, *, keep_unmerged: bool, merged: str | None = None) -> None:
         """Remove the worktree if its work is safe elsewhere, and the branch too if it is merged.
@@ -284,7 +286,8 @@ class JobBranch:
         return self._memo.is_finished(tip, changes.last_judgement(issue))
 
     def _is_merged(self, tip: str, issue: OwnFields) -> bool:
-        return any(map(self._target.holds, [*changes.pushed_as(issue, tip), tip]))
+        arrivals = [*changes.pushed_as(issue, tip), tip]
+        return tip in changes.merged_tips(issue) or any(map(self._target.holds, arrivals))
 
     def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
         target = self._target

@@ -91,7 +91,11 @@ class JobInWorktree(Job):
             return False
         if self.lease.patiently(branch.lacks_pushed_commits):
             raise Ended("released", f"Someone has pushed to {branch.name}, so the agent runs again")
-        if refusal := branch.publish():
+        if (refusal := branch.publish()) and self._options.pr:
+            hint = "The finished change is kept. Mend that, and run `bd work` again."
+            cause = "A job's branch could not be pushed for its pull request."
+            raise Fault(f"{branch.name} cannot be pushed: {refusal}", hint, cause=cause)
+        if refusal:
             self._shared.reports.warn(f"{branch.name} is not pushed: {refusal}")
         return not refusal
 

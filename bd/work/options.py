@@ -129,6 +129,8 @@ class Options(NamedTuple):
     jobs: int = 1
     mode: Mode = Mode.REVIEW
     push: bool = False
+    pr: bool = False
+    merge_pull_requests: bool = False
     merge_accepted: bool = False
     into: str | None = None  # a side branch to merge into
     fallback: Agent | None = None  # for an issue's last attempt, and during an outage
@@ -190,6 +192,9 @@ class Options(NamedTuple):
         self._refuse_bad_commands()
 
     def _refuse_mixed_modes(self) -> None:
+        if self.pr and (self.mode is Mode.IN_PLACE or self.merge_accepted or self.into):
+            hint = "Leave out --in-place, --merge-accepted and --into, or add --no-pr."
+            raise InvalidInput("With --pr, every change goes through a pull request", hint)
         if self.mode is Mode.IN_PLACE and (self.push or self.merge_accepted):
             raise InvalidInput("--in-place makes no change to push or merge", "Leave one out.")
         if self.into is not None and not self.merges:

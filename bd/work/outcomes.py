@@ -69,6 +69,8 @@ _CAUSES = {
     "no_worktree": "A worktree could not be made.",
     "no_default_branch": "The default branch was not found.",
     "storage": "Git could not write in the clone, as with a stale lock or a full disk.",
+    "no_token": "It has no token for the forge.",
+    "forge_denied": "The forge refuses its token. See `bd doctor`.",
     "remote_unreachable": "The remote could not be reached.",
 }
 

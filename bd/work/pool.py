@@ -19,11 +19,13 @@ from bd import Row, Tracker
 from bd.errors import BdError, InvalidInput, Refused, RemoteError
 from bd.model import attempts, config, pools, times
 from bd.model.text import listed
+from bd.tracker.forge.watching import ForgeWatch
 from bd.work.agent_runs import AgentRuns
 from bd.work.backlog import Backlog
 from bd.work.checks import Checks
 from bd.work.deliveries import ToMergeQueue, ToReview
 from bd.work.delivery import Delivery
+from bd.work.forge_listener import ForgeListener
 from bd.work.job import Job, Shared
 from bd.work.job_in_place import JobInPlace
 from bd.work.job_in_worktree import JobInWorktree
@@ -72,6 +74,7 @@ class Pool:
         self._backlog = Backlog(own, options, self.workspace, self.tally, self.roster)
         self._scheduler = Scheduler(self._backlog, self.workspace, options)
         self._queue: MergeQueue | None = None
+        self._forge: ForgeListener | None = None
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._is_over = threading.Event()
         self._has_caught_up = True  # whether the pool has synced since the last job ended
@@ -147,6 +150,8 @@ class Pool:
         try:
             self.options.refuse_faults()
             self._backlog.catch_up(self._reports.warn)
+            if self.options.pr:
+                self._sign_in(runner)
             with ExitStack() as cleanup:
                 self._loop(self._kind_of_job(runner, cleanup))
         except (BdError, OSError) as error:
@@ -156,6 +161,8 @@ class Pool:
                 self._presence.end(Fault.of(error, "its own steps").cause)
             raise
         cut_short = "It was told to end while jobs ran." if self._was_cut_short else None
+        if self._forge:
+            self._forge.close()
         fault = self._fault or next(iter(self.roster.refusals()), None)
         cause = fault.cause if fault else cut_short
         self._presence.end(cause, is_all_done=self._backlog.is_all_done())
@@ -164,13 +171,24 @@ class Pool:
         )
         self._reports.queue.put(summary(self._tracker, self.options, self.tally, ending))
 
+    def _sign_in(self, runner: Runner) -> None:
+        """A wrong token is said before any claim, and feedback that waits is taken up first."""
+        watch = ForgeWatch(self._tracker, merge=self.options.merge_pull_requests, clock=self.clock)
+        runner.is_secret = watch.is_secret
+        watch.check_rights()
+        self._forge = forge = ForgeListener(watch, self._reports, self.clock, self._wake)
+        forge.follow()
+        self._spawn(partial(forge.listen, self._is_over))
+
     def _kind_of_job(self, runner: Runner, cleanup: ExitStack) -> NewJob:
         options, workspace, presence = self.options, self.workspace, self._presence
         reports, keep_run = self._reports, self.tally.runs.append
         runs = AgentRuns(
             options, workspace, runner, self.roster, self.clock, self._tracker.now, reports.warn
         )
-        shared = Shared(options, workspace, runner, runs, keep_run, reports, self.clock, self._wake)
+        shared = Shared(
+            options, workspace, runner, runs, keep_run, reports, self.clock, self._wake, self._forge
+        )
         if options.mode is Mode.IN_PLACE:
             self._greet(shared, lambda: nullcontext(options.folder))
             return partial(JobInPlace, shared)
@@ -247,6 +265,7 @@ class Pool:
         scheduler, jobs, done = self._scheduler, self.slots.jobs, self.slots.done()
         self._heed_refusals()
         self._heed_limits()
+        self._give_up(self._forge.fault if self._forge else None)
         for job in jobs:
             if self.interrupts > 1 or (self.is_ending and self._awaits_person(job)):
                 job.lease.stop()
@@ -259,6 +278,8 @@ class Pool:
             return True
         if not (self._has_caught_up or self.interrupts > 1):
             self._catch_up()  # before ending, ask whether the remote has more work
+            if self._forge:
+                self._forge.follow()
             self._has_caught_up = True
         elif jobs:  # each waits for a failing target, and no work is left that could mend it
             hold = jobs[0].progress.hold
@@ -307,7 +328,12 @@ class Pool:
         for request in scheduler.requests(slots, self._tip, gathering):
             self._spawn(partial(self._claim, new_job, request))
         is_watching = self.options.watch and not only_retries
-        return scheduler.has_work or awaits_retry or awaits_agent or is_watching
+        owes_pull_request = (
+            self._forge is not None and not slots.jobs and self._forge.watch.owes_any()
+        )
+        return (
+            scheduler.has_work or owes_pull_request or awaits_retry or awaits_agent or is_watching
+        )
 
     def _claimed(self, new_job: NewJob, request: SlotRequest, issues: list[Row]) -> None:
         self._scheduler.answered(request, issues, len(self.slots.jobs))
@@ -343,6 +369,8 @@ class Pool:
             self._backlog.blame_for_outage(job.id)
         if job.is_for_another_pool:
             self._backlog.put_off(job.id)
+        if self._forge and outcome.kind == "landed":
+            self._forge.landed(job.id)
         if outcome.kind in DONE:
             self._presence.delivered()
         self._has_caught_up = False

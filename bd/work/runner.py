@@ -59,6 +59,7 @@ class Exit(NamedTuple):
 class Runner:
     def __init__(self, guard: processes.ProcessGuard, timeout: float | None, clock: Clock) -> None:
         self.guard = guard
+        self.is_secret: Callable[[str, str], bool] = lambda name, _: name.startswith("BD_FORGE_")
         self._timeout = timeout or math.inf
         self._clock = clock
 
@@ -77,6 +78,8 @@ class Runner:
         if not gets_prompt:  # the caller names an agent, whose whole command line is long
             errand.log.say(one_line(shlex.join(command)))
         with handing_over(errand.issue_id, "", errand.prompt) as environment:
+            for secret in [it for it in environment if self.is_secret(it, environment[it])]:
+                del environment[secret]
             environment |= {**errand.variables, processes.MARK: errand.mark, "PWD": folder}
             source = environment["BD_PROMPT_FILE"] if gets_prompt else os.devnull
             with _started(command, folder, environment, source) as process:

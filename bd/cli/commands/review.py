@@ -10,8 +10,9 @@ import click
 from bd.cli import options
 from bd.cli.app import App
 from bd.cli.command import command
-from bd.cli.render import lists
+from bd.cli.render import forge, lists
 from bd.cli.render import review as render
+from bd.errors import Refused
 from bd.tracker.gates.review import Reviews
 
 
@@ -73,10 +74,19 @@ def review(
         tracker.keep_shown(found)
     else:
         issue = tracker.accept(reference, commit=commit, note=note)
+        if "pull_request" in issue and merge:
+            merged = app.tracker.forge_sync(issue["id"], merge=True)
+            if not any(it["event"] == "merged" for it in merged):
+                state = lists.pull_request(app.tracker.get(issue["id"]))
+                hint = "Once the forge's rules are met, run `bd forge sync --merge`."
+                raise Refused(f"{issue['id']} is accepted, but not merged. See {state}", hint)
+            app.confirm(merged, lambda: forge.changes(merged))
+            return 0
         if merge:
             from bd.cli.commands.work import merge_accepted
 
             return merge_accepted(app, issue, check)
         how = "  Merge it now with --merge, or later with `bd work --merge-accepted`."
+        how = "  `bd forge sync --merge` merges it." if "pull_request" in issue else how
         app.confirm(issue, lambda: [lists.headline("Accepted", issue), how])
     return 0

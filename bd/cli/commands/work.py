@@ -61,6 +61,9 @@ def _count(*names: str, **settings: Any) -> options.Decorator[Any]:
 @click.option("--setup", metavar="CMD", help="Run CMD with sh before each job and each check.")
 @click.option("--merge", is_flag=True, help="Merge each change into the default branch.")
 @click.option("--worktrees", is_flag=True, help="Put each change in review. The default.")
+@click.option(
+    "--pr/--no-pr", help="Open a pull request for each change, which --merge then merges."
+)
 @click.option("--push/--no-push", help="Push the branch of each change that is put in review.")
 @click.option(
     "--merge-accepted/--no-merge-accepted",
@@ -215,7 +218,9 @@ def _options(folder: str, given: dict[str, Any], now: int) -> Options:
         jobs=given.pop("jobs") or sum(agent.jobs or 1 for agent in agents) or 1,
         fallback=None if fallback is None else read_agent(fallback),
         until=None if until is None else read_until(until, now),
-        mode=modes[0],
+        mode=Mode.REVIEW if given["pr"] and modes[0] is Mode.MERGE else modes[0],
+        merge_pull_requests=given["pr"] and modes[0] is Mode.MERGE,
+        push=given.pop("push") or given["pr"],
         timeout=_seconds(timeout),
         **{name: given.pop(name) for name in given.keys() & Options._fields},
         where=options.as_filter(given),

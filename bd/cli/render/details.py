@@ -288,6 +288,8 @@ def _progress(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
     if landing := issue.get("landing"):
         verdict = f": {landing['verdict']}" if "verdict" in landing else ""
         yield "Change", f"{str(landing.get('commit'))[:10]} by {landing.get('actor')}{verdict}"
+    if "pull_request" in issue:
+        yield "Pull request", f"{issue['pull_request']['url']} ({lists.pull_request(issue)})"
     if issue.get("blocked_by"):
         yield "Blocked by", listed(issue["blocked_by"], 8)
     if issue.get("score"):

@@ -126,7 +126,15 @@ def _need(issue: AnyRow, kind: Need, now: int) -> str:
     return words[kind]()
 
 
+def pull_request(issue: AnyRow) -> str:
+    from bd.model.pull_request_rows import in_words  # most ledgers have none
+
+    return f"#{issue['pull_request']['number']}: {in_words(issue['pull_request'])}"
+
+
 def _to_review(issue: AnyRow) -> str:
+    if "pull_request" in issue:
+        return f"to review in {pull_request(issue)}"
     author = issue.get("landing", {}).get("actor") or issue.get("assignee")
     reviewer = issue["review"].get("reviewer")
     parts = ["to review", author and f"from {author}", reviewer and f"back for {reviewer}"]

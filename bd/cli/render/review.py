@@ -48,6 +48,8 @@ def _remark(issue: AnyRow) -> str:
     review = issue["review"]
     if "claim" in issue:
         return "being merged"
+    if "pull_request" in issue:
+        return lists.pull_request(issue)
     if "reviewer" in review:
         return f"{'by' if review['state'] == 'accepted' else 'back for'} {review['reviewer']}"
     return f"by {author}" if (author := issue.get("landing", {}).get("actor")) else ""
@@ -64,6 +66,8 @@ def change(review: Review) -> Iterator[str]:
         "Commit": f"{review['commit'][:10]}{place}"
         + ", not pushed" * (review.get("is_pushed") is False),
         "Check": _CHECKS[review["check"]],
+        "Pull request": "pull_request" in issue
+        and f"{issue['pull_request']['url']} ({lists.pull_request(issue)})",
         "Verdict": issue["landing"].get("verdict"),
         "Attempts": review["attempts"],
         "Agents": "spent" in issue and runs.in_words(issue["spent"]),

@@ -24,7 +24,7 @@ _COLOURS = {
     **dict.fromkeys(("failed", "lost"), "red"),
     **dict.fromkeys(("waiting", "escalated", "released", "paused", "stopped", "note"), "yellow"),
 }
-_WORDS: dict[str, str] = {"landed": "in review"}
+_WORDS: dict[str, str] = {"landed": "in review", "pull_request": "PR"}
 _MOST_LISTED = 10
 
 
@@ -77,6 +77,8 @@ def summary(result: Summary, pool: Pool) -> Iterator[str]:
 
 
 def _place(issue: AnyRow) -> str:
+    if "pull_request" in issue:
+        return issue["pull_request"]["url"]
     if into := issue["review"].get("into"):
         return f"merged into {into}"
     return "accepted" if issue["review"]["state"] == "accepted" else issue.get("last_branch", "")
@@ -106,6 +108,8 @@ def preview(pool: Pool) -> Iterator[str]:
     if options.setup:
         yield printable(f"  after the setup `{options.setup}`")
     ending = {Mode.REVIEW: "put in review", Mode.MERGE: "merge", Mode.IN_PLACE: "close"}
+    if options.pr:
+        ending[Mode.REVIEW] = f"open {'and merge ' * options.merge_pull_requests}a pull request for"
     passing = f"passes `{options.check}`" if options.check else "exits 0, unchecked"
     yield printable(f"  and {ending[options.mode]} what {passing}.")
     yield "It would begin with these, and go on to what they unblock:"

@@ -123,7 +123,10 @@ def _unmet(view: View, key: Key, is_met: Callable[[Key], bool]) -> list[str]:
 
 def _can_merge(view: View, issue: Issue, into: str | None) -> bool:
     is_held = "claim" in issue and view.now < claims.takeover_time(issue["claim"])
-    return bool(reviews.acceptance(issue)) and not (is_held or obstacle_in(view, issue, into))
+    is_forges = issue.get("landing", {}).get("pull_request")
+    return bool(reviews.acceptance(issue)) and not (
+        is_held or is_forges or obstacle_in(view, issue, into)
+    )
 
 
 def _claim(tx: Transaction, issue: Issue, lease: int, pool: str) -> Issue:

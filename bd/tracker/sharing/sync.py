@@ -13,6 +13,7 @@ from bd.model.text import counted
 from bd.model.values import Record
 from bd.store.code.link_cache import code_of
 from bd.store.code.merged_work import MergedWork
+from bd.store.index.pull_requests import unclosed_with_pull_requests
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
@@ -42,6 +43,7 @@ class Sync(TrackerBase):
         rebuild: bool = False,
         restore_remote: bool = False,
         take_remote: bool = False,
+        pull_requests: bool = True,
     ) -> Record:
         """Record hand edits, fetch, merge and push. Returns what came in and what went out.
 
@@ -51,7 +53,7 @@ class Sync(TrackerBase):
         then agree, and ClaimLost, after syncing, if an unpublished claim of this worker has lost.
         `needs_you` has the part of `needs_you()` that came with this sync.
         `from_bundle` merges that file on the way. `rebuild` makes the unpushed commits anew, with
-        git's present identity and signing.
+        git's present identity and signing. `pull_requests` asks the forge which are merged.
 
         If the remote has dropped commits, it raises RemoteError until a person chooses:
         `restore_remote` pushes them again, and `take_remote` drops them from this clone too.
@@ -84,8 +86,9 @@ class Sync(TrackerBase):
             held_up_by_peers = self._read(_held_up_by_peers)
         self._fetch_peers()
         may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
-        closed, held_up = self._close_merged(traffic) if may_close else ([], [])
-        held_up += held_up_by_peers
+        closed, held_up = self._close_by_pull_requests() if push and pull_requests else ([], [])
+        by_commits, held_up_by_those = self._close_merged(traffic) if may_close else ([], [])
+        closed, held_up = closed + by_commits, [*held_up, *held_up_by_those, *held_up_by_peers]
         reopened = self._reopen_reverted(traffic) if may_close else []
 
         def report(view: View) -> Record:
@@ -106,6 +109,24 @@ class Sync(TrackerBase):
             ledger.refresh(everything=True)
             changes = sync.write_bundle(ledger, path)
         return {"path": os.path.abspath(path) if changes else None, "changes": changes}
+
+    def _close_by_pull_requests(self) -> tuple[list[Record], list[str]]:
+        """Like `_close_merged`. Only the forge knows of a squash that has altered the change."""
+        if not (issues := self._read(unclosed_with_pull_requests)):
+            return [], []
+        from bd.tracker.forge.pull_requests import PullRequests
+
+        held_up = self._read(
+            lambda view: {it["id"]: view.held_up_by(it["id"].lower()) for it in issues}
+        )
+        merged = [
+            it for it in PullRequests(self._connection)._follow_ended() if it["event"] == "merged"
+        ]
+        closed = self._read(lambda view: view.issues(it["id"] for it in merged))
+        rows = [
+            {"id": it["id"], "title": it["title"], "commit": it["commits"][-1]} for it in closed
+        ]
+        return rows, [key for it in merged for key in held_up.get(it["id"], ())]
 
     def _close_merged(self, traffic: Traffic) -> tuple[list[Record], list[str]]:
         """What it closed, and the keys of the issues that were waiting for those."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from bd.model.loose import Fields
 from bd.work.agents import steps
 from bd.work.agents.program import Launch, Permissions
-from bd.work.agents.steps import Blame, Fields, Step
+from bd.work.agents.steps import Blame, Step
 
 _INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
+from bd.model.loose import Fields
 from bd.model.prompts import SANDBOXED
 from bd.work.agents import steps
 from bd.work.agents.program import BD, Launch, Permissions
-from bd.work.agents.steps import Fields, Step
+from bd.work.agents.steps import Step
 
 _TOOLS = [
     *("prime", "show", "search", "create", "comment", "link"),

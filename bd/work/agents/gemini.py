@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from bd.model.loose import Fields
 from bd.work.agents import steps
 from bd.work.agents.program import Launch, Permissions
-from bd.work.agents.steps import Blame, Fields, Step, Trouble
+from bd.work.agents.steps import Blame, Step, Trouble
 
 # After a failed request it exits with HTTP's status, of which the system keeps the lowest byte.
 EXITS = {

@@ -7,9 +7,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from bd.model.loose import Fields
 from bd.work.agents import steps
 from bd.work.agents.program import Launch, Permissions
-from bd.work.agents.steps import Blame, Fields, Step, Trouble
+from bd.work.agents.steps import Blame, Step, Trouble
 
 _RULES = "OPENCODE_PERMISSION"
 

@@ -11,7 +11,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from bd.work.agents.steps import Fields, Step, Trouble
+from bd.model.loose import Fields
+from bd.work.agents.steps import Step, Trouble
 
 # With -P, Python imports nothing from the folder that the agent works in.
 BD = (sys.executable, "-P", "-m", "bd")

@@ -8,10 +8,11 @@ import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
 
+from bd.model.loose import Fields
 from bd.model.text import one_line
 from bd.work.agents import steps
 from bd.work.agents.program import Program
-from bd.work.agents.steps import Blame, Fields, Step, Trouble
+from bd.work.agents.steps import Blame, Step, Trouble
 from bd.work.logs import Log
 from bd.work.runner import Clock, Exit
 

@@ -244,8 +244,9 @@ def checkpoint(app: App, reference: str, note: str | None) -> None:
 @options.issue()
 @click.option("--verdict", metavar="WORD", help="The outcome: one of those that the plan allows.")
 @click.option("--allow-empty", is_flag=True, help="Allow work that needed no commit.")
+@click.option("--pr", is_flag=True, help="Push this branch, and open a pull request for it.")
 @_note
-def land(app: App, reference: str, **settings: Any) -> None:
+def land(app: App, reference: str, pr: bool, **settings: Any) -> None:
     """Put finished work in review
 
     It merges nothing. You must hold the issue, any plan must be approved, and HEAD must be recorded
@@ -255,10 +256,17 @@ def land(app: App, reference: str, **settings: Any) -> None:
     Example:
       bd land bd-k7m2xq
     """
+    if pr:
+        if settings.pop("allow_empty"):
+            raise click.UsageError("A pull request needs a commit, so leave out --allow-empty.")
+        opened = app.tracker.land_with_pull_request(reference, **settings)
+        said = [it["text"] for it in opened.get("questions", ())]
+        place = opened["pull_request"]["url"] if "pull_request" in opened else " ".join(said)
+        return _confirm(app, "Put in review", opened, f"  {one_line(place)}")
     issue = app.tracker.land(reference, **settings)
     work = counted(len(issue["landing"].get("commits", ())), "commit")
     step = f"  It has {work}. `bd sync` closes it once the work is merged."
-    _confirm(app, "Put in review", issue, step)
+    return _confirm(app, "Put in review", issue, step)
 
 
 def _for_review(issue: AnyRow) -> list[str]:

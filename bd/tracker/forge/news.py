@@ -1,0 +1,136 @@
+"""What the ledger records of a pull request: its state, feedback, its merge or its closing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
+
+from bd.model import attempts, credentials, pull_requests, questions
+from bd.model.events import Identity, add_comment, add_event, events_of
+from bd.model.issue import NEEDS_HUMAN, Event, Issue, is_live
+from bd.model.pull_request_rows import PullRequestRow, in_words, pull_request_of
+from bd.store.transaction import Transaction
+
+MOST_ROUNDS = 10  # even if `claims.max_attempts` sets no limit
+_MOST_CHARACTERS = 20_000
+
+ForgeEvent = Literal["opened", "updated", "sent back", "merged", "closed", "refused"]
+
+
+class ForgeChange(TypedDict):
+    event: ForgeEvent
+    id: str
+    title: str
+    message: str
+    pull_request: NotRequired[PullRequestRow]
+
+
+class News(NamedTuple):
+    issue: Issue  # as it was when the forge was asked
+    row: PullRequestRow | None  # None if the forge has refused to open one
+    feedback: Mapping[str, str] = {}
+    merge: tuple[str, str] | None = None  # the branch that it was merged into, and the commit
+    problem: str = ""  # for a person to decide on
+
+
+def is_news(news: News) -> bool:
+    """Whether `record` may have anything to write. That spares most passes a round trip."""
+    issue = news.issue
+    awaits_answer = pull_requests.is_asked_about(issue) and questions.is_escalated(issue)
+    if news.problem and issue["status"] == "in_review" and not awaits_answer:
+        return True
+    if news.row is None:
+        return False
+    is_first = pull_requests.is_to_be_opened(issue)
+    return bool(is_first or news.feedback or news.merge) or news.row != pull_request_of(issue)
+
+
+def record(tx: Transaction, news: News) -> ForgeChange | None:
+    """Change the issue, unless it has been landed again or closed since the forge was asked."""
+    issue = tx.find(news.issue["id"])
+    if issue is None or not is_live(issue):
+        return None
+    if events_of(issue, "land", "reopen") != events_of(news.issue, "land", "reopen"):
+        return None
+    before, told = pull_request_of(issue), None
+    if news.row and (news.row != before or pull_requests.is_to_be_opened(issue)):
+        add_event(issue, tx.act, "pull_request").update(cast(Event, news.row))
+        is_new = before is None or before["number"] != news.row["number"]
+        told = ("opened", news.row["url"]) if is_new else ("updated", in_words(news.row))
+    holder = issue.get("claim")
+    who = Identity(holder["actor"], holder["worker"]) if holder and news.merge else tx.act.who
+    with tx.acting_as(who):
+        told = _act_on(tx, issue, news) or told
+        tx.save(issue)
+    if told is None:
+        return None
+    change: ForgeChange = {
+        "event": cast(ForgeEvent, told[0]),
+        "id": issue["id"],
+        "title": issue["title"],
+        "message": told[1],
+    }
+    return {**change, "pull_request": news.row} if news.row else change
+
+
+def _act_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None:
+    if news.merge and news.row:
+        return "merged", _close(tx, issue, news.row, *news.merge)
+    if issue["status"] != "in_review":
+        return None
+    if news.problem:
+        return _ask_or_go_on(tx, issue, news)
+    _dismiss_own_questions(issue)
+    done = pull_requests.delivered(issue)
+    pieces = {name: words for name, words in news.feedback.items() if name not in done}
+    if not (pieces and news.row):
+        return None
+    text = "\n\n".join([f"From the pull request #{news.row['number']}:", *pieces.values()])
+    _send_back(tx, issue, text, news.row["commit"], list(pieces))
+    attempts.count_rejection(issue, tx.act, tx.config)
+    if attempts.number_of(issue) > MOST_ROUNDS and not questions.is_escalated(issue):
+        questions.ask(issue, tx.act, f"It was sent back {MOST_ROUNDS} times. Say how to go on.")
+    return "sent back", " ".join(pieces.values())
+
+
+def _close(tx: Transaction, issue: Issue, row: PullRequestRow, branch: str, commit: str) -> str:
+    add_event(issue, tx.act, "merged", commit=commit, branch=branch)
+    reason = f"Merged into {branch} as {commit[:10]}, by the pull request #{row['number']}"
+    issue.update({"status": "closed", "close_reason": reason})
+    issue["commits"] = [*issue.get("commits", ()), commit]
+    _dismiss_own_questions(issue)
+    return f"into {branch} as {commit[:10]}"
+
+
+def _ask_or_go_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None:
+    """Ask a person once. After the answer, the work goes back to its author."""
+    if not pull_requests.is_asked_about(issue):
+        way_on = f"Answer to have it redone, or run `bd close {issue['id']} --not-planned`."
+        questions.ask(issue, tx.act, credentials.masked(f"{news.problem} {way_on}"))
+        events_of(issue, "question")[-1]["feedback"] = ["problem"]
+        return "closed" if news.row else "refused", news.problem
+    if questions.is_escalated(issue):
+        return None
+    _send_back(tx, issue, news.problem, None, [])
+    return "sent back", "A person has answered."
+
+
+def _dismiss_own_questions(issue: Issue) -> None:
+    """The pull request was reopened, so bd's question about it is moot."""
+    own = {it["id"] for it in events_of(issue, "question") if "feedback" in it}
+    asked = {it["id"] for it in questions.open_questions(issue)}
+    if asked and asked <= own:
+        issue["labels"] = [it for it in issue["labels"] if it != NEEDS_HUMAN]
+
+
+def _send_back(
+    tx: Transaction, issue: Issue, text: str, head: str | None, pieces: list[str]
+) -> None:
+    landing, act = issue["landing"], tx.act
+    add_event(issue, act, "reject", commit=head, feedback=pieces)
+    comment = add_comment(issue, act, credentials.masked(text)[:_MOST_CHARACTERS])["id"]
+    base = landing.get("base_commit")
+    add_event(issue, act, "release", comment=comment, base_commit=base, cause="rejected")
+    issue["status"] = "open"
+    if "machine" in landing:  # any pool may go on with a pool's work
+        issue.pop("assignee", None)

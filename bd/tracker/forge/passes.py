@@ -1,0 +1,174 @@
+"""One pass over the pull requests: open those that are wanted, look at each, and merge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import cache
+
+from bd.forges.forge import Forge, ForgeRefusal
+from bd.git.checkouts import conflicts_between
+from bd.git.repository import is_ref_name
+from bd.git.target import Target
+from bd.model import changes, commit_messages, pull_requests, runs
+from bd.model.issue import Issue
+from bd.model.prompts import fenced
+from bd.model.pull_request_rows import pull_request_of
+from bd.model.pull_requests import ForgeCheck, ForgeReview, PullRequest, Sighting
+from bd.model.text import one_line
+from bd.tracker.forge.news import News
+
+# Says whether the ledger wants the issue merged. It is told whether a person has approved the head.
+IsWanted = Callable[[Issue, bool], bool]
+
+
+class ForgePass:
+    """It asks the forge once for what all pull requests share."""
+
+    def __init__(self, forge: Forge, target: Target, now: int) -> None:
+        self._forge = forge
+        self._target = target
+        self._now = now
+        self.open = {pull.number: pull for pull in forge.open_pull_requests()}
+        self._can_write = cache(forge.can_write)
+        self._branch = cache(forge.branch)
+        self._base_checks = cache(forge.checks)
+
+    def look(self, issue: Issue, is_wanted: IsWanted | None) -> News | None:
+        """Without `is_wanted`, nothing is merged."""
+        if pull_requests.is_to_be_opened(issue):
+            try:
+                number = self._find_or_open(issue).number
+            except ForgeRefusal as refusal:
+                if refusal.code == "forge_denied":
+                    raise
+                problem = f"No pull request could be opened. {refusal.message}."
+                return News(issue, None, problem=problem)
+        elif known := pull_request_of(issue):
+            number = known["number"]
+        else:
+            return None
+        pull = self._forge.pull_request(number)
+        if pull is None or not self._is_of(issue, pull):
+            problem = f"The forge has no pull request #{number} for its branch."
+            return News(issue, None, problem=problem)
+        if pull.state != "open" or issue["status"] != "in_review":
+            return self._ended(issue, pull) if pull.state != "open" else None
+        seen, refusal_words = self._sight(issue, pull), ""
+        if is_wanted and self._is_due(issue, seen, is_wanted):
+            # Reviews and checks may have changed while the ledger was asked.
+            again = self._sight(issue, self._forge.pull_request(number) or pull)
+            if again == seen:
+                refused = self._merge(issue, pull)
+                if (after := self._forge.pull_request(number)) and after.state == "merged":
+                    return self._ended(issue, after)
+                refusal_words = f"The forge will not merge it: {refused}" if refused else ""
+        row = pull_requests.summary(issue, seen, self._now, refusal_words)
+        return News(issue, row, pull_requests.feedback(issue, seen))
+
+    def _is_due(self, issue: Issue, seen: Sighting, is_wanted: IsWanted) -> bool:
+        is_into_target = seen.pull.base == self._target.branch
+        if not (is_into_target and pull_requests.may_merge(issue, seen, self._now)):
+            return False
+        return is_wanted(issue, pull_requests.is_approved(issue, seen))
+
+    def _is_of(self, issue: Issue, pull: PullRequest) -> bool:
+        """The number comes from the ledger. A forge may forget the name of a deleted branch."""
+        branches = {*changes.earlier_branches(issue), *_branch_names(issue)}
+        is_forgotten = pull.state != "open" and pull.branch.startswith("refs/pull/")
+        return pull.branch in branches or is_forgotten
+
+    def _ended(self, issue: Issue, pull: PullRequest) -> News:
+        row = pull_requests.summary(issue, Sighting(pull), self._now)
+        if pull.state == "merged" and pull.base == self._target.branch:
+            commit = [*changes.hashes([pull.merge_commit]), pull.head][0]
+            return News(issue, row, merge=(self._target.name, commit))
+        how = f"merged into {one_line(pull.base)}, and not {self._target.branch}"
+        how = how if pull.state == "merged" else "closed without being merged"
+        return News(issue, row, problem=f"The pull request #{pull.number} was {how}.")
+
+    def _find_or_open(self, issue: Issue) -> PullRequest:
+        """Look first: an earlier request may have arrived although its reply did not."""
+        landing, forge = issue["landing"], self._forge
+        branch = str(landing.get("branch"))
+        if not is_ref_name(branch):
+            raise ForgeRefusal("The landing names no branch", "")
+        if found := self._open_on(branch):
+            return found
+        known = pull_requests.known_numbers(issue)
+        for pull in forge.ended_pull_requests(branch):
+            is_unseen = pull.state == "merged" or str(pull.number) not in known
+            if pull.head == landing.get("commit") and is_unseen:
+                return pull
+        try:
+            return forge.create(branch, self._target.branch, _title(issue), _body(issue))
+        except ForgeRefusal:
+            self.open = {pull.number: pull for pull in forge.open_pull_requests()}
+            if found := self._open_on(branch):  # another clone was quicker
+                return found
+            raise
+
+    def _open_on(self, branch: str) -> PullRequest | None:
+        return next((pull for pull in self.open.values() if pull.branch == branch), None)
+
+    def _sight(self, issue: Issue, pull: PullRequest) -> Sighting:
+        base_tip, rules = self._branch(pull.base)
+        checks = self._forge.checks(pull.head)
+        missing = (it for it in rules.checks if not any(fnmatchcase(c.name, it) for c in checks))
+        checks += [ForgeCheck(name, "pending") for name in list(missing)]
+        needs_base = not checks or any(check.state == "failed" for check in checks)
+        return Sighting(
+            pull,
+            checks,
+            self._base_checks(base_tip) if needs_base else (),
+            [
+                self._heard(issue, pull, it)
+                for it in self._forge.reviews(pull.number)
+                if self._can_write(it.author)
+            ],
+            rules.approvals,
+            self._conflicts(issue, pull) if pull.may_conflict else (),
+        )
+
+    def _heard(self, issue: Issue, pull: PullRequest, review: ForgeReview) -> ForgeReview:
+        if review.approves or f"review {review.id}" in pull_requests.delivered(issue):
+            return review
+        # A stranger's reply may be filed under the review that it answers.
+        notes = self._forge.notes(pull.number, review.id)
+        return review._replace(notes=[note for author, note in notes if self._can_write(author)])
+
+    def _conflicts(self, issue: Issue, pull: PullRequest) -> list[str]:
+        """Only git can tell a conflict from a forge that has not finished looking."""
+        target = self._target
+        if pull.base != target.branch or target.fetch_branch(pull.branch) != pull.head:
+            return []
+        return conflicts_between(target, target.fetch(), pull.head)
+
+    def _merge(self, issue: Issue, pull: PullRequest) -> str | None:
+        message = commit_messages.for_job(_title(issue), _summary(issue), issue["id"])
+        title, _, body = message.partition("\n\n")
+        # A squash keeps none of the commits' trailers.
+        body = body.replace(f"Refs: {issue['id']}\n", f"Closes: {issue['id']}\n")
+        return self._forge.merge(pull, f"{title} (#{pull.number})", body)
+
+
+def _branch_names(issue: Issue) -> list[str]:
+    return [str(it["branch"]) for it in issue.get("events", ()) if "branch" in it]
+
+
+def _title(issue: Issue) -> str:
+    message = commit_messages.for_job(one_line(issue["title"], 200), "", issue["id"])
+    return message.partition("\n")[0]
+
+
+def _summary(issue: Issue) -> str:
+    said = [run["message"] for run in runs.runs_of(issue) if "message" in run]
+    return str(issue["landing"].get("note") or "".join(said[-1:]))[:20_000]
+
+
+def _body(issue: Issue) -> str:
+    """The summary is fenced, so that it mentions nobody and loads no picture."""
+    name = issue["id"]
+    summary = commit_messages.for_job("", _summary(issue), name).rpartition("Refs: ")[0].strip()
+    link = f"This is the work on the issue `{name}`: see `bd show {name}`."
+    return "\n\n".join([*([fenced(summary)] if summary else []), link, f"Refs: {name}"])

@@ -1,0 +1,87 @@
+"""The thread of a pool with --pr that follows the pull requests. Its troubles stop no agent."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from bd.errors import BdError, RemoteError
+from bd.model.backoff import Backoff
+from bd.model.issue import OwnFields
+from bd.model.text import one_line
+from bd.tracker.forge.watching import ForgeWatch
+from bd.work.outcomes import Fault
+from bd.work.reports import Reports, report
+
+_BETWEEN_PASSES = 10.0
+_AFTER_FAILURE = Backoff(2, 900)
+
+
+class ForgeListener:
+    def __init__(
+        self,
+        watch: ForgeWatch,
+        reports: Reports,
+        clock: Callable[[], float],
+        wake: Callable[[], None],
+    ) -> None:
+        self.watch = watch
+        self.fault: Fault | None = None  # why no pull request can be followed
+        self._reports = reports
+        self._clock = clock
+        self._wake = wake
+        self._due_at = self._paused_until = self._pause = 0.0
+        self._turn = threading.Lock()
+
+    def landed(self, issue_id: str) -> None:
+        self.watch.own.add(issue_id)
+        self._due_at = 0
+
+    def ends_of_logs(self, issue: OwnFields) -> dict[str, str]:
+        """Nothing, if the forge cannot be asked now: the agent still has the checks' names."""
+        with self._turn, suppress(BdError):
+            if self._clock() >= self._paused_until:
+                return self.watch.ends_of_logs(issue)
+        return {}
+
+    def listen(self, is_over: threading.Event) -> None:
+        while not is_over.wait(0.2):
+            if self._clock() >= self._due_at:
+                self.follow()
+
+    def close(self) -> None:
+        """Wait for a pass that is under way, and make no more."""
+        with self._turn:
+            self._paused_until = math.inf
+
+    def follow(self) -> None:
+        """Make a pass now, unless the forge is paused."""
+        with self._turn:
+            if self.fault or self._clock() < self._paused_until:
+                return
+            self._due_at, began = self._clock() + _BETWEEN_PASSES, time.monotonic()
+            try:
+                for change in self.watch.follow():
+                    message = f"{change['event']}: {one_line(change['message'], 300)}"
+                    told = report("pull_request", message)
+                    self._reports.queue.put({**told, "id": change["id"], "title": change["title"]})
+                self._pause = 0
+                if self._due_at:  # rest for longer after a long pass
+                    self._due_at += 2 * (time.monotonic() - began)
+            except BdError as error:
+                self._meet(error)
+        self._wake()
+
+    def _meet(self, error: BdError) -> None:
+        if not (isinstance(error, RemoteError) and error.may_pass):
+            cause = "The forge refuses its token or its requests. See `bd doctor`."
+            self.fault = Fault(error.message, error.hint, cause=cause, code=error.code)
+            self.fault.exit_code = error.exit_code
+            return
+        self._pause = _AFTER_FAILURE.after(self._pause)
+        seconds = max(self._pause, min(getattr(error, "seconds", 0), 3600))
+        self._due_at = self._paused_until = self._clock() + seconds
+        self._reports.warn(f"{error.message}.\nPull requests wait, and the agents go on.")

@@ -1,0 +1,125 @@
+"""What only GitHub has: check runs, rate limits, and Apps."""
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from bd.tracker.forge.watching import ForgeWatch
+
+from support.pools import failures, outcomes, story
+from support.world import git
+
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def opened(github, pools, ana):
+    ana.add("a")
+    pools.run(ana, "commit", "--pr")
+    return github.pulls()[0]["head"]
+
+
+def run(number, commit, conclusion, steps=("Test",)):
+    return {
+        "id": number,
+        "name": "test",
+        "head_sha": commit,
+        "conclusion": conclusion,
+        "steps": steps,
+    }
+
+
+def test_the_agent_gets_the_end_of_a_failing_jobs_log_and_the_ledger_does_not(
+    opened, github, pools, ana
+):
+    github.runs += [run(1, opened, "success"), run(2, opened, "failure")]
+    pools.run(ana, 'cp "$BD_PROMPT_FILE" "$TRACE/prompt"; commit', "--pr")
+    prompt = "\n".join(pools.lines("prompt"))
+    assert "the check test\n\n```\nassert 1 == 2\n##[error]Exit 1\n```" in prompt
+    assert "1 == 2" not in ana.git("log", "-p", "ledger")
+
+
+@pytest.mark.slow_after(1)
+@pytest.mark.parametrize(
+    "how", [("failure", ()), ("action_required", ()), ("cancelled", ("Test",))]
+)
+def test_a_job_that_never_ran_is_not_the_agents_fault(opened, github, ana, how):
+    github.runs.append(run(1, opened, *how))
+    ana.api.forge_sync(merge=True)
+    assert failures(ana, "a") == []
+    assert "No result will come from test" in ana.bd("show", "a").out
+
+
+@pytest.mark.slow_after(1)
+@pytest.mark.parametrize(
+    "fault",
+    [(502, {}, True), (403, {"retry-after": "1"}, False), (429, {"retry-after": "1"}, False)],
+)
+def test_a_failure_pauses_the_forge_but_no_agent_and_doubles_nothing(github, pools, ana, fault):
+    ana.add("a", "b")
+    faults = [fault]
+    github.interrupt = lambda method, _: faults.pop() if method == "POST" and faults else None
+    reports = pools.run(ana, "commit", "--pr")
+    assert outcomes(reports) == {"a": "landed", "b": "landed"}
+    assert [story(reports, it).count("pull_request") > 0 for it in "ab"] == [True, True]
+    assert sum("Pull requests wait" in it["message"] for it in reports) == 1
+    assert sorted(it["title"] for it in github.pulls()) == ["a", "b"]
+    assert sum(method == "POST" for method, _, _ in github.requests) == 3 - fault[2]
+
+
+def test_a_missing_scope_is_named_and_doctor_only_reads(github, ana):
+    assert "1 check" in ana.bd("doctor").out
+    github.scopes = "gist, read:org"
+    assert "lacks the scope repo" in ana.bd("doctor", code=1).out
+    github.interrupt = lambda *_: (403, {"x-accepted-github-permissions": "metadata=read"}, False)
+    assert "It needs metadata=read" in ana.bd("doctor", code=1).out
+    assert {method for method, _, _ in github.requests} == {"GET"}
+
+
+def test_check_runs_that_cannot_be_read_are_not_taken_for_none(opened, github, ana):
+    github.set_status(opened, "ci", "success")
+    github.review(1, "mira", True)
+    github.interrupt = lambda _, path: (403, {}, False) if path.endswith("check-runs") else None
+    ana.api.forge_sync(merge=True)
+    assert "this token cannot read" in ana.api.get("a")["pull_request"]["trouble"]
+    github.interrupt = lambda *_: None
+    assert [it["event"] for it in ana.api.forge_sync(merge=True)] == ["merged"]
+
+
+def test_an_app_signs_in_with_its_key(github, ana, monkeypatch, tmp_path):
+    monkeypatch.delenv("BD_FORGE_TOKEN_127_0_0_1")
+    ana.git("config", "bd.github.appId", "12")
+    assert "cannot be read" in ana.bd("doctor", code=1).out
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    (tmp_path / "app.pem").write_bytes(key)
+    ana.git("config", "bd.github.appKey", tmp_path / "app.pem")
+    assert "The token from the GitHub App" in ana.bd("doctor").out
+
+
+@slow
+def test_following_200_pull_requests_takes_under_a_fifth_of_the_hourly_limit(github, ana, world):
+    """Each starts unknown to this clone, and its CI gives two results within the hour."""
+    head, rows = git(world.remote, "rev-parse", "main"), []
+    for number in range(1, 201):
+        github.add_unchanging_pull(f"bd/{number}", f"{number:040x}")
+        events = [{"id": "1", "type": "land", "commit": head}, {"id": "2", "type": "pull_request"}]
+        events[1] |= {"number": number, "branch": f"bd/{number}"}
+        rows.append(
+            {
+                "id": f"bd-{number}",
+                "status": "in_review",
+                "landing": {"commit": head},
+                "events": events,
+            }
+        )
+    ana.load(rows)
+    now = [0]
+    watch = ForgeWatch(ana.api, merge=True, clock=lambda: now[0])
+    for now[0] in range(0, 3600, 60):
+        for number in range(1, 201) if now[0] in (1200, 2400) else ():
+            github.set_status(f"{number:040x}", f"at {now[0]}", "success")
+        watch.follow()
+    assert sum(status != 304 for _, _, status in github.requests) < 1000
+    assert all("checks" in it["pull_request"] for it in ana.api.list())
