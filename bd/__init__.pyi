@@ -17,10 +17,12 @@ from bd.model.issue import PeerNews as PeerNews
 from bd.model.issue import Plan as Plan
 from bd.model.needs import NoticeRow as NoticeRow
 from bd.model.needs import Stranding as Stranding
+from bd.model.pull_request_rows import PullRequestRow as PullRequestRow
 from bd.model.questions import Answer as Answer
 from bd.model.questions import Question as Question
 from bd.store.local.session import Observer as Observer
 from bd.tracker.api import Tracker as Tracker
+from bd.tracker.forge.news import ForgeChange as ForgeChange
 from bd.tracker.gates.review import Review as Review
 from bd.tracker.results import Changes as Changes
 from bd.tracker.results import Closed as Closed
