@@ -152,7 +152,14 @@ def _accept(tracker: Tracker, form: Form) -> Notice:
     notes = _line_notes(form)
     note = reviews.with_notes(form["text"], notes) if notes else _text(form)
     issue = tracker.accept(form["id"], commit=form["commit"], note=note)
-    return Notice("done", f"Accepted {issue['id']}", "`bd work --merge-accepted` merges it.")
+    how = "`bd work --merge-accepted` merges it."
+    is_open = "pull_request" in issue and issue["pull_request"]["state"] == "open"
+    if is_open or issue.get("landing", {}).get("pull_request"):  # it may not be opened yet
+        how = (
+            "Merge its pull request on the forge. Once the forge's rules are met, "
+            "`bd forge sync --merge` does that too."
+        )
+    return Notice("done", f"Accepted {issue['id']}", how)
 
 
 def _send_back(tracker: Tracker, form: Form) -> str:

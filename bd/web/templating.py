@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from bd.model import claims, plans, runs, times
+from bd.model import claims, plans, pull_request_rows, runs, times
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import Claim, is_live
 from bd.model.text import counted, printable
@@ -137,6 +137,7 @@ templates.tests.update(
     live=is_live,
 )
 templates.filters.update(
+    checks_and_verdicts=pull_request_rows.in_words,
     counted=counted,
     duration=_duration,
     holder=claims.holder_name,

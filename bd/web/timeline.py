@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bd.model import times
+from bd.model import pull_request_rows, times
 from bd.model.fields import IMPLIED_FIELDS, PROSE_FIELDS
-from bd.model.issue import BLOCKS, NEEDS_HUMAN, PARENT, edge_kind
+from bd.model.issue import BLOCKS, NEEDS_HUMAN, PARENT, as_issue, edge_kind
 from bd.model.values import Document, Record
 from bd.tracker.rows import ChangeRow
 
@@ -54,6 +54,7 @@ _EVENT_WORDS = {
     "wait": "waits for the answer",
     "answer": "answered",
     "dismiss": "dismissed the questions",
+    "prioritize": "chose a priority that stays after the answer",
     "reopen": "started the attempts afresh",
     "reverted": "saw its work reverted",
     "revert_settled": "settled the revert",
@@ -62,14 +63,16 @@ _EVENT_WORDS = {
 
 def of(issue: Document, history: Sequence[Document]) -> list[Record]:
     """Entries of `{actor, at}`, each with a `comment` or with a `deed` in words."""
-    born = issue["created_at"]
+    born, events = issue["created_at"], issue.get("events", ())
+    sightings = [it for it in events if it["type"] == "pull_request"]
+    firsts = {str(it.get("number")): it for it in reversed(sightings)}.values()
     entries = [
         {
             "actor": event.get("actor", ""),
             "at": event.get("at", born),
-            "deed": _event_in_words(event),
+            "deed": _event_in_words(event, is_first=event in firsts),
         }
-        for event in _worth_telling(issue.get("events", ()))
+        for event in _worth_telling(events)
     ]
     entries += [
         {"actor": comment["author"], "at": comment["created_at"], "comment": comment["text"]}
@@ -109,15 +112,33 @@ def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:
         previous = kind
 
 
-def _event_in_words(event: Document) -> str:
+def _event_in_words(event: Document, *, is_first: bool = False) -> str:
+    if event["type"] == "pull_request":
+        return _pull_request_in_words(event, is_first)
     words = _EVENT_WORDS.get(event["type"], f"recorded a {event['type'].replace('_', ' ')}")
-    if event["type"] == "reject" and "commit" in event:
+    if event["type"] == "reject" and event.get("feedback"):
+        words = "passed on feedback from the pull request"
+    elif event["type"] == "reject" and "feedback" in event:  # it was closed, or never opened
+        words = "passed on the trouble with the pull request"
+    elif event["type"] == "reject" and "commit" in event:
         words = "sent the change back"
+    if event["type"] == "release" and event.get("to"):
+        words = f"handed it to {event['to']}"
     if event["type"] == "plan":  # its note repeats the plan, which the page shows in full
         return words
     told = ("stage", "verdict", "note", "reason", "message")
     details = [str(event[key]) for key in told if event.get(key)]
     return ": ".join([words, *details])
+
+
+def _pull_request_in_words(event: Document, is_first: bool) -> str:
+    row = pull_request_rows.pull_request_of(as_issue({"events": [event]}))
+    if row is None:
+        return "saw a pull request"
+    name, news = f"pull request #{row['number']}", pull_request_rows.in_words(row)
+    if row["state"] != "open":
+        return f"saw {name} {news}"
+    return f"{'opened' if is_first else 'looked at'} {name}: {news}"
 
 
 def _deeds(step: Document) -> Iterator[str]:
@@ -130,8 +151,19 @@ def _deeds(step: Document) -> Iterator[str]:
             continue
         if field in ("labels", "dependencies"):
             yield from _items_in_words(change, step["events"])
+        elif field == "priority" and (lent := _lending_in_words(change, step["events"])):
+            yield lent
         else:
             yield _field_in_words(field, change)
+
+
+def _lending_in_words(change: Record, events: Sequence[Document]) -> str | None:
+    """A question raises the priority and its answer puts it back, without anyone's setting it."""
+    if any("raised_from" in event for event in events):
+        return f"raised the priority to P{change['to']} for the question"
+    if any(event["type"] == "answer" for event in events):
+        return f"put the priority back to P{change['to']}"
+    return None
 
 
 def _items_in_words(change: Record, events: Sequence[Document]) -> Iterator[str]:
