@@ -6,7 +6,7 @@ import json
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -23,6 +23,7 @@ from bd.store.local.state import StateFolder
 TIMEOUT_SECONDS = 30
 LOG_BYTES = 4000
 _MOST_PAGES = 200
+_SECONDS_KEPT = 14 * 24 * 3600
 _KEPT_HEADERS = ("etag", "link", "x-total-count", "x-oauth-scopes")
 
 
@@ -111,11 +112,11 @@ class Forge(ABC):
 
     @abstractmethod
     def reviews(self, number: int) -> list[ForgeReview]:
-        """Each person's last approval or request for changes, unless that was dismissed."""
+        """All that were submitted, the oldest first."""
 
     @abstractmethod
-    def notes(self, number: int, review: int) -> list[tuple[str, LineNote]]:
-        """The comments on lines in a review, each with its author."""
+    def notes(self, number: int, reviews: Sequence[int]) -> list[tuple[str, LineNote]]:
+        """The comments on lines in those reviews, each with its author."""
 
     @abstractmethod
     def can_write(self, user: str) -> bool: ...
@@ -198,6 +199,8 @@ class Forge(ABC):
         if reply.status == 200 and method == "GET" and "etag" in reply.headers:
             own = {key: reply.headers[key] for key in _KEPT_HEADERS if key in reply.headers}
             self._cache.remember(name, {"headers": own, "text": reply.text})
+            if name.endswith("00"):  # now and then
+                self._cache.remove_older("", _SECONDS_KEPT)
         return reply
 
     def _raise_if_paused(self, reply: Reply) -> None:

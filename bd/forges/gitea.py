@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import chain
 from urllib.parse import quote
 
 from bd.forges import transport
@@ -13,6 +15,7 @@ _STATES: dict[str, CheckState] = {
     **dict.fromkeys(("success", "warning", "skipped"), "passed"),
     **dict.fromkeys(("failure", "error"), "failed"),
 }
+_APPROVES = {"APPROVED": True, "REQUEST_CHANGES": False, "COMMENT": None}
 
 
 class Gitea(Forge):
@@ -63,24 +66,24 @@ class Gitea(Forge):
 
     def reviews(self, number: int) -> list[ForgeReview]:
         made = sorted(self._pages(f"/pulls/{number}/reviews"), key=lambda it: it["id"].number)
-        verdicts = (it for it in made if it["state"].text in ("APPROVED", "REQUEST_CHANGES"))
-        last = {it["user"]["login"].text: it for it in verdicts}
         return [
             ForgeReview(
                 int(it["id"].number),
-                author,
-                it["state"].text == "APPROVED",
+                it["user"]["login"].text,
+                _APPROVES[state],
                 it["commit_id"].text,
                 it["body"].text,
+                # It dismisses an approval when a push makes it stale, and that one still tells.
+                is_dismissed=bool(it["dismissed"]) and not (it["stale"] and state == "APPROVED"),
             )
-            for author, it in last.items()
-            # It dismisses an approval when a push makes it stale, and that one still tells.
-            if not it["dismissed"] or (it["stale"] and it["state"].text == "APPROVED")
+            for it in made
+            if (state := it["state"].text) in _APPROVES
         ]
 
-    def notes(self, number: int, review: int) -> list[tuple[str, LineNote]]:
+    def notes(self, number: int, reviews: Sequence[int]) -> list[tuple[str, LineNote]]:
         found: list[tuple[str, LineNote]] = []
-        for it in self._get(f"/pulls/{number}/reviews/{review}/comments"):
+        lists = (self._get(f"/pulls/{number}/reviews/{review}/comments") for review in reviews)
+        for it in chain.from_iterable(lists):
             new, old = int(it["position"].number), int(it["original_position"].number)
             note: LineNote = {"path": it["path"].text, "line": new or old, "text": it["body"].text}
             found.append((it["user"]["login"].text, {**note, "is_old": not new}))

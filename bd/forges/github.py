@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from urllib.parse import quote
 
@@ -30,7 +31,14 @@ _STATES: dict[str, CheckState] = {
     **dict.fromkeys(("cancelled", "action_required", "stale", "startup_failure"), "unstarted"),
 }
 # An admin's token may merge in the other states too, past the branch's rules.
-_MERGEABLE = ("clean", "has_hooks", "unstable")
+_MERGEABLE = ("clean", "has_hooks")
+_HOLDS = {
+    "behind": "it must be brought up to date with its base",
+    "blocked": "a rule of its base is not met",
+    "unstable": "a check has not passed",
+}
+# A dismissed review no longer says what it was. Like an approval, it ends earlier requests.
+_APPROVES = {"APPROVED": True, "DISMISSED": True, "CHANGES_REQUESTED": False, "COMMENTED": None}
 _METHODS = {
     "squash": "allow_squash_merge",
     "merge": "allow_merge_commit",
@@ -94,8 +102,9 @@ class GitHub(Forge):
         reply = self._request("GET", f"/pulls/{number}", expected=(404,))
         if reply.status != 200:
             return None
-        is_held_back = reply.fields["mergeable_state"].text not in _MERGEABLE
-        return read_pull(reply.fields)._replace(is_held_back=is_held_back)
+        state = reply.fields["mergeable_state"].text
+        hold = None if state in _MERGEABLE else _HOLDS.get(state, "")
+        return read_pull(reply.fields)._replace(hold=hold)
 
     def ended_pull_requests(self, branch: str) -> list[PullRequest]:
         head = f"{self.place.repository.partition('/')[0]}:{branch}"
@@ -116,7 +125,9 @@ class GitHub(Forge):
             runs = list(self._pages(f"/commits/{commit}/check-runs", "check_runs"))
         except ForgeRefusal:  # as for a fine-grained token, which does not mean that there are none
             return [*found, ForgeCheck(UNREADABLE_CHECKS, "unstarted")]
-        newest = {it["name"].text: it for it in sorted(runs, key=lambda it: it["id"].number)}
+        # Two workflows may each have a job of one name. A rerun stays in its suite.
+        runs.sort(key=lambda it: it["id"].number)
+        newest = {(it["check_suite"]["id"].number, it["name"].text): it for it in runs}
         return [*found, *map(self._check_run, newest.values())]
 
     def _check_run(self, run: Fields) -> ForgeCheck:
@@ -147,32 +158,27 @@ class GitHub(Forge):
         return re.sub(r"(?m)^\ufeff?\d{4}-\S+Z ", "", text[-16 * LOG_BYTES :]) * (log.status == 200)
 
     def reviews(self, number: int) -> list[ForgeReview]:
-        verdicts = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
-        made = (
-            it for it in self._pages(f"/pulls/{number}/reviews") if it["state"].text in verdicts
-        )
-        last = {it["user"]["login"].text: it for it in made}
         return [
             ForgeReview(
                 int(it["id"].number),
-                author,
-                it["state"].text == "APPROVED",
+                it["user"]["login"].text,
+                _APPROVES[state],
                 it["commit_id"].text,
                 it["body"].text,
+                is_dismissed=state == "DISMISSED",
             )
-            for author, it in last.items()
-            if it["state"].text != "DISMISSED"
+            for it in self._pages(f"/pulls/{number}/reviews")
+            if (state := it["state"].text) in _APPROVES
         ]
 
-    def notes(self, number: int, review: int) -> list[tuple[str, LineNote]]:
+    def notes(self, number: int, reviews: Sequence[int]) -> list[tuple[str, LineNote]]:
         found: list[tuple[str, LineNote]] = []
         for it in self._pages(f"/pulls/{number}/comments"):
-            if it["pull_request_review_id"].number == review:
+            if it["pull_request_review_id"].number in reviews:
                 line = int(it["line"].number or it["original_line"].number)
                 note: LineNote = {"path": it["path"].text, "line": line, "text": it["body"].text}
-                found.append(
-                    (it["user"]["login"].text, {**note, "is_old": it["side"].text == "LEFT"})
-                )
+                note["is_old"] = it["side"].text == "LEFT"
+                found.append((it["user"]["login"].text, note))
         return found
 
     def can_write(self, user: str) -> bool:
@@ -181,7 +187,7 @@ class GitHub(Forge):
         return reply.status == 200 and reply.fields["permission"].text in ("admin", "write")
 
     def branch(self, name: str) -> tuple[str, BranchRules]:
-        """Only an admin can read a classic rule's approvals, but `is_held_back` covers those."""
+        """Only an admin can read a classic rule's approvals, but `hold` covers those."""
         found = self._get(f"/branches/{quote(name)}")
         checks = [it.text for it in found["protection"]["required_status_checks"]["contexts"]]
         sets = self._request("GET", f"/rules/branches/{quote(name)}", expected=(403, 404))

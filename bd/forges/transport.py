@@ -18,12 +18,12 @@ def send(place: Place, method: str, url: str, headers: Mapping[str, str], body: 
     address = addresses.parse(url)
     proxy = None if urllib.request.proxy_bypass(address.host) else urllib.request.getproxies()
     through = proxy and proxy.get(address.scheme)
-    manager = (
-        urllib3.ProxyManager(through, ca_certs=place.authorities)
-        if through
-        else urllib3.PoolManager(ca_certs=place.authorities)
-    )
     try:
+        manager = (
+            urllib3.ProxyManager(_with_scheme(through), ca_certs=place.authorities)
+            if through
+            else urllib3.PoolManager(ca_certs=place.authorities)
+        )
         with manager:
             reply = manager.request(
                 method,
@@ -42,3 +42,8 @@ def send(place: Place, method: str, url: str, headers: Mapping[str, str], body: 
         raise OSError(str(error)) from None
     names = {name.lower(): value for name, value in reply.headers.items()}
     return Reply(reply.status, names, data.decode(errors="replace"))
+
+
+def _with_scheme(proxy: str) -> str:
+    """Git takes a proxy's address without one."""
+    return proxy if "://" in proxy else f"http://{proxy}"

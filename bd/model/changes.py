@@ -75,7 +75,9 @@ def merged_tips(issue: OwnFields) -> list[str]:
     """The tips of the changes that were merged before the issue was reopened, by a squash too."""
     events = issue.get("events", [])
     end = max((at for at, it in enumerate(events) if it["type"] == "merged"), default=0)
-    return commits_in(it for it in events[:end] if it["type"] in ("land", "accept", "pull_request"))
+    # A forge merges only what was pushed to the pull request.
+    heads = commits_in(it for it in events[:end] if it["type"] == "pull_request")
+    return heads or commits_in(it for it in events[:end] if it["type"] in ("land", "accept"))
 
 
 def rejected(issue: OwnFields) -> list[str]:

@@ -79,6 +79,8 @@ def _rejection(issue: OwnFields) -> Addressed | None:
     if "commit" in verdict and not same_name(author, issue.get("assignee", author)):
         return None
     reason = text_of(issue, verdict)
+    if "feedback" in verdict:  # its actor only ran the pass
+        verdict = {**verdict, "actor": "its pull request"}
     return _from_event("sent_back", folded(author), verdict, reason) if author else None
 
 

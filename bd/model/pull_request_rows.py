@@ -16,7 +16,7 @@ class PullRequestRow(TypedDict):
     url: str  # empty unless it is an address on the web
     state: str  # open, merged or closed
     commit: str  # its head
-    checks: NotRequired[str]  # none, pending, passed or failed
+    checks: NotRequired[str]  # none, pending, passed, failed or unknown
     failing: NotRequired[list[str]]  # the names of the first few
     verdicts: NotRequired[dict[str, str]]  # by reviewer, in words
     trouble: NotRequired[str]  # that no agent can mend

@@ -6,23 +6,25 @@ the pieces that were sent back, so that no clone sends one twice.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from bd.model import changes, reviews, times
 from bd.model.events import events_of, time_in
 from bd.model.issue import OwnFields
 from bd.model.plans import texts_of
-from bd.model.pull_request_rows import PullRequestRow
+from bd.model.pull_request_rows import PullRequestRow, pull_request_of
 from bd.model.reviews import LineNote
 from bd.model.text import listed, one_line
 
 CheckState = Literal["passed", "failed", "pending", "unstarted"]
 
 UNREADABLE_CHECKS = "the check runs, which this token cannot read"
-_CHECKS_BEGIN_WITHIN = 30 * times.SECOND
+_CHECKS_BEGIN_WITHIN = 60 * times.SECOND
 _CHECKS_END_WITHIN = 2 * times.HOUR
 _MOST_NAMED = 10
+_MOST_CHARACTERS = 4000  # of a review's words, and of each of its notes
+_MOST_NOTES = 50
 
 
 class PullRequest(NamedTuple):
@@ -36,7 +38,7 @@ class PullRequest(NamedTuple):
     merge_commit: str = ""
     is_draft: bool = False
     may_conflict: bool = False  # a forge also says so while it is still finding out
-    is_held_back: bool = False  # by the forge's own rules
+    hold: str | None = None  # why the forge's own rules hold it back; empty if it has not said
 
 
 class ForgeCheck(NamedTuple):
@@ -49,9 +51,11 @@ class ForgeCheck(NamedTuple):
 class ForgeReview(NamedTuple):
     id: int
     author: str
-    approves: bool  # or else it asks for changes
+    approves: bool | None  # False if it asks for changes, and None if it only comments
     commit: str
     text: str = ""
+    is_dismissed: bool = False
+    comments: Sequence[int] = ()  # the ids of the author's mere comments since their last verdict
     notes: Sequence[LineNote] = ()
 
 
@@ -66,9 +70,39 @@ class Sighting(NamedTuple):
     pull: PullRequest
     checks: Sequence[ForgeCheck] = ()  # with a pending one for each that is required and missing
     base_checks: Sequence[ForgeCheck] = ()
-    reviews: Sequence[ForgeReview] = ()  # the last of each person with write access
+    reviews: Sequence[ForgeReview] = ()  # those that stand, of people with write access
     approvals_needed: int = 0
     conflicts: Sequence[str] = ()
+    start_checks: Sequence[ForgeCheck] = ()  # of the base's commit from which the change starts
+
+
+def standing(made: Iterable[ForgeReview]) -> list[ForgeReview]:
+    """Of reviews in their order: each person's last approval, or all their requests since one."""
+    verdicts: dict[str, list[ForgeReview]] = {}
+    comments: dict[str, list[int]] = {}
+    for review in made:
+        if review.approves is None:
+            comments.setdefault(review.author, []).append(review.id)
+            continue
+        earlier = [it for it in verdicts.get(review.author, ()) if not it.approves]
+        whole = review._replace(comments=comments.pop(review.author, []))
+        verdicts[review.author] = [whole] if review.approves else [*earlier, whole]
+    return [it for own in verdicts.values() if not own[-1].is_dismissed for it in own]
+
+
+def is_open(issue: OwnFields) -> bool:
+    known = pull_request_of(issue)
+    return known is not None and known["state"] == "open"
+
+
+def may_need_only_rebase(issue: OwnFields) -> bool:
+    """Whether the work was last sent back by its pull request, and not by a reviewer."""
+    pieces = [it for last in events_of(issue, "reject")[-1:] for it in texts_of(last, "feedback")]
+    return bool(pieces) and not any(it.startswith("review ") for it in pieces)
+
+
+def is_authors_fault(pieces: Iterable[str]) -> bool:
+    return not all(it.startswith("base ") for it in pieces)
 
 
 def is_to_be_opened(issue: OwnFields) -> bool:
@@ -106,17 +140,39 @@ def _pieces(seen: Sighting) -> Iterator[tuple[str, str]]:
         yield f"check {pull.head} {check.name}", f"The check {one_line(check.name, 200)} failed."
     for review in seen.reviews:
         if not review.approves:
-            words = f"{one_line(review.author)} asks for changes. {review.text}".strip()
-            yield f"review {review.id}", reviews.with_notes(words, review.notes)
+            yield f"review {review.id}", _request_in_words(review)
+    if mended := one_line(listed(sorted(_mended_on_base(seen))), 200):
+        words = f"{mended} failed on {pull.base} too, and passes there now. Rebase the change."
+        yield f"base {pull.head}", words
     if seen.conflicts:
         files = one_line(listed(list(seen.conflicts)))
         yield f"conflict {pull.head}", f"The change conflicts with {pull.base} in {files}."
 
 
+def _request_in_words(review: ForgeReview) -> str:
+    rest = "(The pull request has the rest.)"
+
+    def cut(text: str) -> str:
+        return f"{text[:_MOST_CHARACTERS]}… {rest}" if text[_MOST_CHARACTERS:] else text
+
+    words = f"{one_line(review.author)} asks for changes. {cut(review.text)}".strip()
+    notes: list[LineNote] = [{**it, "text": cut(it["text"])} for it in review.notes[:_MOST_NOTES]]
+    return reviews.with_notes(words, notes) + f"\n\n{rest}" * (len(review.notes) > _MOST_NOTES)
+
+
 def own_failures(seen: Sighting) -> list[ForgeCheck]:
-    """The failing checks, but for those that fail on the base too."""
-    on_base = {check.name for check in seen.base_checks if check.state == "failed"}
+    """The failing checks, but for those that fail on the base too, or did as the change began."""
+    on_base = _named([*seen.base_checks, *seen.start_checks], "failed")
     return [it for it in seen.checks if it.state == "failed" and it.name not in on_base]
+
+
+def _mended_on_base(seen: Sighting) -> set[str]:
+    inherited = _named(seen.checks, "failed") & _named(seen.start_checks, "failed")
+    return (inherited & _named(seen.base_checks, "passed")) - _named(seen.base_checks, "failed")
+
+
+def _named(checks: Iterable[ForgeCheck], state: CheckState) -> set[str]:
+    return {check.name for check in checks if check.state == state}
 
 
 def may_merge(issue: OwnFields, seen: Sighting, now: int) -> bool:
@@ -125,7 +181,7 @@ def may_merge(issue: OwnFields, seen: Sighting, now: int) -> bool:
     A forge may count an approval of an earlier commit, so this does not leave that to the forge.
     """
     pull = seen.pull
-    is_ready = not (pull.is_draft or pull.may_conflict or pull.is_held_back)
+    is_ready = pull.hold is None and not (pull.is_draft or pull.may_conflict)
     is_checked = _checks_in_words(issue, seen, now) in ("passed", "none")
     if not (is_ready and is_checked) or _is_outdated(issue, pull):
         return False
@@ -174,7 +230,7 @@ def _troubles(issue: OwnFields, seen: Sighting, now: int) -> Iterator[str]:
     """What no agent can mend."""
 
     def names(state: CheckState) -> str:
-        found = {it.name for it in seen.checks if it.state == state}
+        found = _named(seen.checks, state) - _mended_on_base(seen)
         found -= {it.name for it in own_failures(seen)}
         return one_line(listed(sorted(found)), 200)
 
@@ -185,14 +241,19 @@ def _troubles(issue: OwnFields, seen: Sighting, now: int) -> Iterator[str]:
     is_late = now - _first_seen(issue, seen.pull, now) > _CHECKS_END_WITHIN
     if is_late and _checks_in_words(issue, seen, now) == "pending":
         yield f"{names('pending') or 'Its CI'} has given no result in two hours"
+    is_checked = _checks_in_words(issue, seen, now) in ("passed", "none")
+    if seen.pull.hold and is_checked and is_approved(issue, seen):
+        yield f"The forge will not merge it: {seen.pull.hold}"
 
 
 def _checks_in_words(issue: OwnFields, seen: Sighting, now: int) -> str:
-    """Having no checks yet is not passing, if the base has some or the push was just made."""
+    """A check that the base has may be slow to begin. Having none yet is not passing."""
     states = {check.state for check in seen.checks}
+    is_early = now - _first_seen(issue, seen.pull, now) < _CHECKS_BEGIN_WITHIN
     if not states:
-        is_early = now - _first_seen(issue, seen.pull, now) < _CHECKS_BEGIN_WITHIN
         return "pending" if seen.base_checks or is_early else "none"
+    if is_early and {it.name for it in seen.base_checks} - {it.name for it in seen.checks}:
+        states.add("pending")
     return "failed" if "failed" in states else "passed" if states == {"passed"} else "pending"
 
 

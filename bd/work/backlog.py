@@ -214,8 +214,7 @@ class Backlog:
         tracker, workspace = self._tracker, self._workspace
         state = tracker.sync_state()
         may_push = state["shared"] or not state["remote"]  # only a person first shares a ledger
-        asks_forge = not self._options.pr  # or else the pool's listener does
-        tracker.sync(push=may_push, pull_requests=asks_forge)
+        tracker.sync(push=may_push, pull_requests=False)  # only a pool's listener asks the forge
         if tracker.now() - self._pruned_at > times.HOUR:
             self._pruned_at = tracker.now()
             logs.prune(workspace.logs, time.time())

@@ -18,6 +18,7 @@ from bd.work.reports import Reports, report
 
 _BETWEEN_PASSES = 10.0
 _AFTER_FAILURE = Backoff(2, 900)
+_FAILURES_AWAITED = 5
 
 
 class ForgeListener:
@@ -34,11 +35,16 @@ class ForgeListener:
         self._clock = clock
         self._wake = wake
         self._due_at = self._paused_until = self._pause = 0.0
+        self._failures = 0  # in a row
         self._turn = threading.Lock()
 
     def landed(self, issue_id: str) -> None:
         self.watch.own.add(issue_id)
         self._due_at = 0
+
+    def is_worth_waiting_for(self) -> bool:
+        """Whether one of the pool's changes lacks its pull request, and may soon have it."""
+        return self._failures < _FAILURES_AWAITED and self.watch.owes_any()
 
     def ends_of_logs(self, issue: OwnFields) -> dict[str, str]:
         """Nothing, if the forge cannot be asked now: the agent still has the checks' names."""
@@ -52,10 +58,17 @@ class ForgeListener:
             if self._clock() >= self._due_at:
                 self.follow()
 
-    def close(self) -> None:
-        """Wait for a pass that is under way, and make no more."""
+    def close(self, *, merges: bool) -> None:
+        """Wait for a pass that is under way, make no more, and say what is left undone."""
         with self._turn:
             self._paused_until = math.inf
+        if self.watch.owes_any():
+            self._reports.warn("Some changes have no pull request yet.\nRun `bd forge sync`.")
+        elif merges and self.watch.own:
+            self._reports.warn(
+                "The pool does not wait for checks and approvals.\n"
+                "Give it --watch, or merge later with `bd forge sync --merge`."
+            )
 
     def follow(self) -> None:
         """Make a pass now, unless the forge is paused."""
@@ -68,7 +81,7 @@ class ForgeListener:
                     message = f"{change['event']}: {one_line(change['message'], 300)}"
                     told = report("pull_request", message)
                     self._reports.queue.put({**told, "id": change["id"], "title": change["title"]})
-                self._pause = 0
+                self._pause = self._failures = 0
                 if self._due_at:  # rest for longer after a long pass
                     self._due_at += 2 * (time.monotonic() - began)
             except BdError as error:
@@ -77,10 +90,9 @@ class ForgeListener:
 
     def _meet(self, error: BdError) -> None:
         if not (isinstance(error, RemoteError) and error.may_pass):
-            cause = "The forge refuses its token or its requests. See `bd doctor`."
-            self.fault = Fault(error.message, error.hint, cause=cause, code=error.code)
-            self.fault.exit_code = error.exit_code
+            self.fault = Fault.of(error, "following pull requests")
             return
+        self._failures += 1
         self._pause = _AFTER_FAILURE.after(self._pause)
         seconds = max(self._pause, min(getattr(error, "seconds", 0), 3600))
         self._due_at = self._paused_until = self._clock() + seconds

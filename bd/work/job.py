@@ -109,6 +109,7 @@ class Job(ABC):
                 self.worker.path.write_text(self._errand.mark)
                 while not lock.take():  # a job that gave this issue back may still be running
                     self.lease.sleep(0.05)
+                self._leave_if_on_forge()
                 outcome = self._ask_about_loop() if has_looped else self._attempt()
             except (Ended, BdError, OSError) as error:
                 outcome = self._end_early(self._as_ended(error))
@@ -121,6 +122,12 @@ class Job(ABC):
             lock.free()
         self._tell(outcome.kind, self._explained(outcome))
         return outcome
+
+    def _leave_if_on_forge(self) -> None:
+        """Any other delivery would go past the pull request's reviewers, or never reach them."""
+        pull = self.lease.issue.get("pull_request")
+        if pull and pull["state"] == "open" and not self._options.pr:
+            raise self._for_another_pool("It has an open pull request. Run `bd work --pr`")
 
     def _for_another_pool(self, why: str) -> Ended:
         self.is_for_another_pool = True

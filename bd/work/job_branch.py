@@ -11,7 +11,8 @@ from bd.git import changes as git_changes
 from bd.git.changes import Change, read_change
 from bd.git.target import Target
 from bd.git.worktrees import Worktree
-from bd.model import changes, credentials, reviews
+from bd.model import changes, credentials, pull_requests, reviews
+from bd.model.events import events_of
 from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
 from bd.work.delivery import refuse_faults
@@ -23,12 +24,15 @@ _MOST_SEARCHED = 1 << 20
 
 
 class JobBranch:
-    def __init__(self, workspace: Workspace, target: Target, issue_id: str) -> None:
+    def __init__(
+        self, workspace: Workspace, target: Target, issue_id: str, *, has_pull_request: bool = False
+    ) -> None:
         self.worktree = Worktree(target, workspace.worktrees, issue_id)
         self.name = self.worktree.branch
         self.has_unfinished_work = False  # from an earlier run, to which the agent added nothing
         self._target = target
         self._id = issue_id
+        self._has_pull_request = has_pull_request  # or will have one
         self._memo = workspace.memo(issue_id)
         self._published: str | None = None  # the branch's tip on the remote
         self._outdated: str | None = None  # such a tip, if its change is merged
@@ -143,6 +147,8 @@ class JobBranch:
         recorded = event.get("commit") if event else None
         if pushed and pushed == recorded and not self.worktree.has_held(pushed):
             return self._read(pushed, self._known_tips())  # this clone's branch has older work
+        if self._has_pull_request and self._not_taken_in:
+            return None  # it could not be pushed
         if not (tip and (tip == recorded or self._is_noted_finished(tip, issue))):
             return None
         change = self._read(tip, self._known_tips())
@@ -199,7 +205,8 @@ class JobBranch:
         if not change.paths:
             return None
         self._refuse_faults(change, issue, known)
-        if not self._was_complete and self._repeats(change, self._opened_at):
+        is_complete = self._was_complete or self._is_due_rebase(change, issue)
+        if not is_complete and self._repeats(change, self._opened_at):
             self.has_unfinished_work = True
             return None
         return self._linked(change, issue)
@@ -292,15 +299,36 @@ class JobBranch:
     def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
         target = self._target
         refuse_faults(target, change, known)
-        pushed = self._not_taken_in
-        if pushed and reviews.wants_review(issue, ()) and not self.worktree.has_held(pushed):
-            left_out = f"The job left out what was pushed to {self.name}"
-            raise Ended("failed", f"{left_out}. Run `git merge {pushed[:12]}`")
-        if changes.rejected(issue) and self._repeats_rejected(change, issue):
+        if self._has_pull_request or reviews.wants_review(issue, ()):
+            self._refuse_leaving_out(change, issue)
+        is_judged = changes.rejected(issue) and not self._is_due_rebase(change, issue)
+        if is_judged and self._repeats_rejected(change, issue):
             raise Ended("failed", "The job added nothing since its work was sent back", change.tip)
         if change.tree in map(target.tree_of, target.code.existing(changes.sent_back(issue))):
             cause = "was sent back" if changes.rejected(issue) else "failed the check"
             raise Ended("failed", f"The job added nothing since its work {cause}")
+
+    def _refuse_leaving_out(self, change: Change, issue: OwnFields) -> None:
+        """The push of the change would replace the commits that others have added."""
+        code, left_out = self._target.code, f"The job left out what was pushed to {self.name}"
+        if (pushed := self._not_taken_in) and not self.worktree.has_held(pushed):
+            raise Ended("failed", f"{left_out}. Run `git merge {pushed[:12]}`")
+        own = code.existing(changes.commits_in(events_of(issue, "land", "finished")))
+        if not (self._published and own):
+            return
+        # A rebase gives a commit another hash, and may alter its edits, but keeps its subject.
+        kept = "\n".join(it.message for it in code.commits([change.tip, f"^{change.base}"]))
+        known = [f"^{it}" for it in (*own, *self._known_tips())]
+        for commit in code.commits([self._published, *known], merges=False):
+            if commit.message.partition("\n")[0] not in kept:
+                raise Ended("failed", f"{left_out}. Run `git cherry-pick {commit.sha[:12]}`")
+
+    def _is_due_rebase(self, change: Change, issue: OwnFields) -> bool:
+        """A pull request's failing check or conflict may need no more than a newer base."""
+        if not pull_requests.may_need_only_rebase(issue):
+            return False
+        tips = self._target.code.existing(changes.rejected(issue))
+        return bool(tips) and change.tree not in map(self._target.tree_of, tips)
 
     def _repeats_rejected(self, change: Change, issue: OwnFields) -> bool:
         """Whether the change is one that was rejected, though perhaps rebased or reworded."""

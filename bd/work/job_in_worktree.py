@@ -32,7 +32,9 @@ class JobInWorktree(Job):
         super().__init__(shared, worker, lease, agent)
         self._target = target = shared.workspace.target
         self._delivery = delivery
-        self._branch = JobBranch(shared.workspace, target, self.id)
+        self._branch = JobBranch(
+            shared.workspace, target, self.id, has_pull_request=shared.options.pr
+        )
         self._change: Change | None = None
         self._before_run: FolderState | None = None
         self._first_steps: list[str] = []

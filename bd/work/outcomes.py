@@ -111,7 +111,8 @@ def own_question(issue: Row, claim: Claim) -> str | None:
 def merged_landing(issue: OwnFields) -> str | None:
     """The landed commit, if a sync has found its work on the default branch."""
     is_merged = issue["status"] == "closed" and events_of(issue, "merged")
-    return issue.get("landing", {}).get("commit") if is_merged else None
+    by_forge = events_of(issue, "pull_request")  # which may have merged another commit
+    return issue.get("landing", {}).get("commit") if is_merged and not by_forge else None
 
 
 class Tally:

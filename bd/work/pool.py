@@ -162,7 +162,7 @@ class Pool:
             raise
         cut_short = "It was told to end while jobs ran." if self._was_cut_short else None
         if self._forge:
-            self._forge.close()
+            self._forge.close(merges=self.options.merge_pull_requests and not self.options.watch)
         fault = self._fault or next(iter(self.roster.refusals()), None)
         cause = fault.cause if fault else cut_short
         self._presence.end(cause, is_all_done=self._backlog.is_all_done())
@@ -328,12 +328,8 @@ class Pool:
         for request in scheduler.requests(slots, self._tip, gathering):
             self._spawn(partial(self._claim, new_job, request))
         is_watching = self.options.watch and not only_retries
-        owes_pull_request = (
-            self._forge is not None and not slots.jobs and self._forge.watch.owes_any()
-        )
-        return (
-            scheduler.has_work or owes_pull_request or awaits_retry or awaits_agent or is_watching
-        )
+        awaits_forge = bool(self._forge and not slots.jobs and self._forge.is_worth_waiting_for())
+        return scheduler.has_work or awaits_forge or awaits_retry or awaits_agent or is_watching
 
     def _claimed(self, new_job: NewJob, request: SlotRequest, issues: list[Row]) -> None:
         self._scheduler.answered(request, issues, len(self.slots.jobs))

@@ -1,9 +1,12 @@
 """What only GitHub has: check runs, rate limits, and Apps."""
 
+import time
+
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from bd import Tracker
 from bd.tracker.forge.watching import ForgeWatch
 
 from support.pools import failures, outcomes, story
@@ -19,14 +22,62 @@ def opened(github, pools, ana):
     return github.pulls()[0]["head"]
 
 
-def run(number, commit, conclusion, steps=("Test",)):
-    return {
-        "id": number,
-        "name": "test",
-        "head_sha": commit,
-        "conclusion": conclusion,
-        "steps": steps,
-    }
+def run(number, commit, conclusion, steps=("Test",), suite=1):
+    facts = {"id": number, "name": "test", "head_sha": commit, "conclusion": conclusion}
+    return {**facts, "steps": steps, "check_suite": {"id": suite}}
+
+
+def make_good(github, commit):
+    github.set_status(commit, "ci", "success")
+    github.review(1, "mira", True)
+
+
+def events(changes):
+    return [it["event"] for it in changes]
+
+
+def test_a_job_of_the_same_name_in_another_workflow_hides_no_failure(opened, github, ana):
+    make_good(github, opened)
+    github.runs += [run(1, opened, "failure"), run(2, opened, "success", suite=2)]
+    assert events(ana.api.forge_sync(merge=True)) == ["sent back"]
+
+
+def test_it_waits_a_while_for_a_check_that_main_has(opened, github, ana):
+    make_good(github, opened)
+    github.set_status(ana.git("rev-parse", "origin/main"), "slow tests", "success")
+    ana.api.forge_sync(merge=True)
+    assert ana.api.get("a")["pull_request"]["checks"] == "pending"
+    later = Tracker(ana.path, clock=lambda: time.time() + 61)
+    assert events(later.forge_sync(merge=True)) == ["merged"]
+
+
+def test_it_says_why_the_forge_holds_one_back(opened, github, ana):
+    make_good(github, opened)
+    github.at_best = "behind"
+    ana.api.forge_sync(merge=True)
+    assert "brought up to date" in ana.api.get("a")["pull_request"]["trouble"]
+
+
+def test_trouble_with_one_does_not_keep_bd_from_the_next(github, pools, ana):
+    ana.add("a", "b")
+    pools.run(ana, "commit", "--pr")
+    github.squash(2)
+    github.interrupt = lambda _, path: (404, {}, False) if path.endswith("/1/reviews") else None
+    told = {it["pull_request"]["number"]: it for it in ana.api.forge_sync()}
+    assert (told[2]["event"], "HTTP 404" in told[1]["pull_request"]["trouble"]) == ("merged", True)
+
+
+@slow
+@pytest.mark.parametrize("options", [(), ("--merge",), ("--in-place",)])
+def test_only_a_pool_with_pr_goes_on_with_one(opened, github, pools, ana, options):
+    github.review(1, "mira", False, "Again")
+    ana.api.forge_sync()
+    assert outcomes(pools.run(ana, "commit", *options)) == {"a": "released"}
+    assert pools.runs() == ["a"]
+
+
+def test_a_pull_request_cannot_go_without_a_push(github, ana):
+    assert "Leave out --no-push" in ana.bd("work", "--pr", "--no-push", "--", "true", code=2).err
 
 
 def test_the_agent_gets_the_end_of_a_failing_jobs_log_and_the_ledger_does_not(
@@ -77,8 +128,7 @@ def test_a_missing_scope_is_named_and_doctor_only_reads(github, ana):
 
 
 def test_check_runs_that_cannot_be_read_are_not_taken_for_none(opened, github, ana):
-    github.set_status(opened, "ci", "success")
-    github.review(1, "mira", True)
+    make_good(github, opened)
     github.interrupt = lambda _, path: (403, {}, False) if path.endswith("check-runs") else None
     ana.api.forge_sync(merge=True)
     assert "this token cannot read" in ana.api.get("a")["pull_request"]["trouble"]

@@ -67,10 +67,8 @@ class GiteaProject:
 
     def review(self, number, user, approves, text="", notes=()):
         comments = [{"path": path, "new_position": line, "body": it} for path, line, it in notes]
-        event, head = (
-            "APPROVED" if approves else "REQUEST_CHANGES",
-            self.pulls()[number - 1]["head"],
-        )
+        event = {True: "APPROVED", False: "REQUEST_CHANGES", None: "COMMENT"}[approves]
+        head = self.pulls()[number - 1]["head"]
         path = f"/pulls/{number}/reviews?sudo={user}"
         self._api("POST", path, event=event, body=text, comments=comments, commit_id=head)
 

@@ -46,6 +46,7 @@ class GitHubStandIn:
         self.interrupt = lambda method, path: None  # may give (status, headers, is_done_anyway)
         self.scopes = "repo"
         self.runs = []
+        self.at_best = "clean"  # the mergeable_state of one that has its approval and its check
         self._remote = world.remote
         self._pulls, self._statuses, self._reviews, self._notes = [], [], [], []
         self._ids = itertools.count(1)
@@ -73,7 +74,8 @@ class GitHubStandIn:
         )
 
     def review(self, number, user, approves, text="", notes=()):
-        state, review = "APPROVED" if approves else "CHANGES_REQUESTED", next(self._ids)
+        state = {True: "APPROVED", False: "CHANGES_REQUESTED", None: "COMMENTED"}[approves]
+        review = next(self._ids)
         head, author = self.pulls()[number - 1]["head"], {"login": user}
         self._reviews.append(
             (
@@ -122,7 +124,8 @@ class GitHubStandIn:
 
     def _meets_rules(self, pull):
         """Like a branch that keeps stale approvals, so that bd must notice them itself."""
-        last = {it["user"]["login"]: it["state"] for n, it in self._reviews if n == pull["number"]}
+        given = (it for number, it in self._reviews if number == pull["number"])
+        last = {it["user"]["login"]: it["state"] for it in given if it["state"] != "COMMENTED"}
         verdicts = {state for user, state in last.items() if user in _WRITERS}
         return (
             verdicts == {"APPROVED"}
@@ -227,7 +230,7 @@ class GitHubStandIn:
             return 404, {"message": "Not Found"}
         pull = self._seen(self._pulls[int(number) - 1])
         fits = "is_unchanging" in pull or bool(self._merged(pull["head"], "A test"))
-        state = "dirty" if not fits else "clean" if self._meets_rules(pull) else "blocked"
+        state = "dirty" if not fits else self.at_best if self._meets_rules(pull) else "blocked"
         return 200, {**self._as_json(pull), "mergeable": fits, "mergeable_state": state}
 
     @_route("PUT", _REPOSITORY + "/pulls/{pull_number}/merge")

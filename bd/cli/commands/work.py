@@ -211,6 +211,9 @@ def _options(folder: str, given: dict[str, Any], now: int) -> Options:
     modes = [mode for name, mode in _MODES.items() if given.pop(name)] or [Mode.REVIEW]
     if Mode.IN_PLACE in modes[1:]:
         raise click.UsageError("--in-place makes no change to merge or review. Choose one of them.")
+    source = click.get_current_context().get_parameter_source("push")
+    if given["pr"] and source is ParameterSource.COMMANDLINE and not given["push"]:
+        raise click.UsageError("A pull request needs its branch pushed. Leave out --no-push.")
     timeout, fallback, until = map(given.pop, ("timeout", "fallback", "until"))
     return Options(
         agents,

@@ -6,8 +6,6 @@ questions, or lines of text. Only hashes of them are kept, in one file for each 
 
 from __future__ import annotations
 
-import os
-import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -123,12 +121,7 @@ class Shown:
         with suppress(OSError):  # a read must work in a folder that cannot be written
             self._state.write(name, "\n".join(newest).encode())
             if name.endswith("00"):  # now and then
-                self._remove_old()
-
-    def _remove_old(self) -> None:
-        for name in (f"{_FOLDER}/{it}" for it in self._state.names(_FOLDER)):
-            if os.path.getmtime(self._state.path(name)) < time.time() - _SECONDS_KEPT:
-                self._state.remove(name)
+                self._state.remove_older(_FOLDER, _SECONDS_KEPT)
 
 
 def _reader(who: Identity) -> str:

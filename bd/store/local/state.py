@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from contextlib import suppress
 
 from bd.git.files import make_folder, replace_file, share
@@ -59,3 +60,9 @@ class StateFolder:
             os.unlink(self.path(name))
             return True
         return False
+
+    def remove_older(self, folder: str, seconds: int) -> None:
+        for name in (os.path.join(folder, it) for it in self.names(folder)):
+            with suppress(OSError):
+                if os.path.getmtime(self.path(name)) < time.time() - seconds:
+                    self.remove(name)

@@ -12,7 +12,6 @@ from bd.model.pull_request_rows import PullRequestRow, in_words, pull_request_of
 from bd.store.transaction import Transaction
 
 MOST_ROUNDS = 10  # even if `claims.max_attempts` sets no limit
-_MOST_CHARACTERS = 20_000
 
 ForgeEvent = Literal["opened", "updated", "sent back", "merged", "closed", "refused"]
 
@@ -36,8 +35,7 @@ class News(NamedTuple):
 def is_news(news: News) -> bool:
     """Whether `record` may have anything to write. That spares most passes a round trip."""
     issue = news.issue
-    awaits_answer = pull_requests.is_asked_about(issue) and questions.is_escalated(issue)
-    if news.problem and issue["status"] == "in_review" and not awaits_answer:
+    if news.problem and (not pull_requests.is_asked_about(issue) or _is_answered(issue)):
         return True
     if news.row is None:
         return False
@@ -76,18 +74,19 @@ def record(tx: Transaction, news: News) -> ForgeChange | None:
 def _act_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None:
     if news.merge and news.row:
         return "merged", _close(tx, issue, news.row, *news.merge)
-    if issue["status"] != "in_review":
-        return None
     if news.problem:
         return _ask_or_go_on(tx, issue, news)
     _dismiss_own_questions(issue)
+    if issue["status"] != "in_review":
+        return None
     done = pull_requests.delivered(issue)
     pieces = {name: words for name, words in news.feedback.items() if name not in done}
     if not (pieces and news.row):
         return None
     text = "\n\n".join([f"From the pull request #{news.row['number']}:", *pieces.values()])
     _send_back(tx, issue, text, news.row["commit"], list(pieces))
-    attempts.count_rejection(issue, tx.act, tx.config)
+    if pull_requests.is_authors_fault(pieces):
+        attempts.count_rejection(issue, tx.act, tx.config)
     if attempts.number_of(issue) > MOST_ROUNDS and not questions.is_escalated(issue):
         questions.ask(issue, tx.act, f"It was sent back {MOST_ROUNDS} times. Say how to go on.")
     return "sent back", " ".join(pieces.values())
@@ -109,10 +108,15 @@ def _ask_or_go_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] 
         questions.ask(issue, tx.act, credentials.masked(f"{news.problem} {way_on}"))
         events_of(issue, "question")[-1]["feedback"] = ["problem"]
         return "closed" if news.row else "refused", news.problem
-    if questions.is_escalated(issue):
+    if not _is_answered(issue):
         return None
     _send_back(tx, issue, news.problem, None, [])
     return "sent back", "A person has answered."
+
+
+def _is_answered(issue: Issue) -> bool:
+    """Whether a change that bd has asked about is still in review after the answer."""
+    return issue["status"] == "in_review" and not questions.is_escalated(issue)
 
 
 def _dismiss_own_questions(issue: Issue) -> None:
@@ -128,7 +132,7 @@ def _send_back(
 ) -> None:
     landing, act = issue["landing"], tx.act
     add_event(issue, act, "reject", commit=head, feedback=pieces)
-    comment = add_comment(issue, act, credentials.masked(text)[:_MOST_CHARACTERS])["id"]
+    comment = add_comment(issue, act, credentials.masked(text))["id"]
     base = landing.get("base_commit")
     add_event(issue, act, "release", comment=comment, base_commit=base, cause="rejected")
     issue["status"] = "open"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
+from bd.errors import BdError
 from bd.forges.forge import Forge, ForgeRefusal
 from bd.git.checkouts import conflicts_between
 from bd.git.repository import is_ref_name
@@ -22,6 +23,10 @@ from bd.tracker.forge.news import News
 IsWanted = Callable[[Issue, bool], bool]
 
 
+class _Incomparable(Exception):
+    """As when a branch shares no history with its base."""
+
+
 class ForgePass:
     """It asks the forge once for what all pull requests share."""
 
@@ -33,6 +38,7 @@ class ForgePass:
         self._can_write = cache(forge.can_write)
         self._branch = cache(forge.branch)
         self._base_checks = cache(forge.checks)
+        self._fetch_target = cache(target.fetch)
 
     def look(self, issue: Issue, is_wanted: IsWanted | None) -> News | None:
         """Without `is_wanted`, nothing is merged."""
@@ -52,9 +58,22 @@ class ForgePass:
         if pull is None or not self._is_of(issue, pull):
             problem = f"The forge has no pull request #{number} for its branch."
             return News(issue, None, problem=problem)
-        if pull.state != "open" or issue["status"] != "in_review":
-            return self._ended(issue, pull) if pull.state != "open" else None
-        seen, refusal_words = self._sight(issue, pull), ""
+        if pull.state != "open":
+            return self._ended(issue, pull)
+        plain = pull_requests.summary(issue, Sighting(pull), self._now)
+        if issue["status"] != "in_review":  # all that matters is whether it was reopened
+            return None if pull_requests.is_open(issue) else News(issue, plain)
+        # Trouble with one pull request must not keep bd from the others.
+        try:
+            return self._review(issue, pull, is_wanted)
+        except ForgeRefusal as refusal:
+            trouble = f"{refusal.message}. {refusal.hint}".strip()
+        except _Incomparable:
+            trouble = f"Git cannot compare its branch with {self._target.branch}"
+        return News(issue, {**plain, "checks": "unknown", "trouble": trouble})
+
+    def _review(self, issue: Issue, pull: PullRequest, is_wanted: IsWanted | None) -> News:
+        number, seen, refusal_words = pull.number, self._sight(issue, pull), ""
         if is_wanted and self._is_due(issue, seen, is_wanted):
             # Reviews and checks may have changed while the ledger was asked.
             again = self._sight(issue, self._forge.pull_request(number) or pull)
@@ -95,6 +114,10 @@ class ForgePass:
             raise ForgeRefusal("The landing names no branch", "")
         if found := self._open_on(branch):
             return found
+        if (last := pull_request_of(issue)) and last["state"] == "open":
+            found = forge.pull_request(last["number"])
+            if found and found.state == "closed":  # while the work was being redone
+                return found
         known = pull_requests.known_numbers(issue)
         for pull in forge.ended_pull_requests(branch):
             is_unseen = pull.state == "merged" or str(pull.number) not in known
@@ -116,25 +139,29 @@ class ForgePass:
         checks = self._forge.checks(pull.head)
         missing = (it for it in rules.checks if not any(fnmatchcase(c.name, it) for c in checks))
         checks += [ForgeCheck(name, "pending") for name in list(missing)]
-        needs_base = not checks or any(check.state == "failed" for check in checks)
+        has_failure = any(check.state == "failed" for check in checks)
+        verdicts = pull_requests.standing(self._forge.reviews(pull.number))
         return Sighting(
             pull,
             checks,
-            self._base_checks(base_tip) if needs_base else (),
-            [
-                self._heard(issue, pull, it)
-                for it in self._forge.reviews(pull.number)
-                if self._can_write(it.author)
-            ],
+            self._base_checks(base_tip),
+            [self._heard(issue, pull, it) for it in verdicts if self._can_write(it.author)],
             rules.approvals,
             self._conflicts(issue, pull) if pull.may_conflict else (),
+            self._start_checks(issue) if has_failure else (),
         )
+
+    def _start_checks(self, issue: Issue) -> list[ForgeCheck]:
+        """A person's change may start from a commit that the forge has never had."""
+        starts = changes.hashes([issue["landing"].get("base_commit")])
+        self._fetch_target()
+        return [it for sha in starts if self._target.holds(sha) for it in self._base_checks(sha)]
 
     def _heard(self, issue: Issue, pull: PullRequest, review: ForgeReview) -> ForgeReview:
         if review.approves or f"review {review.id}" in pull_requests.delivered(issue):
             return review
         # A stranger's reply may be filed under the review that it answers.
-        notes = self._forge.notes(pull.number, review.id)
+        notes = self._forge.notes(pull.number, [*review.comments, review.id])
         return review._replace(notes=[note for author, note in notes if self._can_write(author)])
 
     def _conflicts(self, issue: Issue, pull: PullRequest) -> list[str]:
@@ -142,7 +169,11 @@ class ForgePass:
         target = self._target
         if pull.base != target.branch or target.fetch_branch(pull.branch) != pull.head:
             return []
-        return conflicts_between(target, target.fetch(), pull.head)
+        tip = self._fetch_target()
+        try:
+            return conflicts_between(target, tip, pull.head)
+        except BdError:
+            raise _Incomparable from None
 
     def _merge(self, issue: Issue, pull: PullRequest) -> str | None:
         message = commit_messages.for_job(_title(issue), _summary(issue), issue["id"])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bd.errors import BdError, Refused, RemoteError
 from bd.model import reviews
+from bd.model.events import events_of
 from bd.model.issue import Issue, Landing
 from bd.model.pull_request_rows import pull_request_of
 from bd.model.pull_requests import is_to_be_opened
@@ -63,6 +64,7 @@ class PullRequests(Reviews, Gates):
             request = Submission(verdict, note, allow_empty=False)
             facts: Landing = {"branch": branch, "pushed": True, "pull_request": True}
             Evidence(self._ledger, tx, issue, head).record(request, facts)
+            events_of(issue, "land")[-1]["branch"] = branch  # the landing goes if it is sent back
 
         [landed] = self._change("land", [name], change)
         try:

@@ -67,7 +67,7 @@ class ForgeWatch:
         has_checks, found = any(it.startswith("check ") for it in pieces), {}
         for commit in changes.commits_in(last) if has_checks else ():
             for check in self.forge.checks(commit):
-                if f"check {commit} {check.name}" in pieces:
+                if check.state == "failed" and f"check {commit} {check.name}" in pieces:
                     found[check.name] = f"{check.summary[-LOG_BYTES:]}\n{self._log(commit, check)}"
         return found
 
