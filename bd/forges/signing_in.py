@@ -83,7 +83,8 @@ def connect(repository: Repository, remote: str | None) -> Forge:
 
 def variables_for(place: Place, environment: Mapping[str, str]) -> list[str]:
     """The variables that may hold this host's token, the first choice first."""
-    names = [_OWN_VARIABLE + re.sub(r"\W", "_", place.host).upper()]
+    # Two hosts must not share a name, as git.example.com and git-example.com would.
+    names = [_OWN_VARIABLE + re.sub(r"\W", "_", place.host.replace("-", "__")).upper()]
     if place.kind == "github" and (place.host == "github.com" or place.host.endswith(".ghe.com")):
         return [*names, *_OF_GITHUB]
     named = re.sub(r":\d+$", "", environment.get("GH_HOST", "").lower())

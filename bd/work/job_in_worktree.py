@@ -101,6 +101,16 @@ class JobInWorktree(Job):
             self._shared.reports.warn(f"{branch.name} is not pushed: {refusal}")
         return not refusal
 
+    def _offer_own_landing(self) -> None:
+        """A job that gives a verdict puts its change in review itself, but pushes nothing."""
+        branch, landing = self._branch, self._issue().get("landing", {})
+        if not landing.get("commits") or landing.get("commit") != branch.worktree.tip():
+            return
+        if refusal := branch.publish():
+            self._shared.reports.warn(f"{branch.name} is not pushed: {refusal}")
+        else:
+            Pools.of(self._tracker).want_pull_request(self.id, landing["commit"], branch.name)
+
     def _leave_if_finished_elsewhere(self, issue: OwnFields) -> None:
         """Give another clone a day to deliver a change that only it has."""
         event, code = changes.finished(issue), self._target.code
@@ -197,6 +207,8 @@ class JobInWorktree(Job):
         if outcome.kind == "merged":
             branch.tidy(self._issue(), keep_unmerged=True, merged=self._change and self._change.tip)
         elif outcome.kind == "landed":
+            if self._options.pr and not self.is_delivered:
+                self._offer_own_landing()
             branch.vacate()
         else:
             branch.tidy(self.lease.issue, keep_unmerged=self.lease.issue["status"] != "closed")

@@ -7,6 +7,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bd import Tracker
+from bd.forges import transport
+from bd.forges.forge import Place
 from bd.tracker.forge.watching import ForgeWatch
 
 from support.pools import failures, outcomes, story
@@ -74,6 +76,28 @@ def test_only_a_pool_with_pr_goes_on_with_one(opened, github, pools, ana, option
     ana.api.forge_sync()
     assert outcomes(pools.run(ana, "commit", *options)) == {"a": "released"}
     assert pools.runs() == ["a"]
+
+
+def test_a_job_that_lands_its_own_change_gets_one_too(github, pools, ana):
+    ana.add("a")
+    agent = """
+        date > a && git add a && git commit -qm "Do it ($BD_ISSUE)"
+        bd checkpoint "$BD_ISSUE" && bd land "$BD_ISSUE"
+    """
+    assert outcomes(pools.run(ana, agent, "--pr")) == {"a": "landed"}
+    assert [it["branch"] for it in github.pulls()] == ["bd/bd-a"]
+
+
+def test_a_proxy_may_be_named_without_a_scheme(github, monkeypatch):
+    """The stand-in plays the proxy too."""
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", github.url.removeprefix("http://"))
+    url = f"{github.url}/signed/1"
+    reply = transport.send(
+        Place("gitea", github.url, "127.0.0.1", "acme/shop"), "GET", url, {}, None
+    )
+    assert (reply.status, github.requests[-1][1]) == (200, url)
 
 
 def test_a_pull_request_cannot_go_without_a_push(github, ana):

@@ -69,6 +69,8 @@ def test_an_unknown_forge_is_refused_with_its_cause(solo, url, settings, cause):
         ),
         ("git.test", {"GH_ENTERPRISE_TOKEN": "x", "GH_HOST": "git.test"}, "GH_ENTERPRISE_TOKEN"),
         ("git.test", {"BD_FORGE_TOKEN_GIT_TEST": "x"}, "BD_FORGE_TOKEN_GIT_TEST"),
+        ("git.test", {"BD_FORGE_TOKEN_GIT__TEST": "x"}, "gh"),
+        ("a-b.test", {"BD_FORGE_TOKEN_A__B_TEST": "x"}, "BD_FORGE_TOKEN_A__B_TEST"),
     ],
 )
 def test_a_variable_counts_only_for_its_own_host(solo, world, monkeypatch, host, variables, source):

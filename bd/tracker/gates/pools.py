@@ -184,6 +184,16 @@ class Pools(Merging):
 
         return self._change("land", [shipment.issue_id], change)[0]
 
+    def want_pull_request(self, reference: str, commit: str, branch: str) -> None:
+        """For a change that its job has put in review itself, and that is now pushed."""
+
+        def change(_: Transaction, issue: Issue) -> None:
+            if issue.get("landing", {}).get("commit") == commit:
+                facts: Landing = {"branch": branch, "pushed": True, "pull_request": True}
+                issue["landing"] = issue["landing"] | facts
+
+        self._change("land", [reference], change)
+
     def void(self, reference: str, why: str) -> None:
         """End an acceptance, and put the change that the pool holds back in review."""
 

@@ -1,0 +1,74 @@
+import pytest
+
+from bd.model.pull_requests import (
+    ForgeCheck,
+    ForgeReview,
+    PullRequest,
+    Sighting,
+    feedback,
+    may_merge,
+    standing,
+)
+
+HEAD, OLD = "a" * 40, "b" * 40
+PULL = PullRequest(1, "", "open", "bd/bd-a", HEAD, "main")
+ISSUE = {"id": "bd-a", "status": "in_review", "landing": {"commit": HEAD}}
+GREEN, RED = [ForgeCheck("ci", "passed")], [ForgeCheck("ci", "failed")]
+KINDS = {"+": True, "-": False, ".": None, "x": False}
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [
+        ("--", [(0, []), (1, [])]),
+        ("-+", [(1, [])]),
+        ("-+-", [(2, [])]),
+        ("..-.", [(2, [0, 1])]),
+        (".+-", [(2, [])]),
+        ("-x", []),
+    ],
+)
+def test_the_reviews_that_stand(made, expected):
+    """An approval is +, a request -, a comment a dot, and a dismissed request x."""
+    reviews = [
+        ForgeReview(number, "mira", KINDS[it], HEAD, is_dismissed=it == "x")
+        for number, it in enumerate(made)
+    ]
+    assert [(it.id, it.comments) for it in standing(reviews)] == expected
+
+
+def approval(commit=HEAD, author="mira"):
+    return ForgeReview(1, author, True, commit)
+
+
+@pytest.mark.parametrize(
+    ("seen", "expected"),
+    [
+        (Sighting(PULL, GREEN), True),
+        (Sighting(PULL, GREEN, reviews=[approval()], approvals_needed=1), True),
+        (Sighting(PULL, GREEN, reviews=[approval()], approvals_needed=2), False),
+        (Sighting(PULL, GREEN, reviews=[approval(OLD)]), False),
+        (Sighting(PULL, GREEN, reviews=[approval(), ForgeReview(2, "li", False, OLD)]), False),
+        (Sighting(PULL._replace(head=OLD), GREEN), False),
+        (Sighting(PULL._replace(is_draft=True), GREEN), False),
+        (Sighting(PULL._replace(hold=""), GREEN), False),
+        (Sighting(PULL, RED, RED), False),
+        (Sighting(PULL), False),
+    ],
+)
+def test_only_the_commit_that_was_approved_and_checked_may_merge(seen, expected):
+    assert may_merge(ISSUE, seen, 0) is expected
+
+
+@pytest.mark.parametrize(
+    ("at_start", "now", "kinds"),
+    [
+        (GREEN, GREEN, ["check"]),
+        (GREEN, RED, []),
+        (RED, [], []),
+        (RED, GREEN, ["base"]),
+    ],
+)
+def test_a_failure_is_the_authors_only_if_the_base_does_not_have_it(at_start, now, kinds):
+    pieces = feedback(ISSUE, Sighting(PULL, RED, now, start_checks=at_start))
+    assert [name.split()[0] for name in pieces] == kinds
