@@ -34,7 +34,7 @@ _STATES: dict[str, CheckState] = {
 _MERGEABLE = ("clean", "has_hooks")
 _HOLDS = {
     "behind": "it must be brought up to date with its base",
-    "blocked": "a rule of its base is not met",
+    "blocked": "a rule of its base, such as a review, is not met",
     "unstable": "a check has not passed",
 }
 # A dismissed review no longer says what it was. Like an approval, it ends earlier requests.

@@ -37,6 +37,8 @@ def pull_request_of(issue: OwnFields) -> PullRequestRow | None:
         "state": str(details.get("state")),
         "commit": str(details.get("commit")),
     }
+    if events_of(issue, "land", "pull_request")[-1]["type"] == "land":
+        return {**row, "checks": "unknown"}  # the rest was said of an earlier change
     for name in ("checks", "trouble"):
         if name in details:
             row[name] = str(details[name])

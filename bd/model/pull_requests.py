@@ -7,6 +7,7 @@ the pieces that were sent back, so that no clone sends one twice.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from bd.model import changes, reviews, times
@@ -20,6 +21,7 @@ from bd.model.text import listed, one_line
 CheckState = Literal["passed", "failed", "pending", "unstarted"]
 
 UNREADABLE_CHECKS = "the check runs, which this token cannot read"
+REFUSED = "The forge has refused to merge it"
 _CHECKS_BEGIN_WITHIN = 60 * times.SECOND
 _CHECKS_END_WITHIN = 2 * times.HOUR
 _MOST_NAMED = 10
@@ -74,6 +76,7 @@ class Sighting(NamedTuple):
     approvals_needed: int = 0
     conflicts: Sequence[str] = ()
     start_checks: Sequence[ForgeCheck] = ()  # of the base's commit from which the change starts
+    is_reviewed: bool = False  # by anyone with write access, even if only with a comment
 
 
 def standing(made: Iterable[ForgeReview]) -> list[ForgeReview]:
@@ -101,8 +104,30 @@ def may_need_only_rebase(issue: OwnFields) -> bool:
     return bool(pieces) and not any(it.startswith("review ") for it in pieces)
 
 
-def is_authors_fault(pieces: Iterable[str]) -> bool:
-    return not all(it.startswith("base ") for it in pieces)
+def is_authors_fault(issue: OwnFields, pieces: Iterable[str]) -> bool:
+    """A failure that came from the base is excused once, and not if the author stays there."""
+    start = str(issue["landing"].get("base_commit"))
+    is_told = any(it.startswith("base ") and it.endswith(start) for it in delivered(issue))
+    return is_told or not all(it.startswith("base ") for it in pieces)
+
+
+def rounds(issue: OwnFields) -> int:
+    """How often the pull request has sent the work back since a person last had a say."""
+    events = reversed(events_of(issue, "reject", "answer", "dismiss", "reopen"))
+    return sum(1 for _ in takewhile(lambda it: "feedback" in it, events))
+
+
+def is_left_behind(issue: OwnFields) -> bool:
+    """Whether the work was landed again, without a pull request, after its own was closed."""
+    is_landed = events_of(issue, "land", "pull_request")[-1]["type"] == "land"
+    return is_landed and not (is_open(issue) or is_to_be_opened(issue))
+
+
+def last_refusal(issue: OwnFields, pull: PullRequest) -> str:
+    """What the forge last said against merging this very commit."""
+    known = pull_request_of(issue)
+    trouble = known.get("trouble", "") if known and known["commit"] == pull.head else ""
+    return trouble if trouble.startswith(REFUSED) else ""
 
 
 def is_to_be_opened(issue: OwnFields) -> bool:
@@ -131,10 +156,10 @@ def feedback(issue: OwnFields, seen: Sighting) -> dict[str, str]:
     if _is_outdated(issue, seen.pull):
         return {}
     done = delivered(issue)
-    return {name: words for name, words in _pieces(seen) if name not in done}
+    return {name: words for name, words in _pieces(issue, seen) if name not in done}
 
 
-def _pieces(seen: Sighting) -> Iterator[tuple[str, str]]:
+def _pieces(issue: OwnFields, seen: Sighting) -> Iterator[tuple[str, str]]:
     pull = seen.pull
     for check in own_failures(seen):
         yield f"check {pull.head} {check.name}", f"The check {one_line(check.name, 200)} failed."
@@ -143,7 +168,7 @@ def _pieces(seen: Sighting) -> Iterator[tuple[str, str]]:
             yield f"review {review.id}", _request_in_words(review)
     if mended := one_line(listed(sorted(_mended_on_base(seen))), 200):
         words = f"{mended} failed on {pull.base} too, and passes there now. Rebase the change."
-        yield f"base {pull.head}", words
+        yield f"base {pull.head} {issue['landing'].get('base_commit')}", words
     if seen.conflicts:
         files = one_line(listed(list(seen.conflicts)))
         yield f"conflict {pull.head}", f"The change conflicts with {pull.base} in {files}."
@@ -189,10 +214,19 @@ def may_merge(issue: OwnFields, seen: Sighting, now: int) -> bool:
         return False
     approvals = sum(review.commit == pull.head for review in seen.reviews)
     is_accepted = (verdict := reviews.acceptance(issue)) and verdict.get("commit") == pull.head
-    is_as_landed = pull.head == issue["landing"].get("commit")
-    # Without any approval, only a pool's own commit is merged, and only if nobody has reviewed it.
-    needs_one = bool(seen.reviews) or not (is_accepted or is_as_landed)
+    # Only work that nobody else has touched or reviewed can do without an approval.
+    is_untouched = not (seen.reviews or seen.is_reviewed or _has_others_commits(issue, pull))
+    needs_one = not (is_untouched or (is_accepted and not seen.reviews))
     return approvals >= max(seen.approvals_needed, needs_one)
+
+
+def _has_others_commits(issue: OwnFields, pull: PullRequest) -> bool:
+    seen = (it for it in events_of(issue, "pull_request") if it.get("number") == pull.number)
+    own = [
+        issue["landing"].get("commit"),
+        *changes.commits_in(events_of(issue, "land", "finished")),
+    ]
+    return not {pull.head, *changes.commits_in(seen)} <= set(own)
 
 
 def is_approved(issue: OwnFields, seen: Sighting) -> bool:
@@ -242,7 +276,7 @@ def _troubles(issue: OwnFields, seen: Sighting, now: int) -> Iterator[str]:
     if is_late and _checks_in_words(issue, seen, now) == "pending":
         yield f"{names('pending') or 'Its CI'} has given no result in two hours"
     is_checked = _checks_in_words(issue, seen, now) in ("passed", "none")
-    if seen.pull.hold and is_checked and is_approved(issue, seen):
+    if seen.pull.hold and is_checked and (is_approved(issue, seen) or not seen.approvals_needed):
         yield f"The forge will not merge it: {seen.pull.hold}"
 
 

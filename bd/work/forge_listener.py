@@ -31,6 +31,7 @@ class ForgeListener:
     ) -> None:
         self.watch = watch
         self.fault: Fault | None = None  # why no pull request can be followed
+        self.merged: set[str] = set()  # the ids of the issues whose merge it has seen
         self._reports = reports
         self._clock = clock
         self._wake = wake
@@ -64,7 +65,7 @@ class ForgeListener:
             self._paused_until = math.inf
         if self.watch.owes_any():
             self._reports.warn("Some changes have no pull request yet.\nRun `bd forge sync`.")
-        elif merges and self.watch.own:
+        elif merges and self.watch.own - self.merged:
             self._reports.warn(
                 "The pool does not wait for checks and approvals.\n"
                 "Give it --watch, or merge later with `bd forge sync --merge`."
@@ -78,6 +79,7 @@ class ForgeListener:
             self._due_at, began = self._clock() + _BETWEEN_PASSES, time.monotonic()
             try:
                 for change in self.watch.follow():
+                    self.merged |= {change["id"]} if change["event"] == "merged" else set()
                     message = f"{change['event']}: {one_line(change['message'], 300)}"
                     told = report("pull_request", message)
                     self._reports.queue.put({**told, "id": change["id"], "title": change["title"]})

@@ -257,6 +257,18 @@ class JobBranch:
         is_replaced = self._published and self.worktree.has_held(self._published)
         return self._target.publish(self.name, self._published if is_replaced else self._outdated)
 
+    def publish_landed(self, issue: OwnFields, tip: str, warn: Callable[[str], None]) -> str | None:
+        """Like `publish`, for a change that `take` has not seen."""
+        try:
+            change = self._read(tip, known := self._known_tips())
+            refuse_faults(self._target, change, known)
+            self._refuse_leaving_out(change, issue)
+        except Ended as fault:
+            return fault.outcome.message
+        if refusal := self.publish():
+            warn(f"{self.name} is not pushed: {refusal}")
+        return refusal and "The remote has refused it"
+
     def tidy(self, issue: OwnFields, *, keep_unmerged: bool, merged: str | None = None) -> None:
         """Remove the worktree if its work is safe elsewhere, and the branch too if it is merged.
 
@@ -319,9 +331,15 @@ class JobBranch:
         # A rebase gives a commit another hash, and may alter its edits, but keeps its subject.
         kept = "\n".join(it.message for it in code.commits([change.tip, f"^{change.base}"]))
         known = [f"^{it}" for it in (*own, *self._known_tips())]
-        for commit in code.commits([self._published, *known], merges=False):
-            if commit.message.partition("\n")[0] not in kept:
-                raise Ended("failed", f"{left_out}. Run `git cherry-pick {commit.sha[:12]}`")
+        added = code.commits([self._published, *known], merges=False)
+        if not (missing := [it.sha for it in added if it.message.partition("\n")[0] not in kept]):
+            return
+        # A rebase also drops a commit whose edits the target has gained.
+        gained = code.commits([change.base, *(f"^{it}" for it in own)], merges=False)
+        there, patches = code.patch_ids([it.sha for it in gained]), code.patch_ids(missing)
+        for sha in reversed(missing):
+            if sha in patches and patches[sha] not in there.values():
+                raise Ended("failed", f"{left_out}. Run `git cherry-pick {sha[:12]}`")
 
     def _is_due_rebase(self, change: Change, issue: OwnFields) -> bool:
         """A pull request's failing check or conflict may need no more than a newer base."""

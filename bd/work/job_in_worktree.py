@@ -103,11 +103,12 @@ class JobInWorktree(Job):
 
     def _offer_own_landing(self) -> None:
         """A job that gives a verdict puts its change in review itself, but pushes nothing."""
-        branch, landing = self._branch, self._issue().get("landing", {})
+        branch, issue = self._branch, self._issue()
+        landing = issue.get("landing", {})
         if not landing.get("commits") or landing.get("commit") != branch.worktree.tip():
             return
-        if refusal := branch.publish():
-            self._shared.reports.warn(f"{branch.name} is not pushed: {refusal}")
+        if why := branch.publish_landed(issue, landing["commit"], self._shared.reports.warn):
+            self._tracker.escalate(self.id, f"{branch.name} is not pushed for review. {why}.")
         else:
             Pools.of(self._tracker).want_pull_request(self.id, landing["commit"], branch.name)
 

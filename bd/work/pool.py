@@ -163,6 +163,8 @@ class Pool:
         cut_short = "It was told to end while jobs ran." if self._was_cut_short else None
         if self._forge:
             self._forge.close(merges=self.options.merge_pull_requests and not self.options.watch)
+            for name in self._forge.merged.intersection(self.tally.ids("landed")):
+                self.tally.add(name, Outcome("merged"))
         fault = self._fault or next(iter(self.roster.refusals()), None)
         cause = fault.cause if fault else cut_short
         self._presence.end(cause, is_all_done=self._backlog.is_all_done())

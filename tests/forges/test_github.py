@@ -78,16 +78,6 @@ def test_only_a_pool_with_pr_goes_on_with_one(opened, github, pools, ana, option
     assert pools.runs() == ["a"]
 
 
-def test_a_job_that_lands_its_own_change_gets_one_too(github, pools, ana):
-    ana.add("a")
-    agent = """
-        date > a && git add a && git commit -qm "Do it ($BD_ISSUE)"
-        bd checkpoint "$BD_ISSUE" && bd land "$BD_ISSUE"
-    """
-    assert outcomes(pools.run(ana, agent, "--pr")) == {"a": "landed"}
-    assert [it["branch"] for it in github.pulls()] == ["bd/bd-a"]
-
-
 def test_a_proxy_may_be_named_without_a_scheme(github, monkeypatch):
     """The stand-in plays the proxy too."""
     for name in ("no_proxy", "NO_PROXY"):

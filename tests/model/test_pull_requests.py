@@ -49,6 +49,7 @@ def approval(commit=HEAD, author="mira"):
         (Sighting(PULL, GREEN, reviews=[approval()], approvals_needed=2), False),
         (Sighting(PULL, GREEN, reviews=[approval(OLD)]), False),
         (Sighting(PULL, GREEN, reviews=[approval(), ForgeReview(2, "li", False, OLD)]), False),
+        (Sighting(PULL, GREEN, is_reviewed=True), False),
         (Sighting(PULL._replace(head=OLD), GREEN), False),
         (Sighting(PULL._replace(is_draft=True), GREEN), False),
         (Sighting(PULL._replace(hold=""), GREEN), False),
@@ -58,6 +59,12 @@ def approval(commit=HEAD, author="mira"):
 )
 def test_only_the_commit_that_was_approved_and_checked_may_merge(seen, expected):
     assert may_merge(ISSUE, seen, 0) is expected
+
+
+def test_someone_elses_commit_below_the_landed_one_needs_an_approval():
+    issue = {**ISSUE, "events": [{"id": "1", "type": "pull_request", "number": 1, "commit": OLD}]}
+    assert not may_merge(issue, Sighting(PULL, GREEN), 0)
+    assert may_merge(issue, Sighting(PULL, GREEN, reviews=[approval()]), 0)
 
 
 @pytest.mark.parametrize(

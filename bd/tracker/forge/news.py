@@ -84,10 +84,11 @@ def _act_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None
     if not (pieces and news.row):
         return None
     text = "\n\n".join([f"From the pull request #{news.row['number']}:", *pieces.values()])
+    is_counted = pull_requests.is_authors_fault(issue, pieces)
     _send_back(tx, issue, text, news.row["commit"], list(pieces))
-    if pull_requests.is_authors_fault(pieces):
+    if is_counted:
         attempts.count_rejection(issue, tx.act, tx.config)
-    if attempts.number_of(issue) > MOST_ROUNDS and not questions.is_escalated(issue):
+    if pull_requests.rounds(issue) >= MOST_ROUNDS and not questions.is_escalated(issue):
         questions.ask(issue, tx.act, f"It was sent back {MOST_ROUNDS} times. Say how to go on.")
     return "sent back", " ".join(pieces.values())
 
@@ -136,5 +137,6 @@ def _send_back(
     base = landing.get("base_commit")
     add_event(issue, act, "release", comment=comment, base_commit=base, cause="rejected")
     issue["status"] = "open"
-    if "machine" in landing:  # any pool may go on with a pool's work
+    # Any pool may go on with a pool's work.
+    if any("pool" in it for it in events_of(issue, "claim", "takeover")[-1:]):
         issue.pop("assignee", None)

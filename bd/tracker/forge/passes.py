@@ -11,7 +11,7 @@ from bd.forges.forge import Forge, ForgeRefusal
 from bd.git.checkouts import conflicts_between
 from bd.git.repository import is_ref_name
 from bd.git.target import Target
-from bd.model import changes, commit_messages, pull_requests, runs
+from bd.model import changes, commit_messages, pull_requests, questions, runs
 from bd.model.issue import Issue
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
@@ -50,7 +50,7 @@ class ForgePass:
                     raise
                 problem = f"No pull request could be opened. {refusal.message}."
                 return News(issue, None, problem=problem)
-        elif known := pull_request_of(issue):
+        elif (known := pull_request_of(issue)) and not pull_requests.is_left_behind(issue):
             number = known["number"]
         else:
             return None
@@ -61,8 +61,10 @@ class ForgePass:
         if pull.state != "open":
             return self._ended(issue, pull)
         plain = pull_requests.summary(issue, Sighting(pull), self._now)
-        if issue["status"] != "in_review":  # all that matters is whether it was reopened
-            return None if pull_requests.is_open(issue) else News(issue, plain)
+        if issue["status"] != "in_review":  # only a reopening or a push is news
+            last = pull_request_of(issue)
+            is_same = last and (last["state"], last["commit"]) == ("open", pull.head)
+            return None if is_same else News(issue, {**plain, "checks": "unknown"})
         # Trouble with one pull request must not keep bd from the others.
         try:
             return self._review(issue, pull, is_wanted)
@@ -73,7 +75,10 @@ class ForgePass:
         return News(issue, {**plain, "checks": "unknown", "trouble": trouble})
 
     def _review(self, issue: Issue, pull: PullRequest, is_wanted: IsWanted | None) -> News:
-        number, seen, refusal_words = pull.number, self._sight(issue, pull), ""
+        number, seen = pull.number, self._sight(issue, pull)
+        # A pass that does not try to merge must not wipe out what another has found.
+        may_merge = pull_requests.may_merge(issue, seen, self._now)
+        refusal_words = pull_requests.last_refusal(issue, pull) if may_merge else ""
         if is_wanted and self._is_due(issue, seen, is_wanted):
             # Reviews and checks may have changed while the ledger was asked.
             again = self._sight(issue, self._forge.pull_request(number) or pull)
@@ -81,7 +86,7 @@ class ForgePass:
                 refused = self._merge(issue, pull)
                 if (after := self._forge.pull_request(number)) and after.state == "merged":
                     return self._ended(issue, after)
-                refusal_words = f"The forge will not merge it: {refused}" if refused else ""
+                refusal_words = f"{pull_requests.REFUSED}: {refused}" if refused else ""
         row = pull_requests.summary(issue, seen, self._now, refusal_words)
         return News(issue, row, pull_requests.feedback(issue, seen))
 
@@ -123,6 +128,8 @@ class ForgePass:
             is_unseen = pull.state == "merged" or str(pull.number) not in known
             if pull.head == landing.get("commit") and is_unseen:
                 return pull
+        if pull_requests.is_asked_about(issue) and questions.is_escalated(issue):
+            raise ForgeRefusal("It was refused before", "")
         try:
             return forge.create(branch, self._target.branch, _title(issue), _body(issue))
         except ForgeRefusal:
@@ -140,15 +147,16 @@ class ForgePass:
         missing = (it for it in rules.checks if not any(fnmatchcase(c.name, it) for c in checks))
         checks += [ForgeCheck(name, "pending") for name in list(missing)]
         has_failure = any(check.state == "failed" for check in checks)
-        verdicts = pull_requests.standing(self._forge.reviews(pull.number))
+        heard = [it for it in self._forge.reviews(pull.number) if self._can_write(it.author)]
         return Sighting(
             pull,
             checks,
             self._base_checks(base_tip),
-            [self._heard(issue, pull, it) for it in verdicts if self._can_write(it.author)],
+            [self._heard(issue, pull, it) for it in pull_requests.standing(heard)],
             rules.approvals,
             self._conflicts(issue, pull) if pull.may_conflict else (),
             self._start_checks(issue) if has_failure else (),
+            is_reviewed=bool(heard),
         )
 
     def _start_checks(self, issue: Issue) -> list[ForgeCheck]:
