@@ -14,7 +14,7 @@ from bd.tracker.forge.watching import ForgeWatch
 from support.pools import failures, outcomes, story
 from support.world import git
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -69,7 +69,6 @@ def test_trouble_with_one_does_not_keep_bd_from_the_next(github, pools, ana):
     assert (told[2]["event"], "HTTP 404" in told[1]["pull_request"]["trouble"]) == ("merged", True)
 
 
-@slow
 @pytest.mark.parametrize("options", [(), ("--merge",), ("--in-place",)])
 def test_only_a_pool_with_pr_goes_on_with_one(opened, github, pools, ana, options):
     github.review(1, "mira", False, "Again")
@@ -104,7 +103,6 @@ def test_the_agent_gets_the_end_of_a_failing_jobs_log_and_the_ledger_does_not(
     assert "1 == 2" not in ana.git("log", "-p", "ledger")
 
 
-@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     "how", [("failure", ()), ("action_required", ()), ("cancelled", ("Test",))]
 )
@@ -115,7 +113,6 @@ def test_a_job_that_never_ran_is_not_the_agents_fault(opened, github, ana, how):
     assert "No result will come from test" in ana.bd("show", "a").out
 
 
-@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     "fault",
     [(502, {}, True), (403, {"retry-after": "1"}, False), (429, {"retry-after": "1"}, False)],
@@ -162,7 +159,6 @@ def test_an_app_signs_in_with_its_key(github, ana, monkeypatch, tmp_path):
     assert "The token from the GitHub App" in ana.bd("doctor").out
 
 
-@slow
 def test_following_200_pull_requests_takes_under_a_fifth_of_the_hourly_limit(github, ana, world):
     """Each starts unknown to this clone, and its CI gives two results within the hour."""
     head, rows = git(world.remote, "rev-parse", "main"), []

@@ -9,7 +9,7 @@ from support.world import git, ids
 
 PLAIN = ["p1", "p2", "p3", "p4", "p5", "p6"]
 _AGENT = 'cp "$BD_PROMPT_FILE" "$TRACE/prompt-$name"; commit'
-_CHECK = ("--check", 'git rev-parse HEAD >> "$TRACE/checked"')
+_CHECK = ("--check", 'git rev-parse HEAD: >> "$TRACE/checked"')
 
 
 def add_commit(clone, name, file):
@@ -64,6 +64,6 @@ def play(pools, ana, bob, reviewer):
         "moved": "merged",
     }
     assert set(files_on_main(ana.world)) == {*merged, "help", "back", "moved", "unread"}
-    assert git(ana.world.remote, "rev-parse", "main") in pools.lines("checked")
+    assert git(ana.world.remote, "rev-parse", "main:") in pools.lines("checked")
     assert git(ana.world.remote, "branch", "--list", "bd/*") == "bd/bd-dropped"
     assert ids(bob.api.list()) == ["stranded"]
