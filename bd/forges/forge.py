@@ -36,6 +36,10 @@ class Place(NamedTuple):
     repository: str  # as in acme/api
     authorities: str | None = None  # a file of trusted certificates
 
+    @property
+    def is_hosted_by_github(self) -> bool:
+        return self.host == "github.com" or self.host.endswith(".ghe.com")
+
 
 class Token(NamedTuple):
     secret: str
@@ -99,10 +103,6 @@ class Forge(ABC):
         """Recently merged or closed ones, among which are those of the branch."""
 
     @abstractmethod
-    def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        """Raises ForgeRefusal, also if the branch has an open one."""
-
-    @abstractmethod
     def checks(self, commit: str) -> list[ForgeCheck]:
         """The newest run of each check."""
 
@@ -128,6 +128,11 @@ class Forge(ABC):
     @abstractmethod
     def merge(self, pull: PullRequest, title: str, message: str) -> str | None:
         """Merge if the head is still `pull.head`, or return why the forge will not."""
+
+    def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        """Raises ForgeRefusal, also if the branch has an open one."""
+        wanted = {"head": branch, "base": base, "title": title, "body": body}
+        return read_pull(self._request("POST", "/pulls", body=wanted).fields)
 
     def default_branch(self) -> str:
         return self._get("")["default_branch"].text
@@ -221,7 +226,7 @@ class Forge(ABC):
             raise pause
 
     def _refusal(self, reply: Reply, request: str) -> ForgeRefusal:
-        message = f"{self.place.host} refuses {request} (HTTP {reply.status}): {self.words(reply)}"
+        message = f"{self.place.host} refuses {request} (HTTP {reply.status}): {self._words(reply)}"
         wanted = reply.headers.get("x-accepted-github-permissions")
         if reply.status == 401:
             hint = f"Replace the token from {self.token.source}."
@@ -233,7 +238,10 @@ class Forge(ABC):
         is_denied = reply.status in (401, 403, 404) or reply.status < 400
         return ForgeRefusal(message, hint, code="forge_denied" if is_denied else None)
 
-    def words(self, reply: Reply) -> str:
+    def _why_not_merged(self, reply: Reply) -> str | None:
+        return None if reply.status < 300 else self._words(reply) or "It gives no reason"
+
+    def _words(self, reply: Reply) -> str:
         """Why the forge has refused, as it says."""
         try:
             details = (it["message"].text for it in reply.fields["errors"])
@@ -262,4 +270,12 @@ def read_pull(fields: Fields) -> PullRequest:
         fields["merge_commit_sha"].text if is_merged else "",
         bool(fields["draft"]),
         may_conflict=fields["mergeable"].json == "false",
+    )
+
+
+def read_review(fields: Fields, approves: bool | None, *, is_dismissed: bool) -> ForgeReview:
+    """What GitHub and Gitea say alike of a review."""
+    author, commit = fields["user"]["login"].text, fields["commit_id"].text
+    return ForgeReview(
+        int(fields["id"].number), author, approves, commit, fields["body"].text, is_dismissed
     )

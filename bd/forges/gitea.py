@@ -7,7 +7,7 @@ from itertools import chain
 from urllib.parse import quote
 
 from bd.forges import transport
-from bd.forges.forge import LOG_BYTES, Forge, Reply, read_pull
+from bd.forges.forge import LOG_BYTES, Forge, Reply, read_pull, read_review
 from bd.model.pull_requests import BranchRules, CheckState, ForgeCheck, ForgeReview, PullRequest
 from bd.model.reviews import LineNote
 
@@ -39,10 +39,6 @@ class Gitea(Forge):
             map(read_pull, self._get("/pulls", state="closed", sort="recentupdate", limit=50))
         )
 
-    def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        wanted = {"head": branch, "base": base, "title": title, "body": body}
-        return read_pull(self._request("POST", "/pulls", body=wanted).fields)
-
     def checks(self, commit: str) -> list[ForgeCheck]:
         # Its combined status covers only one page, so it can say success over a failure.
         runs = sorted(self._pages(f"/commits/{commit}/statuses"), key=lambda it: it["id"].number)
@@ -67,12 +63,9 @@ class Gitea(Forge):
     def reviews(self, number: int) -> list[ForgeReview]:
         made = sorted(self._pages(f"/pulls/{number}/reviews"), key=lambda it: it["id"].number)
         return [
-            ForgeReview(
-                int(it["id"].number),
-                it["user"]["login"].text,
+            read_review(
+                it,
                 _APPROVES[state],
-                it["commit_id"].text,
-                it["body"].text,
                 # It dismisses an approval when a push makes it stale, and that one still tells.
                 is_dismissed=bool(it["dismissed"]) and not (it["stale"] and state == "APPROVED"),
             )
@@ -111,4 +104,4 @@ class Gitea(Forge):
         reply = self._request(
             "POST", f"/pulls/{pull.number}/merge", body=wanted, expected=(405, 409)
         )
-        return None if reply.status < 300 else self.words(reply) or "It gives no reason"
+        return self._why_not_merged(reply)

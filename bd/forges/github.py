@@ -11,7 +11,15 @@ import github
 from github.Requester import Requester
 
 from bd.forges import transport
-from bd.forges.forge import LOG_BYTES, TIMEOUT_SECONDS, Forge, ForgeRefusal, Reply, read_pull
+from bd.forges.forge import (
+    LOG_BYTES,
+    TIMEOUT_SECONDS,
+    Forge,
+    ForgeRefusal,
+    Reply,
+    read_pull,
+    read_review,
+)
 from bd.model.loose import Fields
 from bd.model.pull_requests import (
     UNREADABLE_CHECKS,
@@ -64,9 +72,9 @@ class GitHub(Forge):
 
     def _client(self, auth: github.Auth.Auth) -> Requester:
         place = self.place
-        is_hosted = place.host == "github.com" or place.host.endswith(".ghe.com")
+        url = f"https://api.{place.host}" if place.is_hosted_by_github else f"{place.site}/api/v3"
         return github.Github(
-            base_url=f"https://api.{place.host}" if is_hosted else f"{place.site}/api/v3",
+            base_url=url,
             auth=auth,
             timeout=TIMEOUT_SECONDS,
             verify=place.authorities or True,
@@ -109,10 +117,6 @@ class GitHub(Forge):
     def ended_pull_requests(self, branch: str) -> list[PullRequest]:
         head = f"{self.place.repository.partition('/')[0]}:{branch}"
         return list(map(read_pull, self._get("/pulls", state="closed", head=head)))
-
-    def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        wanted = {"head": branch, "base": base, "title": title, "body": body}
-        return read_pull(self._request("POST", "/pulls", body=wanted).fields)
 
     def checks(self, commit: str) -> list[ForgeCheck]:
         found = [
@@ -159,14 +163,7 @@ class GitHub(Forge):
 
     def reviews(self, number: int) -> list[ForgeReview]:
         return [
-            ForgeReview(
-                int(it["id"].number),
-                it["user"]["login"].text,
-                _APPROVES[state],
-                it["commit_id"].text,
-                it["body"].text,
-                is_dismissed=state == "DISMISSED",
-            )
+            read_review(it, _APPROVES[state], is_dismissed=state == "DISMISSED")
             for it in self._pages(f"/pulls/{number}/reviews")
             if (state := it["state"].text) in _APPROVES
         ]
@@ -212,4 +209,4 @@ class GitHub(Forge):
         reply = self._request(
             "PUT", f"/pulls/{pull.number}/merge", body=wanted, expected=(405, 409, 422)
         )
-        return None if reply.status < 300 else self.words(reply) or "It gives no reason"
+        return self._why_not_merged(reply)

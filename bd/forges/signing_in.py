@@ -85,7 +85,7 @@ def variables_for(place: Place, environment: Mapping[str, str]) -> list[str]:
     """The variables that may hold this host's token, the first choice first."""
     # Two hosts must not share a name, as git.example.com and git-example.com would.
     names = [_OWN_VARIABLE + re.sub(r"\W", "_", place.host.replace("-", "__")).upper()]
-    if place.kind == "github" and (place.host == "github.com" or place.host.endswith(".ghe.com")):
+    if place.kind == "github" and place.is_hosted_by_github:
         return [*names, *_OF_GITHUB]
     named = re.sub(r":\d+$", "", environment.get("GH_HOST", "").lower())
     return [*names, *_OF_ENTERPRISE] if place.kind == "github" and named == place.host else names

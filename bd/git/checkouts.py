@@ -103,9 +103,9 @@ class Checkout:
         merge = ("merge", "--quiet", "--no-ff", "--no-squash", "--no-verify-signatures")
         how = ("--commit", "-m", message) if message else ("--no-commit",)
         if (done := repository.run(*_PLAINLY, *merge, *how, other)).returncode:
-            if not (unmerged := repository.output("diff", "-z", "--name-only", "--diff-filter=U")):
+            if not (unmerged := _unmerged(repository)):
                 raise git_failure(done)
-            return unmerged.split("\0")[:-1]
+            return unmerged
         return repository.output("rev-parse", "HEAD")
 
     def _discarded(self, change: Change, whole: str, onto: str, merged: Layer | None) -> list[str]:
@@ -127,11 +127,11 @@ class Checkout:
         for commit in commits:
             _remove_modified(repository, self.path)
             if (done := repository.run(*options, *_PICK, "--cleanup=verbatim", commit)).returncode:
-                unmerged = repository.output("diff", "-z", "--name-only", "--diff-filter=U")
+                unmerged = _unmerged(repository)
                 repository.run("cherry-pick", "--quit")
                 if not unmerged:
                     raise git_failure(done)
-                return unmerged.split("\0")[:-1]
+                return unmerged
         trees = ("HEAD^{tree}", f"{onto}^{{tree}}")
         self._stacked, tree, before = repository.output("rev-parse", "HEAD", *trees).split()
         return None if tree == before else Layer(self._stacked, tree)
@@ -146,6 +146,10 @@ def conflicts_between(target: Target, one: str, other: str) -> list[str]:
         finally:
             checkout.remove()
     return merged if isinstance(merged, list) else []
+
+
+def _unmerged(repository: Repository) -> list[str]:
+    return repository.output("diff", "-z", "--name-only", "--diff-filter=U").split("\0")[:-1]
 
 
 def _remove_modified(repository: Repository, folder: str) -> None:

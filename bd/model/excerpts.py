@@ -3,23 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
-from bd.model.fields import PROSE_FIELDS
-from bd.model.issue import Issue, by_name
+from bd.model.fields import searched_texts
+from bd.model.issue import Issue
 from bd.model.text import folded, one_line
 
 Span = tuple[int, int]
 
 _CONTEXT = 30  # characters on each side of a term
 _MOST_PASSAGES = 3
-
-
-def searched_texts(issue: Issue) -> Iterator[tuple[str, str]]:
-    """Each text that a search reads, after the name of its field."""
-    for field in ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref"):
-        if field in issue:
-            yield field, by_name(issue)[field]
-    for comment in issue.get("comments", ()):
-        yield "comments", comment["text"]
 
 
 def best_excerpt(issue: Issue, terms: Sequence[str]) -> tuple[str, str] | None:

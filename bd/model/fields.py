@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, cast
 
 from bd.model.ids import check_id
@@ -151,3 +151,12 @@ def with_defaults(fields: Document, stamp: str) -> Record:
 
 def prose_of(issue: OwnFields) -> dict[str, str]:
     return {name: by_name(issue)[name] for name in PROSE_FIELDS if name in issue}
+
+
+def searched_texts(issue: Issue) -> Iterator[tuple[str, str]]:
+    """Each text that a search reads, after the name of its field."""
+    for field in ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref"):
+        if field in issue:
+            yield field, by_name(issue)[field]
+    for comment in issue.get("comments", ()):
+        yield "comments", comment["text"]

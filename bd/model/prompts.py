@@ -165,8 +165,7 @@ def _sections(issue: Issue) -> Iterator[tuple[str, str]]:
     yield "Failed attempts", _bullets(failures)
     if handoff and handoff["text"] not in failures:
         yield "Handoff", handoff["text"]
-    said = [run["message"] for run in runs.runs_of(issue) if "message" in run]
-    yield "What the last agent said", "".join(said[-1:])
+    yield "What the last agent said", runs.last_message(issue)
     yield "Reverted work", _bullets(map(_revert, events_of(issue, "reverted")))
     yield "Answers", _bullets(map(_exchange, questions.answers(issue)))
     yield "Open questions", _bullets(it["text"] for it in questions.open_questions(issue))

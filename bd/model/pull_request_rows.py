@@ -37,7 +37,7 @@ def pull_request_of(issue: OwnFields) -> PullRequestRow | None:
         "state": str(details.get("state")),
         "commit": str(details.get("commit")),
     }
-    if events_of(issue, "land", "pull_request")[-1]["type"] == "land":
+    if is_landed_since_seen(issue):
         return {**row, "checks": "unknown"}  # the rest was said of an earlier change
     for name in ("checks", "trouble"):
         if name in details:
@@ -47,6 +47,11 @@ def pull_request_of(issue: OwnFields) -> PullRequestRow | None:
     if isinstance(verdicts := details.get("verdicts"), dict):
         row["verdicts"] = {str(name): str(words) for name, words in verdicts.items()}
     return row
+
+
+def is_landed_since_seen(issue: OwnFields) -> bool:
+    """Whether no pass has recorded a pull request since the change was last put in review."""
+    return events_of(issue, "land", "pull_request")[-1]["type"] == "land"
 
 
 def in_words(row: PullRequestRow) -> str:

@@ -14,7 +14,7 @@ from bd.model import changes, reviews, times
 from bd.model.events import events_of, time_in
 from bd.model.issue import OwnFields
 from bd.model.plans import texts_of
-from bd.model.pull_request_rows import PullRequestRow, pull_request_of
+from bd.model.pull_request_rows import PullRequestRow, is_landed_since_seen, pull_request_of
 from bd.model.reviews import LineNote
 from bd.model.text import listed, one_line
 
@@ -119,8 +119,7 @@ def rounds(issue: OwnFields) -> int:
 
 def is_left_behind(issue: OwnFields) -> bool:
     """Whether the work was landed again, without a pull request, after its own was closed."""
-    is_landed = events_of(issue, "land", "pull_request")[-1]["type"] == "land"
-    return is_landed and not (is_open(issue) or is_to_be_opened(issue))
+    return is_landed_since_seen(issue) and not (is_open(issue) or is_to_be_opened(issue))
 
 
 def last_refusal(issue: OwnFields, pull: PullRequest) -> str:
@@ -133,7 +132,7 @@ def last_refusal(issue: OwnFields, pull: PullRequest) -> str:
 def is_to_be_opened(issue: OwnFields) -> bool:
     """Whether the latest landing wants a pull request, and none has been seen since."""
     wants = issue["status"] == "in_review" and issue.get("landing", {}).get("pull_request")
-    return bool(wants) and events_of(issue, "land", "pull_request")[-1]["type"] == "land"
+    return bool(wants) and is_landed_since_seen(issue)
 
 
 def is_asked_about(issue: OwnFields) -> bool:
@@ -273,9 +272,10 @@ def _troubles(issue: OwnFields, seen: Sighting, now: int) -> Iterator[str]:
     if failing := names("failed"):
         yield f"{failing} fails on {seen.pull.base} too"
     is_late = now - _first_seen(issue, seen.pull, now) > _CHECKS_END_WITHIN
-    if is_late and _checks_in_words(issue, seen, now) == "pending":
+    checks = _checks_in_words(issue, seen, now)
+    if is_late and checks == "pending":
         yield f"{names('pending') or 'Its CI'} has given no result in two hours"
-    is_checked = _checks_in_words(issue, seen, now) in ("passed", "none")
+    is_checked = checks in ("passed", "none")
     if seen.pull.hold and is_checked and (is_approved(issue, seen) or not seen.approvals_needed):
         yield f"The forge will not merge it: {seen.pull.hold}"
 

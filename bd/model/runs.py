@@ -55,6 +55,15 @@ def runs_of(issue: OwnFields) -> list[Run]:
     return list(map(_read, events_of(issue, "run")))
 
 
+def last_message(issue: OwnFields) -> str:
+    return next((run["message"] for run in reversed(runs_of(issue)) if "message" in run), "")
+
+
+def summary_of(issue: OwnFields) -> str:
+    """Of a change in review: the note given to `land`, or else the agent's last message."""
+    return str(issue["landing"].get("note") or last_message(issue))
+
+
 def spent_on(runs: Iterable[Run]) -> Spent:
     runs = list(runs)
     return {

@@ -33,8 +33,8 @@ class ToReview:
             "branch": work.branch,
             "pushed": is_pushed,
             "checked": bool(options.check),
+            "pull_request": options.pr,
         }
-        facts["pull_request"] = options.pr
         pools = Pools.of(work.lease.tracker)
         work.lease.issue = pools.hand_in(work.shipment(), work.change.base, facts)
         return Outcome("landed", f"on the branch {work.branch}")

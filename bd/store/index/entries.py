@@ -13,8 +13,8 @@ from bd.git.trees import FileChange
 from bd.model import addresses, attempts, claims, ids, lifecycle, needs, plans, scopes, times
 from bd.model.edges import waits_for_any_child
 from bd.model.events import time_in
-from bd.model.fields import PROSE_FIELDS
-from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, by_name, edge_key, is_live
+from bd.model.fields import searched_texts
+from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, edge_key, is_live
 from bd.model.notices import notices_of
 from bd.model.reviews import is_dropped
 from bd.model.runs import runs_of
@@ -168,7 +168,4 @@ def _metadata_pairs(issue: Issue) -> Iterator[tuple[str, str]]:
 
 
 def _searchable_text(issue: Issue) -> str:
-    fields = ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref")
-    parts = [by_name(issue)[field] for field in fields if field in issue]
-    parts += [comment["text"] for comment in issue.get("comments", ())]
-    return "\n".join(map(folded, parts)).replace("\0", " ")
+    return "\n".join(folded(text) for _, text in searched_texts(issue)).replace("\0", " ")

@@ -79,7 +79,8 @@ class ForgePass:
         # A pass that does not try to merge must not wipe out what another has found.
         may_merge = pull_requests.may_merge(issue, seen, self._now)
         refusal_words = pull_requests.last_refusal(issue, pull) if may_merge else ""
-        if is_wanted and self._is_due(issue, seen, is_wanted):
+        is_due = may_merge and pull.base == self._target.branch
+        if is_due and is_wanted and is_wanted(issue, pull_requests.is_approved(issue, seen)):
             # Reviews and checks may have changed while the ledger was asked.
             again = self._sight(issue, self._forge.pull_request(number) or pull)
             if again == seen:
@@ -90,15 +91,9 @@ class ForgePass:
         row = pull_requests.summary(issue, seen, self._now, refusal_words)
         return News(issue, row, pull_requests.feedback(issue, seen))
 
-    def _is_due(self, issue: Issue, seen: Sighting, is_wanted: IsWanted) -> bool:
-        is_into_target = seen.pull.base == self._target.branch
-        if not (is_into_target and pull_requests.may_merge(issue, seen, self._now)):
-            return False
-        return is_wanted(issue, pull_requests.is_approved(issue, seen))
-
     def _is_of(self, issue: Issue, pull: PullRequest) -> bool:
         """The number comes from the ledger. A forge may forget the name of a deleted branch."""
-        branches = {*changes.earlier_branches(issue), *_branch_names(issue)}
+        branches = {str(it["branch"]) for it in issue.get("events", ()) if "branch" in it}
         is_forgotten = pull.state != "open" and pull.branch.startswith("refs/pull/")
         return pull.branch in branches or is_forgotten
 
@@ -191,18 +186,13 @@ class ForgePass:
         return self._forge.merge(pull, f"{title} (#{pull.number})", body)
 
 
-def _branch_names(issue: Issue) -> list[str]:
-    return [str(it["branch"]) for it in issue.get("events", ()) if "branch" in it]
-
-
 def _title(issue: Issue) -> str:
     message = commit_messages.for_job(one_line(issue["title"], 200), "", issue["id"])
     return message.partition("\n")[0]
 
 
 def _summary(issue: Issue) -> str:
-    said = [run["message"] for run in runs.runs_of(issue) if "message" in run]
-    return str(issue["landing"].get("note") or "".join(said[-1:]))[:20_000]
+    return runs.summary_of(issue)[:20_000]
 
 
 def _body(issue: Issue) -> str:

@@ -70,7 +70,6 @@ class Reviews(TrackerBase):
         issue = self._read(lambda view: self._in_review(view, reference), [reference])
         offered, change, target = self._offered(issue, fetch=fetch)
         read = diffs.with_patches if diff else diffs.changed_files
-        said = [run["message"] for run in runs.runs_of(issue) if "message" in run]
         is_checked = issue["landing"].get("checked")
         found: Review = {
             "issue": issue,
@@ -81,7 +80,7 @@ class Reviews(TrackerBase):
             "check": ("passed" if change.tip == offered.landed else "outdated")
             if is_checked
             else "none",
-            "summary": str(issue["landing"].get("note") or "".join(said[-1:])),
+            "summary": runs.summary_of(issue),
             "attempts": attempts.number_of(issue),
             "commits": [
                 {"commit": it.sha, "subject": it.subject, "author": it.author}
