@@ -35,9 +35,11 @@ case $name in
     left|right)
         grep -q "resolve any conflicts" && git reset -q --hard origin/main
         touch "$TRACE/$name"; await left; await right
-        [ -e $name ] || echo $name >> shared;;
+        grep -qsx $name shared || echo $name >> shared;;
 esac
-[ -e $name ] || commit
+# A kill may cut off any run after its commit. If the next run added nothing, bd would ask a person.
+[ "$(git log -1 --format=%s)" != "Do $name" ] || git reset -q --soft HEAD~
+commit
 """
 
 
