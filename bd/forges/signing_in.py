@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bd.errors import InvalidInput, Refused
-from bd.forges.forge import TIMEOUT_SECONDS, Forge, Place, Token
+from bd.forges.client import TIMEOUT_SECONDS, Place, Token
+from bd.forges.forge import Forge
 from bd.git.credentials import Credential
 from bd.git.http_settings import authorities_for
 from bd.git.network import Limits, NeedsGit, Unreachable

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bd import Page
+from bd.model.events import for_agents
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import by_name
 from bd.model.values import Record
@@ -89,7 +90,7 @@ def detail(issue: Detail) -> Record:
     for name in ("dependencies", "dependents"):
         if name in issue:
             result |= first_few(name, [row(other, "dependency_type") for other in fields[name]])
-    if comments := issue.get("comments"):
+    if comments := for_agents(issue.get("comments", ())):
         cut += ["comments"] if len(comments) > _MOST_COMMENTS else []
         result["comments"] = [
             shortened("comments", {key: entry.get(key) for key in ("author", "created_at", "text")})

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
-from bd.model import questions
+from bd.model import proposals, questions
 from bd.model.events import events_of, is_push
 from bd.model.issue import Event, EventType, Issue, OwnFields
 from bd.model.text import listed
@@ -117,6 +117,8 @@ def obstacle_to(issue: Issue, blockers: list[str], is_deferred: bool) -> Obstacl
         return Obstacle(f"It now waits for {listed(blockers)}")
     if questions.is_escalated(issue):
         return Obstacle("It now has an open question")
+    if proposals.is_held_by_forge(issue):
+        return Obstacle("It has changed on the forge, and waits for a person")
     return Obstacle("It is now deferred") if is_deferred else None
 
 

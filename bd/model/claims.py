@@ -225,7 +225,7 @@ def hand_over(issue: Issue, act: Act, note: str | None, to: str) -> None:
     issue["assignee"] = to
 
 
-def hand_back(issue: Issue, act: Act, cause: Literal["answered", "expired"]) -> None:
+def hand_back(issue: Issue, act: Act, cause: Literal["answered", "expired", "neutral"]) -> None:
     """End the claim on its holder's behalf, which anyone may do for these causes."""
     claim = issue["claim"]
     event = release(issue, act, None, cause)

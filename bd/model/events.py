@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Unpack
 
 from bd.errors import InvalidInput
@@ -64,6 +64,11 @@ def add_comment(issue: Issue, act: Act, text: str, author: str | None = None) ->
     }
     issue["comments"] = [*issue.get("comments", ()), comment]
     return comment
+
+
+def for_agents(comments: Iterable[Comment]) -> list[Comment]:
+    """Without those by outsiders on a forge, which are only for people to read."""
+    return [comment for comment in comments if not comment.get("is_outside")]
 
 
 def is_push(event: Event) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, cast
 
+from bd.model.events import for_agents
 from bd.model.ids import check_id
 from bd.model.issue import DEFAULT_PRIORITY, Issue, OwnFields, by_name
 from bd.model.readers import (
@@ -106,6 +107,14 @@ FIELDS = {
     "conflicts": Field(as_conflicts, merge="own"),
     "scope": Field(as_scope, is_settable=True, is_added=True),
     "idempotency_key": Field(as_word, set_by="Put the old key back.", is_ours=True, is_added=True),
+    "forge_link": Field(
+        as_free_mapping,
+        set_by="Use `bd forge sync`.",
+        is_ours=True,
+        is_granted=True,
+        is_implied=True,
+        is_added=True,
+    ),
 }
 
 
@@ -158,5 +167,5 @@ def searched_texts(issue: Issue) -> Iterator[tuple[str, str]]:
     for field in ("id", "title", *PROSE_FIELDS, "close_reason", "external_ref"):
         if field in issue:
             yield field, by_name(issue)[field]
-    for comment in issue.get("comments", ()):
+    for comment in for_agents(issue.get("comments", ())):  # a match quotes its surroundings
         yield "comments", comment["text"]

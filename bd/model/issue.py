@@ -74,6 +74,8 @@ class Comment(TypedDict):
     author: NotRequired[str]
     created_at: NotRequired[Stamp]
     worker: NotRequired[str]  # stored only while the issue is escalated
+    on_forge: NotRequired[str]  # which comment there this is a copy of, and in which wording
+    is_outside: NotRequired[bool]  # by someone without write access there, so not for agents
     # Only in output:
     issue_id: NotRequired[str]
 
@@ -227,6 +229,7 @@ class OwnFields(TypedDict, total=False):
     conflicts: list[Conflict]
     scope: list[str]  # as bd writes it; `scopes.scope_of` reads whatever is stored
     idempotency_key: str
+    forge_link: Record  # see `forge_links.link_of`
 
 
 class Issue(OwnFields, total=False):

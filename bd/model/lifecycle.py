@@ -32,6 +32,10 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
     if before is None:
         _enter_status(None, after, act, config)
         return
+    if "forge_link" in before:
+        from bd.model.forge_links import guard_owned_fields  # most ledgers have none
+
+        guard_owned_fields(before, after)
     notices.record(before, after, act)
     reviews.return_to_review(before, after)
     reviews.keep_through_deferral(before, after)
@@ -42,7 +46,7 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
     _end_outdated_claim(before, after, act)
     claims.guard(before, after, act)
     if claims.gained(before, after) and proposals.proposal_of(before):
-        proposals.approve(after, act)  # nobody is offered a proposal, so this claim names it
+        proposals.approve_by_claim(after, act)
     questions.settle(before, after, act)
     attempts.settle(before, after, act, config)
 

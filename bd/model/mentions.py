@@ -8,7 +8,7 @@ from bd.model.text import folded
 
 # What stands before an e-mail address's `@`, or in a URL, and what follows a package's scope.
 _MENTION = r"(?<![\w@/\\])(?<!\w[.+-])@(\w++(?:[.-]\w++)*+)(?![@/])"
-_CODE = (
+CODE = (
     r"(?ms)^ *(`{3,}+|~{3,}+)[^`\n]*+$.*?(?:^ *\1|\Z)"  # fenced
     r"|(?:\A|(?<=\n\n))(?:(?: {4}|\t)(?! *[-*+] )[^\n]*+\n?)++"  # indented
     r"|(?<!`)(`{1,2})(?!`)[^\n]+?\2|```[^\n]+?```"
@@ -27,7 +27,7 @@ def mentions_in(text: str) -> dict[str, str]:
     if "@" not in text:
         return {}
     text = text.replace("\r\n", "\n")
-    prose = re.sub(_CODE, lambda code: " " * len(code[0]), text)
+    prose = re.sub(CODE, lambda code: " " * len(code[0]), text)
     found: dict[str, str] = {}
     for mention in re.finditer(_MENTION, prose):
         if (name := _handle(mention[1])) not in found:

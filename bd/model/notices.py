@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bd.model.events import Act, add_event, added, events_of, text_of, time_in
+from bd.model.events import Act, add_event, added, events_of, for_agents, text_of, time_in
 from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
 from bd.model.mentions import mentions_in, names_of
 from bd.model.needs import NoticeKind
@@ -90,7 +90,7 @@ def _mentions(issue: OwnFields) -> Iterator[Addressed]:
             yield _from_event("mentions", name, edits[-1], words)
         elif first := _from_creation("mentions", name, issue, words):
             yield first
-    for comment in issue.get("comments", ()):
+    for comment in for_agents(issue.get("comments", ())):  # agents see their owner's notices
         for name, words in mentions_in(comment["text"]).items():
             author, at = comment.get("author", ""), time_in(comment, "created_at")
             yield Addressed("mentions", name, comment["id"], author, at, words)

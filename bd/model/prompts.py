@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from bd.model import attempts, claims, plans, questions, runs, scopes
-from bd.model.events import events_of
+from bd.model import attempts, claims, plans, proposals, questions, runs, scopes
+from bd.model.events import events_of, for_agents
 from bd.model.fields import prose_of
 from bd.model.issue import Event, Issue, OwnFields
 from bd.model.text import one_line
@@ -170,7 +170,8 @@ def _sections(issue: Issue) -> Iterator[tuple[str, str]]:
     yield "Answers", _bullets(map(_exchange, questions.answers(issue)))
     yield "Open questions", _bullets(it["text"] for it in questions.open_questions(issue))
     told = [event.get("comment") for event in events_of(issue, "failure", "question", "answer")]
-    rest = [it for it in issue.get("comments", ()) if it["id"] not in told and it != handoff]
+    said = for_agents(issue.get("comments", ()))
+    rest = [it for it in said if it["id"] not in told and it != handoff]
     yield "Latest comments", _bullets(f"{it.get('author', '')}: {it['text']}" for it in rest)
 
 
@@ -178,6 +179,7 @@ def _background(
     ancestors: Sequence[Issue], memories: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
     """The parent, the nearest epic, and the memories."""
+    ancestors = [it for it in ancestors if not proposals.is_held_by_forge(it)]
     epics = [it for it in ancestors if it["issue_type"] == "epic"]
     for above in {it["id"]: it for it in [*ancestors[:1], *epics[:1]]}.values():
         text = f"{one_line(above['title'])}\n\n{above.get('description', '')}"

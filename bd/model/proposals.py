@@ -2,6 +2,7 @@
 
 An issue that a person filed or approved is of generation 0. What its job files is of generation 1,
 and so on. A *proposal* is an issue of too late a generation, which waits for a person's approval.
+So does an issue from a forge that an outsider has changed.
 """
 
 from __future__ import annotations
@@ -29,6 +30,26 @@ def file(issue: Issue, act: Act, source: Issue, config: Record) -> None:
     add_event(issue, act, "filed", source=source["id"], generation=generation, waits=waits or None)
 
 
+def hold(issue: Issue, act: Act, why: str) -> None:
+    """Have an issue from a forge wait for approval."""
+    add_event(issue, act, "filed", note=why, waits=True)
+
+
+def is_held_by_forge(issue: OwnFields) -> bool:
+    return (filing := proposal_of(issue)) is not None and "source" not in filing
+
+
+def approve_by_claim(issue: Issue, act: Act) -> None:
+    """Nobody is offered a proposal, so a claim on one has named it."""
+    if is_held_by_forge(issue):
+        raise Refused(
+            f"{issue['id']} has changed on the forge, so it waits for a person",
+            f"A person can read it with `bd show {issue['id']}`, and then run `bd approve`.",
+            code="proposed",
+        )
+    approve(issue, act)
+
+
 def limit_urgency(issue: Issue, source: Issue) -> None:
     """What a job has filed, and may start unapproved, is never more urgent than the job's issue."""
     filing = _filing(issue)
@@ -48,7 +69,7 @@ def refuse_own_raise(before: Issue, after: Issue) -> None:
 def approve(issue: Issue, act: Act, note: str | None = None) -> None:
     if act.job:
         raise Refused(
-            f"A job filed {issue['id']}, so it waits for a person",
+            f"{issue['id']} waits for a person's approval",
             "Leave it, and go on with your own issue.",
             code="proposed",
         )

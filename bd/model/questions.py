@@ -9,7 +9,16 @@ from typing import NotRequired, TypedDict, cast
 
 from bd.errors import Contention, InvalidInput, NotFound
 from bd.model import claims, times
-from bd.model.events import Act, add_comment, add_event, added, events_of, text_of, time_in
+from bd.model.events import (
+    Act,
+    add_comment,
+    add_event,
+    added,
+    events_of,
+    for_agents,
+    text_of,
+    time_in,
+)
 from bd.model.issue import NEEDS_HUMAN, Comment, Event, EventType, Issue, OwnFields, Stamp, as_issue
 from bd.model.plans import texts_of
 from bd.model.text import quoted, same_name
@@ -30,7 +39,7 @@ class _Said(TypedDict):
 
 class Question(_Said):
     worker: NotRequired[str]
-    cause: NotRequired[str]  # `attempts` if bd asked because the issue ran out of attempts
+    cause: NotRequired[str]  # if bd asked: `attempts` when those ran out, or else `job`
 
 
 class Answer(_Said):
@@ -89,10 +98,16 @@ def wait(issue: Issue, act: Act, seconds: float) -> None:
 def answer(issue: Issue, act: Act, text: str, seen: Collection[str], *, keep_claim: bool) -> None:
     """Answer the questions in `seen` that are still open, and hand the issue back."""
     catch_up(issue)
+    _check_answerable(issue, seen, is_any_open=any(event["id"] in seen for event in _open(issue)))
+    answer_with(issue, act, add_comment(issue, act, text)["id"], seen, keep_claim=keep_claim)
+
+
+def answer_with(
+    issue: Issue, act: Act, comment: str, seen: Collection[str], *, keep_claim: bool
+) -> None:
+    """Like `answer`, with the id of a comment that the issue has."""
     answered = [event for event in _open(issue) if event["id"] in seen]
     rest = [event for event in _open(issue) if event["id"] not in seen]
-    _check_answerable(issue, seen, is_any_open=bool(answered))
-    comment = add_comment(issue, act, text)["id"]
     add_event(issue, act, "answer", comment=comment, questions=_ids(answered) or None)
     if not rest:
         issue["labels"] = [label for label in issue.get("labels", ()) if label != NEEDS_HUMAN]
@@ -218,7 +233,7 @@ def _last_remark(issue: OwnFields) -> Comment | None:
     """
     spoken = [event.get("comment") for event in events_of(issue, "question", "answer")]
     handoffs = [event.get("comment") for event in events_of(issue, "release")]
-    for comment in reversed(issue.get("comments", ())):
+    for comment in reversed(for_agents(issue.get("comments", ()))):
         if comment["id"] in spoken:
             break
         if comment["id"] not in handoffs and "worker" not in comment:

@@ -120,7 +120,12 @@ class Branch:
             if all(ref.rpartition("/")[2] in (self.name, "HEAD") for ref in branches):
                 name = DEFAULT_REMOTE
         urls = (remotes[name], self.repository.url_of(name)) if name else ()
-        return [addresses.parse(url).repository for url in urls]
+        names = [addresses.parse(url).repository for url in urls]
+        if site := self.repository.config("bd.forgeurl"):  # whose address may differ from SSH's
+            names += [
+                addresses.parse("/".join([site, *it.split("/")[-2:]])).repository for it in names
+            ]
+        return names
 
     def tracked(self) -> str | None:
         """What the user's own `git fetch` last brought of the remote's branch."""

@@ -37,6 +37,7 @@ from bd.tracker.settings import Settings
 from bd.tracker.setup import Setup
 from bd.tracker.sharing.conflicts import Conflicts
 from bd.tracker.sharing.contributions import Contributions
+from bd.tracker.sharing.forge_issues import ForgeIssues
 from bd.tracker.sharing.peers import PeerSetup
 from bd.tracker.sharing.redact import Redact
 from bd.tracker.sharing.sync import Sync
@@ -45,6 +46,7 @@ from bd.tracker.transfer.transfer import Transfer
 
 class Tracker(
     Redact,
+    ForgeIssues,
     Sync,
     Activity,
     Close,

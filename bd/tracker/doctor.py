@@ -18,7 +18,7 @@ from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 from bd.store.history import past
 from bd.store.history.past import last_readable
-from bd.store.index.pull_requests import unclosed_with_pull_requests
+from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -101,13 +101,16 @@ class Checkup:
         from bd.forges.signing_in import connect
 
         repository, remote = self._ledger.repository, self._ledger.branch.remote_name
-        is_used = repository.config("bd.forge") or repository.config("bd.work.pr")
+        label = repository.config("bd.forgelabel")
+        is_used = label or repository.config("bd.forge") or repository.config("bd.work.pr")
         if self._ledger.session.offline:
             return "The forge is not asked offline"
         try:
             forge = connect(repository, remote)
             forge.check_rights()
             forge.open_pull_requests()
+            if label:
+                forge.issues().census(label)
             tip, rules = forge.branch(forge.default_branch())
             checks = forge.checks(tip)
         except BdError as error:

@@ -32,10 +32,12 @@ class Reverted(TypedDict):
 
 
 class Proposal(TypedDict):
-    """Who filed an issue that waits for a person's approval."""
+    """Why an issue waits for a person's approval."""
 
-    source: str  # the issue whose job it was
+    id: str
     actor: str
+    reason: str
+    source: NotRequired[str]  # the issue whose job filed it, unless it is from a forge
 
 
 class LookAlike(TypedDict):

@@ -11,7 +11,7 @@ from bd.formats import layout
 from bd.git.repository import is_ref_name
 from bd.model import attempts, claims, proposals, questions, reviews, runs, times
 from bd.model.edges import EXTERNAL
-from bd.model.events import events_of, unsettled_revert
+from bd.model.events import events_of, for_agents, unsettled_revert
 from bd.model.issue import (
     BLOCKS,
     PARENT,
@@ -54,7 +54,7 @@ DERIVED = frozenset(
         *("review", "pull_request", "is_dropped", "needs", "notices", "stranded"),
     )
 )
-_LEFT_OUT = DERIVED | {"dependencies", "comments", "events"}
+_LEFT_OUT = DERIVED | {"dependencies", "comments", "events", "forge_link"}
 
 
 def issue(ledger: Ledger, stored: Issue) -> Row:
@@ -91,10 +91,10 @@ def _add_from_events(shape: Row, stored: Issue) -> None:
     if (branch := claims.last_branch(stored)) and is_ref_name(branch):
         shape["last_branch"] = branch
     if filed := proposals.proposal_of(stored):
-        shape["proposal"] = {
-            "source": str(filed.get("source")),
-            "actor": filed.get("actor", ""),
-        }
+        why = filed.get("note") or f"The job on {filed.get('source')} filed it"
+        shape["proposal"] = {"id": filed["id"], "actor": filed.get("actor", ""), "reason": why}
+        if "source" in filed:
+            shape["proposal"]["source"] = str(filed["source"])
     if event := unsettled_revert(stored):
         commit, revert, on = (str(event.get(key)) for key in ("commit", "revert", "branch"))
         shape["reverted"] = {"commit": commit, "revert": revert, "branch": on}
@@ -165,7 +165,7 @@ def detail(ledger: Ledger, view: View, stored: Issue) -> Detail:
     if loose := [edge for edge in edges(stored) if view.find(edge["depends_on_id"]) is None]:
         shape["unresolved_dependencies"] = loose
     if "comments" in stored:
-        shape["comments"] = comments(stored)
+        shape["comments"] = comments(ledger, stored)
     if "events" in stored:
         shape["events"] = stored["events"]
     if made := runs.runs_of(stored):
@@ -227,8 +227,13 @@ def comment(stored: Issue, entry: Comment) -> Comment:
     return defaults | entry
 
 
-def comments(stored: Issue) -> list[Comment]:
-    return [comment(stored, entry) for entry in stored.get("comments", ())]
+def comments(ledger: Ledger, stored: Issue) -> list[Comment]:
+    return [comment(stored, it) for it in for_reader(ledger, stored.get("comments", []))]
+
+
+def for_reader(ledger: Ledger, said: list[Comment]) -> list[Comment]:
+    """A job is not shown what outsiders have written on a forge."""
+    return for_agents(said) if ledger.session.job_issue else said
 
 
 def edges(stored: Issue) -> list[EdgeRow]:

@@ -16,7 +16,7 @@ from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import Issue, OwnFields, key_of
 from bd.model.text import listed, one_line
 from bd.store.ledger import Ledger
-from bd.store.local.shown import PLAN, QUESTIONS, Shown, lines_of, pieces, written_by
+from bd.store.local.shown import PLAN, PROPOSAL, QUESTIONS, Shown, lines_of, pieces, written_by
 from bd.store.transaction import Transaction
 
 _MOST_LINES_SHOWN = 20
@@ -39,6 +39,17 @@ def check_plan(shown: Shown, issue: Issue) -> None:
             + _quoted([*lines_of(str(plan.get("text", ""))), f"Scope: {scope}"]),
             f"Read it with `bd plan {name}`, then decide again.",
             code="plan_changed",
+        )
+
+
+def check_proposal(shown: Shown, issue: Issue) -> None:
+    """An outsider may edit an issue again between its reading and its approval."""
+    name = issue["id"]
+    if shown.unseen(key_of(issue), PROPOSAL, pieces(issue, PROPOSAL)):
+        raise RevisionChanged(
+            f"You have not been shown {name} since it last changed on the forge",
+            f"Read it with `bd show {name}`, then decide again.",
+            code="unseen_text",
         )
 
 

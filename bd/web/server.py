@@ -5,14 +5,16 @@ from __future__ import annotations
 import errno
 import socket
 import threading
+import time
 from contextlib import suppress
 from urllib.parse import urlencode
 
 import uvicorn
 
-from bd import BdError, Observer
+from bd import BdError, Observer, Tracker
 from bd.errors import Refused
 from bd.model.text import quoted
+from bd.tracker.forge.news import withheld
 from bd.web.guard import is_loopback
 from bd.web.routes import make_app
 from bd.web.site import Site
@@ -73,13 +75,24 @@ def run(site: Site, listener: socket.socket, sync_every: float | None, observer:
 
 def _keep_syncing(site: Site, seconds: float, stopped: threading.Event, observer: Observer) -> None:
     said: list[str] = []
+    forge_due_at = 0.0
     while not stopped.is_set():
+        news: list[str] = []
         try:
-            news = [notice.text for notice in site.write(site.sync) if notice.kind != "done"]
+            news += [notice.text for notice in site.write(site.sync) if notice.kind != "done"]
+            if not site.read_only and time.monotonic() >= forge_due_at:
+                news += [it.text for it in site.write(_sync_forge_issues) if it.kind != "done"]
         except Exception as error:  # whatever went wrong, the next round may work
-            news = [f"Could not sync: {error}"]
+            news.append(f"Could not sync: {error}")
+            forge_due_at = time.monotonic() + min(getattr(error, "seconds", 0), 3600)
         for message in news:
             if message not in said:
                 observer.warn(message)
         said = news
         stopped.wait(seconds)
+
+
+def _sync_forge_issues(tracker: Tracker) -> str:
+    if tracker.forge_label() and (refusal := withheld(tracker.sync_forge_issues())):
+        raise refusal
+    return ""

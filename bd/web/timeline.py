@@ -45,7 +45,7 @@ _EVENT_WORDS = {
     "finished": "kept a finished change for later delivery",
     "push": "began to push its change",
     "run": "ran its agent",
-    "filed": "filed it from a job",
+    "filed": "left it for a person to approve",
     "admit": "approved it",
     "merged": "saw its work merged",
     "import": "merged an imported row with the changes made here",
@@ -75,7 +75,12 @@ def of(issue: Document, history: Sequence[Document]) -> list[Record]:
         for event in _worth_telling(events)
     ]
     entries += [
-        {"actor": comment["author"], "at": comment["created_at"], "comment": comment["text"]}
+        {
+            "actor": comment["author"],
+            "at": comment["created_at"],
+            "comment": comment["text"],
+            "is_outside": comment.get("is_outside"),
+        }
         for comment in issue.get("comments", ())
     ]
     latest = 0

@@ -1,4 +1,4 @@
-"""The thread of a pool with --pr that follows the pull requests. Its troubles stop no agent."""
+"""The thread of a pool that follows the forge. Its outages stop no agent."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from bd.errors import BdError, RemoteError
 from bd.model.backoff import Backoff
 from bd.model.issue import OwnFields
 from bd.model.text import one_line
+from bd.tracker.forge.news import ForgeChange, withheld
 from bd.tracker.forge.watching import ForgeWatch
 from bd.work.outcomes import Fault
-from bd.work.reports import Reports, report
+from bd.work.reports import EventName, Reports, report
 
 _BETWEEN_PASSES = 10.0
+_BETWEEN_ISSUE_PASSES = 30.0
 _AFTER_FAILURE = Backoff(2, 900)
 _FAILURES_AWAITED = 5
 
@@ -28,9 +30,15 @@ class ForgeListener:
         reports: Reports,
         clock: Callable[[], float],
         wake: Callable[[], None],
+        *,
+        has_pull_requests: bool,
+        sync_issues: Callable[[], list[ForgeChange]] | None,
     ) -> None:
+        self._has_pull_requests = has_pull_requests
+        self._sync_issues = sync_issues
+        self._issues_due_at = 0.0
         self.watch = watch
-        self.fault: Fault | None = None  # why no pull request can be followed
+        self.fault: Fault | None = None  # why the forge cannot be followed
         self.merged: set[str] = set()  # the ids of the issues whose merge it has seen
         self._reports = reports
         self._clock = clock
@@ -61,6 +69,9 @@ class ForgeListener:
 
     def close(self, *, merges: bool) -> None:
         """Wait for a pass that is under way, make no more, and say what is left undone."""
+        if self._sync_issues:  # so that people there hear how the last jobs ended
+            self._issues_due_at = 0
+            self.follow()
         with self._turn:
             self._paused_until = math.inf
         if self.watch.owes_any():
@@ -78,11 +89,11 @@ class ForgeListener:
                 return
             self._due_at, began = self._clock() + _BETWEEN_PASSES, time.monotonic()
             try:
-                for change in self.watch.follow():
-                    self.merged |= {change["id"]} if change["event"] == "merged" else set()
-                    message = f"{change['event']}: {one_line(change['message'], 300)}"
-                    told = report("pull_request", message)
-                    self._reports.queue.put({**told, "id": change["id"], "title": change["title"]})
+                if self._has_pull_requests:
+                    self._tell("pull_request", self.watch.follow())
+                if self._sync_issues and self._clock() >= self._issues_due_at:
+                    self._tell("forge", self._sync_issues())
+                    self._issues_due_at = self._clock() + _BETWEEN_ISSUE_PASSES
                 self._pause = self._failures = 0
                 if self._due_at:  # rest for longer after a long pass
                     self._due_at += 2 * (time.monotonic() - began)
@@ -90,12 +101,20 @@ class ForgeListener:
                 self._meet(error)
         self._wake()
 
+    def _tell(self, event: EventName, changes: list[ForgeChange]) -> None:
+        if refusal := withheld(changes):
+            self._reports.warn(f"{refusal.message}.\n{refusal.hint}")
+        for change in (it for it in changes if it["event"] != "withheld"):
+            self.merged |= {change["id"]} if change["event"] == "merged" else set()
+            told = report(event, f"{change['event']}: {one_line(change['message'], 300)}")
+            self._reports.queue.put({**told, "id": change["id"], "title": change["title"]})
+
     def _meet(self, error: BdError) -> None:
         if not (isinstance(error, RemoteError) and error.may_pass):
-            self.fault = Fault.of(error, "following pull requests")
+            self.fault = Fault.of(error, "following the forge")
             return
         self._failures += 1
         self._pause = _AFTER_FAILURE.after(self._pause)
         seconds = max(self._pause, min(getattr(error, "seconds", 0), 3600))
         self._due_at = self._paused_until = self._clock() + seconds
-        self._reports.warn(f"{error.message}.\nPull requests wait, and the agents go on.")
+        self._reports.warn(f"{error.message}.\nThe forge waits, and the agents go on.")

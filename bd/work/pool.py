@@ -150,8 +150,9 @@ class Pool:
         try:
             self.options.refuse_faults()
             self._backlog.catch_up(self._reports.warn)
-            if self.options.pr:
-                self._sign_in(runner)
+            has_issues = self.options.watch and bool(self._tracker.forge_label())
+            if self.options.pr or has_issues:
+                self._sign_in(runner, has_issues)
             with ExitStack() as cleanup:
                 self._loop(self._kind_of_job(runner, cleanup))
         except (BdError, OSError) as error:
@@ -173,12 +174,19 @@ class Pool:
         )
         self._reports.queue.put(summary(self._tracker, self.options, self.tally, ending))
 
-    def _sign_in(self, runner: Runner) -> None:
+    def _sign_in(self, runner: Runner, has_issues: bool) -> None:
         """A wrong token is said before any claim, and feedback that waits is taken up first."""
         watch = ForgeWatch(self._tracker, merge=self.options.merge_pull_requests, clock=self.clock)
         runner.is_secret = watch.is_secret
         watch.check_rights()
-        self._forge = forge = ForgeListener(watch, self._reports, self.clock, self._wake)
+        self._forge = forge = ForgeListener(
+            watch,
+            self._reports,
+            self.clock,
+            self._wake,
+            has_pull_requests=self.options.pr,
+            sync_issues=self._tracker.sync_forge_issues if has_issues else None,
+        )
         forge.follow()
         self._spawn(partial(forge.listen, self._is_over))
 

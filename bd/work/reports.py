@@ -17,7 +17,7 @@ from bd.work.lease import rows_by_id
 from bd.work.options import Options
 from bd.work.outcomes import Kind, Tally
 
-EventName = Kind | Literal["started", "waiting", "pull_request", "note"]
+EventName = Kind | Literal["started", "waiting", "pull_request", "forge", "note"]
 
 _QUIET_SECONDS = 300
 _INTERRUPTED = 130

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bd import Tracker
 from bd.forges import transport
-from bd.forges.forge import Place
+from bd.forges.client import Place
 from bd.tracker.forge.watching import ForgeWatch
 
 from support.pools import failures, outcomes, story
@@ -124,7 +124,7 @@ def test_a_failure_pauses_the_forge_but_no_agent_and_doubles_nothing(github, poo
     reports = pools.run(ana, "commit", "--pr")
     assert outcomes(reports) == {"a": "landed", "b": "landed"}
     assert [story(reports, it).count("pull_request") > 0 for it in "ab"] == [True, True]
-    assert sum("Pull requests wait" in it["message"] for it in reports) == 1
+    assert sum("The forge waits" in it["message"] for it in reports) == 1
     assert sorted(it["title"] for it in github.pulls()) == ["a", "b"]
     assert sum(method == "POST" for method, _, _ in github.requests) == 3 - fault[2]
 

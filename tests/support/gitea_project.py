@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,7 +18,7 @@ class GiteaProject:
 
     def __init__(self, gitea, clone):
         self._gitea = gitea
-        for name in ("bot", "stranger"):
+        for name in ("bot", "stranger", "helper"):
             with contextlib.suppress(AssertionError):  # an earlier test has made it
                 account = {"email": f"{name}@example.com", "password": "a-long-password"}
                 gitea.api(
@@ -40,13 +41,14 @@ class GiteaProject:
             "push_whitelist_usernames": [USER],
         }
         self._api("POST", "/branch_protections", rule_name="main", **rules, **pushers)
-        self.token = self.new_token("write:repository")
+        self._labels = {}
+        self.token = self.new_token("write:repository", "write:issue")
         address = gitea.url.replace("//", f"//bot:{self.token}@")
         Path("~/.git-credentials").expanduser().write_text(f"{address}\n")
 
-    def new_token(self, scope):
+    def new_token(self, *scopes):
         name = f"token-{next(_numbers)}"
-        return self._gitea.api("POST", "/users/bot/tokens", name=name, scopes=[scope])["sha1"]
+        return self._gitea.api("POST", "/users/bot/tokens", name=name, scopes=scopes)["sha1"]
 
     def _api(self, method, path, **body):
         return self._gitea.api(method, f"{self._path}{path}", **body)
@@ -68,7 +70,7 @@ class GiteaProject:
     def review(self, number, user, approves, text="", notes=()):
         comments = [{"path": path, "new_position": line, "body": it} for path, line, it in notes]
         event = {True: "APPROVED", False: "REQUEST_CHANGES", None: "COMMENT"}[approves]
-        head = self.pulls()[number - 1]["head"]
+        head = self._api("GET", f"/pulls/{number}")["head"]["sha"]
         path = f"/pulls/{number}/reviews?sudo={user}"
         self._api("POST", path, event=event, body=text, comments=comments, commit_id=head)
 
@@ -86,3 +88,57 @@ class GiteaProject:
     def push_to_main(self, clone):
         url = self._owners + self.git_url.removeprefix(self._gitea.url)
         clone.git("-c", "credential.helper=", "push", "-q", url, "main")
+
+    # Issues
+
+    def let_time_pass(self):
+        """Its times are in whole seconds."""
+        time.sleep(1.05 - time.time() % 1)
+
+    def make_label(self, name):
+        if name not in self._labels:
+            self._labels[name] = self._api("POST", "/labels", name=name, color="#00aabb")["id"]
+        return self._labels[name]
+
+    def file(self, title, body="", by=USER, labels=("agent",)):
+        wanted = list(map(self.make_label, labels))
+        return self._api("POST", f"/issues?sudo={by}", title=title, body=body, labels=wanted)[
+            "number"
+        ]
+
+    def label(self, number, name="agent", by=USER):
+        """Nobody without write access can label here, so `by` has it for a moment."""
+        if by != USER:
+            self._api("PUT", f"/collaborators/{by}", permission="write")
+        self._api("POST", f"/issues/{number}/labels?sudo={by}", labels=[self.make_label(name)])
+        if by != USER:
+            self._api("DELETE", f"/collaborators/{by}")
+
+    def unlabel(self, number, name="agent"):
+        self._api("DELETE", f"/issues/{number}/labels/{self._labels[name]}")
+
+    def edit(self, number, by=USER, **fields):
+        self._api("PATCH", f"/issues/{number}?sudo={by}", **fields)
+
+    def say(self, number, text, by=USER):
+        return self._api("POST", f"/issues/{number}/comments?sudo={by}", body=text)["id"]
+
+    def reword(self, comment, text):
+        self._api("PATCH", f"/issues/comments/{comment}", body=text)
+
+    def unsay(self, comment):
+        self._api("DELETE", f"/issues/comments/{comment}")
+
+    def delete(self, number):
+        self._api("DELETE", f"/issues/{number}")
+
+    def issues(self):
+        pages = (f"/issues?type=issues&state=all&limit=50&page={it}" for it in itertools.count(1))
+        found = itertools.takewhile(bool, (self._api("GET", it) for it in pages))
+        return sorted(itertools.chain(*found), key=lambda it: it["number"])
+
+    def issue(self, number):
+        return self._api("GET", f"/issues/{number}")
+
+    def comments(self, number):
+        return self._api("GET", f"/issues/{number}/comments")

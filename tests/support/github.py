@@ -12,34 +12,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from support.github_description import Operation
+from support.github_issues import IssuesStandIn
+from support.github_routes import REPOSITORY, ROUTES, WRITERS, page, route
 from support.hooks import executable
 from support.world import git
 
 TOKEN = "the-bots-own-token"
-_REPOSITORY = "/repos/{owner}/{repo}"
-_WRITERS = ("mira", "bot")
-_ROUTES = []
 
 
-def _route(method, template):
-    def add(answer):
-        pattern = re.sub(r"\{\w+\}", "([^/]+)", template.replace(_REPOSITORY, "/repos/acme/shop"))
-        _ROUTES.append((method, template, pattern, answer))
-        return answer
-
-    return add
-
-
-def _page(items, query):
-    size, number = int(query.get("per_page", 30)), int(query.get("page", 1))
-    has_more = {"link": '<?page=next>; rel="next"'} if len(items) > size * number else {}
-    return items[size * (number - 1) : size * number], has_more
-
-
-class GitHubStandIn:
+class GitHubStandIn(IssuesStandIn):
     kind = "github"
 
     def __init__(self, world, clone):
+        super().__init__()
         self.token = TOKEN
         self.requests = []  # each as its method, its path and the reply's status
         self.faults = []  # exchanges that are not as described
@@ -126,7 +111,7 @@ class GitHubStandIn:
         """Like a branch that keeps stale approvals, so that bd must notice them itself."""
         given = (it for number, it in self._reviews if number == pull["number"])
         last = {it["user"]["login"]: it["state"] for it in given if it["state"] != "COMMENTED"}
-        verdicts = {state for user, state in last.items() if user in _WRITERS}
+        verdicts = {state for user, state in last.items() if user in WRITERS}
         return (
             verdicts == {"APPROVED"}
             and self._latest(pull["head"]).get("ci", {}).get("state") == "success"
@@ -157,7 +142,14 @@ class GitHubStandIn:
         if path.startswith("/signed/"):
             assert "authorization" not in headers, "The token went along with a redirect"
             return 200, {}, "2027-01-01T00:00:00.1Z assert 1 == 2\n##[error]Exit 1\nCleaning up\n"
-        matches = ((re.fullmatch(f"/api/v3{it[2]}", path), it) for it in _ROUTES if it[0] == method)
+        if path == "/api/graphql":
+            if headers.get("authorization") != f"token {self.token}":
+                return 401, {}, json.dumps({"message": "Bad credentials"})
+            if fault := self.interrupt(method, path):
+                return *fault[:2], json.dumps({"errors": [{"type": "RATE_LIMITED"}]})
+            with self._turn:
+                return 200, {}, json.dumps(self.query(body))
+        matches = ((re.fullmatch(f"/api/v3{it[2]}", path), it) for it in ROUTES if it[0] == method)
         [(found, (_, template, _, answer))] = (it for it in matches if it[0])
         is_signing_in = "installation" in path
         assert is_signing_in or headers["x-github-api-version"] == "2022-11-28"
@@ -180,7 +172,7 @@ class GitHubStandIn:
         own["etag"] = f'"{hashlib.sha256(text.encode()).hexdigest()}"'
         return (304, own, "") if headers.get("if-none-match") == own["etag"] else (200, own, text)
 
-    @_route("GET", _REPOSITORY)
+    @route("GET", REPOSITORY)
     def _repository(self, **_):
         rights = {"admin": False, "push": True, "pull": True}
         return 200, {
@@ -190,22 +182,22 @@ class GitHubStandIn:
             "allow_squash_merge": True,
         }
 
-    @_route("GET", _REPOSITORY + "/installation")
+    @route("GET", REPOSITORY + "/installation")
     def _installation(self, **_):
         return 200, {"id": 5}
 
-    @_route("POST", "/app/installations/{installation_id}/access_tokens")
+    @route("POST", "/app/installations/{installation_id}/access_tokens")
     def _access_token(self, _id, **_):
         return 201, {"token": self.token, "expires_at": "2099-01-01T00:00:00Z"}
 
-    @_route("GET", _REPOSITORY + "/pulls")
+    @route("GET", REPOSITORY + "/pulls")
     def _list(self, query, **_):
         wanted = [it for it in self._pulls if (it["state"] == "open") == (query["state"] == "open")]
         wanted = [it for it in wanted if query.get("head") in (None, f"acme:{it['branch']}")]
-        items, more = _page(wanted, query)
+        items, more = page(wanted, query)
         return 200, [self._as_json(self._seen(it)) for it in items], more
 
-    @_route("POST", _REPOSITORY + "/pulls")
+    @route("POST", REPOSITORY + "/pulls")
     def _create(self, body, **_):
         is_double = any((it["branch"], it["state"]) == (body["head"], "open") for it in self._pulls)
         if is_double or not self._tip(body["head"]):
@@ -224,7 +216,7 @@ class GitHubStandIn:
         )
         return 201, self._as_json(self._seen(pull))
 
-    @_route("GET", _REPOSITORY + "/pulls/{pull_number}")
+    @route("GET", REPOSITORY + "/pulls/{pull_number}")
     def _get(self, number, **_):
         if int(number) > len(self._pulls):
             return 404, {"message": "Not Found"}
@@ -233,7 +225,7 @@ class GitHubStandIn:
         state = "dirty" if not fits else self.at_best if self._meets_rules(pull) else "blocked"
         return 200, {**self._as_json(pull), "mergeable": fits, "mergeable_state": state}
 
-    @_route("PUT", _REPOSITORY + "/pulls/{pull_number}/merge")
+    @route("PUT", REPOSITORY + "/pulls/{pull_number}/merge")
     def _merge(self, number, body, **_):
         pull = self._seen(self._pulls[int(number) - 1])
         if body["sha"] != pull["head"]:
@@ -243,51 +235,51 @@ class GitHubStandIn:
         self.squash(int(number), f"{body['commit_title']}\n\n{body['commit_message']}")
         return 200, {"merged": True}
 
-    @_route("GET", _REPOSITORY + "/pulls/{pull_number}/reviews")
+    @route("GET", REPOSITORY + "/pulls/{pull_number}/reviews")
     def _list_reviews(self, number, query, **_):
-        return 200, *_page([it for n, it in self._reviews if n == int(number)], query)
+        return 200, *page([it for n, it in self._reviews if n == int(number)], query)
 
-    @_route("GET", _REPOSITORY + "/pulls/{pull_number}/comments")
+    @route("GET", REPOSITORY + "/pulls/{pull_number}/comments")
     def _list_notes(self, number, query, **_):
-        return 200, *_page([it for n, it in self._notes if n == int(number)], query)
+        return 200, *page([it for n, it in self._notes if n == int(number)], query)
 
-    @_route("GET", _REPOSITORY + "/commits/{ref}/status")
+    @route("GET", REPOSITORY + "/commits/{ref}/status")
     def _status(self, commit, query, **_):
         every = [
             {key: it[key] for key in it if key != "sha"} for it in self._latest(commit).values()
         ]
-        items, more = _page(every, query)
+        items, more = page(every, query)
         return 200, {"state": "pending", "statuses": items, "total_count": len(every)}, more
 
-    @_route("GET", _REPOSITORY + "/commits/{ref}/check-runs")
+    @route("GET", REPOSITORY + "/commits/{ref}/check-runs")
     def _check_runs(self, commit, query, **_):
         own = [
             {k: v for k, v in it.items() if k != "steps"}
             for it in self.runs
             if it["head_sha"] == commit
         ]
-        items, more = _page([{**it, "app": {"slug": "github-actions"}} for it in own], query)
+        items, more = page([{**it, "app": {"slug": "github-actions"}} for it in own], query)
         return 200, {"check_runs": items, "total_count": len(own)}, more
 
-    @_route("GET", _REPOSITORY + "/actions/jobs/{job_id}")
+    @route("GET", REPOSITORY + "/actions/jobs/{job_id}")
     def _job(self, job, **_):
         [run] = (it for it in self.runs if it["id"] == int(job))
         return 200, {"steps": [{"name": name} for name in run["steps"]]}
 
-    @_route("GET", _REPOSITORY + "/actions/jobs/{job_id}/logs")
+    @route("GET", REPOSITORY + "/actions/jobs/{job_id}/logs")
     def _log(self, job, **_):
         return 302, None, {"location": f"{self.url}/signed/{job}"}
 
-    @_route("GET", _REPOSITORY + "/collaborators/{username}/permission")
+    @route("GET", REPOSITORY + "/collaborators/{username}/permission")
     def _permission(self, user, **_):
-        return 200, {"permission": "write" if user in _WRITERS else "read"}
+        return 200, {"permission": "write" if user in WRITERS else "read"}
 
-    @_route("GET", _REPOSITORY + "/branches/{branch}")
+    @route("GET", REPOSITORY + "/branches/{branch}")
     def _branch(self, name, **_):
         protection = {"required_status_checks": {"contexts": ["ci"]}}
         return 200, {"commit": {"sha": self._tip(name)}, "protection": protection}
 
-    @_route("GET", _REPOSITORY + "/rules/branches/{branch}")
+    @route("GET", REPOSITORY + "/rules/branches/{branch}")
     def _rules(self, _name, **_):
         return 200, []
 
@@ -295,6 +287,9 @@ class GitHubStandIn:
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def date_time_string(self, _=None):
+        return super().date_time_string(self.server.site.now)
 
     def do_GET(self):
         site, headers = self.server.site, {name.lower(): it for name, it in self.headers.items()}
@@ -311,4 +306,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text.encode())
 
-    do_POST = do_PUT = do_GET
+    do_PATCH = do_POST = do_PUT = do_GET

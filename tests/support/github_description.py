@@ -5,6 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+import graphql
 import jsonschema
 
 from support.world import need
@@ -17,6 +18,29 @@ _EMPTY = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []
 def _description():
     need(_FILE.exists(), "GitHub's description (`sh .ci/install-github-description`)")
     return json.loads(_FILE.read_bytes())
+
+
+@cache
+def _graph():
+    path = _FILE.with_name("schema.graphql")
+    need(path.exists(), "GitHub's schema (`sh .ci/install-github-description`)")
+    return graphql.build_schema(path.read_text("utf-8"), assume_valid=True)
+
+
+@cache
+def _query(text):
+    parsed = graphql.parse(text)
+    assert graphql.validate(_graph(), parsed) == []
+    return parsed
+
+
+def answer_query(request, root):
+    """GraphQL's reply, from nested dicts and functions. The query and the reply fit the schema."""
+    result = graphql.execute_sync(
+        _graph(), _query(request["query"]), root, variable_values=request["variables"]
+    )
+    assert not result.errors, result.errors
+    return {"data": result.data}
 
 
 def _resolved(node):
@@ -50,6 +74,7 @@ def _completed(schema, facts, where):
         schema = {
             **schema,
             "properties": schema.get("properties", {}) | _resolved(part)["properties"],
+            "required": [*schema.get("required", ()), *_resolved(part).get("required", ())],
         }
     if isinstance(facts, list):
         return [_completed(schema["items"], it, where) for it in facts]

@@ -9,17 +9,17 @@ import signal
 import sys
 
 from bd.cli.main import main
-from bd.forges.forge import Forge
+from bd.forges.client import Client
 
-_request, _count = Forge._request, itertools.count(1)
+_exchange, _count = Client._exchange, itertools.count(1)
 
 
 def _request_then_die(*arguments, **options):
-    reply = _request(*arguments, **options)
+    reply = _exchange(*arguments, **options)
     if next(_count) == int(sys.argv[1]):
         os.kill(os.getpid(), signal.SIGKILL)
     return reply
 
 
-Forge._request = _request_then_die
+Client._exchange = _request_then_die
 sys.exit(main(sys.argv[2:]))

@@ -104,6 +104,8 @@ def indented(text: str, indent: str = "  ") -> list[str]:
 def comments(entries: Iterable[Comment], indent: str = "") -> Iterator[str]:
     for entry in entries:
         when = paint(times.shown(entry["created_at"]), "dim")
+        if entry.get("is_outside"):
+            when += paint("  an outsider; agents are not shown this", "yellow")
         yield f"{indent}{one_line(entry['author'])}  {when}"
         yield from indented(entry["text"], indent + "  ")
 
@@ -279,6 +281,7 @@ def _progress(issue: Detail, now: int) -> Iterator[tuple[str, str]]:
         ("Branch", (claim and claim.get("branch")) or issue.get("last_branch")),
         ("Attempts", _attempts(issue, now)),
         ("Agents", "spent" in issue and runs.in_words(issue["spent"])),
+        ("To approve", "proposal" in issue and issue["proposal"]["reason"]),
         ("Not next", "passed_over" in issue and issue["passed_over"]["message"]),
         ("Reverted", "reverted" in issue and lists.reverted(issue)),
         ("Scope", ", ".join(scopes.scope_of(issue))),

@@ -1,4 +1,4 @@
-"""What a pass over the pull requests has changed."""
+"""What a pass over the pull requests and the forge's issues has changed."""
 
 from __future__ import annotations
 
@@ -14,5 +14,11 @@ if TYPE_CHECKING:
 
 def changes(made: Sequence[ForgeChange]) -> list[str]:
     return aligned(
-        [(it["event"], ""), (it["id"], "cyan"), (one_line(it["message"], 300), "")] for it in made
+        [(it["event"], ""), (it["id"], "cyan"), (one_line(_with_number(it), 300), "")]
+        for it in made
     )
+
+
+def _with_number(change: ForgeChange) -> str:
+    is_unsaid = "number" in change and not change["id"].startswith("#")
+    return f"#{change['number']}: {change['message']}" if is_unsaid else change["message"]

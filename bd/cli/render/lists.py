@@ -114,7 +114,7 @@ def _need(issue: AnyRow, kind: Need, now: int) -> str:
         "exhausted": lambda: issue["questions"][-1]["text"],
         "escalations": lambda: issue["questions"][-1]["text"],
         "plans": lambda: "a plan to approve",
-        "proposals": lambda: f"to approve, filed by the job on {issue['proposal']['source']}",
+        "proposals": lambda: f"to approve: {issue['proposal']['reason']}",
         "reviews": lambda: _to_review(issue),
         "staged": lambda: f"in {issue['review']['into']}, which waits to be merged",
         "stranded": lambda: f"stranded: {issue['stranded'][0]['dropped']} was dropped",

@@ -21,7 +21,7 @@ _NEEDS = {
     "exhausted": ("issue", " out of attempts", "list --needs-you"),
     "escalations": ("escalation", "", f"list -l {NEEDS_HUMAN}"),
     "plans": ("plan", " to approve", "list --awaiting-approval"),
-    "proposals": ("issue", " filed by jobs, to approve", "list --needs-you"),
+    "proposals": ("issue", " to approve", "list --needs-you"),
     "expired": ("expired lease", "", "stale --expired"),
     "returning": ("issue", " coming back again and again", "list --needs-you"),
     "reverted": ("closed issue", " whose work was reverted", "list --needs-you"),

@@ -10,9 +10,20 @@ from bd.errors import InvalidDocument
 from bd.formats import layout
 from bd.git.database import Database
 from bd.git.trees import FileChange
-from bd.model import addresses, attempts, claims, ids, lifecycle, needs, plans, scopes, times
+from bd.model import (
+    addresses,
+    attempts,
+    claims,
+    ids,
+    lifecycle,
+    needs,
+    plans,
+    proposals,
+    scopes,
+    times,
+)
 from bd.model.edges import waits_for_any_child
-from bd.model.events import time_in
+from bd.model.events import events_of, time_in
 from bd.model.fields import searched_texts
 from bd.model.issue import DEFAULT_PRIORITY, Issue, as_issue, edge_key, is_live
 from bd.model.notices import notices_of
@@ -127,7 +138,7 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "creator_name": _name(issue.get("created_by")),
         "author": _name(needs.author_of(issue)),
         "dropped": 1 if is_dropped(issue) else None,
-        "for_person": 1 if needs.is_held_for_person(issue) else None,
+        "for_person": needs.is_held_for_person(issue) + proposals.is_held_by_forge(issue) or None,
         "created": times.to_instant(issue["created_at"]),
         "updated": times.to_instant(issue["updated_at"]),
         "closed": times.to_instant(closed_at) if issue["status"] == "closed" else None,
@@ -152,8 +163,30 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "place": ids.in_order(key),
         "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
         "due_at": issue.get("due_at"),
-        "numbered": addresses.numbered(issue["external_ref"]) if "external_ref" in issue else None,
+        "numbered": _numbered(issue["external_ref"]) if "external_ref" in issue else None,
+        "pull_request": 1 if is_live(issue) and _has_pull_request(issue) else None,
+        **(_link_columns(issue) if "forge_link" in issue else {}),
     }
+
+
+def _numbered(reference: str) -> str | None:
+    """An export from GitHub that has no URLs gives references such as `gh-12`."""
+    return reference if reference.startswith("gh-") else addresses.numbered(reference)
+
+
+def _has_pull_request(issue: Issue) -> bool:
+    return bool(issue.get("landing", {}).get("pull_request") or events_of(issue, "pull_request"))
+
+
+def _link_columns(issue: Issue) -> dict[str, object]:
+    from bd.model.forge_links import link_of  # most ledgers have none
+    from bd.model.forge_outgoing import owed_by
+
+    if (link := link_of(issue)) is None:
+        return {}
+    numbered = {"numbered": addresses.numbered(link.url)} if link.url else {}
+    owes = int(bool(owed_by(issue, link)))
+    return {"forge_link": _as_json(issue["forge_link"]), "owes": owes, **numbered}
 
 
 def _name(person: str | None) -> str | None:

@@ -2,7 +2,7 @@
 
 FILE_NAME = "index-2.sqlite"
 # An index of another version is rebuilt. Raise this when the tables or their rules change.
-VERSION = 4
+VERSION = 5
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -18,6 +18,8 @@ UNATTRIBUTED = "unattributed"
 
 # Conditions on a row of `issues`.
 EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
+# `for_person` is 1 if an issue waits for a person, and 2 if that is for an outsider's doing.
+HELD_BY_FORGE = "for_person = 2"
 STRANDED = "key IN (SELECT key FROM stranded)"
 
 SCHEMA = """
@@ -36,6 +38,7 @@ CREATE TABLE issues (
     lease_end INT, pooled INT, scope TEXT, retry_at INT, needs TEXT,
     returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, numbered TEXT,
     assignee_name TEXT, creator_name TEXT, author TEXT,
+    pull_request INT, forge_link TEXT, owes INT,
     dropped INT DEFAULT 0, for_person INT DEFAULT 0,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0, effective_priority INT
 ) WITHOUT ROWID;
@@ -52,6 +55,8 @@ CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND work
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
 CREATE INDEX issues_numbered ON issues (numbered) WHERE numbered IS NOT NULL;
 CREATE INDEX issues_dropped ON issues (dropped) WHERE dropped;
+CREATE INDEX issues_with_pull_requests ON issues (pull_request) WHERE pull_request;
+CREATE INDEX issues_linked ON issues (forge_link, live, owes) WHERE forge_link IS NOT NULL;
 CREATE TABLE stranded (key TEXT, waiter TEXT, dropped TEXT, PRIMARY KEY (key, waiter, dropped))
     WITHOUT ROWID;
 CREATE TABLE notices (

@@ -17,7 +17,7 @@ from bd.model.states import Situation, State, state_of
 from bd.model.text import folded, quoted
 from bd.store.index import search
 from bd.store.index.conditions import Conditions
-from bd.store.index.schema import EXPIRED, IN_PEER, STRANDED, UNLISTED, UNREADABLE
+from bd.store.index.schema import EXPIRED, HELD_BY_FORGE, IN_PEER, STRANDED, UNLISTED, UNREADABLE
 from bd.store.index.view import SITUATION, View
 
 _RANK = ("score DESC", "created", "place")
@@ -113,7 +113,7 @@ class Selection(Conditions):
             self._where(is_free, json.dumps(keys))._where("live AND workable")
         else:
             self._where("live AND NOT blocked AND workable")
-        self._where(f"NOT {STRANDED}")
+        self._where(f"NOT {STRANDED} AND NOT {HELD_BY_FORGE}")
         if not any(wanted.types for wanted in self._filters):
             self._where("type != 'epic'")
         return self if include_deferred else self._where("hidden_until <= ?", self._view.now)

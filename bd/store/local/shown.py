@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from bd.model import questions
+from bd.model import proposals, questions
 from bd.model.events import Identity
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import OwnFields, by_name, key_of
@@ -17,8 +17,8 @@ from bd.model.text import folded
 from bd.model.values import sha256_of
 from bd.store.local.state import StateFolder
 
-PLAN, QUESTIONS = "plan", "questions"
-PARTS = (PLAN, QUESTIONS, *PROSE_FIELDS)
+PLAN, QUESTIONS, PROPOSAL = "plan", "questions", "proposal"
+PARTS = (PLAN, QUESTIONS, PROPOSAL, *PROSE_FIELDS)
 
 _NOTICES = "notices"
 _FOLDER = "shown"
@@ -34,6 +34,8 @@ def pieces(issue: OwnFields | None, part: str) -> list[str]:
         return [str(issue["plan"].get("hash"))] if "plan" in issue else []
     if part == QUESTIONS:
         return [question["id"] for question in questions.open_questions(issue)]
+    if part == PROPOSAL:
+        return [filing["id"]] if (filing := proposals.proposal_of(issue)) else []
     return lines_of(by_name(issue).get(part) or "")
 
 
@@ -41,6 +43,8 @@ def _pieces_of_row(row: OwnFields, part: str) -> list[str]:
     """A row of a list has its questions worked out, and lacks the events behind them."""
     if part == QUESTIONS and (asked := by_name(row).get("questions")):
         return [question["id"] for question in asked]
+    if part == PROPOSAL and (proposal := by_name(row).get("proposal")):
+        return [proposal["id"]]
     return pieces(row, part)
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
+from bd.errors import Refused
 from bd.model import attempts, credentials, pull_requests, questions
 from bd.model.events import Identity, add_comment, add_event, events_of
 from bd.model.issue import NEEDS_HUMAN, Event, Issue, is_live
@@ -13,7 +14,10 @@ from bd.store.transaction import Transaction
 
 MOST_ROUNDS = 10  # even if `claims.max_attempts` sets no limit
 
-ForgeEvent = Literal["opened", "updated", "sent back", "merged", "closed", "refused"]
+ForgeEvent = Literal[
+    "opened", "updated", "sent back", "merged", "closed", "refused",  # of pull requests
+    "new", "in", "out", "gone", "ignored", "withheld",  # of issues, which may be refused too
+]  # fmt: skip
 
 
 class ForgeChange(TypedDict):
@@ -22,6 +26,7 @@ class ForgeChange(TypedDict):
     title: str
     message: str
     pull_request: NotRequired[PullRequestRow]
+    number: NotRequired[int]  # of its issue on the forge
 
 
 class News(NamedTuple):
@@ -30,6 +35,17 @@ class News(NamedTuple):
     feedback: Mapping[str, str] = {}
     merge: tuple[str, str] | None = None  # the branch that it was merged into, and the commit
     problem: str = ""  # for a person to decide on
+
+
+def withheld(changes: Sequence[ForgeChange]) -> Refused | None:
+    """What to tell a person, if a pass has held back what it would have sent."""
+    if not (count := sum(change["event"] == "withheld" for change in changes)):
+        return None
+    return Refused(
+        f"Nothing was sent to the forge, because that would change {count:,} issues there",
+        "See them with `bd forge sync --dry-run`, and send them with `bd forge sync --yes`.",
+        code="too_many",
+    )
 
 
 def is_news(news: News) -> bool:

@@ -7,11 +7,14 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from bd.errors import BdError
-from bd.forges.forge import Forge, ForgeRefusal
+from bd.forges.client import ForgeRefusal
+from bd.forges.forge import Forge
 from bd.git.checkouts import conflicts_between
 from bd.git.repository import is_ref_name
 from bd.git.target import Target
 from bd.model import changes, commit_messages, pull_requests, questions, runs
+from bd.model.forge_links import link_of
+from bd.model.forge_outgoing import unmentioned
 from bd.model.issue import Issue
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
@@ -188,7 +191,7 @@ class ForgePass:
 
 def _title(issue: Issue) -> str:
     message = commit_messages.for_job(one_line(issue["title"], 200), "", issue["id"])
-    return message.partition("\n")[0]
+    return unmentioned(message.partition("\n")[0])
 
 
 def _summary(issue: Issue) -> str:
@@ -200,4 +203,6 @@ def _body(issue: Issue) -> str:
     name = issue["id"]
     summary = commit_messages.for_job("", _summary(issue), name).rpartition("Refs: ")[0].strip()
     link = f"This is the work on the issue `{name}`: see `bd show {name}`."
+    if (there := link_of(issue)) and there.number and not there.is_gone:
+        link += f" It was asked for in #{there.number}."
     return "\n\n".join([*([fenced(summary)] if summary else []), link, f"Refs: {name}"])

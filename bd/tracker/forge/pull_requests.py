@@ -12,7 +12,7 @@ from bd.model.events import events_of
 from bd.model.issue import Issue, Landing
 from bd.model.pull_request_rows import pull_request_of
 from bd.model.pull_requests import is_to_be_opened
-from bd.store.index.pull_requests import unclosed_with_pull_requests
+from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.gates.delivery import Gates, ancestors

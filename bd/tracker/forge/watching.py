@@ -1,4 +1,4 @@
-"""Following pull requests for a pool, within a share of the forge's rate limit.
+"""Following the forge for a pool, within a share of the forge's rate limit.
 
 This part is not in the Tracker, since no other program has a use for it.
 """
@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from bd.errors import BdError
-from bd.forges.forge import LOG_BYTES, Forge, ForgePaused
+from bd.forges.client import ForgePaused
+from bd.forges.forge import LOG_BYTES, Forge
 from bd.forges.signing_in import holds_token
 from bd.model import changes, pull_requests, times
 from bd.model.events import events_of, time_in
 from bd.model.issue import Issue, OwnFields
 from bd.model.plans import texts_of
 from bd.model.pull_request_rows import pull_request_of
-from bd.store.index.pull_requests import unclosed_with_pull_requests
+from bd.store.index.forge import unclosed_with_pull_requests
 from bd.tracker.forge.news import ForgeChange
 from bd.tracker.forge.passes import ForgePass
 from bd.tracker.forge.pull_requests import PullRequests
@@ -50,7 +51,7 @@ class ForgeWatch:
         return holds_token(variable) or value == self.forge.token.secret
 
     def follow(self) -> list[ForgeChange]:
-        """One pass. It looks first at what has changed, and then at what has waited longest."""
+        """One pass over the pull requests. What has changed comes first, then the oldest look."""
         if self._requests_left() <= 0 and not self.owes_any():
             return []
         return self._tracker._follow(self.forge, self._choose, merge=self._merge)

@@ -119,7 +119,7 @@ class Gates(Waiting):
         plan_hash: str | None = None,
         expected_revision: str | None = None,
     ) -> Row:
-        """Approve someone else's plan, or an issue that a job has filed and those below it.
+        """Approve someone else's plan, an issue held by the forge, or what a job has filed.
 
         Raises RevisionChanged if the plan's hash is not `plan_hash`. Without `plan_hash`, it raises
         that unless `show` has returned the plan.
@@ -127,6 +127,8 @@ class Gates(Waiting):
 
         def change(tx: Transaction, issue: Issue) -> None:
             if plan_hash is None and proposals.proposal_of(issue):
+                if proposals.is_held_by_forge(issue) and expected_revision is None:
+                    unseen.check_proposal(self._shown, issue)
                 proposals.approve(issue, tx.act, note)
                 for below in _proposals_below(tx, issue):
                     proposals.approve(below, tx.act)
@@ -248,7 +250,7 @@ class Gates(Waiting):
 
 def _proposals_below(tx: Transaction, issue: Issue) -> list[Issue]:
     keys = Selection(tx.view, Filter(under=issue["id"])).needing("proposals").keys(ORDERS["id"])
-    return list(map(tx.issue, keys))
+    return [it for it in map(tx.issue, keys) if not proposals.is_held_by_forge(it)]
 
 
 def _prompt(view: View, issue: Issue, ticket: str | None, steps: Sequence[str] | None) -> str:

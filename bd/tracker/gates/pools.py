@@ -234,7 +234,7 @@ class Pools(Merging):
                 raise Contention("its claim had ended", "Leave the issue to its new holder.")
             if issue["status"] == "closed":
                 issue["status"] = "open"
-            questions.ask(issue, tx.act, question)
+            questions.ask(issue, tx.act, question, "job")
             if "claim" in issue:
                 claims.release(issue, tx.act, None, "escalated")
 

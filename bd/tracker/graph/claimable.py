@@ -91,7 +91,7 @@ def _passed_over(session: Session, row: AnyRow, reserved: Reserved, now: int) ->
     if questions.is_escalated(row):
         return {"reason": "needs_human", "message": f"it waits for a person ({NEEDS_HUMAN})"}
     if "proposal" in row:
-        message = f"a job filed it, and it waits for `bd approve {row['id']}`"
+        message = f"it waits for `bd approve {row['id']}`"
         return {"reason": "needs_human", "message": message}
     if "attempts" in row and (left := time_in(row["attempts"], "retry_at") - now) > 0:
         message = f"it failed, and is tried again in {times.spoken(left)}"

@@ -55,7 +55,9 @@ class Find(TrackerBase):
 
     def comments(self, reference: str) -> list[Comment]:
         """An issue's comments, oldest first."""
-        return self._read(lambda view: shapes.comments(view.issue(reference)), [reference])
+        return self._read(
+            lambda view: shapes.comments(self._ledger, view.issue(reference)), [reference]
+        )
 
     def labels(self) -> list[Record]:
         """Every label in use, as `{label, count}`."""

@@ -11,7 +11,7 @@ from bd.git import log
 from bd.model import times
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS
-from bd.model.issue import Difference, differences
+from bd.model.issue import Comment, Difference, differences
 from bd.model.text import one_line, same_name
 from bd.model.values import Document, content_hash
 from bd.store.history import past
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 _RECENT = 20
+
+_BY_OUTSIDER = "(An outsider has commented on the forge. `bd comments` has the words.)"
 
 
 class History(TrackerBase):
@@ -115,12 +117,17 @@ def field_changes(before: Document, after: Document) -> dict[str, Difference]:
     return {field: changes[field] for field in changes if field not in APPEND_ONLY_FIELDS}
 
 
+def _for_any_reader(comment: Comment) -> Comment:
+    """Agents follow the history too."""
+    return {**comment, "text": _BY_OUTSIDER} if comment.get("is_outside") else comment
+
+
 def entry_of(step: Step) -> HistoryRow:
     row, before, after = heading_of(step), step.before or {}, step.after or {}
     if after:
         row["revision"] = f"{step.commit}:{content_hash(after)}"
     row["changes"] = field_changes(before, after)
-    row["comments"] = added(before, after, "comments")
+    row["comments"] = list(map(_for_any_reader, added(before, after, "comments")))
     row["events"] = added(before, after, "events")
     for event in row["events"] if "code_commit" in row else ():
         if event["type"] == "merged":  # one sync may close several issues

@@ -13,7 +13,7 @@ from bd.model.text import counted
 from bd.model.values import Record
 from bd.store.code.link_cache import code_of
 from bd.store.code.merged_work import MergedWork
-from bd.store.index.pull_requests import unclosed_with_pull_requests
+from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction

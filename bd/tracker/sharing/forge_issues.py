@@ -1,0 +1,73 @@
+"""Keeping issues in step with those on the forge. Any clone may do it, at any time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from bd.errors import InvalidInput, Refused
+from bd.model.text import quoted
+from bd.store.index.forge import linked
+from bd.tracker.forge.pull_requests import PullRequests
+from bd.tracker.sharing.sync import Sync
+
+if TYPE_CHECKING:
+    from bd.tracker.forge.news import ForgeChange
+
+MOST_UNASKED = 50
+
+
+class ForgeIssues(Sync, PullRequests):
+    def forge_label(self) -> str | None:
+        """The label by which this clone brings in the forge's issues, if it has been given one."""
+        from bd.model.forge_links import LABEL_KEY
+
+        with self._using_ledger() as ledger:
+            return (ledger.repository.config(LABEL_KEY.lower()) or "").strip() or None
+
+    def sync_forge_issues(
+        self,
+        *,
+        label: str | None = None,
+        dry_run: bool = False,
+        confirm: Callable[[Sequence[ForgeChange]], bool] = lambda _: False,
+    ) -> list[ForgeChange]:
+        """Bring in the forge's labelled issues and their news, and send what people should hear.
+
+        It remembers `label` in git's config. It reads the ledger as this clone has it, so call
+        `sync` first. If more than 50 issues on the forge would change, `confirm` is shown the
+        changes, and unless it returns True they come back as `withheld`.
+        """
+        from bd.model.forge_links import LABEL_KEY
+        from bd.tracker.forge.issue_pass import IssuePass
+
+        if label is not None and (not label.strip() or "," in label or not label.isprintable()):
+            hint = "Give one label, without a comma. `git config --unset bd.forgeLabel` forgets it."
+            raise InvalidInput(f"{quoted(label)} cannot be the label", hint)
+        chosen = label.strip() if label else self.forge_label()
+        if not (chosen or self._read(linked)):
+            return []
+        issue_pass = IssuePass(self, self._forge(), chosen)
+        if dry_run:
+            return issue_pass.rehearse()
+        if label and chosen != self.forge_label():
+            self._ledger.repository.set_config(LABEL_KEY, str(chosen))
+        return issue_pass.run(
+            lambda changes: len(changes) <= MOST_UNASKED or confirm(changes), self._notice_merges
+        )
+
+    def _notice_merges(self) -> None:
+        self._target().fetch()
+        self.sync()
+
+    def publish(self, reference: str) -> ForgeChange:
+        """Make the issue on the forge, with its title and description, and keep the two in step.
+
+        For an issue that is there already, it tries again what the forge has refused.
+        """
+        from bd.tracker.forge.issue_pass import IssuePass
+
+        name = self._read(lambda view: view.issue(reference)["id"], [reference])
+        if self._session.job_issue:
+            raise Refused("A job cannot publish an issue", "Ask for it in a comment.")
+        return IssuePass(self, self._forge(), None).publish(name)
