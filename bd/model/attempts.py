@@ -4,9 +4,10 @@ All of it is derived from events, since the last answer or reopening.
 """
 
 from collections.abc import Iterable
-from typing import NotRequired, TypedDict
+from itertools import dropwhile, islice, takewhile
+from typing import NotRequired, TypedDict, cast
 
-from bd.model import claims, questions, times
+from bd.model import claims, questions, runs, times
 from bd.model.config import NO_PAUSE, setting
 from bd.model.events import Act, add_event, added, events_of, is_push, text_of, time_in
 from bd.model.issue import Claim, Event, EventDetails, Issue, OwnFields, Stamp
@@ -29,6 +30,10 @@ class Failure(TypedDict):
     worker: str
     at: Stamp
     cause: str  # `failed`, `rejected`, or `expired` for a lease that ran out
+    # Of a pool's job:
+    step: NotRequired[str]
+    log: NotRequired[int]  # its number, in the pool's clone
+    message: NotRequired[str]  # the agent's last
 
 
 class Attempts(TypedDict):
@@ -48,7 +53,7 @@ def attempts_of(issue: OwnFields) -> Attempts | None:
     if not (failures or returns or is_exhausted):
         return None
     found: Attempts = {
-        "failures": [_failure(issue, event) for event in failures],
+        "failures": [failure_of(issue, event) for event in failures],
         "returns": returns,
         "is_exhausted": is_exhausted,
     }
@@ -144,7 +149,7 @@ def _fail(
             details.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
     if details["cause"] == "failed" and not is_last and (pause := pause_after(count, config)):
         details["retry_at"] = times.to_stamp(min(act.now + pause, times.LAST_INSTANT))
-    failure = _failure(issue, add_event(issue, act, "failure", **details))
+    failure = failure_of(issue, add_event(issue, act, "failure", **details))
     if is_last and not _is_exhausted(issue):
         text = f"{counted(count, 'attempt')} failed. The last: {failure['text'][:_MOST_QUOTED]}"
         questions.ask(issue, act, text, _OUT_OF_ATTEMPTS)
@@ -165,11 +170,26 @@ def _is_exhausted(issue: OwnFields) -> bool:
     return is_out_of_attempts(questions.open_questions(issue))
 
 
-def _failure(issue: OwnFields, event: Event) -> Failure:
-    return {
+def failure_of(issue: OwnFields, event: Event) -> Failure:
+    failure: Failure = {
         "text": text_of(issue, event) or "No cause was given",
         "actor": str(event.get("from_actor") or event.get("actor", "")),
         "worker": str(event.get("from_worker") or event.get("worker", "")),
         "at": event.get("at", issue["created_at"]),
         "cause": str(event.get("cause", "failed")),
     }
+    if isinstance(step := event.get("step"), str):
+        failure["step"] = step
+    if isinstance(log := event.get("log"), int):
+        failure["log"] = log
+    if event.get("cause") == "failed" and (message := _last_message_before(issue, event)):
+        failure["message"] = message
+    return failure
+
+
+def _last_message_before(issue: OwnFields, failure: Event) -> str:
+    """What the agent said last under the claim that failed."""
+    events = issue["events"]
+    since = dropwhile(lambda it: it.get("claim") != failure.get("claim"), events)
+    own = takewhile(lambda it: it["type"] not in ("claim", "takeover"), islice(since, 1, None))
+    return runs.last_message(cast(OwnFields, {"events": list(own)}))

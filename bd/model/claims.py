@@ -232,6 +232,17 @@ def hand_back(issue: Issue, act: Act, cause: Literal["answered", "expired", "neu
     event.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
 
 
+def check_open_to_release(issue: Issue, act: Act) -> None:
+    """Another's claim can be released a little after its lease, in case their clock is behind."""
+    left = takeover_time(issue["claim"]) - act.now
+    if left > 0 and not may_act(issue, act):
+        held = held_in_words(issue["claim"], act.now)
+        raise ClaimHeld(
+            f"Cannot release {issue['id']} for others yet: {held}",
+            f"Unless it is renewed, that can be done in {times.spoken(max(left, times.SECOND))}.",
+        )
+
+
 def guard(before: Issue, after: Issue, act: Act) -> None:
     """Refuse a change to someone else's claim, or put on record that it was forced."""
     held = before.get("claim")
@@ -266,8 +277,10 @@ def claim_id(issue: Document | None) -> str | None:
     return claim["id"] if claim else None
 
 
-def is_held_by_pool(issue: OwnFields) -> bool:
-    return "pool" in _claim_event(issue)
+def pool_of(issue: OwnFields) -> str | None:
+    """The name of the pool that holds the issue, if one does."""
+    event = _claim_event(issue)
+    return str(event["pool"]) if "pool" in event else None
 
 
 def _claim_event(issue: OwnFields) -> EventDetails:

@@ -52,6 +52,9 @@ class Filter(NamedTuple):
     for_pool: bool = False  # no decision, unless `types` names it, and no claim but a pool's
     created_by: str | None = None
     no_labels: bool = False
+    happened: Sequence[str] = ()  # any of these, such as `merged` or `failed`, between these two:
+    happened_after: str | None = None
+    happened_before: str | None = None
 
 
 EVERYTHING = Filter()

@@ -105,6 +105,8 @@ class EventDetails(TypedDict, total=False):
     feedback: list[str]  # the names of the pieces from a pull request that this passes on
     edits: str  # a hash of an accepted change, which a clean rebase does not alter
     machine: str  # that has the commit
+    step: str  # at which a job failed
+    log: int  # the number of that job's log
     pool: str  # that made the claim
     assignee: str  # who had the issue before a pool claimed it, and gets it back
     source: str  # the issue whose job filed this one

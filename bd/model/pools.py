@@ -6,13 +6,13 @@ means that something needs a person.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NotRequired, TypedDict, cast
+from collections.abc import Iterable, Mapping
+from typing import Literal, NotRequired, TypedDict, cast
 
 from bd.model import times
-from bd.model.issue import Stamp
-from bd.model.readers import as_stamp, read_fields
-from bd.model.values import Document, Record, as_count, as_key, as_text
+from bd.model.issue import Key, Stamp
+from bd.model.readers import as_free_mapping, as_names, as_stamp, read_fields
+from bd.model.values import Document, Record, as_count, as_flag, as_key, as_text
 
 
 class PoolRecord(TypedDict):
@@ -23,6 +23,10 @@ class PoolRecord(TypedDict):
     started_at: Stamp
     updated_at: Stamp
     expires_at: Stamp  # a running pool renews its record before then
+    agents: NotRequired[list[str]]
+    slots: NotRequired[int]
+    steps: NotRequired[dict[str, str]]  # of the jobs that are not running their agent, by issue
+    is_paused: NotRequired[bool]  # by an agent's outage
     target: NotRequired[str]  # the branch that the pool merges into
     place: NotRequired[int]  # in the line to merge into the target; the lowest has the turn
     cause: NotRequired[str]  # why the pool has stopped, or why its changes wait
@@ -34,6 +38,13 @@ class PoolRow(PoolRecord):
     message: str  # what a person should know
 
 
+# In the order in which they need a person. A `silent` pool is late in renewing its record.
+PoolState = Literal["stopped", "lost", "silent", "stuck", "paused", "working", "idle"]
+
+KILLED = "It was killed."
+RUNNING, QUEUED = "running", "queued"
+ORPHANED = "orphaned"  # the step of a claim whose pool has ended
+_LATENESS = times.MINUTE
 CHOICES = "bd.work."  # begins each key of git's config that holds an option of `bd work`
 IN_TROUBLE = "pool in trouble"  # begins the subject of the commit that gives a new cause
 _REQUIRED = ("name", "run", "actor", "machine", "started_at", "updated_at", "expires_at")
@@ -41,6 +52,10 @@ _READERS = {
     "name": as_key,
     **dict.fromkeys(("run", "actor", "machine"), as_text),
     **dict.fromkeys(("started_at", "updated_at", "expires_at"), as_stamp),
+    "agents": as_names,
+    "slots": as_count,
+    "steps": as_free_mapping,
+    "is_paused": as_flag,
     "target": as_text,
     "place": as_count,
     **dict.fromkeys(("cause", "refusal"), as_text),
@@ -74,7 +89,27 @@ def is_running(pool: PoolRecord, now: int) -> bool:
 def stopped(pool: PoolRecord, cause: str, now: int) -> PoolRecord:
     ended: PoolRecord = {**pool, "cause": cause, "stopped_at": times.to_stamp(now)}
     ended.pop("place", None)
+    ended.pop("steps", None)
     return ended
+
+
+def state_of_pool(pool: PoolRecord, now: int, last_sign: int, jobs: int) -> PoolState:
+    """A pool renews its record when half of the record's life is over."""
+    life = times.to_instant(pool["expires_at"]) - times.to_instant(pool["updated_at"])
+    if "stopped_at" in pool:
+        return "stopped"
+    if now - last_sign > min(life, life // 2 + _LATENESS):
+        return "silent" if is_running(pool, now) else "lost"
+    if "cause" in pool:
+        return "stuck"
+    return "working" if jobs else "paused" if pool.get("is_paused") else "idle"
+
+
+def step_of(pool: PoolRecord, key: Key, now: int, steps: Mapping[str, str] | None = None) -> str:
+    """What the job on this issue is doing. `steps` may be newer than those in the record."""
+    if "stopped_at" in pool or (steps is None and not is_running(pool, now)):
+        return ORPHANED
+    return str((pool.get("steps", {}) if steps is None else steps).get(key, RUNNING))
 
 
 def trouble_of(pool: PoolRecord, now: int) -> str | None:

@@ -17,7 +17,7 @@ from bd.model import times
 from bd.model.text import quoted
 from bd.store.local.lock import WriteLock
 from bd.store.local.session import Session
-from bd.store.local.state import StateFolder
+from bd.store.local.state import LastFailure, StateFolder
 from bd.store.sharing import DEFAULT_REMOTE, Sharing
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Branch:
         self.session = session
         self.state = StateFolder(os.path.join(repository.common_dir, "bd"), repository.shared_mode)
         self.checkout_root = repository.main_work_tree or self.state.root
+        self.last_failure = LastFailure(self.state)
         self.last_sync_path = self.state.path("last-sync")
         self.lock = WriteLock(self.state, session.lock_timeout, session.warn_once)
         self.is_writable = all(

@@ -204,6 +204,7 @@ class WorkerRow(TypedDict):
     lease_seconds: int
     is_expired: bool
     stage: str | None
+    step: str | None  # of a pool's job
     branch: str | None
     attempts: int  # the failed ones, and this one
     waits_for: Literal["answer", "verdict"] | None
@@ -294,3 +295,4 @@ class SyncState(TypedDict):
     unpushed: int
     last_sync: Stamp | None
     fault: str | None  # why there is no remote, although the ledger may not be local
+    failure: str | None  # why the last fetch or push failed

@@ -9,16 +9,38 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
-from bd import Tracker
-from bd.errors import InvalidInput, OutcomeUnknown, RemoteError, RevisionChanged
+from bd import Filter, Tracker
+from bd.errors import (
+    AmbiguousId,
+    InvalidInput,
+    NotFound,
+    OutcomeUnknown,
+    RemoteError,
+    RevisionChanged,
+)
 from bd.model import claims, reviews
-from bd.model.issue import OwnFields
-from bd.model.text import counted, listed, quoted
+from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS
+from bd.model.issue import by_name
+from bd.model.text import counted, listed, quoted, same_name
 from bd.model.values import content_hash
+from bd.tracker.rows import AnyRow
 from bd.web.notices import Notice
 
 Form = Mapping[str, str]
+Action = Callable[[Tracker, Form], str | Notice]
+
+_MOST_TRIES = 3
+# The keys that a row of a list and an issue in full have alike.
+_SHOWN = (
+    *(
+        it
+        for it in FIELDS
+        if it not in ("updated_at", "claim", "dependencies", *APPEND_ONLY_FIELDS)
+    ),
+    *("parent", "blocked_by", "comment_count", "questions", "proposal", "review", "reverted"),
+)
 
 # Their forms have the box "Force it".
 FORCIBLE = ("close", "drop", "release")
@@ -28,9 +50,11 @@ _WORK_WITHOUT_REMOTE = ("close", "drop", "leave_closed", "release", "reopen")
 _NOTE = re.compile(r"note:\w+:(?P<side>old|new):(?P<line>[0-9]{1,9}):(?P<path>.+)", re.DOTALL)
 
 
-def version(issue: OwnFields) -> str:
-    """It moves when the issue changes. Rows of lists have no revision, so this stands in."""
-    return content_hash([issue["updated_at"], issue["status"], claims.claim_id(issue)])[:16]
+def version(issue: AnyRow) -> str:
+    """It moves when what a page shows of the issue changes, so not when its lease is renewed."""
+    fields = by_name(issue)
+    shown = [fields.get(name) for name in _SHOWN]
+    return content_hash([shown, claims.claim_id(issue)])[:16]
 
 
 def perform(tracker: Tracker, form: Form) -> str | Notice:
@@ -38,27 +62,30 @@ def perform(tracker: Tracker, form: Form) -> str | Notice:
     action = _ACTIONS.get(fields["action"])
     if action is None:
         raise InvalidInput(f"{quoted(fields['action'])} is not an action", "Reload the page.")
-    try:
+    # A refusal has fetched the remote's version, which may differ only by a renewal.
+    for _ in range(_MOST_TRIES if fields["version"] else 1):
         if fields["version"]:
             issue = tracker.get(fields["id"])
             if version(issue) != fields["version"]:
-                raise RevisionChanged(issue["id"])
+                break
             fields["revision"] = issue["revision"]
-        try:
-            return action(tracker, fields)
-        except RemoteError as error:
-            needs_remote = fields["force"] or fields["action"] not in _WORK_WITHOUT_REMOTE
-            if needs_remote or isinstance(error, OutcomeUnknown):
-                raise
-            fields["revision"] = ""
-            return action(tracker, fields)
-    except RevisionChanged:
-        raise RevisionChanged(
-            f"Nothing was done: {fields['id']} has changed since you saw it",
-            "Read the change again, and decide. What you typed is kept."
-            if fields["commit"]
-            else "The page shows it as it is now. Look again, and decide.",
-        ) from None
+        with suppress(RevisionChanged):
+            return _with_or_without_remote(action, tracker, fields)
+    raise RevisionChanged(
+        f"Nothing was done: {fields['id']} has changed since you saw it",
+        "Read it again, and decide. What you typed is kept.",
+    )
+
+
+def _with_or_without_remote(action: Action, tracker: Tracker, form: dict[str, str]) -> str | Notice:
+    try:
+        return action(tracker, form)
+    except RemoteError as error:
+        needs_remote = form["force"] or form["action"] not in _WORK_WITHOUT_REMOTE
+        if needs_remote or isinstance(error, OutcomeUnknown):
+            raise
+        form["revision"] = ""
+        return action(tracker, form)
 
 
 def _comment(tracker: Tracker, form: Form) -> str:
@@ -117,21 +144,33 @@ def _reopen(tracker: Tracker, form: Form) -> str:
 
 
 def _link(tracker: Tracker, form: Form) -> str:
-    edge = tracker.add_dependency(form["id"], form["text"].strip())
+    text = form["text"].strip()
+    try:
+        edge = tracker.add_dependency(form["id"], text)
+    except NotFound:
+        edge = tracker.add_dependency(form["id"], _by_title(tracker, text, form["id"]))
     return f"{edge['issue_id']} now waits for {edge['depends_on_id']}"
 
 
+def _by_title(tracker: Tracker, text: str, but: str) -> str:
+    """The id of the one unclosed issue whose title holds the text, or is it."""
+    found = {
+        name: it for name, it in tracker.titles(where=Filter(title=text)).items() if name != but
+    }
+    whole = [name for name, title in found.items() if same_name(title, text)]
+    if len(names := whole or list(found)) == 1:
+        return names[0]
+    if not names:
+        raise NotFound(f"No unclosed issue has {quoted(text)} as its id or in its title", "")
+    choices = listed([f"{name} {quoted(found[name])}" for name in names], 4)
+    raise AmbiguousId(f"{quoted(text)} fits several issues: {choices}", "Choose one from the list.")
+
+
 def _unlink(tracker: Tracker, form: Form) -> str:
-    edge = tracker.remove_dependency(form["id"], form["other"])
+    edge = tracker.remove_dependency(
+        form["id"], form["other"], only_if_stuck=form["action"] == "untie"
+    )
     return f"{edge['issue_id']} no longer depends on {edge['depends_on_id']}"
-
-
-def _untie(tracker: Tracker, form: Form) -> str:
-    """Remove a link, unless someone has broken its cycle in another place."""
-    cycles = (cycle for knot in tracker.knots() for cycle in knot)
-    if not any({form["id"], form["other"]} <= {it["id"] for it in cycle} for cycle in cycles):
-        raise RevisionChanged(form["id"])
-    return _unlink(tracker, form)
 
 
 def _approve(tracker: Tracker, form: Form) -> str:
@@ -200,7 +239,9 @@ def _answer(tracker: Tracker, form: Form) -> str | Notice:
 
 def _resolve(tracker: Tracker, form: Form) -> str:
     seen = form["values"].split() or None
-    [result] = tracker.resolve(form["id"], take=form["take"], field=form["field"], seen=seen)
+    [result] = tracker.resolve(
+        form["id"], take=form["take"], field=form["field"], seen=seen, force=bool(form["force"])
+    )
     return f"Resolved {result['id']}"
 
 
@@ -221,7 +262,7 @@ def _text(form: Form) -> str | None:
     return form["text"] if form["text"].strip() else None
 
 
-_ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
+_ACTIONS: dict[str, Action] = {
     "accept": _accept,
     "admit": _admit,
     "answer": _answer,
@@ -240,5 +281,5 @@ _ACTIONS: dict[str, Callable[[Tracker, Form], str | Notice]] = {
     "resolve": _resolve,
     "send_back": _send_back,
     "unlink": _unlink,
-    "untie": _untie,
+    "untie": _unlink,
 }

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from bd import BdError, Filter, Tracker
 from bd.model.issue import BEADS_STATUSES, STATUSES
@@ -18,6 +18,7 @@ ROWS_A_PAGE = 100
 BLOCKERS_A_CARD = 2
 # As a status of the list, each of these means the board's column.
 _STATES = ("ready", "blocked")
+_CLAIMABLE, _NEEDS_YOU = "claimable", "needs-you"
 
 Given = Mapping[str, str]
 
@@ -26,7 +27,7 @@ class Slice(NamedTuple):
     """One page of a column. `key` is the parameter of the address that holds its number."""
 
     key: str
-    issues: list[Row]
+    issues: Sequence[object]
     total: int
     offset: int
     size: int
@@ -58,7 +59,15 @@ def listing(tracker: Tracker, given: Given) -> dict[str, object]:
         if status in _STATES:
             found = tracker.columns(where, offsets={status: offset}, limit=ROWS_A_PAGE, sort=sort)
             return found.columns[status]
-        if where.text:
+        if status == _CLAIMABLE:
+            wanted = where._replace(statuses=())
+            page = tracker.ready(
+                wanted, claimable=True, limit=ROWS_A_PAGE, offset=offset, sort=sort or "ready"
+            )
+        elif status == _NEEDS_YOU:
+            wanted = where._replace(statuses=(), needs_you=True)
+            page = tracker.list(wanted, limit=ROWS_A_PAGE, offset=offset, sort=sort or "priority")
+        elif where.text:
             page = tracker.search(where.text, where, limit=ROWS_A_PAGE, offset=offset, sort=sort)
         else:
             page = tracker.list(where, limit=ROWS_A_PAGE, offset=offset, sort=sort or "priority")
@@ -67,26 +76,26 @@ def listing(tracker: Tracker, given: Given) -> dict[str, object]:
     [rows], _ = _slices(
         ["page"], given, ROWS_A_PAGE, lambda offsets: Board({"page": rows_from(offsets["page"])}, 0)
     )
-    statuses = ["all", *_STATES, *STATUSES, *BEADS_STATUSES, *tracker.setting("status.custom")]
+    statuses = ["all", *_STATES, _CLAIMABLE, _NEEDS_YOU, *STATUSES, *BEADS_STATUSES]
+    statuses += tracker.setting("status.custom")
     menus = {"status": {name: name for name in statuses}, **filters.menus(tracker)}
     return {"rows": rows, "menus": menus}
+
+
+def offset_of(given: Given, key: str, size: int, total: int | None = None) -> int:
+    """Where the page begins whose number the address has as `key`, or else the last page."""
+    typed = given.get(key, "")
+    number = int(typed) if typed.isdecimal() and len(typed) < 10 else 1
+    return size * max(min(number, number if total is None else math.ceil(total / size)) - 1, 0)
 
 
 def _slices(
     keys: Iterable[str], given: Given, size: int, fetch: Callable[[dict[str, int]], Board]
 ) -> tuple[list[Slice], int]:
     """The page of each column that the address asks for, and how many issues match."""
-
-    def asked(key: str) -> int:
-        typed = given.get(key, "")
-        return size * max(int(typed) - 1, 0) if typed.isdecimal() and len(typed) < 10 else 0
-
-    wanted = {key: asked(key) for key in keys}
+    wanted = {key: offset_of(given, key, size) for key in keys}
     found = fetch(wanted)
-    offsets = {
-        key: min(wanted[key], size * max(math.ceil(column.total / size) - 1, 0))
-        for key, column in found.columns.items()
-    }
+    offsets = {key: offset_of(given, key, size, it.total) for key, it in found.columns.items()}
     if offsets != wanted:  # a column has shrunk since the link was made
         found = fetch(offsets)
     columns = found.columns.items()
@@ -94,7 +103,7 @@ def _slices(
 
 
 def _blocker_titles(tracker: Tracker, columns: list[Slice]) -> dict[str, str]:
-    cards = [issue for column in columns for issue in column.issues]
+    cards = [cast(Row, issue) for column in columns for issue in column.issues]
     in_peers = (it for card in cards for it in card.get("peer_blockers", ()))
     titles = {it["id"].lower(): f"{it['title']} ({it['peer']['news']})" for it in in_peers}
     ids = {name for card in cards for name in card.get("blocked_by", ())[:BLOCKERS_A_CARD]}

@@ -9,7 +9,9 @@ from bd.model.filters import ME
 
 # These are folded away until one of them is in use.
 FURTHER = ("overdue", "due_after", "due_before", "metadata", "sort")
-NAMES = ("q", "view", "project", "label", "type", "assignee", "status", *FURTHER)
+# Only the links of the fleet's page set these.
+FROM_FLEET = ("happened", "after", "before", "work", "no_project")
+NAMES = ("q", "view", "project", "label", "type", "assignee", "status", *FURTHER, *FROM_FLEET)
 SORTS = {"due": "By due date", "priority": "By priority", "updated": "Latest change first"}
 _MOST_CHOICES = 200
 
@@ -35,6 +37,11 @@ def of(given: Mapping[str, str]) -> Filter:
         due_after=word("due_after"),
         due_before=word("due_before"),
         metadata=words("metadata"),
+        happened=[kind for it in words("happened") for kind in it.split(",")],
+        happened_after=word("after"),
+        happened_before=word("before"),
+        without_types=["epic"] if word("work") else (),
+        no_project=bool(word("no_project")),
     )
 
 

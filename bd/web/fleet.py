@@ -1,41 +1,92 @@
-"""What the fleet's page shows: the workers, their pace, and the latest changes."""
+"""What the fleet's page shows: is it running, what did it do, and why did that fail?"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bd import Tracker
-from bd.errors import InvalidInput
+from bd import Filter, Tracker
+from bd.errors import InvalidInput, Refused
+from bd.model import times
+from bd.model.happenings import HappeningKind
 from bd.model.text import quoted
-from bd.web import timeline
+from bd.tracker.reports.fleet import FleetReport
+from bd.web.columns import Slice, offset_of
 
 
-class Span(NamedTuple):
+class FeedChoice(NamedTuple):
     caption: str
-    period: str
-    periods: int
+    kinds: tuple[HappeningKind, ...]
 
 
-SPANS = {
-    "hour": Span("Last hour", "2m", 30),
-    "day": Span("Last 24 hours", "1h", 24),
-    "week": Span("Last 7 days", "6h", 28),
-    "month": Span("Last 30 days", "1d", 30),
+SPANS = {"1h": "Hour", "12h": "12 hours", "24h": "Day", "7d": "Week", "30d": "Month"}
+FEEDS = {
+    "": FeedChoice(
+        "Outcomes", ("merged", "closed", "dropped", "in_review", "sent_back", "failed", "asked")
+    ),
+    "done": FeedChoice("Done", ("merged", "closed")),
+    "review": FeedChoice("Review", ("in_review", "sent_back")),
+    "failed": FeedChoice("Failed", ("failed",)),
+    "asked": FeedChoice("Asked", ("asked",)),
+    "claimed": FeedChoice("Claims", ("claimed",)),
 }
-_CHANGES_SHOWN = 30
+_USUAL_SPAN = "24h"
+_BARS = 24
+_POOLS_A_PAGE = 12
+_WORKERS_A_PAGE = 12
+_FEED_A_PAGE = 25
+_FAILURES_SHOWN = 4
+_LOG_BYTES = 1 << 17
 
 
 def overview(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
-    name = given.get("span") or "day"
-    if name not in SPANS:
-        raise InvalidInput(f"{quoted(name)} is not a span", f"Use {', '.join(SPANS)}.")
-    span = SPANS[name]
+    report, span = FleetReport.of(tracker), given.get("since") or _USUAL_SPAN
+    if (choice := FEEDS.get(given.get("show", ""))) is None:
+        names = ", ".join(filter(None, FEEDS))
+        raise InvalidInput(f"The feed cannot show {quoted(given['show'])}", f"Use {names}.")
+    pace = tracker.pace(periods=_BARS, since=span)
+    since = times.to_instant(pace.starts[0])
+    totals, roll = report.totals(since), report.roll()
+    chosen = roll.workers(given.get("pool", ""), given.get("step", ""))
+    in_feed = sum(totals.times[kind] for kind in choice.kinds)
+    pools = offset_of(given, "pools", _POOLS_A_PAGE, len(roll.pools))
+    workers = offset_of(given, "workers", _WORKERS_A_PAGE, len(chosen))
+    feed = offset_of(given, "feed", _FEED_A_PAGE, in_feed)
     return {
-        "spans": SPANS,
         "span": span,
-        "workers": tracker.workers(),
+        "since": pace.starts[0],
+        "since_here": f"{times.to_local(since):%Y-%m-%dT%H:%M}",
+        "roll": roll,
+        "pools": Slice(
+            "pools", roll.pools[pools:][:_POOLS_A_PAGE], len(roll.pools), pools, _POOLS_A_PAGE
+        ),
+        "workers": Slice(
+            "workers",
+            report.rows(chosen[workers:][:_WORKERS_A_PAGE]),
+            len(chosen),
+            workers,
+            _WORKERS_A_PAGE,
+        ),
+        "feed": Slice(
+            "feed",
+            report.feed(choice.kinds, since, _FEED_A_PAGE, feed),
+            in_feed,
+            feed,
+            _FEED_A_PAGE,
+        ),
+        "failures": report.feed(["failed"], since, _FAILURES_SHOWN, 0),
+        "totals": totals,
+        "pace": pace,
+        "in_review": tracker.count(Filter(statuses=["in_review"]))["count"],
+        "waiting": tracker.list(Filter(needs_you=True), limit=1).total,
         "claimable": tracker.ready(limit=1, claimable=True).total,
-        "pace": tracker.pace(span.period, span.periods),
-        "feed": [(row, timeline.in_words(row)) for row in tracker.latest_changes(_CHANGES_SHOWN)],
     }
+
+
+def log(tracker: Tracker, given: Mapping[str, str], *, is_allowed: bool) -> dict[str, object]:
+    if not is_allowed:
+        message = "A read-only board shows no logs, since they may hold secrets"
+        raise Refused(message, "Run `bd logs ID`.", code="forbidden")
+    issue, typed = tracker.get(given["id"]), given.get("number", "")
+    number = int(typed) if typed.isdecimal() and len(typed) < 10 else None
+    return {"issue": issue, "log": FleetReport.of(tracker).log_end(issue["id"], number, _LOG_BYTES)}

@@ -20,6 +20,10 @@ class Choice(NamedTuple):
     field: str
     values: list[tuple[Side, object]]
 
+    @property
+    def names(self) -> str:
+        return " ".join(side["name"] for side, _ in self.values)
+
 
 class Link(NamedTuple):
     """A step of a cycle. It has no `kind` if the wait is for the children of a third issue."""

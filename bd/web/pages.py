@@ -39,11 +39,13 @@ def graph(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
     picture = tracker.graph(name)
     own = sum("peer" not in node for node in picture["nodes"])
     nodes, edges = graph_layout.nearest(picture["nodes"], picture["edges"], name, _MOST_NODES)
+    drawing = graph_layout.draw(nodes, edges, name)
+    shown = len(drawing.boxes) + len(drawing.loose)  # an epic in focus is only the heading
     return {
         "focus": focus,
-        "drawing": graph_layout.draw(nodes, edges, name),
-        "shown": len(nodes),
-        "total": picture["total"],
+        "drawing": drawing,
+        "shown": shown,
+        "total": picture["total"] - (len(nodes) - shown),
         "not_work": 0 if focus else tracker.list(limit=1).total - own,
         "projects": filters.projects(tracker) | ({name: focus["title"]} if focus else {}),
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -144,6 +145,8 @@ def make_app(site: Site) -> Starlette:
     def waiting(*_: object) -> Context:
         return needs.gather(site.needs_reader)
 
+    log = partial(fleet.log, is_allowed=not site.read_only)
+
     def missing(request: Request, _: Exception) -> Response:
         return Visit(site, request, {}).fail(NotFound("There is no such page"))
 
@@ -157,6 +160,7 @@ def make_app(site: Site) -> Starlette:
             route("/issues/{id}", _page("issue.html", pages.issue), "GET", "POST"),
             route("/issues/{id}/review", _review, "GET", "POST"),
             route("/issues/{id}/review/colours", _colours, "GET"),
+            route("/issues/{id}/log", _page("log.html", log), "GET"),
             route("/issues/{id}/edit", _edit, "GET", "POST"),
             route("/new", _edit, "GET", "POST"),
             route("/suggestions", _suggest, "GET"),

@@ -7,10 +7,11 @@ import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bd import BdError, Observer, Tracker
+from bd import Observer, Tracker
 from bd.model import times
 from bd.model.text import counted
 from bd.model.values import content_hash
+from bd.tracker.reports.fleet import FleetReport, LogEnd
 from bd.web import tokens
 from bd.web.guard import derived_secret
 from bd.web.notices import Notes, Notice
@@ -18,6 +19,7 @@ from bd.web.notices import Notes, Notice
 # Leases run out and deferrals end without a commit, so pages also refresh this often.
 _CLOCK_TICK = 15 * times.SECOND
 _MOST_NOTICES_KEPT = 100
+_LOG_BYTES = 1500
 
 
 class State(NamedTuple):
@@ -26,7 +28,7 @@ class State(NamedTuple):
     remote: str | None
     unpushed: int
     last_sync: str | None
-    fault: BdError | None
+    failure: str | None
     version: str
 
 
@@ -56,8 +58,7 @@ class Site:
         # A form that was opened before a restart can still be sent, but only to this ledger.
         self.form_token = derived_secret(self.access_token, f"forms of {self.key}")
         self.actor = None if read_only else self.reader.identity.actor
-        self.sync_fault: BdError | None = None
-        self._synced_before_fault: str | None = None
+        self._fleet = FleetReport.of(self.reader)
         self._started = self.reader.now()
         self._notices: dict[str, list[Notice]] = {}
 
@@ -75,16 +76,10 @@ class Site:
         return [Notice("done", said) if isinstance(said, str) else said, *notes.notices]
 
     def sync(self, tracker: Tracker) -> str:
-        """Sync, and remember a failure for every page. A read-only board only fetches."""
+        """A read-only board only fetches."""
         if self.read_only and tracker.sync_state()["remote"] is None:
             return "There is no remote to fetch from."
-        try:
-            report = tracker.sync(push=not self.read_only)
-        except BdError as error:
-            self._synced_before_fault = self.reader.sync_state()["last_sync"]
-            self.sync_fault = error
-            raise
-        self.sync_fault = None
+        report = tracker.sync(push=not self.read_only)
         if report["remote"] is None:
             return "There is no remote, so the ledger stays in this repository."
         pulled, pushed = (counted(report[way], "change") for way in ("pulled", "pushed"))
@@ -92,12 +87,20 @@ class Site:
 
     def state(self) -> State:
         state = self.reader.sync_state()
-        # A later sync, by the command line too, makes the failure old news.
-        fault = self.sync_fault if state["last_sync"] == self._synced_before_fault else None
         tick = (self.reader.now() - self._started) // _CLOCK_TICK
-        parts = (state["tip"], state["unpushed"], state["last_sync"], fault and fault.code)
+        parts = (state["tip"], state["unpushed"], state["last_sync"], bool(state["failure"]))
         version = "/".join(map(str, (*parts, self._started, tick)))
-        return State(state["remote"], state["unpushed"], state["last_sync"], fault, version)
+        return State(
+            state["remote"], state["unpushed"], state["last_sync"], state["failure"], version
+        )
+
+    def has_log(self, issue_id: str) -> bool:
+        return not self.read_only and bool(self._fleet.log_end(issue_id, None, 0))
+
+    def end_of_log(self, issue_id: str, worker: str, number: int | None = None) -> LogEnd | None:
+        """Of a job that this clone ran. A log may hold secrets, so a read-only board gets none."""
+        is_shown = not self.read_only and self._fleet.has_run(worker)
+        return self._fleet.log_end(issue_id, number, _LOG_BYTES) if is_shown else None
 
     def keep(self, notices: list[Notice]) -> str:
         """Hold notices across a redirect, under the key that this returns."""

@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import re
 import zlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
 from bd.model import claims, plans, pull_request_rows, runs, times
+from bd.model.events import time_in
 from bd.model.fields import PROSE_FIELDS
 from bd.model.issue import Claim, is_live
 from bd.model.text import counted, printable
-from bd.web import actions, columns, filters, graph_layout, highlight, markdown
+from bd.tracker.reports.fleet import PoolStanding
+from bd.web import actions, columns, filters, fleet, graph_layout, highlight, markdown
 
 STATES = {
     "blocked": "Blocked",
@@ -26,6 +29,18 @@ STATES = {
     "dropped": "Dropped",
     "deferred": "Deferred",
     "open": "Open",
+}
+STEPS = {
+    "starting": "Starting",
+    "setup": "Setting up",
+    "running": "Agent at work",
+    "check": "Checking",
+    "queued": "In the merge queue",
+    "held": "Held: the target fails its check",
+    "waiting": "Waiting for a verdict",
+    "closing": "Closing",
+    "done": "Closing",
+    "orphaned": "Not running: its pool has ended",
 }
 _HUES = 8
 _MOST_LINKED = 200
@@ -79,7 +94,27 @@ def _lease(claim: Claim, now: int) -> dict[str, object]:
     left = claims.lease_end(claim) - now
     share = 100 * left // max(claim["lease_seconds"] * times.SECOND, 1)
     words = f"{_short(left)} left" if left > 0 else f"expired {_short(left)} ago"
-    return {"words": words, "percent": min(max(share, 0), 100), "is_over": left <= 0}
+    percent, is_free = min(max(share, 0), 100), claims.takeover_time(claim) <= now
+    return {"words": words, "percent": percent, "is_over": left <= 0, "is_free": is_free}
+
+
+def _pools_in_words(standings: Sequence[PoolStanding]) -> str:
+    """The first line of the fleet's page."""
+    states = Counter(it.state for it in standings)
+    parts = {
+        "working": states["working"],
+        "waiting": states["idle"] + states["paused"],
+        "late to report": states["silent"],
+        "in trouble": states["stopped"] + states["lost"] + states["stuck"],
+    }
+    told = [f"{counted(count, 'pool')} {words}" for words, count in parts.items() if count]
+    return ", ".join(told) or "No pool is running"
+
+
+def _output(text: str) -> str:
+    """A program's output, without its colours, and with a progress bar's last state only."""
+    plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text).replace("\r\n", "\n")
+    return "\n".join(line.rpartition("\r")[2] for line in plain.strip().split("\n"))
 
 
 def _duration(minutes: int) -> str:
@@ -125,6 +160,10 @@ templates.globals.update(
     BLOCKERS_A_CARD=columns.BLOCKERS_A_CARD,
     MOST_LINKED=_MOST_LINKED,
     FURTHER_FILTERS=filters.FURTHER,
+    FILTERS_FROM_FLEET=filters.FROM_FLEET,
+    FEEDS=fleet.FEEDS,
+    SPANS=fleet.SPANS,
+    STEPS=STEPS,
     SORTS=filters.SORTS,
     PROSE_FIELDS=PROSE_FIELDS,
     STATES=STATES,
@@ -135,10 +174,12 @@ templates.tests.update(
     awaiting_approval=plans.awaits_approval,
     day=re.compile(r"\d{4}-\d\d-\d\d").fullmatch,
     live=is_live,
+    stamp=lambda text: bool(time_in({"at": text}, "at")),
 )
 templates.filters.update(
     checks_and_verdicts=pull_request_rows.in_words,
     counted=counted,
+    dollars=runs.dollars,
     duration=_duration,
     holder=claims.holder_name,
     hue=lambda name: zlib.crc32(str(name).encode(errors="replace")) % _HUES,
@@ -148,7 +189,9 @@ templates.filters.update(
     literal=highlight.literal,
     markdown=markdown.render,
     number="{:,}".format,
+    output=_output,
     plain=_plain,
+    pools_in_words=_pools_in_words,
     shown=times.shown,
     spent=runs.in_words,
     standing=lambda issue: "dropped" if issue.get("is_dropped") else issue["state"],

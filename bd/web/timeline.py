@@ -8,7 +8,6 @@ from bd.model import pull_request_rows, times
 from bd.model.fields import IMPLIED_FIELDS, PROSE_FIELDS
 from bd.model.issue import BLOCKS, NEEDS_HUMAN, PARENT, as_issue, edge_kind
 from bd.model.values import Document, Record
-from bd.tracker.rows import ChangeRow
 
 _PLAIN_FIELDS = {
     "title": "title",
@@ -94,16 +93,6 @@ def of(issue: Document, history: Sequence[Document]) -> list[Record]:
             entries.append({"actor": step["actor"], "at": times.to_stamp(latest), "deed": deeds})
     entries.sort(key=lambda entry: times.to_instant(entry["at"]))
     return [{"actor": issue.get("created_by", ""), "at": born, "deed": "created it"}, *entries]
-
-
-def in_words(change: ChangeRow) -> str:
-    """What one commit did to its issue. Its comments are not among the words."""
-    if "id" not in change:
-        return change["subject"]
-    if "id" in change["changes"]:
-        return "created it"
-    deeds = [*map(_event_in_words, _worth_telling(change["events"])), *_deeds(change)]
-    return ", ".join(deeds) or ("commented" if change["comments"] else "changed it")
 
 
 def _worth_telling(events: Sequence[Document]) -> Iterator[Document]:

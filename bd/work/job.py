@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from bd.errors import BdError, Contention, NoLedger, NotFound, RemoteError, StorageError
 from bd.model import credentials, plans, prompts, questions, times
+from bd.model.issue import EventDetails
 from bd.model.runs import Run, spent_on
 from bd.tracker.gates.pools import Destination, Pools, Shipment
 from bd.work.agent_runs import AgentRuns, Result
@@ -190,8 +191,13 @@ class Job(ABC):
             if outcome.kind != "failed":
                 self._release(ended)
                 return outcome
-            pools = Pools.of(self._tracker)
-            fail = partial(pools.fail, self.id, checked=ended.checked, bases=self._bases())
+            work: EventDetails = {
+                "commit": ended.checked,
+                "bases": self._bases() or None,
+                "step": self.progress.phase.value,
+                "log": int(self._errand.log.path.stem),
+            }
+            fail = partial(Pools.of(self._tracker).fail, self.id, work=work)
             cause = credentials.masked(outcome.message).rstrip(".")
             note = f"{cause}. The log is on {os.uname().nodename}."
             if shared := masked(output, self._shared.workspace.folders(self.id), keep_end=True):

@@ -22,10 +22,10 @@ from bd.errors import BdError, RemoteError
 from bd.git.changes import commit_that_brought, empty_commit_on
 from bd.git.checkouts import Layer
 from bd.model.changes import Obstacle
+from bd.tracker.logs import Log
 from bd.work.checks import HOOK, Checks
 from bd.work.delivery import Finished, conflict, ended_by
 from bd.work.lease import patiently, refresh_issues
-from bd.work.logs import Log
 from bd.work.outcomes import Ended, Fault
 from bd.work.presence import Presence
 from bd.work.runner import Errand

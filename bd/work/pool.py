@@ -70,7 +70,7 @@ class Pool:
         settings = tracker.settings()
         first_pause = attempts.pause_after(1, settings) / times.SECOND
         self.roster = Roster(options, first_pause, config.setting(settings, "claims.max_attempts"))
-        self._presence = Presence(own, options.lease, reports.warn)
+        self._presence = Presence(own, options, self.workspace.folder, reports.warn)
         self._backlog = Backlog(own, options, self.workspace, self.tally, self.roster)
         self._scheduler = Scheduler(self._backlog, self.workspace, options)
         self._queue: MergeQueue | None = None
@@ -256,11 +256,15 @@ class Pool:
                 looked = time.monotonic()
                 if not self._advance(new_job):
                     break
-            is_busy = bool(self.slots.jobs)
-            is_waiting = self.options.watch or self.roster.is_any_paused(self._tracker.now())
-            if self._presence.is_due(is_busy, is_waiting):
-                self._spawn(partial(self._presence.renew, is_busy))
+            self._keep_present()
             has_news = self._read_inbox()
+
+    def _keep_present(self) -> None:
+        jobs, is_paused = self.slots.jobs, self.roster.is_any_paused(self._tracker.now())
+        steps = {job.id.lower(): job.progress.phase for job in jobs}
+        self._presence.show(steps, is_paused=is_paused)
+        if self._presence.is_due(bool(jobs), self.options.watch or is_paused):
+            self._spawn(partial(self._presence.renew, bool(jobs)))
 
     def _read_inbox(self) -> bool:
         with suppress(Empty):

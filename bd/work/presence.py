@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from bd import Tracker
 from bd.errors import BdError
 from bd.model import credentials, ids, pools, times
 from bd.model.pools import PoolRecord
+from bd.tracker import local_pools
 from bd.tracker.gates.pools import Destination, Pools, Shipment
+from bd.work.options import Options
 from bd.work.outcomes import Fault
+from bd.work.progress import Phase
 
 # An idle pool renews its record seldom, since each renewal is a commit.
 _IDLE_LIFE = times.HOUR
+# For the same reason other clones hear only of the steps that take a while.
+_LONG_STEPS = (Phase.SETUP, Phase.CHECK, Phase.QUEUED, Phase.HELD)
+_SECONDS_OUT_OF_DATE = 5.0
+_SECONDS_BETWEEN_STEPS = 20.0
 
 
 class Presence:
-    def __init__(self, tracker: Tracker, lease: str, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, tracker: Tracker, options: Options, folder: Path, warn: Callable[[str], None]
+    ) -> None:
         """`tracker` acts as the pool's own worker."""
         self.pools = Pools.of(tracker)
         self.warn = warn
@@ -34,11 +46,30 @@ class Presence:
             "started_at": now,
             "updated_at": now,
             "expires_at": now,
+            "agents": list(dict.fromkeys(agent.name for agent in options.all_agents)),
+            "slots": options.jobs,
         }
-        self._busy_life = self._life = times.parse_duration(lease)
+        self._folder = folder
+        self._steps: dict[str, Phase] | None = None
+        self._saved_doings: object = {}, False
+        self._doings_due_at = self._saved_at = -math.inf
+        self._busy_life = self._life = times.parse_duration(options.lease)
         self._is_stored = self._is_over = False
         self._is_cleared = False  # whether a save since delivering has removed old troubles
         self._turn = threading.Lock()  # one write at a time, so that the last one stands
+
+    def show(self, steps: dict[str, Phase], *, is_paused: bool) -> None:
+        """Note each job's step, by its issue's key. Any write of the record takes that along."""
+        if steps != self._steps:
+            self._steps = steps
+            local_pools.write(self._folder, self.record, steps)
+        self.record["steps"] = {name: it.value for name, it in steps.items() if it in _LONG_STEPS}
+        self.record["is_paused"] = is_paused
+        if self._doings() == self._saved_doings:
+            self._doings_due_at = time.monotonic() + _SECONDS_OUT_OF_DATE
+
+    def _doings(self) -> object:
+        return self.record.get("steps", {}), self.record.get("is_paused", False)
 
     def is_due(self, is_busy: bool, is_waiting: bool) -> bool:
         """Whether `renew` has anything to write. A pool with nothing to do needs no record."""
@@ -47,12 +78,17 @@ class Presence:
         life = self._life_for(is_busy)
         left = times.to_instant(self.record["expires_at"]) - self.pools.now()
         is_news = self.has_delivered and not self._is_cleared
+        is_news |= time.monotonic() > max(
+            self._doings_due_at, self._saved_at + _SECONDS_BETWEEN_STEPS
+        )
         is_due = left < self._life / 2 or life < self._life or is_news
         return is_due and not self._turn.locked()
 
     def renew(self, is_busy: bool) -> None:
         with self._turn:
             if not self._is_over:
+                if self._is_stored and self._doings() != self._saved_doings:
+                    self._saved_at = time.monotonic()
                 self._life = self._life_for(is_busy)
                 self._save()
 
@@ -126,7 +162,7 @@ class Presence:
 
     def _renewed(self) -> PoolRecord:
         self.record["expires_at"] = times.to_stamp(self.pools.now() + self._life)
-        self._is_stored = True
+        self._is_stored, self._saved_doings = True, self._doings()
         return self.record.copy()
 
     def _save(self) -> None:

@@ -15,8 +15,8 @@ from typing import NamedTuple, Protocol
 
 from bd.model import times
 from bd.model.text import one_line
+from bd.tracker.logs import Log, whole_words
 from bd.work import processes
-from bd.work.logs import Log, whole_words
 from bd.work.programs import failure_of, handing_over, start
 
 Clock = Callable[[], float]  # in seconds, and never going back

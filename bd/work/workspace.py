@@ -21,9 +21,9 @@ from bd.git.target import Target
 from bd.git.worktrees import BRANCH
 from bd.model import times
 from bd.store.local.lock import try_lock
+from bd.tracker import logs
 from bd.tracker.gates.pools import Pools
-from bd.work import logs
-from bd.work.logs import Log
+from bd.tracker.logs import Log
 from bd.work.side_branch import SideBranch
 
 _MOST_WORKTREES_MADE_AT_ONCE = 8
@@ -146,8 +146,8 @@ class Workspace:
         # Pools in two clones may be given one --worker, and must not take up each other's claims.
         self._prefix = f"{who.worker}-{place[:6]}" if who.explicit_worker else who.worker
         self._prefix = re.sub(r"[^\w.@-]", "_", self._prefix)[-100:]
-        self._folder = clone / "bd-work"
-        self.logs = self._folder / "logs"
+        self.folder = logs.work_folder(self.repository.common_dir)
+        self.logs = self.folder / "logs"
         self.target_log = Log(self.logs / "target.log")  # of the checks on the target by itself
         self.making_worktrees = threading.Semaphore(_MOST_WORKTREES_MADE_AT_ONCE)
         # Not in the git directory, where agents refuse to edit.
@@ -238,7 +238,7 @@ class Workspace:
     @property
     def scripts(self) -> Path:
         """The folder of the files that this pool writes for its agents."""
-        return self._folder / "scripts" / self.pool.name
+        return self.folder / "scripts" / self.pool.name
 
     def write_script(self, name: str, text: str) -> Path:
         (path := self.scripts / name).parent.mkdir(parents=True, exist_ok=True)
@@ -257,5 +257,5 @@ class Workspace:
         return worker if worker.take() else None
 
     def _made_folder(self) -> Path:
-        self._folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets
-        return self._folder
+        self.folder.mkdir(mode=0o700, exist_ok=True)  # logs may hold secrets
+        return self.folder

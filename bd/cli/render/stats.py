@@ -97,7 +97,7 @@ def workers(rows: list[WorkerRow], now: int) -> list[str]:
             (one_line(f"{row['actor']} ({row['worker']})", 48), ""),
             (row["issue"], "cyan"),
             (f"ran out {left} ago", "red") if row["is_expired"] else (f"{left} left", ""),
-            (one_line(waits or row["stage"] or "", 24), "yellow" if waits else ""),
+            (one_line(waits or row["stage"] or row["step"] or "", 24), "yellow" if waits else ""),
             (one_line(row["branch"] or "", 40), "dim"),
             (f"attempt {row['attempts']}", "yellow" if row["attempts"] > 1 else "dim"),
             (one_line(row["title"], 50), ""),

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Self, get_args
 
-from bd.errors import BdError
+from bd.errors import BdError, InvalidInput
 from bd.model import lifecycle, times
 from bd.model.filters import ME, Filter, many, refuse_empty
 from bd.model.issue import PARENT
@@ -15,7 +15,7 @@ from bd.model.readers import as_priority, as_status, as_type
 from bd.model.text import folded, quoted
 from bd.model.values import as_text
 from bd.store.index import search
-from bd.store.index.schema import STRANDED
+from bd.store.index.schema import HAPPENED, STRANDED
 from bd.store.index.view import View
 
 _BELOW = f"""
@@ -107,7 +107,7 @@ class Conditions:
         for more in wanted.also:
             self.narrowed(more)
         if wanted.for_pool:
-            self._where("claim IS NULL OR pooled")
+            self._where("claim IS NULL OR pool IS NOT NULL")
             if not any(it.types for it in self._filters):
                 self._where("type != 'decision'")
 
@@ -196,6 +196,19 @@ class Conditions:
                 if when := getattr(wanted, f"{column}_{side}"):
                     instant = times.parse_when(when, now, looking_back=True)
                     self._where(f"{column} {comparison} ?", instant)
+        if kinds := many(wanted.happened):
+            from bd.model.happenings import KINDS  # few lists ask for these
+
+            for kind in set(kinds).difference(KINDS):
+                raise InvalidInput(f"{quoted(kind)} cannot happen", f"Use {', '.join(KINDS)}.")
+            start, end = (
+                times.parse_when(when, now, looking_back=True) if when else otherwise
+                for when, otherwise in (
+                    (wanted.happened_after, 0),
+                    (wanted.happened_before, now + 1),
+                )
+            )
+            self._where(f"key IN (SELECT key FROM {HAPPENED})", json.dumps(kinds), start, end)
         if wanted.overdue:
             self._where("live")._due(True, now, lambda due: times.is_overdue(due, now))
         if wanted.due_before:

@@ -14,6 +14,7 @@ from bd.model import (
     addresses,
     attempts,
     claims,
+    happenings,
     ids,
     lifecycle,
     needs,
@@ -110,6 +111,9 @@ def _issue_rows(key: str, issue: Issue) -> Iterator[tuple[str, dict[str, object]
         said = {"id": it.id, "kind": it.kind, "actor": it.actor, "at": it.at, "text": it.text}
         not_for = json.dumps(it.not_for) if it.not_for else None
         yield "notices", {"key": key, "name": it.to, **said, "not_for": not_for}
+    is_told = "events" in issue and issue["status"] != "deleted"
+    for each in {it.event: it for it in happenings.in_events(issue)}.values() if is_told else ():
+        yield "happenings", {"key": key, **each._asdict()}
     for run in runs_of(issue):
         amounts = ("seconds", "input_tokens", "output_tokens", "cost_usd")
         row = {"key": key, "run": run["id"], "at": time_in(run, "at")}
@@ -151,7 +155,8 @@ def _issue_row(key: str, issue: Issue) -> dict[str, object]:
         "worker": claim and claim["worker"],
         "takeover_at": claim and claims.takeover_time(claim),
         "lease_end": claim and claims.lease_end(claim),
-        "pooled": claim and int(claims.is_held_by_pool(issue)),
+        "pool": claim and claims.pool_of(issue),
+        "closing": happenings.closing_of(issue),
         # Work that is merged into a side branch is no longer under way.
         "scope": None
         if "into" in issue.get("landing", ())

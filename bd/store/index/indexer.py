@@ -30,7 +30,16 @@ if TYPE_CHECKING:
 
 
 _RECHECK = "ON CONFLICT (path) DO UPDATE SET watched = excluded.watched, due = 1"
-_KEYED_TABLES = ("issues", "labels", "metadata", "commits", "runs", "texts", "notices")
+_KEYED_TABLES = (
+    "issues",
+    "labels",
+    "metadata",
+    "commits",
+    "runs",
+    "texts",
+    "notices",
+    "happenings",
+)
 # Past this many commits, which commit changed each issue is left to be found when it is asked.
 _MOST_COMMITS_ATTRIBUTED = 200
 

@@ -22,6 +22,13 @@ EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
 HELD_BY_FORGE = "for_person = 2"
 STRANDED = "key IN (SELECT key FROM stranded)"
 
+# A table of `happenings.Happening`s. Its parameters are the kinds, the start and the end.
+HAPPENED = """(
+    SELECT key, closing AS kind, closed AS at, '' AS event FROM issues WHERE closed IS NOT NULL
+    UNION ALL SELECT key, kind, at, event FROM happenings
+    UNION ALL SELECT key, 'ran', at, run FROM runs
+) WHERE kind IN (SELECT value FROM json_each(?)) AND at >= ? AND at < ?"""
+
 SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE files (
@@ -35,10 +42,10 @@ CREATE TABLE issues (
     key TEXT PRIMARY KEY, id TEXT, tail TEXT, title TEXT, status TEXT, priority INT, type TEXT,
     assignee TEXT, created INT, updated INT, closed INT, deferred_until INT, estimate INT,
     live INT, workable INT, awaiting_approval INT, claim TEXT, worker TEXT, takeover_at INT,
-    lease_end INT, pooled INT, scope TEXT, retry_at INT, needs TEXT,
+    lease_end INT, pool TEXT, scope TEXT, retry_at INT, needs TEXT,
     returned_by TEXT, returned_at INT, place TEXT, due INT, due_at TEXT, numbered TEXT,
     assignee_name TEXT, creator_name TEXT, author TEXT,
-    pull_request INT, forge_link TEXT, owes INT,
+    closing TEXT, pull_request INT, forge_link TEXT, owes INT,
     dropped INT DEFAULT 0, for_person INT DEFAULT 0,
     blocked INT DEFAULT 0, hidden_until INT DEFAULT 0, score INT DEFAULT 0, effective_priority INT
 ) WITHOUT ROWID;
@@ -54,6 +61,7 @@ CREATE INDEX issues_needing ON issues (needs) WHERE needs IS NOT NULL;
 CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND workable;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;
 CREATE INDEX issues_numbered ON issues (numbered) WHERE numbered IS NOT NULL;
+CREATE INDEX issues_closed ON issues (closed DESC, place, closing) WHERE closed IS NOT NULL;
 CREATE INDEX issues_dropped ON issues (dropped) WHERE dropped;
 CREATE INDEX issues_with_pull_requests ON issues (pull_request) WHERE pull_request;
 CREATE INDEX issues_linked ON issues (forge_link, live, owes) WHERE forge_link IS NOT NULL;
@@ -75,6 +83,9 @@ CREATE TABLE runs (
     PRIMARY KEY (key, run)
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_time ON runs (at);
+CREATE TABLE happenings (key TEXT, event TEXT, kind TEXT, at INT, PRIMARY KEY (key, event))
+    WITHOUT ROWID;
+CREATE INDEX happenings_by_time ON happenings (at, kind);
 CREATE TABLE labels (key TEXT, label TEXT, PRIMARY KEY (key, label)) WITHOUT ROWID;
 CREATE INDEX labels_by_name ON labels (label);
 CREATE TABLE edges (

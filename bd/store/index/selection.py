@@ -252,6 +252,19 @@ class Selection(Conditions):
         self._where("workable")
         return self._sorted("key, title", ORDERS["oldest"], 0, 0, False)
 
+    def lives_since(self, instant: int) -> tuple[int, list[int], list[int]]:
+        """How many are unclosed, and the times of the creations and closes since then."""
+        unclosed = f"{self._sql} AND live AND status NOT IN {UNLISTED}"
+        done = f"{self._sql} AND closed >= {instant} AND NOT dropped"
+        sql = f"""SELECT count(*), json_group_array(created) FILTER (WHERE created >= {instant})
+            FROM issues WHERE {unclosed}"""
+        [(left, made)] = self._index.rows(sql, self._parameters)
+        ended = self._index.rows(
+            f"SELECT min(created, closed), closed FROM issues WHERE {done}", self._parameters
+        )
+        created = [*json.loads(made), *(at for at, _ in ended if at >= instant)]
+        return left, created, [at for _, at in ended]
+
     def lead_times(self) -> list[int]:
         """From creation to close. An issue imported without a creation time has none."""
         spans = self._columns("iif(closed >= created AND created > 0, closed - created, NULL)")

@@ -35,6 +35,10 @@ def spent_within(view: View, key: Key) -> Spent:
     return _spent(*view._index.rows(_WITHIN, [key])[0])
 
 
+def spent_since(view: View, instant: int) -> Spent:
+    return _spent(*view._index.rows(f"SELECT {_SUMS} FROM runs WHERE at >= ?", [instant])[0])
+
+
 def spending_since(view: View, instant: int) -> Spending:
     return _spending(view, "at >= ?1", instant)
 

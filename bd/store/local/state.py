@@ -6,6 +6,7 @@ import json
 import os
 import time
 from contextlib import suppress
+from typing import Literal
 
 from bd.git.files import make_folder, replace_file, share
 from bd.model.values import Document, Record
@@ -66,3 +67,22 @@ class StateFolder:
             with suppress(OSError):
                 if os.path.getmtime(self.path(name)) < time.time() - seconds:
                     self.remove(name)
+
+
+class LastFailure:
+    """Why the remote last failed any process of this clone. A fetch says nothing about pushes."""
+
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+
+    def read(self) -> str | None:
+        found = self._state.read("push-failed") or self._state.read("fetch-failed")
+        return found.decode(errors="replace") or None
+
+    def note(self, way: Literal["fetch", "push"], message: str) -> None:
+        with suppress(OSError):
+            self._state.write(f"{way}-failed", message.encode(errors="replace"))
+
+    def clear(self, way: Literal["fetch", "push"]) -> None:
+        for each in {way, "fetch"}:
+            self._state.remove(f"{each}-failed")

@@ -52,9 +52,14 @@ class Exchange:
         person's `choice`, this changes nothing and raises RemoteError.
         """
         branch = self._branch
-        seen, tip = self.examine(may_push=may_push or bool(choice), is_patient=is_patient)
-        if self.loss and not (choice == "restore" or (choice and tip)):
-            raise self.refusal()
+        try:
+            seen, tip = self.examine(may_push=may_push or bool(choice), is_patient=is_patient)
+            if self.loss and not (choice == "restore" or (choice and tip)):
+                raise self.refusal()
+        except RemoteError as error:
+            branch.last_failure.note("fetch", error.message)
+            raise
+        branch.last_failure.clear("fetch")
         if tip is None:
             if self.loss:
                 branch.sharing.forget_seen(self.name)
@@ -182,6 +187,7 @@ class Exchange:
                     self._remote.needs_deltas |= not is_race(error)
                 raise
         self.pace.note_sent()
+        self._branch.last_failure.clear("push")
 
     def replace_on_mirrors(self, commit: str) -> list[str]:
         return self._remote.update_mirrors(commit, replace=True)

@@ -151,6 +151,7 @@ class Pushing:
                 silent = PushResult("", "silent", cause=error.message)
                 with self._branch.lock:
                     self._queue.tell(self._queue.waiting(), silent)
+            self._branch.last_failure.note("push", error.message)
             self._give_up(self._unfinished(), error)
 
     def _push_until_done(self, seat: Seat, own: Sequence[Write[Any]]) -> None:
@@ -247,6 +248,7 @@ class Pushing:
     def _settle_refused(self, write: Write[Any], refusal: RemoteError, cause: Exception) -> None:
         """Handle a write that the remote refused in a batch of its own."""
         branch, seen = self._branch, self._branch.seen()
+        branch.last_failure.note("push", refusal.message)
         write.decisions, write.state = write.decisions[:-1], WriteState.WAITING
         if write.need is Need.PUBLISH or seen is None or retry.is_about_access(cause):
             # Every push would be refused anyway, so keeping the write locally does no harm.

@@ -186,6 +186,8 @@ class Claims(TrackerBase):
                         f"Cannot reclaim {issue['id']}: it is {issue['status']}",
                         f"To work on it, run `bd claim {issue['id']}`.",
                     )
+                if release and "claim" in issue:
+                    claims.check_open_to_release(issue, tx.act)
                 if "claim" not in issue:
                     # Imported, so it has no lease that could still be running.
                     issue["assignee"] = tx.act.who.actor

@@ -73,7 +73,7 @@ class Pools(Merging):
         def operation(tx: Transaction) -> None:
             for record in _records(tx.view):
                 if (record["name"], record["run"]) == (name, run) and "stopped_at" not in record:
-                    _put(tx, pools.stopped(record, "It was killed.", tx.act.now))
+                    _put(tx, pools.stopped(record, pools.KILLED, tx.act.now))
 
         self._announce_pool(operation)
 
@@ -203,11 +203,10 @@ class Pools(Merging):
 
         self._change("void", [reference], change)
 
-    def fail(self, reference: str, note: str | None, checked: str | None, bases: list[str]) -> Row:
-        """Give the issue back as a failed attempt. `checked` is a tip that failed the check."""
+    def fail(self, reference: str, note: str | None, work: EventDetails) -> Row:
+        """Give the issue back as a failed attempt. `work` is what the pool knows of the job."""
 
         def change(tx: Transaction, issue: Issue) -> None:
-            work: EventDetails = {"commit": checked, "bases": bases or None}
             attempts.give_up(issue, tx.act, tx.config, note, work)
 
         return self._change("release", [reference], change)[0]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
-from bd.errors import InvalidInput, NotFound
+from bd.errors import InvalidInput, NotFound, RevisionChanged
 from bd.model.edges import EXTERNAL, add_edge, remove_edges
 from bd.model.issue import (
     BLOCKING_EDGES,
@@ -20,6 +20,7 @@ from bd.model.issue import (
     is_live,
     key_of,
 )
+from bd.model.reviews import is_dropped
 from bd.model.text import quoted
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -88,9 +89,18 @@ class Dependencies(TrackerBase):
         return [_edge_receipt("added", issue, target, kind) for target in targets]
 
     def remove_dependency(
-        self, reference: str, depends_on: str, *, expected_revision: str | None = None
+        self,
+        reference: str,
+        depends_on: str,
+        *,
+        expected_revision: str | None = None,
+        only_if_stuck: bool = False,
     ) -> EdgeReceipt:
-        """Remove the edges from the first issue to the second."""
+        """Remove the edges from the first issue to the second.
+
+        With `only_if_stuck`, it raises RevisionChanged unless the remote confirms that the edge is
+        still in a cycle, or still leads to a dropped issue.
+        """
 
         removed: list[Edge] = []
 
@@ -102,6 +112,9 @@ class Dependencies(TrackerBase):
                 it for it in present if it.startswith(EXTERNAL) and it.endswith(f":{typed}")
             )
             key = typed if typed in present else next(in_peers, None) or tx.view.resolve(depends_on)
+            if only_if_stuck and not (key in present and _is_stuck(tx.view, issue, key)):
+                message = f"{issue['id']} is no longer stuck on {tx.view.id_of(key)}"
+                raise RevisionChanged(message, "Someone has mended that, so the edge can stay.")
             if key not in present:
                 raise NotFound(
                     f"{issue['id']} has no edge to {tx.view.id_of(key)}",
@@ -111,7 +124,13 @@ class Dependencies(TrackerBase):
             removed.append(present[key])
             remove_edges(issue, key)
 
-        [issue] = self._change("unlink", [reference], change, expected_revision=expected_revision)
+        [issue] = self._change(
+            "unlink",
+            [reference],
+            change,
+            expected_revision=expected_revision,
+            confirm=only_if_stuck,
+        )
         return _edge_receipt("removed", issue, removed[-1]["depends_on_id"], removed[-1]["type"])
 
     def dependencies(
@@ -185,11 +204,9 @@ class Dependencies(TrackerBase):
         """
 
         def answer(view: View) -> list[list[list[Row]]]:
-            # Only one cycle is known of a knot that runs through a peer.
-            knots = view.knots(_MOST_CYCLES) + [[cycle] for cycle in view.cycles_through_peers()]
             return [
                 [shapes.rows(self._ledger, view, cycle) for cycle in knot]
-                for knot in knots[: limit or None]
+                for knot in _all_knots(view)[: limit or None]
             ]
 
         return self._read(answer)
@@ -278,3 +295,14 @@ def _edge_receipt(
         "type": kind,
         **shapes.receipt_of(issue),
     }
+
+
+def _all_knots(view: View) -> list[list[list[str]]]:
+    # Only one cycle is known of a knot that runs through a peer.
+    return view.knots(_MOST_CYCLES) + [[cycle] for cycle in view.cycles_through_peers()]
+
+
+def _is_stuck(view: View, issue: Issue, on: Key) -> bool:
+    other = view.find(on)
+    knots = ({it.lower() for cycle in knot for it in cycle} for knot in _all_knots(view))
+    return bool(other and is_dropped(other)) or any({key_of(issue), on} <= it for it in knots)

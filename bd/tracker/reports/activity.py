@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
@@ -10,13 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from bd.errors import InvalidInput
 from bd.formats import layout
 from bd.model import times
-from bd.model.attempts import failures_in
-from bd.model.events import time_in
 from bd.model.filters import EVERYTHING, Filter
-from bd.model.issue import PARENT, Issue, is_live, key_of, targets
-from bd.model.reviews import is_dropped
+from bd.model.issue import PARENT, Issue, targets
 from bd.store.history import past
-from bd.store.index.selection import ORDERS, Selection
+from bd.store.index.happenings import happened
+from bd.store.index.selection import Selection
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
 from bd.tracker.issues.history import entry_of, heading_of
@@ -40,57 +39,67 @@ class Project(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """Each list has a number for each period, the oldest first. Epics are not counted.
+    """Each list has a number for each period, the oldest first. The last period ends now.
 
-    Dropped issues are not `closed`, and are no part of a project.
+    Dropped issues are not `closed`. They and epics are no part of what remains.
     """
 
     starts: list[str]
     closed: list[int]
-    failed: list[int]
+    failed: list[int]  # attempts
     projects: list[Project]
     dropped: list[int]
+    failing: list[int]  # the issues of those attempts
+    remaining: list[int]  # of all work, at the start of each period, and now
+    remaining_in_no_project: list[int]
 
 
 class Activity(TrackerBase):
-    def pace(self, period: str = "1h", periods: int = 24, *, projects: int = 12) -> Pace:
+    def pace(
+        self, period: str = "1h", periods: int = 24, *, projects: int = 12, since: str | None = None
+    ) -> Pace:
         """Issues `.closed` and attempts `.failed` in each period, and the first `.projects`.
 
-        It goes by the issues as they are now, so one that was reopened counts as never closed.
+        With `since`, the periods divide the time since then. It goes by the issues as they are
+        now, so one that was reopened counts as never closed.
         """
-        length = times.parse_duration(period)
-        first = (self.now() // length - periods + 1) * length
-        if first < 0 or not 0 < periods <= _MOST_PERIODS:
-            raise InvalidInput(
-                f"Cannot look back {periods} times {period}", "Use fewer or shorter periods."
-            )
+        end = self.now() + 1
+        first = end - periods * times.parse_duration(period)
+        first = times.parse_when(since, end, looking_back=True) if since else first
+        if not (0 <= first < end and 0 < periods <= _MOST_PERIODS):
+            span = f"to {since}" if since else f"{periods} times {period}"
+            raise InvalidInput(f"Cannot look back {span}", "Choose a shorter span of the past.")
+        starts = [first + (end - first) * number // periods for number in range(periods)]
+
+        def period_of(instant: int) -> int:
+            return bisect_right(starts, instant) - 1
 
         def tally(instants: Iterable[int]) -> list[int]:
-            counts = Counter(min((at - first) // length, periods - 1) for at in instants)
+            counts = Counter(map(period_of, instants))
             return [counts[number] for number in range(periods)]
 
-        def remaining(now: int, changed: list[Issue]) -> list[int]:
-            closed = tally(time_in(issue, "closed_at") for issue in changed)
-            created = tally(time_in(issue, "created_at") for issue in changed)
-            return [now + sum(closed[at:]) - sum(created[at:]) for at in range(periods + 1)]
+        def remaining(view: View, where: Filter) -> list[int]:
+            left, created, closed = _work(view, where).lives_since(first)
+            made, done = tally(created), tally(closed)
+            return [left + sum(done[at:]) - sum(made[at:]) for at in range(periods + 1)]
+
+        def project(view: View, epic: Issue) -> Project:
+            below = Filter(under=epic["id"])
+            total = _work(view, below).listed(include_closed=True).dropped(False).count()
+            return Project(epic["id"], epic["title"], total, remaining(view, below))
 
         def answer(view: View) -> Pace:
-            keys = _work(view, Filter(updated_after=times.to_stamp(first)), include_closed=True)
-            changed = view.issues(keys)
-            failures = (it for issue in changed for it in failures_in(issue.get("events", ())))
-            found, dropped = [], set(Selection(view, EVERYTHING).dropped().keys(ORDERS["id"]))
-            for epic in islice(_projects(view), projects):
-                below = Filter(under=epic["id"])
-                work = _work(view, below, include_closed=True) - dropped
-                left = len(_work(view, below, include_closed=False))
-                moved = [it for it in changed if key_of(it) in work and _is_open_or_done(it)]
-                found.append(Project(epic["id"], epic["title"], len(work), remaining(left, moved)))
+            found = happened(view, ("merged", "closed", "dropped", "failed"), first, end)
+            failing = {(key, starts[period_of(at)]) for key, kind, at in found if kind == "failed"}
             return Pace(
-                [times.to_stamp(first + number * length) for number in range(periods)],
-                tally(time_in(it, "closed_at") for it in changed if not is_dropped(it)),
-                tally(time_in(failure, "at") for failure in failures),
-                found,
-                tally(time_in(it, "closed_at") for it in changed if is_dropped(it)),
+                list(map(times.to_stamp, starts)),
+                tally(at for _, kind, at in found if kind in ("merged", "closed")),
+                tally(at for _, kind, at in found if kind == "failed"),
+                [project(view, epic) for epic in islice(_projects(view), projects)],
+                tally(at for _, kind, at in found if kind == "dropped"),
+                tally(at for _, at in failing),
+                remaining(view, EVERYTHING),
+                remaining(view, Filter(no_project=True)),
             )
 
         return self._read(answer)
@@ -110,20 +119,13 @@ class Activity(TrackerBase):
         return self._read(answer)
 
 
-def _work(view: View, where: Filter, *, include_closed: bool) -> set[str]:
-    def keys(wanted: Filter) -> set[str]:
-        return set(Selection(view, wanted).listed(include_closed=include_closed).keys(ORDERS["id"]))
-
-    return keys(where) - keys(where._replace(types=["epic"]))
+def _work(view: View, where: Filter) -> Selection:
+    return Selection(view, where._replace(without_types=["epic"]))
 
 
 def _projects(view: View) -> Iterable[Issue]:
     epics = (view.issue(it.key) for it in Selection(view, EVERYTHING).epic_progress())
     return (epic for epic in epics if not targets(epic, PARENT))
-
-
-def _is_open_or_done(issue: Issue) -> bool:
-    return is_live(issue) or "closed_at" in issue
 
 
 def _row_of(git: Database, step: past.Step) -> ChangeRow:

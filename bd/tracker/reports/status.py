@@ -60,7 +60,10 @@ class Status(TrackerBase):
         return self._read(_workers)
 
     def sync_state(self) -> SyncState:
-        """`{remote, branch, tip, shared, unpushed, last_sync, fault}`. Each change moves `tip`."""
+        """`{remote, branch, tip, shared, unpushed, last_sync, fault, failure}`.
+
+        Each change moves `tip`. `failure` is why a fetch or push has failed, until one works.
+        """
         return self._read(self._sync_state)
 
     def _sync_state(self, view: View) -> SyncState:
@@ -76,16 +79,23 @@ class Status(TrackerBase):
             "unpushed": ledger.branch.unpushed_count() if ledger.branch.remote_name else 0,
             "last_sync": last_sync,
             "fault": doubt.message if doubt else None,
+            "failure": ledger.branch.last_failure.read(),
         }
 
 
 def _workers(view: View) -> list[WorkerRow]:
+    records = {it["name"]: it for it in map(pools.as_pool, view.documents("pool"))}
+
+    def step(issue: Issue) -> str | None:
+        record = records.get(claims.pool_of(issue) or "")
+        return record and pools.step_of(record, key_of(issue), view.now)
+
     held = view.issues(Selection(view, Filter(claimed=True)).keys(ORDERS["oldest"]))
-    rows = (_worker(issue, view.now) for issue in held)
+    rows = (worker_row(issue, view.now, step(issue)) for issue in held)
     return sorted(rows, key=lambda row: (row["actor"], row["worker"]))
 
 
-def _worker(issue: Issue, now: int) -> WorkerRow:
+def worker_row(issue: Issue, now: int, step: str | None) -> WorkerRow:
     claim = issue["claim"]
     row: WorkerRow = {
         "worker": claim["worker"],
@@ -97,6 +107,7 @@ def _worker(issue: Issue, now: int) -> WorkerRow:
         "lease_seconds": claim["lease_seconds"],
         "is_expired": claims.lease_end(claim) <= now,
         "stage": claims.stage_of(issue),
+        "step": step,
         "branch": str(claim["branch"]) if "branch" in claim else None,
         "attempts": attempts.number_of(issue),
         "waits_for": "verdict" if plans.awaits_approval(issue) else None,

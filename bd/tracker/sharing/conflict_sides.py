@@ -55,8 +55,21 @@ def with_sides(git: Database, conflict: ConflictRow, past: Sequence[Step]) -> Co
                 return {"name": name, "actor": heading["actor"], "at": heading["at"]}
         return {"name": name, "actor": None, "at": None}
 
+    def edit_beside(deletion: Step) -> Step | None:
+        """The other side of a deletion has not set the status, but changed something else."""
+        unseen = (it for it in edits if not git.commits.is_ancestor(it.commit, deletion.commit))
+        return next((it for it in reversed(list(unseen)) if not _is_deleted(it.after)), None)
+
     current, other = side(conflict["current"]), side(conflict["other"])
+    deletions = [it for it in edits if _is_deleted(it.after) and not _is_deleted(it.before)]
+    is_deleted = field == "status" and _is_deleted(conflict["current"])
+    if is_deleted and deletions and (edit := edit_beside(deletions[-1])):
+        other["actor"], other["at"] = heading_of(edit)["actor"], heading_of(edit)["at"]
     return {**conflict, "current_side": current, "other_side": other}
+
+
+def _is_deleted(fields: object) -> bool:
+    return isinstance(fields, dict) and fields.get("status") == "deleted"
 
 
 def by_field(conflicts: Iterable[ConflictSides]) -> list[tuple[str, str, list[ConflictSides]]]:

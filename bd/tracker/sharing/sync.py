@@ -82,6 +82,7 @@ class Sync(TrackerBase):
         if ledger.branch.remote_name:
             with self._using_ledger():
                 ledger.branch.state.write("last-sync", str(self.now()).encode())
+                ledger.branch.last_failure.clear("push" if push else "fetch")
         with self._using_ledger(), ledger.checkout.trusted():
             held_up_by_peers = self._read(_held_up_by_peers)
         self._fetch_peers()

@@ -8,12 +8,15 @@ export function morph(old, fresh) {
     return;
   }
   if (old.hasAttribute("data-fixed")) return;
-  // A plan or a change is never swapped under its reader, who would decide on it unread.
-  if (old.dataset.pin && old.dataset.pin !== fresh.dataset.pin) return old.classList.add("changed");
+  // What is to be decided is never swapped under its reader, who would decide on it unread.
+  if (old.dataset.pin && old.dataset.pin !== fresh.dataset.pin) {
+    for (const button of all("form.act button", old)) button.disabled = true;
+    return old.classList.add("changed");
+  }
   const chosen = fresh.value;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || name === "style" || value === old.getAttribute(name)) continue;
+    if (["open", "style", "inert", "tabindex"].includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -53,25 +56,51 @@ export function reveal(element) {
   element.closest("details")?.setAttribute("open", "");
 }
 
-// Runs `change`. If that replaces the focused element, focus goes to whatever stands for it then.
+const isFocusable = (element) => element?.isConnected && element.checkVisibility() && !element.disabled;
+
+// Where a place in a text lies after an edit. One inside the edit, or at the end, goes after it.
+function placeAfterEdit(place, old, fresh) {
+  let start = 0;
+  while (start < place && old[start] === fresh[start]) start += 1;
+  if (start === place && place < old.length) return place;
+  let end = 0;
+  while (end < old.length - place && old.at(-1 - end) === fresh.at(-1 - end)) end += 1;
+  return fresh.length - end;
+}
+
+// Runs `change`. If that removes the focused element, focus goes to whatever stands for it then,
+// or else to the part of the page that held it.
 export function keepingFocus(change) {
   const old = document.activeElement;
   const { selectionStart, selectionEnd, value } = old;
   const draft = old.form?.dataset.draft;
   const card = old.matches("[data-stop]") && old.closest("[id]").id;
   const place = all("[data-stop]").indexOf(old);
+  const around = [];
+  for (let it = old.parentElement; it; it = it.parentElement) if (it.matches("main [id], main")) around.push(it);
   change();
 
   let heir = old;
   if (!old.isConnected && draft) {
     heir = document.querySelector(`[data-draft="${CSS.escape(draft)}"]`)?.elements[old.name];
+    if (heir instanceof RadioNodeList) heir = null;
+    if (heir) reveal(heir);
   } else if (!old.isConnected && card) {
     const stops = all("[data-stop]");
     const isSame = (stop) => stop.href === old.href && stop.closest("[id]").id === card;
     heir = stops.find(isSame) ?? stops[place] ?? stops.at(-1);
   }
-  if (!heir || (heir === document.activeElement && heir.value === value)) return;
-  reveal(heir);
+  if (!isFocusable(heir)) return focusPart(around.find(isFocusable));
+  if (heir === document.activeElement && heir.value === value) return;
   heir.focus({ preventScroll: heir === old });
-  if (Number.isInteger(selectionStart)) heir.setSelectionRange(selectionStart, selectionEnd);
+  if (!Number.isInteger(selectionStart)) return;
+  const moved = [selectionStart, selectionEnd].map((it) => placeAfterEdit(it, value, heir.value));
+  heir.setSelectionRange(...moved);
+}
+
+// Not its next button, which a second Enter would press.
+function focusPart(part) {
+  if (part?.matches("details")) return part.firstElementChild.focus({ preventScroll: true });
+  if (part && !part.hasAttribute("tabindex")) part.tabIndex = -1;
+  part?.focus({ preventScroll: true });
 }

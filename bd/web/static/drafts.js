@@ -6,6 +6,7 @@
 import { all, keepingFocus, reveal } from "./dom.js";
 
 const PREFIX = `draft ${document.body.dataset.ledger} `;
+const NEW = "new:";
 const TEXT = "textarea:not([data-for]), input:not([type])";
 const TYPED = `${TEXT}, select, [type=checkbox]`;
 const tray = document.getElementById("unsent");
@@ -37,7 +38,7 @@ function keep(form, draft) {
 }
 
 function remember(form, evenIfEmpty) {
-  const draft = { page: location.pathname, about: form.dataset.about, values: {}, captions: {} };
+  const draft = { page: location.pathname, address: location.href, about: form.dataset.about, values: {}, captions: {} };
   for (const field of fieldsOf(form, TYPED)) {
     const start = form.elements[`was_${field.name}`]?.value ?? "";
     if (valueOf(field) === start && field !== evenIfEmpty) continue;
@@ -56,6 +57,19 @@ export function discard(form) {
   restore();
 }
 
+// After `sent` has gone: only the words that were typed while it was on its way are left.
+export function keepUnsent(form, sent) {
+  const now = draftOf(form);
+  if (!now || now === sent) return discard(form);
+  // In the editor a field holds a whole text, of which those words are no version.
+  if (!form.matches(".act")) return;
+  for (const name of Object.keys(now.captions)) {
+    now.values[name] = now.values[name].replace(sent?.values[name] ?? "", "").trimStart();
+  }
+  keep(form, Object.keys(now.captions).some((name) => now.values[name]) ? now : null);
+  restore();
+}
+
 // A refused save may come back with someone else's version as the new start of a field.
 export function takeCompanions(form, page) {
   const draft = draftOf(form);
@@ -69,7 +83,8 @@ export function takeCompanions(form, page) {
 // `typing` is the field that had focus, whose writer may be about to type the first word.
 export function restore(typing) {
   const present = new Set(all("main [data-draft]").map(keyOf));
-  const isLost = (key) => drafts.get(key)?.page === location.pathname && !present.has(key);
+  const isLost = (key) =>
+    drafts.get(key)?.page === location.pathname && !present.has(key) && !key.startsWith(NEW);
   if (typing?.matches(`[data-draft] :is(${TEXT})`) && !typing.isConnected) {
     if (!present.has(keyOf(typing.form))) remember(typing.form, typing);
   }
@@ -77,6 +92,29 @@ export function restore(typing) {
   const shown = [...tray.children].map(keyOf);
   for (const key of drafts.keys()) if (isLost(key) && !shown.includes(key)) addToTray(key);
   all("[data-draft]").forEach(fill);
+  listOthers(present);
+}
+
+// Each new issue has a draft of its own, named in its address. The others can be taken up again.
+function nameNewIssue() {
+  const form = document.querySelector(`[data-draft="${NEW}"]`);
+  if (!form) return;
+  const address = new URL(location);
+  address.searchParams.set("draft", Math.random().toString(36).slice(2));
+  history.replaceState(null, "", address);
+  form.setAttribute("action", address.pathname + address.search);
+  form.dataset.draft += address.searchParams.get("draft");
+}
+
+function listOthers(present) {
+  const others = [...drafts].filter(([key]) => key.startsWith(NEW) && !present.has(key));
+  const rows = others.map(([, { address, values }]) => {
+    const row = Object.assign(document.createElement("li"), { className: "row" });
+    const textContent = `Go on with “${values.title || values.description || "a draft"}”`;
+    row.append(Object.assign(document.createElement("a"), { href: address, textContent }));
+    return row;
+  });
+  document.getElementById("other-drafts")?.replaceChildren(...rows);
 }
 
 function fill(form) {
@@ -141,6 +179,7 @@ addEventListener("pageshow", ({ persisted }) => {
 });
 
 readAll();
+nameNewIssue();
 // Typing may have begun before this script did.
 for (const form of all("[data-draft]")) {
   const isTouched = all(TYPED, form).some((field) => valueOf(field) !== defaultOf(field));

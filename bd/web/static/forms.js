@@ -1,7 +1,7 @@
 // Filtering, and sending forms without leaving the page.
 
-import { reveal } from "./dom.js";
-import { discard, draftOf, takeCompanions } from "./drafts.js";
+import { keepingFocus, reveal } from "./dom.js";
+import { discard, draftOf, keepUnsent, takeCompanions } from "./drafts.js";
 import { causeOf, pageOf, refresh, show, showNotices } from "./live.js";
 
 const TYPING_PAUSE_MS = 150;
@@ -37,21 +37,19 @@ async function send(form, button) {
     body: new URLSearchParams(new FormData(form, button)),
     headers: { "X-Script": "send" },
   });
-  form.closest(".plan")?.removeAttribute("data-pin");
   if (response.status !== 204) {
     showRefusal(form, await pageOf(response));
     return false;
   }
-  // Words that were added while it was on its way have not been sent.
-  if (draftOf(form) === draft) {
-    if (form.contains(document.activeElement)) document.activeElement.blur();
-    form.closest("details")?.removeAttribute("open");
-    discard(form);
-  }
+  form.closest("[data-pin]")?.removeAttribute("data-pin");
+  keepingFocus(() => {
+    keepUnsent(form, draft);
+    if (!draftOf(form)) form.closest("details")?.removeAttribute("open");
+  });
   const next = new URL(response.headers.get("Location"), location);
   const isLeaving = next.pathname !== location.pathname;
   if (isLeaving) location.assign(next);
-  else await refresh("send");
+  else await refresh("send", draftOf(form) ? null : form);
   return isLeaving;
 }
 
@@ -76,6 +74,7 @@ function showFault(fault) {
 
 addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
+  if (form.method === "get" && !form.matches("[data-filter]")) return;
   event.preventDefault();
   if (form.matches("[data-filter]")) return filter(form);
   // A second click on a slow form would make a second issue or comment.
@@ -101,7 +100,10 @@ addEventListener("input", ({ target }) => {
 
 addEventListener("focusin", ({ target }) => target.matches("[list=suggestions]") && suggest(target));
 
-addEventListener("click", ({ target }) => {
+addEventListener("click", (event) => {
+  const { target } = event;
+  // By the second click of a double click, the page may show something else.
+  if (event.detail > 1 && target.closest("form.act button")) return event.preventDefault();
   target.closest("[data-dismiss]")?.closest(".notice").remove();
   if (target.closest("[data-discard]")) {
     discard(target.closest("form"));

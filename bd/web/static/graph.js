@@ -7,11 +7,12 @@ let scale = 1;
 function zoom(way) {
   const drawing = document.getElementById("drawing");
   if (!drawing) return;
-  const { width } = drawing.viewBox.baseVal;
-  const fitting = Math.min((canvas.clientWidth - 32) / width, 1);
+  const { width, height } = drawing.viewBox.baseVal;
+  const fitting = Math.min((canvas.clientWidth - 32) / width, (canvas.clientHeight - 32) / height, 1);
   const wanted = { in: scale * STEP, out: scale / STEP, fit: fitting }[way];
   scale = Math.min(Math.max(wanted, Math.min(fitting, 0.25)), 2);
   drawing.style.zoom = scale;
+  if (way === "fit") canvas.scrollTo(0, 0);
 }
 
 function light({ target }) {

@@ -2,11 +2,15 @@
 
 import { keepingFocus, morph } from "./dom.js";
 import { restore } from "./drafts.js";
+import { holdingStill, updateSteadily } from "./steady.js";
 
 const POLL_MS = 700;
 // A hidden tab shows only its title, which has the count of what needs a person.
 const HIDDEN_POLL_MS = 10_000;
+// A job's step and its log change without a commit.
+const LIVE_MS = 2000;
 let latest = 0;
+let shownAt = Date.now();
 
 export async function pageOf(response) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -17,16 +21,22 @@ export async function pageOf(response) {
 
 const update = (page, id) => morph(document.getElementById(id), page.getElementById(id));
 
-export function show(page) {
+// `sent` is a form that has done its work, and may leave the page.
+export function show(page, sent) {
   latest += 1;
+  shownAt = Date.now();
   document.title = page.title;
   document.body.dataset.version = page.body.dataset.version;
-  const typing = document.activeElement;
-  keepingFocus(() => {
-    update(page, "top");
-    update(page, "main");
-    restore(typing);
-  });
+  const typing = sent?.contains(document.activeElement) ? null : document.activeElement;
+  const steady = document.querySelector("[data-steady]");
+  holdingStill(() =>
+    keepingFocus(() => {
+      update(page, "top");
+      if (steady) updateSteadily(steady, page);
+      else update(page, "main");
+      restore(typing);
+    }),
+  );
   report(null);
 }
 
@@ -35,12 +45,12 @@ export function showNotices(page) {
 }
 
 // With `send`, the page comes with what the board has to say about the form that was just sent.
-export async function refresh(cause = "poll") {
+export async function refresh(cause = "poll", sent) {
   const turn = ++latest;
   try {
     const page = await pageOf(await fetch(location.href, { headers: { "X-Script": cause } }));
     if (cause === "send") showNotices(page);
-    if (turn === latest) show(page);
+    if (turn === latest) show(page, sent);
   } catch (fault) {
     if (turn === latest) report(fault);
   }
@@ -57,9 +67,11 @@ function report(fault) {
 }
 
 async function check() {
+  if (document.querySelector("[aria-busy]")) return; // its answer will bring the page
   try {
     const version = await (await fetch("/version")).text();
-    if (version !== document.body.dataset.version) await refresh();
+    const isDue = document.querySelector("[data-live]") && Date.now() - shownAt > LIVE_MS;
+    if (isDue || version !== document.body.dataset.version) await refresh();
   } catch (fault) {
     report(fault);
   }

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from bd.model.loose import Fields
 from bd.model.text import one_line
+from bd.tracker.logs import Log
 from bd.work.agents import steps
 from bd.work.agents.program import Program
 from bd.work.agents.steps import Blame, Step, Trouble
-from bd.work.logs import Log
 from bd.work.runner import Clock, Exit
 
 _LONGEST_LINE = 1 << 20  # a longer event is skipped, so that memory stays bounded

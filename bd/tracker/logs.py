@@ -17,6 +17,11 @@ _OWN_LINE = "[bd work, "
 _END_BYTES = 2000
 
 
+def work_folder(git_dir: str) -> Path:
+    """Where a clone's pools keep their files. Its folder `logs` has one for each issue."""
+    return Path(git_dir, "bd-work")
+
+
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
