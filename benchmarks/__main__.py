@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bd
-from benchmarks import commands, fleet, library, loading, merging, pools, review, scale
+from benchmarks import big_fleet, commands, fleet, library, loading, merging, pools, review, scale
 from benchmarks.workshop import Workshop
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "loading": loading.first_read_and_import,
     "library": library.in_one_process,
     "review": review.open_a_diff,
+    "board": big_fleet.pages,
     "growth": scale.growth,
     "fleet": fleet.drain,
     "pools": pools.drain,

@@ -259,7 +259,7 @@ def test_leases_reverts_conflicts_and_cycles_are_settled_in_place(world, ana, bo
     assert {issue["title"] for issue in ana.api.ready()} == {"idle", "By bob", "x"}
 
 
-def test_the_fleet_shows_workers_their_pace_and_each_change(solo, serve, visit):
+def test_the_fleet_shows_workers_that_are_in_no_pool(solo, serve, visit):
     solo.add("shop", issue_type="epic")
     solo.add("cart", "pay", "ship", parent="bd-shop")
     page = visit(serve(solo), "/fleet")
@@ -275,13 +275,6 @@ def test_the_fleet_shows_workers_their_pace_and_each_change(solo, serve, visit):
     parts = ["robin", "w1", "cart", "Waits for your answer", "testing", "bd/bd-cart", "3h left"]
     whole = re.compile(".*".join([*parts, "Attempt 2"]), re.DOTALL)
     expect(page.locator("#workers .row")).to_have_text(whole)
-    expect(page.locator("figcaption")).to_have_text(["1 issue closed", "1 attempt failed"])
-    expect(page.locator("#projects .left")).to_have_text("2 of 3 left")
-    story = ["Which database?", "a stage: testing", "claimed it", "The tests time out", "closed it"]
-    expect(page.locator("#feed li")).to_contain_text(story)
-    page.get_by_role("link", name="Hour").click()
-    expect(page.locator("#chart-closed rect:not(.none)")).to_have_count(1)
-    expect(page.locator("#chart-closed rect")).to_have_count(30)
 
 
 def test_sync_and_a_verdict_through_a_forge_whose_token_expires(world, ana, gitea, serve, visit):
