@@ -31,6 +31,7 @@ CLONE_SETTINGS = {
     "bd.pushInterval": "off",
     "bd.defaultBranch": None,
     "bd.forge": None,
+    "bd.forgeLabel": None,
 }
 _ADDED_REMOTE = "ledger"
 _DOLT_URL = r"(dolthub|aws|gs|s3|az)://|https://doltremoteapi\."

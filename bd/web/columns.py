@@ -9,13 +9,14 @@ from typing import NamedTuple, cast
 
 from bd import BdError, Filter, Tracker
 from bd.model.issue import BEADS_STATUSES, STATUSES
-from bd.tracker.reports.board import COLUMNS, Board, Column
+from bd.tracker.reports.board import COLUMNS, Board, BoardReport, Column
 from bd.tracker.rows import Row
 from bd.web import filters
 
 CARDS_A_PAGE = 25
 ROWS_A_PAGE = 100
 BLOCKERS_A_CARD = 2
+_MOST_COUNTED = 2000  # matches of a search
 # As a status of the list, each of these means the board's column.
 _STATES = ("ready", "blocked")
 _CLAIMABLE, _NEEDS_YOU = "claimable", "needs-you"
@@ -31,6 +32,7 @@ class Slice(NamedTuple):
     total: int
     offset: int
     size: int
+    is_at_least: bool = False  # whether there may be more than `total`
 
     @property
     def number(self) -> int:
@@ -41,7 +43,9 @@ def board(tracker: Tracker, given: Given) -> dict[str, object]:
     where, sort = filters.of(given), given.get("sort") or None
 
     def fetch(offsets: dict[str, int]) -> Board:
-        return tracker.columns(where, offsets=offsets, limit=CARDS_A_PAGE, sort=sort)
+        return tracker.columns(
+            where, offsets=offsets, limit=CARDS_A_PAGE, sort=sort, most_counted=_MOST_COUNTED
+        )
 
     columns, total = _slices(COLUMNS, given, CARDS_A_PAGE, fetch)
     return {
@@ -54,6 +58,18 @@ def board(tracker: Tracker, given: Given) -> dict[str, object]:
 
 def listing(tracker: Tracker, given: Given) -> dict[str, object]:
     where, sort, status = filters.of(given), given.get("sort") or None, given.get("status", "")
+
+    def fetch(offsets: dict[str, int]) -> Board:
+        offset, is_plain = (
+            offsets["page"],
+            not sort and status not in (*_STATES, _CLAIMABLE, _NEEDS_YOU),
+        )
+        if where.text and is_plain:
+            broad = BoardReport.of(tracker).broad_search(where, ROWS_A_PAGE, offset, _MOST_COUNTED)
+            if broad:
+                has_more = broad.total > offset + ROWS_A_PAGE
+                return Board({"page": broad}, 0, frozenset(["page"] * has_more))
+        return Board({"page": rows_from(offset)}, 0)
 
     def rows_from(offset: int) -> Column:
         if status in _STATES:
@@ -73,9 +89,7 @@ def listing(tracker: Tracker, given: Given) -> dict[str, object]:
             page = tracker.list(where, limit=ROWS_A_PAGE, offset=offset, sort=sort or "priority")
         return Column(page, page.total)
 
-    [rows], _ = _slices(
-        ["page"], given, ROWS_A_PAGE, lambda offsets: Board({"page": rows_from(offsets["page"])}, 0)
-    )
+    [rows], _ = _slices(["page"], given, ROWS_A_PAGE, fetch)
     statuses = ["all", *_STATES, _CLAIMABLE, _NEEDS_YOU, *STATUSES, *BEADS_STATUSES]
     statuses += tracker.setting("status.custom")
     menus = {"status": {name: name for name in statuses}, **filters.menus(tracker)}
@@ -99,7 +113,11 @@ def _slices(
     if offsets != wanted:  # a column has shrunk since the link was made
         found = fetch(offsets)
     columns = found.columns.items()
-    return [Slice(key, it.rows, it.total, offsets[key], size) for key, it in columns], found.total
+    slices = [
+        Slice(key, it.rows, it.total, offsets[key], size, key in found.at_least)
+        for key, it in columns
+    ]
+    return slices, found.total
 
 
 def _blocker_titles(tracker: Tracker, columns: list[Slice]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from bd import Filter, Tracker
 from bd.model.filters import ME
+from bd.tracker.reports.board import BoardReport
 
 # These are folded away until one of them is in use.
 FURTHER = ("overdue", "due_after", "due_before", "metadata", "sort")
@@ -47,12 +48,10 @@ def of(given: Mapping[str, str]) -> Filter:
 
 def menus(tracker: Tracker) -> Menus:
     """For each menu, its values with their captions."""
+    found = BoardReport.of(tracker).words_in_use(_MOST_CHOICES)
 
     def in_use(field: str) -> dict[str, str]:
-        groups = tracker.count(by=field)["groups"]
-        commonest = sorted(groups, key=lambda group: -group["count"])[:_MOST_CHOICES]
-        names = {group["group"] for group in commonest} - {f"(no {field})"}
-        return {name: name for name in sorted(names, key=str.casefold)}
+        return {name: name for name in sorted(found[field], key=str.casefold)}
 
     return {
         "view": {name: name for name in tracker.views()},

@@ -79,7 +79,7 @@ def overview(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
         "pace": pace,
         "in_review": tracker.count(Filter(statuses=["in_review"]))["count"],
         "waiting": tracker.list(Filter(needs_you=True), limit=1).total,
-        "claimable": tracker.ready(limit=1, claimable=True).total,
+        "claimable": report.count_claimable(),
     }
 
 

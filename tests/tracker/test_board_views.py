@@ -5,6 +5,7 @@ import pytest
 from bd import Filter
 from bd.errors import InvalidInput
 from bd.store.history import past
+from bd.tracker.reports.board import BoardReport
 
 from support.world import Clock, ids
 
@@ -87,3 +88,25 @@ def test_the_latest_changes_skip_renewals_and_do_not_read_an_import(solo, monkey
     stage, claim, imported = solo.api.latest_changes(3)
     assert (stage["id"], stage["events"][0]["stage"]) == ("bd-n1", "testing")
     assert (claim["action"], imported["action"], len(read)) == ("claim", "import", 4)
+
+
+def test_a_broad_search_gives_the_right_cards_and_says_which_totals_are_too_low(solo):
+    rows = [{"id": f"bd-n{it:02}", "title": "Common", "priority": it % 5} for it in range(40)]
+    solo.load([*rows[:30], *({**it, "status": "closed"} for it in rows[30:])])
+    solo.add("other")
+    solo.api.claim("n29")
+    where = Filter(text="common")
+    whole = solo.api.columns(where, limit=5, offsets={"ready": 20, "claimed": 0, "closed": 5})
+    rough = solo.api.columns(
+        where, limit=5, offsets={"ready": 20, "claimed": 0, "closed": 5}, most_counted=10
+    )
+    assert [it.rows for it in rough.columns.values()] == [it.rows for it in whole.columns.values()]
+    assert [it.total for it in whole.columns.values()] == [29, 1, 10]
+    assert [it.total for it in rough.columns.values()] == [26, 1, 10]
+    assert (whole.at_least, rough.at_least) == (set(), {"ready"})
+
+    report = BoardReport.of(solo.api)
+    pages = [report.broad_search(where, 25, offset, 10) for offset in (0, 25)]
+    assert [it.total for it in pages] == [26, 40]
+    assert len({row["id"] for it in pages for row in it.rows}) == 40
+    assert report.broad_search(where, 25, 0, 40) is None

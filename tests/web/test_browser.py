@@ -166,6 +166,8 @@ def test_only_the_plan_that_was_read_can_be_approved(solo, serve, visit):
     expect(page.locator("#plans")).to_contain_text("src/**")
     page.get_by_label("why you reject").fill("Too vague")
     press(page, "Reject")
+    expect(page.locator("article.settled")).to_have_count(1)
+    page.reload()
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
     assert solo.api.get("a")["approval"]["note"] == "Too vague"
 
@@ -174,9 +176,8 @@ def test_only_the_plan_that_was_read_can_be_approved(solo, serve, visit):
     agent.submit_plan("a", "Touch everything")
     expect(page.get_by_text("This plan has changed")).to_be_visible()
     expect(page.locator(".plan .prose")).to_have_text("Touch one file")
-    press(page, "Approve")
-    refused(page, "has changed")
-    assert solo.api.get("a")["approval"]["verdict"] == "rejected"
+    expect(page.get_by_role("button", name="Approve")).to_be_disabled()
+    page.get_by_role("link", name="Read it again").click()
     expect(page.locator(".plan .prose")).to_have_text("Touch everything")
     press(page, "Approve")
     done(page, "Approved")
@@ -202,7 +203,8 @@ def test_an_answer_is_to_the_question_shown_and_says_what_came_of_it(ana, world,
     expect(page.locator(".question")).to_have_count(2)
     press(page.locator(".question").first, "Answer")
     done(page, "Answered bd-ask, which robin still holds")
-    expect(page.locator("#escalations .prose")).to_have_text(["May I empty it?"])
+    expect(page.locator("article:not(.settled) .prose")).to_have_text(["May I empty it?"])
+    page.reload()
 
     away = world.remote.rename(world.root / "away.git")
     page.get_by_label("Your answer").fill("No")
@@ -220,10 +222,10 @@ def test_an_answer_is_to_the_question_shown_and_says_what_came_of_it(ana, world,
         agent.claim("dull")
         agent.release("dull")
     expect(page).to_have_title("(2) Needs you · ana")
-    expect(page.locator("#exhausted pre")).to_have_text(["It times out", "<b>Again</b>"])
+    expect(page.locator("[id^='exhausted:'] .cause")).to_have_text(["It times out", "<b>Again</b>"])
     for kind, name in (("exhausted", "hard"), ("returning", "dull")):
-        page.locator(f"#{kind} textarea").fill("Split it")
-        press(page.locator(f"#{kind}"), "Answer")
+        page.locator(f"[id^='{kind}:'] textarea").fill("Split it")
+        press(page.locator(f"[id^='{kind}:']"), "Answer")
         done(page, f"Answered bd-{name}, and handed it back")
     expect(page).to_have_title("Needs you · ana")
 
@@ -253,8 +255,10 @@ def test_leases_reverts_conflicts_and_cycles_are_settled_in_place(world, ana, bo
     press(page.locator(".side", has_text="By bob"), "Take this")
     done(page, "Resolved bd-clash")
     for words in ("At least 2 links must go", "Remove a link of this cycle"):
-        expect(page.locator("#cycles h3")).to_contain_text(words)
-        press(page.locator(".edge").first, "Remove link")
+        expect(page.locator("article:not(.settled) h3")).to_contain_text(words)
+        press(page.locator("article:not(.settled) .edge").first, "Remove link")
+    expect(page.locator("article:not(.settled)")).to_have_count(0)
+    page.reload()
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
     assert {issue["title"] for issue in ana.api.ready()} == {"idle", "By bob", "x"}
 

@@ -44,4 +44,4 @@ def test_ten_changes_are_reviewed_in_a_browser(pools, ana, bob, serve, visit):
     page.goto("/needs-you")
     expect(page.locator(".needs .title")).to_have_text(["stranded"])
     page.get_by_role("button", name="Go on without it").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
+    expect(page.locator("article")).to_have_class("panel settled")

@@ -197,13 +197,13 @@ def test_the_list_and_the_board_take_the_same_filters(solo, serve):
 
 def test_the_board_searches_once_for_all_its_columns(solo, serve, monkeypatch):
     solo.add("zebra", "horse")
-    board, searches, real = serve(solo), [], Index.rows
+    board, searches, real = serve(solo), [], Index.column
 
     def counting(index, sql, parameters=()):
         searches.extend([sql] * ("zebr" in parameters))
         return real(index, sql, parameters)
 
-    monkeypatch.setattr(Index, "rows", counting)
+    monkeypatch.setattr(Index, "column", counting)
     assert (board.cards("ready", "q=zebr"), len(searches)) == (["zebra"], 1)
 
 

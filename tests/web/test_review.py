@@ -168,14 +168,11 @@ def test_reading_noting_sending_back_and_accepting(ana, bob, offer, serve, visit
     expect(page.locator("#noted")).to_have_text("2 notes on lines")
     expect(page.locator(".line-note")).to_have_count(2)
 
-    # The branch moves. However often it is pressed, Accept is refused until the page is read again.
+    # The branch moves. Accept is refused, and then off until the page is read again.
     add_commit(ana, {"b.py": "unread = 1\n"})
     accept = page.get_by_role("button", name="Accept")
-    for _ in range(2):
-        with page.expect_response(lambda it: it.request.method == "POST") as sent:
-            accept.click()
-        assert sent.value.status != 204
-        expect(accept).not_to_have_attribute("aria-busy", "true")
+    accept.dblclick()
+    expect(accept).to_be_disabled()
     expect(page.locator("#diff")).not_to_contain_text("unread")
     expect(page.get_by_label("Note on b.py:1")).to_have_value("Name it")
     page.get_by_role("link", name="Read the change again").click()

@@ -150,11 +150,11 @@ def test_a_draft_survives_all_but_sending_and_discarding(ana, serve, tab):
     for name in ("first", "b"):
         agent.escalate(name, f"What of {name}?")
     tab.open(board.signing_in("/needs-you"))
-    first, second = (f"[id='escalations:bd-{name}']" for name in ("first", "b"))
+    first, second = (f"[id^='escalations:bd-{name}:']" for name in ("first", "b"))
     tab.type(f"{first} textarea", "Let me think")
     tab.type(f"{second} textarea", "Drop it")
     tab.click(f"{second} button")
-    tab.lacks(second)
+    tab.expect(second, "it.matches('.settled')")
     tab.holds(f"{first} textarea", "Let me think")
     board.stop()
     tab.click(f"{first} button")

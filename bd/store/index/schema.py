@@ -51,8 +51,10 @@ CREATE TABLE issues (
 ) WITHOUT ROWID;
 CREATE INDEX issues_by_tail ON issues (tail);
 CREATE INDEX issues_by_status ON issues (status);
-CREATE INDEX issues_live ON issues (status, blocked, workable, type, hidden_until, for_person, live)
-    WHERE live;
+CREATE INDEX issues_live
+    ON issues (status, blocked, workable, type, hidden_until, for_person, created, live) WHERE live;
+CREATE INDEX issues_by_type ON issues (type, status) WHERE type != 'task';
+CREATE INDEX issues_assigned ON issues (assignee, status) WHERE assignee IS NOT NULL;
 CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, place)
     WHERE live AND NOT blocked AND workable;
 CREATE INDEX issues_listed ON issues (priority, created DESC, place) WHERE live;

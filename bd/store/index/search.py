@@ -30,19 +30,38 @@ def terms_of(query: str) -> list[str]:
 
 def condition(index: Index, query: str) -> tuple[str, list[object]]:
     """SQL that holds for the `key` of each matching issue, and its parameters."""
+    sql, parameters = _matching(index, query)
+    return f"key IN ({sql})", parameters
+
+
+def condition_by_row(query: str) -> tuple[str, list[object]]:
+    """The same, read from each issue's text in turn. It finds the first of many matches sooner."""
     terms = terms_of(query)
-    holds_all = " AND ".join(["instr(body, ?)"] * len(terms))
-    through = index.meta(_THROUGH)
+    own = f"SELECT 1 FROM texts WHERE texts.key = issues.key AND {_holds_all(terms)}"
+    return f"EXISTS ({own})", [*terms]
+
+
+def some_matches(index: Index, query: str, most: int) -> list[str]:
+    sql, parameters = _matching(index, query)
+    return index.column(f"{sql} LIMIT ?", [*parameters, most])
+
+
+def _matching(index: Index, query: str) -> tuple[str, list[object]]:
+    terms = terms_of(query)
+    holds_all, through = _holds_all(terms), index.meta(_THROUGH)
     grams = list(dict.fromkeys(term[at : at + 3] for term in terms for at in range(len(term) - 2)))
     if not (through and grams):
-        return f"key IN (SELECT key FROM texts WHERE {holds_all})", [*terms]
+        return f"SELECT key FROM texts WHERE {holds_all}", [*terms]
     spread = grams[:: len(grams) // _MOST_GRAMS + 1]
     match = " ".join('"{}"'.format(gram.replace('"', '""')) for gram in spread)
-    sql = f"""key IN (
-        SELECT key FROM texts
-        WHERE number IN (SELECT rowid FROM grams WHERE grams MATCH ?) AND {holds_all}
-        UNION ALL SELECT key FROM texts WHERE number > ? AND {holds_all})"""
+    sql = f"""SELECT key FROM grams CROSS JOIN texts ON number = grams.rowid
+        WHERE grams MATCH ? AND {holds_all}
+        UNION ALL SELECT key FROM texts WHERE number > ? AND {holds_all}"""
     return sql, [match, *terms, through, *terms]
+
+
+def _holds_all(terms: list[str]) -> str:
+    return " AND ".join(["instr(texts.body, ?)"] * len(terms))
 
 
 def is_behind(index: Index) -> bool:

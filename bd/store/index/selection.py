@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from bd.errors import InvalidInput
@@ -46,12 +46,15 @@ AND NOT child.dropped
 _EPIC_PROGRESS = f"""
 SELECT epic.key, coalesce(sum(NOT child.dropped), 0),
     coalesce(sum(NOT child.live AND NOT child.dropped), 0), coalesce(sum(child.dropped), 0)
-FROM (SELECT * FROM issues WHERE live AND type = 'epic' AND {{condition}}) epic
+FROM (SELECT * FROM issues INDEXED BY issues_by_type
+    WHERE type != 'task' AND type = 'epic' AND live AND {{condition}}) epic
 LEFT JOIN edges ON target = epic.key AND kind = '{PARENT}'
 LEFT JOIN issues child ON child.key = source AND child.status != 'deleted'
 GROUP BY epic.key ORDER BY epic.priority, epic.created, epic.place
 """
 
+_MOST_SORTED = 2000
+_MARKED = "SELECT key FROM stranded UNION ALL SELECT key FROM cycle_members"
 _NEW_SCOPE = "iif(claim IS NULL, scope, NULL)"
 
 
@@ -128,13 +131,33 @@ class Selection(Conditions):
     def expired(self) -> Selection:
         return self._where(EXPIRED.format(now=self._view.now))
 
-    def in_state(self, state: State) -> Selection:
-        """The issues for which `state_of` gives this."""
-        wanted = [it for it in self.situations() if state_of(it) == state]
-        self._among("status", [it.status for it in wanted])
+    def in_state(
+        self, state: State, situations: Mapping[Situation, int] | None = None
+    ) -> Selection:
+        """The issues for which `state_of` gives this. `situations` spares a look at them all."""
+        found = self.situations() if situations is None else situations
+        wanted = [it for it in found if state_of(it) == state]
+        # Among many, the first in an order are found soonest by that order's index.
+        is_common = sum(found[it] for it in wanted) > _MOST_SORTED
+        self._among("+status" if is_common else "status", [it.status for it in wanted])
         rows = ", ".join([f"({', '.join('?' * len(Situation._fields))})"] * len(wanted))
-        matches = f"({SITUATION.format(now=self._view.now)}) IN (VALUES {rows})" if wanted else "0"
+        matches = f"(+{SITUATION.format(now=self._view.now)}) IN (VALUES {rows})" if wanted else "0"
         return self._where(matches, *(fact for it in wanted for fact in it))
+
+    def unclosed(self) -> Selection:
+        return self._where("live")
+
+    def closed(self) -> Selection:
+        return self._where("closed IS NOT NULL")
+
+    def holding(self, query: str) -> Selection:
+        """As a filter's `text`, for the first few of very many matches."""
+        condition, parameters = search.condition_by_row(query)
+        return self._where(condition, *parameters)
+
+    def some_matches(self, query: str, most: int) -> list[str]:
+        """The keys of issues that hold the words, whatever else this selection asks for."""
+        return search.some_matches(self._index, query, most)
 
     def paused(self, is_paused: bool) -> Selection:
         """Issues whose pause after a failure is still running, or the others."""
@@ -241,11 +264,16 @@ class Selection(Conditions):
 
     def situations(self) -> dict[Situation, int]:
         """How many issues are in each situation."""
-        facts = SITUATION.format(now=self._view.now)
-        places = ", ".join(str(n + 1) for n in range(len(Situation._fields)))
-        sql = f"SELECT {facts}, count(*) FROM issues WHERE {self._sql} GROUP BY {places}"
-        rows = self._index.rows(sql, self._parameters)
-        return {Situation(status, *map(bool, flags)): count for status, *flags, count in rows}
+        # Grouping by an index's own columns needs no sorting. Stranding and cycles are not in it.
+        facts, plain = SITUATION.format(now=self._view.now), f"key NOT IN ({_MARKED})"
+        sql = f"""SELECT {facts}, count(*) FROM issues WHERE {self._sql} AND {plain}
+            GROUP BY status, blocked, workable, type, hidden_until, for_person
+            UNION ALL SELECT {facts}, 1 FROM issues WHERE {self._sql} AND key IN ({_MARKED})"""
+        found: dict[Situation, int] = {}
+        for status, *flags, count in self._index.rows(sql, self._parameters * 2):
+            situation = Situation(status, *map(bool, flags))
+            found[situation] = found.get(situation, 0) + count
+        return found
 
     def titles(self) -> list[tuple[str, str]]:
         """(key, folded title) of those that are work, the oldest first."""

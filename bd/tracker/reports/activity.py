@@ -90,6 +90,7 @@ class Activity(TrackerBase):
 
         def answer(view: View) -> Pace:
             found = happened(view, ("merged", "closed", "dropped", "failed"), first, end)
+            left, has_projects = remaining(view, EVERYTHING), any(islice(_projects(view), 1))
             failing = {(key, starts[period_of(at)]) for key, kind, at in found if kind == "failed"}
             return Pace(
                 list(map(times.to_stamp, starts)),
@@ -98,8 +99,8 @@ class Activity(TrackerBase):
                 [project(view, epic) for epic in islice(_projects(view), projects)],
                 tally(at for _, kind, at in found if kind == "dropped"),
                 tally(at for _, at in failing),
-                remaining(view, EVERYTHING),
-                remaining(view, Filter(no_project=True)),
+                left,
+                remaining(view, Filter(no_project=True)) if has_projects else left,
             )
 
         return self._read(answer)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 from bd.errors import InvalidInput
-from bd.model.filters import EVERYTHING, Filter
-from bd.model.states import State
+from bd.model.filters import EVERYTHING, Filter, refuse_empty
+from bd.model.states import Situation, State, state_of
 from bd.model.text import quoted
+from bd.store.index import words
 from bd.store.index.selection import ORDERS, Selection, order_for
 from bd.store.index.view import View
 from bd.tracker import shapes
@@ -33,6 +34,7 @@ class Column(NamedTuple):
 class Board(NamedTuple):
     columns: dict[str, Column]
     total: int  # all that match, in a column or not
+    at_least: frozenset[str] = frozenset()  # the columns whose totals are only lower bounds
 
 
 class Columns(Find):
@@ -43,43 +45,108 @@ class Columns(Find):
         offsets: Mapping[str, int] | None = None,
         limit: int = 25,
         sort: str | None = None,
+        most_counted: int = 0,
     ) -> Board:
         """The `.rows` and `.total` of `blocked`, `ready`, `claimed`, `in_review` and `closed`.
 
-        With `offsets`, only the columns that it names. The filter's statuses are ignored.
+        With `offsets`, only the columns that it names. The filter's statuses are ignored. If its
+        text has over `most_counted` matches, the totals of the columns `.at_least` are too low.
         """
         starts = dict.fromkeys(COLUMNS, 0) if offsets is None else offsets
         for name in starts.keys() - COLUMNS.keys():
             raise InvalidInput(f"{quoted(name)} is not a column", f"Use {', '.join(COLUMNS)}.")
         if min(limit, *starts.values(), 0) < 0:
             raise InvalidInput("A limit or offset cannot be negative", "Use a limit of 0 for all.")
-        if where.text is not None and self._read(View.is_search_behind):
-            self.search(where.text, limit=1)  # which indexes the new texts
+        self._index_texts(where)
 
         def answer(view: View) -> Board:
-            everything = Selection(view, where._replace(statuses=())).listed(include_closed=True)
-            # A text search costs more than all the rest, so it runs once for all the columns.
-            found = None if where.text is None else set(everything.keys(ORDERS["id"]))
-            columns = {}
+            matches = _Matches(view, where._replace(statuses=()), most_counted)
+            situations = matches.counted().listed(include_closed=False).situations()
+            possible = situations
+            if matches.is_cut:  # a match that was not counted may be in any situation
+                possible = Selection(view, EVERYTHING).listed(include_closed=False).situations()
+            columns, at_least = {}, set()
             for name, start in starts.items():
-                order = order_for(sort or COLUMNS[name], view.now)
-                chosen, end = _column(view, cast(State, name), where), start + limit if limit else 0
-                if found is None:
-                    keys, total = chosen.keys(order, end), chosen.count()
-                else:
-                    keys = [key for key in chosen.keys(order) if key in found]
-                    total = len(keys)
-                rows = shapes.rows(self._ledger, view, keys[start : end or None])
-                columns[name] = Column(rows, total)
-            return Board(columns, everything.count() if found is None else len(found))
+                state, order = cast(State, name), order_for(sort or COLUMNS[name], view.now)
+                keys = _column(matches.all(), state, possible).keys(
+                    order, limit and start + limit + 1
+                )
+                total = sum(count for it, count in situations.items() if state_of(it) == state)
+                total = matches.counted().closed().count() if state == "closed" else total
+                if matches.is_cut and limit and len(keys) > start + limit:
+                    at_least.add(name)
+                rows = shapes.rows(self._ledger, view, keys[start:][: limit or None])
+                columns[name] = Column(rows, max(total, len(keys)))
+            total = matches.counted().listed(include_closed=True).count()
+            return Board(columns, total, frozenset(at_least))
 
         return self._read(answer, where.ids)
 
+    def _index_texts(self, where: Filter) -> None:
+        if where.text is not None and self._read(View.is_search_behind):
+            self.search(where.text, limit=1)  # which indexes the new texts
 
-def _column(view: View, state: State, where: Filter) -> Selection:
-    selection = Selection(view, where._replace(statuses=(), text=None))
+
+class BoardReport(Columns):
+    """What only the board asks for, and so is not in the Tracker."""
+
+    @classmethod
+    def of(cls, tracker: Columns) -> Self:
+        return cls(tracker._connection)
+
+    def words_in_use(self, most: int) -> dict[str, list[str]]:
+        return self._read(lambda view: words.in_use(view, most))
+
+    def broad_search(self, where: Filter, limit: int, offset: int, most: int) -> Column | None:
+        """A page of a search with over `most` matches, or None. Its total is a lower bound.
+
+        Unclosed issues come first, by priority, and then the closed ones, the latest first.
+        """
+        self._index_texts(where)
+
+        def answer(view: View) -> Column | None:
+            matches, end = _Matches(view, where, most), offset + limit + 1
+            if not matches.is_cut:
+                return None
+            keys = (
+                matches.all().listed(include_closed=True).unclosed().keys(ORDERS["priority"], end)
+            )
+            if len(keys) < end:
+                closed = matches.all().listed(include_closed=True).closed()
+                keys += closed.keys(ORDERS["closed"], end - len(keys))
+            counted = matches.counted().listed(include_closed=True).count() * (len(keys) == end)
+            rows = shapes.rows(self._ledger, view, keys[offset:][:limit])
+            return Column(rows, max(counted, len(keys)))
+
+        return self._read(answer)
+
+
+class _Matches:
+    """A text search costs more than all the rest, so it runs once, and stops after `most`."""
+
+    def __init__(self, view: View, where: Filter, most: int) -> None:
+        self._view, self._text, self._rest = view, where.text, where._replace(text=None)
+        self._keys: list[str] | None = None
+        if where.text is not None:
+            refuse_empty(where)
+            self._keys = Selection(view, EVERYTHING).some_matches(
+                where.text, most + 1 if most else -1
+            )
+        self.is_cut = 0 < most < len(self._keys or ())
+
+    def counted(self) -> Selection:
+        selection = Selection(self._view, self._rest)
+        return selection if self._keys is None else selection.among(self._keys)
+
+    def all(self) -> Selection:
+        if self._text and self.is_cut:
+            return Selection(self._view, self._rest).holding(self._text)
+        return self.counted()
+
+
+def _column(selection: Selection, state: State, situations: Mapping[Situation, int]) -> Selection:
     if state == "ready":
         return selection.ready()
-    if state == "closed":  # the status alone decides, and most issues have it
-        return selection.narrowed(Filter(statuses=[state]))
-    return selection.listed(include_closed=False).in_state(state)
+    if state == "closed":
+        return selection.closed()
+    return selection.listed(include_closed=False).in_state(state, situations)

@@ -8,11 +8,14 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
+from bd.errors import Refused
 from bd.model import credentials, happenings, pools, times
+from bd.model.filters import EVERYTHING
 from bd.model.happenings import HappeningKind, HappeningRow
 from bd.model.issue import Stamp
 from bd.model.pools import PoolRecord, PoolState
@@ -22,6 +25,7 @@ from bd.store.index.spending import spent_since
 from bd.store.index.view import View
 from bd.tracker import local_pools, logs
 from bd.tracker.base import TrackerBase
+from bd.tracker.graph.claimable import claimable_for
 from bd.tracker.reports.status import worker_row
 from bd.tracker.rows import WorkerRow
 
@@ -118,6 +122,15 @@ class FleetReport(TrackerBase):
             found.append(PoolStanding(record, state, last_sign, len(own), bool(is_alive), trouble))
         found.sort(key=lambda it: (_STATES[it.state], it.record["machine"], it.record["name"]))
         return found, steps
+
+    def count_claimable(self) -> int:
+        """How many issues `bd ready --claimable` lists."""
+        return self._read(lambda view: claimable_for(view, EVERYTHING, self._actor()).count())
+
+    def _actor(self) -> str:
+        with suppress(Refused):  # a read-only board needs no name
+            return self.identity.actor
+        return ""
 
     def totals(self, since: int) -> Totals:
         def answer(view: View) -> Totals:

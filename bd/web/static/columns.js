@@ -3,21 +3,17 @@
 import { all } from "./dom.js";
 
 const scrollers = () => all("#columns, .column ol");
-
-function restore() {
-  const [{ type }] = performance.getEntriesByType("navigation");
-  const places = type === "navigate" ? [] : (history.state?.places ?? []);
-  scrollers().forEach((it, at) => places[at] && it.scrollTo(...places[at]));
-}
-
-let pause;
-function remember() {
-  clearTimeout(pause);
-  history.replaceState({ places: scrollers().map((it) => [it.scrollLeft, it.scrollTop]) }, "");
-}
+const key = () => `places ${location.search}`;
 
 if (scrollers().length) {
-  restore();
-  addEventListener("click", remember);
-  addEventListener("scroll", () => (clearTimeout(pause), (pause = setTimeout(remember, 150))), true);
+  try {
+    const [{ type }] = performance.getEntriesByType("navigation");
+    const places = type === "navigate" ? [] : JSON.parse(sessionStorage.getItem(key()) ?? "[]");
+    scrollers().forEach((it, at) => places[at] && it.scrollTo(...places[at]));
+    addEventListener("pagehide", () => {
+      sessionStorage.setItem(key(), JSON.stringify(scrollers().map((it) => [it.scrollLeft, it.scrollTop])));
+    });
+  } catch {
+    // The store is switched off.
+  }
 }

@@ -90,6 +90,7 @@ export function keepingFocus(change) {
     const isSame = (stop) => stop.href === old.href && stop.closest("[id]").id === card;
     heir = stops.find(isSame) ?? stops[place] ?? stops.at(-1);
   }
+  if (old === document.body) return;
   if (!isFocusable(heir)) return focusPart(around.find(isFocusable));
   if (heir === document.activeElement && heir.value === value) return;
   heir.focus({ preventScroll: heir === old });
