@@ -23,6 +23,8 @@ TIMEOUT_SECONDS = 30
 _MOST_PAGES = 200
 _SECONDS_KEPT = 14 * 24 * 3600
 _KEPT_HEADERS = ("etag", "link", "x-total-count", "x-oauth-scopes")
+# A refusal with the status 403 that is about one issue, and not about the token.
+_ABOUT_ONE_ISSUE = "(?i)issue is locked|user is blocked|commenting is disabled"
 
 
 class Place(NamedTuple):
@@ -189,6 +191,8 @@ class Client(ABC):
     def _refusal(self, reply: Reply, request: str) -> ForgeRefusal:
         message = f"{self.place.host} refuses {request} (HTTP {reply.status}): {self._words(reply)}"
         wanted = reply.headers.get("x-accepted-github-permissions")
+        if re.search(_ABOUT_ONE_ISSUE, message):
+            return ForgeRefusal(message, "")
         if reply.status == 401:
             hint = f"Replace the token from {self.token.source}."
         elif reply.status in (403, 404):

@@ -12,7 +12,7 @@ from bd.errors import RemoteError
 from bd.forges import transport
 from bd.forges.client import Reply
 from bd.forges.forge import LOG_BYTES, Forge, read_pull, read_review
-from bd.forges.issue_list import Census, IssueList, no_label, read_issue, time_of
+from bd.forges.issue_list import Census, IssueList, no_label, read_issue, repository_name, time_of
 from bd.model import times
 from bd.model.forge_links import Deed, DeedKind, ForgeComment, ForgeIssue
 from bd.model.loose import Fields
@@ -128,14 +128,14 @@ class _GiteaIssues(IssueList):
         first = next(iter(reply.fields), None)
         if label and first and not read_issue(first).has_label(label):
             raise no_label(self._client.place, label)  # it ignores a name that it does not know
-        number = (first["repository"] if first else self._client.get(""))["id"].number
+        found = first or self._client.get("")
+        name = repository_name(found["html_url"], (found["repository"] or found)["id"])
         count = int(reply.headers.get("x-total-count", 0))
-        return Census(self._name(number), count, reply.sent_at)
+        return Census(name, count, reply.sent_at)
 
     def comments(self, number: int) -> list[ForgeComment]:
-        return self._read_comments(
-            self._client.get(f"/issues/{number}/comments")
-        )  # it has no pages
+        """This list has no pages."""
+        return self._read_comments(self._client.get(f"/issues/{number}/comments"))
 
     def history(self, issue: ForgeIssue) -> list[Deed]:
         deeds = []

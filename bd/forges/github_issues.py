@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from bd.forges.client import Client, Reply
-from bd.forges.issue_list import Census, IssueList, in_seconds, no_label, time_of
+from bd.forges.issue_list import Census, IssueList, in_seconds, no_label, repository_name, time_of
 from bd.model import times
 from bd.model.forge_links import Deed, DeedKind, ForgeIssue, ForgeState
 from bd.model.loose import Fields
@@ -63,7 +63,7 @@ class GitHubIssues(IssueList):
             raise no_label(self._client.place, label)
         self._url = found["url"].text
         count = int(found["label"]["issues"]["totalCount"].number)
-        return Census(self._name(found["databaseId"].number), count, reply.sent_at)
+        return Census(repository_name(found["url"], found["databaseId"]), count, reply.sent_at)
 
     def history(self, issue: ForgeIssue) -> list[Deed]:
         # Each kind has a list of its own, so that a flood of one cannot hide another.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bd.errors import Refused
 from bd.forges.client import Client, Place
-from bd.model import times
+from bd.model import addresses, times
 from bd.model.forge_links import Deed, ForgeComment, ForgeIssue, ForgeState
 from bd.model.loose import Fields
 from bd.model.text import quoted
@@ -89,9 +89,6 @@ class IssueList(ABC):
         """A change gets its time a moment before it can be read, so this overlaps the last look."""
         return self._client.pages(path, "", since=in_seconds(cursor - times.SECOND), **query)
 
-    def _name(self, repository_id: float) -> str:
-        return f"{self._client.place.host} {int(repository_id)}"
-
     def _read_issues(self, items: Iterable[Fields]) -> list[ForgeIssue]:
         return [read_issue(it) for it in items if not it["pull_request"]]
 
@@ -103,6 +100,11 @@ class IssueList(ABC):
                 name, at = int(it["id"].number), time_of(it["created_at"])
                 found.append(ForgeComment(name, int(number), *_author(it), it["body"].text, at))
         return sorted(found)
+
+
+def repository_name(url: Fields, own_id: Fields) -> str:
+    """The host is as the forge spells it, since clones may reach it under different names."""
+    return f"{addresses.parse(url.text).host} {int(own_id.number)}"
 
 
 def read_issue(fields: Fields) -> ForgeIssue:

@@ -19,9 +19,10 @@ from bd.model.forge_links import (
     ForgeIssue,
     ForgeLink,
     digest,
+    link_of,
     set_link,
 )
-from bd.model.forge_outgoing import with_own_comments, without_mark
+from bd.model.forge_outgoing import as_written, with_own_comments
 from bd.model.issue import NEEDS_HUMAN, Comment, Issue, is_live
 from bd.model.mentions import CODE
 from bd.model.readers import MAX_TITLE_LENGTH
@@ -32,9 +33,11 @@ _LONGEST_COMMENT = 20_000
 # Outsiders must not be able to fill an issue's file.
 _LONGEST_OUTSIDE_COMMENT = 5000
 _MOST_OUTSIDE_COMMENTS = 100
-# Whoever labelled the issue could not see these: HTML comments, and Unicode's tag characters.
-_UNSEEN = rf"{CODE}|(?P<unseen><!--.*?(?:-->|\Z))"
-_TAGS = "[\U000e0000-\U000e007f]"
+_GONE = "It was deleted or transferred on the forge"
+_HTML_COMMENT = r"<!--[\s\S]*?(?:-->|\Z)"
+_UNICODE_TAG = "[\U000e0000-\U000e007f]"
+# A close or a reopening that is later than this after a pass began was not sent by that pass.
+_LONGEST_PASS = 10 * times.MINUTE
 
 
 class IssueSighting(NamedTuple):
@@ -46,14 +49,15 @@ class IssueSighting(NamedTuple):
     own_comments: Sequence[ForgeComment] = ()  # by bd, and not on record
     deeds: Sequence[Deed] = ()  # if `needs_history`
     writers: frozenset[str] = frozenset()  # those in all this who have write access
+    label: str | None = None  # the one that the reading clone has chosen
 
 
-def needs_history(link: ForgeLink, there: ForgeIssue, *, is_held: bool) -> bool:
-    if link.is_open != there.is_open or link.is_sending_state:
+def needs_history(issue: Issue, link: ForgeLink, there: ForgeIssue) -> bool:
+    if link.is_open != there.is_open or link.sending_state_since:
         return True
     if link.label and not there.has_label(link.label):
         return False
-    return link.is_unlabelled or link.text != there.text or is_held
+    return link.is_unlabelled or link.text != there.text or proposals.is_held_by_forge(issue)
 
 
 def last_labelling(deeds: Sequence[Deed], label: str) -> Deed | None:
@@ -65,6 +69,8 @@ def first_link(issue: Issue | None, link: ForgeLink, seen: IssueSighting) -> For
     """The link of an issue that is new here, or was imported: it has the state of that import."""
     if issue is None:
         return link
+    if old := link_of(issue):  # the forge has moved
+        return link._replace(is_open=old.is_open, labels=old.labels)
     closes = [it.at for it in seen.deeds if it.kind == "closed"]
     came_closed = any(abs(at - time_in(issue, "closed_at")) < 2 * times.SECOND for at in closes)
     reopened_here = is_live(issue) and any(
@@ -97,14 +103,16 @@ class _Intake:
     def run(self) -> Iterator[str]:
         issue, there = self._issue, self._seen.there
         if there is None:
-            self._change_link(is_gone=True)
-            yield from self._hold("It was deleted or transferred on the forge", "")
+            self._change_link(is_gone=True, is_behind=False)
+            yield from self._hold(_GONE, "")
             return
+        if self._link.is_gone:
+            yield self._take_back()
+        self._change_link(url=there.url, is_gone=False, is_behind=False)
         was_unlabelled = self._link.is_unlabelled
-        self._change_link(url=there.url, is_unlabelled=self._is_unlabelled(there))
-        if issue["status"] == "deleted":
-            self._change_link(is_open=there.is_open, labels=there.labels, text=there.text)
-            return
+        if self._link.is_moved_to(self._seen.label, there):  # which counts if a writer put it on
+            self._change_link(label=str(self._seen.label), is_unlabelled=True)
+        self._change_link(is_unlabelled=self._is_unlabelled(there))
         yield from self._take_state(there)
         if self._link.is_unlabelled != was_unlabelled and is_live(issue):
             yield self._set_aside() if self._link.is_unlabelled else self._take_up()
@@ -137,9 +145,9 @@ class _Intake:
     def _take_state(self, there: ForgeIssue) -> Iterator[str]:
         link, issue = self._link, self._issue
         was_open = link.is_open
-        if link.is_sending_state and self._has_sent_state():
+        if link.sending_state_since and self._has_sent_state():
             was_open = not was_open
-            self._change_link(is_sending_state=False)
+            self._change_link(sending_state_since=0)
         self._change_link(is_open=there.is_open)
         if was_open and not there.is_open and is_live(issue):
             yield self._close(there)
@@ -153,7 +161,10 @@ class _Intake:
     def _has_sent_state(self) -> bool:
         """Whether a close or reopening by a pass that has not reported back did arrive."""
         kind = "closed" if self._link.is_open else "reopened"
-        return any(it.kind == kind and it.at >= self._link.updated_at for it in self._seen.deeds)
+        delays = (
+            it.at - self._link.sending_state_since for it in self._seen.deeds if it.kind == kind
+        )
+        return any(0 <= it <= _LONGEST_PASS for it in delays)
 
     def _close(self, there: ForgeIssue) -> str:
         """Only a close as done lets dependents start, so it must mean that the work is there."""
@@ -179,6 +190,13 @@ class _Intake:
             self._issue["status"] = "open"
         return "it has its label again"
 
+    def _take_back(self) -> str:
+        """A forge may hide an issue for a time. It stays held only if it was held before."""
+        last = events_of(self._issue, "filed", "admit")[-2:]
+        if [it.get("note") for it in last if it.get("waits")] == [_GONE] and last[-1].get("waits"):
+            proposals.approve(self._issue, self._as("the forge"))
+        return "it is on the forge again"
+
     def _stop_job(self, act: Act) -> None:
         if "claim" in self._issue:
             claims.hand_back(self._issue, act, "neutral")
@@ -193,7 +211,7 @@ class _Intake:
         yield f"{why}, so it waits for `bd approve {self._issue['id']}`"
 
     def _take_labels(self, there: ForgeIssue) -> Iterator[str]:
-        labels = tuple(_clean(it) for it in there.labels if it != NEEDS_HUMAN)
+        labels = tuple(_clean(it) for it in there.labels if not same_name(it, NEEDS_HUMAN))
         old, own = self._link.labels, self._issue.get("labels", [])
         if labels != old:
             kept = [it for it in own if it in labels or it not in old]
@@ -202,26 +220,36 @@ class _Intake:
             yield "labels"
 
     def _take_text(self, there: ForgeIssue) -> Iterator[str]:
-        issue, link, labelling = self._issue, self._link, self._labelling()
-        is_changed = link.text != there.text
-        is_labelled_anew = bool(labelling and labelling.id != link.labelling)
-        if not (is_changed or is_labelled_anew):
+        issue, link, labelling = self._issue, self._link, self._new_labelling()
+        if labelling:
+            outsider = self._outsider_since(there, labelling.at + 1, is_certain=False)
+        elif link.text != there.text:
+            outsider = self._outsider_since(there, link.text_at, is_certain=True)
+        else:
             return
-        if is_changed:
+        if outsider and not is_live(issue):
+            return  # only a live issue can wait for a person, so the edit comes in with a reopening
+        if link.text != there.text:
             self._copy_text(there)
             yield "text"
-        if labelling and is_labelled_anew:
-            outsider = self._outsider_since(there, labelling.at + 1, is_certain=False)
-            self._change_link(labelling=labelling.id)
-        else:
-            outsider = self._outsider_since(there, link.text_at, is_certain=True)
         self._change_link(text=there.text, text_at=there.updated)
+        if labelling:
+            self._change_link(labelling=labelling.id)
         if outsider:
             why = f"{outsider}, who has no write access, may have edited it since it was let in"
             yield from self._hold(why, outsider)
-        elif labelling and is_labelled_anew and proposals.is_held_by_forge(issue):
+        elif labelling and proposals.is_held_by_forge(issue) and self._is_last_word(labelling):
             proposals.approve(issue, self._as(labelling.actor), "Labelled again on the forge")
             yield f"{labelling.actor} let it in again"
+
+    def _new_labelling(self) -> Deed | None:
+        deed = self._labelling()
+        return deed if deed and deed.id != self._link.labelling else None
+
+    def _is_last_word(self, labelling: Deed) -> bool:
+        """Whether no outsider has reopened the issue since."""
+        reopening = self._last("reopened")
+        return reopening.at < labelling.at or reopening.actor in self._seen.writers
 
     def _outsider_since(self, there: ForgeIssue, since: int, *, is_certain: bool) -> str:
         """An outsider who has edited it since then. `is_certain` if someone must have."""
@@ -230,11 +258,12 @@ class _Intake:
         return next((it or "someone" for it in suspects if it not in self._seen.writers), "")
 
     def _copy_text(self, there: ForgeIssue) -> None:
-        issue, title = self._issue, there.title
-        body = whole = _clean(without_mark(there.body))[:_LONGEST_BODY].strip()
+        issue, title = self._issue, as_written(there.title)
+        body = whole = _clean(as_written(there.body))[:_LONGEST_BODY].strip()
         if is_outside := there.author not in self._seen.writers:
-            title, body = re.sub(_TAGS, "", title), re.sub(_TAGS, "", body)
-            body = re.sub(_UNSEEN, lambda it: "" if it["unseen"] else it[0], body).strip()
+            # Whoever labelled the issue could not see these.
+            title = re.sub(_UNICODE_TAG, "", title)
+            body = _without_html_comments(re.sub(_UNICODE_TAG, "", body)).strip()
         old = issue.get("description", "").strip()
         if not self._link.text and old and old not in (body, whole):
             text = f"This was the description until the issue was linked to the forge:\n\n{old}"
@@ -267,10 +296,8 @@ class _Intake:
             made = times.to_stamp(comment.created)
             copy = {"id": f"forge-{comment.id}", "created_at": made, "text": ""}
             known.append(copy)
-        text, most = (
-            _clean(comment.text),
-            _LONGEST_OUTSIDE_COMMENT if is_outside else _LONGEST_COMMENT,
-        )
+        text = _clean(comment.text)
+        most = _LONGEST_OUTSIDE_COMMENT if is_outside else _LONGEST_COMMENT
         copy["text"] = text[:most] + "… (the forge has the rest)" * (len(text) > most)
         copy.update({"author": comment.author or "someone", "on_forge": _version(comment)})
         if is_outside:
@@ -287,6 +314,17 @@ def _is_copy(kept: Comment, comment: ForgeComment) -> bool:
     if "on_forge" in kept:
         return str(kept["on_forge"]).startswith(f"{comment.id} ")
     return (kept.get("author"), time_in(kept, "created_at")) == (comment.author, comment.created)
+
+
+def _without_html_comments(text: str) -> str:
+    """Those in code stay, unless Markdown reads some of it as HTML after all."""
+    from markdown_it import MarkdownIt
+
+    pattern = f"{CODE}|(?P<comment>{_HTML_COMMENT})"
+    result = re.sub(pattern, lambda it: "" if it["comment"] else it[0], text)
+    tokens = (it for block in MarkdownIt().parse(result) for it in block.children or [block])
+    is_any_left = any(it.type.startswith("html") and "<!--" in it.content for it in tokens)
+    return re.sub(_HTML_COMMENT, "", result) if is_any_left else result
 
 
 def _clean(text: str) -> str:

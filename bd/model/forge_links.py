@@ -74,6 +74,7 @@ class ForgeLink(NamedTuple):
     is_open: bool = True
     is_unlabelled: bool = False
     is_gone: bool = False
+    is_behind: bool = False  # the cursor may have passed its news, so the next pass reads it whole
     labels: tuple[str, ...] = ()
     text: str = ""  # a digest of the title and the body
     text_at: int = 0  # when that was the text
@@ -86,11 +87,16 @@ class ForgeLink(NamedTuple):
     # One clone at a time may write to the forge's issue. These stay if it dies meanwhile.
     sender: str = ""
     sending_until: int = 0
-    is_sending_state: bool = False
+    sending_state_since: int = 0  # if it is sending a close or a reopening
 
     @property
     def is_followed(self) -> bool:
         return not (self.is_unlabelled or self.is_gone)
+
+    def is_moved_to(self, label: str | None, there: ForgeIssue) -> bool:
+        """Whether the forge's issue now has `label` in place of the one that let it in."""
+        has_lost_own = self.label and not there.has_label(self.label)
+        return bool(has_lost_own and label and there.has_label(label))
 
     @property
     def asked(self) -> dict[str, int]:
@@ -99,14 +105,13 @@ class ForgeLink(NamedTuple):
         return {name: int(comment) for name, _, comment in pairs if comment.isdecimal()}
 
     def with_question(self, question: str, comment: int) -> ForgeLink:
-        is_known = question in self.asked
-        return self._replace(
-            questions=(*self.questions, *[f"{question} {comment}"] * (not is_known))
-        )
+        if question in self.asked:
+            return self
+        return self._replace(questions=(*self.questions, f"{question} {comment}"))
 
 
 _BLANK = ForgeLink("")
-_TIMES = ("text_at", "updated_at", "cursor", "sending_until")
+_TIMES = ("text_at", "updated_at", "cursor", "sending_until", "sending_state_since")
 
 
 def digest(*parts: object) -> str:
@@ -137,8 +142,10 @@ def set_link(issue: Issue, link: ForgeLink) -> None:
     pairs = zip(ForgeLink._fields, link, _BLANK, strict=True)
     stored: Record = {name: value for name, value, blank in pairs if value != blank}
     for name, value in stored.items():
-        if name in _TIMES or isinstance(value, tuple):
-            stored[name] = list(value) if isinstance(value, tuple) else times.to_stamp(value)
+        if name in _TIMES:
+            stored[name] = times.to_stamp(value)
+        elif isinstance(value, tuple):
+            stored[name] = list(value)
     issue["forge_link"] = stored
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from bd.model import changes, needs, plans, questions, reviews
+from bd.model.edges import SUCCESSOR_EDGES
 from bd.model.events import events_of
 from bd.model.forge_links import ForgeComment, ForgeLink, ForgeState, digest
-from bd.model.issue import Issue, is_live
+from bd.model.issue import Issue, is_live, targets
 from bd.model.mentions import CODE
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
@@ -58,7 +59,8 @@ def owed_by(issue: Issue, link: ForgeLink) -> Owed:
 
 def _state_to_send(issue: Issue, link: ForgeLink) -> ForgeState | None:
     if link.is_followed and link.is_open and issue["status"] == "closed":
-        return "not_planned" if reviews.is_dropped(issue) else "completed"
+        is_undone = reviews.is_dropped(issue) or targets(issue, *SUCCESSOR_EDGES)
+        return "not_planned" if is_undone else "completed"
     return "open" if link.is_followed and not link.is_open and is_live(issue) else None
 
 
@@ -119,14 +121,15 @@ def unmentioned(text: str) -> str:
     return re.sub(_AT_NAME, "\\1\u2060", text)
 
 
+def as_written(text: str) -> str:
+    """Without what publishing has added."""
+    return re.sub(_MARK, "", text).replace("@\u2060", "@")
+
+
 def mark_of(text: str) -> tuple[str, str]:
     """What bd has posted this as, and its id. Both are empty for other text."""
     found = re.match(_MARK, text)
     return (found[1], found[2]) if found else ("", "")
-
-
-def without_mark(text: str) -> str:
-    return re.sub(_MARK, "", text)
 
 
 def with_own_comments(link: ForgeLink, comments: Iterable[ForgeComment]) -> ForgeLink:

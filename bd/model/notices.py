@@ -13,6 +13,7 @@ from bd.model.events import Act, add_event, added, events_of, for_agents, text_o
 from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
 from bd.model.mentions import mentions_in, names_of
 from bd.model.needs import NoticeKind
+from bd.model.proposals import has_unapproved_text
 from bd.model.text import folded, same_name
 
 ASSIGN: EventType = "assign"
@@ -85,7 +86,8 @@ def _rejection(issue: OwnFields) -> Addressed | None:
 
 
 def _mentions(issue: OwnFields) -> Iterator[Addressed]:
-    for name, words in mentions_in(issue.get("description", "")).items():
+    description = "" if has_unapproved_text(issue) else issue.get("description", "")
+    for name, words in mentions_in(description).items():
         if edits := [it for it in events_of(issue, MENTION) if it.get("to") == name]:
             yield _from_event("mentions", name, edits[-1], words)
         elif first := _from_creation("mentions", name, issue, words):

@@ -179,7 +179,7 @@ def _background(
     ancestors: Sequence[Issue], memories: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
     """The parent, the nearest epic, and the memories."""
-    ancestors = [it for it in ancestors if not proposals.is_held_by_forge(it)]
+    ancestors = [it for it in ancestors if not proposals.has_unapproved_text(it)]
     epics = [it for it in ancestors if it["issue_type"] == "epic"]
     for above in {it["id"]: it for it in [*ancestors[:1], *epics[:1]]}.values():
         text = f"{one_line(above['title'])}\n\n{above.get('description', '')}"

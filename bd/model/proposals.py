@@ -23,6 +23,8 @@ def proposal_of(issue: OwnFields) -> Event | None:
 
 def file(issue: Issue, act: Act, source: Issue, config: Record) -> None:
     """Record that the job on `source` has made or reopened the issue."""
+    if has_unapproved_text(issue):
+        return
     earlier = filing.get("generation") if (filing := _filing(source)) else 0
     generation = 1 + (earlier if isinstance(earlier, int) else 1)
     is_child = key_of(source) in map(str.lower, targets(issue, PARENT))
@@ -36,7 +38,13 @@ def hold(issue: Issue, act: Act, why: str) -> None:
 
 
 def is_held_by_forge(issue: OwnFields) -> bool:
-    return (filing := proposal_of(issue)) is not None and "source" not in filing
+    return has_unapproved_text(issue) and is_live(issue)
+
+
+def has_unapproved_text(issue: OwnFields) -> bool:
+    """Whether it is held by the forge, or was when it was closed."""
+    filing = _filing(issue)
+    return bool(filing and filing.get("waits") and "source" not in filing)
 
 
 def approve_by_claim(issue: Issue, act: Act) -> None:

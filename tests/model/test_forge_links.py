@@ -68,6 +68,51 @@ def test_new_text_waits_unless_someone_with_write_access_stands_behind_it(deeds,
     assert (here["description"], is_held_by_forge(here)) == ("New", is_held)
 
 
+def test_an_outsiders_edit_of_a_closed_issue_waits_once_it_is_reopened():
+    edited = THERE._replace(body="New", state="completed", updated=60)
+    deeds = [Deed("labelled", "mira", 10, "agent", "L1"), Deed("edited", "eve", 60)]
+    closed = issue(status="closed", description="B")
+    here = taken_in(closed, edited, LINK._replace(is_open=False), deeds=deeds)
+    assert here["description"] == "B"
+    deeds.append(Deed("reopened", "mira", 70))
+    here = taken_in(here, edited._replace(state="open"), link_of(here), deeds=deeds)
+    assert (here["description"], is_held_by_forge(here)) == ("New", True)
+
+
+@pytest.mark.parametrize(("labelled_at", "is_held"), [(55, True), (65, False)])
+def test_only_a_later_labelling_approves_an_outsiders_reopening(labelled_at, is_held):
+    deeds = [Deed("labelled", "mira", labelled_at, "agent", "L2"), Deed("reopened", "eve", 60)]
+    here = taken_in(issue(status="closed"), link=LINK._replace(is_open=False), deeds=deeds)
+    assert is_held_by_forge(here) == is_held
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a <!-- hidden --> b",
+        "\\`<!-- hidden -->`",
+        "<div>\n```\n<!-- hidden -->\n```\n</div>",
+        "- item\n\n    <!-- hidden -->",
+    ],
+)
+def test_what_the_labeller_could_not_see_is_removed(body):
+    assert "hidden" not in taken_in(issue(), THERE._replace(body=body))["description"]
+
+
+def test_a_published_issue_comes_back_without_invisible_characters():
+    here = issue(title="Tell @mira", description="Install @types/node")
+    title, body = published(here)
+    there = THERE._replace(author="mira", title=title, body=f"{body} now")
+    here = taken_in(here, there, LINK._replace(label=""))
+    assert (here["title"], here["description"]) == ("Tell @mira", "Install @types/node now")
+
+
+@pytest.mark.parametrize("kind", ["duplicates", "supersedes"])
+def test_an_issue_that_another_replaces_is_not_closed_as_completed(kind):
+    here = issue(status="closed", dependencies=[{"depends_on_id": "bd-b", "type": kind}])
+    assert owed_by(here, LINK).state == "not_planned"
+
+
 def test_outsiders_cannot_fill_the_file_or_crowd_out_a_writer():
     flood = [ForgeComment(it, 1, "eve", False, "x" * 65_000, it) for it in range(1, 300)]
     here = taken_in(issue(), comments=[*flood, ForgeComment(300, 1, "mira", False, "Go", 300)])

@@ -97,6 +97,11 @@ class IssuesStandIn:
     def delete(self, number):
         del self._issues[number]
 
+    def hide(self, number):
+        """As GitHub does while it takes the author for a spammer. Returns what undoes it."""
+        issue = self._issues.pop(number)
+        return lambda: self._issues.update({number: issue})
+
     def transfer(self, number):
         moved = {**self._issues.pop(number), "html_url": f"{self.url}/acme/shop2/issues/{number}"}
         self._moved[number] = moved

@@ -89,7 +89,7 @@ class IssuePass:
                 link = ForgeLink(census.repository, updated_at=census.now)
             set_link(issue, link._replace(refused=""))
 
-        self._tracker._change("forge", [name], change, confirm=True)
+        self._tracker._change("publish", [name], change, confirm=True)
         with self._sender() as sender:
             sent = list(sender.send([name]))
         if sent and sent[0]["event"] == "refused":
@@ -120,21 +120,23 @@ class IssuePass:
     def _take_in(self, tx: Transaction, found: Sequence[Seen]) -> list[ForgeChange]:
         reader = self._reader
         current = [it for it in found if _is_current(tx, it)]
-        own = (it.link for it in linked(tx.view) if it.link.repository == reader.census.repository)
+        own = [it.link for it in linked(tx.view) if it.link.repository == reader.census.repository]
         self._is_whole = len(current) == len(found) and reader.has_read_linked
-        self._is_whole &= {it.number for it in own} - {0} == reader.linked.keys()
+        # Another pass may have linked more, and an unfinished publishing has the number 0.
+        self._is_whole &= {it.number for it in own} == reader.linked.keys()
+        is_overtaken = any(it.cursor > reader.census.now for it in own)
         made = []
         for seen in current:
             try:
                 with tx.savepoint():
-                    made += self._take_one(tx, seen)
+                    made += self._take_one(tx, seen, is_overtaken=is_overtaken)
             except (InvalidInput, Refused) as error:  # one issue must not hold up the others
                 issue = seen.key and tx.find(seen.key)
                 made.append(_about(seen.sighting.link.number, issue or None, error.message))
         tx.describe("forge", *made)
         return [*made, *self._refusals()]
 
-    def _take_one(self, tx: Transaction, seen: Seen) -> list[ForgeChange]:
+    def _take_one(self, tx: Transaction, seen: Seen, *, is_overtaken: bool) -> list[ForgeChange]:
         there, is_first = seen.sighting.there, not seen.sighting.link.url
         before = tx.find(seen.key) if seen.key else None
         issue = tx.find(seen.key) if seen.key else there and _new_issue(tx, there)
@@ -148,15 +150,18 @@ class IssuePass:
             return []
         link = link_of(issue)
         assert link
-        if there and issue.get("external_ref") in (
-            None,
-            seen.sighting.link.url,
-            f"gh-{link.number}",
-        ):
+        old = before and link_of(before)
+        if there and issue.get("external_ref") in (None, old and old.url, f"gh-{link.number}"):
             issue["external_ref"] = there.url
-        cursor = self._reader.census.now if self._is_whole else link.cursor
-        set_link(issue, link._replace(updated_at=there.updated if there else 0, cursor=cursor))
+        link = link._replace(
+            updated_at=there.updated if there else 0,
+            cursor=self._reader.census.now if self._is_whole else link.cursor,
+            is_behind=is_first and is_overtaken,
+        )
+        set_link(issue, link)
         save()
+        if issue["status"] == "deleted":
+            return []
         if is_first:
             rest = [it for it in words if it not in ("text", "labels")]
             words = ["linked to the issue that was here" if before else issue["title"], *rest]
@@ -199,9 +204,10 @@ def _is_current(tx: Transaction, seen: Seen) -> bool:
     if link.url:
         return issue is not None and link_of(issue) == link
     assert there
+    if issue and (own := link_of(issue)) and own.repository == link.repository:
+        return False
     known = referring_to(tx.view, addresses.numbered(there.url) or "")
-    has_link = any((other := link_of(it)) and other[:2] == link[:2] for it in known)
-    return not has_link and (issue is None or link_of(issue) is None)
+    return not any((other := link_of(it)) and other[:2] == link[:2] for it in known)
 
 
 def _imported(view: View, there: ForgeIssue) -> Issue | None:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from bd.forges.client import TooManyPages
 from bd.forges.forge import Forge
-from bd.model import forge_incoming, proposals
+from bd.model import forge_incoming
+from bd.model.events import time_in
 from bd.model.forge_incoming import IssueSighting
 from bd.model.forge_links import Deed, ForgeComment, ForgeIssue, ForgeLink, link_of
 from bd.model.forge_outgoing import mark_of
@@ -50,7 +51,11 @@ class IssueReader:
         self.can_write = cache(lambda name: bool(name) and forge.can_write(name))
         own = (it for it in linked if it.link.repository == self.census.repository)
         self.linked = {it.link.number: it for it in own if it.link.number}
-        self.has_read_linked = False
+        self._elsewhere = {
+            it.link.number: it.key for it in linked if it.link.repository != self.census.repository
+        }
+        self.has_read_linked = False  # all of them, as they are now
+        self._has_lagged = False
         self.refusals: list[tuple[ForgeIssue, str]] = []  # new ones, each with who labelled it
         self._label = label
         self._lookups = lookups
@@ -89,11 +94,12 @@ class IssueReader:
         else:
             unlisted = self._next_uncounted()
         for number, known in self.linked.items():
-            said = None if comments is None else comments.get(number, [])
-            is_wanted = number in unlisted or (said is None and not known.link.is_gone)
-            if number in listed or is_wanted or said:
+            link = known.link
+            said = None if comments is None or link.is_behind else comments.get(number, [])
+            is_wanted = number in unlisted or said is None or self._awaits_own_label(link)
+            if number in listed or (not link.is_gone and (is_wanted or said)):
                 yield from self._look_again(known, listed.get(number), said, is_wanted)
-        self.has_read_linked = True
+        self.has_read_linked = not self._has_lagged
         for there in sorted(listed.values()):
             if there.number not in self.linked:
                 yield from self._look_first(there)
@@ -115,9 +121,20 @@ class IssueReader:
         return {
             number
             for number, (_, link, _) in self.linked.items()
-            if link.is_open and not link.is_gone
-            if any(same_name(it, self._label) for it in link.labels)
+            if link.is_open and not link.is_gone and self._had_label(link)
         }
+
+    def _had_label(self, link: ForgeLink) -> bool:
+        return any(same_name(it, self._label) for it in link.labels)
+
+    def _awaits_own_label(self, link: ForgeLink) -> bool:
+        """Whether a clone that does not know this label has seen it replace the issue's old one."""
+        is_other = link.is_unlabelled and not same_name(link.label, self._label)
+        return (
+            is_other
+            and self._had_label(link)
+            and not any(same_name(it, link.label) for it in link.labels)
+        )
 
     def _is_count_right(self, listed: Mapping[int, ForgeIssue]) -> bool:
         expected = (self._counted() | set(map(int, self._refused))) - listed.keys()
@@ -140,7 +157,7 @@ class IssueReader:
         is_wanted: bool,
     ) -> Iterator[Seen]:
         link, issue = known.link, self._lookups.issue(known.key)
-        if issue is None or link.is_gone:
+        if issue is None:
             return
         if there is None:
             if not (is_wanted or self._unrecorded(issue, link, comments or [])):
@@ -148,18 +165,21 @@ class IssueReader:
             if (there := self.issues.issue(link.number)) is None:
                 yield Seen(known.key, IssueSighting(link, None))
                 return
-        if there.updated >= link.updated_at:  # or else the reply is from a server that lags
-            is_held = proposals.is_held_by_forge(issue)
-            has_news = forge_incoming.needs_history(link, there, is_held=is_held)
-            deeds = self.issues.history(there) if has_news else None
-            said = None if link.is_unlabelled else comments  # none were taken in meanwhile
-            yield Seen(known.key, self._sight(issue, link, there, said, deeds))
+        if there.updated < link.updated_at:
+            self._has_lagged = True
+            return
+        has_news = link.is_moved_to(self._label, there) or forge_incoming.needs_history(
+            issue, link, there
+        )
+        deeds = self.issues.history(there) if has_news else None
+        said = comments if link.is_followed else None  # none were taken in meanwhile
+        yield Seen(known.key, self._sight(issue, link, there, said, deeds))
 
     def _look_first(self, there: ForgeIssue) -> Iterator[Seen]:
         refused_at = self._refused.pop(str(there.number), None)
         if not (self._label and there.has_label(self._label)) or self._is_being_published(there):
             return
-        issue = self._lookups.imported(there)
+        issue = self._linked_before_move(there) or self._lookups.imported(there)
         if not (there.is_open or (issue and is_live(issue))):
             return
         deeds = [] if refused_at == there.updated else self.issues.history(there)
@@ -175,6 +195,12 @@ class IssueReader:
             self._refused[str(there.number)] = there.updated if is_settled else 0
             if refused_at is None:
                 self.refusals.append((there, labelling.actor if labelling else ""))
+
+    def _linked_before_move(self, there: ForgeIssue) -> Issue | None:
+        """A forge that has moved to another host keeps each issue's number and time."""
+        key = self._elsewhere.get(there.number)
+        issue = self._lookups.issue(key) if key else None
+        return issue if issue and time_in(issue, "created_at") == there.created else None
 
     def _is_being_published(self, there: ForgeIssue) -> bool:
         kind, name = mark_of(there.body)
@@ -201,7 +227,9 @@ class IssueReader:
         comments: list[ForgeComment] | None,
         deeds: list[Deed] | None,
     ) -> IssueSighting:
-        is_followed = not link.label or there.has_label(link.label)
+        is_followed = (
+            not link.label or there.has_label(link.label) or link.is_moved_to(self._label, there)
+        )
         if comments is None:
             comments = (
                 self.issues.comments(link.number) if there.has_comments and is_followed else []
@@ -216,4 +244,4 @@ class IssueReader:
             names |= {there.author, *(it.actor for it in deeds)}
         writers = frozenset(filter(self.can_write, names))
         others = [it for it in new if it not in own]
-        return IssueSighting(link, there, others, own, deeds or (), writers)
+        return IssueSighting(link, there, others, own, deeds or (), writers, self._label)

@@ -7,7 +7,7 @@ it is the issue's *sender*, for a few minutes. Whoever follows a dead sender loo
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from bd.errors import BdError
@@ -82,9 +82,10 @@ class Sender(NamedTuple):
                 link = link_of(issue)
                 if link and self.is_free(link) and (parcel := _Parcel(issue, link)).owed:
                     parcel.before = parcel.link = link._replace(
+                        refused="",
                         sender=self.name,
                         sending_until=tx.act.now + _TURN,
-                        is_sending_state=bool(parcel.owed.state),
+                        sending_state_since=self.reader.census.now if parcel.owed.state else 0,
                     )
                     set_link(issue, parcel.link)
                     parcels.append(parcel)
@@ -95,22 +96,18 @@ class Sender(NamedTuple):
         return parcels
 
     def _send(self, parcel: _Parcel) -> None:
-        try:
+        with _noting_faults(parcel):
             if parcel.owed.is_new:
                 self._publish(parcel)
             elif self._is_as_last_seen(parcel):
-                self._update(parcel)
+                # The comments go first, so that the reason is there when people hear of the close.
+                with _noting_faults(parcel):
+                    self._post_comments(parcel)
+                self._set_state(parcel)
             else:
-                parcel.owed = Owed()  # the next pass takes in what has changed there
-        except ForgePaused:
-            parcel.is_in_doubt = True
-            raise
-        except ForgeRefusal as refusal:
-            if refusal.code == "forge_denied":
-                raise
-            parcel.refusal = refusal.message
-            rest = owed_by(parcel.issue, parcel.link)
-            parcel.link = parcel.link._replace(refused=digest(rest))
+                parcel.owed, parcel.link = Owed(), parcel.link._replace(is_behind=True)
+        if parcel.refusal:
+            parcel.link = parcel.link._replace(refused=digest(owed_by(parcel.issue, parcel.link)))
         parcel.is_done = True
 
     def _is_as_last_seen(self, parcel: _Parcel) -> bool:
@@ -142,8 +139,7 @@ class Sender(NamedTuple):
         marked = (it for it in recent if forge_outgoing.mark_of(it.body) == mark)
         return min(filter(self.reader.is_by_bd, marked), default=None)
 
-    def _update(self, parcel: _Parcel) -> None:
-        """The comments go first, so that the reason is there when people hear of the close."""
+    def _post_comments(self, parcel: _Parcel) -> None:
         issues, number = self.reader.issues, parcel.link.number
         if parcel.follows_dead_sender:
             own = filter(self.reader.is_by_bd, issues.comments(number))
@@ -158,9 +154,11 @@ class Sender(NamedTuple):
         for name, text in owed.questions.items():
             self._check_turn(parcel)
             parcel.link = parcel.link.with_question(name, issues.comment(number, text))
-        if owed.state:
+
+    def _set_state(self, parcel: _Parcel) -> None:
+        if parcel.owed.state:
             self._check_turn(parcel)
-            there = issues.set_state(number, owed.state)
+            there = self.reader.issues.set_state(parcel.link.number, parcel.owed.state)
             parcel.link = parcel.link._replace(is_open=there.is_open, updated_at=there.updated)
 
     def _record(self, parcels: Sequence[_Parcel]) -> None:
@@ -181,11 +179,27 @@ class Sender(NamedTuple):
             self.write(operation)
 
 
+@contextmanager
+def _noting_faults(parcel: _Parcel) -> Iterator[None]:
+    """Only a refusal that concerns this issue alone lets the pass go on."""
+    try:
+        yield
+    except ForgePaused:
+        parcel.is_in_doubt = True
+        raise
+    except ForgeRefusal as refusal:
+        is_denied = refusal.code == "forge_denied"
+        if not (is_denied and parcel.follows_dead_sender):  # who may have published it already
+            parcel.refusal = refusal.message
+        if is_denied:
+            raise
+
+
 def _with_results(link: ForgeLink, parcel: _Parcel) -> ForgeLink:
     """What another pass has taken in meanwhile stands, since it may be newer."""
     versions = zip(link, parcel.before, parcel.link, strict=True)
     merged = ForgeLink._make(sent if now == before else now for now, before, sent in versions)
-    if parcel.before.is_sending_state and not link.is_sending_state:  # it has seen this arrive
+    if parcel.before.sending_state_since and not link.sending_state_since:  # it saw this arrive
         merged = merged._replace(is_open=link.is_open)
     for name, comment in parcel.link.asked.items():
         merged = merged.with_question(name, comment)
@@ -193,7 +207,7 @@ def _with_results(link: ForgeLink, parcel: _Parcel) -> ForgeLink:
         return merged
     if parcel.follows_dead_sender and not parcel.is_done:  # the next sender must still look first
         return merged._replace(sending_until=0)
-    return merged._replace(sender="", sending_until=0, is_sending_state=False)
+    return merged._replace(sender="", sending_until=0, sending_state_since=0)
 
 
 def _told(parcel: _Parcel) -> ForgeChange:

@@ -20,7 +20,7 @@ from bd.tracker.claims.claims import claim_issue
 from bd.tracker.issues.history import field_changes
 
 # An undo leaves these as they are, so after one they may differ from any earlier version.
-_BOOKKEEPING = ("events", "claim_token")
+_BOOKKEEPING = ("events", "claim_token", "forge_link")
 _MOST_SEARCHED = 1000
 
 
@@ -43,6 +43,9 @@ class Undo(TrackerBase):
 
 def undo_last(ledger: Ledger, tx: Transaction) -> tuple[Step, list[Issue]]:
     step = _last_change(ledger, tx)
+    if step.subject.startswith("publish "):
+        message = f"Cannot undo {quoted(step.subject)}: bd deletes nothing on a forge"
+        raise Refused(message, "Close or delete the issue there.", code="cannot_undo")
     git, seen = ledger.git, ledger.branch.seen()
     if seen and git.commits.is_ancestor(step.commit, seen):
         tx.require(Need.CONFIRM)  # it is published, so others may have built on it unseen
@@ -93,7 +96,7 @@ def _last_change(ledger: Ledger, tx: Transaction) -> Step:
             continue
         if "Undoes" in step.trailers:
             undone.add(step.trailers["Undoes"])
-        elif step.commit not in undone:
+        elif step.commit not in undone and not step.subject.startswith("forge "):  # a pass
             return step
     raise Refused(
         "You have no change to undo",
@@ -138,7 +141,7 @@ def _withdraw_acceptance(tx: Transaction, name: str) -> Issue:
 def _restore(ledger: Ledger, tx: Transaction, before: Issue | None, current: Issue) -> Issue:
     if before is None:
         return tx.save({**current, "status": "deleted", "delete_reason": "Undone"})
-    lasting = (*APPEND_ONLY_FIELDS, "claim_token", "updated_at")
+    lasting = (*APPEND_ONLY_FIELDS, "claim_token", "updated_at", "forge_link")
     restored: Record = {
         **before,
         **{field: by_name(current)[field] for field in lasting if field in current},
