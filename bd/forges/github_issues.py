@@ -6,12 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from bd.forges.client import Client, Reply
-from bd.forges.issue_list import Census, IssueList, in_seconds, no_label, repository_name, time_of
+from bd.forges.issue_list import (
+    LAG,
+    Census,
+    IssueList,
+    in_seconds,
+    no_label,
+    repository_name,
+    time_of,
+)
 from bd.model import times
 from bd.model.forge_links import Deed, DeedKind, ForgeIssue, ForgeState
 from bd.model.loose import Fields
 
-_LAG = 2 * times.MINUTE  # by which a change may reach a list late
 _USUAL_LAG = 5 * times.SECOND
 _CENSUS = """
 query($owner: String!, $name: String!, $label: String!) {
@@ -98,7 +105,7 @@ class GitHubIssues(IssueList):
 
     def _since(self, path: str, cursor: int, **query: str) -> Iterator[Fields]:
         """The newest first. It reads no further page for the overlap alone."""
-        query |= {"since": in_seconds(cursor - _LAG), "sort": "updated", "direction": "desc"}
+        query |= {"since": in_seconds(cursor - LAG), "sort": "updated", "direction": "desc"}
         for count, it in enumerate(self._client.pages(path, "", **query), 1):
             yield it
             is_old = time_of(it["updated_at"]) < cursor - _USUAL_LAG

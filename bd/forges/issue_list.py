@@ -14,6 +14,7 @@ from bd.model.forge_links import Deed, ForgeComment, ForgeIssue, ForgeState
 from bd.model.loose import Fields
 from bd.model.text import quoted
 
+LAG = 2 * times.MINUTE  # by which a change may reach a list late
 _GONE = (301, 404, 410)
 
 

@@ -281,6 +281,15 @@ def test_only_a_label_by_someone_with_write_access_lets_an_issue_in(site, ana):
     assert ana.api.ready().total == 1
 
 
+@pytest.mark.parametrize("site", ["github"], indirect=True)
+def test_a_labelling_that_reaches_the_history_late_still_counts(site, ana):
+    catch_up = site.delay_history(number := site.file("Fix it"))
+    site.let_time_pass()
+    passed(ana)
+    catch_up()
+    assert passed(ana) == [("new", number)]
+
+
 @pytest.mark.parametrize("field", ["title", "body"])
 @pytest.mark.parametrize("is_synced_first", [True, False])
 def test_an_outsiders_edit_after_the_label_waits_for_a_person(site, ana, field, is_synced_first):

@@ -34,7 +34,8 @@ DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 [security]
 INSTALL_LOCK = true
-PASSWORD_HASH_ALGO = pbkdf2_v1
+; It hashes the password again for each request.
+PASSWORD_HASH_ALGO = pbkdf2$1$50
 SUCCESSFUL_TOKENS_CACHE_SIZE = 20
 [log]
 LEVEL = Error

@@ -102,6 +102,11 @@ class IssuesStandIn:
         issue = self._issues.pop(number)
         return lambda: self._issues.update({number: issue})
 
+    def delay_history(self, number):
+        """GitHub writes the events of a new issue a moment later. Returns what writes them."""
+        events, self._events[number] = self._events[number], []
+        return lambda: self._events[number].extend(events)
+
     def transfer(self, number):
         moved = {**self._issues.pop(number), "html_url": f"{self.url}/acme/shop2/issues/{number}"}
         self._moved[number] = moved

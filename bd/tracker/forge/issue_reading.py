@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from bd.forges.client import TooManyPages
 from bd.forges.forge import Forge
+from bd.forges.issue_list import LAG
 from bd.model import forge_incoming
 from bd.model.events import time_in
 from bd.model.forge_incoming import IssueSighting
@@ -129,12 +130,8 @@ class IssueReader:
 
     def _awaits_own_label(self, link: ForgeLink) -> bool:
         """Whether a clone that does not know this label has seen it replace the issue's old one."""
-        is_other = link.is_unlabelled and not same_name(link.label, self._label)
-        return (
-            is_other
-            and self._had_label(link)
-            and not any(same_name(it, link.label) for it in link.labels)
-        )
+        has_old = any(same_name(it, link.label) for it in link.labels)
+        return link.is_unlabelled and not has_old and self._had_label(link)
 
     def _is_count_right(self, listed: Mapping[int, ForgeIssue]) -> bool:
         expected = (self._counted() | set(map(int, self._refused))) - listed.keys()
@@ -190,8 +187,7 @@ class IssueReader:
             link = forge_incoming.first_link(issue, link, sighting)
             yield Seen(issue["id"].lower() if issue else None, sighting._replace(link=link))
         elif there.is_open:
-            # Within one second, a later labelling would not change the time.
-            is_settled = there.updated < self.census.now
+            is_settled = there.updated < self.census.now - LAG  # or its history may still grow
             self._refused[str(there.number)] = there.updated if is_settled else 0
             if refused_at is None:
                 self.refusals.append((there, labelling.actor if labelling else ""))
