@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from bd.errors import InvalidDocument
+from bd.formats import markdown_lines
+from bd.formats.markdown_lines import Section
 from bd.model.fields import PROSE_FIELDS
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -17,22 +18,15 @@ _LISTS = ("labels", "deps", "blocked_by", "blocks", "scope")
 _END_OF_VALUE = re.compile(r"(?m)^ {0,3}(?:(?:---+|\*\*\*+) *$|(?=#+\s))")
 
 
-class _Section(NamedTuple):
-    line: int
-    is_issue: bool
-    heading: str
-    lines: list[str]
-
-
 def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
     """The entries of a plan. `key_of` gives the key that a heading stands for, if any."""
-    sections = _sections(text)
-    titles = {section.heading.casefold() for section in sections if section.is_issue}
+    sections = markdown_lines.sections(markdown_lines.read(text), 2, 3)
+    titles = {head.heading.casefold() for head, _ in sections if head.level == 2}
     entries: list[Record] = []
     for section in sections:
-        key = "description" if section.is_issue else key_of(section.heading.rstrip(":"))
-        if section.is_issue:
-            entries.append({"title": section.heading})
+        key = "description" if section.head.level == 2 else key_of(section.head.heading)
+        if section.head.level == 2:
+            entries.append({"title": section.head.heading})
         if entries:
             _add(entries[-1], key, section, titles)
     if not entries:
@@ -45,54 +39,25 @@ def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
     return entries
 
 
-def _add(entry: Record, key: str | None, section: _Section, titles: set[str]) -> None:
+def _add(entry: Record, key: str | None, section: Section, titles: set[str]) -> None:
     """Store a section under `key`. Text that belongs to no field goes into the description."""
-    body = "\n".join(section.lines).strip()
+    body = section.body
     # Under "Scope", people write sentences more often than globs.
     if key is None or (key == "scope" and re.search(r"\w +\w", body)):
-        key, body = "description", f"### {section.heading}\n\n{body}".rstrip()
+        key, body = "description", f"### {section.head.heading}\n\n{body}".rstrip()
     if key not in PROSE_FIELDS:
         value, *rest = map(str.strip, _END_OF_VALUE.split(body, maxsplit=1))
         if value and key in entry:
             raise InvalidDocument(
-                f"{quoted(section.heading)} is repeated in {quoted(entry['title'])}",
+                f"{quoted(section.head.heading)} is repeated in {quoted(entry['title'])}",
                 "Keep one of the two, or begin the next issue with `## Title`.",
-                line=section.line,
+                line=section.head.number,
             )
         if value:
             entry[key] = _items(value, titles) if key in _LISTS else value
         key, body = "description", "".join(rest)
     if body:
         entry[key] = f"{entry[key]}\n\n{body}" if key in entry else body
-
-
-def _sections(text: str) -> list[_Section]:
-    """Each heading of an issue or a field, with the lines below it."""
-    from markdown_it import MarkdownIt  # slow to load, and a YAML plan does not need it
-
-    # Only code blocks can hide a heading. The text within blocks is kept as it was typed.
-    parser = (
-        MarkdownIt("zero").enable(["heading", "fence", "code"]).disable(["normalize", "inline"])
-    )
-    # Pasted text may have a no-break space after `##`, where Markdown wants a plain one.
-    tokens = parser.parse(re.sub(r"[^\S\n\t]", " ", text) + "\n")
-    headings: list[tuple[int, bool, str]] = []
-    for place, token in enumerate(tokens):
-        first, end = token.map or (0, 0)
-        # A closed block has two lines beside its content: the opening fence and the closing one.
-        if token.type == "fence" and end - first < token.content.count("\n") + 2:
-            raise InvalidDocument(
-                "the code block is never closed", f"End it with {token.markup[:9]}.", line=first + 1
-            )
-        is_heading = token.type == "heading_open" and token.tag in ("h2", "h3")
-        if is_heading and (name := " ".join(tokens[place + 1].content.split())):
-            headings.append((first + 1, token.tag == "h2", name))
-    lines = text.split("\n")
-    ends = [line - 1 for line, _, _ in headings[1:]] + [len(lines)]
-    return [
-        _Section(line, is_issue, name, lines[line:end])
-        for (line, is_issue, name), end in zip(headings, ends, strict=False)
-    ]
 
 
 def _items(body: str, titles: set[str]) -> list[str]:

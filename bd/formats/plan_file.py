@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import decoding, documents, markdown_plan, plan_variables
+from bd.formats import decoding, documents, markdown_lines, markdown_plan, plan_variables
 from bd.model.fields import FIELD_SYNONYMS, SETTABLE
 from bd.model.readers import as_names
 from bd.model.text import listed, quoted
@@ -40,14 +40,12 @@ class PlannedIssue(NamedTuple):
 
 def read_plan(data: bytes | str, values: Mapping[str, str] | None = None) -> list[PlannedIssue]:
     """The issues of a YAML or Markdown plan, parents first. Raises InvalidDocument."""
-    documents.check_size(len(data))
-    text = decoding.decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff")
-    text = plan_variables.marked(decoding.unwrapped(decoding.unix_lines(text)))
+    text = plan_variables.marked(text_of(data))
     roots: list[object]
     if not text.strip():
         raise InvalidDocument("the plan is empty", "Give it a `title:` and `children:`.")
-    if _is_markdown(text):
-        roots = list(markdown_plan.read(text, _section_key))
+    if markdown_plan.ISSUE_HEADING.search(text) and not is_yaml(text):
+        roots = list(markdown_plan.read(text, section_key))
     else:
         roots = _yaml_roots(text)
     plan: list[PlannedIssue] = []
@@ -70,16 +68,21 @@ def read_plan(data: bytes | str, values: Mapping[str, str] | None = None) -> lis
     return plan
 
 
-def _is_markdown(text: str) -> bool:
-    """To YAML a heading is a comment, so the other lines must tell the two apart."""
+def text_of(data: bytes | str) -> str:
+    """A plan as text, however it was saved or pasted."""
+    documents.check_size(len(data))
+    text = decoding.decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff")
+    return decoding.unwrapped(decoding.unix_lines(text))
+
+
+def is_yaml(text: str) -> bool:
+    """To YAML a heading is a comment, so the other lines must tell it from Markdown."""
     heading = markdown_plan.ISSUE_HEADING.search(text)
-    if not heading:
+    if heading and markdown_lines.FRONT_MATTER.match(text[: heading.start()]):
         return False
-    if re.match(r"(?s)---\n\w+:.*?\n---\n", text[: heading.start()]):
-        return True  # front matter
     content = re.sub(r"(?m)^[^\S\n]*(#|%|---).*", "", text).lstrip()
     begins_with_key = re.match(r"""\{|["']?[\w -]+["']? *:""", content)
-    return not (begins_with_key and _TOP_KEY.search(content))
+    return bool(begins_with_key and _TOP_KEY.search(content))
 
 
 def _yaml_roots(text: str) -> list[object]:
@@ -107,8 +110,9 @@ def _parsed(text: str) -> object:
         raise
 
 
-def _section_key(heading: str) -> str | None:
-    key = _key(heading)
+def section_key(heading: str) -> str | None:
+    """The key that a `###` heading of a Markdown plan stands for, if any."""
+    key = _key(heading.rstrip(":"))
     return key if key in (*SETTABLE, *_STRUCTURE) and key not in ("title", "children") else None
 
 

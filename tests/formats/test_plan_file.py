@@ -109,7 +109,7 @@ def test_a_yaml_comment_is_no_heading():
         ("## Dig\n### Priority\n1\n### Priority\n2\n", "repeated", 4),
         ("## Dig\n```\n## Sow\n", "never closed", 2),
         ("## Dig\n```\n## Sow", "never closed", 2),
-        ("## Dig\n```", "never closed", 2),
+        ("## Dig\n<!--\n## Sow", "never closed", 2),
         ("title: Dig\nepic: bd-a1\n", "give title", None),
     ],
 )

@@ -42,17 +42,10 @@ def read(
     """The issues and memories in a file. Raises InvalidDocument, with the line."""
     _check_choice(format, IMPORT_FORMATS, "an import format")
     _check_choice(date_order, DATE_ORDERS, "a date order")
-    if len(data) > MAX_IMPORT_BYTES:
-        raise decoding.too_large(MAX_IMPORT_BYTES, SPLIT_THE_FILE)
-    for signatures, (kind, hint) in _SIGNATURES.items():
-        if data.startswith(signatures):
-            raise InvalidDocument(f"the file is {kind}, not text", hint, line=1)
+    data = as_utf8(data, encoding)
     format = "beads" if format == "jsonl" else format
-    if encoding or not decoding.is_utf8(data):
-        # An encoding such as UTF-7 can spell half a character, which is then refused below.
-        data = _text(data, encoding).encode("utf-8", "surrogatepass")
-    collector = Collector(format or _family(data), prefix)
-    collector.batch.is_guided = bool(encoding or mapping)
+    # Any JSON is `beads`, until its first row shows that it is GitHub's.
+    collector = Collector(format or ("beads" if is_json(data) else "csv"), prefix)
     collector.batch.code_page = encoding
     try:
         if collector.batch.format == "csv":
@@ -88,12 +81,23 @@ def format_for(file_name: str) -> str:
     return _EXTENSIONS.get(PurePath(file_name).suffix.lower(), "jsonl")
 
 
-def _family(data: bytes) -> str:
-    """`beads` for any JSON, until its first row shows that it is GitHub's; else `csv`."""
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """A file to import, whose size and kind are checked, in UTF-8."""
+    if len(data) > MAX_IMPORT_BYTES:
+        raise decoding.too_large(MAX_IMPORT_BYTES, SPLIT_THE_FILE)
+    for signatures, (kind, hint) in _SIGNATURES.items():
+        if data.startswith(signatures):
+            raise InvalidDocument(f"the file is {kind}, not text", hint, line=1)
+    if encoding or not decoding.is_utf8(data):
+        # An encoding such as UTF-7 can spell half a character, which is refused later.
+        return _text(data, encoding).encode("utf-8", "surrogatepass")
+    return data
+
+
+def is_json(data: bytes) -> bool:
     start = data[:4096].decode("utf-8-sig", "ignore").strip()
     # The second line counts too, so that JSON with a damaged first line is not taken for CSV.
-    is_json = re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n[\s\[]*\{\s*"\w+"\s*:', start)
-    return "beads" if is_json else "csv"
+    return bool(re.match(r'$|\{|\[\s*([\[\]{]|$)|<{7}|.*\n[\s\[]*\{\s*"\w+"\s*:', start))
 
 
 def _text(data: bytes, encoding: str | None) -> str:

@@ -45,14 +45,16 @@ class Batch:
     repairs: list[str] = field(default_factory=list)
     # The ids, in lower case, of the issues whose `created_at` is a guess.
     undated: set[str] = field(default_factory=set)
-    # Those that got a parent from their dotted id.
-    adopted: set[str] = field(default_factory=set)
-    # Whether the user said how to read the file, with a mapping or an encoding.
-    is_guided: bool = False
+    # Those whose row gives its `updated_at`.
+    timed: set[str] = field(default_factory=set)
+    # Whether each row gives all of its issue. Otherwise it changes only the fields that it has.
+    is_complete: bool = False
     # Only for CSV:
     tool: str | None = None
     code_page: str | None = None
     columns: list[MappedColumn] = field(default_factory=list)
+    # The fields and kinds of edge that have a column, so that an empty cell means "none".
+    whole: set[str] = field(default_factory=set)
     cells: dict[str, dict[str, str]] = field(default_factory=dict)  # that became fields, by key
 
 
@@ -63,12 +65,13 @@ def id_seed(title: object, created_at: str, occurrence: int) -> str:
 
 @contextmanager
 def at_line(line: int) -> Iterator[None]:
-    """Give `line` to any error about an invalid value."""
+    """Give `line` to any error about an invalid value that has none."""
     try:
         yield
     except (InvalidInput, RecursionError) as caught:
         fault = caught if isinstance(caught, InvalidInput) else values.too_deep()
         field = getattr(fault, "field", None)
+        line = getattr(fault, "line", None) or line
         raise InvalidDocument(fault.message, fault.hint, field=field, line=line) from None
 
 
@@ -108,7 +111,7 @@ class Collector:
 
     def add_issue(self, line: int, fields: Record) -> Issue:
         """Check a row, whose keys are ours and which may be changed. Raises InvalidInput."""
-        is_dated = bool(fields.get("created_at"))
+        is_dated, is_timed = bool(fields.get("created_at")), bool(fields.get("updated_at"))
         fields |= _times(fields)
         self.give_id(fields)
         if isinstance(fields.get("comments"), list):
@@ -116,6 +119,8 @@ class Collector:
         issue = normalize(with_defaults(fields, times.UNKNOWN_STAMP) | _unknown_nulls(fields))
         if not is_dated:
             self.batch.undated.add(issue["id"].lower())
+        if is_timed:
+            self.batch.timed.add(issue["id"].lower())
         self._versions.setdefault(issue["id"].lower(), []).append((line, issue))
         return issue
 
@@ -166,9 +171,7 @@ class Collector:
 
     def _settle(self, versions: list[tuple[int, Issue]]) -> Issue:
         if len(versions) == 1:
-            issue = versions[0][1]
-            # An edge that was added afterwards stands at the end, out of the stored order.
-            return normalize(issue) if issue["id"].lower() in self.batch.adopted else issue
+            return versions[0][1]
         *losers, (winning_line, winner) = latest_last(versions)
         kept: list[Record] = list(by_name(winner).get("conflicts", ()))
         for line, loser in losers:

@@ -11,8 +11,18 @@ from bd.errors import InvalidDocument, InvalidInput
 from bd.formats.interchange import json_rows, vocabulary
 from bd.formats.interchange.batch import Collector, at_line
 from bd.model import values
-from bd.model.fields import FIELDS, fields_where
-from bd.model.issue import BLOCKS, PARENT, Edge, Issue, edge_kind, key_of, targets
+from bd.model.fields import FIELDS, fields_where, normalize
+from bd.model.issue import (
+    BLOCKS,
+    PARENT,
+    SHAPING_EDGES,
+    Edge,
+    Issue,
+    by_name,
+    edge_kind,
+    key_of,
+    targets,
+)
 from bd.model.text import quoted
 from bd.model.values import Record
 
@@ -54,6 +64,7 @@ _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
 def read(rows: Iterable[json_rows.Row], collector: Collector, *, is_declared: bool) -> None:
     """`is_declared` says that the user called the file beads'. Otherwise each row must show it."""
+    collector.batch.is_complete = True
     issues: dict[str, Issue] = {}
     dotted: list[tuple[int, Issue]] = []
     for line, row in rows:
@@ -104,8 +115,9 @@ def _adopt(line: int, child: Issue, parent: Issue, collector: Collector) -> None
             collector.note(line, text)
             return
     edges = [*child.get("dependencies", ()), Edge(depends_on_id=parent["id"], type=PARENT)]
-    child["dependencies"] = edges
-    collector.batch.adopted.add(key_of(child))
+    fields = normalize({**child, "dependencies": edges})
+    by_name(child).clear()  # so that the edges take their place in the stored order
+    child.update(fields)
     collector.note(line, f"made {child['id']} a child of {parent['id']}, as its id says")
 
 
@@ -123,6 +135,7 @@ def _read_issue(line: int, row: Record, collector: Collector, is_from_beads: boo
     _read_scalars(line, row, collector)
     edges = [_edge(item) for item in _listed(row.get("dependencies"))]
     edges += _linked_edges(row, edges)
+    _note_relations(line, row, [] if is_from_beads else edges, collector)
     comments = [_comment(item) for item in _listed(row.get("comments"))]
     for entry in (*edges, *comments):
         owner = entry.pop("issue_id", None)
@@ -132,6 +145,17 @@ def _read_issue(line: int, row: Record, collector: Collector, is_from_beads: boo
     if len(issue.get("dependencies", ())) < len(edges):
         collector.tally(line, "skipped a repeated dependency")
     return issue
+
+
+def _note_relations(line: int, row: Record, edges: list[Record], collector: Collector) -> None:
+    for key in sorted(row.keys() - FIELDS.keys()):
+        if row[key] and vocabulary.is_relation(key):
+            collector.tally(line, vocabulary.unread_relation(key))
+    for kind in (edge_kind(str(edge.get("type", BLOCKS))) for edge in edges):
+        if kind not in SHAPING_EDGES:
+            collector.tally(
+                line, f"kept a dependency of the type {quoted(kind)}, which blocks nothing"
+            )
 
 
 def _respell(record: Record, spellings: dict[str, str]) -> None:

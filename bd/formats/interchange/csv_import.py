@@ -21,6 +21,8 @@ from bd.formats.interchange import (
 from bd.formats.interchange.batch import Collector, MappedColumn, Progress, at_line
 from bd.formats.interchange.csv_words import Words
 from bd.model import values, written_dates
+from bd.model.fields import PROSE_FIELDS
+from bd.model.issue import BLOCKS, PARENT
 from bd.model.text import quoted
 from bd.model.values import Record
 
@@ -28,6 +30,14 @@ _DATES = ("due_at", "defer_until", "created_at", "updated_at", "started_at", "cl
 _NEVER_PROSE = (*_DATES, *csv_links.ROLES, *csv_cells.ESTIMATES, "priority", "archived")
 # No field holds all that these cells say, so they go to metadata as well.
 _ALSO_METADATA = ("status_category", "archived", "number", "epic", "blocks", "relations")
+# What each role says all about: a field, or a kind of edge.
+_WHOLE = {
+    **{name: name for name in (*PROSE_FIELDS, "assignee", "owner", "labels", "due_at")},
+    "assignees": "assignee",
+    "defer_until": "defer_until",
+    "blocked_by": BLOCKS,
+    **dict.fromkeys(("parent", "epic", "outline"), PARENT),
+}
 _PLACEHOLDERS = ("-", "–", "—", "n/a", "#n/a", "na", "none", "null", "nan", "tbd")
 _COLOUR = re.compile(r"\s+\((green|yellow|orange|red|purple|blue|sky|lime|pink|black)(_\w+)?\)$")
 _RULE = re.compile(r"\s*(:?--+:?\s*)?")  # under the header of a table in Markdown
@@ -62,6 +72,7 @@ def read(
                 rows.append(reader.row(line, cells))
         if progress and (done % _ROWS_PER_REPORT == 0 or done == len(grid.rows)):
             progress(done, len(grid.rows))
+    csv_links.tell_projects_apart(rows, collector)
     csv_links.link(rows, collector, is_export=reader.is_export)
     for row in rows:
         with at_line(row.line):
@@ -89,6 +100,7 @@ class _RowReader:
         order = date_order or written_dates.settled_order(self._dates())
         self._stamp = functools.cache(functools.partial(csv_dates.to_stamp, order=order))
         collector.batch.tool = self._tool.name
+        collector.batch.whole = {_WHOLE[role] for role in self._roles if role in _WHOLE}
         collector.batch.columns = [
             MappedColumn(heading=heading, field=role or "metadata")
             for heading, role in dict.fromkeys(zip(grid.headings, self._roles, strict=True))
@@ -110,6 +122,8 @@ class _RowReader:
             if role in _NEVER_PROSE and text.lower() in _PLACEHOLDERS and not self.is_export:
                 self._collector.tally(line, f"read {quoted(text)} as an empty {role}")
                 continue
+            if role is None and vocabulary.is_relation(name):
+                self._collector.tally(line, vocabulary.unread_relation(name))
             if role is None or role in _ALSO_METADATA:
                 _keep(fields["metadata"], name, text)
             elif not self.is_export:

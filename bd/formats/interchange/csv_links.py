@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from bd.errors import InvalidInput
@@ -16,6 +17,7 @@ from bd.model.values import Record
 
 ROLES = ("parent", "epic", "blocked_by", "blocks", "relations")
 _NUMBER = re.compile(r"(?a)#?(\d{1,30})(\.0)?")
+ISSUE_ADDRESS = re.compile(r"(?P<project>https?://.+?)(/-)?/(issues|work_items)/(?P<number>\d+)")
 
 
 @dataclass
@@ -26,6 +28,8 @@ class LinkedRow:
     links: list[tuple[str, str]] = field(default_factory=list)
     number: str | None = None
     level: str = ""  # in an outline: the heading of its title, such as "title2"
+    project: str = ""
+    shared_id: str = ""  # what rows of its own project call it, if that is not its id
 
 
 def as_id(text: str, collector: Collector) -> str:
@@ -44,13 +48,26 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def tell_projects_apart(rows: list[LinkedRow], collector: Collector) -> None:
+    """Where rows of several projects have one number, derive their ids from their addresses."""
+    projects = defaultdict(set)
+    for row in rows:
+        if address := ISSUE_ADDRESS.fullmatch(row.fields.get("external_ref", "")):
+            row.project = address["project"]
+            projects[row.fields["id"]].add(row.project)
+    for row in rows:
+        if row.project and len(projects[row.fields["id"]]) > 1:
+            row.shared_id = row.fields["id"]
+            row.fields["id"] = collector.derive_id(row.fields["external_ref"].lower())
+
+
 def link(rows: list[LinkedRow], collector: Collector, *, is_export: bool) -> None:
     """Give the rows, which all have ids, their `dependencies`."""
     names = _RowFinder(rows, collector, is_export)
     above: list[LinkedRow] = []
     for row in rows:
         with at_line(row.line):
-            for role, cell in _spelled_out(row.links):
+            for role, cell in _spelled_out(row, collector):
                 for target in names.resolve(cell, row):
                     if role != "blocks":
                         _add_edge(row, target, BLOCKS if role == "blocked_by" else PARENT)
@@ -69,14 +86,18 @@ def _add_edge(row: LinkedRow, target: str, kind: str) -> None:
     row.fields["dependencies"].append({"depends_on_id": target, "type": kind})
 
 
-def _spelled_out(links: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    has_parent = any(role == "parent" for role, _ in links)
+def _spelled_out(row: LinkedRow, collector: Collector) -> list[tuple[str, str]]:
+    has_parent = any(role == "parent" for role, _ in row.links)
     plain = []
-    for role, cell in links:
+    for role, cell in row.links:
         if role == "relations":
             for words, number in re.findall(r"(?:^|,)([^#,]+)(#\d+)", cell):
-                meaning = tools.RELATIONS.get(vocabulary.squeezed(words))
-                plain += [(meaning, number)] if meaning else []
+                if meaning := tools.RELATIONS.get(vocabulary.squeezed(words)):
+                    plain.append((meaning, number))
+                else:
+                    collector.tally(row.line, vocabulary.unread_relation(words.strip()))
+            if not re.search(r"[^#,]#\d", cell):
+                collector.tally(row.line, vocabulary.unread_relation(cell))
         elif role != "epic" or not has_parent:
             plain.append((role, cell))
     return plain
@@ -88,6 +109,7 @@ class _RowFinder:
         self._is_export = is_export
         self.by_id = {row.fields["id"].lower(): row for row in rows}
         self._by_number = {row.number: row for row in rows if row.number}
+        self._in_project = {(row.project, row.shared_id): row for row in rows if row.shared_id}
         self._by_title: dict[str, list[LinkedRow]] = {}
         for row in rows:
             self._by_title.setdefault(_plain(row.fields["title"]), []).append(row)
@@ -108,6 +130,8 @@ class _RowFinder:
         if numbered := self._by_number.get(name.removesuffix(".0")):
             return str(numbered.fields["id"])
         issue_id = as_id(name, self._collector)
+        if neighbour := self._in_project.get((row.project, issue_id)):
+            return str(neighbour.fields["id"])
         if issue_id.lower() in self.by_id:
             return issue_id
         titled = [other for other in self._by_title.get(_plain(name), ()) if other is not row]

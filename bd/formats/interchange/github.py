@@ -48,12 +48,20 @@ def read(rows: Iterable[Row], collector: Collector) -> None:
                 collector.tally(line, "no comments came with an issue that has some on GitHub")
             if "state" not in row and "closed" not in row:
                 collector.tally(line, "an issue has no `state`, which was inferred")
+            for key, value in row.items():
+                if vocabulary.is_relation(key) and _names_any(value):
+                    collector.tally(line, f"left out the relation {quoted(key)}")
             try:
                 collector.add_issue(line, _fields(row, collector))
             except InvalidInput as error:
                 # The API writes a whole page on one line, so the line alone says little.
                 name = quoted(f"#{row['number']}" if "number" in row else row["title"])
                 raise InvalidInput(f"issue {name}: {error.message}", error.hint) from None
+
+
+def _names_any(relation: object) -> bool:
+    """GitHub writes an empty relation as counts of zero."""
+    return any(relation.values()) if isinstance(relation, dict) else bool(relation)
 
 
 def _is_pull_request(row: Record) -> bool:

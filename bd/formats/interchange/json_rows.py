@@ -11,7 +11,7 @@ from typing import Any
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding
-from bd.formats.interchange.batch import Progress
+from bd.formats.interchange.batch import Progress, at_line
 from bd.model import values
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -58,6 +58,43 @@ def parse(text: str) -> Any:
         raise InvalidInput(f"{quoted(text)} is not valid JSON ({error.msg})") from None
     except RecursionError:
         raise values.too_deep() from None
+
+
+class Located(dict[str, Any]):
+    """A JSON object that knows the line on which it begins."""
+
+    line = 1
+
+
+def located(text: str) -> object:
+    """A whole file as one value whose objects are `Located`."""
+    starts, opened = [], []
+    line, counted_to = 1, 0
+    for brace in re.finditer(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|([{}])', text):
+        if brace[1] == "{":
+            line += text.count("\n", counted_to, brace.start())
+            counted_to = brace.start()
+            opened.append(line)
+        elif brace[1] and opened:
+            starts.append(opened.pop())
+    lines = iter(starts)  # in the order in which the objects end, as the decoder meets them
+
+    def locate(pairs: list[tuple[str, Any]]) -> Located:
+        line = next(lines)
+        with at_line(line):
+            found = Located(_object(pairs))
+        found.line = line
+        return found
+
+    try:
+        with at_line(1):
+            return json.loads(text, object_pairs_hook=locate, **_NUMBERS)
+    except json.JSONDecodeError as error:
+        raise InvalidDocument(
+            f"this is not valid JSON ({error.msg} at column {error.colno})",
+            "Mend that line.",
+            line=error.lineno,
+        ) from None
 
 
 def _is_json_lines(data: bytes) -> bool:
@@ -144,6 +181,5 @@ def _real(text: str) -> float:
     return number
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=_real, parse_constant=_real
-)
+_NUMBERS: dict[str, Any] = {"parse_int": _integer, "parse_float": _real, "parse_constant": _real}
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, **_NUMBERS)

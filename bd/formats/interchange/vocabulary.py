@@ -7,6 +7,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
+
+from bd.model.text import quoted
 
 
 def table(**words_by_meaning: str) -> dict[str, str]:
@@ -39,6 +42,12 @@ _TYPES = table(
     story="story userstory",
     spike="spike",
 )
+_RELATION = re.compile(
+    r"(in|out)wardissuelink.*|linkedissues|relat(ed|es)(to|issues|tasks)?|duplicate(s|of|dby)"
+    r"|blocks|blocking|blockers|(is)?blockedby|depends(on)?|(issue)?dependencies(summary)?|deps"
+    r"|prerequisites|requires|predecessors?|successors?|children|sub(tasks|issues)(summary)?"
+    r"|parent(id|issueurl)?"
+)
 
 
 def squeezed(text: str) -> str:
@@ -69,6 +78,16 @@ def status(text: str) -> str | None:
 
 def issue_type(text: str) -> str | None:
     return _TYPES.get(squeezed(text))
+
+
+@lru_cache  # it is asked for each key of each row
+def is_relation(name: str) -> bool:
+    """Whether a key or a heading stands for links to other issues."""
+    return bool(_RELATION.fullmatch(squeezed(name)))
+
+
+def unread_relation(name: str) -> str:
+    return f"the relation {quoted(name)} is not understood; it is kept as text, and blocks nothing"
 
 
 def priority_in_labels(labels: list[str]) -> int | None:

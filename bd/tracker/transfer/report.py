@@ -12,6 +12,38 @@ class Dangling(TypedDict):
     depends_on_id: str
 
 
+class TreeRow(TypedDict):
+    """A task as the plan has it. Each follows its parent."""
+
+    id: str
+    number: str
+    title: str
+    status: str
+    depth: int
+    waits_for: list[str]
+    is_new: bool
+
+
+class Reworded(TypedDict):
+    id: str
+    was: str
+    title: str
+
+
+class Unmatched(TypedDict):
+    """An issue from an earlier import of the plan, which is left as it is."""
+
+    id: str
+    title: str
+
+
+class PlanReport(TypedDict):
+    known_as: list[str]  # the paths from which it was imported before, if this is another
+    tree: list[TreeRow]
+    reworded: list[Reworded]
+    unmatched: list[Unmatched]
+
+
 class ImportReport(TypedDict):
     source: str
     format: str
@@ -27,5 +59,6 @@ class ImportReport(TypedDict):
     dangling: list[Dangling]
     tool: str | None  # that wrote a CSV file, if its headings tell
     columns: list[MappedColumn]
+    plan: NotRequired[PlanReport]
     commit: NotRequired[str]
     dry_run: NotRequired[bool]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidDocument, InvalidInput, StorageError
+from bd.errors import InvalidDocument, InvalidInput, StorageError, UsageError, locating
 from bd.git.files import save_users_file
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import Issue
@@ -18,10 +19,12 @@ from bd.tracker.base import TrackerBase
 from bd.tracker.graph.readiness import describe_cycles
 
 if TYPE_CHECKING:
+    from bd.formats.interchange.batch import Batch
+    from bd.formats.plans.kinds import Reading
     from bd.store.transaction import Transaction
     from bd.tracker.transfer.report import ImportReport
 
-_PLAN_NAMES = (".yaml", ".yml", ".md", ".markdown")
+_NO_FILES = ("import", "stdin")
 
 
 class Transfer(TrackerBase):
@@ -34,27 +37,30 @@ class Transfer(TrackerBase):
         date_order: str | None = None,
         encoding: str | None = None,
         mapping: Mapping[str, str] | None = None,
+        plan: str | None = None,
         not_a_secret: bool = False,
         dry_run: bool = False,
     ) -> ImportReport:
-        """Import beads JSONL, GitHub JSON or CSV in one commit. Doing it again changes nothing.
+        """Import a tracker's export or a plan in one commit. Doing it again changes nothing.
 
         `mapping` says what a CSV file's headings or words mean, as `--map` does. Returns how many
         issues were `created`, `updated` and `skipped`, with `repairs` in words, the ids that are
         newly `conflicted`, the `dangling` edges, and what each of the `columns` became. A file
         that holds a credential is refused, unless `not_a_secret` says that all are examples.
+
+        `source` is the file's path, which helps to recognise a plan; `plan` is `--plan`.
         """
         from bd.formats import interchange
-        from bd.tracker.transfer.merge import apply_batch
+        from bd.formats.plans import kinds
 
-        if format is None and source.lower().endswith(_PLAN_NAMES):
+        if format is None and source.lower().endswith((".yaml", ".yml")):
             raise InvalidInput(
-                f"{source} is YAML or Markdown, and import reads beads JSONL, GitHub JSON and CSV",
+                f"{source} is YAML, which import does not read",
                 f"If it is a plan of new issues, run `bd create --file {source}`.",
             )
         observer = self._session.observer
         try:
-            batch = interchange.read(
+            content = kinds.read(data, source, format, encoding) or interchange.read(
                 data,
                 prefix=self._read(lambda view: view.config["prefix"]),
                 format=format,
@@ -72,9 +78,64 @@ class Transfer(TrackerBase):
         finally:
             observer.progress("Reading", 1, 1)
         del data
+        if mapping and isinstance(content, kinds.Reading):
+            raise UsageError("--map is for CSV, and this file is a plan", "Leave it out.")
+        return self._import(content, source, plan, not_a_secret, dry_run)
+
+    def import_folder(
+        self,
+        path: str,
+        *,
+        plan: str | None = None,
+        not_a_secret: bool = False,
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Import the tasks of a Backlog.md folder, as `import_data` does those of a file."""
+        from bd.formats.plans import folders, kinds
+
+        folder, files = folders.backlog_files(Path(path))
+        with locating(path):
+            reading = kinds.read_backlog(files)
+        return self._import(reading, os.path.normpath(folder), plan, not_a_secret, dry_run)
+
+    def _plan_path(self, source: str) -> str:
+        """A plan's path as any clone would write it. Of one outside the repository, the end."""
+        if source in _NO_FILES:
+            return ""
+        path, root = Path(source).resolve(), self._ledger.repository.work_tree
+        if root and path.is_relative_to(Path(root).resolve()):
+            return path.relative_to(Path(root).resolve()).as_posix()
+        return f".../{path.parent.name}/{path.name}"
+
+    def _import(
+        self,
+        content: Batch | Reading,
+        source: str,
+        plan: str | None,
+        not_a_secret: bool,
+        dry_run: bool,
+    ) -> ImportReport:
+        from bd.formats.interchange.batch import Batch
+        from bd.tracker.transfer import identity, plans
+        from bd.tracker.transfer.bases import ImportBases
+        from bd.tracker.transfer.merge import apply_batch
+
+        if plan and isinstance(content, Batch):
+            raise UsageError(f"--plan is for plans, and this is {content.format}", "Leave it out.")
 
         def apply(tx: Transaction) -> ImportReport:
-            report = apply_batch(self._ledger, tx, batch=batch, source=source)
+            if isinstance(content, Batch):
+                bases = ImportBases(self._ledger, tx.view, content.format)
+                batch = identity.with_earlier_ids(tx, content, bases)
+                report = apply_batch(tx, batch, bases, source)
+            else:
+                # Any import counts, as a checklist becomes another kind once it has numbers.
+                bases = ImportBases(self._ledger, tx.view, None)
+                path = plan or self._plan_path(source)
+                with locating(source):
+                    batch, outline = plans.as_rows(tx, content, bases, path, is_named=bool(plan))
+                report = apply_batch(tx, batch, bases, source)
+                report["plan"] = outline
             if not not_a_secret:
                 tx.refuse_credentials("add --not-a-secret")
             tx.is_free_of_credentials = True

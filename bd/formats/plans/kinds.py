@@ -1,0 +1,163 @@
+"""Telling which tool wrote a plan, and reading it as that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import NamedTuple
+
+from bd.errors import InvalidDocument
+from bd.formats import decoding, interchange, markdown_lines, plan_file
+from bd.formats.interchange import json_rows
+from bd.formats.markdown_lines import Line
+from bd.formats.plans import (
+    JSON_KINDS,
+    MARKDOWN_KINDS,
+    backlog,
+    checklist,
+    kiro,
+    ralph,
+    spec_kit,
+    task_master,
+    todo,
+)
+from bd.formats.plans.checklist import Item
+from bd.formats.plans.tasks import Notes, Plan
+
+_CHECKLISTS = {"spec-kit": spec_kit.read, "kiro": kiro.read, "checklist": todo.read}
+_TASK_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?([ \t]*[-*+] \[[ xX]\] |##+ (Task |T)\d)")
+
+
+class Reading(NamedTuple):
+    kind: str
+    plans: list[Plan]
+    notes: list[str]
+
+
+def read(data: bytes, name: str, kind: str | None, encoding: str | None) -> Reading | None:
+    """The plans in the file `name`, or None if it is a tracker's export. Raises InvalidDocument."""
+    if kind not in (None, *JSON_KINDS, *MARKDOWN_KINDS):
+        return None
+    data = interchange.as_utf8(data, encoding)
+    if kind in MARKDOWN_KINDS or (kind is None and _is_markdown(data, PurePath(name))):
+        text = decoding.decode(data, "utf-8", hint=decoding.NAME_THE_ENCODING)
+        return _read_markdown(plan_file.text_of(text), name, kind)
+    if kind := kind or _kind_of_json(data):
+        return _read_json(decoding.decode(data, "utf-8", hint=decoding.NAME_THE_ENCODING), kind)
+    return None
+
+
+def read_backlog(files: Mapping[str, bytes]) -> Reading:
+    notes = Notes()
+    return _reading("backlog", [backlog.read(files, notes)], notes)
+
+
+def refuse_as_plan_file(text: str, name: str) -> None:
+    """Send the plan of another tool to `bd import`, as a plan file would misread it."""
+    hint = f"Run `bd import {name}`."
+    if backlog.is_task(text):
+        raise _one_task_of_backlog(name)
+    if re.match(r'\s*(\{|\[\s*\{)\s*"', text):
+        if re.search(r'"(userStories|subtasks|testStrategy)"\s*:|"master"\s*:\s*\{', text):
+            raise InvalidDocument("this is a plan of task-master or ralph", hint)
+    elif not plan_file.is_yaml(text):
+        lines = markdown_lines.read(text)
+        if (any(map(_is_box, lines)) or _is_spec_kit(lines)) and not _is_plan_file(lines):
+            raise InvalidDocument(
+                "this is a checklist, and not a plan file",
+                f"{hint} In a plan file, put boxes under a field, as in `### Acceptance Criteria`.",
+            )
+
+
+def _is_markdown(data: bytes, path: PurePath) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in (".md", ".markdown") or path.name.lower() in ("todo", "todo.txt"):
+        return not data.lstrip().startswith(b'{"')
+    # In CSV, only a quoted cell can have a line that begins like a task.
+    task = _TASK_LINE.search(data) if suffix not in (".csv", ".json", ".jsonl") else None
+    return task is not None and data.count(b'"', 0, task.start()) % 2 == 0
+
+
+def _kind_of_json(data: bytes) -> str | None:
+    rows = json_rows.rows(data, lambda *_: None) if interchange.is_json(data) else ()
+    for _, first in rows:
+        if ralph.recognizes(first):
+            return "ralph"
+        return "task-master" if task_master.recognizes(first) else None
+    return None
+
+
+def _read_json(text: str, kind: str) -> Reading:
+    document, notes = json_rows.located(text.rstrip("\x1a")), Notes()
+    if kind == "ralph" and isinstance(document, json_rows.Located) and ralph.recognizes(document):
+        return _reading(kind, [ralph.read(document, notes)], notes)
+    if kind == "task-master" and isinstance(document, json_rows.Located | list):
+        return _reading(kind, task_master.read(document, notes), notes)
+    raise InvalidDocument(f"this is not a plan of {kind}", "Leave out --format.", line=1)
+
+
+def _read_markdown(text: str, name: str, given: str | None) -> Reading:
+    if backlog.is_task(text):
+        raise _one_task_of_backlog(name)
+    lines, notes = markdown_lines.read(text), Notes()
+    if not given and _is_plan_file(lines):
+        raise InvalidDocument(
+            "this is a plan file, in which each `## Title` is an issue",
+            f"Run `bd create --file {name}`. If its boxes are the tasks, add --format checklist.",
+        )
+    top = checklist.read(lines, notes)
+    kind = given or _kind_of_checklist(top)
+    # Plain bullets are prose, unless the file has no boxes and calls itself a to-do list.
+    is_todo = given or re.search(r"(?i)\bto.?dos?\b", f"{PurePath(name).stem} {top.text}")
+    if kind == "checklist" and is_todo and not any(map(_is_box, lines)):
+        top = checklist.read(lines, Notes(), has_boxes=False)
+        notes.add("line 1", "the file has no boxes, so each outer bullet is a task")
+    plan = _CHECKLISTS[kind](top, notes)
+    if not plan.tasks:
+        raise InvalidDocument(
+            "the Markdown has no tasks such as `- [ ] Title`",
+            "If its bullets are the tasks, add --format checklist. "
+            f"If each `## Title` is an issue, run `bd create --file {name}`.",
+        )
+    return _reading(kind, [plan], notes)
+
+
+def _kind_of_checklist(top: Item) -> str:
+    if spec_kit.recognizes(top):
+        return "spec-kit"
+    return "kiro" if kiro.recognizes(top) else "checklist"
+
+
+def _is_plan_file(lines: list[Line]) -> bool:
+    """Whether some `##` section has a field as a `###` heading, and each with boxes has."""
+    has_fields = False
+    for _, below in markdown_lines.sections(lines, 2):
+        if any(line.level == 3 and plan_file.section_key(line.heading) for line in below):
+            has_fields = True
+        elif any(map(_is_box, below)):
+            return False
+    return has_fields and not _is_spec_kit(lines)
+
+
+def _is_spec_kit(lines: list[Line]) -> bool:
+    """Without regard to `##` headings, since a plan file may call an issue "Task 1"."""
+    return spec_kit.recognizes(checklist.read([it for it in lines if it.level != 2], Notes()))
+
+
+def _is_box(line: Line) -> bool:
+    return not line.is_literal and bool(checklist.BOX.match(line.heading or line.text))
+
+
+def _one_task_of_backlog(name: str) -> InvalidDocument:
+    return InvalidDocument(
+        "this is one task of Backlog.md, whose links need the others",
+        f"Import their folder: `bd import {PurePath(name).parent}`.",
+    )
+
+
+def _reading(kind: str, plans: list[Plan], notes: Notes) -> Reading:
+    plans = [plan for plan in plans if plan.tasks]
+    if not plans:
+        raise InvalidDocument(f"this plan of {kind} has no tasks", "Check the path.")
+    return Reading(kind, plans, notes.sentences())

@@ -1,0 +1,105 @@
+"""A ralph loop's prd.json: user stories, in the order of their `priority`."""
+
+from __future__ import annotations
+
+import math
+from itertools import groupby
+
+from bd.errors import InvalidDocument
+from bd.formats.interchange.batch import at_line
+from bd.formats.interchange.json_rows import Located
+from bd.formats.plans import records
+from bd.formats.plans.tasks import (
+    DROPPED,
+    Notes,
+    Plan,
+    Task,
+    after_step,
+    by_number,
+    wait_for,
+)
+from bd.model.issue import LOWEST_PRIORITY
+from bd.model.values import Record, as_flag
+
+_STORIES = ("userStories", "user_stories", "stories")
+_NEEDS = ("dependsOn", "depends_on", "dependencies", "blockedBy")
+
+
+def recognizes(row: Record) -> bool:
+    return "userStories" in row or any(isinstance(row.get(key), list) for key in _STORIES)
+
+
+def read(document: Located, notes: Notes) -> Plan:
+    entries = next(document[key] for key in _STORIES if key in document)
+    if not isinstance(entries, list) or not all(isinstance(it, Located) for it in entries):
+        raise InvalidDocument(
+            "userStories is not a list of stories",
+            'Write each as {"id": "US-001", "title": "..."}.',
+            line=document.line,
+        )
+    ranks: dict[Task, float] = {}
+    needs: dict[Task, list[str]] = {}
+    for entry in entries:
+        with at_line(entry.line):
+            task, rank = _story(entry, notes)
+            ranks[task] = rank
+            needs[task] = [it for key in _NEEDS for it in records.numbers(entry.pop(key, None))]
+            records.keep_the_rest(task, entry, notes)
+    tasks = sorted(ranks, key=ranks.__getitem__)
+    if any(needs.values()):
+        _link(tasks, ranks, needs, notes)
+    else:
+        _put_in_rank(tasks, ranks)
+    with at_line(document.line):
+        project, branch, description = map(
+            records.prose,
+            (
+                document.get("project") or document.get("name"),
+                document.get("branchName"),
+                document.get("description"),
+            ),
+        )
+    return Plan(tasks, ": ".join(filter(None, (project, branch))), description)
+
+
+def _story(entry: Located, notes: Notes) -> tuple[Task, float]:
+    task = records.task_of(entry, entry.line, notes)
+    passes = entry.pop("passes", None)
+    if passes is not None and task.status != DROPPED and as_flag(passes):
+        task.status = "closed"
+    elif passes is not None and task.status == "closed":
+        task.status = "open"
+    task.fields |= {
+        "description": records.prose(entry.pop("description", None)),
+        "acceptance_criteria": records.prose(
+            entry.pop("acceptanceCriteria", None) or entry.pop("acceptance_criteria", None)
+        ),
+        "notes": records.prose(entry.pop("notes", None)),
+        "labels": entry.pop("labels", None),
+    }
+    if str(entry.get("priority")).strip().replace(".", "", 1).isdecimal():
+        return task, float(entry.pop("priority"))
+    records.read_priority(task, entry, notes)
+    return task, task.fields.get("priority", math.inf)
+
+
+def _link(
+    tasks: list[Task], ranks: dict[Task, float], needs: dict[Task, list[str]], notes: Notes
+) -> None:
+    """Where stories name their dependencies, the rank only says which of the ready goes first."""
+    numbered = by_number(tasks, notes)
+    for task in tasks:
+        if ranks[task] < math.inf:
+            task.fields["priority"] = int(min(ranks[task], LOWEST_PRIORITY))
+        for number in needs[task]:
+            wait_for(task, number, numbered, notes)
+
+
+def _put_in_rank(tasks: list[Task], ranks: dict[Task, float]) -> None:
+    """Stories of one rank go side by side, and those without a rank one after another."""
+    before: list[Task] = []
+    for _, equals in groupby(tasks, lambda it: ranks[it] if ranks[it] < math.inf else it):
+        step = list(equals)
+        for task in step:
+            task.blockers += before
+        before = after_step(step, before)

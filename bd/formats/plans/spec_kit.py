@@ -1,0 +1,161 @@
+"""spec-kit's tasks.md: phases of tasks such as `- [ ] T001 [P] [US1] Text`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bd.formats.interchange import vocabulary
+from bd.formats.plans import checklist
+from bd.formats.plans.checklist import Item
+from bd.formats.plans.tasks import (
+    Notes,
+    Plan,
+    Task,
+    by_number,
+    leaves,
+    put_in_order,
+    wait_for,
+    walk,
+)
+from bd.model.issue import LOWEST_PRIORITY
+
+_NUMBER = r"T-?\d+[a-z]?(?:[.-]\d+[a-z]?|-[A-Z]+\b)*"
+_NUMBERED = re.compile(rf"(?P<lead>\W{{0,4}}?)\[?(?P<number>{_NUMBER})\b\]?[:.]?(?P<rest>.*)")
+# Some plans have a heading for each task, with its criteria as boxes.
+_HEADED = re.compile(
+    rf"(?P<lead>\W{{0,4}}?)(?:Task )?(?P<number>{_NUMBER}|(?<=Task )\d+(?:\.\d+)*)\b[:.]?"
+    r"(?P<rest>.*)"
+)
+_TAG = re.compile(r"(?:^|\s)\[(P|US ?\d+(?:[,+/ ]+(?:US)?\d+)*)\](?=\s|\[|$)")
+_DONE = re.compile(r"✅|✓|\[[xX]\]|\b(DONE|COMPLETED?)\W*$")
+_STORY = r"(?:US ?|(?:User )?Story )(\d+)"
+_PHASE = r"Phase (\d+(?:\.\d+)?)"
+_DEPENDS = re.compile(
+    r"(?i)(?<!not )(?<!may )\b(?:depends on|blocked by|requires|start after|dependencies:)"
+    r"((?:(?! - |\bbut\b|\bcan\b|\bmay\b)[^;()\n])*?)(?=\.\s| - |\bbut\b|\bcan\b|\bmay\b|[;()\n]|$)"
+)
+
+
+def recognizes(top: Item) -> bool:
+    items = list(checklist.items_in(top.children))
+    boxes = [item for item in items if item.kind == "box"]
+    numbered = sum(bool(_NUMBERED.match(item.text)) for item in boxes)
+    return 3 * numbered > len(boxes) or any(map(_heads_a_task, items))
+
+
+def read(top: Item, notes: Notes) -> Plan:
+    sections = checklist.without_wrappers(top.children)
+    phases = []
+    for task in _tasks(sections, notes):
+        is_work = any(it.number for it in walk([task])) or re.search(_PHASE, task.title)
+        if is_work or not task.is_group:
+            phases.append(task)
+        else:
+            for box in leaves([task]):
+                notes.add(box.place, "skipped a box in a section that has no numbered task")
+    for phase in phases:
+        phase.is_parallel = phase.is_parallel or (phase.is_group and bool(_stories(phase)))
+    put_in_order(phases)
+    _link_tasks(phases, notes)
+    _link_stories(phases, sections)
+    return Plan(phases, top.text, top.prose)
+
+
+def _heads_a_task(item: Item) -> bool:
+    """Whether this is a task's heading, and not one over tasks with numbers of their own."""
+    if item.kind != "heading" or not _HEADED.match(item.text):
+        return False
+    below = checklist.items_in(item.children)
+    return not any(_HEADED.match(it.text) or re.match(r"\d+\.\d", it.text) for it in below)
+
+
+def _tasks(items: list[Item], notes: Notes) -> list[Task]:
+    return checklist.with_work(_task(item, notes) for item in items)
+
+
+def _task(item: Item, notes: Notes) -> Task:
+    is_headed = _heads_a_task(item)
+    found = _HEADED.match(item.text) if is_headed or item.kind == "box" else None
+    text = (found["lead"].strip("[ ") + found["rest"].lstrip(" -–—")) if found else item.text
+    tags = _TAG.findall(text.replace("][", "] ["))
+    task = checklist.task_of(item, _TAG.sub("", text.replace("][", "] [")), notes)
+    task.number = found["number"] if found else ""
+    task.is_parallel = "P" in tags
+    task.fields["labels"] = [f"US{number}" for number in re.findall(r"\d+", " ".join(tags))]
+    if is_headed:
+        _read_section(task, item)
+    else:
+        task.children = _tasks(item.children, notes)
+    if task.is_group and (rank := re.search(r"[(（][^()]*\bP(\d+)\b[^()]*[)）]", item.text)):
+        task.fields["priority"] = min(int(rank[1][:2]), LOWEST_PRIORITY)
+    return task
+
+
+def _read_section(task: Task, item: Item) -> None:
+    below = list(checklist.items_in(item.children))
+    boxes = [it for it in below if it.kind == "box"]
+    parts = [f"{it.text}:\n\n{it.prose}" for it in below if it.kind != "box" and it.prose]
+    task.is_group = False
+    task.fields["description"] = text = "\n\n".join([item.prose, *parts]).strip()
+    task.fields["acceptance_criteria"] = "\n".join(
+        f"- [{it.mark or ' '}] " + "\n  ".join([it.text, *it.prose.splitlines()]) for it in boxes
+    )
+    said = re.search(r"(?im)^\W*status\W+(\w+(?: progress)?)", text)
+    if _DONE.search(item.text) or (boxes and all(it.mark in ("x", "X") for it in boxes)):
+        task.status, task.title = "closed", _DONE.sub("", task.title).strip(" [(-") or task.title
+    elif said:
+        task.status = vocabulary.status(said[1]) or task.status
+
+
+def _stories(phase: Task) -> set[str]:
+    """The numbers of the user stories that a phase is for."""
+    if named := set(re.findall(_STORY, phase.title)):
+        return named
+    labels = [task.fields["labels"] for task in walk(phase.children) if not task.is_group]
+    return {label[2:] for label in labels[0]} if labels and all(labels) else set()
+
+
+def _link_tasks(phases: list[Task], notes: Notes) -> None:
+    """Add what a task's own text says, as in "depends on T004, T007-T009"."""
+    tasks = [task for task in walk(phases) if task.number]
+    numbered = by_number(tasks, notes)
+    places = {task.number: place for place, task in enumerate(tasks)}
+    for place, task in enumerate(tasks):
+        for clause in _DEPENDS.findall(f"{task.title}\n{task.fields['description']}"):
+            for number in _numbers_in(clause, tasks, places):
+                if places.get(number, -1) > place:
+                    notes.add(task.place, "left out a dependency on a later task")
+                else:
+                    wait_for(task, number, numbered, notes)
+
+
+def _numbers_in(clause: str, tasks: list[Task], places: dict[str, int]) -> Iterator[str]:
+    for first, last in re.findall(
+        r"\b(?:Task (?=\d)|(?=T\d))(T?[\d.]*\d[a-z]?)(?:[-–](T\d+))?", clause
+    ):
+        if first in places and last in places:
+            yield from (task.number for task in tasks[places[first] : places[last] + 1])
+        else:
+            yield from filter(None, (first, last))
+
+
+def _link_stories(phases: list[Task], sections: list[Item]) -> None:
+    """Add what prose says of stories, as in "User Story 2: Depends on US1"."""
+    named: dict[str, Task] = {}
+    for phase in (it for it in phases if it.is_group and it.is_parallel):
+        for name in (*_names(phase.title), *(f"story {it}" for it in sorted(_stories(phase)))):
+            named.setdefault(name, phase)
+    for item in checklist.items_in(sections):
+        for line in item.lines if item.kind == "heading" else ():
+            if clause := _DEPENDS.search(line):
+                subject = _names(line[: clause.start()]) or _names(item.text)
+                waiter = named.get(subject[0]) if subject else None
+                for blocker in filter(None, map(named.get, _names(clause[1]))):
+                    if waiter and blocker.line < waiter.line:
+                        waiter.blockers += leaves([blocker])
+
+
+def _names(text: str) -> list[str]:
+    found = re.findall(rf"\b(?:{_STORY}|{_PHASE})", text)
+    return [f"story {story}" if story else f"phase {phase}" for story, phase in found]

@@ -1,0 +1,78 @@
+"""task-master's tasks.json: for each tag, tasks with subtasks and dependencies."""
+
+from __future__ import annotations
+
+from bd.errors import InvalidDocument
+from bd.formats.interchange.batch import at_line
+from bd.formats.interchange.json_rows import Located
+from bd.formats.plans import records
+from bd.formats.plans.tasks import DROPPED, Notes, Plan, Task, by_number, wait_for, walk
+from bd.model.text import quoted
+from bd.model.values import Record, as_list
+
+_MAIN_TAG = "master"
+_BOOKKEEPING = ("parentId", "parentTaskId", "updatedAt")
+
+
+def recognizes(row: Record) -> bool:
+    """`row` is the whole file, or the first task of a bare list."""
+    if "title" in row and "tasks" not in row:
+        return ("subtasks" in row or "testStrategy" in row) and str(row.get("id")).isdecimal()
+    return "id" not in row and bool(_tags(row))
+
+
+def read(document: Located | list[object], notes: Notes) -> list[Plan]:
+    """A plan for each tag. Those other than the main one get an epic."""
+    tags = _tags(document if isinstance(document, dict) else {"tasks": document})
+    plans = []
+    for tag, entries in tags.items():
+        needs: dict[Task, list[str]] = {}
+        tasks = [_task(entry, None, needs, notes) for entry in entries]
+        numbered = by_number(walk(tasks), notes)
+        for task, numbers in needs.items():
+            family = task.number.rpartition(".")[0]
+            for number in numbers:
+                sibling = f"{family}.{number}"
+                is_sibling = family and "." not in number and sibling in numbered
+                wait_for(task, sibling if is_sibling else number, numbered, notes)
+        plans.append(Plan(tasks, "" if tag == _MAIN_TAG else tag))
+    return plans
+
+
+def _tags(document: Record) -> dict[str, list[object]]:
+    if isinstance(document.get("tasks"), list):  # from before tags
+        return {_MAIN_TAG: document["tasks"]}
+    return {
+        tag: content["tasks"]
+        for tag, content in document.items()
+        if isinstance(content, dict) and isinstance(content.get("tasks"), list)
+    }
+
+
+def _task(entry: object, parent: Task | None, needs: dict[Task, list[str]], notes: Notes) -> Task:
+    if not isinstance(entry, Located):
+        raise InvalidDocument(
+            f"{quoted(entry)} is no task",
+            'Write it as {"id": 1, "title": "..."}.',
+            line=parent.line if parent else 1,
+        )
+    with at_line(entry.line):
+        task = records.task_of(entry, entry.line, notes)
+        records.read_priority(task, entry, notes)
+        criteria = (entry.pop(key, None) for key in ("acceptanceCriteria", "testStrategy"))
+        task.fields |= {
+            "description": records.prose(entry.pop("description", None)),
+            "design": records.prose(entry.pop("details", None)),
+            "acceptance_criteria": "\n\n".join(filter(None, map(records.prose, criteria))),
+        }
+        needs[task] = records.numbers(entry.pop("dependencies", None))
+        subtasks = as_list(entry.pop("subtasks", None) or [])
+    if parent and "." not in task.number:
+        task.number = f"{parent.number}.{task.number}"
+    if parent and parent.is_closed and not task.is_closed:
+        # task-master offers no subtask of a task that is over.
+        task.status = DROPPED if parent.status == DROPPED else "deferred"
+        notes.add(task.place, f"{task.status} an unfinished subtask of a closed task")
+    task.children = [_task(subtask, task, needs, notes) for subtask in subtasks]
+    records.keep_the_rest(task, {k: v for k, v in entry.items() if k not in _BOOKKEEPING}, notes)
+    return task
