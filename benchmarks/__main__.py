@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bd
-from benchmarks import big_fleet, commands, fleet, library, loading, merging, pools, review, scale
+from benchmarks import big_fleet, commands, fleet, library, loading, merging, plans, pools, review, scale
 from benchmarks.workshop import Workshop
 
 PARTS = {
@@ -18,6 +18,7 @@ PARTS = {
     "peers": commands.with_peers,
     "scale": scale.at_size,
     "loading": loading.first_read_and_import,
+    "plans": plans.import_and_again,
     "library": library.in_one_process,
     "review": review.open_a_diff,
     "board": big_fleet.pages,

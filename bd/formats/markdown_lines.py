@@ -28,7 +28,9 @@ def read(text: str) -> list[Line]:
         text = "\n" * front[0].count("\n") + text[front.end() :]
     lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
     parser = MarkdownIt("zero", {"html": True, "maxNesting": _MAX_NESTING})
-    parser.enable(["heading", "fence", "code", "list", "hr", "html_block"]).disable(["normalize", "inline"])
+    parser.enable(["heading", "fence", "code", "list", "hr", "html_block"]).disable(
+        ["normalize", "inline"]
+    )
     # Pasted text may have a no-break space after `##`, where Markdown wants a plain one.
     plain = re.sub(r"[^\S\n\t]", " ", text)
     # Any other tag would hide the headings and fences that follow it, up to a blank line.

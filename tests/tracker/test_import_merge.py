@@ -162,3 +162,54 @@ def test_another_sheet_with_the_same_numbers_replaces_nothing(solo):
     for title in (b"Dig", b"Paint"):
         solo.api.import_data(b"Nr,Title\n1," + title, mapping={"Nr": "id"})
     assert solo.api.get("bd-1")["title"] == "Dig"
+
+
+def test_a_sheet_without_times_brings_in_what_changed(solo):
+    sheet = "ID,Work Item Type,Title,Assigned To,State,Parent\n1,Epic,A,,New,\n2,Epic,B,,New,\n"
+    solo.api.import_data(f"{sheet}3,Task,Dig,mira,To Do,1\n".encode())
+    solo.api.update("bd-3", priority=0)
+    for state, status in (("Done", "closed"), ("To Do", "open")):
+        solo.api.import_data(f"{sheet}3,Task,Sow,,{state},2\n".encode())
+        issue = solo.api.get("bd-3")
+        assert (issue["title"], issue["status"], issue["priority"]) == ("Sow", status, 0)
+        assert (issue.get("assignee"), issue["parent"], len(issue["dependencies"])) == (
+            *(None, "bd-2", 1),
+        )
+
+
+def test_an_export_that_was_edited_in_a_spreadsheet_is_applied(solo):
+    solo.add("x")
+    solo.api.update("x", title="Dig", add_labels=["old"])
+    sheet = "".join(solo.api.export("csv"))
+    solo.api.update("x", remove_labels=["old"])
+    solo.api.import_data(sheet.replace("Dig", "Sow").encode())
+    assert fields(solo, "title", "labels", "conflicts") == ["Sow", None, None]
+
+
+def test_a_first_import_that_was_undone_can_be_made_again(solo):
+    load(solo, day(1))
+    solo.api.undo()
+    assert [load(solo, day(1))["created"] for _ in "12"] == [1, 0]
+    load(solo, day(2), title="Two")
+    assert fields(solo, "status", "title", "conflicts") == ["open", "Two", None]
+
+
+@pytest.mark.parametrize("files", [["web api", "api web", "api"], ["web", "api", "api web"]])
+def test_two_gitlab_projects_keep_their_first_issues_apart(solo, files):
+    for projects in files:
+        rows = [f"1,https://git.example/{it}/-/issues/1,{it},ann\n" for it in projects.split()]
+        solo.api.import_data(("Issue ID,URL,Title,Author Username\n" + "".join(rows)).encode())
+    assert sorted(issue["title"] for issue in solo.api.list()) == ["api", "web"]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Issue key,Summary,Outward issue link (Cloners)\nA-1,Dig,A-2\n", "link (Cloners)"),
+        ("#,Subject,Related issues\n1,Dig,Copied to #2\n", "Copied to"),
+        ('{"title": "Dig", "children": [2]}', "children"),
+        ('{"title": "Dig", "number": 1, "blockedBy": [{"number": 2}]}', "blockedBy"),
+    ],
+)
+def test_a_relation_that_is_not_understood_is_reported(solo, text, name):
+    assert any(f'{name}"' in it for it in solo.api.import_data(text.encode())["repairs"])

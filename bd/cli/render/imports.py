@@ -49,13 +49,16 @@ def _tree_lines(tree: list[TreeRow], changed: set[str]) -> Iterator[str]:
     for row in tree:
         sign = "+" if row["is_new"] else "~" if row["id"] in changed else " "
         box = _BOXES.get(row["status"]) or f"[{row['status']}]"
-        text = one_line(f"{box} {row['number']} {row['title']}", 80)
+        text = one_line(f"{box} {row['number']} {row['title']}", 100)
         after = f"  (after {listed([names[it] for it in row['waits_for']], 3)})"
         line = f"  {sign} {row['id']}  {'  ' * row['depth']}{text}"
         yield line + after if row["waits_for"] else line
 
 
 def _plan_lines(plan: PlanReport, show_all: bool) -> Iterator[str]:
+    tasks = [row["status"] for row in plan["tree"] if not row["is_group"]]
+    groups, closed = counted(len(plan["tree"]) - len(tasks), "group"), tasks.count("closed")
+    yield f"  the plan has {counted(len(tasks), 'task')} ({closed:,} closed) and {groups}"
     if plan["known_as"]:
         paths = one_line(listed(list(dict.fromkeys(plan["known_as"]))))
         yield f"  taken as the plan from {paths}; a new one needs a name, as in --plan NAME"

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import PurePosixPath
 
-from bd.errors import locating
+from bd.errors import InvalidDocument, locating
 from bd.formats import decoding, documents, markdown_lines
 from bd.formats.interchange import csv_dates, vocabulary
 from bd.formats.interchange.batch import at_line
 from bd.formats.plans import records
-from bd.formats.plans.tasks import DROPPED, Notes, Plan, Task, by_number, wait_for, walk
+from bd.formats.plans.tasks import DROPPED, Notes, Plan, Task, by_number, wait_for
 from bd.model import ids
 from bd.model.readers import as_names
 from bd.model.text import quoted
@@ -39,47 +40,47 @@ def read(files: Mapping[str, bytes], notes: Notes) -> Plan:
     """`files` has the content of the config and of each task, by its path within the folder."""
     with locating(CONFIG), at_line(1):
         statuses = _statuses(_text(files.get(CONFIG, b"")))
-    links: dict[Task, tuple[str, list[str]]] = {}
+    parents: dict[Task, str] = {}
+    needs: dict[Task, list[str]] = {}
     for name in sorted(files.keys() - {CONFIG}, key=_file_order):
-        with locating(name):
+        with locating(name), at_line(1):
             text = _text(files[name])
-            if front := markdown_lines.FRONT_MATTER.match(text):
-                record = _front_matter(front[1])
-                sections = _sections(text)
-                with at_line(1):
-                    parent = as_text(record.pop("parent_task_id", None) or "")
-                    needs = records.numbers(record.pop("dependencies", None))
-                    task = _task(record, name, statuses, notes)
-                task.fields |= sections
-                links[task] = parent, needs
+            if record := _front_matter(text):
+                parent = as_text(record.pop("parent_task_id", None) or "")
+                numbers = records.numbers(record.pop("dependencies", None))
+                task = _task(record, name, statuses, notes)
+                task.fields |= _sections(text)
+                parents[task], needs[task] = parent, numbers
             elif PurePosixPath(name).name.lower() != "readme.md":
                 notes.add(name, "skipped a file without front matter")
-    numbered = by_number(links, notes)
+    numbered = by_number(parents, notes)
     # A project that changed its prefix still has links with the old one.
-    for number, task in list(numbered.items()):
-        if not number.startswith("draft"):
-            numbered.setdefault(_bare(number), task)
-
-    def spelled(number: str) -> str:
-        return number.lower() if number.lower() in numbered else _bare(number) or number
-
-    tasks = []
-    depths: dict[Task | None, int] = {}
-    for task, (number, _) in sorted(links.items(), key=lambda it: ids.in_order(it[0].number)):
-        above = numbered.get(spelled(number)) if number else None
-        if above and above not in walk([task]) and depths.get(above, 0) < MAX_DEPTH:
-            above.children.append(task)
-            depths[task] = depths.get(above, 0) + 1
-        else:
-            tasks.append(task)
-            if number:
-                notes.add(task.place, f"left out the parent {quoted(number)}, which cannot be one")
-    for task, (_, needs) in links.items():
-        for number in needs:
-            wait_for(
-                task, spelled(number) if spelled(number) in numbered else number, numbered, notes
-            )
+    bare = {_bare(key): it for key, it in reversed(numbered.items()) if not key.startswith("draft")}
+    for link in (*parents.values(), *chain(*needs.values())):
+        if link and _bare(link) in bare:
+            numbered.setdefault(link.lower(), bare[_bare(link)])
+    tasks = _as_tree(parents, numbered, notes)
+    for task, numbers in needs.items():
+        for number in numbers:
+            wait_for(task, number, numbered, notes)
     return Plan(tasks, has_lasting_numbers=True)
+
+
+def _as_tree(parents: dict[Task, str], numbered: dict[str, Task], notes: Notes) -> list[Task]:
+    """Put each task under its parent, and return those that have none."""
+    tops = []
+    for task in sorted(parents, key=lambda it: ids.in_order(it.number)):
+        ancestors = [task]
+        while len(ancestors) <= MAX_DEPTH and (it := numbered.get(parents[ancestors[-1]].lower())):
+            ancestors.append(it)
+        if 1 < len(ancestors) <= MAX_DEPTH:  # a ring has no end
+            ancestors[1].children.append(task)
+            continue
+        tops.append(task)
+        if parents[task]:
+            why = "is in a ring" if len(ancestors) > 1 else "the plan lacks"
+            notes.add(task.place, f"left out the parent {quoted(parents[task])}, which {why}")
+    return tops
 
 
 def _text(data: bytes) -> str:
@@ -102,9 +103,14 @@ def _statuses(config: str) -> dict[str, str]:
     return {name.lower(): word for name, word in ends.items() if not vocabulary.status(name)}
 
 
-def _front_matter(text: str) -> Record:
+def _front_matter(file: str) -> Record:
+    front = markdown_lines.FRONT_MATTER.match(file)
+    if not front:
+        if re.match(r"\s*---\s*\n\w+:", file):
+            raise InvalidDocument("the front matter is never closed", "End it with ---.")
+        return {}
     # Backlog.md accepts `assignee: @name`, which is not YAML.
-    text = re.sub(r"(?m)^(\w+: *|\s*- +)(@[^\n']*?) *$", r"\1'\2'", text)
+    text = re.sub(r"(?m)^(\w+: *|\s*- +)(@[^\n']*?) *$", r"\1'\2'", front[1])
     text = re.sub(r"(?m)^\w+: *\[.*", lambda it: re.sub(r"(?<=[\[ ,])@", "", it[0]), text)
     return documents.parse_typed(f"\n{text}")
 

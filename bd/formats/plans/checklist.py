@@ -10,7 +10,7 @@ from typing import Literal
 
 from bd.errors import InvalidDocument
 from bd.formats.markdown_lines import Line
-from bd.formats.plans.tasks import DROPPED, Notes, Task
+from bd.formats.plans.tasks import DROPPED, Notes, Task, leaves, walk
 from bd.model.text import quoted
 from bd.model.values import MAX_DEPTH
 
@@ -112,6 +112,18 @@ def with_work(tasks: Iterable[Task]) -> list[Task]:
     return [task for task in tasks if task.children or not task.is_group]
 
 
+def numbered_sections(tasks: list[Task], notes: Notes) -> list[Task]:
+    """Without sections such as "Before you merge", whose boxes check the plan and are no work."""
+    kept = []
+    for task in tasks:
+        if not task.is_group or "Phase" in task.title or any(it.number for it in walk([task])):
+            kept.append(task)
+        else:
+            for box in leaves([task]):
+                notes.add(box.place, "skipped a box in a section that has no numbered task")
+    return kept
+
+
 def _item(line: Line, has_boxes: bool) -> Item | None:
     if line.is_literal or _RULE.fullmatch(line.text):
         return None
@@ -134,7 +146,7 @@ def _item(line: Line, has_boxes: bool) -> Item | None:
 def _label(lines: list[Line], place: int, last: Item, has_boxes: bool) -> Item | None:
     """A short line at the margin, directly above a list, that does not go on from an item."""
     line, text = lines[place], _plain(lines[place].text)
-    if line.is_literal or not re.match(r"[^\s<>|]", line.text) or _RULE.fullmatch(line.text):
+    if line.is_literal or not re.match(r"[^\s<>|?!]", line.text) or _RULE.fullmatch(line.text):
         return None
     if len(text) > _LONGEST_LABEL or re.search(r"[.。]$|: ", text):
         return None

@@ -14,7 +14,6 @@ from bd.formats.plans.tasks import (
     Task,
     after_step,
     by_number,
-    leaves,
     put_in_order,
     walk,
 )
@@ -33,13 +32,8 @@ def recognizes(top: Item) -> bool:
 
 
 def read(top: Item, notes: Notes) -> Plan:
-    tasks = []
-    for task in _tasks(checklist.without_wrappers(top.children), {}, notes):
-        if task.is_group and not any(it.number for it in walk([task])):
-            for box in leaves([task]):
-                notes.add(box.place, "skipped a box in a section that has no numbered task")
-        else:
-            tasks.append(task)
+    sections = checklist.without_wrappers(top.children)
+    tasks = checklist.numbered_sections(_tasks(sections, {}, notes), notes)
     for task in walk(tasks):
         for child in task.children:
             child.is_optional |= task.is_optional

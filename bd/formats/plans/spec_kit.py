@@ -20,7 +20,7 @@ from bd.formats.plans.tasks import (
 )
 from bd.model.issue import LOWEST_PRIORITY
 
-_NUMBER = r"T-?\d+[a-z]?(?:[.-]\d+[a-z]?|-[A-Z]+\b)*"
+_NUMBER = r"T(?:ASK)?-?\d+[a-z]?(?:[.-]\d+[a-z]?|-[A-Z]+\b)*"
 _NUMBERED = re.compile(rf"(?P<lead>\W{{0,4}}?)\[?(?P<number>{_NUMBER})\b\]?[:.]?(?P<rest>.*)")
 # Some plans have a heading for each task, with its criteria as boxes.
 _HEADED = re.compile(
@@ -46,14 +46,7 @@ def recognizes(top: Item) -> bool:
 
 def read(top: Item, notes: Notes) -> Plan:
     sections = checklist.without_wrappers(top.children)
-    phases = []
-    for task in _tasks(sections, notes):
-        is_work = any(it.number for it in walk([task])) or re.search(_PHASE, task.title)
-        if is_work or not task.is_group:
-            phases.append(task)
-        else:
-            for box in leaves([task]):
-                notes.add(box.place, "skipped a box in a section that has no numbered task")
+    phases = checklist.numbered_sections(_tasks(sections, notes), notes)
     for phase in phases:
         phase.is_parallel = phase.is_parallel or (phase.is_group and bool(_stories(phase)))
     put_in_order(phases)

@@ -27,7 +27,7 @@ class Task:
 
     @property
     def place(self) -> str:
-        return self.file or f"line {self.line}"
+        return self.file.partition(" - ")[0] or f"line {self.line}"
 
     @property
     def is_closed(self) -> bool:

@@ -201,6 +201,7 @@ class _Rows:
                     number=task.number,
                     title=issue["title"],
                     status=issue["status"],
+                    is_group=task.is_group,
                     depth=depth,
                     waits_for=targets(issue, BLOCKS, WAITS_FOR),
                     is_new=issue["id"] in self._new_ids,

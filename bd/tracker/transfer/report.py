@@ -19,6 +19,7 @@ class TreeRow(TypedDict):
     number: str
     title: str
     status: str
+    is_group: bool  # a heading, and no task
     depth: int
     waits_for: list[str]
     is_new: bool

@@ -231,3 +231,19 @@ def test_export_holds_no_formula_and_reads_back(title, notes, labels):
 @pytest.mark.parametrize("text", ["2.5", "2,5", "2:30", "2h 30m", "150 min", "2.5E+00", "２．５"])
 def test_an_estimate_in_usual_spellings(text):
     assert read(f'title,estimated hours\nA,"{text}"\n').issues[0]["estimated_minutes"] == 150
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [
+        ("04/ago/26 11:30 p. m.", "08-04"),
+        ("04/juil./26 23:30", "07-04"),
+        ("04/Mär/26 11:30 PM", "03-04"),
+        ("04/marras/26 23:30", "11-04"),
+        ("04/дек/26 23:30", "12-04"),
+        ("04/8月/26 11:30 下午", "08-04"),
+    ],
+)
+def test_jiras_months_in_other_languages(text, day):
+    [issue] = read(f"title,created\nA,{text}\n").issues
+    assert issue["created_at"] == f"2026-{day}T23:30:00Z"

@@ -1,0 +1,208 @@
+"""The plans of other tools, read as tasks."""
+
+import json
+
+import pytest
+
+from bd.errors import InvalidDocument, InvalidInput
+from bd.formats.plans import kinds
+from bd.formats.plans.tasks import walk
+
+from support.plans import BACKLOG, FILES, KIRO, RALPH, SPEC_KIT, TASK_MASTER, TODO
+
+
+def read(text, name="plan", kind=None):
+    return kinds.read(text if isinstance(text, bytes) else text.encode(), name, kind, None)
+
+
+def tasks(reading):
+    return {task.title: task for plan in reading.plans for task in walk(plan.tasks)}
+
+
+def outline(reading):
+    return [
+        (title, task.status, [it.title for it in task.children], [it.title for it in task.blockers])
+        for title, task in tasks(reading).items()
+    ]
+
+
+def blockers(text):
+    found = tasks(read(text)).values()
+    return {it.number or it.title: sorted({b.number for b in it.blockers}) for it in found}
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", "  \n").replace("  ", "\t"),
+        lambda text: text.replace("- [", "* [").rstrip(),
+        lambda text: text.replace("- [ ] ", "-[]\xa0"),
+    ],
+    ids=["windows", "utf-16", "tabs", "stars", "typed"],
+)
+def test_a_plan_is_known_by_its_content_however_it_was_saved(kind, save):
+    reading = read(save(FILES[kind]), "plan.md" if kind in ("spec-kit", "checklist") else "plan")
+    assert (reading.kind, outline(reading)) == (kind, outline(read(FILES[kind])))
+
+
+def test_spec_kit_has_its_groups_and_no_prose():
+    reading = read(SPEC_KIT)
+    found = tasks(reading)
+    assert [task.number for task in found.values() if task.number] == [
+        f"T00{n + 1}" for n in range(9)
+    ]
+    assert [task.fields.get("priority") for task in reading.plans[0].tasks] == [None, 1, 2, 4, None]
+    assert found["Bake the bread"].fields["labels"] == ["US1"]
+    assert reading.notes == ["line 46: skipped a box in a code block or a comment"]
+
+
+def test_a_task_of_spec_kit_may_name_its_dependencies():
+    text = "".join(f"- [ ] T00{n} [P] Step {n}\n" for n in (1, 2, 3))
+    assert blockers(text + "- [ ] T004 [P] Last (depends on T001-T002)")["T004"] == ["T001", "T002"]
+
+
+def test_a_task_that_is_ticked_out_of_turn_lets_nothing_go_early():
+    assert blockers("- [ ] T1 A\n- [x] T2 B\n- [ ] T3 C\n")["T3"] == ["T1", "T2"]
+
+
+def test_a_heading_can_be_a_task_with_criteria():
+    text = "## Shop\n### Task 1.1: Rent ✅\n### Task 1.2: Fit\nWith gas\n- [ ] It is warm\n"
+    assert outline(read(text))[1:] == [("Rent", "closed", [], []), ("Fit", "open", [], ["Rent"])]
+    assert tasks(read(text))["Fit"].fields["acceptance_criteria"] == "- [ ] It is warm"
+
+
+def test_boxes_beside_the_numbered_tasks_are_named():
+    reading = read(SPEC_KIT + "## Before you ship\n- [ ] All tests pass\n")
+    assert "All tests pass" not in tasks(reading)
+    assert "line 49: skipped a box in a section that has no numbered task" in reading.notes
+
+
+def test_kiros_numbers_give_the_parents_and_an_optional_task_holds_nothing_up():
+    assert outline(read(KIRO)) == [
+        ("Rent the shop", "closed", [], []),
+        (
+            "Fit the café",
+            "open",
+            ["Buy an oven", "Test the oven", "Light the oven"],
+            ["Rent the shop"],
+        ),
+        ("Buy an oven", "open", [], []),
+        ("Test the oven", "deferred", [], ["Buy an oven"]),
+        ("Light the oven", "open", [], ["Buy an oven"]),
+        ("Open the doors", "open", [], ["Light the oven"]),
+    ]
+    description = tasks(read(KIRO))["Buy an oven"].fields["description"]
+    assert description == "- Gas, not electric\n\n- _Requirements: 3.1_"
+
+
+def test_kiros_waves_replace_the_order_of_the_file():
+    waves = {"waves": [{"id": 0, "tasks": ["1", "2.3"]}, {"id": 1, "tasks": ["2.1", "2.2"]}]}
+    found = blockers(f"{KIRO}## Task Dependency Graph\n```json\n{json.dumps(waves)}\n```\n")
+    assert (found["2.3"], found["2.1"], found["3"]) == ([], ["1", "2.3"], ["1", "2.1", "2.3"])
+
+
+def test_a_todo_list():
+    assert [row[:3] for row in outline(read(TODO))] == [
+        ("Paint the café", "open", ["Buy paint", "Buy brushes"]),
+        ("Buy paint", "closed", []),
+        ("Buy brushes", "open", []),
+        ("Order two chairs and a table", "open", []),
+        ("Hang the sign", "in_progress", []),
+        ("Garden", "open", ["Mow the lawn", "Plant herbs"]),
+        ("Mow the lawn", "closed", []),
+        ("Plant herbs", "open", []),
+    ]
+    fields = tasks(read(TODO))["Paint the café"].fields
+    names = ("estimated_minutes", "labels", "assignee", "due_at")
+    assert [fields[name] for name in names] == [3 * 8 * 60, ["bug"], "mira", "2027-03-20"]
+
+
+@pytest.mark.parametrize(
+    ("text", "children"),
+    [
+        ("- [ ] A\n - [ ] B\n", {"A": ["B"], "B": []}),
+        ("Garden\n\n    - [ ] B\n", {"Garden": ["B"], "B": []}),
+        ("- Garden\n  - [ ] B\n- Just a remark\n", {"Garden": ["B"], "B": []}),
+        ("<details>\n- [ ] A\n</details>\n\n<!--\n- [ ] B\n-->\n", {"A": []}),
+        ("---\ntitle: x\n---\n1. [ ] A\n- [a link](x)\n- [x](y)\n", {"A": []}),
+        ("- A\n  - its detail\n- B\n", {"A": [], "B": []}),
+    ],
+)
+def test_lists_as_people_write_them(text, children):
+    assert {row[0]: row[2] for row in outline(read(text, "TODO.md"))} == children
+
+
+def test_task_master():
+    reading = read(TASK_MASTER)
+    found = tasks(reading)
+    assert [plan.title for plan in reading.plans] == ["", "garden"]
+    assert [it.title for it in found["Light the oven"].blockers] == ["Buy an oven"]
+    assert found["Fit the café"].fields["design"] == "Gas"
+    assert reading.notes == [
+        f"line {found['Read the lease'].line}: deferred an unfinished subtask of a closed task",
+        f'line {found["Open the doors"].line}: left out a dependency on "9", which the plan lacks',
+    ]
+
+
+def test_ralphs_dependencies_replace_its_order():
+    assert blockers(RALPH) == {"US-2": [], "US-3": ["US-2"], "US-1": ["US-3"]}
+    linked = RALPH.replace('"priority": 12', '"dependsOn": ["US-2"], "priority": 12')
+    assert blockers(linked) == {"US-2": [], "US-3": [], "US-1": ["US-2"]}
+
+
+def test_backlog():
+    reading = kinds.read_backlog({name: text.encode() for name, text in BACKLOG.items()})
+    assert outline(reading) == [
+        ("Rent the shop", "closed", [], []),
+        ("Fit the café", "open", ["Buy an oven"], []),
+        ("Buy an oven", "open", [], ["Rent the shop"]),
+        ("Open the doors", "open", [], ["Fit the café"]),
+        ("Sell online", "dropped", [], []),
+        ("Sell cake", "deferred", [], []),
+    ]
+    fields = tasks(reading)["Buy an oven"].fields
+    assert (fields["assignee"], fields["acceptance_criteria"]) == ("mira", "- [ ] #1 It is warm")
+    assert len(reading.notes) == 2
+
+
+def test_a_broken_task_of_backlog_is_named():
+    with pytest.raises(InvalidInput, match=r"tasks/a\.md:3: this is not valid YAML"):
+        kinds.read_backlog({"tasks/a.md": b"---\nid: a-1\n\ttitle: A\n---\n"})
+    with pytest.raises(InvalidInput, match=r"tasks/a\.md:1: the front matter is never closed"):
+        kinds.read_backlog({"tasks/a.md": b"---\nid: a-1\ntitle: A\n"})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "line"),
+    [
+        ("- [ ] A\n<<<<<<< HEAD\n- [x] B\n", "conflict marker", 2),
+        ("- [ ] A\n\n```\n- [ ] B\n", "never closed", 3),
+        ("".join(f"{'  ' * n}- [ ] A\n" for n in range(99)), "too deeply", 31),
+        (KIRO + '## Graph\n```\n{"waves": [1]}\n```', "dependency graph", 21),
+        (RALPH.replace('"title": "Rent the shop",', ""), "US-2 has no title", 11),
+        (RALPH.replace("true", '"maybe"'), "neither true nor false", 11),
+        (RALPH[:200], "not valid JSON", 12),
+        ("## Dig\n### Acceptance Criteria\n- [ ] Deep\n", "plan file", None),
+    ],
+)
+def test_a_broken_plan_is_refused_with_its_line(text, cause, line):
+    with pytest.raises(InvalidDocument, match=cause) as refusal:
+        read(text)
+    assert refusal.value.line == line
+
+
+@pytest.mark.parametrize(
+    "text", ['title,body\nA,"Steps:\n- [ ] One"\n', '{"id": "bd-1", "title": "A", "subtasks": []}']
+)
+def test_a_trackers_export_is_no_plan(text):
+    assert read(text) is None
+
+
+@pytest.mark.parametrize("text", [*FILES.values(), BACKLOG["tasks/shop-2 - Fit.md"]])
+def test_create_sends_a_plan_to_import(text):
+    with pytest.raises(InvalidDocument) as refusal:
+        kinds.refuse_as_plan_file(text, "a/b")
+    assert "`bd import a" in refusal.value.hint
