@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 
 from bd.errors import BdError
 from bd.formats import decoding, documents, interchange, layout, plan_file
+from bd.formats.plans import kinds
 from bd.model import commit_messages, times
 from bd.model.fields import FIELDS
 from bd.model.readers import as_stamp
 
+from support.plans import BACKLOG, FILES
 from support.world import sized
 
 pytestmark = pytest.mark.sampled
@@ -124,6 +126,21 @@ def test_plans(solo, data):
     with clear_outcome():
         planned = plan_file.read_plan(data)
         assert len(solo.api.create_plan(data, dry_run=True)) == len(planned)
+
+
+@fuzz
+@given(damaged(*(text.encode() for text in FILES.values())))
+def test_the_plans_of_other_tools(solo, data):
+    with clear_outcome():
+        assert solo.api.import_data(data, source="plan", dry_run=True)["updated"] == 0
+
+
+@fuzz
+@given(st.sampled_from(sorted(BACKLOG)), damaged(*(text.encode() for text in BACKLOG.values())))
+def test_the_files_of_backlog(name, data):
+    with clear_outcome():
+        files = {name: text.encode() for name, text in BACKLOG.items()} | {name: data}
+        assert kinds.read_backlog(files).plans[0].tasks
 
 
 @fuzz

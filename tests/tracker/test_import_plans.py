@@ -131,10 +131,16 @@ def test_a_cancelled_task_is_dropped_until_it_is_done(solo):
 def test_two_plans_stay_apart(solo):
     bring(solo, RALPH, "prd.json")
     other = {"branchName": "next", "userStories": [{"id": "US-1", "title": "Open the doors late"}]}
-    assert bring(solo, json.dumps(other), "prd.json")["created"] == 2
+    report = bring(solo, json.dumps(other), "prd.json")
+    assert (report["created"], len(report["plan"]["unmatched"])) == (2, 3)
     bring(solo, KIRO, "a/tasks.md")
     assert bring(solo, KIRO, "b/tasks.md")["plan"]["known_as"] == ["a/tasks.md"]
     assert [bring(solo, KIRO, "b/tasks.md", plan="b")["created"] for _ in "12"] == [7, 0]
+
+
+def test_features_with_the_same_tasks_stay_apart_while_both_have_their_folder(solo):
+    solo.commit("Plans", {f"specs/{name}/tasks.md": KIRO for name in "ab"})
+    assert [solo.json("import", f"specs/{name}/tasks.md")["created"] for name in "aba"] == [7, 7, 0]
 
 
 @pytest.mark.parametrize("kind", FILES)

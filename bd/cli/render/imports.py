@@ -61,14 +61,14 @@ def _plan_lines(plan: PlanReport, show_all: bool) -> Iterator[str]:
     yield f"  the plan has {counted(len(tasks), 'task')} ({closed:,} closed) and {groups}"
     if plan["known_as"]:
         paths = one_line(listed(list(dict.fromkeys(plan["known_as"]))))
-        yield f"  taken as the plan from {paths}; a new one needs a name, as in --plan NAME"
+        yield f"  taken as the plan from {paths}; if it is another, `bd undo` and add --plan NAME"
     reworded = [
         f"{it['id']}: {quoted(it['was'])} → {quoted(it['title'])}" for it in plan["reworded"]
     ]
     unmatched = [f"{it['id']}: {quoted(it['title'])}" for it in plan["unmatched"]]
     for heading, lines in (
         ("matched with a reworded task:", reworded),
-        ("not matched with any task, and left as it is (see `bd close --help`):", unmatched),
+        ("not matched with any task; if obsolete, run `bd close ID --not-planned`:", unmatched),
     ):
         yield from [f"  {heading}"] if lines else []
         yield from _first(lines, "    ", show_all)

@@ -10,14 +10,16 @@ from typing import Literal
 
 from bd.errors import InvalidDocument
 from bd.formats.markdown_lines import Line
-from bd.formats.plans.tasks import DROPPED, Notes, Task, leaves, walk
+from bd.formats.plans.tasks import DROPPED, Notes, Task, leaves, status_of, walk
 from bd.model.text import quoted
 from bd.model.values import MAX_DEPTH
 
 _BULLET = r"(?:[-*+•–—]|\d{1,9}[.)])"
+# Any word is a mark before a task's number, as in `[SKIP] T005`.
+_MARK = r"[xXvV]|[^\w\s\]]\ufe0f?|(?!P\]|US)[A-Za-z]{1,12}(?=\] \**(?:T\d|\d+\.))|"
 # Also as it is mistyped: `-[ ]`, `- []`, `- [x ]` or without a bullet. `[P]` and links are none.
 BOX = re.compile(
-    rf"[\s>]*(?:{_BULLET}\s*)?(?:\\?\[\s*(?P<mark>[xXvV]|[^\w\s\]]\ufe0f?|)\s*\\?\](?![(:])"
+    rf"[\s>]*(?:{_BULLET}\s*)?(?:\\?\[\s*+(?P<mark>{_MARK})\s*\\?\](?![(:])"
     r"|(?P<sign>[☐☑☒]))(?P<star>\\?\*(?=\s))?\s*(?P<text>.*)"
 )
 _ITEM = re.compile(rf"\s*{_BULLET}\s+(?P<text>\S.*)")
@@ -98,8 +100,9 @@ def task_of(item: Item, title: str, notes: Notes) -> Task:
     """The item's task, without its children. A title that is struck through is dropped."""
     task = Task(item.line, title.strip(" :") or item.text, is_group=item.kind != "box")
     task.fields["description"] = item.prose
-    task.status = _STATUSES.get(item.mark, "open")
-    if item.mark not in _STATUSES:
+    known = _STATUSES.get(item.mark) or status_of(item.mark)
+    task.status = known or "open"
+    if not known:
         notes.add(task.place, f"read the unknown box {quoted(f'[{item.mark}]')} as open")
     if struck := re.fullmatch(r"~~(.+?)~~(.*)", task.title):
         task.title = struck[1] + struck[2]
@@ -148,7 +151,7 @@ def _label(lines: list[Line], place: int, last: Item, has_boxes: bool) -> Item |
     line, text = lines[place], _plain(lines[place].text)
     if line.is_literal or not re.match(r"[^\s<>|?!]", line.text) or _RULE.fullmatch(line.text):
         return None
-    if len(text) > _LONGEST_LABEL or re.search(r"[.。]$|: ", text):
+    if len(text) > _LONGEST_LABEL or re.search(r"[.。]$|: |：.", text):
         return None
     is_marked = line.text.rstrip().endswith((":", "**"))
     if place and lines[place - 1].text.strip() and last.kind != "heading" and not is_marked:

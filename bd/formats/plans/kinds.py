@@ -23,8 +23,9 @@ from bd.formats.plans import (
     todo,
 )
 from bd.formats.plans.checklist import Item
-from bd.formats.plans.tasks import Notes, Plan
+from bd.formats.plans.tasks import Notes, Plan, walk
 
+_MAX_EDGES = 200_000  # each task of a step waits for each of the step before
 _CHECKLISTS = {"spec-kit": spec_kit.read, "kiro": kiro.read, "checklist": todo.read}
 _TASK_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?([ \t]*[-*+] \[[ xX]\] |##+ (Task |T)\d)")
 
@@ -73,7 +74,7 @@ def refuse_as_plan_file(text: str, name: str) -> None:
 def _is_markdown(data: bytes, path: PurePath) -> bool:
     suffix = path.suffix.lower()
     if suffix in (".md", ".markdown") or path.name.lower() in ("todo", "todo.txt"):
-        return not data.lstrip().startswith(b'{"')
+        return not data.lstrip().startswith(b"{")
     # In CSV, only a quoted cell can have a line that begins like a task.
     task = _TASK_LINE.search(data) if suffix not in (".csv", ".json", ".jsonl") else None
     return task is not None and data.count(b'"', 0, task.start()) % 2 == 0
@@ -160,4 +161,9 @@ def _reading(kind: str, plans: list[Plan], notes: Notes) -> Reading:
     plans = [plan for plan in plans if plan.tasks]
     if not plans:
         raise InvalidDocument(f"this plan of {kind} has no tasks", "Check the path.")
+    if sum(len(task.blockers) for plan in plans for task in walk(plan.tasks)) > _MAX_EDGES:
+        raise InvalidDocument(
+            f"the order of the tasks needs more than the limit of {_MAX_EDGES:,} dependencies",
+            "Split the plan.",
+        )
     return Reading(kind, plans, notes.sentences())

@@ -37,6 +37,7 @@ def read(document: Located, notes: Notes) -> Plan:
             'Write each as {"id": "US-001", "title": "..."}.',
             line=document.line,
         )
+    is_linked = any(key in entry for entry in entries for key in _NEEDS)
     ranks: dict[Task, float] = {}
     needs: dict[Task, list[str]] = {}
     for entry in entries:
@@ -46,7 +47,7 @@ def read(document: Located, notes: Notes) -> Plan:
             needs[task] = [it for key in _NEEDS for it in records.numbers(entry.pop(key, None))]
             records.keep_the_rest(task, entry, notes)
     tasks = sorted(ranks, key=ranks.__getitem__)
-    if any(needs.values()):
+    if is_linked:
         _link(tasks, ranks, needs, notes)
     else:
         _put_in_rank(tasks, ranks)

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from bd.errors import InvalidInput
 from bd.formats.interchange import vocabulary
-from bd.formats.plans.tasks import DROPPED, Notes, Task
+from bd.formats.plans.tasks import Notes, Task, status_of
 from bd.model.readers import as_names, as_status
 from bd.model.text import quoted
 from bd.model.values import Record, as_text
 
-_DROPPED = ("cancelled", "canceled", "wontdo", "wontfix", "skipped", "rejected", "obsolete")
-_STATUSES = {"pending": "open", "draft": "deferred", **dict.fromkeys(_DROPPED, DROPPED)}
-
 
 def task_of(record: Record, line: int, notes: Notes, file: str = "") -> Task:
     """Takes the id, title and status out of `record`. Raises InvalidInput."""
-    number, title = (as_text(record.pop(key, None) or "").strip() for key in ("id", "title"))
+    number, title = _number(record.pop("id", None)), _text(record.pop("title", None))
     if not title:
-        raise InvalidInput(f"the task {number} has no title".replace("  ", " "), "Give it one.")
+        name = f"the task {number}" if number else "a task"
+        raise InvalidInput(f"{name} has no title", "Give it one.")
     task = Task(line, " ".join(title.split()), number, file=file)
     if word := as_text(record.pop("status", None) or "").strip():
-        known = _STATUSES.get(vocabulary.squeezed(word)) or vocabulary.status(word)
+        known = status_of(word)
         task.status = known or as_status("_".join(word.split()))
         if not known:
             notes.add(task.place, f"kept the unknown status {quoted(task.status)} (not ready)")
@@ -46,8 +44,8 @@ def prose(value: object) -> str:
 
 def numbers(value: object) -> list[str]:
     """The tasks that a list of dependencies names."""
-    names = as_names(value if isinstance(value, list | str) else [value])
-    return [name.strip() for name in names]
+    items = as_names(value) if isinstance(value, str) else value
+    return list(filter(None, map(_number, items if isinstance(items, list) else [items])))
 
 
 def keep_the_rest(task: Task, record: Record, notes: Notes) -> None:
@@ -55,6 +53,10 @@ def keep_the_rest(task: Task, record: Record, notes: Notes) -> None:
     task.fields["metadata"] = {k: v for k, v in record.items() if v not in (None, "", [], {})}
     for key in filter(vocabulary.is_relation, task.fields["metadata"]):
         notes.add(task.place, vocabulary.unread_relation(key))
+
+
+def _number(value: object) -> str:
+    return _text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _text(value: object) -> str:

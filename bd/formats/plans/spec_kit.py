@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from bd.formats.interchange import vocabulary
 from bd.formats.plans import checklist
 from bd.formats.plans.checklist import Item
 from bd.formats.plans.tasks import (
@@ -15,6 +14,7 @@ from bd.formats.plans.tasks import (
     by_number,
     leaves,
     put_in_order,
+    status_of,
     wait_for,
     walk,
 )
@@ -52,6 +52,7 @@ def read(top: Item, notes: Notes) -> Plan:
     put_in_order(phases)
     _link_tasks(phases, notes)
     _link_stories(phases, sections)
+    _note_unboxed(phases, top, notes)
     return Plan(phases, top.text, top.prose)
 
 
@@ -98,7 +99,15 @@ def _read_section(task: Task, item: Item) -> None:
     if _DONE.search(item.text) or (boxes and all(it.mark in ("x", "X") for it in boxes)):
         task.status, task.title = "closed", _DONE.sub("", task.title).strip(" [(-") or task.title
     elif said:
-        task.status = vocabulary.status(said[1]) or task.status
+        task.status = status_of(said[1]) or task.status
+
+
+def _note_unboxed(phases: list[Task], top: Item, notes: Notes) -> None:
+    numbers = {task.number for task in walk(phases)}
+    for item in checklist.items_in([top]):
+        for found in (_NUMBERED.match(line.strip()) for line in item.lines):
+            if found and found["number"].partition("-T")[0] not in numbers:
+                notes.add(f"below line {item.line}", "skipped a numbered line that has no box")
 
 
 def _stories(phase: Task) -> set[str]:

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from bd.formats.interchange import vocabulary
 from bd.model.text import listed, quoted
 from bd.model.values import Record
 
 DROPPED = "dropped"  # closed as not planned
+_STATUSES = vocabulary.table(
+    open="pending",
+    deferred="draft",
+    dropped="cancelled canceled wontdo wontfix skip skipped rejected obsolete",
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -55,13 +61,17 @@ class Notes:
     """What a reader left out or had to decide. Places with the same note share one sentence."""
 
     def __init__(self) -> None:
-        self._places: dict[str, list[str]] = {}
+        self._places: dict[str, dict[str, None]] = {}
 
     def add(self, place: str, text: str) -> None:
-        self._places.setdefault(text, []).append(place)
+        self._places.setdefault(text, {})[place] = None
 
     def sentences(self) -> list[str]:
-        return [f"{listed(places, 3)}: {text}" for text, places in self._places.items()]
+        return [f"{listed(list(places), 3)}: {text}" for text, places in self._places.items()]
+
+
+def status_of(word: str) -> str | None:
+    return _STATUSES.get(vocabulary.squeezed(word)) or vocabulary.status(word)
 
 
 def walk(tasks: Iterable[Task]) -> Iterator[Task]:

@@ -98,15 +98,6 @@ class Transfer(TrackerBase):
             reading = kinds.read_backlog(files)
         return self._import(reading, os.path.normpath(folder), plan, not_a_secret, dry_run)
 
-    def _plan_path(self, source: str) -> str:
-        """A plan's path as any clone would write it. Of one outside the repository, the end."""
-        if source in _NO_FILES:
-            return ""
-        path, root = Path(source).resolve(), self._ledger.repository.work_tree
-        if root and path.is_relative_to(Path(root).resolve()):
-            return path.relative_to(Path(root).resolve()).as_posix()
-        return f".../{path.parent.name}/{path.name}"
-
     def _import(
         self,
         content: Batch | Reading,
@@ -118,10 +109,15 @@ class Transfer(TrackerBase):
         from bd.formats.interchange.batch import Batch
         from bd.tracker.transfer import identity, plans
         from bd.tracker.transfer.bases import ImportBases
+        from bd.tracker.transfer.earlier_plans import Origin
         from bd.tracker.transfer.merge import apply_batch
 
         if plan and isinstance(content, Batch):
             raise UsageError(f"--plan is for plans, and this is {content.format}", "Leave it out.")
+        if plan or source in _NO_FILES:
+            origin = Origin(plan or "", is_name=bool(plan))
+        else:
+            origin = Origin.of_file(source, self._ledger.repository.work_tree)
 
         def apply(tx: Transaction) -> ImportReport:
             if isinstance(content, Batch):
@@ -131,9 +127,8 @@ class Transfer(TrackerBase):
             else:
                 # Any import counts, as a checklist becomes another kind once it has numbers.
                 bases = ImportBases(self._ledger, tx.view, None)
-                path = plan or self._plan_path(source)
                 with locating(source):
-                    batch, outline = plans.as_rows(tx, content, bases, path, is_named=bool(plan))
+                    batch, outline = plans.as_rows(tx, content, bases, origin)
                 report = apply_batch(tx, batch, bases, source)
                 report["plan"] = outline
             if not not_a_secret:

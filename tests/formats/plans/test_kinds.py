@@ -80,6 +80,12 @@ def test_boxes_beside_the_numbered_tasks_are_named():
     assert "line 49: skipped a box in a section that has no numbered task" in reading.notes
 
 
+def test_a_numbered_task_with_an_odd_box_is_not_lost():
+    reading = read("## Phase 1\n- [ ] T001 A\n- [SKIP] T002 B\n- T003 C\n")
+    assert tasks(reading)["B"].status == "dropped"
+    assert reading.notes == ["below line 1: skipped a numbered line that has no box"]
+
+
 def test_kiros_numbers_give_the_parents_and_an_optional_task_holds_nothing_up():
     assert outline(read(KIRO)) == [
         ("Rent the shop", "closed", [], []),
@@ -145,6 +151,16 @@ def test_task_master():
         f"line {found['Read the lease'].line}: deferred an unfinished subtask of a closed task",
         f'line {found["Open the doors"].line}: left out a dependency on "9", which the plan lacks',
     ]
+
+
+def test_whole_numbers_may_have_a_point():
+    assert blockers(TASK_MASTER.replace(" 1,", " 1.0,")) == blockers(TASK_MASTER)
+
+
+def test_an_order_past_the_limit_is_refused():
+    stories = [{"title": "A", "priority": 1 + number % 2} for number in range(1000)]
+    with pytest.raises(InvalidDocument, match="limit of 200,000"):
+        read(json.dumps({"userStories": stories}))
 
 
 def test_ralphs_dependencies_replace_its_order():
