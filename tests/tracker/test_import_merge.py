@@ -178,9 +178,11 @@ def test_a_sheet_without_times_brings_in_what_changed(solo):
 
 
 def test_an_export_that_was_edited_in_a_spreadsheet_is_applied(solo):
-    solo.add("x")
+    solo.add("x", "y")
+    solo.bd("dep", "add", "bd-x", "bd-y")
     solo.api.update("x", title="Dig", add_labels=["old"])
     sheet = "".join(solo.api.export("csv"))
+    assert solo.api.import_data(sheet.encode())["ids"] == []
     solo.api.update("x", remove_labels=["old"])
     solo.api.import_data(sheet.replace("Dig", "Sow").encode())
     assert fields(solo, "title", "labels", "conflicts") == ["Sow", None, None]

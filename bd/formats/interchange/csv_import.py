@@ -122,7 +122,7 @@ class _RowReader:
             if role in _NEVER_PROSE and text.lower() in _PLACEHOLDERS and not self.is_export:
                 self._collector.tally(line, f"read {quoted(text)} as an empty {role}")
                 continue
-            if role is None and vocabulary.is_relation(name):
+            if role is None and self._is_unread_relation(name):
                 self._collector.tally(line, vocabulary.unread_relation(name))
             if role is None or role in _ALSO_METADATA:
                 _keep(fields["metadata"], name, text)
@@ -140,6 +140,11 @@ class _RowReader:
         self._collector.give_id(fields)
         self._collector.batch.cells[fields["id"].lower()] = understood
         return row
+
+    def _is_unread_relation(self, heading: str) -> bool:
+        """Jira names a parent in several columns, of which one is enough."""
+        is_spare = "parent" in self._roles and "parent" in heading.lower()
+        return vocabulary.is_relation(heading) and not is_spare
 
     def _store(self, row: csv_links.LinkedRow, place: int, role: str, text: str) -> None:
         fields = row.fields

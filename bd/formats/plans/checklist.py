@@ -151,7 +151,7 @@ def _label(lines: list[Line], place: int, last: Item, has_boxes: bool) -> Item |
     line, text = lines[place], _plain(lines[place].text)
     if line.is_literal or not re.match(r"[^\s<>|?!]", line.text) or _RULE.fullmatch(line.text):
         return None
-    if len(text) > _LONGEST_LABEL or re.search(r"[.。]$|: |：.", text):
+    if len(text) > _LONGEST_LABEL or re.search(r"[.。][*_]*$|: |：.", text):
         return None
     is_marked = line.text.rstrip().endswith((":", "**"))
     if place and lines[place - 1].text.strip() and last.kind != "heading" and not is_marked:

@@ -106,7 +106,7 @@ def _note_unboxed(phases: list[Task], top: Item, notes: Notes) -> None:
     numbers = {task.number for task in walk(phases)}
     for item in checklist.items_in([top]):
         for found in (_NUMBERED.match(line.strip()) for line in item.lines):
-            if found and found["number"].partition("-T")[0] not in numbers:
+            if found and found["number"] not in numbers:
                 notes.add(f"below line {item.line}", "skipped a numbered line that has no box")
 
 

@@ -14,7 +14,7 @@ from bd.model import times
 from bd.model.edges import EXTERNAL
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, UNIT, fields_where, normalize
-from bd.model.issue import Issue, differences, edge_kind, key_of
+from bd.model.issue import Edge, Issue, differences, edge_key, key_of
 from bd.model.merge import merge_issue
 from bd.model.text import counted, listed
 from bd.model.values import Document, Record
@@ -95,9 +95,7 @@ def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
         row = {key: value for key, value in version.items() if is_same_status or key not in UNIT}
         row = {key: value for key, value in row.items() if key not in batch.whole}
         row |= incoming
-        edges = version.get("dependencies", ())
-        row["dependencies"] = [it for it in edges if edge_kind(it["type"]) not in batch.whole]
-        row["dependencies"] += incoming.get("dependencies", [])
+        row["dependencies"] = _edges(version, incoming, batch)
         row["metadata"] = version.get("metadata", {}) | incoming.get("metadata", {})
         for heading in incoming.get("metadata", ()):
             for garbled in misreadings(heading, batch.code_page) - incoming["metadata"].keys():
@@ -110,6 +108,14 @@ def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
     known = version.get("conflicts", [])
     row["conflicts"] = known + [it for it in incoming.get("conflicts", ()) if it not in known]
     return normalize(row)
+
+
+def _edges(version: Document, incoming: Issue, batch: Batch) -> list[Edge]:
+    """An edge that stays keeps its details, which a sheet does not hold."""
+    given = incoming.get("dependencies", [])
+    named = set(map(edge_key, given))
+    old = version.get("dependencies", ())
+    return [it for it in old if edge_key(it) in named or edge_key(it)[1] not in batch.whole] + given
 
 
 def _merged(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -> Issue:
@@ -160,16 +166,18 @@ def _base(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -
     last = bases.last_imported(stored)
     if says_the_same(last or stored):
         raise _Kept(_UNCHANGED)
-    if key_of(incoming) in batch.timed and not (last and _time(last) == _time(incoming)):
+    is_timed = key_of(incoming) in batch.timed
+    if is_timed and not (last and _time(last) == _time(incoming)):
         # An export of this ledger, edited or not, began from the version that has its time.
         if _time(incoming) == _time(stored):
             return stored
         for version in bases.since_import(stored) if _time(incoming) < _time(stored) else ():
             if _time(version) == _time(incoming) or says_the_same(version):
                 return version
-        if last and _time(incoming) < _time(last):
-            raise _Kept("the row is from before the last import (by updated_at)")
-    return last or bases.first(stored) or {}
+    base = last or bases.first(stored)
+    if is_timed and _time(incoming) < _time(base or stored):
+        raise _Kept("the row is from an older export (by updated_at)")
+    return base or {}
 
 
 def _time(issue: Document) -> int:
