@@ -12,7 +12,7 @@ FRONT_MATTER = re.compile(r"(?s)\s*---[^\S\n]*\n(\s*[\w-]+ *:.*?)\n---[^\S\n]*(?
 _MAX_NESTING = 64
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     number: int
     text: str  # as it was typed
     level: int = 0  # of a heading
@@ -20,13 +20,13 @@ class Line(NamedTuple):
     is_literal: bool = False  # in a code block or a comment
 
 
-def read(text: str) -> list[Line]:
+def read(text: str) -> list[SourceLine]:
     """The lines below any front matter. Raises InvalidDocument."""
     from markdown_it import MarkdownIt  # slow to load, and a YAML plan does not need it
 
     if front := FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
-    lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
+    lines = [SourceLine(number, line) for number, line in enumerate(text.split("\n"), 1)]
     parser = MarkdownIt("zero", {"html": True, "maxNesting": _MAX_NESTING})
     parser.enable(["heading", "fence", "code", "list", "hr", "html_block"]).disable(
         ["normalize", "inline"]
@@ -58,17 +58,17 @@ def read(text: str) -> list[Line]:
 
 
 class Section(NamedTuple):
-    head: Line
-    lines: list[Line]
+    head: SourceLine
+    lines: list[SourceLine]
 
     @property
     def body(self) -> str:
         return "\n".join(line.text for line in self.lines).strip()
 
 
-def sections(lines: list[Line], *levels: int) -> list[Section]:
+def sections(lines: list[SourceLine], *levels: int) -> list[Section]:
     """Each heading of these levels, with the lines below it. The first section has no heading."""
-    found = [Section(Line(1, ""), [])]
+    found = [Section(SourceLine(1, ""), [])]
     for line in lines:
         if line.level in levels and line.heading:
             found.append(Section(line, []))

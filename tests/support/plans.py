@@ -43,7 +43,7 @@ SPEC_KIT = """\
 ## Dependencies
 
 - **User Story 2**: No dependencies on other stories - may share a counter with US1
-- **User Story 3**: Depends on US1 (it needs bread)
+- **User Story 3**: Can start after Setup - Depends on US1 (it needs bread)
 
 ## Notes
 

@@ -87,8 +87,7 @@ def located(text: str) -> object:
         return found
 
     try:
-        with at_line(1):
-            return json.loads(text, object_pairs_hook=locate, **_NUMBERS)
+        return json.loads(text, object_pairs_hook=locate, **_NUMBERS)
     except json.JSONDecodeError as error:
         raise InvalidDocument(
             f"this is not valid JSON ({error.msg} at column {error.colno})",

@@ -12,7 +12,7 @@ from bd.formats import decoding, documents, markdown_lines
 from bd.formats.interchange import csv_dates, vocabulary
 from bd.formats.interchange.batch import at_line
 from bd.formats.plans import records
-from bd.formats.plans.tasks import DROPPED, Notes, Plan, Task, by_number, wait_for
+from bd.formats.plans.tasks import DROPPED, Remarks, Task, TaskTree, by_number, wait_for
 from bd.model import ids
 from bd.model.readers import as_names
 from bd.model.text import quoted
@@ -36,7 +36,7 @@ def is_task(text: str) -> bool:
     return {"id", "title", "status"} <= keys
 
 
-def read(files: Mapping[str, bytes], notes: Notes) -> Plan:
+def read(files: Mapping[str, bytes], remarks: Remarks) -> TaskTree:
     """`files` has the content of the config and of each task, by its path within the folder."""
     with locating(CONFIG), at_line(1):
         statuses = _statuses(_text(files.get(CONFIG, b"")))
@@ -48,25 +48,25 @@ def read(files: Mapping[str, bytes], notes: Notes) -> Plan:
             if record := _front_matter(text):
                 parent = as_text(record.pop("parent_task_id", None) or "")
                 numbers = records.numbers(record.pop("dependencies", None))
-                task = _task(record, name, statuses, notes)
+                task = _task(record, name, statuses, remarks)
                 task.fields |= _sections(text)
                 parents[task], needs[task] = parent, numbers
             elif PurePosixPath(name).name.lower() != "readme.md":
-                notes.add(name, "skipped a file without front matter")
-    numbered = by_number(parents, notes)
+                remarks.add(name, "skipped a file without front matter")
+    numbered = by_number(parents, remarks)
     # A project that changed its prefix still has links with the old one.
     bare = {_bare(key): it for key, it in reversed(numbered.items()) if not key.startswith("draft")}
     for link in (*parents.values(), *chain(*needs.values())):
         if link and _bare(link) in bare:
             numbered.setdefault(link.lower(), bare[_bare(link)])
-    tasks = _as_tree(parents, numbered, notes)
+    tasks = _as_tree(parents, numbered, remarks)
     for task, numbers in needs.items():
         for number in numbers:
-            wait_for(task, number, numbered, notes)
-    return Plan(tasks, has_lasting_numbers=True)
+            wait_for(task, number, numbered, remarks)
+    return TaskTree(tasks, has_lasting_numbers=True)
 
 
-def _as_tree(parents: dict[Task, str], numbered: dict[str, Task], notes: Notes) -> list[Task]:
+def _as_tree(parents: dict[Task, str], numbered: dict[str, Task], remarks: Remarks) -> list[Task]:
     """Put each task under its parent, and return those that have none."""
     tops = []
     for task in sorted(parents, key=lambda it: ids.in_order(it.number)):
@@ -79,7 +79,7 @@ def _as_tree(parents: dict[Task, str], numbered: dict[str, Task], notes: Notes) 
         tops.append(task)
         if parents[task]:
             why = "is in a ring" if len(ancestors) > 1 else "the plan lacks"
-            notes.add(task.place, f"left out the parent {quoted(parents[task])}, which {why}")
+            remarks.add(task.place, f"left out the parent {quoted(parents[task])}, which {why}")
     return tops
 
 
@@ -115,16 +115,16 @@ def _front_matter(file: str) -> Record:
     return documents.parse_typed(f"\n{text}")
 
 
-def _task(record: Record, name: str, statuses: Mapping[str, str], notes: Notes) -> Task:
+def _task(record: Record, name: str, statuses: Mapping[str, str], remarks: Remarks) -> Task:
     record["status"] = statuses.get(str(record.get("status")).lower(), record.get("status"))
-    task = records.task_of(record, 1, notes, name)
+    task = records.task_of(record, 1, remarks, name)
     if name.startswith("completed") and not task.is_closed:
         task.status = "closed"
     elif name.startswith("archive") and not task.is_closed:
         task.status = DROPPED
     elif name.startswith("drafts") and not task.is_closed:
         task.status = "deferred"
-    records.read_priority(task, record, notes)
+    records.read_priority(task, record, remarks)
     people = [it.lstrip("@") for it in as_names(record.pop("assignee", None) or [])]
     created = as_text(record.pop("created_date", None) or "")
     task.fields |= {
@@ -137,7 +137,7 @@ def _task(record: Record, name: str, statuses: Mapping[str, str], notes: Notes) 
         task.fields["issue_type"] = kind
         del record["type"]
     record |= {"assignees": people if len(people) > 1 else None, "updated_date": None}
-    records.keep_the_rest(task, record, notes)
+    records.keep_the_rest(task, record, remarks)
     return task
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bd.errors import InvalidDocument
-from bd.formats.markdown_lines import Line
-from bd.formats.plans.tasks import DROPPED, Notes, Task, leaves, status_of, walk
+from bd.formats.markdown_lines import SourceLine
+from bd.formats.plans.tasks import DROPPED, Remarks, Task, leaves, status_of, walk
 from bd.model.text import quoted
 from bd.model.values import MAX_DEPTH
 
@@ -51,14 +51,14 @@ class Item:
         return textwrap.dedent("\n".join(self.lines)).strip()
 
 
-def read(lines: list[Line], notes: Notes, *, has_boxes: bool = True) -> Item:
+def read(lines: list[SourceLine], remarks: Remarks, *, has_boxes: bool = True) -> Item:
     """The file as an item, whose text is its title. Without boxes, each outer bullet is one."""
     top = Item(1, "heading", "", 0)
     path = [top]
-    previous = Line(0, "")
+    previous = SourceLine(0, "")
     for place, line in enumerate(lines):
         if line.is_literal and BOX.match(line.text) and _ITEM.match(line.text):
-            notes.add(f"line {line.number}", "skipped a box in a code block or a comment")
+            remarks.add(f"line {line.number}", "skipped a box in a code block or a comment")
         if not line.is_literal and line.text.startswith(("<<<<<<< ", ">>>>>>> ")):
             raise InvalidDocument(
                 "the file has a conflict marker", "Finish the merge first.", line=line.number
@@ -96,14 +96,14 @@ def without_wrappers(items: list[Item]) -> list[Item]:
     return found
 
 
-def task_of(item: Item, title: str, notes: Notes) -> Task:
+def task_of(item: Item, title: str, remarks: Remarks) -> Task:
     """The item's task, without its children. A title that is struck through is dropped."""
     task = Task(item.line, title.strip(" :") or item.text, is_group=item.kind != "box")
     task.fields["description"] = item.prose
     known = _STATUSES.get(item.mark) or status_of(item.mark)
     task.status = known or "open"
     if not known:
-        notes.add(task.place, f"read the unknown box {quoted(f'[{item.mark}]')} as open")
+        remarks.add(task.place, f"read the unknown box {quoted(f'[{item.mark}]')} as open")
     if struck := re.fullmatch(r"~~(.+?)~~(.*)", task.title):
         task.title = struck[1] + struck[2]
         task.status = "closed" if task.status == "closed" else DROPPED
@@ -115,7 +115,7 @@ def with_work(tasks: Iterable[Task]) -> list[Task]:
     return [task for task in tasks if task.children or not task.is_group]
 
 
-def numbered_sections(tasks: list[Task], notes: Notes) -> list[Task]:
+def numbered_sections(tasks: list[Task], remarks: Remarks) -> list[Task]:
     """Without sections such as "Before you merge", whose boxes check the plan and are no work."""
     kept = []
     for task in tasks:
@@ -123,11 +123,11 @@ def numbered_sections(tasks: list[Task], notes: Notes) -> list[Task]:
             kept.append(task)
         else:
             for box in leaves([task]):
-                notes.add(box.place, "skipped a box in a section that has no numbered task")
+                remarks.add(box.place, "skipped a box in a section that has no numbered task")
     return kept
 
 
-def _item(line: Line, has_boxes: bool) -> Item | None:
+def _item(line: SourceLine, has_boxes: bool) -> Item | None:
     if line.is_literal or _RULE.fullmatch(line.text):
         return None
     if line.level:
@@ -146,7 +146,7 @@ def _item(line: Line, has_boxes: bool) -> Item | None:
     return None
 
 
-def _label(lines: list[Line], place: int, last: Item, has_boxes: bool) -> Item | None:
+def _label(lines: list[SourceLine], place: int, last: Item, has_boxes: bool) -> Item | None:
     """A short line at the margin, directly above a list, that does not go on from an item."""
     line, text = lines[place], _plain(lines[place].text)
     if line.is_literal or not re.match(r"[^\s<>|?!]", line.text) or _RULE.fullmatch(line.text):
@@ -157,7 +157,7 @@ def _label(lines: list[Line], place: int, last: Item, has_boxes: bool) -> Item |
     if place and lines[place - 1].text.strip() and last.kind != "heading" and not is_marked:
         return None
     below = (it for it in lines[place + 1 : place + 4] if it.text.strip(" \t-="))
-    item = _item(next(below, Line(0, "")), has_boxes)
+    item = _item(next(below, SourceLine(0, "")), has_boxes)
     is_label = item and item.kind == "box" and item.depth >= _MARGIN
     return Item(line.number, "label", text.rstrip(":"), _MARGIN - 1) if is_label else None
 
@@ -166,7 +166,7 @@ def _is_in_box(bullet: Item, path: list[Item]) -> bool:
     return any(it.kind == "box" and it.depth < bullet.depth for it in path)
 
 
-def _add_text(line: Line, previous: Line, path: list[Item], is_bullet: bool) -> None:
+def _add_text(line: SourceLine, previous: SourceLine, path: list[Item], is_bullet: bool) -> None:
     """Give a line to the item that it is indented under, or that it directly follows."""
     text = line.text.expandtabs(4).rstrip()
     goes_on = bool(previous.text.strip()) and not is_bullet

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from bd.errors import InvalidDocument
 from bd.formats import decoding, interchange, markdown_lines, plan_file
 from bd.formats.interchange import json_rows
-from bd.formats.markdown_lines import Line
+from bd.formats.interchange.batch import at_line
+from bd.formats.markdown_lines import SourceLine
 from bd.formats.plans import (
     JSON_KINDS,
     MARKDOWN_KINDS,
@@ -23,7 +24,7 @@ from bd.formats.plans import (
     todo,
 )
 from bd.formats.plans.checklist import Item
-from bd.formats.plans.tasks import Notes, Plan, walk
+from bd.formats.plans.tasks import Remarks, TaskTree, walk
 
 _MAX_EDGES = 200_000  # each task of a step waits for each of the step before
 _CHECKLISTS = {"spec-kit": spec_kit.read, "kiro": kiro.read, "checklist": todo.read}
@@ -32,8 +33,8 @@ _TASK_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?([ \t]*[-*+] \[[ xX]\] |##+ (Task
 
 class Reading(NamedTuple):
     kind: str
-    plans: list[Plan]
-    notes: list[str]
+    plans: list[TaskTree]
+    remarks: list[str]
 
 
 def read(data: bytes, name: str, kind: str | None, encoding: str | None) -> Reading | None:
@@ -42,16 +43,16 @@ def read(data: bytes, name: str, kind: str | None, encoding: str | None) -> Read
         return None
     data = interchange.as_utf8(data, encoding)
     if kind in MARKDOWN_KINDS or (kind is None and _is_markdown(data, PurePath(name))):
-        text = decoding.decode(data, "utf-8", hint=decoding.NAME_THE_ENCODING)
-        return _read_markdown(plan_file.text_of(text), name, kind)
+        return _read_markdown(plan_file.text_of(_text(data)), name, kind)
     if kind := kind or _kind_of_json(data):
-        return _read_json(decoding.decode(data, "utf-8", hint=decoding.NAME_THE_ENCODING), kind)
+        with at_line(1):
+            return _read_json(_text(data), kind)
     return None
 
 
 def read_backlog(files: Mapping[str, bytes]) -> Reading:
-    notes = Notes()
-    return _reading("backlog", [backlog.read(files, notes)], notes)
+    remarks = Remarks()
+    return _reading("backlog", [backlog.read(files, remarks)], remarks)
 
 
 def refuse_as_plan_file(text: str, name: str) -> None:
@@ -69,6 +70,10 @@ def refuse_as_plan_file(text: str, name: str) -> None:
                 "this is a checklist, and not a plan file",
                 f"{hint} In a plan file, put boxes under a field, as in `### Acceptance Criteria`.",
             )
+
+
+def _text(data: bytes) -> str:
+    return decoding.decode(data, "utf-8", hint=decoding.NAME_THE_ENCODING)
 
 
 def _is_markdown(data: bytes, path: PurePath) -> bool:
@@ -90,38 +95,38 @@ def _kind_of_json(data: bytes) -> str | None:
 
 
 def _read_json(text: str, kind: str) -> Reading:
-    document, notes = json_rows.located(text.rstrip("\x1a")), Notes()
+    document, remarks = json_rows.located(text.rstrip("\x1a")), Remarks()
     if kind == "ralph" and isinstance(document, json_rows.Located) and ralph.recognizes(document):
-        return _reading(kind, [ralph.read(document, notes)], notes)
+        return _reading(kind, [ralph.read(document, remarks)], remarks)
     if kind == "task-master" and isinstance(document, json_rows.Located | list):
-        return _reading(kind, task_master.read(document, notes), notes)
+        return _reading(kind, task_master.read(document, remarks), remarks)
     raise InvalidDocument(f"this is not a plan of {kind}", "Leave out --format.", line=1)
 
 
 def _read_markdown(text: str, name: str, given: str | None) -> Reading:
     if backlog.is_task(text):
         raise _one_task_of_backlog(name)
-    lines, notes = markdown_lines.read(text), Notes()
+    lines, remarks = markdown_lines.read(text), Remarks()
     if not given and _is_plan_file(lines):
         raise InvalidDocument(
             "this is a plan file, in which each `## Title` is an issue",
             f"Run `bd create --file {name}`. If its boxes are the tasks, add --format checklist.",
         )
-    top = checklist.read(lines, notes)
+    top = checklist.read(lines, remarks)
     kind = given or _kind_of_checklist(top)
     # Plain bullets are prose, unless the file has no boxes and calls itself a to-do list.
     is_todo = given or re.search(r"(?i)\bto.?dos?\b", f"{PurePath(name).stem} {top.text}")
     if kind == "checklist" and is_todo and not any(map(_is_box, lines)):
-        top = checklist.read(lines, Notes(), has_boxes=False)
-        notes.add("line 1", "the file has no boxes, so each outer bullet is a task")
-    plan = _CHECKLISTS[kind](top, notes)
+        top = checklist.read(lines, Remarks(), has_boxes=False)
+        remarks.add("line 1", "the file has no boxes, so each outer bullet is a task")
+    plan = _CHECKLISTS[kind](top, remarks)
     if not plan.tasks:
         raise InvalidDocument(
             "the Markdown has no tasks such as `- [ ] Title`",
             "If its bullets are the tasks, add --format checklist. "
             f"If each `## Title` is an issue, run `bd create --file {name}`.",
         )
-    return _reading(kind, [plan], notes)
+    return _reading(kind, [plan], remarks)
 
 
 def _kind_of_checklist(top: Item) -> str:
@@ -130,7 +135,7 @@ def _kind_of_checklist(top: Item) -> str:
     return "kiro" if kiro.recognizes(top) else "checklist"
 
 
-def _is_plan_file(lines: list[Line]) -> bool:
+def _is_plan_file(lines: list[SourceLine]) -> bool:
     """Whether some `##` section has a field as a `###` heading, and each with boxes has."""
     has_fields = False
     for _, below in markdown_lines.sections(lines, 2):
@@ -141,12 +146,12 @@ def _is_plan_file(lines: list[Line]) -> bool:
     return has_fields and not _is_spec_kit(lines)
 
 
-def _is_spec_kit(lines: list[Line]) -> bool:
+def _is_spec_kit(lines: list[SourceLine]) -> bool:
     """Without regard to `##` headings, since a plan file may call an issue "Task 1"."""
-    return spec_kit.recognizes(checklist.read([it for it in lines if it.level != 2], Notes()))
+    return spec_kit.recognizes(checklist.read([it for it in lines if it.level != 2], Remarks()))
 
 
-def _is_box(line: Line) -> bool:
+def _is_box(line: SourceLine) -> bool:
     return not line.is_literal and bool(checklist.BOX.match(line.heading or line.text))
 
 
@@ -157,7 +162,7 @@ def _one_task_of_backlog(name: str) -> InvalidDocument:
     )
 
 
-def _reading(kind: str, plans: list[Plan], notes: Notes) -> Reading:
+def _reading(kind: str, plans: list[TaskTree], remarks: Remarks) -> Reading:
     plans = [plan for plan in plans if plan.tasks]
     if not plans:
         raise InvalidDocument(f"this plan of {kind} has no tasks", "Check the path.")
@@ -166,4 +171,4 @@ def _reading(kind: str, plans: list[Plan], notes: Notes) -> Reading:
             f"the order of the tasks needs more than the limit of {_MAX_EDGES:,} dependencies",
             "Split the plan.",
         )
-    return Reading(kind, plans, notes.sentences())
+    return Reading(kind, plans, remarks.sentences())

@@ -9,9 +9,9 @@ from bd.formats.interchange import json_rows
 from bd.formats.plans import checklist
 from bd.formats.plans.checklist import Item
 from bd.formats.plans.tasks import (
-    Notes,
-    Plan,
+    Remarks,
     Task,
+    TaskTree,
     after_step,
     by_number,
     put_in_order,
@@ -31,9 +31,9 @@ def recognizes(top: Item) -> bool:
     return 2 * sum(bool(_NUMBERED.match(box.text)) for box in boxes) > len(boxes)
 
 
-def read(top: Item, notes: Notes) -> Plan:
+def read(top: Item, remarks: Remarks) -> TaskTree:
     sections = checklist.without_wrappers(top.children)
-    tasks = checklist.numbered_sections(_tasks(sections, {}, notes), notes)
+    tasks = checklist.numbered_sections(_tasks(sections, {}, remarks), remarks)
     for task in walk(tasks):
         for child in task.children:
             child.is_optional |= task.is_optional
@@ -41,30 +41,30 @@ def read(top: Item, notes: Notes) -> Plan:
             task.fields["labels"] = ["optional"]
             task.status = "deferred" if task.status == "open" else task.status
     if waves := _waves(top):
-        _put_in_waves(tasks, *waves, notes)
+        _put_in_waves(tasks, *waves, remarks)
     else:
         put_in_order(tasks)
-    return Plan(tasks, top.text, top.prose)
+    return TaskTree(tasks, top.text, top.prose)
 
 
 def _outer_boxes(item: Item) -> list[Item]:
     return [box for it in item.children for box in ([it] if it.kind == "box" else _outer_boxes(it))]
 
 
-def _tasks(items: list[Item], latest: dict[str, Task], notes: Notes) -> list[Task]:
+def _tasks(items: list[Item], latest: dict[str, Task], remarks: Remarks) -> list[Task]:
     """The tasks that stay at this level. `latest` has the last task of each number so far."""
     tasks: list[Task] = []
     for item in items:
         found = _NUMBERED.match(item.text) if item.kind == "box" else None
         number, star, title = found.groups() if found else ("", "", item.text)
-        task = checklist.task_of(item, title.removeprefix("(P) ").removesuffix(" (P)"), notes)
+        task = checklist.task_of(item, title.removeprefix("(P) ").removesuffix(" (P)"), remarks)
         task.number, task.is_optional = number, item.is_starred or bool(star)
         task.is_parallel = title.startswith("(P) ") or title.endswith(" (P)")
         parent = latest.get(number.rpartition(".")[0])
         (parent.children if parent else tasks).append(task)
         if number:
             latest[number] = task
-        unnumbered = _tasks(item.children, latest, notes)
+        unnumbered = _tasks(item.children, latest, remarks)
         task.children = sorted(task.children + unnumbered, key=lambda child: child.line)
     return checklist.with_work(tasks)
 
@@ -84,13 +84,13 @@ def _waves(top: Item) -> tuple[int, list[list[str]]] | None:
     return None
 
 
-def _put_in_waves(tasks: list[Task], line: int, waves: list[list[str]], notes: Notes) -> None:
-    numbered = by_number(walk(tasks), notes)
+def _put_in_waves(tasks: list[Task], line: int, waves: list[list[str]], remarks: Remarks) -> None:
+    numbered = by_number(walk(tasks), remarks)
     placed: set[Task] = set()
     before: list[Task] = []
     for wave in waves:
         for number in (it for it in wave if it.lower() not in numbered):
-            notes.add(f"line {line}", f"the graph names {quoted(number)}, which the plan lacks")
+            remarks.add(f"line {line}", f"the graph names {quoted(number)}, which the plan lacks")
         named = walk(filter(None, (numbered.get(number.lower()) for number in wave)))
         step = [task for task in dict.fromkeys(named) if not task.is_epic and task not in placed]
         for task in step:

@@ -11,9 +11,9 @@ from bd.formats.interchange.json_rows import Located
 from bd.formats.plans import records
 from bd.formats.plans.tasks import (
     DROPPED,
-    Notes,
-    Plan,
+    Remarks,
     Task,
+    TaskTree,
     after_step,
     by_number,
     wait_for,
@@ -29,7 +29,7 @@ def recognizes(row: Record) -> bool:
     return "userStories" in row or any(isinstance(row.get(key), list) for key in _STORIES)
 
 
-def read(document: Located, notes: Notes) -> Plan:
+def read(document: Located, remarks: Remarks) -> TaskTree:
     entries = next(document[key] for key in _STORIES if key in document)
     if not isinstance(entries, list) or not all(isinstance(it, Located) for it in entries):
         raise InvalidDocument(
@@ -42,13 +42,13 @@ def read(document: Located, notes: Notes) -> Plan:
     needs: dict[Task, list[str]] = {}
     for entry in entries:
         with at_line(entry.line):
-            task, rank = _story(entry, notes)
+            task, rank = _story(entry, remarks)
             ranks[task] = rank
             needs[task] = [it for key in _NEEDS for it in records.numbers(entry.pop(key, None))]
-            records.keep_the_rest(task, entry, notes)
+            records.keep_the_rest(task, entry, remarks)
     tasks = sorted(ranks, key=ranks.__getitem__)
     if is_linked:
-        _link(tasks, ranks, needs, notes)
+        _link(tasks, ranks, needs, remarks)
     else:
         _put_in_rank(tasks, ranks)
     with at_line(document.line):
@@ -60,11 +60,11 @@ def read(document: Located, notes: Notes) -> Plan:
                 document.get("description"),
             ),
         )
-    return Plan(tasks, ": ".join(filter(None, (project, branch))), description)
+    return TaskTree(tasks, ": ".join(filter(None, (project, branch))), description)
 
 
-def _story(entry: Located, notes: Notes) -> tuple[Task, float]:
-    task = records.task_of(entry, entry.line, notes)
+def _story(entry: Located, remarks: Remarks) -> tuple[Task, float]:
+    task = records.task_of(entry, entry.line, remarks)
     passes = entry.pop("passes", None)
     if passes is not None and task.status != DROPPED and as_flag(passes):
         task.status = "closed"
@@ -80,20 +80,20 @@ def _story(entry: Located, notes: Notes) -> tuple[Task, float]:
     }
     if str(entry.get("priority")).strip().replace(".", "", 1).isdecimal():
         return task, float(entry.pop("priority"))
-    records.read_priority(task, entry, notes)
+    records.read_priority(task, entry, remarks)
     return task, task.fields.get("priority", math.inf)
 
 
 def _link(
-    tasks: list[Task], ranks: dict[Task, float], needs: dict[Task, list[str]], notes: Notes
+    tasks: list[Task], ranks: dict[Task, float], needs: dict[Task, list[str]], remarks: Remarks
 ) -> None:
     """Where stories name their dependencies, the rank only says which of the ready goes first."""
-    numbered = by_number(tasks, notes)
+    numbered = by_number(tasks, remarks)
     for task in tasks:
         if ranks[task] < math.inf:
             task.fields["priority"] = int(min(ranks[task], LOWEST_PRIORITY))
         for number in needs[task]:
-            wait_for(task, number, numbered, notes)
+            wait_for(task, number, numbered, remarks)
 
 
 def _put_in_rank(tasks: list[Task], ranks: dict[Task, float]) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from bd.errors import InvalidInput
 from bd.formats.interchange import vocabulary
-from bd.formats.plans.tasks import Notes, Task, status_of
+from bd.formats.plans.tasks import Remarks, Task, status_of
 from bd.model.readers import as_names, as_status
 from bd.model.text import quoted
 from bd.model.values import Record, as_text
 
 
-def task_of(record: Record, line: int, notes: Notes, file: str = "") -> Task:
+def task_of(record: Record, line: int, remarks: Remarks, file: str = "") -> Task:
     """Takes the id, title and status out of `record`. Raises InvalidInput."""
     number, title = _number(record.pop("id", None)), _text(record.pop("title", None))
     if not title:
@@ -21,15 +21,15 @@ def task_of(record: Record, line: int, notes: Notes, file: str = "") -> Task:
         known = status_of(word)
         task.status = known or as_status("_".join(word.split()))
         if not known:
-            notes.add(task.place, f"kept the unknown status {quoted(task.status)} (not ready)")
+            remarks.add(task.place, f"kept the unknown status {quoted(task.status)} (not ready)")
     return task
 
 
-def read_priority(task: Task, record: Record, notes: Notes) -> None:
+def read_priority(task: Task, record: Record, remarks: Remarks) -> None:
     """A word that is not understood stays in `record`."""
     if word := as_text(record.get("priority") or ""):
         if (level := vocabulary.priority(word)) is None:
-            notes.add(task.place, f"ignored the unknown priority {quoted(word)}")
+            remarks.add(task.place, f"ignored the unknown priority {quoted(word)}")
         else:
             task.fields["priority"] = level
             del record["priority"]
@@ -48,11 +48,11 @@ def numbers(value: object) -> list[str]:
     return list(filter(None, map(_number, items if isinstance(items, list) else [items])))
 
 
-def keep_the_rest(task: Task, record: Record, notes: Notes) -> None:
+def keep_the_rest(task: Task, record: Record, remarks: Remarks) -> None:
     """Keys that were not understood become metadata."""
     task.fields["metadata"] = {k: v for k, v in record.items() if v not in (None, "", [], {})}
     for key in filter(vocabulary.is_relation, task.fields["metadata"]):
-        notes.add(task.place, vocabulary.unread_relation(key))
+        remarks.add(task.place, vocabulary.unread_relation(key))
 
 
 def _number(value: object) -> str:

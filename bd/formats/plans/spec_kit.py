@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from bd.formats.plans import checklist
 from bd.formats.plans.checklist import Item
 from bd.formats.plans.tasks import (
-    Notes,
-    Plan,
+    Remarks,
     Task,
+    TaskTree,
     by_number,
     leaves,
     put_in_order,
@@ -27,14 +27,16 @@ _HEADED = re.compile(
     rf"(?P<lead>\W{{0,4}}?)(?:Task )?(?P<number>{_NUMBER}|(?<=Task )\d+(?:\.\d+)*)\b[:.]?"
     r"(?P<rest>.*)"
 )
-_TAG = re.compile(r"(?:^|\s)\[(P|US ?\d+(?:[,+/ ]+(?:US)?\d+)*)\](?=\s|\[|$)")
+_TAG = re.compile(r"(?:^|\s|(?<=\]))\[(P|US ?\d+(?:[,+/ ]+(?:US)?\d+)*)\](?=\s|\[|$)")
 _DONE = re.compile(r"✅|✓|\[[xX]\]|\b(DONE|COMPLETED?)\W*$")
 _STORY = r"(?:US ?|(?:User )?Story )(\d+)"
 _PHASE = r"Phase (\d+(?:\.\d+)?)"
+# The clause after these words, up to an aside such as "but can start in parallel with US2".
 _DEPENDS = re.compile(
     r"(?i)(?<!not )(?<!may )\b(?:depends on|blocked by|requires|start after|dependencies:)"
-    r"((?:(?! - |\bbut\b|\bcan\b|\bmay\b)[^;()\n])*?)(?=\.\s| - |\bbut\b|\bcan\b|\bmay\b|[;()\n]|$)"
+    r"(.*?)(?=\.\s| - |\b(?:but|can|may)\b|[;()\n]|$)"
 )
+_REFERENCE = re.compile(r"\b(?:Task (?=\d)|(?=T\d))(T?[\d.]*\d[a-z]?)(?:[-–](T\d+))?")
 
 
 def recognizes(top: Item) -> bool:
@@ -44,16 +46,16 @@ def recognizes(top: Item) -> bool:
     return 3 * numbered > len(boxes) or any(map(_heads_a_task, items))
 
 
-def read(top: Item, notes: Notes) -> Plan:
+def read(top: Item, remarks: Remarks) -> TaskTree:
     sections = checklist.without_wrappers(top.children)
-    phases = checklist.numbered_sections(_tasks(sections, notes), notes)
+    phases = checklist.numbered_sections(_tasks(sections, remarks), remarks)
     for phase in phases:
         phase.is_parallel = phase.is_parallel or (phase.is_group and bool(_stories(phase)))
     put_in_order(phases)
-    _link_tasks(phases, notes)
+    _link_tasks(phases, remarks)
     _link_stories(phases, sections)
-    _note_unboxed(phases, top, notes)
-    return Plan(phases, top.text, top.prose)
+    _note_unboxed(phases, top, remarks)
+    return TaskTree(phases, top.text, top.prose)
 
 
 def _heads_a_task(item: Item) -> bool:
@@ -64,23 +66,25 @@ def _heads_a_task(item: Item) -> bool:
     return not any(_HEADED.match(it.text) or re.match(r"\d+\.\d", it.text) for it in below)
 
 
-def _tasks(items: list[Item], notes: Notes) -> list[Task]:
-    return checklist.with_work(_task(item, notes) for item in items)
+def _tasks(items: list[Item], remarks: Remarks) -> list[Task]:
+    return checklist.with_work(_task(item, remarks) for item in items)
 
 
-def _task(item: Item, notes: Notes) -> Task:
+def _task(item: Item, remarks: Remarks) -> Task:
     is_headed = _heads_a_task(item)
     found = _HEADED.match(item.text) if is_headed or item.kind == "box" else None
     text = (found["lead"].strip("[ ") + found["rest"].lstrip(" -–—")) if found else item.text
-    tags = _TAG.findall(text.replace("][", "] ["))
-    task = checklist.task_of(item, _TAG.sub("", text.replace("][", "] [")), notes)
+    tags = _TAG.findall(text)
+    task = checklist.task_of(item, _TAG.sub("", text), remarks)
     task.number = found["number"] if found else ""
     task.is_parallel = "P" in tags
     task.fields["labels"] = [f"US{number}" for number in re.findall(r"\d+", " ".join(tags))]
     if is_headed:
         _read_section(task, item)
+        if task.fields["acceptance_criteria"]:
+            remarks.add(task.place, "the boxes below a task's heading are its acceptance criteria")
     else:
-        task.children = _tasks(item.children, notes)
+        task.children = _tasks(item.children, remarks)
     if task.is_group and (rank := re.search(r"[(（][^()]*\bP(\d+)\b[^()]*[)）]", item.text)):
         task.fields["priority"] = min(int(rank[1][:2]), LOWEST_PRIORITY)
     return task
@@ -102,12 +106,12 @@ def _read_section(task: Task, item: Item) -> None:
         task.status = status_of(said[1]) or task.status
 
 
-def _note_unboxed(phases: list[Task], top: Item, notes: Notes) -> None:
+def _note_unboxed(phases: list[Task], top: Item, remarks: Remarks) -> None:
     numbers = {task.number for task in walk(phases)}
     for item in checklist.items_in([top]):
         for found in (_NUMBERED.match(line.strip()) for line in item.lines):
             if found and found["number"] not in numbers:
-                notes.add(f"below line {item.line}", "skipped a numbered line that has no box")
+                remarks.add(f"below line {item.line}", "skipped a numbered line that has no box")
 
 
 def _stories(phase: Task) -> set[str]:
@@ -118,24 +122,22 @@ def _stories(phase: Task) -> set[str]:
     return {label[2:] for label in labels[0]} if labels and all(labels) else set()
 
 
-def _link_tasks(phases: list[Task], notes: Notes) -> None:
+def _link_tasks(phases: list[Task], remarks: Remarks) -> None:
     """Add what a task's own text says, as in "depends on T004, T007-T009"."""
     tasks = [task for task in walk(phases) if task.number]
-    numbered = by_number(tasks, notes)
+    numbered = by_number(tasks, remarks)
     places = {task.number: place for place, task in enumerate(tasks)}
     for place, task in enumerate(tasks):
         for clause in _DEPENDS.findall(f"{task.title}\n{task.fields['description']}"):
             for number in _numbers_in(clause, tasks, places):
                 if places.get(number, -1) > place:
-                    notes.add(task.place, "left out a dependency on a later task")
+                    remarks.add(task.place, "left out a dependency on a later task")
                 else:
-                    wait_for(task, number, numbered, notes)
+                    wait_for(task, number, numbered, remarks)
 
 
 def _numbers_in(clause: str, tasks: list[Task], places: dict[str, int]) -> Iterator[str]:
-    for first, last in re.findall(
-        r"\b(?:Task (?=\d)|(?=T\d))(T?[\d.]*\d[a-z]?)(?:[-–](T\d+))?", clause
-    ):
+    for first, last in _REFERENCE.findall(clause):
         if first in places and last in places:
             yield from (task.number for task in tasks[places[first] : places[last] + 1])
         else:
@@ -153,7 +155,9 @@ def _link_stories(phases: list[Task], sections: list[Item]) -> None:
             if clause := _DEPENDS.search(line):
                 subject = _names(line[: clause.start()]) or _names(item.text)
                 waiter = named.get(subject[0]) if subject else None
-                for blocker in filter(None, map(named.get, _names(clause[1]))):
+                for blocker in filter(
+                    None, map(named.get, _names(" ".join(_DEPENDS.findall(line))))
+                ):
                     if waiter and blocker.line < waiter.line:
                         waiter.blockers += leaves([blocker])
 

@@ -6,7 +6,7 @@ from bd.errors import InvalidDocument
 from bd.formats.interchange.batch import at_line
 from bd.formats.interchange.json_rows import Located
 from bd.formats.plans import records
-from bd.formats.plans.tasks import DROPPED, Notes, Plan, Task, by_number, wait_for, walk
+from bd.formats.plans.tasks import DROPPED, Remarks, Task, TaskTree, by_number, wait_for, walk
 from bd.model.text import quoted
 from bd.model.values import Record, as_list
 
@@ -21,21 +21,21 @@ def recognizes(row: Record) -> bool:
     return "id" not in row and bool(_tags(row))
 
 
-def read(document: Located | list[object], notes: Notes) -> list[Plan]:
+def read(document: Located | list[object], remarks: Remarks) -> list[TaskTree]:
     """A plan for each tag. Those other than the main one get an epic."""
     tags = _tags(document if isinstance(document, dict) else {"tasks": document})
     plans = []
     for tag, entries in tags.items():
         needs: dict[Task, list[str]] = {}
-        tasks = [_task(entry, None, needs, notes) for entry in entries]
-        numbered = by_number(walk(tasks), notes)
+        tasks = [_task(entry, None, needs, remarks) for entry in entries]
+        numbered = by_number(walk(tasks), remarks)
         for task, numbers in needs.items():
             family = task.number.rpartition(".")[0]
             for number in numbers:
                 sibling = f"{family}.{number}"
                 is_sibling = family and "." not in number and sibling in numbered
-                wait_for(task, sibling if is_sibling else number, numbered, notes)
-        plans.append(Plan(tasks, "" if tag == _MAIN_TAG else tag))
+                wait_for(task, sibling if is_sibling else number, numbered, remarks)
+        plans.append(TaskTree(tasks, "" if tag == _MAIN_TAG else tag))
     return plans
 
 
@@ -49,7 +49,9 @@ def _tags(document: Record) -> dict[str, list[object]]:
     }
 
 
-def _task(entry: object, parent: Task | None, needs: dict[Task, list[str]], notes: Notes) -> Task:
+def _task(
+    entry: object, parent: Task | None, needs: dict[Task, list[str]], remarks: Remarks
+) -> Task:
     if not isinstance(entry, Located):
         raise InvalidDocument(
             f"{quoted(entry)} is no task",
@@ -57,8 +59,8 @@ def _task(entry: object, parent: Task | None, needs: dict[Task, list[str]], note
             line=parent.line if parent else 1,
         )
     with at_line(entry.line):
-        task = records.task_of(entry, entry.line, notes)
-        records.read_priority(task, entry, notes)
+        task = records.task_of(entry, entry.line, remarks)
+        records.read_priority(task, entry, remarks)
         criteria = (entry.pop(key, None) for key in ("acceptanceCriteria", "testStrategy"))
         task.fields |= {
             "description": records.prose(entry.pop("description", None)),
@@ -72,7 +74,7 @@ def _task(entry: object, parent: Task | None, needs: dict[Task, list[str]], note
     if parent and parent.is_closed and not task.is_closed:
         # task-master offers no subtask of a task that is over.
         task.status = DROPPED if parent.status == DROPPED else "deferred"
-        notes.add(task.place, f"{task.status} an unfinished subtask of a closed task")
-    task.children = [_task(subtask, task, needs, notes) for subtask in subtasks]
-    records.keep_the_rest(task, {k: v for k, v in entry.items() if k not in _BOOKKEEPING}, notes)
+        remarks.add(task.place, f"{task.status} an unfinished subtask of a closed task")
+    task.children = [_task(subtask, task, needs, remarks) for subtask in subtasks]
+    records.keep_the_rest(task, {k: v for k, v in entry.items() if k not in _BOOKKEEPING}, remarks)
     return task

@@ -50,14 +50,14 @@ class Task:
 
 
 @dataclass
-class Plan:
+class TaskTree:
     tasks: list[Task]
     title: str = ""  # of an epic over all the tasks
     description: str = ""
     has_lasting_numbers: bool = False  # its tool never renumbers
 
 
-class Notes:
+class Remarks:
     """What a reader left out or had to decide. Places with the same note share one sentence."""
 
     def __init__(self) -> None:
@@ -113,20 +113,20 @@ def after_step(step: list[Task], before: list[Task]) -> list[Task]:
     return step
 
 
-def by_number(tasks: Iterable[Task], notes: Notes) -> dict[str, Task]:
+def by_number(tasks: Iterable[Task], remarks: Remarks) -> dict[str, Task]:
     """The first task of each number, which is in lower case."""
     found: dict[str, Task] = {}
     for task in tasks:
         if task.number and found.setdefault(task.number.lower(), task) is not task:
-            notes.add(task.place, "the number is repeated; kept both, and links go to the first")
+            remarks.add(task.place, "the number is repeated; kept both, and links go to the first")
     return found
 
 
-def wait_for(task: Task, number: str, numbered: Mapping[str, Task], notes: Notes) -> None:
+def wait_for(task: Task, number: str, numbered: Mapping[str, Task], remarks: Remarks) -> None:
     if blocker := numbered.get(number.lower()):
         if blocker in walk([task]) or task in walk([blocker]):
-            notes.add(task.place, "left out a dependency on itself, its parent or its child")
+            remarks.add(task.place, "left out a dependency on itself, its parent or its child")
         else:
             task.blockers.append(blocker)
     else:
-        notes.add(task.place, f"left out a dependency on {quoted(number)}, which the plan lacks")
+        remarks.add(task.place, f"left out a dependency on {quoted(number)}, which the plan lacks")

@@ -8,7 +8,7 @@ from bd.formats.interchange import csv_cells, vocabulary
 from bd.formats.interchange.batch import at_line
 from bd.formats.plans import checklist
 from bd.formats.plans.checklist import Item
-from bd.formats.plans.tasks import Notes, Plan, Task, walk
+from bd.formats.plans.tasks import Remarks, Task, TaskTree, walk
 
 # What the todo.md convention puts at the end of a line: ~3d #tag @name 2020-03-20
 _SUFFIX = re.compile(
@@ -17,21 +17,21 @@ _SUFFIX = re.compile(
 )
 
 
-def read(top: Item, notes: Notes) -> Plan:
+def read(top: Item, remarks: Remarks) -> TaskTree:
     for item in checklist.items_in([top]):
         has_boxes = item.kind != "box" and any(it.kind == "box" for it in item.children)
         if has_boxes and any(line.startswith("- ") for line in item.lines):
-            notes.add(f"line {item.line}", "the bullets without a box below it are no tasks")
-    return Plan(_tasks(top.children, notes))
+            remarks.add(f"line {item.line}", "the bullets without a box below it are no tasks")
+    return TaskTree(_tasks(top.children, remarks))
 
 
-def _tasks(items: list[Item], notes: Notes) -> list[Task]:
+def _tasks(items: list[Item], remarks: Remarks) -> list[Task]:
     tasks = []
     for item in checklist.without_wrappers(items):
-        task = checklist.task_of(item, item.text, notes)
-        task.children = _tasks(item.children, notes)
+        task = checklist.task_of(item, item.text, remarks)
+        task.children = _tasks(item.children, remarks)
         if item.mark == "-":
-            notes.add(task.place, "read [-] as in progress")
+            remarks.add(task.place, "read [-] as in progress")
         if not task.is_group:
             _read_suffixes(task)
         tasks += task.children if task.is_group and _is_column(task) else [task]

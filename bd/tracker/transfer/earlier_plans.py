@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from bd.formats.plans.tasks import Plan, walk
+from bd.formats.plans.tasks import TaskTree, walk
 from bd.model import ids, times
 from bd.model.issue import PARENT, as_issue, targets
 from bd.model.values import Document
 from bd.store.transaction import Transaction
 from bd.tracker.transfer.bases import ImportBases, is_undone
-from bd.tracker.transfer.matching import Entry, title_key
+from bd.tracker.transfer.matching import Listing, title_key
 
 NUMBER = "plan_task"  # the key in metadata
 WHOLE = "whole"  # in place of TASK, for the epic over the whole plan
@@ -50,14 +50,14 @@ class EarlierPlan:
     name: str
     title: str = ""
     paths: set[str] = field(default_factory=set)
-    ids: dict[Entry, str] = field(default_factory=dict)
+    ids: dict[Listing, str] = field(default_factory=dict)
 
 
 def earlier_plans(tx: Transaction, bases: ImportBases) -> list[EarlierPlan]:
     plans: dict[str, EarlierPlan] = {}
-    entries: dict[str, Entry] = {}
+    listings: dict[str, Listing] = {}
     parents: dict[str, list[str]] = {}
-    made: dict[Entry, str] = {}
+    made: dict[Listing, str] = {}
     for stored in tx.view.documents("issue") if bases.imports else ():
         key = str(stored.get("idempotency_key")).split("/")
         if len(key) != 3 or key[0] != "plan" or is_undone(stored):
@@ -66,22 +66,22 @@ def earlier_plans(tx: Transaction, bases: ImportBases) -> list[EarlierPlan]:
         plan = plans.setdefault(key[1], EarlierPlan(key[1]))
         plan.title = row["title"] if key[2] == WHOLE else plan.title
         plan.paths.add(row.get("spec_id", ""))
-        entry = entries[row["id"]] = _entry_of(row, stored)
-        plan.ids[entry], made[entry] = row["id"], row["created_at"]
+        listing = listings[row["id"]] = _listing_of(row, stored)
+        plan.ids[listing], made[listing] = row["id"], row["created_at"]
         parents[row["id"]] = targets(row, PARENT)
-    for issue_id, entry in entries.items():
-        entry.parent = next(filter(None, map(entries.get, parents[issue_id])), None)
+    for issue_id, listing in listings.items():
+        listing.parent = next(filter(None, map(listings.get, parents[issue_id])), None)
     for plan in plans.values():
         order = sorted(
             plan.ids, key=lambda it: (ids.in_order(it.number), times.to_instant(made[it]))
         )
-        plan.ids = {entry: plan.ids[entry] for entry in order}
+        plan.ids = {listing: plan.ids[listing] for listing in order}
     return list(plans.values())
 
 
-def _entry_of(row: Document, stored: Document) -> Entry:
+def _listing_of(row: Document, stored: Document) -> Listing:
     number = str(row.get("metadata", {}).get(NUMBER, ""))
-    return Entry(
+    return Listing(
         row["title"],
         number,
         row.get("description", ""),
@@ -91,18 +91,18 @@ def _entry_of(row: Document, stored: Document) -> Entry:
     )
 
 
-def imported_as_json(tx: Transaction, plan: Plan) -> dict[Entry, str]:
+def imported_as_json(tx: Transaction, plan: TaskTree) -> dict[Listing, str]:
     """A bare list of task-master's tasks was once read as any JSON, with its numbers as ids."""
     found = ((task, tx.find(task.number)) for task in plan.tasks if task.number.isdecimal())
     return {
-        _entry_of(issue, issue): issue["id"]
+        _listing_of(issue, issue): issue["id"]
         for task, issue in found
         if issue and issue["title"] == task.title and "idempotency_key" not in issue
     }
 
 
 def recognized(
-    plans: list[Plan], earlier: list[EarlierPlan], origin: Origin
+    plans: list[TaskTree], earlier: list[EarlierPlan], origin: Origin
 ) -> dict[int, EarlierPlan]:
     """The earlier plan of each that has one, by its place. The likeliest pairs go first."""
     candidates = []

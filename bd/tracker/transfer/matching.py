@@ -28,7 +28,7 @@ K = TypeVar("K")
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class Listing:
     """A task, as the plan has it now or had it then."""
 
     title: str
@@ -36,12 +36,14 @@ class Entry:
     description: str
     is_closed: bool
     is_group: bool
-    parent: Entry | None = None
+    parent: Listing | None = None
     is_worked_on: bool = False
 
 
-def match(new: list[Entry], old: list[Entry], *, has_lasting_numbers: bool) -> dict[Entry, Entry]:
-    """The old entry of each new one that has any. Both lists have parents first."""
+def match(
+    new: list[Listing], old: list[Listing], *, has_lasting_numbers: bool
+) -> dict[Listing, Listing]:
+    """The old listing of each new one that has any. Both lists have parents first."""
     pairs = _Pairs(new, old)
     if has_lasting_numbers:
         pairs.by(lambda it: (it.number, title_key(it.title)))
@@ -65,18 +67,18 @@ def title_key(title: str) -> str:
 
 
 class _Pairs:
-    def __init__(self, new: list[Entry], old: list[Entry]) -> None:
-        self.found: dict[Entry, Entry] = {}
+    def __init__(self, new: list[Listing], old: list[Listing]) -> None:
+        self.found: dict[Listing, Listing] = {}
         self._new, self._old = dict.fromkeys(new), dict.fromkeys(old)
 
-    def by(self, key: Callable[[Entry], Hashable]) -> None:
-        """Pair the entries that are alone with their key on both sides."""
+    def by(self, key: Callable[[Listing], Hashable]) -> None:
+        """Pair the listings that are alone with their key on both sides."""
         olds = _grouped(self._old, key)
         for value, news in _grouped(self._new, key).items():
             if value and len(news) == len(olds[value]) == 1:
                 self._pair(news[0], olds[value][0])
 
-    def under_parents(self, key: Callable[[Entry], Hashable], is_strict: bool = True) -> None:
+    def under_parents(self, key: Callable[[Listing], Hashable], is_strict: bool = True) -> None:
         """Pair siblings with one key in their order. If strict, only as many on both sides."""
         olds = _grouped(self._old, lambda it: (it.parent, key(it)))
         for (parent, value), news in _grouped(self._new, lambda it: (it.parent, key(it))).items():
@@ -86,7 +88,7 @@ class _Pairs:
                     self._pair(new, old)
 
     def by_children(self) -> None:
-        votes: dict[Entry | None, Counter[Entry | None]] = defaultdict(Counter)
+        votes: dict[Listing | None, Counter[Listing | None]] = defaultdict(Counter)
         for new, old in self.found.items():
             votes[new.parent][old.parent] += 1
         for new in reversed(list(self._new)):
@@ -100,20 +102,20 @@ class _Pairs:
             if new in self._new and old in self._old:
                 self._pair(new, old)
 
-    def _alike(self) -> Iterator[tuple[float, Entry, Entry]]:
+    def _alike(self) -> Iterator[tuple[float, Listing, Listing]]:
         terms = {it: likeness.terms_of(it.title) for it in (*self._new, *self._old)}
-        holders: dict[str, list[Entry]] = defaultdict(list)
+        titles = {it: title_key(it.title) for it in terms}
+        holders: dict[str, list[Listing]] = defaultdict(list)
         for old in self._old:
             for term in (*terms[old], f"number {old.number}"):
                 holders[term].append(old)
         for new in self._new:
             keys = (*sorted(terms[new]), f"number {new.number}")
             for old in dict.fromkeys(it for key in keys for it in holders[key][:_MOST_COMPARED]):
-                # People remove a finished task and add the next of its kind.
-                if (old.is_closed and not new.is_closed) or title_key(old.title) == title_key(
-                    new.title
-                ):
-                    continue
+                if old.is_closed and not new.is_closed:
+                    continue  # people remove a finished task and add the next of its kind
+                if titles[old] == titles[new]:
+                    continue  # their places must decide
                 one, other = terms[new], terms[old]
                 share = len(one & other) / (len(one | other) or 1)
                 is_extended = len(one & other) == min(len(one), len(other)) > 1
@@ -125,13 +127,13 @@ class _Pairs:
                 ):
                     yield share + has_its_number / 10, new, old
 
-    def _pair(self, new: Entry, old: Entry) -> None:
+    def _pair(self, new: Listing, old: Listing) -> None:
         self.found[new] = old
         del self._new[new], self._old[old]
 
 
-def _grouped(entries: Iterable[Entry], key: Callable[[Entry], K]) -> dict[K, list[Entry]]:
+def _grouped(listings: Iterable[Listing], key: Callable[[Listing], K]) -> dict[K, list[Listing]]:
     groups = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
+    for listing in listings:
+        groups[key(listing)].append(listing)
     return groups

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from bd.errors import locating
 from bd.formats.interchange.batch import Batch, at_line
 from bd.formats.plans.kinds import Reading
-from bd.formats.plans.tasks import DROPPED, Plan, Task, walk
+from bd.formats.plans.tasks import DROPPED, Task, TaskTree, walk
 from bd.model import ids, times
 from bd.model.fields import normalize, with_defaults
 from bd.model.issue import BLOCKS, PARENT, WAITS_FOR, Issue, is_live, targets
@@ -25,7 +25,7 @@ from bd.tracker.transfer.earlier_plans import (
     imported_as_json,
     recognized,
 )
-from bd.tracker.transfer.matching import Entry, match
+from bd.tracker.transfer.matching import Listing, match
 from bd.tracker.transfer.report import PlanReport, Reworded, TreeRow, Unmatched
 
 
@@ -47,7 +47,7 @@ def as_rows(
         for other in earlier:
             if origin.path and origin.path in other.paths and other not in known.values():
                 rows.leave(other.ids, has_new_tasks=False)
-    return Batch(reading.kind, rows.issues, repairs=reading.notes, is_complete=True), rows.report
+    return Batch(reading.kind, rows.issues, repairs=reading.remarks, is_complete=True), rows.report
 
 
 class _Rows:
@@ -59,7 +59,7 @@ class _Rows:
         self.issues: list[Issue] = []
         self.report = PlanReport(known_as=[], tree=[], reworded=[], unmatched=[])
 
-    def add(self, plan: Plan, earlier: EarlierPlan) -> None:
+    def add(self, plan: TaskTree, earlier: EarlierPlan) -> None:
         epic = Task(1, plan.title, "", "open", {"description": plan.description}, is_group=True)
         epic.children = plan.tasks
         tops = [epic] if plan.title else plan.tasks
@@ -72,32 +72,32 @@ class _Rows:
             self._keys.setdefault(task, stem)
         self._add_rows(tops, None, None, 0)
 
-    def _match(self, tops: list[Task], plan: Plan, earlier: EarlierPlan) -> None:
+    def _match(self, tops: list[Task], plan: TaskTree, earlier: EarlierPlan) -> None:
         if not earlier.ids:
             return
-        entries: dict[Task, Entry] = {}
+        listings: dict[Task, Listing] = {}
         for task in walk(tops):
             title, description = _texts(task)
-            entries[task] = Entry(title, task.number, description, task.is_closed, task.is_group)
-        for task, entry in entries.items():
+            listings[task] = Listing(title, task.number, description, task.is_closed, task.is_group)
+        for task, listing in listings.items():
             for child in task.children:
-                entries[child].parent = entry
+                listings[child].parent = listing
         pairs = match(
-            list(entries.values()), list(earlier.ids), has_lasting_numbers=plan.has_lasting_numbers
+            list(listings.values()), list(earlier.ids), has_lasting_numbers=plan.has_lasting_numbers
         )
         left = dict(earlier.ids)
-        for task, entry in entries.items():
-            if old := pairs.get(entry):
+        for task, listing in listings.items():
+            if old := pairs.get(listing):
                 self._ids[task] = left.pop(old)
-                if old.title != entry.title:
+                if old.title != listing.title:
                     self.report["reworded"].append(
-                        Reworded(id=self._ids[task], was=old.title, title=entry.title)
+                        Reworded(id=self._ids[task], was=old.title, title=listing.title)
                     )
-        self.leave(left, has_new_tasks=len(pairs) < len(entries))
+        self.leave(left, has_new_tasks=len(pairs) < len(listings))
         if self._path not in earlier.paths:
             self.report["known_as"] += sorted(earlier.paths - {""})
 
-    def leave(self, unmatched: dict[Entry, str], has_new_tasks: bool) -> None:
+    def leave(self, unmatched: dict[Listing, str], has_new_tasks: bool) -> None:
         """Report those that are unclosed, or whose work here a new task may repeat."""
         for old, issue_id in unmatched.items():
             issue = self._tx.find(issue_id)
@@ -145,6 +145,7 @@ class _Rows:
         edges += [
             (it, WAITS_FOR if it.is_epic and not it.is_closed else BLOCKS) for it in task.blockers
         ]
+        number = {NUMBER: task.number} if task.number else {}
         row = task.fields | {
             "id": issue_id,
             "title": title,
@@ -154,8 +155,7 @@ class _Rows:
             "issue_type": "epic" if task.is_epic else task.fields.get("issue_type"),
             "spec_id": self._path,
             "dependencies": [{"depends_on_id": self._ids[it], "type": kind} for it, kind in edges],
-            "metadata": task.fields.get("metadata", {})
-            | ({NUMBER: task.number} if task.number else {}),
+            "metadata": task.fields.get("metadata", {}) | number,
             "idempotency_key": self._keys[task],
         }
         if issue_id not in self._new_ids and (stored := self._tx.find(issue_id)):
@@ -165,6 +165,7 @@ class _Rows:
             row["idempotency_key"] = stored.get("idempotency_key", self._keys[task])
             row["created_at"] = stored["created_at"]
         if task.status == DROPPED:
+            # A time of its own tells this close from a later one that is no drop.
             never = times.UNKNOWN_STAMP
             row |= {"closed_at": never, "close_reason": "Not planned"}
             row["events"] = [

@@ -56,7 +56,7 @@ def test_spec_kit_has_its_groups_and_no_prose():
     ]
     assert [task.fields.get("priority") for task in reading.plans[0].tasks] == [None, 1, 2, 4, None]
     assert found["Bake the bread"].fields["labels"] == ["US1"]
-    assert reading.notes == ["line 46: skipped a box in a code block or a comment"]
+    assert reading.remarks == ["line 46: skipped a box in a code block or a comment"]
 
 
 def test_a_task_of_spec_kit_may_name_its_dependencies():
@@ -77,13 +77,13 @@ def test_a_heading_can_be_a_task_with_criteria():
 def test_boxes_beside_the_numbered_tasks_are_named():
     reading = read(SPEC_KIT + "## Before you ship\n- [ ] All tests pass\n")
     assert "All tests pass" not in tasks(reading)
-    assert "line 49: skipped a box in a section that has no numbered task" in reading.notes
+    assert "line 49: skipped a box in a section that has no numbered task" in reading.remarks
 
 
 def test_a_numbered_task_with_an_odd_box_is_not_lost():
     reading = read("## Phase 1\n- [ ] T001 A\n- [SKIP] T002 B\n- T003 C\n")
     assert tasks(reading)["B"].status == "dropped"
-    assert reading.notes == ["below line 1: skipped a numbered line that has no box"]
+    assert reading.remarks == ["below line 1: skipped a numbered line that has no box"]
 
 
 def test_kiros_numbers_give_the_parents_and_an_optional_task_holds_nothing_up():
@@ -147,7 +147,7 @@ def test_task_master():
     assert [plan.title for plan in reading.plans] == ["", "garden"]
     assert [it.title for it in found["Light the oven"].blockers] == ["Buy an oven"]
     assert found["Fit the café"].fields["design"] == "Gas"
-    assert reading.notes == [
+    assert reading.remarks == [
         f"line {found['Read the lease'].line}: deferred an unfinished subtask of a closed task",
         f'line {found["Open the doors"].line}: left out a dependency on "9", which the plan lacks',
     ]
@@ -181,7 +181,7 @@ def test_backlog():
     ]
     fields = tasks(reading)["Buy an oven"].fields
     assert (fields["assignee"], fields["acceptance_criteria"]) == ("mira", "- [ ] #1 It is warm")
-    assert len(reading.notes) == 2
+    assert len(reading.remarks) == 2
 
 
 def test_a_broken_task_of_backlog_is_named():
