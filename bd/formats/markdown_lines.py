@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import InvalidDocument
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 FRONT_MATTER = re.compile(r"(?s)\s*---[^\S\n]*\n(\s*[\w-]+ *:.*?)\n---[^\S\n]*(?:\n|$)")
 # Two levels for each of a list. Past its limit, markdown-it skips the rest of the file.
@@ -22,19 +26,13 @@ class SourceLine(NamedTuple):
 
 def read(text: str) -> list[SourceLine]:
     """The lines below any front matter. Raises InvalidDocument."""
-    from markdown_it import MarkdownIt  # slow to load, and a YAML plan does not need it
-
     if front := FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     lines = [SourceLine(number, line) for number, line in enumerate(text.split("\n"), 1)]
-    parser = MarkdownIt("zero", {"html": True, "maxNesting": _MAX_NESTING})
-    parser.enable(["heading", "fence", "code", "list", "hr", "html_block"]).disable(
-        ["normalize", "inline"]
-    )
     # Pasted text may have a no-break space after `##`, where Markdown wants a plain one.
     plain = re.sub(r"[^\S\n\t]", " ", text)
     # Any other tag would hide the headings and fences that follow it, up to a blank line.
-    tokens = parser.parse(re.sub(r"(?m)^([ \t]*)<(?!!--)", r"\1_", plain) + "\n")
+    tokens = _parser().parse(re.sub(r"(?m)^([ \t]*)<(?!!--)", r"\1_", plain) + "\n")
     for place, token in enumerate(tokens):
         first, end = token.map or (0, 0)
         if token.level >= _MAX_NESTING - 2:
@@ -55,6 +53,17 @@ def read(text: str) -> list[SourceLine]:
                 )
             lines[first:end] = [it._replace(is_literal=True) for it in lines[first:end]]
     return lines
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt  # slow to load, and a YAML plan does not need it
+
+    parser = MarkdownIt("zero", {"html": True, "maxNesting": _MAX_NESTING})
+    parser.enable(["heading", "fence", "code", "list", "hr", "html_block"]).disable(
+        ["normalize", "inline"]
+    )
+    return parser
 
 
 class Section(NamedTuple):

@@ -163,14 +163,19 @@ def _label(lines: list[SourceLine], place: int, last: Item, has_boxes: bool) -> 
 
 
 def _is_in_box(bullet: Item, path: list[Item]) -> bool:
-    return any(it.kind == "box" and it.depth < bullet.depth for it in path)
+    return any(it.kind == "box" and (it.depth < bullet.depth or _is_flat(it)) for it in path)
+
+
+def _is_flat(item: Item) -> bool:
+    """Under a numbered task at the margin, people do not always indent its bullets."""
+    return item.kind == "box" and item.depth == _MARGIN and bool(re.match(r"T\d|\d+\.", item.text))
 
 
 def _add_text(line: SourceLine, previous: SourceLine, path: list[Item], is_bullet: bool) -> None:
     """Give a line to the item that it is indented under, or that it directly follows."""
     text = line.text.expandtabs(4).rstrip()
     goes_on = bool(previous.text.strip()) and not is_bullet
-    if text and not goes_on:
+    if text and not goes_on and not (is_bullet and _is_flat(path[-1])):
         while path[-1].depth >= _MARGIN + len(text) - len(text.lstrip()):
             path.pop()
     item, start = path[-1], text.lstrip()[:1]

@@ -83,7 +83,7 @@ def test_boxes_beside_the_numbered_tasks_are_named():
 def test_a_numbered_task_with_an_odd_box_is_not_lost():
     reading = read("## Phase 1\n- [ ] T001 A\n- [SKIP] T002 B\n- T003 C\n")
     assert tasks(reading)["B"].status == "dropped"
-    assert reading.remarks == ["below line 1: skipped a numbered line that has no box"]
+    assert reading.remarks == ["below line 3: skipped a numbered line that has no box"]
 
 
 def test_kiros_numbers_give_the_parents_and_an_optional_task_holds_nothing_up():
@@ -102,6 +102,11 @@ def test_kiros_numbers_give_the_parents_and_an_optional_task_holds_nothing_up():
     ]
     description = tasks(read(KIRO))["Buy an oven"].fields["description"]
     assert description == "- Gas, not electric\n\n- _Requirements: 3.1_"
+
+
+def test_the_bullets_of_a_numbered_task_need_no_indentation():
+    found = tasks(read("- [ ] 1. Dig\n- Deep\n\n- _Requirements: 1.1_\n- [ ] 2. Sow\n"))
+    assert found["Dig"].fields["description"] == "- Deep\n\n- _Requirements: 1.1_"
 
 
 def test_kiros_waves_replace_the_order_of_the_file():
