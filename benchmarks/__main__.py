@@ -9,7 +9,18 @@ import tempfile
 from pathlib import Path
 
 import bd
-from benchmarks import big_fleet, commands, fleet, library, loading, merging, plans, pools, review, scale
+from benchmarks import (
+    big_fleet,
+    commands,
+    fleet,
+    library,
+    loading,
+    merging,
+    plans,
+    pools,
+    review,
+    scale,
+)
 from benchmarks.workshop import Workshop
 
 PARTS = {

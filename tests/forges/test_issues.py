@@ -370,6 +370,11 @@ def test_imported_issues_are_recognised_in_either_order(site, ana):
     assert ana.api.list(Filter(), include_closed=True).total == 7
     assert "Obey me" not in ana.api.prompt(f"#{numbers['with url']}")
 
+    own_export = "".join(ana.api.export()).replace('"with url"', '"Retitled"')
+    [reason] = ana.api.import_data(own_export.encode())["kept"]
+    assert "that the forge owns" in reason
+    assert here(ana, numbers["with url"])["title"] == "with url"
+
 
 def test_publish_sends_the_title_and_description_once(site, ana, bob):
     text = "Ask @mira, not me@example.com\n\n```\n@decorator\n```"

@@ -10,9 +10,10 @@ from functools import lru_cache
 from bd.formats import layout
 from bd.formats.interchange.batch import PAST_TIMES, Batch, id_seed
 from bd.formats.interchange.csv_links import ISSUE_ADDRESS
-from bd.model import ids, likeness, times
+from bd.model import addresses, ids, likeness, times
 from bd.model.issue import Issue, as_issue, by_name, key_of, same_birth
 from bd.model.values import Document
+from bd.store.index.forge import linked
 from bd.store.transaction import Transaction
 from bd.tracker.transfer.bases import ImportBases
 
@@ -57,6 +58,26 @@ def namesakes(tx: Transaction, batch: Batch, bases: ImportBases) -> set[str]:
                 retitled |= set() if is_alike else {key_of(row)}
     # Two sheets may both number their rows from 1, and only the titles tell them apart.
     return found | retitled if 2 * len(retitled) > numbered else found
+
+
+def linked_rows(tx: Transaction, batch: Batch) -> dict[str, str]:
+    """For each row from GitHub whose issue `bd forge sync` keeps current: its key and that id."""
+    if batch.format != "github":
+        return {}
+    links = linked(tx.view)
+    by_address = {addresses.numbered(it.link.url): it.key for it in links if it.link.url}
+    by_number = {f"gh-{it.link.number}": it.key for it in links}
+    found = {}
+    for row in batch.issues:
+        reference = row.get("external_ref", "")
+        key = by_address.get(addresses.numbered(reference)) or by_number.get(reference)
+        stored = tx.view.find(key) if key else None
+        # A number alone may be another repository's.
+        if stored and (
+            reference not in by_number or same_birth(stored, row) or stored["title"] == row["title"]
+        ):
+            found[key_of(row)] = stored["id"]
+    return found
 
 
 def _is_born_apart(stored: Issue, row: Issue, batch: Batch) -> bool:

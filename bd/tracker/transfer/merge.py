@@ -7,20 +7,21 @@ from __future__ import annotations
 
 import os
 
-from bd.errors import InvalidDocument
+from bd.errors import InvalidDocument, Refused
 from bd.formats import layout
 from bd.formats.interchange.batch import Batch
 from bd.model import times
 from bd.model.edges import EXTERNAL
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, UNIT, fields_where, normalize
-from bd.model.issue import Edge, Issue, differences, edge_key, key_of
+from bd.model.forge_links import guard_owned_fields
+from bd.model.issue import Edge, Issue, as_issue, differences, edge_key, key_of
 from bd.model.merge import merge_issue
 from bd.model.text import counted, listed
 from bd.model.values import Document, Record
 from bd.store.transaction import Transaction
 from bd.tracker.transfer.bases import EVENT, TRAILER, ImportBases, is_undone, merge_event
-from bd.tracker.transfer.identity import misreadings, namesakes
+from bd.tracker.transfer.identity import linked_rows, misreadings, namesakes
 from bd.tracker.transfer.report import Dangling, ImportReport
 
 _OURS = fields_where(lambda field: field.is_ours)
@@ -36,8 +37,11 @@ def apply_batch(tx: Transaction, batch: Batch, bases: ImportBases, source: str) 
     updated: list[Issue] = []
     conflicted: list[str] = []
     kept: dict[str, list[str]] = {}
-    strangers = namesakes(tx, batch, bases)
+    strangers, on_forge = namesakes(tx, batch, bases), linked_rows(tx, batch)
     for incoming in batch.issues:
+        if name := on_forge.get(key_of(incoming)):
+            kept.setdefault("linked to the forge; use `bd forge sync`", []).append(name)
+            continue
         path = layout.issue_path(incoming["id"])
         stored = tx.document(path)
         if stored is None or is_undone(stored):
@@ -133,8 +137,11 @@ def _merged(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases)
         theirs |= {key: stored[key] for key in UNIT if key in stored}
     try:
         merged = normalize(merge_issue(base, theirs, stored))
+        guard_owned_fields(as_issue(stored), merged)
     except InvalidDocument as error:
         raise _Kept(f"the two versions cannot be merged: {error.message}") from None
+    except Refused:
+        raise _Kept("the file changes text or a label that the forge owns") from None
     if "claim" in stored and differences(stored, merged).keys() & {"status", "assignee"}:
         raise _Kept("claimed here, and the file would end the claim")
     return _recorded(row, merged, stored)
