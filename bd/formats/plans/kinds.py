@@ -28,6 +28,7 @@ from bd.formats.plans.tasks import Remarks, TaskTree, walk
 
 _MAX_EDGES = 200_000  # each task of a step waits for each of the step before
 _CHECKLISTS = {"spec-kit": spec_kit.read, "kiro": kiro.read, "checklist": todo.read}
+_JSON_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*\{.*\}[ \t\r]*\n\s*\{")
 _TASK_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?([ \t]*[-*+] \[[ xX]\] |##+ (Task |T)\d)")
 
 
@@ -61,7 +62,7 @@ def refuse_as_plan_file(text: str, name: str) -> None:
     if backlog.is_task(text):
         raise _one_task_of_backlog(name)
     if re.match(r'\s*(\{|\[\s*\{)\s*"', text):
-        if re.search(r'"(userStories|subtasks|testStrategy)"\s*:|"master"\s*:\s*\{', text):
+        if re.search(r'"(userStories|passes|subtasks|testStrategy)"\s*:|"master"\s*:\s*[{[]', text):
             raise InvalidDocument("this is a plan of task-master or ralph", hint)
     elif not plan_file.is_yaml(text):
         lines = markdown_lines.read(text)
@@ -86,8 +87,9 @@ def _is_markdown(data: bytes, path: PurePath) -> bool:
 
 
 def _kind_of_json(data: bytes) -> str | None:
-    rows = json_rows.rows(data, lambda *_: None) if interchange.is_json(data) else ()
-    for _, first in rows:
+    if not interchange.is_json(data) or _JSON_LINES.match(data):
+        return None
+    for _, first in json_rows.rows(data, lambda *_: None):
         if ralph.recognizes(first):
             return "ralph"
         return "task-master" if task_master.recognizes(first) else None
@@ -96,11 +98,13 @@ def _kind_of_json(data: bytes) -> str | None:
 
 def _read_json(text: str, kind: str) -> Reading:
     document, remarks = json_rows.located(text.rstrip("\x1a")), Remarks()
-    if kind == "ralph" and isinstance(document, json_rows.Located) and ralph.recognizes(document):
+    if isinstance(document, list):
+        document = json_rows.Located({"stories" if kind == "ralph" else "tasks": document})
+    if not isinstance(document, json_rows.Located):
+        raise InvalidDocument(f"this is not a plan of {kind}", "Leave out --format.", line=1)
+    if kind == "ralph":
         return _reading(kind, [ralph.read(document, remarks)], remarks)
-    if kind == "task-master" and isinstance(document, json_rows.Located | list):
-        return _reading(kind, task_master.read(document, remarks), remarks)
-    raise InvalidDocument(f"this is not a plan of {kind}", "Leave out --format.", line=1)
+    return _reading(kind, task_master.read(document, remarks), remarks)
 
 
 def _read_markdown(text: str, name: str, given: str | None) -> Reading:

@@ -22,19 +22,23 @@ from bd.model.issue import LOWEST_PRIORITY
 from bd.model.values import Record, as_flag
 
 _STORIES = ("userStories", "user_stories", "stories")
+_TITLES = ("title", "name", "story", "description")
+_CRITERIA = ("acceptanceCriteria", "acceptance_criteria", "acceptance", "steps")
 _NEEDS = ("dependsOn", "depends_on", "dependencies", "blockedBy")
 
 
 def recognizes(row: Record) -> bool:
-    return "userStories" in row or any(isinstance(row.get(key), list) for key in _STORIES)
+    """`row` is the whole file, or the first story of a bare list."""
+    return "userStories" in row or _is_story(row) or bool(_lists(row))
 
 
 def read(document: Located, remarks: Remarks) -> TaskTree:
-    entries = next(document[key] for key in _STORIES if key in document)
-    if not isinstance(entries, list) or not all(isinstance(it, Located) for it in entries):
+    lists = _lists(document)
+    entries = [it for stories in lists for it in stories if isinstance(it, Located)]
+    if not lists or len(entries) < sum(map(len, lists)):
         raise InvalidDocument(
-            "userStories is not a list of stories",
-            'Write each as {"id": "US-001", "title": "..."}.',
+            "found no list of stories",
+            'Write it as "userStories": [{"id": "US-001", "title": "..."}].',
             line=document.line,
         )
     is_linked = any(key in entry for entry in entries for key in _NEEDS)
@@ -63,7 +67,25 @@ def read(document: Located, remarks: Remarks) -> TaskTree:
     return TaskTree(tasks, ": ".join(filter(None, (project, branch))), description)
 
 
+def _is_story(entry: object) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("passes"), bool)
+
+
+def _lists(document: Record) -> list[list[object]]:
+    """Each loop has its own name for the list, but all mark a story with `passes`."""
+    return [
+        value
+        for key, value in document.items()
+        if isinstance(value, list) and (key in _STORIES or any(map(_is_story, value)))
+    ]
+
+
+def _take(entry: Record, keys: tuple[str, ...]) -> object:
+    return next((entry.pop(key) for key in keys if entry.get(key)), None)
+
+
 def _story(entry: Located, remarks: Remarks) -> tuple[Task, float]:
+    entry["title"] = _take(entry, _TITLES)
     task = records.task_of(entry, entry.line, remarks)
     passes = entry.pop("passes", None)
     if passes is not None and task.status != DROPPED and as_flag(passes):
@@ -72,9 +94,7 @@ def _story(entry: Located, remarks: Remarks) -> tuple[Task, float]:
         task.status = "open"
     task.fields |= {
         "description": records.prose(entry.pop("description", None)),
-        "acceptance_criteria": records.prose(
-            entry.pop("acceptanceCriteria", None) or entry.pop("acceptance_criteria", None)
-        ),
+        "acceptance_criteria": records.prose(_take(entry, _CRITERIA)),
         "notes": records.prose(entry.pop("notes", None)),
         "labels": entry.pop("labels", None),
     }

@@ -22,6 +22,8 @@ def task_of(record: Record, line: int, remarks: Remarks, file: str = "") -> Task
         task.status = known or as_status("_".join(word.split()))
         if not known:
             remarks.add(task.place, f"kept the unknown status {quoted(task.status)} (not ready)")
+    elif any(record.get(key) is True for key in ("done", "completed")):
+        task.status = "closed"
     return task
 
 

@@ -11,6 +11,7 @@ from bd.model.text import quoted
 from bd.model.values import Record, as_list
 
 _MAIN_TAG = "master"
+_OFFERS_NO_SUBTASK = ("closed", DROPPED, "blocked")
 _BOOKKEEPING = ("parentId", "parentTaskId", "updatedAt")
 
 
@@ -21,11 +22,10 @@ def recognizes(row: Record) -> bool:
     return "id" not in row and bool(_tags(row))
 
 
-def read(document: Located | list[object], remarks: Remarks) -> list[TaskTree]:
+def read(document: Located, remarks: Remarks) -> list[TaskTree]:
     """A plan for each tag. Those other than the main one get an epic."""
-    tags = _tags(document if isinstance(document, dict) else {"tasks": document})
     plans = []
-    for tag, entries in tags.items():
+    for tag, entries in _tags(document).items():
         needs: dict[Task, list[str]] = {}
         tasks = [_task(entry, None, needs, remarks) for entry in entries]
         numbered = by_number(walk(tasks), remarks)
@@ -40,13 +40,15 @@ def read(document: Located | list[object], remarks: Remarks) -> list[TaskTree]:
 
 
 def _tags(document: Record) -> dict[str, list[object]]:
-    if isinstance(document.get("tasks"), list):  # from before tags
-        return {_MAIN_TAG: document["tasks"]}
-    return {
-        tag: content["tasks"]
-        for tag, content in document.items()
-        if isinstance(content, dict) and isinstance(content.get("tasks"), list)
-    }
+    """A file from before tags has only `tasks`, and some have each tag's list without that key."""
+    has_bare_tags = isinstance(document.get(_MAIN_TAG), list)
+    tags = {}
+    for tag, content in document.items():
+        if isinstance(content, dict) and isinstance(content.get("tasks"), list):
+            tags[tag] = content["tasks"]
+        elif isinstance(content, list) and (has_bare_tags or tag == "tasks"):
+            tags[_MAIN_TAG if tag == "tasks" and _MAIN_TAG not in document else tag] = content
+    return tags
 
 
 def _task(
@@ -69,12 +71,11 @@ def _task(
         }
         needs[task] = records.numbers(entry.pop("dependencies", None))
         subtasks = as_list(entry.pop("subtasks", None) or [])
-    if parent and "." not in task.number:
+    if parent and task.number and "." not in task.number:
         task.number = f"{parent.number}.{task.number}"
-    if parent and parent.is_closed and not task.is_closed:
-        # task-master offers no subtask of a task that is over.
+    if parent and parent.status in _OFFERS_NO_SUBTASK and not task.is_closed:
         task.status = DROPPED if parent.status == DROPPED else "deferred"
-        remarks.add(task.place, f"{task.status} an unfinished subtask of a closed task")
+        remarks.add(task.place, f"{task.status} an unfinished subtask of a {parent.status} task")
     task.children = [_task(subtask, task, needs, remarks) for subtask in subtasks]
     records.keep_the_rest(task, {k: v for k, v in entry.items() if k not in _BOOKKEEPING}, remarks)
     return task

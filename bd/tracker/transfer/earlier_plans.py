@@ -92,8 +92,8 @@ def _listing_of(row: Document, stored: Document) -> Listing:
 
 
 def imported_as_json(tx: Transaction, plan: TaskTree) -> dict[Listing, str]:
-    """A bare list of task-master's tasks was once read as any JSON, with its numbers as ids."""
-    found = ((task, tx.find(task.number)) for task in plan.tasks if task.number.isdecimal())
+    """A bare list of tasks was once read as any JSON, with its numbers as ids."""
+    found = ((task, tx.find(task.number)) for task in plan.tasks if task.number)
     return {
         _listing_of(issue, issue): issue["id"]
         for task, issue in found

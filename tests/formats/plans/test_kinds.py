@@ -158,6 +158,41 @@ def test_task_master():
     ]
 
 
+DIG, SOW = {"id": 1, "title": "Dig"}, {"id": 1, "title": "Sow"}
+
+
+@pytest.mark.parametrize(
+    ("document", "plans"),
+    [
+        ({"master": [DIG], "garden": [SOW]}, {"": "Dig", "garden": "Sow"}),
+        ({"master": {"tasks": [DIG]}, "tasks": [SOW]}, {"": "Dig", "tasks": "Sow"}),
+        ({"tasks": [DIG], "garden": {"tasks": [SOW]}}, {"": "Dig", "garden": "Sow"}),
+    ],
+)
+def test_no_tag_of_task_master_is_lost(document, plans):
+    assert {it.title: it.tasks[0].title for it in read(json.dumps(document)).plans} == plans
+
+
+def test_a_blocked_task_offers_no_subtask():
+    document = {"tasks": [DIG | {"status": "blocked", "subtasks": [{"title": "Mark"}]}]}
+    mark = tasks(read(json.dumps(document)))["Mark"]
+    assert (mark.status, mark.number) == ("deferred", "")
+
+
+def test_a_flag_may_stand_for_the_status():
+    document = {"tasks": [DIG | {"done": True}, SOW | {"completed": False}]}
+    assert [it.status for it in tasks(read(json.dumps(document))).values()] == ["closed", "open"]
+
+
+@pytest.mark.parametrize("key", [None, "tasks", "features", "items"])
+@pytest.mark.parametrize(("title", "criteria"), [("story", "acceptance"), ("description", "steps")])
+def test_ralphs_stories_are_known_by_passes(key, title, criteria):
+    stories = [{title: "Dig", "passes": True}, {title: "Sow", criteria: ["Deep"], "passes": False}]
+    reading = read(json.dumps({key: stories} if key else stories, indent=1))
+    assert outline(reading) == [("Dig", "closed", [], []), ("Sow", "open", [], ["Dig"])]
+    assert tasks(reading)["Sow"].fields["acceptance_criteria"] == "- Deep"
+
+
 def test_whole_numbers_may_have_a_point():
     assert blockers(TASK_MASTER.replace(" 1,", " 1.0,")) == blockers(TASK_MASTER)
 
@@ -216,7 +251,12 @@ def test_a_broken_plan_is_refused_with_its_line(text, cause, line):
 
 
 @pytest.mark.parametrize(
-    "text", ['title,body\nA,"Steps:\n- [ ] One"\n', '{"id": "bd-1", "title": "A", "subtasks": []}']
+    "text",
+    [
+        'title,body\nA,"Steps:\n- [ ] One"\n',
+        '{"id": "bd-1", "title": "A", "subtasks": []}',
+        '{"id": 1, "title": "A", "subtasks": []}\n{"id": 2, "title": "B"}\n',
+    ],
 )
 def test_a_trackers_export_is_no_plan(text):
     assert read(text) is None
