@@ -104,8 +104,8 @@ def task_of(item: Item, title: str, remarks: Remarks) -> Task:
     task.status = known or "open"
     if not known:
         remarks.add(task.place, f"read the unknown box {quoted(f'[{item.mark}]')} as open")
-    if struck := re.fullmatch(r"~~(.+?)~~(.*)", task.title):
-        task.title = struck[1] + struck[2]
+    if struck := re.fullmatch(r"~~(.*?)~~(.*)", task.title):
+        task.title = (struck[1] + struck[2]).strip() or task.title
         task.status = "closed" if task.status == "closed" else DROPPED
     return task
 

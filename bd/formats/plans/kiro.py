@@ -21,7 +21,7 @@ from bd.model.text import quoted
 from bd.model.values import MAX_DEPTH, as_list, as_mapping, as_text
 
 _NUMBERED = re.compile(
-    rf"(\d+[a-z]?(?:\.\d+[a-z]?){{1,{MAX_DEPTH}}}|\d+[a-z]?(?=\.))\.?(\*?)\s+(.*)"
+    rf"((?:[A-Z](?=\d+\. ))?(?:\d+[a-z]?(?:\.\d+[a-z]?){{1,{MAX_DEPTH}}}|\d+[a-z]?(?=\.)))\.?(\*?)\s+(.*)"
 )
 
 

@@ -21,11 +21,11 @@ from bd.formats.plans.tasks import (
 from bd.model.issue import LOWEST_PRIORITY
 
 _NUMBER = r"T(?:ASK)?-?\d+[a-z]?(?:[.-]\d+[a-z]?|-[A-Z]+\b)*"
-_NUMBERED = re.compile(rf"(?P<lead>\W{{0,4}}?)\[?(?P<number>{_NUMBER})\b\]?[:.]?(?P<rest>.*)")
-# Some plans have a heading for each task, with its criteria as boxes.
-_HEADED = re.compile(
-    rf"(?P<lead>\W{{0,4}}?)(?:Task )?(?P<number>{_NUMBER}|(?<=Task )\d+(?:\.\d+)*)\b[:.]?"
-    r"(?P<rest>.*)"
+# `Task 1.1` is for plans that have a heading for each task, with its criteria as boxes.
+_NUMBERED = re.compile(
+    r"(?P<lead>(?:\[\w+\] ?){0,4}\W{0,4}?)(?P<wrap>[\[`])?(?:Task )?"
+    rf"(?P<number>{_NUMBER}|(?<=Task )\d+(?:\.\d+)*)(?![A-Za-z\d_])(?(wrap)[\]`])"
+    r"[:.：]? ?(?:[-–—](?!-) ?)?(?P<rest>.*)"
 )
 _TAG = re.compile(r"(?:^|\s|(?<=\]))\[(P|US ?\d+(?:[,+/ ]+(?:US)?\d+)*)\](?=\s|\[|$)")
 _DONE = re.compile(r"✅|✓|\[[xX]\]|\b(DONE|COMPLETED?)\W*$")
@@ -33,7 +33,8 @@ _STORY = r"(?:US ?|(?:User )?Story )(\d+)"
 _PHASE = r"Phase (\d+(?:\.\d+)?)"
 # The clause after these words, up to an aside such as "but can start in parallel with US2".
 _DEPENDS = re.compile(
-    r"(?i)(?<!not )(?<!may )\b(?:depends on|blocked by|requires|start after|dependencies:)"
+    r"(?i)(?<!not )(?<!may )\b"
+    r"(?:depends on|blocked by|requires|(?:start |(?<=\())after|dep(?:s|ends|endencies):)"
     r"(.*?)(?=\.\s| - |\b(?:but|can|may)\b|[;()\n]|$)"
 )
 _REFERENCE = re.compile(r"\b(?:Task (?=\d)|(?=T\d))(T?[\d.]*\d[a-z]?)(?:[-–](T\d+))?")
@@ -42,7 +43,7 @@ _REFERENCE = re.compile(r"\b(?:Task (?=\d)|(?=T\d))(T?[\d.]*\d[a-z]?)(?:[-–](T
 def recognizes(top: Item) -> bool:
     items = list(checklist.items_in(top.children))
     boxes = [item for item in items if item.kind == "box"]
-    numbered = sum(bool(_NUMBERED.match(item.text)) for item in boxes)
+    numbered = sum(bool(_t_number(item.text)) for item in boxes)
     return 3 * numbered > len(boxes) or any(map(_heads_a_task, items))
 
 
@@ -58,12 +59,17 @@ def read(top: Item, remarks: Remarks) -> TaskTree:
     return TaskTree(phases, top.text, top.prose)
 
 
+def _t_number(text: str) -> str:
+    found = _NUMBERED.match(text)
+    return found["number"] if found and found["number"].startswith("T") else ""
+
+
 def _heads_a_task(item: Item) -> bool:
     """Whether this is a task's heading, and not one over tasks with numbers of their own."""
-    if item.kind != "heading" or not _HEADED.match(item.text):
+    if item.kind != "heading" or not _NUMBERED.match(item.text):
         return False
     below = checklist.items_in(item.children)
-    return not any(_HEADED.match(it.text) or re.match(r"\d+\.\d", it.text) for it in below)
+    return not any(_NUMBERED.match(it.text) or re.match(r"\d+\.\d", it.text) for it in below)
 
 
 def _tasks(items: list[Item], remarks: Remarks) -> list[Task]:
@@ -72,8 +78,8 @@ def _tasks(items: list[Item], remarks: Remarks) -> list[Task]:
 
 def _task(item: Item, remarks: Remarks) -> Task:
     is_headed = _heads_a_task(item)
-    found = _HEADED.match(item.text) if is_headed or item.kind == "box" else None
-    text = (found["lead"].strip("[ ") + found["rest"].lstrip(" -–—")) if found else item.text
+    found = _NUMBERED.match(item.text) if is_headed or item.kind == "box" else None
+    text = found["lead"] + found["rest"] if found else item.text
     tags = _TAG.findall(text)
     task = checklist.task_of(item, _TAG.sub("", text), remarks)
     task.number = found["number"] if found else ""
@@ -109,8 +115,8 @@ def _read_section(task: Task, item: Item) -> None:
 def _note_unboxed(phases: list[Task], top: Item, remarks: Remarks) -> None:
     numbers = {task.number for task in walk(phases)}
     for item in checklist.items_in([top]):
-        for found in (_NUMBERED.match(line.strip()) for line in item.lines):
-            if found and found["number"] not in numbers:
+        for number in (_t_number(line.strip()) for line in item.lines):
+            if number and number not in numbers:
                 remarks.add(f"below line {item.line}", "skipped a numbered line that has no box")
 
 

@@ -64,6 +64,33 @@ def test_a_task_of_spec_kit_may_name_its_dependencies():
     assert blockers(text + "- [ ] T004 [P] Last (depends on T001-T002)")["T004"] == ["T001", "T002"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["[T002] [P] Sow", "[P] T002 Sow", "`T002` [P] Sow", "T002：[P] Sow", "T002 - [P] Sow"],
+)
+def test_a_number_of_spec_kit_as_people_write_it(line):
+    sow = tasks(read(f"- [ ] {line}\n"))["Sow"]
+    assert (sow.number, sow.is_parallel) == ("T002", True)
+
+
+def test_a_title_keeps_all_that_follows_the_number():
+    found = tasks(read("- [ ] T1 --force it\n- [ ] T2種まき\n- [ ] ~~T3~~ Weed\n"))
+    assert [(it.number, title, it.status) for title, it in found.items()] == [
+        ("T1", "--force it", "open"),
+        ("T2", "種まき", "open"),
+        ("T3", "Weed", "dropped"),
+    ]
+
+
+@pytest.mark.parametrize("words", ["after", "depends:", "deps:"])
+def test_a_dependency_in_brief(words):
+    assert blockers(f"- [ ] T1 [P] Dig\n- [ ] T2 [P] Sow ({words} T1)\n")["T2"] == ["T1"]
+
+
+def test_a_number_of_kiro_may_begin_with_a_letter():
+    assert blockers("- [ ] A1. Dig\n- [ ] B1. Sow\n") == {"A1": [], "B1": ["A1"]}
+
+
 def test_a_task_that_is_ticked_out_of_turn_lets_nothing_go_early():
     assert blockers("- [ ] T1 A\n- [x] T2 B\n- [ ] T3 C\n")["T3"] == ["T1", "T2"]
 
