@@ -16,18 +16,22 @@ from bd.model.values import MAX_DEPTH
 
 _BULLET = r"(?:[-*+•–—]|\d{1,9}[.)])"
 # Any word is a mark before a task's number, as in `[SKIP] T005`.
-_MARK = r"[xXvV]|[^\w\s\]]\ufe0f?|(?!P\]|US)[A-Za-z]{1,12}(?=\] \**(?:T\d|\d+\.))|"
+_MARK = (
+    r"[xXvVoO\u0445\u0425]|DONE|TODO|WIP|[^\w\s\]]\ufe0f?"
+    r"|(?!P\]|US)[A-Za-z]{1,12}(?=\] \**(?:T\d|\d+\.))|"
+)
 # Also as it is mistyped: `-[ ]`, `- []`, `- [x ]` or without a bullet. `[P]` and links are none.
 BOX = re.compile(
     rf"[\s>]*(?:{_BULLET}\s*)?(?:\\?\[\s*+(?P<mark>{_MARK})\s*\\?\](?![(:])"
     r"|(?P<sign>[☐☑☒]))(?P<star>\\?\*(?=\s))?\s*(?P<text>.*)"
 )
 _ITEM = re.compile(rf"\s*{_BULLET}\s+(?P<text>\S.*)")
+_TICK = re.compile(r"^[✓✔✅]\ufe0f? ?| ?[✓✔✅]\ufe0f?$")
 _RULE = re.compile(r"\s*([-*_=]\s*){3,}")
 _BOLD = re.compile(r"(?<![\w/*`])\*\*(?![\s/*.])(.{1,500}?)\*\*(?![/*])")
 _STATUSES = {
     **dict.fromkeys(("", "☐"), "open"),
-    **dict.fromkeys("xXvV✓✔✅☑☒", "closed"),
+    **dict.fromkeys("xXvV\u0445\u0425✓✔✅☑☒", "closed"),  # also as a Cyrillic keyboard types x
     **dict.fromkeys("-/", "in_progress"),
 }
 _WRAPPER = re.compile(r"(?i)\W*(implementation )?(tasks?|to-?dos?)( list| breakdown)?\W*")
@@ -141,13 +145,16 @@ def _item(line: SourceLine, has_boxes: bool) -> Item | None:
         mark = (box["sign"] or box["mark"]).rstrip("\ufe0f")
         return Item(line.number, "box", _plain(box["text"]), depth, mark, bool(box["star"]))
     if bullet := _ITEM.match(text):
-        kind: Literal["bullet", "box"] = "bullet" if has_boxes or depth > _MARGIN + 1 else "box"
-        return Item(line.number, kind, _plain(bullet["text"]), depth)
+        text = _plain(bullet["text"])
+        if has_boxes or depth > _MARGIN + 1:
+            return Item(line.number, "bullet", text, depth)
+        title = _TICK.sub("", text) or text
+        return Item(line.number, "box", title, depth, "x" if title != text else "")
     return None
 
 
 def _label(lines: list[SourceLine], place: int, last: Item, has_boxes: bool) -> Item | None:
-    """A short line at the margin, directly above a list, that does not go on from an item."""
+    """A short line at the margin that is underlined, or is directly above a list."""
     line, text = lines[place], _plain(lines[place].text)
     if line.is_literal or not re.match(r"[^\s<>|?!]", line.text) or _RULE.fullmatch(line.text):
         return None
@@ -155,8 +162,11 @@ def _label(lines: list[SourceLine], place: int, last: Item, has_boxes: bool) -> 
         return None
     is_marked = line.text.rstrip().endswith((":", "**"))
     if place and lines[place - 1].text.strip() and last.kind != "heading" and not is_marked:
-        return None
-    below = (it for it in lines[place + 1 : place + 4] if it.text.strip(" \t-="))
+        return None  # it goes on from an item
+    for under in lines[place + 1 : place + 2]:
+        if re.fullmatch(r"(={3,}|-{3,})\s*", under.text):
+            return Item(line.number, "heading", text, 1 if under.text.startswith("=") else 2)
+    below = (it for it in lines[place + 1 : place + 4] if it.text.strip(" \t-"))
     item = _item(next(below, SourceLine(0, "")), has_boxes)
     is_label = item and item.kind == "box" and item.depth >= _MARGIN
     return Item(line.number, "label", text.rstrip(":"), _MARGIN - 1) if is_label else None

@@ -173,6 +173,33 @@ def test_lists_as_people_write_them(text, children):
     assert {row[0]: row[2] for row in outline(read(text, "TODO.md"))} == children
 
 
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("- [\u0445] Dig\n", "closed"),
+        ("- [DONE] Dig\n", "closed"),
+        ("- [o] Dig\n", "open"),
+        ("- ✅ Dig\n", "closed"),
+        ("- Dig ✔️\n", "closed"),
+        ("Done\n----\n\nAll of this is in the shops.\n\n- [ ] Dig\n", "closed"),
+        ("## Won't do\n- [ ] Dig\n", "dropped"),
+        ("## Active tasks\n- [ ] Dig\n", "open"),
+    ],
+)
+def test_statuses_as_people_write_them(text, status):
+    assert tasks(read(text, "TODO.md"))["Dig"].status == status
+
+
+def test_a_lone_name_stays_in_the_title():
+    reading = read("- [ ] Remove @deprecated\n")
+    assert (list(tasks(reading)), len(reading.remarks)) == (["Remove @deprecated"], 1)
+
+
+def test_a_section_of_bullets_beside_the_boxes_is_named():
+    reading = read("## Garden\n- Dig\n## Checks\n- [ ] It is deep\n")
+    assert reading.remarks == ["line 1: the bullets without a box below it are no tasks"]
+
+
 def test_task_master():
     reading = read(TASK_MASTER)
     found = tasks(reading)
