@@ -11,7 +11,7 @@ from bd.errors import InvalidDocument
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-FRONT_MATTER = re.compile(r"(?s)\s*---[^\S\n]*\n(\s*[\w-]+ *:.*?)\n---[^\S\n]*(?:\n|$)")
+FRONT_MATTER = re.compile(r"(?s)\s*---[^\S\n]*\n(\s*[\w-]+ *:.*?)\n---[^\S\n]*(?:\n|$|(?=#))")
 # Two levels for each of a list. Past its limit, markdown-it skips the rest of the file.
 _MAX_NESTING = 64
 

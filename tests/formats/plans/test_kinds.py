@@ -278,6 +278,12 @@ def test_backlog():
     assert len(reading.remarks) == 2
 
 
+def test_a_heading_may_follow_the_front_matter_on_its_line():
+    text = b"---\nid: a-1\ntitle: Dig\n---## Description\nDeep\n\n---\n"
+    dig = tasks(kinds.read_backlog({"tasks/a.md": text}))["Dig"]
+    assert dig.fields["description"] == "Deep\n\n---"
+
+
 def test_a_broken_task_of_backlog_is_named():
     with pytest.raises(InvalidInput, match=r"tasks/a\.md:3: this is not valid YAML"):
         kinds.read_backlog({"tasks/a.md": b"---\nid: a-1\n\ttitle: A\n---\n"})
