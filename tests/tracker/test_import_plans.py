@@ -93,6 +93,21 @@ def test_tasks_with_one_title_keep_their_places(solo):
     assert [row["id"] for row in again[2:]] == [row["id"] for row in first]
 
 
+def test_copies_of_a_task_of_backlog_keep_their_issues(solo):
+    text = "---\nid: a-1\ntitle: Dig\nstatus: To Do\ncreated_date: 2026-01-0{}\n---\n"
+    folders = enumerate(("drafts", "completed", "tasks"), 1)
+    solo.commit("Plan", {f"backlog/{name}/a.md": text.format(day) for day, name in folders})
+    assert [len(solo.json("import", "backlog")["ids"]) for _ in "12"] == [3, 0]
+
+
+def test_work_on_a_task_that_moved_to_another_tag_is_named(solo):
+    dig, sow = {"id": 1, "title": "Dig"}, {"id": 2, "title": "Sow"}
+    _, done = bring(solo, json.dumps({"master": [dig, sow]}), "tasks.json")["ids"]
+    solo.api.close(done)
+    report = bring(solo, json.dumps({"master": [dig], "later": [sow]}), "tasks.json")
+    assert report["plan"]["unmatched"] == [{"id": done, "title": "Sow"}]
+
+
 def test_a_renamed_group_is_known_by_its_tasks(solo):
     text = "## {}\n- [ ] Dig\n- [ ] Test\n## Shed\n- [ ] Paint\n- [ ] Test\n"
     bring(solo, text.format("Garden"))

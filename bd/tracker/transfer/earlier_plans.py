@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from bd.formats.plans.tasks import TaskTree, walk
-from bd.model import ids, times
+from bd.model import ids
 from bd.model.issue import PARENT, as_issue, targets
 from bd.model.values import Document
 from bd.store.transaction import Transaction
@@ -57,7 +57,7 @@ def earlier_plans(tx: Transaction, bases: ImportBases) -> list[EarlierPlan]:
     plans: dict[str, EarlierPlan] = {}
     listings: dict[str, Listing] = {}
     parents: dict[str, list[str]] = {}
-    made: dict[Listing, str] = {}
+    places: dict[Listing, tuple[object, ...]] = {}
     for stored in tx.view.documents("issue") if bases.imports else ():
         key = str(stored.get("idempotency_key")).split("/")
         if len(key) != 3 or key[0] != "plan" or is_undone(stored):
@@ -67,15 +67,14 @@ def earlier_plans(tx: Transaction, bases: ImportBases) -> list[EarlierPlan]:
         plan.title = row["title"] if key[2] == WHOLE else plan.title
         plan.paths.add(row.get("spec_id", ""))
         listing = listings[row["id"]] = _listing_of(row, stored)
-        plan.ids[listing], made[listing] = row["id"], row["created_at"]
+        plan.ids[listing] = row["id"]
+        # Tasks with one title are counted in their keys, in the plan's order.
+        places[listing] = (ids.in_order(listing.number), len(key[2]), key[2])
         parents[row["id"]] = targets(row, PARENT)
     for issue_id, listing in listings.items():
         listing.parent = next(filter(None, map(listings.get, parents[issue_id])), None)
     for plan in plans.values():
-        order = sorted(
-            plan.ids, key=lambda it: (ids.in_order(it.number), times.to_instant(made[it]))
-        )
-        plan.ids = {listing: plan.ids[listing] for listing in order}
+        plan.ids = {it: plan.ids[it] for it in sorted(plan.ids, key=places.__getitem__)}
     return list(plans.values())
 
 

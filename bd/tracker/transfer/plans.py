@@ -47,6 +47,8 @@ def as_rows(
         for other in earlier:
             if origin.path and origin.path in other.paths and other not in known.values():
                 rows.leave(other.ids, has_new_tasks=False)
+    # A task that moved to another tag of task-master is new there.
+    rows.leave(rows.left, has_new_tasks=any(row["is_new"] for row in rows.report["tree"]))
     return Batch(reading.kind, rows.issues, repairs=reading.remarks, is_complete=True), rows.report
 
 
@@ -57,6 +59,7 @@ class _Rows:
         self._keys: dict[Task, str] = {}
         self._new_ids: set[str] = set()
         self.issues: list[Issue] = []
+        self.left: dict[Listing, str] = {}  # what no task was matched with
         self.report = PlanReport(known_as=[], tree=[], reworded=[], unmatched=[])
 
     def add(self, plan: TaskTree, earlier: EarlierPlan) -> None:
@@ -93,7 +96,7 @@ class _Rows:
                     self.report["reworded"].append(
                         Reworded(id=self._ids[task], was=old.title, title=listing.title)
                     )
-        self.leave(left, has_new_tasks=len(pairs) < len(listings))
+        self.left |= left
         if self._path not in earlier.paths:
             self.report["known_as"] += sorted(earlier.paths - {""})
 
