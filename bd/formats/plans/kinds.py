@@ -28,6 +28,7 @@ from bd.formats.plans.tasks import Remarks, TaskTree, walk
 
 _MAX_EDGES = 200_000  # each task of a step waits for each of the step before
 _CHECKLISTS = {"spec-kit": spec_kit.read, "kiro": kiro.read, "checklist": todo.read}
+_JSON_SIGNS = {"userStories", "passes", "master", "subtasks", "testStrategy"}
 _JSON_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*\{.*\}[ \t\r]*\n\s*\{")
 _TASK_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?([ \t]*[-*+] \[[ xX]\] |##+ (Task |T)\d)")
 
@@ -62,9 +63,10 @@ def refuse_as_plan_file(text: str, name: str) -> None:
     if backlog.is_task(text):
         raise _one_task_of_backlog(name)
     if re.match(r'\s*(\{|\[\s*\{)\s*"', text):
-        if re.search(r'"(userStories|passes|subtasks|testStrategy)"\s*:|"master"\s*:\s*[{[]', text):
+        keys = set(re.findall(r'"(\w+)"\s*:', text))
+        if keys & _JSON_SIGNS or {"status", "dependencies"} <= keys:
             raise InvalidDocument("this is a plan of task-master or ralph", hint)
-    elif not plan_file.is_yaml(text):
+    elif not plan_file.is_yaml(text) or re.search(r"(?m)^- \[[ xX]\] \S", text):  # never YAML
         lines = markdown_lines.read(text)
         if (any(map(_is_box, lines)) or _is_spec_kit(lines)) and not _is_plan_file(lines):
             raise InvalidDocument(

@@ -322,7 +322,15 @@ def test_a_trackers_export_is_no_plan(text):
     assert read(text) is None
 
 
-@pytest.mark.parametrize("text", [*FILES.values(), BACKLOG["tasks/shop-2 - Fit.md"]])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *FILES.values(),
+        BACKLOG["tasks/shop-2 - Fit.md"],
+        "# Plan\nIn two steps: dig, then sow\n- [ ] 1. Dig\n  - title: as on the sign\n",
+        '{"tasks": [{"id": 1, "title": "Dig", "status": "done", "dependencies": []}]}',
+    ],
+)
 def test_create_sends_a_plan_to_import(text):
     with pytest.raises(InvalidDocument) as refusal:
         kinds.refuse_as_plan_file(text, "a/b")
