@@ -166,7 +166,7 @@ def _label(lines: list[SourceLine], place: int, last: Item, has_boxes: bool) -> 
     for under in lines[place + 1 : place + 2]:
         if re.fullmatch(r"(={3,}|-{3,})\s*", under.text):
             return Item(line.number, "heading", text, 1 if under.text.startswith("=") else 2)
-    below = (it for it in lines[place + 1 : place + 4] if it.text.strip(" \t-"))
+    below = (it for it in lines[place + 1 : place + 4] if it.text.strip(" \t-="))
     item = _item(next(below, SourceLine(0, "")), has_boxes)
     is_label = item and item.kind == "box" and item.depth >= _MARGIN
     return Item(line.number, "label", text.rstrip(":"), _MARGIN - 1) if is_label else None

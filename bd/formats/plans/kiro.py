@@ -20,8 +20,9 @@ from bd.formats.plans.tasks import (
 from bd.model.text import quoted
 from bd.model.values import MAX_DEPTH, as_list, as_mapping, as_text
 
+_PART = r"\d+[a-z]?"
 _NUMBERED = re.compile(
-    rf"((?:[A-Z](?=\d+\. ))?(?:\d+[a-z]?(?:\.\d+[a-z]?){{1,{MAX_DEPTH}}}|\d+[a-z]?(?=\.)))\.?(\*?)\s+(.*)"
+    rf"({_PART}(?:\.{_PART}){{1,{MAX_DEPTH}}}|[A-Z]?{_PART}(?=\.))\.?(\*?)\s+(.*)"
 )
 
 
