@@ -12,6 +12,7 @@ import bd
 from benchmarks import (
     big_fleet,
     commands,
+    comments,
     fleet,
     library,
     loading,
@@ -30,6 +31,7 @@ PARTS = {
     "scale": scale.at_size,
     "loading": loading.first_read_and_import,
     "plans": plans.import_and_again,
+    "comments": comments.long_thread,
     "library": library.in_one_process,
     "review": review.open_a_diff,
     "board": big_fleet.pages,

@@ -4,6 +4,7 @@ An issue is a plain dict whose keys are those of its file and of the JSON output
 this version does not know pass through untouched.
 """
 
+from collections.abc import Collection
 from typing import Any, Literal, NotRequired, Required, TypedDict, cast
 
 from bd.model import times, values
@@ -278,12 +279,14 @@ def same_birth(one: Document, other: Document) -> bool:
 Difference = TypedDict("Difference", {"from": Any, "to": Any})
 
 
-def differences(before: Document, after: Document) -> dict[str, Difference]:
+def differences(
+    before: Document, after: Document, *, ignoring: Collection[str] = ()
+) -> dict[str, Difference]:
     """`{field: {from, to}}` for each field that differs, apart from the time of the change."""
     return {
         field: {"from": before.get(field), "to": after.get(field)}
         for field in {**before, **after}
-        if field != "updated_at"
+        if field not in ("updated_at", *ignoring)
         and values.canonical(before.get(field)) != values.canonical(after.get(field))
     }
 

@@ -6,11 +6,11 @@ the issue. That they have only looked at it is known to their own clone alone.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bd.model.events import Act, add_event, added, events_of, for_agents, text_of, time_in
-from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
+from bd.model.issue import Comment, Event, EventType, Issue, OwnFields, is_live
 from bd.model.mentions import mentions_in, names_of
 from bd.model.needs import NoticeKind
 from bd.model.proposals import has_unapproved_text
@@ -35,11 +35,22 @@ class Addressed(NamedTuple):
 
 
 def notices_of(issue: OwnFields) -> list[Addressed]:
+    return _notices(issue, issue.get("comments", ()))
+
+
+def notices_brought(before: Issue | None, after: Issue) -> list[Addressed]:
+    """Those that a change has added. It reads only the new comments."""
+    known = {it.id for it in _notices(before, ())} if before else set()
+    found = _notices(after, added(before or {}, after, "comments"))
+    return [it for it in found if it.id not in known]
+
+
+def _notices(issue: OwnFields, comments: Iterable[Comment]) -> list[Addressed]:
     if issue["status"] == "deleted":
         return []
     handed = filter(None, (_assignment(issue), _rejection(issue))) if is_live(issue) else ()
     found = [it for it in handed if it.to not in _acted_since(issue, it)]
-    for it in _mentions(issue):
+    for it in _mentions(issue, comments):
         acted = _acted_since(issue, it)
         found.append(it._replace(not_for=tuple(sorted(n for n in acted if it.to in names_of(n)))))
     return found
@@ -85,14 +96,14 @@ def _rejection(issue: OwnFields) -> Addressed | None:
     return _from_event("sent_back", folded(author), verdict, reason) if author else None
 
 
-def _mentions(issue: OwnFields) -> Iterator[Addressed]:
+def _mentions(issue: OwnFields, comments: Iterable[Comment]) -> Iterator[Addressed]:
     description = "" if has_unapproved_text(issue) else issue.get("description", "")
     for name, words in mentions_in(description).items():
         if edits := [it for it in events_of(issue, MENTION) if it.get("to") == name]:
             yield _from_event("mentions", name, edits[-1], words)
         elif first := _from_creation("mentions", name, issue, words):
             yield first
-    for comment in for_agents(issue.get("comments", ())):  # agents see their owner's notices
+    for comment in for_agents(comments):  # agents see their owner's notices
         for name, words in mentions_in(comment["text"]).items():
             author, at = comment.get("author", ""), time_in(comment, "created_at")
             yield Addressed("mentions", name, comment["id"], author, at, words)

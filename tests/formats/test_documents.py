@@ -5,6 +5,7 @@ from ruamel.yaml import YAML
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import documents, layout
+from bd.formats.versions import Versions
 from bd.model.fields import normalize, with_defaults
 from bd.model.values import canonical
 
@@ -51,6 +52,17 @@ def test_any_string_and_any_value_survives_a_write_and_a_read(line, prose, value
     assert canonical(documents.load(PATH, written)) == canonical(original)
     assert canonical(normalize(documents.parse_typed(written.decode()))) == canonical(original)
     assert YAML(typ="safe").load(written) == original
+
+
+@given(texts, data)
+def test_an_issue_that_is_read_and_written_in_parts_is_the_same(prose, value):
+    entries = [{"id": "c", "type": "t", "text": prose}, {"id": "d", "type": "t", "text": "x"}]
+    entries[1]["more"] = value
+    original = issue(notes=prose, comments=entries, events=entries[::-1], unknown=value)
+    written, versions = documents.dump(original), Versions()
+    loaded = versions.load(PATH, written)
+    assert canonical(loaded) == canonical(original)
+    assert versions.dump(PATH, loaded) == versions.dump(PATH, loaded) == written
 
 
 def test_prose_is_a_literal_block_even_with_an_emoji():

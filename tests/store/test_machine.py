@@ -111,15 +111,17 @@ def test_a_sandbox_that_refuses_writes_is_told_the_way_out(solo, monkeypatch):
     assert "MCP server" in solo.bd("create", "X", code=1).err
 
 
-def test_history_parses_each_comment_once(solo, monkeypatch):
-    solo.add("x")
+def test_a_walk_through_history_parses_each_comment_once(solo, monkeypatch):
+    solo.add("x", description="It is hunter22")
+    start = solo.api.changes().cursor
     for number in range(30):
         solo.api.comment("x", f"Comment {number}\n\n  - with a list")
     parsed, load = [], yaml_reader.load
     monkeypatch.setattr(yaml_reader, "load", lambda text: (parsed.append(text), load(text))[1])
-    steps = solo.api.history("x")
-    assert "".join(parsed).count("with a list") == 30
-    assert steps[-1]["revision"] == solo.api.get("x")["revision"]
+    for steps in (solo.api.history("x"), solo.api.changes(start)):
+        assert steps[-1]["revision"] == solo.api.get("x")["revision"]
+    solo.api.redact("hunter22")
+    assert "".join(parsed).count("with a list") == 3 * 30
 
 
 def test_ctrl_c_prints_no_traceback_at_any_step(ana):

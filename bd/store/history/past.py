@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +17,8 @@ from bd.model.values import Record
 if TYPE_CHECKING:
     from bd.git.database import Database
     from bd.git.trees import Entry
+
+    VersionReader = Callable[[str, Entry | None], Record | None]
 
 
 class Step(NamedTuple):
@@ -92,24 +94,31 @@ def document_at(git: Database, commit: str | None, path: str) -> Record | None:
         return None
 
 
-def steps(git: Database, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
-    """The commits that changed the file, oldest first. A merge counts if `conflicts` changed."""
+def version_reader(git: Database) -> VersionReader:
+    """For a walk through history: gives the document in a path's entry, if that is readable."""
     from bd.formats.versions import Versions  # an ordinary write does not need it
 
-    versions = Versions(path)
+    versions = Versions()
 
-    @lru_cache(maxsize=4)
-    def read(entry: Entry | None) -> Record | None:
+    @lru_cache(maxsize=64)  # what one commit wrote is often what a later one changes
+    def read(path: str, entry: Entry | None) -> Record | None:
         with suppress(InvalidDocument):
-            return versions.load(git.objects.read(entry.sha)) if entry and entry.is_file else None
+            if entry and entry.is_file:
+                return versions.load(path, git.objects.read(entry.sha))
         return None
 
+    return read
+
+
+def steps(git: Database, tip: str, path: str, since: str | None = None) -> Iterator[Step]:
+    """The commits that changed the file, oldest first. A merge counts if `conflicts` changed."""
+    read = version_reader(git)
     for sha in log.touching(git.repository, tip, path, since=since):
         entry = git.entry(sha, path)
         earlier = [git.entry(parent, path) for parent in git.commits.read(sha).parents]
         if entry in earlier:
             continue
-        before, after = read(next(iter(earlier), None)), read(entry)
+        before, after = read(path, next(iter(earlier), None)), read(path, entry)
         if len(earlier) > 1:
             if (before or {}).get("conflicts") == (after or {}).get("conflicts"):
                 continue

@@ -113,8 +113,7 @@ def _credit(row: HistoryRow, step: Step, commit: str, author: str) -> None:
 
 
 def field_changes(before: Document, after: Document) -> dict[str, Difference]:
-    changes = differences(before, after)
-    return {field: changes[field] for field in changes if field not in APPEND_ONLY_FIELDS}
+    return differences(before, after, ignoring=APPEND_ONLY_FIELDS)
 
 
 def _for_any_reader(comment: Comment) -> Comment:

@@ -12,7 +12,7 @@ from bd.git import log
 from bd.model import needs, pools, times
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import SETTLED, Issue, as_issue
-from bd.model.notices import notices_of
+from bd.model.notices import notices_brought
 from bd.model.text import quoted
 from bd.model.values import Record
 from bd.store.history import past
@@ -111,9 +111,11 @@ def _back(git: Database, sha: str, steps: int) -> str:
 def _rows(git: Database, since: str, tip: str, person: str | None) -> list[ChangeRow]:
     """A row's cursor is the latest commit whose history holds just what has been told so far."""
     rows: list[ChangeRow] = []
-    cursor, heads = since, {since}
-    for sha in log.after_commit(git.repository, since, tip) if since != tip else ():
-        rows += _rows_of(git, sha, cursor, person)
+    if since == tip:
+        return rows
+    cursor, heads, read = since, {since}, past.version_reader(git)
+    for sha in log.after_commit(git.repository, since, tip):
+        rows += _rows_of(git, read, sha, cursor, person)
         heads = heads.difference(git.commits.read(sha).parents) | {sha}
         if len(heads) == 1:
             cursor = sha
@@ -122,7 +124,9 @@ def _rows(git: Database, since: str, tip: str, person: str | None) -> list[Chang
     return rows
 
 
-def _rows_of(git: Database, sha: str, cursor: str, person: str | None) -> Iterator[ChangeRow]:
+def _rows_of(
+    git: Database, read: past.VersionReader, sha: str, cursor: str, person: str | None
+) -> Iterator[ChangeRow]:
     step, parents = past.step_of(git, sha), git.commits.read(sha).parents
     changed = git.changes(next(iter(parents), None), sha)
     issues = [change for change in changed if layout.kind_of(change.path) == "issue"]
@@ -132,7 +136,7 @@ def _rows_of(git: Database, sha: str, cursor: str, person: str | None) -> Iterat
     for path, _, entry in issues:
         if any(git.entry(parent, path) == entry for parent in parents[1:]):
             continue
-        after, *sides = (past.document_at(git, commit, path) for commit in (sha, *parents))
+        after, *sides = (read(path, git.entry(commit, path)) for commit in (sha, *parents))
         before = _told_before(after, sides)
         if before == after and len(parents) > 1:
             continue
@@ -151,9 +155,8 @@ def _need(
 ) -> needs.Need | None:
     if need := needs.brought_about(before, after, person):
         return need
-    known = {it.id for it in notices_of(before)} if before else ()
     oldest = step.seconds * times.SECOND - needs.OLDEST_NOTICE
-    new = (it for it in notices_of(after) if it.id not in known and it.at > oldest)
+    new = (it for it in notices_brought(before, after) if it.at > oldest)
     return next((it.kind for it in new if person and it.is_for(person)), None)
 
 

@@ -6,11 +6,12 @@ import re
 from contextlib import suppress
 
 from bd.errors import InvalidDocument, Refused
-from bd.formats import decoding, documents, layout
+from bd.formats import decoding, layout
+from bd.formats.versions import Versions, lists_in, once_each
 from bd.git import log
 from bd.git.database import Database
 from bd.git.objects import BLOB
-from bd.git.trees import FOLDER_MODE, Entry
+from bd.git.trees import FILE_MODE, FOLDER_MODE, Entry
 from bd.model import ids
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, FIELDS
@@ -30,6 +31,8 @@ class Rewriter:
     ) -> None:
         self._git = git
         self._scrubber = scrubber
+        self._versions = Versions()
+        self._scrub_entry = once_each(scrubber.data)
         self._scrubbed: dict[tuple[str, Entry], tuple[str, Entry]] = {}
         self.copies = copies or {}
         self.scrubbed_paths: set[str] = set()
@@ -103,14 +106,14 @@ class Rewriter:
         if not (data and self._scrubber.may_be_in(data)):
             return None
         try:
-            document = documents.load(path, data)
+            document = self._versions.load(path, data)
         except InvalidDocument:  # a broken file, or one that is no document
             document = {}
         text = data.decode("utf-8", "surrogateescape")
         if not decoding.is_utf8(data):
             with suppress(InvalidDocument):
                 text = decoding.decode(data)
-        clean, scrubbed = self._scrubber.text(text), self._scrubber.data(document)
+        clean, scrubbed = self._scrubber.text(text), self._scrub_document(path, document)
         if document and layout.kind_of(path) == "memory":
             scrubbed["key"] = self._scrubber.key(document["key"])
             path = layout.memory_path(scrubbed["key"])
@@ -124,13 +127,21 @@ class Rewriter:
                 raise InvalidDocument("it is in the status or the type")
             if (document.keys() - scrubbed.keys()) & FIELDS.keys():
                 raise InvalidDocument("it is in the name of a field")
-            return path, store_document(self._git, path, scrubbed)
+            blob = self._git.objects.add(BLOB, self._versions.dump(path, scrubbed))
+            return path, Entry(FILE_MODE, blob)
         except InvalidDocument as error:
             raise Refused(
                 f"Without that text, {path} would not be valid: {error.message}",
                 "Give the whole secret, and nothing that bd's own fields hold.",
                 code="cannot_redact",
             ) from None
+
+    def _scrub_document(self, path: str, document: Record) -> Record:
+        lists = lists_in(path, document)
+        scrubbed: Record = self._scrubber.data(document | dict.fromkeys(lists))
+        for name in lists.keys() & scrubbed.keys():
+            scrubbed[name] = list(map(self._scrub_entry, lists[name]))
+        return scrubbed
 
     def _without_old_name(self, message: str, path: str, base: Entry, parent: str | None) -> str:
         """Cut a title or memory key from the commit's subject, if the rewrite has changed it."""
