@@ -201,6 +201,9 @@ def test_two_gitlab_projects_keep_their_first_issues_apart(solo, files):
     for projects in files:
         rows = [f"1,https://git.example/{it}/-/issues/1,{it},ann\n" for it in projects.split()]
         solo.api.import_data(("Issue ID,URL,Title,Author Username\n" + "".join(rows)).encode())
+    solo.api.import_data(
+        b"Issue ID,URL,Title,Author Username\n1,https://git.example/web/-/work_items/1,web,ann\n"
+    )
     assert sorted(issue["title"] for issue in solo.api.list()) == ["api", "web"]
 
 

@@ -204,3 +204,20 @@ def test_a_bad_value_stops_the_whole_plan(solo):
     assert "a.md:2: due_at" in solo.bd("import", "a.md", code=1).err
     assert "`bd import a.md`" in solo.bd("create", "--file", "a.md", code=1).err
     assert solo.tip() == tip
+
+
+def test_create_sends_a_to_do_list_of_bullets_to_import(solo):
+    text = "# Todo app\n\n## Garden\n\n- Dig\n- Sow\n"
+    for name in ("TODO.md", "plan.md"):
+        (solo.path / name).write_text(text)
+    assert "`bd import TODO.md`" in solo.bd("create", "--file", "TODO.md", code=1).err
+    solo.bd("create", "--file", "plan.md")
+    assert "Garden" in [it["title"] for it in solo.api.list()]
+
+
+def test_a_new_order_of_edges_is_no_change(solo):
+    text = "- [ ] T1 [P] Dig\n- [ ] T2 Sow\n"
+    bring(solo, text)
+    assert bring(solo, f"- [ ] T0 [P] Fence\n{text}")["created"] == 1
+    again = bring(solo, f"- [ ] T0 [P] Fence\n{text}")
+    assert (again["updated"], again["kept"]) == (0, [])

@@ -48,17 +48,23 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def seed_of_address(address: re.Match[str]) -> str:
+    """GitLab has several URLs for one issue, so only the project and the number count."""
+    return f"{address['project'].lower()}#{address['number']}"
+
+
 def tell_projects_apart(rows: list[LinkedRow], collector: Collector) -> None:
     """Where rows of several projects have one number, derive their ids from their addresses."""
     projects = defaultdict(set)
-    for row in rows:
-        if address := ISSUE_ADDRESS.fullmatch(row.fields.get("external_ref", "")):
+    addresses = [ISSUE_ADDRESS.fullmatch(row.fields.get("external_ref", "")) for row in rows]
+    for row, address in zip(rows, addresses, strict=True):
+        if address:
             row.project = address["project"]
             projects[row.fields["id"]].add(row.project)
-    for row in rows:
-        if row.project and len(projects[row.fields["id"]]) > 1:
+    for row, address in zip(rows, addresses, strict=True):
+        if address and len(projects[row.fields["id"]]) > 1:
             row.shared_id = row.fields["id"]
-            row.fields["id"] = collector.derive_id(row.fields["external_ref"].lower())
+            row.fields["id"] = collector.derive_id(seed_of_address(address))
 
 
 def link(rows: list[LinkedRow], collector: Collector, *, is_export: bool) -> None:

@@ -29,6 +29,7 @@ from bd.formats.plans.tasks import Remarks, TaskTree, walk
 _MAX_EDGES = 200_000  # each task of a step waits for each of the step before
 _CHECKLISTS = {"spec-kit": spec_kit.read, "kiro": kiro.read, "checklist": todo.read}
 _JSON_SIGNS = {"userStories", "passes", "master", "subtasks", "testStrategy"}
+_TODO = re.compile(r"(?i)\bto.?dos?\b")
 _JSON_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*\{.*\}[ \t\r]*\n\s*\{")
 _TASK_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?([ \t]*[-*+] \[[ xX]\] |##+ (Task |T)\d)")
 
@@ -72,6 +73,11 @@ def refuse_as_plan_file(text: str, name: str) -> None:
             raise InvalidDocument(
                 "this is a checklist, and not a plan file",
                 f"{hint} In a plan file, put boxes under a field, as in `### Acceptance Criteria`.",
+            )
+        if _is_todo_of_bullets(lines, name):
+            raise InvalidDocument(
+                "this looks like a to-do list, whose bullets are the tasks",
+                f"{hint} If each `## Title` is an issue, put `### Description` under one.",
             )
 
 
@@ -121,7 +127,7 @@ def _read_markdown(text: str, name: str, given: str | None) -> Reading:
     top = checklist.read(lines, remarks)
     kind = given or _kind_of_checklist(top)
     # Plain bullets are prose, unless the file has no boxes and calls itself a to-do list.
-    is_todo = given or re.search(r"(?i)\bto.?dos?\b", f"{PurePath(name).stem} {top.text}")
+    is_todo = given or _TODO.search(f"{PurePath(name).stem} {top.text}")
     if kind == "checklist" and is_todo and not any(map(_is_box, lines)):
         top = checklist.read(lines, Remarks(), has_boxes=False)
         remarks.add("line 1", "the file has no boxes, so each outer bullet is a task")
@@ -133,6 +139,14 @@ def _read_markdown(text: str, name: str, given: str | None) -> Reading:
             f"If each `## Title` is an issue, run `bd create --file {name}`.",
         )
     return _reading(kind, [plan], remarks)
+
+
+def _is_todo_of_bullets(lines: list[SourceLine], name: str) -> bool:
+    """A plan file's title may well have the word, as in "Todo app", so it must stand alone."""
+    top = checklist.read(lines, Remarks(), has_boxes=False)
+    is_todo = any(_TODO.fullmatch(it) for it in (PurePath(name).stem, top.text))
+    has_tasks = any(it.kind == "box" for it in checklist.items_in([top]))
+    return is_todo and has_tasks and not _is_plan_file(lines)
 
 
 def _kind_of_checklist(top: Item) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from bd.formats import layout
 from bd.formats.interchange.batch import PAST_TIMES, Batch, id_seed
-from bd.formats.interchange.csv_links import ISSUE_ADDRESS
+from bd.formats.interchange.csv_links import ISSUE_ADDRESS, seed_of_address
 from bd.model import addresses, ids, likeness, times
 from bd.model.issue import Issue, as_issue, by_name, key_of, same_birth
 from bd.model.values import Document
@@ -101,7 +101,7 @@ def _by_address(tx: Transaction, batch: Batch) -> dict[str, str]:
     chosen, prefix = {}, tx.view.config["prefix"]
     for row in batch.issues:
         address = ISSUE_ADDRESS.fullmatch(row.get("external_ref", ""))
-        derived = ids.derived_id(prefix, address[0].lower()) if address else ""
+        derived = ids.derived_id(prefix, seed_of_address(address)) if address else ""
         numbered = f"{prefix}-{address['number']}" if address else ""
         if not address or row["id"] not in (derived, numbered):
             continue

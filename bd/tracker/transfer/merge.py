@@ -104,6 +104,11 @@ def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:
         for heading in incoming.get("metadata", ()):
             for garbled in misreadings(heading, batch.code_page) - incoming["metadata"].keys():
                 row["metadata"].pop(garbled, None)
+    # The order of edges means nothing, so a file that lists them otherwise changes nothing.
+    places = {edge_key(it): place for place, it in enumerate(version.get("dependencies", ()))}
+    row["dependencies"] = sorted(
+        row.get("dependencies", ()), key=lambda edge: places.get(edge_key(edge), len(places))
+    )
     row |= {field: version[field] for field in _OURS if field in version}
     for field in APPEND_ONLY_FIELDS:
         # Another ledger's import events would be mistaken for ours by the next import.
