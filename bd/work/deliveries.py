@@ -9,7 +9,7 @@ from bd.tracker.gates.pools import Pools
 from bd.work.checks import Checks
 from bd.work.delivery import Finished, ended_by, pass_alone
 from bd.work.merge_queue import MergeQueue
-from bd.work.options import Mode, Options
+from bd.work.options import Options
 from bd.work.outcomes import Ended, Outcome, merged
 from bd.work.presence import Presence
 from bd.work.progress import Phase
@@ -27,8 +27,7 @@ class ToReview:
         pass_alone(work, self._checks, self._presence, on_latest=False)
         _check_wanted(work, options.into)
         work.progress.enter(Phase.CLOSING)
-        # --merge too gives bd permission to push code.
-        is_pushed = (options.push or options.mode is Mode.MERGE) and work.publish()
+        is_pushed = options.may_push_code and work.publish()
         facts: Landing = {
             "branch": work.branch,
             "pushed": is_pushed,

@@ -15,7 +15,7 @@ from bd.work.delivery import Delivery, Finished
 from bd.work.job import Job, Shared
 from bd.work.job_branch import JobBranch
 from bd.work.lease import Lease
-from bd.work.options import Agent, Mode
+from bd.work.options import Agent
 from bd.work.outcomes import NO_CHANGE, Ended, Fault, Outcome
 from bd.work.progress import Phase
 from bd.work.runner import Exit
@@ -110,7 +110,8 @@ class JobInWorktree(Job):
         if why := branch.publish_landed(issue, landing["commit"], self._shared.reports.warn):
             self._tracker.escalate(self.id, f"{branch.name} is not pushed for review. {why}.")
         else:
-            Pools.of(self._tracker).want_pull_request(self.id, landing["commit"], branch.name)
+            pools = Pools.of(self._tracker)
+            pools.note_pushed(self.id, landing["commit"], branch.name, wants_pr=self._options.pr)
 
     def _leave_if_finished_elsewhere(self, issue: OwnFields) -> None:
         """Give another clone a day to deliver a change that only it has."""
@@ -185,9 +186,8 @@ class JobInWorktree(Job):
             # A new blocker or question may change the task, so the agent must run again.
             self._branch.forget_finished()
             return super()._release(ended)
-        # Let other clones deliver the change. Only these options let bd push code.
-        if self._target.remote and (self._options.push or self._options.mode is Mode.MERGE):
-            self._branch.publish()
+        if self._target.remote and self._options.may_push_code:
+            self._branch.publish()  # so that other clones can deliver the change
         self.lease.issue = Pools.of(self._tracker).keep(
             self.id, self._change.tip, self._change.base
         )
@@ -208,7 +208,7 @@ class JobInWorktree(Job):
         if outcome.kind == "merged":
             branch.tidy(self._issue(), keep_unmerged=True, merged=self._change and self._change.tip)
         elif outcome.kind == "landed":
-            if self._options.pr and not self.is_delivered:
+            if self._target.remote and self._options.may_push_code and not self.is_delivered:
                 self._offer_own_landing()
             branch.vacate()
         else:

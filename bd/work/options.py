@@ -152,6 +152,10 @@ class Options(NamedTuple):
         return self.merge_accepted or self.mode is Mode.MERGE
 
     @property
+    def may_push_code(self) -> bool:
+        return self.push or self.mode is Mode.MERGE
+
+    @property
     def all_agents(self) -> list[Agent]:
         return [*self.agents, *filter(None, [self.fallback])]
 

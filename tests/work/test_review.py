@@ -142,6 +142,17 @@ def test_an_issue_or_its_epic_may_ask_for_review_under_merge(pools, ana, bob):
     assert bob.json("review", "a")["is_pushed"]
 
 
+def test_a_change_that_its_job_lands_is_pushed_too(pools, ana, bob):
+    ana.add("a")
+    agent = """
+        date > a && git add a && git commit -qm "Do it ($BD_ISSUE)"
+        bd checkpoint "$BD_ISSUE" && bd land "$BD_ISSUE"
+    """
+    pools.run(ana, agent, "--push")
+    bob.api.sync()
+    assert [it["path"] for it in bob.json("review", "a")["files"]] == ["a"]
+
+
 def test_without_push_the_reviewer_is_told_where_it_is(pools, ana, bob):
     ana.add("a")
     pools.run(ana, "commit")

@@ -184,12 +184,13 @@ class Pools(Merging):
 
         return self._change("land", [shipment.issue_id], change)[0]
 
-    def want_pull_request(self, reference: str, commit: str, branch: str) -> None:
+    def note_pushed(self, reference: str, commit: str, branch: str, *, wants_pr: bool) -> None:
         """For a change that its job has put in review itself, and that is now pushed."""
 
         def change(_: Transaction, issue: Issue) -> None:
             if issue.get("landing", {}).get("commit") == commit:
-                facts: Landing = {"branch": branch, "pushed": True, "pull_request": True}
+                facts: Landing = {"branch": branch, "pushed": True}
+                facts |= {"pull_request": True} if wants_pr else {}
                 issue["landing"] = issue["landing"] | facts
 
         self._change("land", [reference], change)
