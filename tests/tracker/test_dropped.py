@@ -44,7 +44,7 @@ def test_each_way_on_ends_it(solo, chain, way_on, ready):
 def test_the_children_of_a_dropped_epic_are_stranded(solo):
     solo.add("e", issue_type="epic")
     solo.add("k", parent="e")
-    solo.api.close("e", not_planned=True)
+    assert "bd-k cannot go on" in solo.bd("close", "e", "--not-planned").err
     assert stranded(solo) == ["k"]
     solo.bd("dep", "remove", "k", "e")
     assert ids(solo.api.ready()) == ["k"]

@@ -341,6 +341,11 @@ class View:
         """The keys of the dropped issues that strand others."""
         return set(self._index.column("SELECT dropped FROM stranded"))
 
+    def stranded_by(self, key: str) -> list[str]:
+        """The ids of the issues that this dropped one holds up."""
+        sql = "SELECT DISTINCT key FROM stranded WHERE dropped = ? ORDER BY key"
+        return list(map(self.id_of, self._index.column(sql, (key,))))
+
     def outgoing(self, key: str) -> list[tuple[str, str]]:
         """(target, kind) for each edge from the issue."""
         return self._index.rows("SELECT target, kind FROM edges WHERE source = ?", (key,))

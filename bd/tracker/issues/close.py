@@ -12,6 +12,7 @@ from bd.model.events import add_comment, add_event, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, Key, key_of, targets
 from bd.model.readers import as_status
+from bd.model.text import listed
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
@@ -51,7 +52,13 @@ class Close(Claims, Epics):
         """
         closing = _Closing(reason, commit, comment, not_planned)
         request = self._closing(references, closing, expected_revision, force)
-        return self._closed(self._write(request.operation, references, force=force))
+        closed = self._closed(self._write(request.operation, references, force=force))
+        if not_planned and (stranded := self._read(partial(_stranded_by, closed))):
+            self._warn(
+                f"{listed(stranded)} cannot go on until a person decides. "
+                "See `bd list --needs-you`."
+            )
+        return closed
 
     def close_as_duplicate(
         self,
@@ -250,6 +257,10 @@ class Close(Claims, Epics):
             return Closed(
                 self._receipts(written, issues), ledger.read(unblocked) if held_up else []
             )
+
+
+def _stranded_by(dropped: Closed, view: View) -> list[str]:
+    return list(dict.fromkeys(name for it in dropped for name in view.stranded_by(key_of(it))))
 
 
 def _with_held_up(closing: Request, tx: Transaction) -> tuple[list[Issue], list[Key]]:
