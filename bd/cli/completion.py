@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from bd import BdError, Filter, Observer, Tracker
-from bd.model import config, lifecycle
+from bd.model import config
 from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES
 from bd.model.text import one_line
 
@@ -50,8 +50,8 @@ _BY_PARAMETER: dict[str, Source] = {
     **dict.fromkeys(
         ("labels", "labels_any", "without_labels", "add_labels", "remove_labels"), _labels
     ),
-    **dict.fromkeys(("status", "statuses"), _vocabulary(lifecycle.known_statuses)),
-    **dict.fromkeys(("issue_type", "types"), _vocabulary(lifecycle.known_types)),
+    **dict.fromkeys(("status", "statuses"), _vocabulary(config.known_statuses)),
+    **dict.fromkeys(("issue_type", "types"), _vocabulary(config.known_types)),
     **dict.fromkeys(("reference", "references", "parent", "under"), _ids),
     "view": _words(Tracker.views),
 }

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from bd.errors import StorageError
+from bd.errors import InvalidInput, StorageError
 from bd.model import ids, times, values
+from bd.model.issue import BEADS_STATUSES, PLUMBING_TYPES, STATUSES, TYPES
 from bd.model.readers import as_conflicts, as_names, read_fields
+from bd.model.text import quoted
 from bd.model.values import Record, as_flag
 
 FORMAT = 1
@@ -98,3 +100,23 @@ def _check_format(version: object) -> None:
             "Upgrade the bd-ledger package.",
             code="format_too_new",
         )
+
+
+def known_statuses(config: Record) -> list[str]:
+    return [*STATUSES, *BEADS_STATUSES, *map(str.lower, setting(config, "status.custom"))]
+
+
+def known_types(config: Record) -> list[str]:
+    return [*TYPES, *PLUMBING_TYPES, *map(str.lower, setting(config, "types.custom"))]
+
+
+def unknown_word(field: str, word: str) -> InvalidInput:
+    noun, choices, key = (
+        ("a status", STATUSES, "status.custom")
+        if field == "status"
+        else ("an issue type", TYPES, "types.custom")
+    )
+    return InvalidInput(
+        f"{quoted(word)} is not {noun} of this ledger",
+        f"Use one of {', '.join(choices)}, or add yours with `bd config set {key} NAME`.",
+    )

@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bd.errors import InvalidInput, Refused
-from bd.model import attempts, claims, proposals, questions, reviews, times
+from bd.model import attempts, claims, notices, proposals, questions, reviews, times
 from bd.model.config import setting
 from bd.model.edges import SUCCESSOR_EDGES
 from bd.model.events import Act, add_event, added
 from bd.model.issue import (
-    BEADS_STATUSES,
     PLUMBING_TYPES,
-    STATUSES,
-    TYPES,
     Issue,
     by_name,
     targets,
 )
 from bd.model.plans import is_gated
-from bd.model.text import quoted
 from bd.model.values import Record
 
 DEFAULT_CLOSE_REASON = "Closed"
@@ -27,8 +23,6 @@ DEFAULT_CLOSE_REASON = "Closed"
 
 def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None:
     """Complete `after` with the consequences of what changed, or refuse the change."""
-    from bd.model import notices  # reads need only the rest of this module
-
     if before is None:
         _enter_status(None, after, act, config)
         return
@@ -49,26 +43,6 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
         proposals.approve_by_claim(after, act)
     questions.settle(before, after, act)
     attempts.settle(before, after, act, config)
-
-
-def known_statuses(config: Record) -> list[str]:
-    return [*STATUSES, *BEADS_STATUSES, *map(str.lower, setting(config, "status.custom"))]
-
-
-def known_types(config: Record) -> list[str]:
-    return [*TYPES, *PLUMBING_TYPES, *map(str.lower, setting(config, "types.custom"))]
-
-
-def unknown_word(field: str, word: str) -> InvalidInput:
-    noun, choices, key = (
-        ("a status", STATUSES, "status.custom")
-        if field == "status"
-        else ("an issue type", TYPES, "types.custom")
-    )
-    return InvalidInput(
-        f"{quoted(word)} is not {noun} of this ledger",
-        f"Use one of {', '.join(choices)}, or add yours with `bd config set {key} NAME`.",
-    )
 
 
 def deferred_until(issue: Issue) -> int:

@@ -16,14 +16,15 @@ _MOST_COMPARED = 50  # titles for each term, so that a thousand alike do not mak
 _FILLERS = frozenset(re.findall(r"\w+", "a an and are as at be by for in is it of on the to with"))
 # Chinese and Japanese have no spaces, so each two characters are a term.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_TERM = (
-    rf"(?=([{_UNSPACED}]{{2}}))|(\d+(?:\.\d+)+|[^\s\x00-/:-@\[-`{{-\xbf\u2000-\u303f{_UNSPACED}]+)"
-)
+_TERM = r"(?=([{0}]{{2}}))|(\d+(?:\.\d+)+|[^\s\x00-/:-@\[-`{{-\xbf\u2000-\u303f{0}]+)"
 
 
 def terms_of(title: str) -> Terms:
     """Each is a part of the folded title, so the index can look for it."""
-    words = (pair or word for pair, word in re.findall(_TERM, folded(title)))
+    text = folded(title)
+    # Python takes milliseconds to compile so wide a range, which ASCII does not need.
+    term = _TERM.format(_UNSPACED[0] if text.isascii() else _UNSPACED)
+    words = (pair or word for pair, word in re.findall(term, text))
     return frozenset(re.sub(r"(?<=[a-z]{3})(ing|e[ds]|[es])$", "", it) for it in words) - _FILLERS
 
 

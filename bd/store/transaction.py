@@ -320,13 +320,13 @@ class Transaction:
 
     def _check_words(self, before: Document, after: Document) -> None:
         for field, column, known in (
-            ("status", "status", lifecycle.known_statuses),
-            ("issue_type", "type", lifecycle.known_types),
+            ("status", "status", config.known_statuses),
+            ("issue_type", "type", config.known_types),
         ):
             word = after[field]
             is_known = word == before.get(field) or word in known(self.config)
             if not is_known and not self.view.is_in_use(column, word):
-                fault = lifecycle.unknown_word(field, word)
+                fault = config.unknown_word(field, word)
                 raise InvalidDocument(fault.message, fault.hint, field=field)
 
 

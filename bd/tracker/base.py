@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from bd.errors import BdError, InvalidDocument, InvalidInput, NotFound, StorageError, UsageError
 from bd.formats import layout
-from bd.model import lifecycle
 from bd.model.events import Identity
 from bd.model.issue import Issue, OwnFields, as_issue, key_of
 from bd.model.text import quoted
@@ -272,6 +271,7 @@ class TrackerBase:
         confirm: bool = False,
         even_deleted: bool = False,
     ) -> Request:
+        from bd.model.lifecycle import guard_job
         from bd.store.transaction import Need
 
         if not references or (expected_revision is not None and len(references) > 1):
@@ -289,7 +289,7 @@ class TrackerBase:
                     check_expected(self._ledger, tx.view, issue, expected_revision)
                 change(tx, issue)
                 if issue_id == tx.act.job:
-                    lifecycle.guard_job(issue, tx.act, self._has_work)
+                    guard_job(issue, tx.act, self._has_work)
                 saved.append(tx.save(issue))
             tx.describe(verb, *saved)
             return saved

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from bd.cli.render import lists
 from bd.cli.render.style import PRIORITY_COLOURS, aligned, paint, person
 from bd.model import claims, plans, runs, scopes, times
-from bd.model.commit_messages import CommitRow
 from bd.model.events import time_in
 from bd.model.fields import prose_of
 from bd.model.issue import BLOCKING_EDGES, PARENT, Comment, by_name, is_live
@@ -18,6 +17,7 @@ from bd.model.text import counted, listed, one_line, printable
 
 if TYPE_CHECKING:
     from bd import Answer, Closed, Failure
+    from bd.model.commit_messages import CommitRow
     from bd.tracker.rows import AnyRow, Detail, Row
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Self, get_args
 
 from bd.errors import BdError, InvalidInput
-from bd.model import lifecycle, times
+from bd.model import config, times
 from bd.model.filters import ME, Filter, many, refuse_empty
 from bd.model.issue import PARENT
 from bd.model.needs import Need
@@ -88,10 +88,10 @@ class Conditions:
 
     def _check_words(self, column: str, words: list[str]) -> None:
         # A misspelt filter must not pass for an empty result.
-        known = lifecycle.known_statuses if column == "status" else lifecycle.known_types
+        known = config.known_statuses if column == "status" else config.known_types
         for word in words:
             if word not in known(self._view.config) and not self._view.is_in_use(column, word):
-                raise lifecycle.unknown_word(column, word)
+                raise config.unknown_word(column, word)
 
     def _apply(self, wanted: Filter) -> None:
         refuse_empty(wanted)
