@@ -409,6 +409,7 @@ def test_the_keyboard_reaches_and_works_everything(solo, serve, visit):
     page.keyboard.press("Control+Enter")
     done(page, "Commented")
     assert [comment["text"] for comment in solo.api.comments("b")] == ["by keys"]
+    page.keyboard.press("Escape")
     with page.expect_navigation():
         page.keyboard.press("b")
     page.keyboard.press("/")
