@@ -54,6 +54,32 @@ def test_a_double_click_approves_no_plan_that_was_replaced(ana, bob, serve, visi
     until(lambda: verdicts(bob, "a") == ["approved"])
 
 
+def test_the_plan_that_follows_a_rejection_must_be_opened_too(ana, serve, visit):
+    ana.add("a")
+    submit_plan(ana, "a", "The first plan")
+    page = visit(serve(ana), "/needs-you")
+    page.get_by_label("A note, or why").fill("Too wide")
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator("article")).to_have_class(re.compile("settled"))
+    submit_plan(ana, "a", "The second plan")
+    expect(page.locator(".outdated")).to_be_visible()
+    expect(page.locator(".plan")).to_contain_text("The first plan")
+    expect(page.get_by_role("button", name="Approve")).to_be_disabled()
+
+
+def test_a_question_can_be_answered_after_a_teammate_has_answered_another(ana, serve, visit):
+    ana.add("a")
+    [first] = ana.api.escalate("a", "Red?")["questions"]
+    ana.api.escalate("a", "Round?")
+    page = visit(serve(ana), "/issues/bd-a")
+    page.get_by_label("Your answer").last.fill("Square")
+    ana.api.answer("a", "Blue", questions=[first["id"]])
+    expect(page.locator(".question .prose")).to_have_text(["Round?"])
+    page.get_by_role("button", name="Answer").click()
+    expect(page.locator("#escalation")).to_have_count(0)
+    assert [it["text"] for it in ana.api.get("a")["answers"]] == ["Blue", "Square"]
+
+
 def test_what_arrives_or_leaves_moves_nothing(pools, ana, bob, serve, visit):
     ana.add("first", "second", gated=True)
     submit_plan(ana, "first", "Plan one")

@@ -8,8 +8,7 @@ export function morph(old, fresh) {
     return;
   }
   if (old.hasAttribute("data-fixed")) return;
-  // What is to be decided is never swapped under its reader, who would decide on it unread.
-  if (old.dataset.pin && old.dataset.pin !== fresh.dataset.pin) {
+  if (bringsUnread(old, fresh)) {
     for (const button of all("form.act button", old)) button.disabled = true;
     return old.classList.add("changed");
   }
@@ -22,6 +21,12 @@ export function morph(old, fresh) {
   }
   morphChildren(old, fresh);
   if (old.matches("select") && old.value !== chosen) old.value = chosen;
+}
+
+// `data-pin` names the things that are to be decided. One may leave, but none may arrive unread.
+function bringsUnread(old, fresh) {
+  const read = old.dataset.pin?.split(" ");
+  return read && fresh.dataset.pin.split(" ").some((name) => !read.includes(name));
 }
 
 // Not `node.id`: on a form, that is its field of the same name.

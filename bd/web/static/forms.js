@@ -41,7 +41,6 @@ async function send(form, button) {
     showRefusal(form, await pageOf(response));
     return false;
   }
-  form.closest("[data-pin]")?.removeAttribute("data-pin");
   keepingFocus(() => {
     keepUnsent(form, draft);
     if (!draftOf(form)) form.closest("details")?.removeAttribute("open");
