@@ -48,6 +48,8 @@ FORCIBLE = ("close", "drop", "release")
 _WORK_WITHOUT_REMOTE = ("close", "drop", "leave_closed", "release", "reopen")
 # The name of a field that holds a note on a line. See notes.js.
 _NOTE = re.compile(r"note:\w+:(?P<side>old|new):(?P<line>[0-9]{1,9}):(?P<path>.+)", re.DOTALL)
+# A plain word may begin an issue's random id by chance, while it means another issue's title.
+_WHOLE_ID = re.compile(r"\S+[-:]\S+")
 
 
 def version(issue: AnyRow) -> str:
@@ -143,20 +145,23 @@ def _reopen(tracker: Tracker, form: Form) -> str:
     return f"Reopened {issue['id']}"
 
 
+def possible_blockers(tracker: Tracker, text: str, waiter: str) -> dict[str, str]:
+    """Titles by id, of unclosed issues whose id begins with the text or whose title holds it."""
+    found = tracker.titles(text) | (tracker.titles(where=Filter(title=text)) if text else {})
+    return {name: title for name, title in found.items() if name != waiter}
+
+
 def _link(tracker: Tracker, form: Form) -> str:
-    text = form["text"].strip()
-    try:
-        edge = tracker.add_dependency(form["id"], text)
-    except NotFound:
-        edge = tracker.add_dependency(form["id"], _by_title(tracker, text, form["id"]))
+    text, edge = form["text"].strip(), None
+    if _WHOLE_ID.fullmatch(text):
+        with suppress(NotFound):
+            edge = tracker.add_dependency(form["id"], text)
+    edge = edge or tracker.add_dependency(form["id"], _only_blocker(tracker, text, form["id"]))
     return f"{edge['issue_id']} now waits for {edge['depends_on_id']}"
 
 
-def _by_title(tracker: Tracker, text: str, but: str) -> str:
-    """The id of the one unclosed issue whose title holds the text, or is it."""
-    found = {
-        name: it for name, it in tracker.titles(where=Filter(title=text)).items() if name != but
-    }
+def _only_blocker(tracker: Tracker, text: str, waiter: str) -> str:
+    found = possible_blockers(tracker, text, waiter) if text else {}
     whole = [name for name, title in found.items() if same_name(title, text)]
     if len(names := whole or list(found)) == 1:
         return names[0]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from bd import Filter, Tracker
+from bd import Tracker
 from bd.model.issue import BLOCKING_EDGES, PARENT
 from bd.model.text import one_line
 from bd.tracker.rows import Detail, Row
-from bd.web import filters, graph_layout, needs, timeline
+from bd.web import actions, filters, graph_layout, needs, timeline
 
 _MOST_NODES = 250
 _MOST_CAUSES = 5
@@ -52,10 +52,7 @@ def graph(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
 
 
 def suggestions(tracker: Tracker, given: Mapping[str, str]) -> dict[str, str]:
-    """Titles by id, of unclosed issues whose id begins with the text or whose title holds it."""
-    text = given.get("q", "").strip()
-    found = tracker.titles(text) | (tracker.titles(where=Filter(title=text)) if text else {})
-    found.pop(given.get("for", ""), None)
+    found = actions.possible_blockers(tracker, given.get("q", "").strip(), given.get("for", ""))
     return {name: one_line(found[name]) for name in list(found)[:_MOST_SUGGESTED]}
 
 

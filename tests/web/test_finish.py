@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from support.world import sync, until
@@ -46,7 +47,14 @@ def test_the_caret_stays_outside_what_an_agent_adds(pools, ana, serve, visit):
     expect(notes).to_have_value(re.compile(r"^Mine\s+From the agent and more$"))
 
 
-def test_typing_on_after_sending_leaves_only_the_new_words(ana, serve, visit):
+@pytest.mark.parametrize(
+    ("key", "typed", "left"),
+    [
+        ("End", " The sec", "The second."),
+        ("Control+a", "See: The first. Sec", "See: The first. Second."),
+    ],
+)
+def test_typing_on_after_sending_leaves_only_the_new_words(ana, serve, visit, key, typed, left):
     ana.add("a")
     page, held = visit(serve(ana), "/issues/bd-a"), []
     page.route(
@@ -55,11 +63,12 @@ def test_typing_on_after_sending_leaves_only_the_new_words(ana, serve, visit):
     box = page.get_by_label("Write a comment")
     box.fill("The first.")
     box.press("Control+Enter")
-    page.keyboard.type(" The sec")
+    page.keyboard.press(key)
+    page.keyboard.type(typed)
     until(lambda: held or page.wait_for_timeout(10))[0].fallback()
     expect(page.locator(".said")).to_contain_text("The first.")
     page.keyboard.type("ond.")
-    expect(box).to_have_value("The second.")
+    expect(box).to_have_value(left)
     assert [it["text"] for it in ana.api.comments("a")] == ["The first."]
 
 
@@ -83,7 +92,7 @@ def test_focus_stays_where_the_action_was(ana, serve, visit):
 
 def test_a_blocker_is_found_by_a_part_of_its_title(ana, serve):
     ana.add("a")
-    for name, title in (("x", "Fix the Login page"), ("y", "Fix the cart")):
+    for name, title in (("x", "Fix the Login page"), ("y", "Fix the cart"), ("cart9z", "Tidy")):
         ana.api.create(title, issue_id=f"bd-{name}")
     board = serve(ana)
 
@@ -91,8 +100,13 @@ def test_a_blocker_is_found_by_a_part_of_its_title(ana, serve):
         return board.post("/issues/bd-a", action="link", id="bd-a", text=text)
 
     assert "fits several issues" in link("fix the").text
+    assert "fits several issues" in link("cart").text
     assert "in its title" in link("nothing like it").text
+    assert "in its title" in link(" ").text
     assert (link("login PAGE").status, ana.api.get("a")["blocked_by"]) == (303, ["bd-x"])
+    ana.api.create("Follow up on bd-y")
+    assert (link("bd-y").status, link("cart9").status) == (303, 303)
+    assert sorted(ana.api.get("a")["blocked_by"]) == ["bd-cart9z", "bd-x", "bd-y"]
 
 
 def test_conflicts_over_a_claim_and_a_deletion_are_in_words(ana, bob, serve, visit):

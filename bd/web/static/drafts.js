@@ -64,7 +64,8 @@ export function keepUnsent(form, sent) {
   // In the editor a field holds a whole text, of which those words are no version.
   if (!form.matches(".act")) return;
   for (const name of Object.keys(now.captions)) {
-    now.values[name] = now.values[name].replace(sent?.values[name] ?? "", "").trimStart();
+    const [text, gone] = [now.values[name], sent?.values[name] ?? ""];
+    if (text.startsWith(gone)) now.values[name] = text.slice(gone.length).trimStart();
   }
   keep(form, Object.keys(now.captions).some((name) => now.values[name]) ? now : null);
   restore();
