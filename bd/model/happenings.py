@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Literal, NamedTuple, NotRequired, TypedDict, get_args
 
 from bd.model import attempts, reviews
-from bd.model.events import events_of, is_push, text_of, time_in
-from bd.model.issue import Event, Issue, OwnFields, Stamp
+from bd.model.events import is_push, text_of, time_in
+from bd.model.issue import Issue, OwnFields, Stamp
 
 # `closed` is a close as done, with no merge that bd knows of. `ran` is a run of an agent.
 Closing = Literal["merged", "closed", "dropped"]
@@ -64,38 +65,25 @@ def in_events(issue: OwnFields) -> Iterator[Happening]:
 
 
 def described(issue: Issue, kind: HappeningKind, event_id: str) -> HappeningRow:
-    events = issue.get("events", [])
-    place = next((at for at, it in enumerate(events) if it["id"] == event_id), None)
-    names = issue["id"], issue["title"], kind
-    if place is None:
-        at, reason = issue.get("closed_at", issue["updated_at"]), issue.get("close_reason", "")
-        return _row(*names, at, "", issue.get("assignee", ""), "" if reason == "Closed" else reason)
-    event = events[place]
+    reason = issue.get("close_reason", "")
+    row: HappeningRow = {
+        "id": issue["id"],
+        "title": issue["title"],
+        "kind": kind,
+        "at": issue.get("closed_at", issue["updated_at"]),
+        "event": event_id,
+        "actor": "",  # an issue does not say who closed it
+        "text": "" if reason == "Closed" else reason,
+    }
+    since = list(dropwhile(lambda it: it["id"] != event_id, issue.get("events", ())))
+    if not since:
+        return row
+    event = since[0]
     # The reason for sending a change back is with the release that follows.
-    said = events[place + 1 : place + 2] if kind == "sent_back" else []
-    text = _words(issue, event) or "".join(text_of(issue, it) for it in said)
-    row = _row(*names, event.get("at", ""), event["id"], event.get("actor", ""), text)
+    texts = (text_of(issue, it) for it in since[: 2 if kind == "sent_back" else 1])
+    row["text"] = "Submitted a plan." if event["type"] == "plan" else next(filter(None, texts), "")
+    row["at"], row["actor"] = event.get("at", ""), event.get("actor", "")
     if kind == "failed":
         row["failure"] = failure = attempts.failure_of(issue, event)
         row["actor"] = failure["actor"]
     return row
-
-
-def _words(issue: Issue, event: Event) -> str:
-    if event["type"] == "plan":
-        return "A plan awaits approval." if event == events_of(issue, "plan")[-1] else "A plan."
-    return text_of(issue, event)
-
-
-def _row(
-    name: str, title: str, kind: HappeningKind, at: Stamp, event: str, actor: str, text: str
-) -> HappeningRow:
-    return {
-        "id": name,
-        "title": title,
-        "kind": kind,
-        "at": at,
-        "event": event,
-        "actor": actor,
-        "text": text,
-    }

@@ -149,6 +149,26 @@ def test_each_figure_opens_the_issues_that_it_counts(pools, ana, serve, visit):
     expect(page.locator("#count-closed b")).to_have_text("2")
 
 
+def test_the_feed_says_who_did_what(ana, serve, offer):
+    offer(ana, "change", {"a.txt": "A"}, push=False)
+    ana.api.reject("change", "Too slow")
+    ana.add("theirs", assignee="bob")
+    ana.api.close("theirs", reason="Merged into the other issue", not_planned=True)
+    ana.add("planned")
+    agent = ana.tracker(actor="agent", worker="one")
+    agent.claim("planned")
+    agent.submit_plan("planned", "A plan")
+    ana.api.approve("planned")
+    feed = serve(ana).request("/fleet").text.partition('<section id="feed">')[2]
+    rows = re.findall(r"<p><b>(.*?)</li>", feed, re.DOTALL)
+    assert [" ".join(re.sub("<time.*</time>|<.*?>", " ", it).split()) for it in rows] == [
+        "Asked · agent Submitted a plan.",
+        "Dropped Merged into the other issue",
+        "Sent back · ana Too slow",
+        "Put in review · ana",
+    ]
+
+
 def test_the_merge_queue_is_counted_and_listed(pools, ana, serve, visit):
     ana.add("a", "b")
     page = visit(serve(ana), "/fleet")
