@@ -45,7 +45,7 @@ _SHOWN = (
 # Their forms have the box "Force it".
 FORCIBLE = ("close", "drop", "release")
 # As commands these need no remote. So if it fails, and nothing is forced, this clone decides.
-_WORK_WITHOUT_REMOTE = ("close", "drop", "leave_closed", "release", "reopen")
+_WORK_WITHOUT_REMOTE = ("close", "drop", "drop_too", "leave_closed", "release", "reopen")
 # The name of a field that holds a note on a line. See notes.js.
 _NOTE = re.compile(r"note:\w+:(?P<side>old|new):(?P<line>[0-9]{1,9}):(?P<path>.+)", re.DOTALL)
 # A plain word may begin an issue's random id by chance, while it means another issue's title.
@@ -133,6 +133,15 @@ def _drop(tracker: Tracker, form: Form) -> str:
         expected_revision=_revision(form),
     )
     return f"Dropped {issue['id']}"
+
+
+def _drop_too(tracker: Tracker, form: Form) -> str:
+    # A teammate may have reopened the blocker, which leaves this issue's revision as it is.
+    with suppress(RemoteError):
+        tracker.sync(push=False, pull_requests=False)
+    if "stranded" not in tracker.get(form["id"]):
+        raise RevisionChanged(form["id"])
+    return _drop(tracker, form)
 
 
 def _leave_closed(tracker: Tracker, form: Form) -> str:
@@ -277,6 +286,7 @@ _ACTIONS: dict[str, Action] = {
     "comment": _comment,
     "decline": _decline,
     "drop": _drop,
+    "drop_too": _drop_too,
     "leave_closed": _leave_closed,
     "link": _link,
     "reclaim": _reclaim,

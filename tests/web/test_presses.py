@@ -67,6 +67,16 @@ def test_the_plan_that_follows_a_rejection_must_be_opened_too(ana, serve, visit)
     expect(page.get_by_role("button", name="Approve")).to_be_disabled()
 
 
+def test_the_link_beside_a_changed_plan_leads_to_that_plan(ana, serve, visit):
+    ana.add("a", description="Words\n\n" * 60)
+    submit_plan(ana, "a", "The first plan")
+    page = visit(serve(ana), "/issues/bd-a")
+    for text in ("The second plan", "The third plan"):
+        submit_plan(ana, "a", text)
+        page.get_by_role("link", name="Read it again").click()
+        expect(page.locator(".plan").get_by_text(text)).to_be_in_viewport()
+
+
 def test_a_question_can_be_answered_after_a_teammate_has_answered_another(ana, serve, visit):
     ana.add("a")
     [first] = ana.api.escalate("a", "Red?")["questions"]
@@ -145,6 +155,19 @@ def test_a_link_stays_if_a_teammate_has_broken_its_cycle(ana, bob, serve, visit)
     page.locator('[id="link:bd-a:bd-b"] button').click()
     expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
     assert ana.api.get("a")["blocked_by"] == ["bd-b"]
+
+
+def test_an_issue_is_not_dropped_too_if_a_teammate_has_reopened_its_blocker(ana, bob, serve, visit):
+    ana.add("blocker")
+    ana.add("waiter", blocked_by=["blocker"])
+    ana.api.close("blocker", not_planned=True)
+    sync(ana, bob)
+    page = visit(serve(ana), "/needs-you")
+    bob.api.reopen("blocker")
+    bob.api.sync()
+    page.get_by_role("button", name="Drop this too").click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
+    assert ana.api.get("waiter")["status"] == "open"
 
 
 def test_the_header_follows_every_push(ana, world, serve, visit):

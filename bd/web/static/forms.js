@@ -103,6 +103,10 @@ addEventListener("click", (event) => {
   const { target } = event;
   // By the second click of a double click, the page may show something else.
   if (event.detail > 1 && target.closest("form.act button")) return event.preventDefault();
+  if (target.matches(".outdated a")) {
+    // With the same query, the browser would scroll to the old version and load nothing.
+    Object.assign(target, { search: `at=${Date.now()}`, hash: target.closest("[data-pin]").id });
+  }
   target.closest("[data-dismiss]")?.closest(".notice").remove();
   if (target.closest("[data-discard]")) {
     discard(target.closest("form"));
