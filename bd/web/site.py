@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bd import Observer, Tracker
+from bd.errors import Refused
 from bd.model import times
 from bd.model.text import counted
 from bd.model.values import content_hash
@@ -44,6 +45,9 @@ class Site:
         """`open_tracker` takes Tracker's options. The others are the flags of `bd serve`."""
         self._open_tracker = open_tracker
         self.reader = open_tracker(readonly=read_only)
+        if read_only and not _has_name(self.reader):  # what can be claimed depends on the name
+            self.reader.disconnect()
+            self.reader = open_tracker(readonly=True, actor="a wall display")
         # A tracker counts what it has returned as seen, and `reader` also serves hidden tabs.
         self.needs_reader = open_tracker(readonly=read_only)
         self.read_only = read_only
@@ -112,3 +116,10 @@ class Site:
 
     def collect(self, key: str) -> list[Notice]:
         return self._notices.pop(key, [])
+
+
+def _has_name(tracker: Tracker) -> bool:
+    try:
+        return bool(tracker.identity.actor)
+    except Refused:
+        return False

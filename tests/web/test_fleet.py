@@ -169,6 +169,15 @@ def test_the_feed_says_who_did_what(ana, serve, offer):
     ]
 
 
+def test_a_read_only_board_lists_what_can_be_taken_without_a_name(ana, serve):
+    ana.add("a")
+    for key in ("user.name", "user.email"):
+        ana.git("config", key, "")
+    board = serve(ana, read_only=True)
+    assert "<b>1</b>more to take" in board.request("/fleet").text
+    assert "row:bd-a" in board.request("/issues?status=claimable").text
+
+
 def test_the_merge_queue_is_counted_and_listed(pools, ana, serve, visit):
     ana.add("a", "b")
     page = visit(serve(ana), "/fleet")

@@ -8,12 +8,10 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
-from bd.errors import Refused
 from bd.model import credentials, happenings, pools, times
 from bd.model.filters import EVERYTHING
 from bd.model.happenings import HappeningKind, HappeningRow
@@ -125,12 +123,8 @@ class FleetReport(TrackerBase):
 
     def count_claimable(self) -> int:
         """How many issues `bd ready --claimable` lists."""
-        return self._read(lambda view: claimable_for(view, EVERYTHING, self._actor()).count())
-
-    def _actor(self) -> str:
-        with suppress(Refused):  # a read-only board needs no name
-            return self.identity.actor
-        return ""
+        actor = self.identity.actor
+        return self._read(lambda view: claimable_for(view, EVERYTHING, actor).count())
 
     def totals(self, since: int) -> Totals:
         def answer(view: View) -> Totals:
