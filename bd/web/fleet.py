@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bd import Filter, Tracker
@@ -32,9 +33,7 @@ FEEDS = {
 }
 _USUAL_SPAN = "24h"
 _BARS = 24
-_POOLS_A_PAGE = 12
-_WORKERS_A_PAGE = 12
-_FEED_A_PAGE = 25
+_A_PAGE = {"pools": 12, "workers": 12, "feed": 25}
 _FAILURES_SHOWN = 4
 _LOG_BYTES = 1 << 17
 
@@ -49,31 +48,20 @@ def overview(tracker: Tracker, given: Mapping[str, str]) -> dict[str, object]:
     totals, roll = report.totals(since), report.roll()
     chosen = roll.workers(given.get("pool", ""), given.get("step", ""))
     in_feed = sum(totals.times[kind] for kind in choice.kinds)
-    pools = offset_of(given, "pools", _POOLS_A_PAGE, len(roll.pools))
-    workers = offset_of(given, "workers", _WORKERS_A_PAGE, len(chosen))
-    feed = offset_of(given, "feed", _FEED_A_PAGE, in_feed)
+
+    def page(key: str, total: int, fetch: Callable[[int, int], Sequence[object]]) -> Slice:
+        size = _A_PAGE[key]
+        offset = offset_of(given, key, size, total)
+        return Slice(key, fetch(size, offset), total, offset, size)
+
     return {
         "span": span,
         "since": pace.starts[0],
         "since_here": f"{times.to_local(since):%Y-%m-%dT%H:%M}",
         "roll": roll,
-        "pools": Slice(
-            "pools", roll.pools[pools:][:_POOLS_A_PAGE], len(roll.pools), pools, _POOLS_A_PAGE
-        ),
-        "workers": Slice(
-            "workers",
-            report.rows(chosen[workers:][:_WORKERS_A_PAGE]),
-            len(chosen),
-            workers,
-            _WORKERS_A_PAGE,
-        ),
-        "feed": Slice(
-            "feed",
-            report.feed(choice.kinds, since, _FEED_A_PAGE, feed),
-            in_feed,
-            feed,
-            _FEED_A_PAGE,
-        ),
+        "pools": page("pools", len(roll.pools), lambda size, at: roll.pools[at:][:size]),
+        "workers": page("workers", len(chosen), lambda size, at: report.rows(chosen[at:][:size])),
+        "feed": page("feed", in_feed, partial(report.feed, choice.kinds, since)),
         "failures": report.feed(["failed"], since, _FAILURES_SHOWN, 0),
         "totals": totals,
         "pace": pace,
