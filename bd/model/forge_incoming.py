@@ -25,6 +25,7 @@ from bd.model.forge_links import (
 from bd.model.forge_outgoing import as_written, with_own_comments
 from bd.model.issue import NEEDS_HUMAN, Comment, Issue, is_live
 from bd.model.mentions import CODE
+from bd.model.pull_request_rows import pull_request_of
 from bd.model.readers import MAX_TITLE_LENGTH
 from bd.model.text import counted, one_line, same_name
 
@@ -151,6 +152,8 @@ class _Intake:
         self._change_link(is_open=there.is_open)
         if was_open and not there.is_open and is_live(issue):
             yield self._close(there)
+            if (pull := pull_request_of(issue)) and pull["state"] == "open":
+                yield f"close its pull request yourself: {pull['url']}"
         elif there.is_open and not was_open and issue["status"] == "closed":
             who = self._last("reopened").actor
             issue["status"] = "deferred" if link.is_unlabelled else "open"

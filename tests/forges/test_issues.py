@@ -186,9 +186,10 @@ def test_a_removed_label_defers_it_and_nothing_passes_until_it_is_back(site, ana
 def test_a_close_there_drops_a_change_that_is_not_merged(site, pools, ana):
     number, name = linked(site, ana)
     ana.add("next", blocked_by=[name])
-    pools.run(ana, "commit")
+    pools.run(ana, "commit", "--pr")
+    url = here(ana, number)["pull_request"]["url"]
     site.edit(number, state="closed")
-    passed(ana)
+    assert f"it is dropped; close its pull request yourself: {url}" in ana.bd("forge", "sync").out
     assert here(ana, number)["is_dropped"]
     assert [it["id"] for it in ana.api.needs_you()["stranded"]] == ["bd-next"]
 

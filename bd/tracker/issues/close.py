@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import BdError, NothingReady
 from bd.model import claims, edges, reviews
-from bd.model.events import add_comment, add_event, unsettled_revert
+from bd.model.events import add_comment, add_event, events_of, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, Key, key_of, targets
+from bd.model.pull_request_rows import pull_request_of
 from bd.model.readers import as_status
 from bd.model.text import listed
 from bd.store.index.selection import ORDERS, Selection
@@ -248,6 +249,10 @@ class Close(Claims, Epics):
 
     def _closed(self, written: Written[tuple[list[Issue], list[Key]]]) -> Closed:
         issues, held_up = written.value
+        for issue in issues:
+            pull, last = pull_request_of(issue), events_of(issue, "pull_request", "merged")
+            if pull and pull["state"] == "open" and last[-1]["type"] != "merged":
+                self._warn(f"Close the pull request of {issue['id']} yourself: {pull['url']}")
 
         def unblocked(view: View) -> list[Row]:
             keys = Selection(view, EVERYTHING).ready().among(held_up).keys(ORDERS["ready"])
