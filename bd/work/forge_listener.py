@@ -89,11 +89,12 @@ class ForgeListener:
                 return
             self._due_at, began = self._clock() + _BETWEEN_PASSES, time.monotonic()
             try:
-                if self._has_pull_requests:
-                    self._tell("pull_request", self.watch.follow())
+                # Issues come first, since a close there, or a removed label, must stop a merge.
                 if self._sync_issues and self._clock() >= self._issues_due_at:
                     self._tell("forge", self._sync_issues())
                     self._issues_due_at = self._clock() + _BETWEEN_ISSUE_PASSES
+                if self._has_pull_requests:
+                    self._tell("pull_request", self.watch.follow())
                 self._pause = self._failures = 0
                 if self._due_at:  # rest for longer after a long pass
                     self._due_at += 2 * (time.monotonic() - began)

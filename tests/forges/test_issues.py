@@ -194,6 +194,25 @@ def test_a_close_there_drops_a_change_that_is_not_merged(site, pools, ana):
     assert [it["id"] for it in ana.api.needs_you()["stranded"]] == ["bd-next"]
 
 
+@pytest.mark.parametrize("site", ["github"], indirect=True)
+@pytest.mark.parametrize("by", ["sync", "pool"])
+def test_news_of_an_issue_comes_in_before_its_change_is_merged(site, pools, ana, by):
+    number, _ = linked(site, ana)
+    pools.run(ana, "commit", "--pr")
+    [pull] = site.pulls()
+    site.set_status(pull["head"], "ci", "success")
+    site.review(pull["number"], "mira", True)
+    site.unlabel(number)
+    if by == "sync":
+        ana.bd("forge", "sync", "--merge")
+    else:
+        pool = pools.start(ana, "--pr", "--merge", "--watch")
+        until(lambda: here(ana, number)["status"] != "in_review")
+        ctrl_c(pool)
+        finish(pool)
+    assert (site.pulls()[0]["state"], here(ana, number)["status"]) == ("open", "deferred")
+
+
 @pytest.mark.parametrize("how", ["closed", "unlabelled", "edited"])
 def test_a_watching_pool_brings_issues_in_and_stops_their_jobs(site, pools, ana, how):
     number = site.file("Slow", by="stranger", labels=())

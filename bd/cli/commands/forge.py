@@ -56,8 +56,12 @@ def sync(app: App, label: str | None, merge: bool, dry_run: bool, yes: bool) -> 
     from bd.tracker.forge.news import withheld
 
     app.tracker.sync(push=not dry_run, pull_requests=False)
-    made = [] if dry_run else app.tracker.forge_sync(merge=merge)
+    made: list[ForgeChange] = []
     try:
+        if merge and not dry_run:  # a close there, or a removed label, must stop the merge
+            first = app.tracker.sync_forge_issues(label=label)
+            made += [it for it in first if it["event"] != "withheld"]
+        made += [] if dry_run else app.tracker.forge_sync(merge=merge)
         made += app.tracker.sync_forge_issues(label=label, dry_run=dry_run, confirm=confirm)
     except Exception:
         for line in changes(made):
