@@ -86,6 +86,13 @@ def unknown(issue: Issue | None, comments: Sequence[ForgeComment]) -> list[Forge
     return [it for it in comments if _version(it) not in known and it.text.strip()]
 
 
+def take_back(issue: Issue, act: Act) -> None:
+    """An issue that was gone is on the forge again. It stays held only if it was held before."""
+    last = events_of(issue, "filed", "admit")[-2:]
+    if [it.get("note") for it in last if it.get("waits")] == [_GONE] and last[-1].get("waits"):
+        proposals.approve(issue, act)
+
+
 def take_in(issue: Issue, seen: IssueSighting, act: Act, save: Callable[[], None]) -> list[str]:
     """Change the issue, and say how. It calls `save` if a step must be saved before the next."""
     return list(_Intake(issue, seen, act, save).run())
@@ -107,8 +114,9 @@ class _Intake:
             self._change_link(is_gone=True, is_behind=False)
             yield from self._hold(_GONE, "")
             return
-        if self._link.is_gone:
-            yield self._take_back()
+        if self._link.is_gone:  # a forge may hide an issue for a time
+            take_back(issue, self._as("the forge"))
+            yield "it is on the forge again"
         self._change_link(url=there.url, is_gone=False, is_behind=False)
         was_unlabelled = self._link.is_unlabelled
         if self._link.is_moved_to(self._seen.label, there):  # which counts if a writer put it on
@@ -192,13 +200,6 @@ class _Intake:
         if self._issue["status"] == "deferred":
             self._issue["status"] = "open"
         return "it has its label again"
-
-    def _take_back(self) -> str:
-        """A forge may hide an issue for a time. It stays held only if it was held before."""
-        last = events_of(self._issue, "filed", "admit")[-2:]
-        if [it.get("note") for it in last if it.get("waits")] == [_GONE] and last[-1].get("waits"):
-            proposals.approve(self._issue, self._as("the forge"))
-        return "it is on the forge again"
 
     def _stop_job(self, act: Act) -> None:
         if "claim" in self._issue:

@@ -428,6 +428,8 @@ def test_a_deleted_or_transferred_issue_is_reported_and_stays(site, ana):
     assert len(ana.api.needs_you()["proposals"]) == ana.api.list().total == 3
     ana.api.update(name, title="Ours now")
     ana.api.close(name)
+    ana.api.publish("own")
+    assert ids(ana.api.ready()) == ["own"]
     ana.api.sync()
     assert settled(ana)
 

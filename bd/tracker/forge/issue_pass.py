@@ -82,10 +82,11 @@ class IssuePass:
     def publish(self, name: str) -> ForgeChange:
         census = self._reader.census
 
-        def change(_: Transaction, issue: Issue) -> None:
+        def change(tx: Transaction, issue: Issue) -> None:
             link = link_of(issue)
             if link is None or link.is_gone or link.repository != census.repository:
                 _check_publishable(issue, is_linked=link is not None)
+                forge_incoming.take_back(issue, tx.act)
                 link = ForgeLink(census.repository, updated_at=census.now)
             set_link(issue, link._replace(refused=""))
 
