@@ -22,7 +22,7 @@ from bd.model.forge_links import (
     link_of,
     set_link,
 )
-from bd.model.forge_outgoing import as_written, with_own_comments
+from bd.model.forge_outgoing import CLOSED_THERE, as_written, with_own_comments
 from bd.model.issue import NEEDS_HUMAN, Comment, Issue, is_live
 from bd.model.mentions import CODE
 from bd.model.pull_request_rows import pull_request_of
@@ -165,8 +165,9 @@ class _Intake:
         elif there.is_open and not was_open and issue["status"] == "closed":
             who = self._last("reopened").actor
             issue["status"] = "deferred" if link.is_unlabelled else "open"
-            yield f"{who} reopened it"
-            if who not in self._seen.writers:
+            if who in self._seen.writers:
+                yield f"{who} reopened it"
+            else:
                 yield from self._hold(f"{who}, who has no write access, reopened it", who)
 
     def _has_sent_state(self) -> bool:
@@ -180,7 +181,7 @@ class _Intake:
     def _close(self, there: ForgeIssue) -> str:
         """Only a close as done lets dependents start, so it must mean that the work is there."""
         issue, who = self._issue, self._last("closed").actor
-        act, reason = self._as(who), f"Closed on the forge by {who}"
+        act, reason = self._as(who), f"{CLOSED_THERE} {who}"
         is_done = there.state == "completed" and who in self._seen.writers
         is_done = is_done and not reviews.unmerged_commit(issue)
         self._stop_job(act)
@@ -221,7 +222,9 @@ class _Intake:
             kept = [it for it in own if it in labels or it not in old]
             self._issue["labels"] = [*kept, *(it for it in labels if it not in old + tuple(kept))]
             self._change_link(labels=labels)
-            yield "labels"
+            if self._seen.link.url:  # on a first sight, all is new
+                lost, new = sorted({*old} - {*labels}), sorted({*labels} - {*old})
+                yield " ".join(["labels", *(f"+{it}" for it in new), *(f"-{it}" for it in lost)])
 
     def _take_text(self, there: ForgeIssue) -> Iterator[str]:
         issue, link, labelling = self._issue, self._link, self._new_labelling()
@@ -235,7 +238,8 @@ class _Intake:
             return  # only a live issue can wait for a person, so the edit comes in with a reopening
         if link.text != there.text:
             self._copy_text(there)
-            yield "text"
+            if self._seen.link.url:
+                yield "its text has changed"
         self._change_link(text=there.text, text_at=there.updated)
         if labelling:
             self._change_link(labelling=labelling.id)

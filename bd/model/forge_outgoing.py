@@ -16,6 +16,8 @@ from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
 
 LONGEST_BODY = 65_000
+CLOSED_THERE = "Closed on the forge by"
+_NO_REASONS = ("", "Closed", "Not planned")  # what a close has if nobody gave one
 _LONGEST_QUOTE = 4000
 # All that bd posts begins with a mark, by which it finds what a killed pass has posted.
 _MARK = r"\A<!-- bd (issue|status|question) ([\w.-]+) -->\s*"
@@ -67,9 +69,13 @@ def _state_to_send(issue: Issue, link: ForgeLink) -> ForgeState | None:
 def _status(issue: Issue) -> tuple[str, bool]:
     """Where the issue stands, and whether that is worth a first comment."""
     if issue["status"] == "closed":
+        reason = issue.get("close_reason", "")
+        if reason.startswith(CLOSED_THERE):  # a drop here need not mean not planned there
+            return "This is closed.", False
         how = "This is closed as not planned." if reviews.is_dropped(issue) else "This is closed."
+        reasons = [] if reason in _NO_REASONS else [_quote(reason)]
         commits = [f"Commit: {it}" for it in changes.hashes(issue.get("commits", ()))[-1:]]
-        return "\n\n".join([how, _quote(issue.get("close_reason", "Closed")), *commits]), True
+        return "\n\n".join([how, *reasons, *commits]), True
     if is_live(issue) and (needs.is_held_for_person(issue) or plans.awaits_approval(issue)):
         return "This is waiting for a maintainer.", True
     if issue["status"] == "in_review":

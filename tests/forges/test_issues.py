@@ -115,7 +115,7 @@ def test_edits_on_both_sides_each_keep_their_own_fields(site, ana):
     site.unlabel(number, "ui")
     site.label(number, "P4")
 
-    assert passed(ana) == [("in", number)]
+    assert ana.bd("forge", "sync").out.endswith(": labels +P4 -ui; its text has changed\n")
     issue = here(ana, number)
     assert (issue["title"], issue["description"]) == ("Fix it well", "Now with details")
     assert sorted(issue["labels"]) == ["P4", "agent", "mine"]
@@ -187,10 +187,11 @@ def test_a_close_there_drops_a_change_that_is_not_merged(site, pools, ana):
     number, name = linked(site, ana)
     ana.add("next", blocked_by=[name])
     pools.run(ana, "commit", "--pr")
+    passed(ana)
     url = here(ana, number)["pull_request"]["url"]
     site.edit(number, state="closed")
     assert f"it is dropped; close its pull request yourself: {url}" in ana.bd("forge", "sync").out
-    assert here(ana, number)["is_dropped"]
+    assert (here(ana, number)["is_dropped"], said(site, number)) == (True, ["This is closed."])
     assert [it["id"] for it in ana.api.needs_you()["stranded"]] == ["bd-next"]
 
 
@@ -347,7 +348,7 @@ def test_an_outsiders_close_frees_nothing_and_their_reopening_waits(site, ana):
     passed(ana)
     assert ana.api.ready().total == 0
     site.edit(number, by="stranger", state="open")
-    passed(ana)
+    assert ana.bd("forge", "sync").out.count("reopened it") == 1
     assert (here(ana, number)["status"], ana.api.ready().total) == ("open", 0)
     assert "reopened it" in here(ana, number)["proposal"]["reason"]
 
@@ -413,6 +414,7 @@ def test_publish_sends_the_title_and_description_once(site, ana, bob):
     bob.api.close("a", not_planned=True)
     passed(bob)
     assert (site.issue(issue["number"])["state"], bob.api.list().total) == ("closed", 0)
+    assert said(site, issue["number"]) == ["This is closed as not planned."]
     assert site.issue(issue["number"]).get("state_reason", "not_planned") == "not_planned"
 
 

@@ -164,8 +164,7 @@ class IssuePass:
         if issue["status"] == "deleted":
             return []
         if is_first:
-            rest = [it for it in words if it not in ("text", "labels")]
-            words = ["linked to the issue that was here" if before else issue["title"], *rest]
+            words.insert(0, "linked to the issue that was here" if before else issue["title"])
         event: ForgeEvent = "gone" if there is None else "in" if before else "new"
         return [_change(event, issue, "; ".join(words))] if words else []
 
