@@ -296,6 +296,7 @@ def test_only_a_label_by_someone_with_write_access_lets_an_issue_in(site, ana):
     site.label(number, by="helper")
     assert passed(ana) == [("ignored", number)]
     assert (settled(ana), ana.api.list().total) == (True, 0)
+    assert passed(ana, dry_run=True) == [("ignored", number)]
     site.unlabel(number)
     site.label(number)
     assert passed(ana) == [("new", number)]

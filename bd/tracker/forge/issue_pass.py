@@ -67,6 +67,7 @@ class IssuePass:
             return [*made, *sender.send([it["id"] for it in owed])]
 
     def rehearse(self) -> list[ForgeChange]:
+        self._reader.refused.clear()  # a pass says each once, and nobody may have read that
         found = list(self._reader.read())
         sender = self._sender_named(self._state.read(_SENDER).decode(errors="replace"))
 
@@ -169,7 +170,7 @@ class IssuePass:
         return [_change(event, issue, "; ".join(words))] if words else []
 
     def _refusals(self) -> list[ForgeChange]:
-        words = "{} labelled it, who has no write access. Someone who has can label it anew"
+        words = "{}, who has no write access, labelled it. Remove the label and add it again"
         return [
             {**_about(there.number, None, words.format(who or "Someone")), "title": there.title}
             for there, who in self._reader.refusals

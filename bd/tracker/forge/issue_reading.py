@@ -65,7 +65,7 @@ class IssueReader:
         memo = state.recall(_MEMO)
         self._memo = memo if memo.get("name") == self._name else {}
         # When each issue whose label does not count was last updated, by its number.
-        self._refused: dict[str, int] = dict(self._memo.get("refused", {}))
+        self.refused: dict[str, int] = dict(self._memo.get("refused", {}))
         self._cursor = self._last_cursor()
         self._is_quiet = False
 
@@ -80,7 +80,7 @@ class IssueReader:
         """Call it once all that was seen is in the ledger."""
         # An unchanged cursor gives the same requests, which GitHub answers for free.
         cursor = self._cursor if self._is_quiet else self.census.now
-        facts = {"cursor": cursor, "links": len(self.linked) + new_links, "refused": self._refused}
+        facts = {"cursor": cursor, "links": len(self.linked) + new_links, "refused": self.refused}
         turn = self._memo.get("turn", 0) + 1
         self._state.remember(_MEMO, {"name": self._name, "turn": turn, **facts})
 
@@ -89,7 +89,7 @@ class IssueReader:
         listed, comments = self._changes()
         if self._label and not (self._cursor and self._is_count_right(listed)):
             labelled = {it.number: it for it in self.issues.labelled(self._label)}
-            self._refused = {n: at for n, at in self._refused.items() if int(n) in labelled}
+            self.refused = {n: at for n, at in self.refused.items() if int(n) in labelled}
             listed = {**listed, **labelled}
             unlisted = self._counted() - listed.keys()
         else:
@@ -134,7 +134,7 @@ class IssueReader:
         return link.is_unlabelled and not has_old and self._had_label(link)
 
     def _is_count_right(self, listed: Mapping[int, ForgeIssue]) -> bool:
-        expected = (self._counted() | set(map(int, self._refused))) - listed.keys()
+        expected = (self._counted() | set(map(int, self.refused))) - listed.keys()
         return len(expected) + sum(map(self._is_offered, listed.values())) == self.census.labelled
 
     def _is_offered(self, there: ForgeIssue) -> bool:
@@ -173,7 +173,7 @@ class IssueReader:
         yield Seen(known.key, self._sight(issue, link, there, said, deeds))
 
     def _look_first(self, there: ForgeIssue) -> Iterator[Seen]:
-        refused_at = self._refused.pop(str(there.number), None)
+        refused_at = self.refused.pop(str(there.number), None)
         if not (self._label and there.has_label(self._label)) or self._is_being_published(there):
             return
         issue = self._linked_before_move(there) or self._lookups.imported(there)
@@ -188,7 +188,7 @@ class IssueReader:
             yield Seen(issue["id"].lower() if issue else None, sighting._replace(link=link))
         elif there.is_open:
             is_settled = there.updated < self.census.now - LAG  # or its history may still grow
-            self._refused[str(there.number)] = there.updated if is_settled else 0
+            self.refused[str(there.number)] = there.updated if is_settled else 0
             if refused_at is None:
                 self.refusals.append((there, labelling.actor if labelling else ""))
 
