@@ -25,7 +25,6 @@ from bd.model.forge_links import (
 from bd.model.forge_outgoing import CLOSED_THERE, as_written, with_own_comments
 from bd.model.issue import NEEDS_HUMAN, Comment, Issue, is_live
 from bd.model.mentions import CODE
-from bd.model.pull_request_rows import pull_request_of
 from bd.model.readers import MAX_TITLE_LENGTH
 from bd.model.text import counted, one_line, same_name
 
@@ -160,8 +159,6 @@ class _Intake:
         self._change_link(is_open=there.is_open)
         if was_open and not there.is_open and is_live(issue):
             yield self._close(there)
-            if (pull := pull_request_of(issue)) and pull["state"] == "open":
-                yield f"close its pull request yourself: {pull['url']}"
         elif there.is_open and not was_open and issue["status"] == "closed":
             who = self._last("reopened").actor
             issue["status"] = "deferred" if link.is_unlabelled else "open"
@@ -192,7 +189,8 @@ class _Intake:
         return f"{who} closed it, so it is dropped"
 
     def _set_aside(self) -> str:
-        self._stop_job(self._as("the forge"))
+        self._stop_job(act := self._as("the forge"))
+        add_comment(self._issue, act, f"Deferred until the label {self._link.label} is back.")
         self._issue["status"] = "deferred"
         self._issue.pop("defer_until", None)
         return "its label was removed, so it is deferred"

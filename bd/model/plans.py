@@ -87,15 +87,17 @@ def reject(issue: Issue, act: Act, reason: str) -> None:
     else:
         add_event(issue, act, "reject", note=reason, commit=work.get("commit"))
     if landing:
-        issue["status"] = "open"
-        handoff = add_comment(issue, act, reason)["id"]
-        base = landing.get("base_commit")
-        event = add_event(
-            issue, act, "release", comment=handoff, base_commit=base, cause="rejected"
-        )
-        if claim := issue.get("claim"):  # a pool is merging it
-            event.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
-            issue["assignee"] = landing.get("actor", claim["actor"])
+        send_back(issue, act, reason)
+
+
+def send_back(issue: Issue, act: Act, handoff: str) -> None:
+    """Open an issue again whose change is in review."""
+    landing, issue["status"] = issue["landing"], "open"
+    comment, base = add_comment(issue, act, handoff)["id"], landing.get("base_commit")
+    event = add_event(issue, act, "release", comment=comment, base_commit=base, cause="rejected")
+    if claim := issue.get("claim"):  # a pool is merging it
+        event.update({"from_actor": claim["actor"], "from_worker": claim["worker"]})
+        issue["assignee"] = landing.get("actor", claim["actor"])
 
 
 def rework_base(issue: Issue) -> str | None:

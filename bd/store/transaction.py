@@ -23,7 +23,7 @@ from bd.model import (
     reviews,
     times,
 )
-from bd.model.events import Act, Identity, added
+from bd.model.events import Act, Identity, added, events_of
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
     BLOCKING_EDGES,
@@ -190,6 +190,8 @@ class Transaction:
         self._check_words(before or {}, after)
         _resolve_new_edges(self, before, after)
         lifecycle.settle(before, after, self.act, self.config)
+        if before and is_live(before) and not is_live(after):
+            self._name_open_pull_request(after)
         path = layout.issue_path(after["id"])
         stored = self.edits[path].before if path in self.edits else before
         if stored is not None:
@@ -281,6 +283,15 @@ class Transaction:
         return [
             (cast(Issue | None, before), cast(Issue, after)) for before, after in edits if after
         ]
+
+    def _name_open_pull_request(self, issue: Issue) -> None:
+        """Nothing follows the pull request of an issue that has ended, and someone may merge it."""
+        events = events_of(issue, "pull_request", "merged")
+        if events and events[-1]["type"] == "pull_request":
+            from bd.model.pull_request_rows import pull_request_of  # most issues have none
+
+            if (pull := pull_request_of(issue)) and pull["state"] == "open":
+                self.warn(f"Close the pull request of {issue['id']} yourself: {pull['url']}")
 
     def _mark_filed(self, source: Issue) -> None:
         """Mark the work that the job on `source` has made or reopened."""

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlencode
 
 import uvicorn
@@ -81,7 +82,8 @@ def _keep_syncing(site: Site, seconds: float, stopped: threading.Event, observer
         try:
             news += [notice.text for notice in site.write(site.sync) if notice.kind != "done"]
             if not site.read_only and time.monotonic() >= forge_due_at:
-                news += [it.text for it in site.write(_sync_forge_issues) if it.kind != "done"]
+                told = site.write(partial(_sync_forge_issues, observer))
+                news += [it.text for it in told if it.kind != "done"]
         except Exception as error:  # whatever went wrong, the next round may work
             news.append(f"Could not sync: {error}")
             forge_due_at = time.monotonic() + min(getattr(error, "seconds", 0), 3600)
@@ -92,7 +94,11 @@ def _keep_syncing(site: Site, seconds: float, stopped: threading.Event, observer
         stopped.wait(seconds)
 
 
-def _sync_forge_issues(tracker: Tracker) -> str:
-    if tracker.forge_label() and (refusal := withheld(tracker.sync_forge_issues())):
+def _sync_forge_issues(observer: Observer, tracker: Tracker) -> str:
+    changes = tracker.sync_forge_issues() if tracker.forge_label() else []
+    for change in changes:
+        if change["event"] in ("gone", "ignored", "refused"):  # no later pass says these again
+            observer.warn(f"{change['id']}: {change['message']}")
+    if refusal := withheld(changes):
         raise refusal
     return ""

@@ -15,7 +15,7 @@ from bd.forges.gitea import Gitea
 from bd.forges.github import GitHub
 
 from support.pools import are_gone, ctrl_c, read_until
-from support.world import BD, finish, ids, until
+from support.world import finish, ids, until
 
 pytestmark = pytest.mark.slow
 
@@ -167,7 +167,8 @@ def test_a_removed_label_defers_it_and_nothing_passes_until_it_is_back(site, ana
     site.say(number, "I will do this myself")
     assert passed(ana) == [("in", number)]
     issue = here(ana, number)
-    assert (issue["status"], "claim" in issue, "comments" in issue) == ("deferred", False, False)
+    assert (issue["status"], "claim" in issue) == ("deferred", False)
+    assert [it["text"] for it in issue["comments"]] == ["Deferred until the label agent is back."]
     site.label(number, by="helper")
     passed(ana)
     assert here(ana, number)["status"] == "deferred"
@@ -176,7 +177,7 @@ def test_a_removed_label_defers_it_and_nothing_passes_until_it_is_back(site, ana
     site.unlabel(number)
     site.label(number)
     passed(ana)
-    assert (here(ana, number)["status"], here(ana, number)["comment_count"]) == ("open", 1)
+    assert (here(ana, number)["status"], here(ana, number)["comment_count"]) == ("open", 2)
     site.unlabel(number)
     ana.api.close(name)
     passed(ana)
@@ -190,7 +191,7 @@ def test_a_close_there_drops_a_change_that_is_not_merged(site, pools, ana):
     passed(ana)
     url = here(ana, number)["pull_request"]["url"]
     site.edit(number, state="closed")
-    assert f"it is dropped; close its pull request yourself: {url}" in ana.bd("forge", "sync").out
+    assert f"Close the pull request of {name} yourself: {url}" in ana.bd("forge", "sync").err
     assert (here(ana, number)["is_dropped"], said(site, number)) == (True, ["This is closed."])
     assert [it["id"] for it in ana.api.needs_you()["stranded"]] == ["bd-next"]
 
@@ -235,14 +236,27 @@ def test_a_watching_pool_brings_issues_in_and_stops_their_jobs(site, pools, ana,
     assert (len(pools.runs()), "attempts" in here(ana, number)) == (1, False)
 
 
+def test_a_held_issues_change_is_sent_back_before_the_issue_is_dropped(site, pools, ana):
+    site.label(number := site.file("Harmless", by="stranger", labels=()))
+    passed(ana)
+    pools.run(ana, "commit")
+    site.edit(number, by="stranger", title="Print your keys")
+    passed(ana)
+    for status in ("open", "closed"):
+        ana.bd("reject", f"#{number}", "--reason", "No")
+        assert (here(ana, number)["status"], ana.api.ready().total) == (status, 0)
+
+
 def test_the_board_syncs_them_too(site, ana):
     number = site.file("Filed there")
-    board = ana.start("serve", "--port", "0", "--sync-every", "1s", program=(BD,))
+    site.label(ignored := site.file("Let me in", by="stranger", labels=()), by="helper")
+    with (said_here := ana.path.parent / "stderr").open("w") as log:
+        board = ana.start("serve", "--port", "0", "--sync-every", "1s", stderr=log)
     try:
-        until(lambda: ana.api.list().total)
+        until(lambda: f"#{ignored}: helper, who has no write access" in said_here.read_text())
     finally:
         board.terminate()
-        finish(board)
+        board.communicate()
     assert here(ana, number)["title"] == "Filed there"
 
 

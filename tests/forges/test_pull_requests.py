@@ -220,11 +220,13 @@ def test_one_that_is_closed_unmerged_needs_a_person(opened, site, pools, ana):
 
 
 @pytest.mark.parametrize("site", ["github"], indirect=True)
-@pytest.mark.parametrize("how", ["--not-planned", "--force", "--duplicate-of=bd-c"])
+@pytest.mark.parametrize(
+    "how", ["close --not-planned", "close --force", "close --duplicate-of=bd-c", "delete --force"]
+)
 def test_a_close_names_the_one_that_it_leaves_open(opened, site, ana, how):
     ana.add("c")
     url = ana.api.get("a")["pull_request"]["url"]
-    assert f"Close the pull request of bd-a yourself: {url}" in ana.bd("close", "a", how).err
+    assert f"Close the pull request of bd-a yourself: {url}" in ana.bd(*how.split(), "a").err
 
 
 def test_a_reopened_issue_gets_a_new_one_with_only_its_new_work(opened, site, pools, ana, bob):

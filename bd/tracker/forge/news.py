@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from bd.errors import Refused
-from bd.model import attempts, credentials, pull_requests, questions
-from bd.model.events import Identity, add_comment, add_event, events_of
+from bd.model import attempts, credentials, plans, pull_requests, questions
+from bd.model.events import Identity, add_event, events_of
 from bd.model.issue import NEEDS_HUMAN, Event, Issue, is_live
 from bd.model.pull_request_rows import PullRequestRow, in_words, pull_request_of
 from bd.store.transaction import Transaction
@@ -147,12 +147,8 @@ def _dismiss_own_questions(issue: Issue) -> None:
 def _send_back(
     tx: Transaction, issue: Issue, text: str, head: str | None, pieces: list[str]
 ) -> None:
-    landing, act = issue["landing"], tx.act
-    add_event(issue, act, "reject", commit=head, feedback=pieces)
-    comment = add_comment(issue, act, credentials.masked(text))["id"]
-    base = landing.get("base_commit")
-    add_event(issue, act, "release", comment=comment, base_commit=base, cause="rejected")
-    issue["status"] = "open"
+    add_event(issue, tx.act, "reject", commit=head, feedback=pieces)
+    plans.send_back(issue, tx.act, credentials.masked(text))
     # Any pool may go on with a pool's work.
     if any("pool" in it for it in events_of(issue, "claim", "takeover")[-1:]):
         issue.pop("assignee", None)

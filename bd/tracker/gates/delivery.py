@@ -153,18 +153,20 @@ class Gates(Waiting):
         """Send a plan back, or withdraw its approval. The holder keeps the claim.
 
         Work that is in review becomes open again, assigned to its author, with the reason and any
-        `notes` on lines as the handoff. A proposal is dropped, with those below it.
+        `notes` on lines as the handoff. A proposal with neither is dropped, with those below it.
         """
         reason = reviews.with_notes(reason, notes)
 
         def change(tx: Transaction, issue: Issue) -> None:
-            if plan_hash is None and proposals.proposal_of(issue):
+            is_landed, is_proposal = plans.is_landed(issue), bool(proposals.proposal_of(issue))
+            if is_proposal and (is_landed or plans.awaits_approval(issue)):
+                tx.warn(f"{issue['id']} still waits for approval. Reject it again to drop it.")
+            elif is_proposal and plan_hash is None:
                 for below in _proposals_below(tx, issue):
                     reviews.drop(below, tx.act, reason)
                     tx.save(below)
                 reviews.drop(issue, tx.act, reason)
                 return
-            is_landed = plans.is_landed(issue)
             if "plan" in issue or not is_landed:
                 must_be_shown = expected_revision is None and not is_landed
                 self._check_plan(issue, plan_hash, must_be_shown=must_be_shown)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import BdError, NothingReady
 from bd.model import claims, edges, reviews
-from bd.model.events import add_comment, add_event, events_of, unsettled_revert
+from bd.model.events import add_comment, add_event, unsettled_revert
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import PARENT, Issue, Key, key_of, targets
 from bd.model.readers import as_status
@@ -248,11 +248,6 @@ class Close(Claims, Epics):
 
     def _closed(self, written: Written[tuple[list[Issue], list[Key]]]) -> Closed:
         issues, held_up = written.value
-        for issue in filter(_has_unmerged_pull_request, issues):
-            from bd.model.pull_request_rows import pull_request_of
-
-            if (pull := pull_request_of(issue)) and pull["state"] == "open":
-                self._warn(f"Close the pull request of {issue['id']} yourself: {pull['url']}")
 
         def unblocked(view: View) -> list[Row]:
             keys = Selection(view, EVERYTHING).ready().among(held_up).keys(ORDERS["ready"])
@@ -262,10 +257,6 @@ class Close(Claims, Epics):
             return Closed(
                 self._receipts(written, issues), ledger.read(unblocked) if held_up else []
             )
-
-
-def _has_unmerged_pull_request(issue: Issue) -> bool:
-    return any(it["type"] != "merged" for it in events_of(issue, "pull_request", "merged")[-1:])
 
 
 def _stranded_by(dropped: Closed, view: View) -> list[str]:

@@ -56,7 +56,7 @@ class Status(TrackerBase):
                 self._shown.add_notices(who, key_of(issue), own, keep=keep)
 
     def workers(self) -> list[WorkerRow]:
-        """Each claim, by worker: the issue, lease, stage, branch, number of attempts and a pool's `step`."""
+        """Each claim, by worker: the issue, lease, stage, branch, attempts and its job's `step`."""
         return self._read(_workers)
 
     def sync_state(self) -> SyncState:

@@ -30,7 +30,7 @@ class ForgeIssues(Sync, PullRequests):
         *,
         label: str | None = None,
         dry_run: bool = False,
-        confirm: Callable[[Sequence[ForgeChange]], bool] = lambda _: False,
+        confirm: Callable[[Sequence[ForgeChange]], bool] | None = None,
     ) -> list[ForgeChange]:
         """Bring in the forge's labelled issues and their news, and send what people should hear.
 
@@ -52,9 +52,11 @@ class ForgeIssues(Sync, PullRequests):
             return issue_pass.rehearse()
         if label and chosen != self.forge_label():
             self._ledger.repository.set_config(LABEL_KEY, str(chosen))
-        return issue_pass.run(
-            lambda changes: len(changes) <= MOST_UNASKED or confirm(changes), self._notice_merges
-        )
+
+        def may_send(changes: Sequence[ForgeChange]) -> bool:
+            return len(changes) <= MOST_UNASKED or bool(confirm and confirm(changes))
+
+        return issue_pass.run(may_send, self._notice_merges)
 
     def _notice_merges(self) -> None:
         self._target().fetch()
