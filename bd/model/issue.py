@@ -287,7 +287,7 @@ def differences(
         field: {"from": before.get(field), "to": after.get(field)}
         for field in {**before, **after}
         if field not in ("updated_at", *ignoring)
-        and values.canonical(before.get(field)) != values.canonical(after.get(field))
+        and not values.is_same(before.get(field), after.get(field))
     }
 
 

@@ -131,6 +131,13 @@ def canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
+def is_same(one: object, other: object) -> bool:
+    """Whether the two would be stored alike."""
+    if isinstance(one, str) and isinstance(other, str):
+        return one == other
+    return one is other or canonical(one) == canonical(other)
+
+
 def content_hash(value: object) -> str:
     return sha256_of(canonical(value))
 

@@ -29,7 +29,7 @@ _UNCHANGED = "changed here, and not in the file"
 
 
 class _Kept(Exception):
-    """Why a row is not applied."""
+    """Why a row is not applied. It has no words if the issue is as the row has it."""
 
 
 def apply_batch(tx: Transaction, batch: Batch, bases: ImportBases, source: str) -> ImportReport:
@@ -53,7 +53,7 @@ def apply_batch(tx: Transaction, batch: Batch, bases: ImportBases, source: str) 
                 raise _Kept("the row is another issue with this id; give it a new id to import it")
             merged = _merged(stored, incoming, batch, bases)
         except _Kept as reason:
-            if differences(stored, _updated(stored, incoming, batch)):
+            if reason.args and differences(stored, _updated(stored, incoming, batch)):
                 kept.setdefault(str(reason), []).append(stored["id"])
             continue
         tx.put_checked(path, merged)
@@ -176,8 +176,8 @@ def _base(stored: Document, incoming: Issue, batch: Batch, bases: ImportBases) -
         return not differences(version, _updated(version, incoming, batch))
 
     last = bases.last_imported(stored)
-    if says_the_same(last or stored):
-        raise _Kept(_UNCHANGED)
+    if says_the_same(version := last or stored):
+        raise _Kept() if version is stored else _Kept(_UNCHANGED)
     is_timed = key_of(incoming) in batch.timed
     if is_timed and not (last and _time(last) == _time(incoming)):
         # An export of this ledger, edited or not, began from the version that has its time.
