@@ -1,7 +1,6 @@
-"""How long `bd serve` takes to serve the board. By itself: `python -m benchmarks.board REPO`."""
+"""Starting `bd serve`, and timing its pages from connecting to the last byte."""
 
 import json
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,12 +15,6 @@ from benchmarks.timing import ROUNDS, milliseconds
 
 # On a seeded board: a rare word, two that most issues hold, and one too short for the index.
 SEARCHES = (f"/?q={RARE_WORD}", "/?q=coupon+invoice", "/?q=co")
-
-
-def first_page_ms(repository: Path, path: str = "/") -> float:
-    """The median time from connecting to the page's last byte, after one request to warm up."""
-    with serving(repository) as url:
-        return statistics.median(page_times(url, path, b'class="card"')[1:])
 
 
 @contextmanager
@@ -59,8 +52,3 @@ def _fetch(address: str, path: str, cookie: str, expected: bytes) -> None:
             raise RuntimeError(f"The board answered {response.status}, without {expected!r}")
     finally:
         connection.close()
-
-
-if __name__ == "__main__":
-    for page in ("/", *SEARCHES):
-        print(f"{first_page_ms(Path(sys.argv[1]), page):4.0f} ms  {page}")

@@ -1,4 +1,4 @@
-"""Reads that start no process: the Python API, the MCP server and the board."""
+"""Reads that start no process: the Python API and the MCP server."""
 
 import asyncio
 import statistics
@@ -7,7 +7,6 @@ from pathlib import Path
 
 from bd import Tracker
 from benchmarks import boards
-from benchmarks.board import SEARCHES, first_page_ms
 from benchmarks.commands import SIZE
 from benchmarks.timing import milliseconds, table
 from benchmarks.workshop import BD, Workshop
@@ -30,8 +29,7 @@ def in_one_process(workshop: Workshop) -> list[str]:
             for work, read in reads.items()
         }
     times |= asyncio.run(_through_mcp(folder, {"ready": {"limit": 20}, "show": {"id": name}}))
-    pages = {f"the board, `{path}`": first_page_ms(folder, path) for path in ("/", *SEARCHES)}
-    return table(["Work", "ms"], [[work, f"{it:.1f}"] for work, it in (times | pages).items()])
+    return table(["Work", "ms"], [[work, f"{it:.1f}"] for work, it in times.items()])
 
 
 async def _through_mcp(folder: Path, calls: dict[str, dict[str, object]]) -> dict[str, float]:

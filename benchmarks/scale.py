@@ -5,7 +5,6 @@ from pathlib import Path
 from bd import Tracker
 from bd.formats.layout import issue_path
 from benchmarks import boards
-from benchmarks.board import SEARCHES, first_page_ms
 from benchmarks.boards import issue_id
 from benchmarks.commands import READS, SIZE, SYNC, WRITES, everyday_jobs, remote_jobs
 from benchmarks.timing import medians, peak_megabytes, table
@@ -13,7 +12,6 @@ from benchmarks.workshop import Workshop, add_commits, run
 
 _HISTORY = 20_000
 _CHANGES = 1000
-_BOARD = "the board's search"
 
 
 def at_size(workshop: Workshop) -> list[str]:
@@ -35,7 +33,6 @@ def at_size(workshop: Workshop) -> list[str]:
         name: peak_megabytes(jobs[large, name].folder, *jobs[large, name].command(17))
         for name in (*READS, *WRITES)
     }
-    times |= {(kind, _BOARD): first_page_ms(it, SEARCHES[0]) for kind, (it, _) in ledgers.items()}
     times |= medians(
         {(kind, SYNC): remote_jobs(workshop, it)[SYNC] for kind, (it, _) in ledgers.items()}
     )
@@ -45,7 +42,7 @@ def at_size(workshop: Workshop) -> list[str]:
             *(f"{times[kind, name] / times[first, name]:.2f}×" for kind in list(ledgers)[1:]),
             peaks.get(name, ""),
         ]
-        for name in (*READS, *WRITES, SYNC, _BOARD)
+        for name in (*READS, *WRITES, SYNC)
     ]
     return table(["Work", f"{first}, ms", *list(ledgers)[1:], "MB at 100,000"], rows)
 
