@@ -42,7 +42,7 @@ bd create "Part of $name" -p 0 --id "bd-${name}c" --parent "$BD_ISSUE"; commit""
     assert ana.api.get("ac")["priority"] == 3
     assert sorted(ids(ana.api.needs_you()["proposals"])) == ["acc", "acf", "af"]
     assert "3 issues to approve" in ana.bd("status").out
-    assert "filed by the job on bd-a" in ana.bd("list", "--needs-you").out
+    assert "The job on bd-a filed it" in ana.bd("list", "--needs-you").out
     ana.bd("next", code=4)
 
     assert ana.bd("approve", "af").out.startswith("Approved bd-af")
