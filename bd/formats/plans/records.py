@@ -6,7 +6,7 @@ from bd.errors import InvalidInput
 from bd.formats.interchange import vocabulary
 from bd.formats.plans.tasks import Remarks, Task, status_of
 from bd.model.readers import as_names, as_status
-from bd.model.text import quoted
+from bd.model.text import one_line, quoted
 from bd.model.values import Record, as_text
 
 
@@ -15,7 +15,7 @@ def task_of(record: Record, line: int, remarks: Remarks, file: str = "") -> Task
     number, title = _number(record.pop("id", None)), _text(record.pop("title", None))
     if not title:
         name = f"the task {number}" if number else "a task"
-        raise InvalidInput(f"{name} has no title", "Give it one.")
+        raise InvalidInput(f"{one_line(name, 60)} has no title", "Give it one.")
     task = Task(line, " ".join(title.split()), number, file=file)
     if word := as_text(record.pop("status", None) or "").strip():
         known = status_of(word)
