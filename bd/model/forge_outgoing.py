@@ -11,13 +11,14 @@ from bd.model.edges import SUCCESSOR_EDGES
 from bd.model.events import events_of
 from bd.model.forge_links import ForgeComment, ForgeLink, ForgeState, digest
 from bd.model.issue import Issue, is_live, targets
+from bd.model.lifecycle import DEFAULT_CLOSE_REASON
 from bd.model.mentions import CODE
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
 
 LONGEST_BODY = 65_000
 CLOSED_THERE = "Closed on the forge by"
-_NO_REASONS = ("", "Closed", "Not planned")  # what a close has if nobody gave one
+_NO_REASONS = ("", DEFAULT_CLOSE_REASON, reviews.DEFAULT_DROP_REASON)
 _LONGEST_QUOTE = 4000
 # All that bd posts begins with a mark, by which it finds what a killed pass has posted.
 _MARK = r"\A<!-- bd (issue|status|question) ([\w.-]+) -->\s*"

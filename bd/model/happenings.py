@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict, get_args
 from bd.model import attempts, reviews
 from bd.model.events import is_push, text_of, time_in
 from bd.model.issue import Issue, OwnFields, Stamp
+from bd.model.lifecycle import DEFAULT_CLOSE_REASON
 
 # `closed` is a close as done, with no merge that bd knows of. `ran` is a run of an agent.
 Closing = Literal["merged", "closed", "dropped"]
@@ -73,7 +74,7 @@ def described(issue: Issue, kind: HappeningKind, event_id: str) -> HappeningRow:
         "at": issue.get("closed_at", issue["updated_at"]),
         "event": event_id,
         "actor": "",  # an issue does not say who closed it
-        "text": "" if reason == "Closed" else reason,
+        "text": "" if reason == DEFAULT_CLOSE_REASON else reason,
     }
     since = list(dropwhile(lambda it: it["id"] != event_id, issue.get("events", ())))
     if not since:

@@ -13,6 +13,7 @@ from bd.model.events import Act, add_event, added, events_of
 from bd.model.issue import Event, EventType, Issue, OwnFields, is_live
 from bd.model.text import one_line
 
+DEFAULT_DROP_REASON = "Not planned"
 # On an issue or an ancestor, this label sends a change to review even under `bd work --merge`.
 NEEDS_REVIEW = "needs-review"
 
@@ -115,7 +116,7 @@ def unmerged_commit(issue: OwnFields) -> str | None:
 
 def drop(issue: Issue, act: Act, reason: str | None) -> None:
     """Close the issue as not planned."""
-    issue.update({"status": "closed", "close_reason": reason or "Not planned"})
+    issue.update({"status": "closed", "close_reason": reason or DEFAULT_DROP_REASON})
     issue["closed_at"] = act.stamp
     add_event(issue, act, "drop", closed_at=act.stamp)
 

@@ -69,7 +69,7 @@ class IssuePass:
     def rehearse(self) -> list[ForgeChange]:
         self._reader.refused.clear()  # a pass says each once, and nobody may have read that
         found = list(self._reader.read())
-        sender = self._sender_named(self._state.read(_SENDER).decode(errors="replace"))
+        sender = self._own_sender()
 
         def operation(tx: Transaction) -> list[ForgeChange]:
             tx.act = tx.act._replace(force=True)
@@ -191,11 +191,12 @@ class IssuePass:
                 time.sleep(0.05)
             if not self._state.read(_SENDER):
                 self._state.write(_SENDER, ids.random_token().encode())
-            yield self._sender_named(self._state.read(_SENDER).decode(errors="replace"))
+            yield self._own_sender()
         finally:
             os.close(descriptor)
 
-    def _sender_named(self, name: str) -> Sender:
+    def _own_sender(self) -> Sender:
+        name = self._state.read(_SENDER).decode(errors="replace")
         return Sender(self._reader, name, self._tracker._write, self._tracker.now)
 
 

@@ -53,11 +53,8 @@ class Close(Claims, Epics):
         closing = _Closing(reason, commit, comment, not_planned)
         request = self._closing(references, closing, expected_revision, force)
         closed = self._closed(self._write(request.operation, references, force=force))
-        if not_planned and (stranded := self._read(partial(_stranded_by, closed))):
-            self._warn(
-                f"{listed(stranded)} cannot go on until a person decides. "
-                "See `bd list --needs-you`."
-            )
+        if not_planned:
+            self._name_stranded(closed)
         return closed
 
     def close_as_duplicate(
@@ -258,9 +255,17 @@ class Close(Claims, Epics):
                 self._receipts(written, issues), ledger.read(unblocked) if held_up else []
             )
 
+    def _name_stranded(self, dropped: Closed) -> None:
+        def stranded(view: View) -> list[str]:
+            names = (name for issue in dropped for name in view.stranded_by(key_of(issue)))
+            return list(dict.fromkeys(names))
 
-def _stranded_by(dropped: Closed, view: View) -> list[str]:
-    return list(dict.fromkeys(name for it in dropped for name in view.stranded_by(key_of(it))))
+        with self._using_ledger() as ledger, ledger.checkout.trusted():
+            if names := ledger.read(stranded):
+                self._warn(
+                    f"{listed(names)} cannot go on until a person decides. "
+                    "See `bd list --needs-you`."
+                )
 
 
 def _with_held_up(closing: Request, tx: Transaction) -> tuple[list[Issue], list[Key]]:

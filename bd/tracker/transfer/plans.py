@@ -13,6 +13,7 @@ from bd.model import ids, times
 from bd.model.fields import normalize, with_defaults
 from bd.model.issue import BLOCKS, PARENT, WAITS_FOR, Issue, is_live, targets
 from bd.model.readers import MAX_TITLE_LENGTH
+from bd.model.reviews import DEFAULT_DROP_REASON
 from bd.model.values import Record, content_hash
 from bd.store.transaction import Transaction
 from bd.tracker.transfer.bases import ImportBases, is_undone
@@ -170,7 +171,7 @@ class _Rows:
         if task.status == DROPPED:
             # A time of its own tells this close from a later one that is no drop.
             never = times.UNKNOWN_STAMP
-            row |= {"closed_at": never, "close_reason": "Not planned"}
+            row |= {"closed_at": never, "close_reason": DEFAULT_DROP_REASON}
             row["events"] = [
                 {"id": "drop-in-plan", "type": "drop", "at": never, "closed_at": never}
             ]
