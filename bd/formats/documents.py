@@ -51,14 +51,23 @@ def dump(document: Document) -> bytes:
 
 def load(path: str, data: bytes) -> Record:
     """Read a committed file. Raises InvalidDocument, with the line where that is known."""
-    from bd.formats import yaml_reader
-
     check_size(len(data))
     text = decoding.decode(data)
     try:
-        return check(path, _as_document(yaml_reader.load(text)))
+        return check(path, parse_committed(text))
     except InvalidDocument as error:
         raise with_line(error, text) from None
+
+
+def parse_committed(text: str) -> Record:
+    """The unchecked fields of a committed file."""
+    from bd.formats import stored_form  # a write parses nothing
+
+    if fields := stored_form.load(text):
+        return fields
+    from bd.formats import yaml_reader  # imports ruamel.yaml
+
+    return _as_document(yaml_reader.load(text))
 
 
 def parse_typed(text: str) -> Record:

@@ -85,12 +85,9 @@ def once_each(work: Callable[[Record], T]) -> Callable[[Record], T]:
 
 
 def _read_item(field: str, item: bytes) -> Record:
-    from bd.formats import yaml_reader  # imports ruamel.yaml
-
-    entries: list[Record] = FIELDS[field].read(
-        yaml_reader.load(decoding.decode(b"  - " + item + b"\n"))
-    )
-    if len(entries) != 1:
+    listed = documents.parse_committed(decoding.decode(b"%s:\n  - %s\n" % (field.encode(), item)))
+    entries: list[Record] = FIELDS[field].read(listed.pop(field))
+    if listed or len(entries) != 1:
         raise InvalidDocument("it is not in the stored form")
     return entries[0]
 

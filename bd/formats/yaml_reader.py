@@ -16,7 +16,6 @@ from bd.model.text import quoted
 
 _MOST_REPAIRS = 100
 _NO_KEY = object()
-_TYPED_INITIALS = frozenset("-0123456789tTfFnN~")
 # libyaml rejects valid YAML such as [12:30], [why?] and a literal block that begins with a tab.
 # Those characters are hidden from it as Unicode's noncharacters, which are meant for such use.
 _MISJUDGED = re.compile(r"""(?<!["'\]}]):(?=\S)|(?<=[^\s-])\?|(?<=\w )\?|: [|>][+-]?\n+ +\t""")
@@ -137,9 +136,7 @@ def _plain_scalar(event: Any, lines: list[str] | None) -> str | None:
         rest: str = lines[event.end_mark.line][event.end_mark.column :]
         if text and re.match(r"[ \t]+#\w", rest):
             return text + rest.rstrip()
-    if not text:
-        return None
-    return values.Bare(text) if text[0] in _TYPED_INITIALS and values.looks_typed(text) else text
+    return values.as_unquoted(text) if text else None
 
 
 def _quote_colon(lines: list[str], error: Any) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Collection
 from bd.model.values import Document
 
 # What YAML forbids in a file, or reads as a line break or a byte-order mark.
-_SPECIAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+SPECIAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _NOT_PLAIN = re.compile(r"[\t\n#]|:\s")
 _TYPED_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
 
@@ -56,7 +56,7 @@ def _write_entry(lead: str, value: object, indent: str, lines: list[str], is_pro
 def _fits_literal(text: str) -> bool:
     # Editors strip the spaces at the ends of lines, which would then look like an edit.
     ends_in_space = " \n" in text or "\t\n" in text or text.endswith((" ", "\t"))
-    return bool(text) and not (text[0].isspace() or ends_in_space or _SPECIAL.search(text))
+    return bool(text) and not (text[0].isspace() or ends_in_space or SPECIAL.search(text))
 
 
 def _fits_plain(text: str) -> bool:
@@ -65,7 +65,7 @@ def _fits_plain(text: str) -> bool:
         text[:1].isascii()
         and text[:1].isalpha()
         and not (text[-1] == ":" or text[-1].isspace() or text[:6].lower() in _TYPED_WORDS)
-        and not (_NOT_PLAIN.search(text) or _SPECIAL.search(text))
+        and not (_NOT_PLAIN.search(text) or SPECIAL.search(text))
     )
 
 
@@ -75,4 +75,4 @@ def _inline(value: object) -> str:
     if _fits_plain(value):
         return value
     quoted = json.dumps(value, ensure_ascii=False)
-    return _SPECIAL.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
+    return SPECIAL.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

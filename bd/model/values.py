@@ -24,6 +24,8 @@ MAX_DEPTH = 32
 MAX_KEY_LENGTH = 128
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
+_NUMBER = r"(?a)-?(0|[1-9]\d{0,77})(\.\d{1,40})?([eE][+-]\d{1,3})?"
+_TYPED_INITIALS = frozenset("-0123456789tTfFnN~")
 
 
 class Bare(str):
@@ -32,10 +34,11 @@ class Bare(str):
     __slots__ = ()
 
 
-def looks_typed(text: str) -> bool:
-    return text.lower() in _WORDS or bool(
-        re.fullmatch(r"(?a)-?(0|[1-9]\d{0,77})(\.\d{1,40})?([eE][+-]\d{1,3})?", text)
-    )
+def as_unquoted(text: str) -> str:
+    """The text of an unquoted YAML scalar: `Bare` if it looks typed."""
+    if text[0] in _TYPED_INITIALS and (text.lower() in _WORDS or re.fullmatch(_NUMBER, text)):
+        return Bare(text)
+    return text
 
 
 def is_null(value: object) -> bool:

@@ -1,10 +1,12 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from bd.errors import InvalidDocument, InvalidInput
-from bd.formats import documents, layout
+from bd.formats import documents, layout, stored_form, yaml_reader
 from bd.formats.versions import Versions
 from bd.model.fields import normalize, with_defaults
 from bd.model.values import canonical
@@ -63,6 +65,47 @@ def test_an_issue_that_is_read_and_written_in_parts_is_the_same(prose, value):
     loaded = versions.load(PATH, written)
     assert canonical(loaded) == canonical(original)
     assert versions.dump(PATH, loaded) == versions.dump(PATH, loaded) == written
+
+
+def spelled(value):
+    """It tells `Bare` from `str`, and keeps the order of keys."""
+    if isinstance(value, dict):
+        return [(key, spelled(inner)) for key, inner in value.items()]
+    return (type(value), list(map(spelled, value)) if isinstance(value, list) else value)
+
+
+EVERYDAY = issue(
+    title="Fix login at https://example.com, café 🚀",
+    labels=["auth", "2026", "area: api"],
+    description="One\n\n  indented\n- two\n",
+    notes="Kept\n\n",
+    dependencies=["bd-2", "bd-3"],
+    metadata={"cost": -1.5, "done": True, "none": None, "empty": [], "inner": {"a": ["b", {}]}},
+    comments=[{"id": "c", "text": "two\nlines", "author": 'A "B"\t\\ \x07'}],
+    events=[{"id": "e", "type": "run", "files": ["a", "b"], "more": [{"list": [1]}]}],
+)
+
+
+def test_an_everyday_file_is_read_without_the_yaml_parser():
+    text = documents.dump(EVERYDAY).decode()
+    assert spelled(stored_form.load(text)) == spelled(yaml_reader.load(text))
+
+
+def test_a_damaged_file_is_read_as_the_yaml_parser_reads_it_or_is_left_to_that():
+    chance, whole = random.Random(1), documents.dump(EVERYDAY).decode()
+    pieces = [*" \n\t\r#:-|>+'\"\\[]{}&*!%,?~a1.\x85\xa0\u2028", "  ", "- ", ": ", "\n  ", "\\ud83d"]
+    pieces = [*pieces, "", "\n\n", "---\n"] * 4 + whole.splitlines(keepends=True)
+    taken = 0
+    for _ in range(4000):
+        text = whole
+        for _ in range(chance.randint(1, 2)):
+            at = chance.randrange(len(text) + 1)
+            at = text.rfind("\n", 0, at) + 1 if chance.random() < 0.3 else at
+            text = text[:at] + chance.choice(pieces) + text[at + chance.choice((0, 0, 1, 2, 9)) :]
+        if (fields := stored_form.load(text)) is not None:
+            taken += 1
+            assert spelled(fields) == spelled(yaml_reader.load(text)), text
+    assert 400 < taken < 3600
 
 
 def test_prose_is_a_literal_block_even_with_an_emoji():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bd.formats import layout, yaml_reader
+from bd.formats import layout, stored_form
 from bd.store.index import database
 from bd.store.index.database import Index
 from bd.store.local.state import StateFolder
@@ -116,8 +116,8 @@ def test_a_walk_through_history_parses_each_comment_once(solo, monkeypatch):
     start = solo.api.changes().cursor
     for number in range(30):
         solo.api.comment("x", f"Comment {number}\n\n  - with a list")
-    parsed, load = [], yaml_reader.load
-    monkeypatch.setattr(yaml_reader, "load", lambda text: (parsed.append(text), load(text))[1])
+    parsed, load = [], stored_form.load
+    monkeypatch.setattr(stored_form, "load", lambda text: (parsed.append(text), load(text))[1])
     for steps in (solo.api.history("x"), solo.api.changes(start)):
         assert steps[-1]["revision"] == solo.api.get("x")["revision"]
     solo.api.redact("hunter22")

@@ -12,7 +12,7 @@ def on_event(event, details):
 
 
 def on_call(frame, event, _):
-    if event == "call" and frame.f_code.co_name == "_fast_events":
+    if event == "call" and frame.f_code.co_name == "parse_committed":
         parsed.append(1)
 
 

@@ -35,10 +35,16 @@ from bd.model.values import Document, canonical
 from bd.store.history.past import read_document
 from bd.store.index.schema import UNREADABLE
 
-# Rows by their table and columns. Those that are None are left out, since they are slow to bind.
+# Rows by their table and columns.
 Entries = dict[tuple[str, ...], list[tuple[object, ...]]]
 
-_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_FILE = ("files", "path", "kind", "key", "blob", "conflicted", "body")
+_BROKEN_FILE = ("files", "path", "kind", "key", "blob", "problem")
+_CHECKOUT = ("checkout", "path", "watched", "due")
+_NOTICE = ("notices", "key", "name", "id", "kind", "actor", "at", "text", "not_for")
+_AMOUNTS = ("seconds", "input_tokens", "output_tokens", "cost_usd")
+
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
 def entries_of(
@@ -49,9 +55,7 @@ def entries_of(
         [new.sha for _, _, new in changes if new and new.sha not in parsed]
     ):
         for change in changes:
-            for table, row in _rows(git, change, parsed):
-                given = {column: value for column, value in row.items() if value is not None}
-                entries[(table, *given)].append(tuple(given.values()))
+            _add_file(entries, git, change, parsed)
     return entries
 
 
@@ -60,117 +64,129 @@ def stray_name(path: str) -> str:
     return one_line(path.encode("utf-8", "replace").decode())
 
 
-def _rows(
-    git: Database, change: FileChange, parsed: Mapping[str, Document]
-) -> Iterator[tuple[str, dict[str, object]]]:
+def _add_file(
+    entries: Entries, git: Database, change: FileChange, parsed: Mapping[str, Document]
+) -> None:
     path, _, entry = change
     kind, key = layout.kind_of(path), layout.stem(path)
     if kind is None:
         name = stray_name(path)
         if entry and path.startswith(f"{layout.ROOT}/") and name.rpartition("/")[2][:1] != ".":
-            yield "files", {"path": name, "problem": f"{name}: no ledger file belongs at this path"}
+            problem = f"{name}: no ledger file belongs at this path"
+            entries["files", "path", "problem"].append((name, problem))
         return
-    document = problem = None
+    is_watched = True
     if entry:
         try:
             document = parsed.get(entry.sha) or read_document(git, path, entry)
         except InvalidDocument as error:
-            problem = error.located(path).message
-        yield (
-            "files",
-            {
-                "path": path,
-                "kind": kind,
-                "key": key,
-                "blob": entry.sha if entry.is_file else None,
-                "conflicted": int("conflicts" in (document or ())),
-                "problem": problem,
-                "body": document and _as_json(document),
-            },
-        )
-    is_watched = kind != "issue" or not document or is_live(as_issue(document))
-    yield "checkout", {"path": path, "watched": int(is_watched), "due": 1}
-    if kind == "issue" and document:
-        yield from _issue_rows(key, as_issue(document))
-    elif kind == "issue" and problem:
-        names = {"key": key, "id": key, "tail": ids.tail(key), "place": ids.in_order(key)}
-        blocks = {"deferred_until": 0, "live": 1, "workable": 0}
-        yield "issues", {**names, "status": UNREADABLE, "priority": DEFAULT_PRIORITY, **blocks}
+            blob = entry.sha if entry.is_file else None
+            entries[_BROKEN_FILE].append((path, kind, key, blob, error.located(path).message))
+            if kind == "issue":
+                _add_issue_row(entries, _unreadable_issue(key))
+        else:
+            is_conflicted = int("conflicts" in document)
+            entries[_FILE].append((path, kind, key, entry.sha, is_conflicted, _as_json(document)))
+            if kind == "issue":
+                is_watched = is_live(issue := as_issue(document))
+                _add_issue(entries, key, issue)
+    entries[_CHECKOUT].append((path, int(is_watched), 1))
 
 
-def _issue_rows(key: str, issue: Issue) -> Iterator[tuple[str, dict[str, object]]]:
-    yield "issues", _issue_row(key, issue)
-    yield "texts", {"key": key, "body": _searchable_text(issue)}
+def _add_issue(entries: Entries, key: str, issue: Issue) -> None:
+    _add_issue_row(entries, _issue_row(key, issue))
+    entries["texts", "key", "body"].append((key, _searchable_text(issue)))
     for label in issue.get("labels", ()):
-        yield "labels", {"key": key, "label": label}
+        entries["labels", "key", "label"].append((key, label))
     for name, value in _metadata_pairs(issue):
-        yield "metadata", {"key": key, "name": name, "value": value}
+        entries["metadata", "key", "name", "value"].append((key, name, value))
     for sha in issue.get("commits", ()):
-        yield "commits", {"key": key, "sha": sha.lower()}
+        entries["commits", "key", "sha"].append((key, sha.lower()))
     for it in notices_of(issue):
-        said = {"id": it.id, "kind": it.kind, "actor": it.actor, "at": it.at, "text": it.text}
         not_for = json.dumps(it.not_for) if it.not_for else None
-        yield "notices", {"key": key, "name": it.to, **said, "not_for": not_for}
-    is_told = "events" in issue and issue["status"] != "deleted"
-    for each in {it.event: it for it in happenings.in_events(issue)}.values() if is_told else ():
-        yield "happenings", {"key": key, **each._asdict()}
-    for run in runs_of(issue):
-        amounts = ("seconds", "input_tokens", "output_tokens", "cost_usd")
-        row = {"key": key, "run": run["id"], "at": time_in(run, "at")}
-        yield "runs", {**row, **{name: run.get(name) for name in amounts}}
+        entries[_NOTICE].append((key, it.to, it.id, it.kind, it.actor, it.at, it.text, not_for))
     for edge in issue.get("dependencies", ()):
-        (target, kind), any_child = edge_key(edge), int(waits_for_any_child(edge))
-        yield "edges", {"source": key, "target": target, "kind": kind, "any_child": any_child}
+        row = (key, *edge_key(edge), int(waits_for_any_child(edge)))
+        entries["edges", "source", "target", "kind", "any_child"].append(row)
+    if "events" in issue:
+        _add_events(entries, key, issue)
+
+
+def _add_events(entries: Entries, key: str, issue: Issue) -> None:
+    told = happenings.in_events(issue) if issue["status"] != "deleted" else ()
+    for each in {it.event: it for it in told}.values():
+        entries[("happenings", "key", *each._fields)].append((key, *each))
+    for run in runs_of(issue):
+        row = (key, run["id"], time_in(run, "at"), *map(run.get, _AMOUNTS))
+        entries[("runs", "key", "run", "at", *_AMOUNTS)].append(row)
+
+
+def _add_issue_row(entries: Entries, row: Mapping[str, object]) -> None:
+    given = {column: value for column, value in row.items() if value is not None}  # slow to bind
+    entries[("issues", *given)].append(tuple(given.values()))
+
+
+def _unreadable_issue(key: str) -> dict[str, object]:
+    names = {"key": key, "id": key, "tail": ids.tail(key), "place": ids.in_order(key)}
+    blocks = {"deferred_until": 0, "live": 1, "workable": 0}
+    return {**names, "status": UNREADABLE, "priority": DEFAULT_PRIORITY, **blocks}
 
 
 def _issue_row(key: str, issue: Issue) -> dict[str, object]:
-    claim = issue.get("claim")
-    tried = attempts.attempts_of(issue) if is_live(issue) else None
-    returned = tried and attempts.last_return(issue)
-    closed_at = issue.get("closed_at") or issue["updated_at"]
-    return {
+    row: dict[str, object] = {
         "key": key,
         "id": issue["id"],
         "tail": ids.tail(key),
+        "place": ids.in_order(key),
         "title": folded(issue["title"]),
         "status": issue["status"],
         "priority": issue["priority"],
         "effective_priority": issue["priority"],
         "type": issue["issue_type"],
-        "assignee": issue.get("assignee"),
-        "assignee_name": _name(issue.get("assignee")),
-        "creator_name": _name(issue.get("created_by")),
-        "author": _name(needs.author_of(issue)),
-        "dropped": 1 if is_dropped(issue) else None,
-        "for_person": needs.is_held_for_person(issue) + proposals.is_held_by_forge(issue) or None,
         "created": times.to_instant(issue["created_at"]),
         "updated": times.to_instant(issue["updated_at"]),
-        "closed": times.to_instant(closed_at) if issue["status"] == "closed" else None,
         "deferred_until": lifecycle.deferred_until(issue),
         "estimate": issue.get("estimated_minutes"),
         "live": int(is_live(issue)),
         "workable": int(lifecycle.is_workable(issue)),
         "awaiting_approval": int(plans.awaits_approval(issue)),
-        "claim": claim and claim["id"],
-        "worker": claim and claim["worker"],
-        "takeover_at": claim and claims.takeover_time(claim),
-        "lease_end": claim and claims.lease_end(claim),
-        "pool": claim and claims.pool_of(issue),
-        "closing": happenings.closing_of(issue),
-        # Work that is merged into a side branch is no longer under way.
-        "scope": None
-        if "into" in issue.get("landing", ())
-        else "\n".join(scopes.scope_of(issue)) or None,
-        "retry_at": tried and time_in(tried, "retry_at"),
+        "for_person": needs.is_held_for_person(issue) + proposals.is_held_by_forge(issue),
         "needs": " ".join(needs.needs_of(issue)) or None,
+    }
+    if issue["status"] == "closed":
+        row["closed"] = times.to_instant(issue.get("closed_at") or issue["updated_at"])
+        row["closing"], row["dropped"] = happenings.closing_of(issue), int(is_dropped(issue))
+    if "assignee" in issue:
+        row["assignee"], row["assignee_name"] = issue["assignee"], folded(issue["assignee"])
+    if "created_by" in issue:
+        row["creator_name"] = folded(issue["created_by"])
+    if author := needs.author_of(issue):
+        row["author"] = folded(author)
+    if "due_at" in issue:
+        row["due"], row["due_at"] = times.nominal(issue["due_at"]), issue["due_at"]
+    if "external_ref" in issue:
+        row["numbered"] = _numbered(issue["external_ref"])
+    if "into" not in issue.get("landing", ()):  # work that is in a side branch is not under way
+        row["scope"] = "\n".join(scopes.scope_of(issue)) or None
+    if claim := issue.get("claim"):
+        row["claim"], row["worker"] = claim["id"], claim["worker"]
+        row["takeover_at"], row["lease_end"] = claims.takeover_time(claim), claims.lease_end(claim)
+        row["pool"] = claims.pool_of(issue)
+    if is_live(issue):
+        row |= _progress_columns(issue)
+    if "forge_link" in issue:
+        row |= _link_columns(issue)
+    return row
+
+
+def _progress_columns(issue: Issue) -> dict[str, object]:
+    tried = attempts.attempts_of(issue)
+    returned = tried and attempts.last_return(issue)
+    return {
+        "retry_at": tried and time_in(tried, "retry_at"),
         "returned_by": returned and json.dumps([returned.get("actor"), returned.get("worker")]),
         "returned_at": returned and time_in(returned, "at"),
-        "place": ids.in_order(key),
-        "due": times.nominal(issue["due_at"]) if "due_at" in issue else None,
-        "due_at": issue.get("due_at"),
-        "numbered": _numbered(issue["external_ref"]) if "external_ref" in issue else None,
-        "pull_request": 1 if is_live(issue) and _has_pull_request(issue) else None,
-        **(_link_columns(issue) if "forge_link" in issue else {}),
+        "pull_request": 1 if _has_pull_request(issue) else None,
     }
 
 
@@ -192,10 +208,6 @@ def _link_columns(issue: Issue) -> dict[str, object]:
     numbered = {"numbered": addresses.numbered(link.url)} if link.url else {}
     owes = int(bool(owed_by(issue, link)))
     return {"forge_link": _as_json(issue["forge_link"]), "owes": owes, **numbered}
-
-
-def _name(person: str | None) -> str | None:
-    return person and folded(person)
 
 
 def _metadata_pairs(issue: Issue) -> Iterator[tuple[str, str]]:
