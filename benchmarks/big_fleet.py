@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bd import Filter, Tracker
 from bd.model import times
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 from benchmarks import board, boards
 from benchmarks.timing import table
 from benchmarks.workshop import Workshop

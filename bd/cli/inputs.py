@@ -9,6 +9,7 @@ import click
 
 from bd.cli import streams
 from bd.cli.app import App
+from bd.cli.command import Command
 from bd.cli.options import stacked, words_or_none
 from bd.errors import InvalidDocument, InvalidInput, UsageError, locating
 from bd.formats.decoding import decode, read_limited
@@ -149,3 +150,16 @@ def read_text(path: str, hint: str = _REFER_TO_IT) -> str:
 
 def source_name(path: str) -> str:
     return "stdin" if path == STDIN else path
+
+
+class Launcher(Command):
+    """A command that takes a program only after `--`, so that a second id is never run as one."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["program"] = args[cut + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]

@@ -34,7 +34,7 @@ SECTIONS = {
     },
     "Deliver": {
         "gates.delivery": "dispatch take plan approve reject stage checkpoint land",
-        "review": "review",
+        "gates.review": "review",
         "forge": "forge",
         "code.commit_links": "changelog commits orphans verify",
     },
@@ -49,8 +49,8 @@ SECTIONS = {
         "transfer": "import export",
     },
     "Agents": {
-        "work": "work",
-        "logs": "logs",
+        "work.pool": "work",
+        "work.logs": "logs",
         "claims.agents": "prime mcp",
         "issues.memory": "remember memories recall forget",
     },

@@ -34,7 +34,7 @@ from bd.tracker.reports.board import Columns
 from bd.tracker.reports.stats import Stats
 from bd.tracker.reports.status import Status
 from bd.tracker.settings import Settings
-from bd.tracker.setup import Setup
+from bd.tracker.setup.setup import Setup
 from bd.tracker.sharing.conflicts import Conflicts
 from bd.tracker.sharing.contributions import Contributions
 from bd.tracker.sharing.forge_issues import ForgeIssues

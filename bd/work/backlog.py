@@ -13,8 +13,8 @@ from bd.git.worktrees import BRANCH
 from bd.model import attempts, claims, times
 from bd.model.events import time_in
 from bd.model.filters import EVERYTHING, Filter
-from bd.tracker import logs
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools import logs
+from bd.tracker.pools.pools import Pools
 from bd.work import processes
 from bd.work.job import Job
 from bd.work.job_branch import JobBranch

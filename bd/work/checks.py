@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bd.git.changes import Change
 from bd.git.checkouts import NO_PROMPTS, UPDATE_SUBMODULES, Checkout, Layer
 from bd.git.target import Target
-from bd.tracker.gates.pools import Destination
+from bd.tracker.pools.pools import Destination
 from bd.work.options import Options
 from bd.work.outcomes import Fault
 from bd.work.runner import Clock, Errand, Runner

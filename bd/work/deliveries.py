@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from bd.model.issue import Landing
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 from bd.work.checks import Checks
 from bd.work.delivery import Finished, ended_by, pass_alone
 from bd.work.merge_queue import MergeQueue

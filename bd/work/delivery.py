@@ -15,7 +15,7 @@ from bd.git.target import Target
 from bd.model.changes import Obstacle
 from bd.model.runs import Run
 from bd.model.text import listed, one_line
-from bd.tracker.gates.pools import Shipment
+from bd.tracker.pools.pools import Shipment
 from bd.work.checks import FAILURE_KEPT_SECONDS, Checks
 from bd.work.lease import Lease
 from bd.work.outcomes import Ended, Outcome

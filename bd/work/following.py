@@ -10,8 +10,8 @@ from contextlib import suppress
 from bd import Tracker
 from bd.errors import NotFound
 from bd.model.text import listed, one_line
-from bd.tracker import logs
-from bd.tracker.logs import Log
+from bd.tracker.pools import logs
+from bd.tracker.pools.logs import Log
 from bd.work.workspace import Lock, Workspace
 
 _PAUSE_SECONDS = 0.2

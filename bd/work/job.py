@@ -15,7 +15,7 @@ from bd.errors import BdError, Contention, NoLedger, NotFound, RemoteError, Stor
 from bd.model import credentials, plans, prompts, questions, times
 from bd.model.issue import EventDetails
 from bd.model.runs import Run, spent_on
-from bd.tracker.gates.pools import Destination, Pools, Shipment
+from bd.tracker.pools.pools import Destination, Pools, Shipment
 from bd.work.agent_runs import AgentRuns, Result
 from bd.work.checks import CHECK
 from bd.work.forge_listener import ForgeListener

@@ -9,7 +9,7 @@ from functools import cached_property
 from bd.git.worktrees import FolderState, state_of
 from bd.model import changes
 from bd.model.text import listed, one_line, quoted
-from bd.tracker.gates.pools import Pools, Shipment
+from bd.tracker.pools.pools import Pools, Shipment
 from bd.work.agent_runs import Result
 from bd.work.delivery import ended_by
 from bd.work.job import Job

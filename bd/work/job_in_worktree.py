@@ -9,7 +9,7 @@ from bd.model import changes, commit_messages, edges, times
 from bd.model.events import time_in
 from bd.model.issue import OwnFields, as_issue, targets
 from bd.model.text import one_line
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 from bd.work.agent_runs import Result
 from bd.work.delivery import Delivery, Finished
 from bd.work.job import Job, Shared

@@ -11,7 +11,7 @@ from bd.git.offered import Offered
 from bd.git.worktrees import BRANCH
 from bd.model import changes, commit_messages, reviews
 from bd.model.issue import Event
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 from bd.work.deliveries import ToMergeQueue
 from bd.work.delivery import Finished, refuse_faults
 from bd.work.job import Job, Shared

@@ -22,7 +22,7 @@ from bd.errors import BdError, RemoteError
 from bd.git.changes import commit_that_brought, empty_commit_on
 from bd.git.checkouts import Layer
 from bd.model.changes import Obstacle
-from bd.tracker.logs import Log
+from bd.tracker.pools.logs import Log
 from bd.work.checks import HOOK, Checks
 from bd.work.delivery import Finished, conflict, ended_by
 from bd.work.lease import patiently, refresh_issues

@@ -105,6 +105,11 @@ def read_agent(text: str, added: Sequence[str] = ()) -> Agent:
     return Agent(command, program, own.model, own.jobs, where._replace(view=own.view))
 
 
+def read_timeout(text: str) -> float | None:
+    """In seconds, or None for no limit."""
+    return None if text == "never" else times.parse_seconds(text)
+
+
 def read_until(text: str, now: int) -> int:
     """The next time that the clock shows `07:00`, or a length of time, or a date."""
     if found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip()):

@@ -14,8 +14,8 @@ from bd import Tracker
 from bd.errors import BdError
 from bd.model import credentials, ids, pools, times
 from bd.model.pools import PoolRecord
-from bd.tracker import local_pools
-from bd.tracker.gates.pools import Destination, Pools, Shipment
+from bd.tracker.pools import local_pools
+from bd.tracker.pools.pools import Destination, Pools, Shipment
 from bd.work.options import Options
 from bd.work.outcomes import Fault
 from bd.work.progress import Phase

@@ -12,7 +12,7 @@ from bd import Observer, Row, Tracker
 from bd.errors import BdError, NothingReady
 from bd.model import times
 from bd.model.runs import Spending, Spent, spent_on
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 from bd.work.lease import rows_by_id
 from bd.work.options import Options
 from bd.work.outcomes import Kind, Tally

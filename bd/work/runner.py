@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 from bd.model import times
 from bd.model.text import one_line
-from bd.tracker.logs import Log, whole_words
+from bd.tracker.pools.logs import Log, whole_words
 from bd.work import processes
 from bd.work.programs import failure_of, handing_over, start
 

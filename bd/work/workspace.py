@@ -21,9 +21,9 @@ from bd.git.target import Target
 from bd.git.worktrees import BRANCH
 from bd.model import times
 from bd.store.local.lock import try_lock
-from bd.tracker import logs
-from bd.tracker.gates.pools import Pools
-from bd.tracker.logs import Log
+from bd.tracker.pools import logs
+from bd.tracker.pools.logs import Log
+from bd.tracker.pools.pools import Pools
 from bd.work.side_branch import SideBranch
 
 _MOST_WORKTREES_MADE_AT_ONCE = 8

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bd.formats import config_files
-from bd.tracker.setup import INSTRUCTIONS
+from bd.tracker.setup.setup import INSTRUCTIONS
 
 FALLBACKS = "project_doc_fallback_filenames"
 SETTINGS = ".claude/settings.json"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bd.store.index.database import Index
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 from bd.web import graph_layout, markdown
 
 from support.world import real_ledger

@@ -48,6 +48,20 @@ def test_a_bad_entry_is_refused_with_the_command_that_removes_it(solo, name, val
     assert f"git config --unset-all bd.work.{name}" in solo.bd("work", code=1).err
 
 
+def test_bd_config_stores_only_what_bd_work_would_take(solo):
+    bad = {"nonsense": "1", "dry-run": "true", "json": "true", "jobs": "0", "command": "'open"}
+    for name, value in bad.items():
+        assert "bd work --help" in solo.bd("config", "set", f"bd.work.{name}", value, code=1).err
+    assert "bd.work." not in solo.bd("config", "list").out
+    for name, value in {"command": "true", "maxIssues": "1", "label": "api"}.items():
+        solo.bd("config", "set", f"bd.work.{name}", value)
+    solo.add("a")
+    solo.add("b", "c", labels=["api"])
+    store(solo, nonsense="1")
+    solo.bd("config", "unset", "bd.work.nonsense")
+    assert ids(solo.json("work", "--dry-run")) == ["b"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("mode", "outcome"), [("--merge", "merged"), ("--in-place", "closed")])
 def test_the_setup_may_install_the_checks_program(pools, solo, monkeypatch, mode, outcome):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bd.tracker import logs
+from bd.tracker.pools import logs
 
 from support.pools import causes, outcomes, read_until
 from support.world import finish, ids

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bd.model import times
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 
 from support.pools import causes, files_on_main, on_main, outcomes, read_until, worktrees
 from support.world import finish, git, until

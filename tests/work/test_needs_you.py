@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from bd.tracker.gates.pools import Pools
+from bd.tracker.pools.pools import Pools
 
 from support.pools import ctrl_c, read_until, troubles
 from support.world import finish, until

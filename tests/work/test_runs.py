@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bd.model.runs import in_words, runs_of, spent_on
-from bd.tracker import logs
+from bd.tracker.pools import logs
 
 from support.pools import failures, outcomes, read_until, troubles
 from support.world import finish, ids

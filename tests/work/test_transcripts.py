@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bd.model.commit_messages import citations, closing_phrases, for_job
-from bd.tracker.logs import MOST_BYTES, Log
+from bd.tracker.pools.logs import MOST_BYTES, Log
 from bd.work.agents import KNOWN
 from bd.work.agents.program import commands_in
 from bd.work.agents.steps import Blame

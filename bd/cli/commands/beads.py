@@ -19,7 +19,7 @@ from bd.cli.commands.reports.stats import status
 from bd.cli.commands.setup import settings
 from bd.errors import NothingReady
 from bd.formats.interchange import MAX_IMPORT_BYTES
-from bd.tracker.setup import INSTRUCTIONS
+from bd.tracker.setup.setup import INSTRUCTIONS
 
 _ANYTHING: dict[str, Any] = {"context_settings": {"ignore_unknown_options": True}}
 _rest = click.argument("rest", nargs=-1, type=click.UNPROCESSED)

@@ -1,1 +1,1 @@
-"""Following pull requests on the remote's forge."""
+"""Following pull requests and issues on the remote's forge."""

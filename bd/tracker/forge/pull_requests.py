@@ -16,8 +16,8 @@ from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
 from bd.tracker.gates.delivery import Gates, ancestors
-from bd.tracker.gates.merging import obstacle_in
 from bd.tracker.gates.review import Reviews
+from bd.tracker.pools.merging import obstacle_in
 from bd.tracker.rows import Row
 
 if TYPE_CHECKING:

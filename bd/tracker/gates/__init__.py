@@ -1,1 +1,1 @@
-"""Dispatch, plans and landing."""
+"""Dispatch, plans, landing and review."""

@@ -1,1 +1,1 @@
-"""Totals and overviews: status, statistics, what needs a person, and the board."""
+"""Totals and overviews: status, statistics, activity, the board and the fleet."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, cast
 
 from bd.errors import InvalidInput
 from bd.model.filters import EVERYTHING, Filter, refuse_empty
@@ -14,6 +14,7 @@ from bd.store.index.selection import ORDERS, Selection, order_for
 from bd.store.index.view import View
 from bd.tracker import shapes
 from bd.tracker.issues.find import Find
+from bd.tracker.private_part import PrivatePart
 from bd.tracker.rows import Row
 
 # Each column, with its usual order.
@@ -87,12 +88,8 @@ class Columns(Find):
             self.search(where.text, limit=1)  # which indexes the new texts
 
 
-class BoardReport(Columns):
-    """What only the board asks for, and so is not in the Tracker."""
-
-    @classmethod
-    def of(cls, tracker: Columns) -> Self:
-        return cls(tracker._connection)
+class BoardReport(Columns, PrivatePart):
+    """What only the board asks for."""
 
     def words_in_use(self, most: int) -> dict[str, list[str]]:
         return self._read(lambda view: words.in_use(view, most))

@@ -1,7 +1,4 @@
-"""Whether the pools are running, what they have done, and why that failed.
-
-This part is not in the Tracker, since only the board has a use for it.
-"""
+"""Whether the pools are running, what they have done, and why that failed."""
 
 from __future__ import annotations
 
@@ -10,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self, get_args
+from typing import NamedTuple, get_args
 
 from bd.model import credentials, happenings, pools, times
 from bd.model.filters import EVERYTHING
@@ -21,9 +18,9 @@ from bd.model.runs import Spent
 from bd.store.index.happenings import Holding, happened, holdings, latest
 from bd.store.index.spending import spent_since
 from bd.store.index.view import View
-from bd.tracker import local_pools, logs
-from bd.tracker.base import TrackerBase
 from bd.tracker.graph.claimable import claimable_for
+from bd.tracker.pools import local_pools, logs
+from bd.tracker.private_part import PrivatePart
 from bd.tracker.reports.status import worker_row
 from bd.tracker.rows import WorkerRow
 
@@ -72,11 +69,7 @@ class LogEnd(NamedTuple):
     text: str
 
 
-class FleetReport(TrackerBase):
-    @classmethod
-    def of(cls, tracker: TrackerBase) -> Self:
-        return cls(tracker._connection)
-
+class FleetReport(PrivatePart):
     @cached_property
     def _folder(self) -> Path:
         return logs.work_folder(self._ledger.repository.common_dir)

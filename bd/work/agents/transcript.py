@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bd.model.loose import Fields
 from bd.model.text import one_line
-from bd.tracker.logs import Log
+from bd.tracker.pools.logs import Log
 from bd.work.agents import steps
 from bd.work.agents.program import Program
 from bd.work.agents.steps import Blame, Step, Trouble

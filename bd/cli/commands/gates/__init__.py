@@ -1,1 +1,1 @@
-"""Commands for dispatch, plans and landing."""
+"""Commands for dispatch, plans, landing and review."""

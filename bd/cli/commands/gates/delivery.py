@@ -10,7 +10,7 @@ import click
 
 from bd.cli import inputs, options
 from bd.cli.app import App
-from bd.cli.command import Command, command
+from bd.cli.command import command
 from bd.cli.render import details, lists
 from bd.cli.render.style import aligned
 from bd.errors import BdError, NotFound
@@ -24,20 +24,7 @@ _plan_hash = click.option(
 )
 
 
-class Launcher(Command):
-    """Takes a program only after `--`, so that a second id is never run as one."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
-        ctx.params["program"] = args[cut + 1 :]
-        return rest
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
-
-
-@click.command(cls=Launcher)
+@click.command(cls=inputs.Launcher)
 @options.issue()
 @click.option("--to", metavar="NAME", help="Who it is for. COMMAND gets NAME as BD_ACTOR.")
 @click.option("--pipe-prompt", is_flag=True, help="Give COMMAND the prompt on its stdin.")

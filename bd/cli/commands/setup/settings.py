@@ -14,6 +14,7 @@ from bd.cli.command import Group, command
 from bd.cli.render.style import Cell, aligned, paint, terminal_width
 from bd.errors import BdError
 from bd.model.config import SETTINGS
+from bd.model.pools import CHOICES
 from bd.model.text import one_line
 from bd.model.values import Record
 
@@ -111,6 +112,10 @@ def set_setting(app: App, key: str, value: str) -> None:
       bd config set status.custom triage,qa
       bd config set views.triage "--unassigned --type bug"
     """
+    if key.startswith(CHOICES):  # only `bd work` knows its options
+        from bd.cli.commands.work import choices, pool
+
+        choices.check(pool.work, key, value)
     _confirm_setting(app, app.tracker.configure(key, value))
 
 

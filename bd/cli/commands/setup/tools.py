@@ -9,7 +9,7 @@ import click
 from bd.cli.app import App
 from bd.cli.command import command
 from bd.model.text import one_line
-from bd.tracker.setup import SETUP_TARGETS
+from bd.tracker.setup.setup import SETUP_TARGETS
 
 QUICKSTART = """\
 bd keeps issues on a branch of this git repository, and knows which of them can start now.

@@ -14,8 +14,8 @@ from bd.formats import config_files, decoding
 from bd.git.files import save_users_file
 from bd.model.text import quoted
 from bd.store.ledger import Ledger
-from bd.tracker import agent_files
 from bd.tracker.base import TrackerBase
+from bd.tracker.setup import agent_files
 
 # Takes a file's text and returns its new text. None stands for a missing file.
 Edit = Callable[[str | None], str | None]

@@ -83,7 +83,7 @@ def review(
             app.confirm(merged, lambda: forge.changes(merged))
             return 0
         if merge:
-            from bd.cli.commands.work import merge_accepted
+            from bd.cli.commands.work.running import merge_accepted
 
             return merge_accepted(app, issue, check)
         how = "  Merge it now with --merge, or later with `bd work --merge-accepted`."

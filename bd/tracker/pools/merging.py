@@ -1,14 +1,12 @@
 """What a pool that merges may take besides ready work.
 
-That is accepted changes, and issues that wait only for changes on its side branch. This part
-is not in the Tracker, since no other program has a use for it.
+That is accepted changes, and issues that wait only for changes on its side branch.
 """
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from bd.model import changes, claims, graph, reviews, times
 from bd.model.changes import Obstacle
@@ -18,7 +16,7 @@ from bd.model.issue import Issue, Key, key_of
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
-from bd.tracker.base import TrackerBase
+from bd.tracker.private_part import PrivatePart
 
 if TYPE_CHECKING:
     from bd.tracker.rows import Row
@@ -26,14 +24,7 @@ if TYPE_CHECKING:
 _IN_REVIEW = Filter(statuses=["in_review"])
 
 
-class Merging(TrackerBase):
-    @classmethod
-    def of(cls, tracker: TrackerBase) -> Self:
-        """This part, acting as the tracker's worker."""
-        connection = copy.copy(tracker._connection)
-        connection.session, connection.writer = tracker._session, tracker._connection.writer
-        return cls(connection)
-
+class Merging(PrivatePart):
     def accepted(self, where: Filter, into: str | None) -> list[str]:
         """The ids of the accepted issues that could be merged now, the most urgent first."""
 

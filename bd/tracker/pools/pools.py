@@ -1,7 +1,4 @@
-"""The writes that only `bd work` makes: its own record, and the steps of delivering a change.
-
-This part is not in the Tracker, since no other program has a use for it.
-"""
+"""The writes that only `bd work` makes: its own record, and the steps of delivering a change."""
 
 from __future__ import annotations
 
@@ -22,7 +19,7 @@ from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
 from bd.tracker.gates.delivery import ancestors
 from bd.tracker.gates.landing import Evidence, Submission
-from bd.tracker.gates.merging import Merging, obstacle_in
+from bd.tracker.pools.merging import Merging, obstacle_in
 
 if TYPE_CHECKING:
     from bd.git.repository import Repository

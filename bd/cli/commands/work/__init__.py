@@ -1,0 +1,1 @@
+"""Commands that run a pool of agents, and show what its jobs did."""

@@ -1,0 +1,1 @@
+"""Setting up agents' tools to use bd."""
