@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 _URL = r"(?P<scheme>[a-zA-Z][\w+]*)://(?:(?P<user>[^/]*)@)?(?P<host>[^/]*)(?P<path>/.*)?"
 _LIKE_SCP = r"(?:(?P<user>[^/:]*)@)?(?P<host>[^/:]{2,}):(?P<path>.*)"
+# An export from GitHub that has no URLs gives references such as `gh-12`.
+BY_NUMBER = "gh-"
 
 
 class Address(NamedTuple):
@@ -74,3 +76,8 @@ def numbered(reference: str) -> str | None:
     """For the URL of a forge's issue: its number and repository, as in `#12 github.com/a/b`."""
     found = re.fullmatch(r"(https?://.+?)(/-)?/issues/([0-9]{1,9})/?", reference)
     return found and f"#{found[3]} {parse(found[1]).repository}"
+
+
+def by_number(number: int) -> str:
+    """The reference to a forge's issue whose repository is not known."""
+    return f"{BY_NUMBER}{number}"

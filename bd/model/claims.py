@@ -104,6 +104,11 @@ def check_holder(issue: Issue, act: Act, verb: str) -> None:
         raise error(message, found["hint"], code=found["code"])
 
 
+def holder_of(claim: Claim) -> Identity:
+    """The holder, for a change that is made on their behalf."""
+    return Identity(claim["actor"], claim["worker"], bool(claim.get("explicit_worker")))
+
+
 def holder_name(claim: Claim) -> str:
     name = one_line(claim["actor"])
     return f"{name} (worker {one_line(claim['worker'])})" if claim.get("explicit_worker") else name

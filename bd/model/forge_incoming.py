@@ -24,7 +24,7 @@ from bd.model.forge_links import (
 )
 from bd.model.forge_outgoing import CLOSED_THERE, as_written, with_own_comments
 from bd.model.issue import NEEDS_HUMAN, Comment, Issue, is_live
-from bd.model.mentions import CODE
+from bd.model.mentions import CODE, markdown_tokens
 from bd.model.readers import MAX_TITLE_LENGTH
 from bd.model.text import counted, one_line, same_name
 
@@ -323,13 +323,11 @@ def _is_copy(kept: Comment, comment: ForgeComment) -> bool:
 
 
 def _without_html_comments(text: str) -> str:
-    """Those in code stay, unless Markdown reads some of it as HTML after all."""
-    from markdown_it import MarkdownIt
-
+    """Comments in code stay, unless the parser reads some of that code as HTML after all."""
     pattern = f"{CODE}|(?P<comment>{_HTML_COMMENT})"
     result = re.sub(pattern, lambda it: "" if it["comment"] else it[0], text)
-    tokens = (it for block in MarkdownIt().parse(result) for it in block.children or [block])
-    is_any_left = any(it.type.startswith("html") and "<!--" in it.content for it in tokens)
+    tokens = markdown_tokens(result)
+    is_any_left = any(kind.startswith("html") and "<!--" in content for kind, content in tokens)
     return re.sub(_HTML_COMMENT, "", result) if is_any_left else result
 
 

@@ -149,6 +149,14 @@ def set_link(issue: Issue, link: ForgeLink) -> None:
     issue["forge_link"] = stored
 
 
+def is_same_issue(issue: Issue, created: int, title: str) -> bool:
+    """Whether an issue here is the one that has the same number on the forge.
+
+    The number may be another repository's, so the creation time or the title must agree too.
+    """
+    return times.to_instant(issue["created_at"]) == created or issue["title"] == title
+
+
 def guard_owned_fields(before: Issue, after: Issue) -> None:
     """Refuse to change here what the forge owns. Only a pass, which changes the link too, may."""
     link = link_of(before)

@@ -12,7 +12,7 @@ from bd.model.events import events_of
 from bd.model.forge_links import ForgeComment, ForgeLink, ForgeState, digest
 from bd.model.issue import Issue, is_live, targets
 from bd.model.lifecycle import DEFAULT_CLOSE_REASON
-from bd.model.mentions import CODE
+from bd.model.mentions import CODE, markdown_tokens
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
 
@@ -112,14 +112,11 @@ def published(issue: Issue) -> tuple[str, str]:
 
 def _without_mentions(text: str) -> str:
     """Code stays as it is, unless Markdown reads some of it as prose after all."""
-    from markdown_it import MarkdownIt
-
     result, start = "", 0
     for code in re.finditer(CODE, text):
         result, start = result + unmentioned(text[start : code.start()]) + code[0], code.end()
     result += unmentioned(text[start:])
-    tokens = (it for block in MarkdownIt().parse(result) for it in block.children or [block])
-    prose = (it.content for it in tokens if it.type in ("text", "html_block"))
+    prose = (content for kind, content in markdown_tokens(result) if kind in ("text", "html_block"))
     return unmentioned(text) if any(re.search(_AT_NAME, it) for it in prose) else result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from bd.model.text import folded
 
@@ -36,6 +37,14 @@ def mentions_in(text: str) -> dict[str, str]:
             start = max(start, 0 if is_short else mention.start() - _LONGEST_QUOTE // 3)
             found[name] = text[start : start + _LONGEST_QUOTE].strip()
     return found
+
+
+def markdown_tokens(text: str) -> Iterator[tuple[str, str]]:
+    """The type and the content of each piece, as a real parser reads it. `CODE` only guesses."""
+    from markdown_it import MarkdownIt  # slow to load
+
+    for block in MarkdownIt().parse(text):
+        yield from ((token.type, token.content) for token in block.children or [block])
 
 
 def _handle(name: str) -> str:

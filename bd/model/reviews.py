@@ -114,6 +114,13 @@ def unmerged_commit(issue: OwnFields) -> str | None:
     return str(works[-1]["commit"]) if works and is_pools else None
 
 
+def close_as_merged(issue: Issue, branch: str, commits: Sequence[str], how: str = "") -> None:
+    """Close the issue, since these commits of its work are on `branch`. `how` ends the reason."""
+    reason = f"Merged into {branch} as {commits[-1][:10]}"
+    issue.update({"status": "closed", "close_reason": f"{reason}, {how}" if how else reason})
+    issue["commits"] = [*issue.get("commits", ()), *commits]
+
+
 def drop(issue: Issue, act: Act, reason: str | None) -> None:
     """Close the issue as not planned."""
     issue.update({"status": "closed", "close_reason": reason or DEFAULT_DROP_REASON})

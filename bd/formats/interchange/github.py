@@ -11,6 +11,7 @@ from bd.formats import decoding
 from bd.formats.interchange import vocabulary
 from bd.formats.interchange.batch import Collector, at_line
 from bd.formats.interchange.json_rows import Row
+from bd.model import addresses
 from bd.model.text import quoted
 from bd.model.values import Record, as_count, as_list, as_mapping, as_text
 
@@ -111,7 +112,7 @@ def _identity(row: Record, collector: Collector) -> Record:
     if row.get("number") is None:
         return {}
     # Two repositories use the same numbers, so the id depends on the creation time too.
-    reference = f"gh-{as_count(row['number'])}"
+    reference = addresses.by_number(as_count(row["number"]))
     birth = _time(row, "createdAt", "created_at") or row["title"]
     return {"id": collector.derive_id(f"{reference} {birth}"), "external_ref": reference}
 

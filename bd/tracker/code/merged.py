@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from bd.errors import InvalidInput, Refused
-from bd.model.events import Identity, add_event, events_of
+from bd.model import claims, reviews
+from bd.model.events import add_event, events_of
 from bd.model.issue import Issue, is_live
 from bd.model.values import Record
 from bd.store.code.merged_work import EVENT, MergedIssue
@@ -62,10 +63,9 @@ def _close(
         event = add_event(issue, act, EVENT, commit=sha, branch=branch, synced_by=act.who.actor)
         event["actor"] = authors[sha]
         del event["worker"]
-    issue.update({"status": "closed", "close_reason": f"Merged into {branch} as {shas[-1][:10]}"})
-    issue["commits"] = [*issue.get("commits", ()), *shas]
+    reviews.close_as_merged(issue, branch, shas)
     # The merge ends a claim on its holder's behalf, whoever happens to sync first.
     claim = issue.get("claim")
-    with tx.acting_as(Identity(claim["actor"], claim["worker"]) if claim else act.who):
+    with tx.acting_as(claims.holder_of(claim) if claim else act.who):
         tx.save(issue)
         tx.finish()

@@ -13,7 +13,7 @@ from bd.forges.forge import Forge
 from bd.formats.interchange import vocabulary
 from bd.model import addresses, forge_incoming, ids, reviews, times
 from bd.model.fields import with_defaults
-from bd.model.forge_links import ForgeIssue, ForgeLink, link_of, set_link
+from bd.model.forge_links import ForgeIssue, ForgeLink, is_same_issue, link_of, set_link
 from bd.model.forge_outgoing import LONGEST_BODY, owed_by, published
 from bd.model.issue import Issue, as_issue, differences, is_live
 from bd.store.index.forge import linked, owing_the_forge, referring_to
@@ -150,17 +150,7 @@ class IssuePass:
         words = forge_incoming.take_in(issue, seen.sighting, tx.act, save)
         if before and not differences(before, issue):
             return []
-        link = link_of(issue)
-        assert link
-        old = before and link_of(before)
-        if there and issue.get("external_ref") in (None, old and old.url, f"gh-{link.number}"):
-            issue["external_ref"] = there.url
-        link = link._replace(
-            updated_at=there.updated if there else 0,
-            cursor=self._reader.census.now if self._is_whole else link.cursor,
-            is_behind=is_first and is_overtaken,
-        )
-        set_link(issue, link)
+        self._finish_link(issue, before, seen, is_overtaken=is_overtaken)
         save()
         if issue["status"] == "deleted":
             return []
@@ -168,6 +158,23 @@ class IssuePass:
             words.insert(0, "linked to the issue that was here" if before else issue["title"])
         event: ForgeEvent = "gone" if there is None else "in" if before else "new"
         return [_change(event, issue, "; ".join(words))] if words else []
+
+    def _finish_link(
+        self, issue: Issue, before: Issue | None, seen: Seen, *, is_overtaken: bool
+    ) -> None:
+        """Record where the issue is on the forge, and how far this pass has read."""
+        link, there = link_of(issue), seen.sighting.there
+        assert link
+        old = before and link_of(before)
+        replaceable = (None, old and old.url, addresses.by_number(link.number))
+        if there and issue.get("external_ref") in replaceable:
+            issue["external_ref"] = there.url
+        link = link._replace(
+            updated_at=there.updated if there else 0,
+            cursor=self._reader.census.now if self._is_whole else link.cursor,
+            is_behind=is_overtaken and not seen.sighting.link.url,
+        )
+        set_link(issue, link)
 
     def _refusals(self) -> list[ForgeChange]:
         words = "{}, who has no write access, labelled it. Remove the label and add it again"
@@ -218,10 +225,10 @@ def _imported(view: View, there: ForgeIssue) -> Issue | None:
     def is_import(issue: Issue) -> bool:
         return times.to_instant(issue["created_at"]) == there.created
 
-    by_number = referring_to(view, f"gh-{there.number}")  # which may be another repository's
+    by_number = referring_to(view, addresses.by_number(there.number))
     found = [
         *referring_to(view, addresses.numbered(there.url) or ""),
-        *(it for it in by_number if is_import(it) or it["title"] == there.title),
+        *(it for it in by_number if is_same_issue(it, there.created, there.title)),
     ]
     return max((it for it in found if link_of(it) is None), key=is_import, default=None)
 

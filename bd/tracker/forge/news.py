@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from bd.errors import Refused
-from bd.model import attempts, credentials, plans, pull_requests, questions
-from bd.model.events import Identity, add_event, events_of
+from bd.model import attempts, claims, credentials, plans, pull_requests, questions, reviews
+from bd.model.events import add_event, events_of
 from bd.model.issue import NEEDS_HUMAN, Event, Issue, is_live
 from bd.model.pull_request_rows import PullRequestRow, in_words, pull_request_of
 from bd.store.transaction import Transaction
@@ -71,9 +71,8 @@ def record(tx: Transaction, news: News) -> ForgeChange | None:
         add_event(issue, tx.act, "pull_request").update(cast(Event, news.row))
         is_new = before is None or before["number"] != news.row["number"]
         told = ("opened", news.row["url"]) if is_new else ("updated", in_words(news.row))
-    holder = issue.get("claim")
-    who = Identity(holder["actor"], holder["worker"]) if holder and news.merge else tx.act.who
-    with tx.acting_as(who):
+    claim = issue.get("claim")
+    with tx.acting_as(claims.holder_of(claim) if claim and news.merge else tx.act.who):
         told = _act_on(tx, issue, news) or told
         tx.save(issue)
     if told is None:
@@ -111,9 +110,7 @@ def _act_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None
 
 def _close(tx: Transaction, issue: Issue, row: PullRequestRow, branch: str, commit: str) -> str:
     add_event(issue, tx.act, "merged", commit=commit, branch=branch)
-    reason = f"Merged into {branch} as {commit[:10]}, by the pull request #{row['number']}"
-    issue.update({"status": "closed", "close_reason": reason})
-    issue["commits"] = [*issue.get("commits", ()), commit]
+    reviews.close_as_merged(issue, branch, [commit], f"by the pull request #{row['number']}")
     _dismiss_own_questions(issue)
     return f"into {branch} as {commit[:10]}"
 

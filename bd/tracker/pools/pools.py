@@ -10,7 +10,7 @@ from bd.errors import Contention
 from bd.formats.layout import pool_path
 from bd.model import attempts, changes, claims, plans, pools, questions, reviews, runs, times
 from bd.model.changes import Obstacle
-from bd.model.events import Identity, add_event
+from bd.model.events import add_event
 from bd.model.issue import EventDetails, Issue, Landing, is_live
 from bd.model.pools import PoolRecord
 from bd.model.runs import Run, Spending
@@ -118,7 +118,7 @@ class Pools(Merging):
             if unreviewed := [it["id"] for it in issues if _wants_review(tx.view, it)]:
                 return dict.fromkeys(unreviewed, Obstacle("It now needs a review"))
             for issue, shipment in zip(issues, shipments, strict=True):
-                with tx.acting_as(_holder(issue)):
+                with tx.acting_as(claims.holder_of(issue["claim"])):
                     if shipment.commit not in changes.pushes_begun(issue):
                         add_event(issue, tx.act, "push", commit=shipment.commit, tip=shipment.tip)
                     runs.record(issue, tx.act, shipment.runs)
@@ -146,7 +146,7 @@ class Pools(Merging):
             for shipment in shipments:
                 if (issue := tx.find(shipment.issue_id)) and is_live(issue):
                     is_own = "claim" in issue and issue["claim"]["actor"] == tx.act.who.actor
-                    with tx.acting_as(_holder(issue) if is_own else tx.act.who):
+                    with tx.acting_as(claims.holder_of(issue["claim"]) if is_own else tx.act.who):
                         if where.into:
                             self._stage(tx, issue, shipment.commit, where._replace(base=base))
                         else:
@@ -260,10 +260,6 @@ def _put(tx: Transaction, record: PoolRecord, runs_well: bool = False) -> None:
     tx.subject = f"{pools.IN_TROUBLE if is_news else 'pool running'}: {record['name']}"
 
 
-def _holder(issue: Issue) -> Identity:
-    return Identity(issue["claim"]["actor"], issue["claim"]["worker"], explicit_worker=True)
-
-
 def _obstacles(view: View, shipments: Sequence[Shipment], into: str | None) -> dict[str, Obstacle]:
     found = {shipment.issue_id: _obstacle(view, shipment, into) for shipment in shipments}
     return {name: obstacle for name, obstacle in found.items() if obstacle}
@@ -292,5 +288,4 @@ def _close(tx: Transaction, issue: Issue, commit: str, target: str) -> None:
         add_event(issue, tx.act, "merged", commit=commit, branch=target)
     elif plans.is_gated(issue, tx.config):  # `begin_push` has checked the gate's conditions
         issue["landing"] = {"commit": commit, "actor": tx.act.who.actor, "at": tx.act.stamp}
-    issue.update({"status": "closed", "close_reason": f"Merged into {target} as {commit[:10]}"})
-    issue["commits"] = [*issue.get("commits", ()), commit]
+    reviews.close_as_merged(issue, target, [commit])

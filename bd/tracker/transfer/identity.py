@@ -11,6 +11,7 @@ from bd.formats import layout
 from bd.formats.interchange.batch import PAST_TIMES, Batch, id_seed
 from bd.formats.interchange.csv_links import ISSUE_ADDRESS, seed_of_address
 from bd.model import addresses, ids, likeness, times
+from bd.model.forge_links import is_same_issue
 from bd.model.issue import Issue, as_issue, by_name, key_of, same_birth
 from bd.model.values import Document
 from bd.store.index.forge import linked
@@ -66,16 +67,14 @@ def linked_rows(tx: Transaction, batch: Batch) -> dict[str, str]:
         return {}
     links = linked(tx.view)
     by_address = {addresses.numbered(it.link.url): it.key for it in links if it.link.url}
-    by_number = {f"gh-{it.link.number}": it.key for it in links}
+    by_number = {addresses.by_number(it.link.number): it.key for it in links}
     found = {}
     for row in batch.issues:
         reference = row.get("external_ref", "")
         key = by_address.get(addresses.numbered(reference)) or by_number.get(reference)
         stored = tx.view.find(key) if key else None
-        # A number alone may be another repository's.
-        if stored and (
-            reference not in by_number or same_birth(stored, row) or stored["title"] == row["title"]
-        ):
+        created = times.to_instant(row["created_at"])
+        if stored and (reference not in by_number or is_same_issue(stored, created, row["title"])):
             found[key_of(row)] = stored["id"]
     return found
 
