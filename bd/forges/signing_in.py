@@ -42,22 +42,32 @@ def place_of(repository: Repository, remote: str | None) -> Place:
         raise Refused("This clone's remote is not on a forge", hint, code="no_forge")
     host = re.sub(r":\d+$", "", address.host)
     host = "github.com" if host in ("ssh.github.com", "www.github.com") else host
-    kind = (
-        repository.config("bd.forge") or _HOSTED.get(host) or "github" * host.endswith(".ghe.com")
-    )
-    if (kind := kind.lower().replace("forgejo", "gitea")) not in KINDS:
+    kind = _kind_at(repository, host)
+    site = _site(repository, address, host, parts[:-2])
+    return Place(kind, site, host, "/".join(parts[-2:]), authorities_for(repository, site))
+
+
+def _kind_at(repository: Repository, host: str) -> str:
+    usual = "github" if host.endswith(".ghe.com") else _HOSTED.get(host, "")
+    kind = (repository.config("bd.forge") or usual).lower().replace("forgejo", "gitea")
+    if kind not in KINDS:
         problem = f"bd.forge is {quoted(kind)}" if kind else f"bd does not know what {host} runs"
         hint = "Run `git config bd.forge github` or, for Forgejo too, `git config bd.forge gitea`."
         raise Refused(problem, hint, code="bad_forge" if kind else "no_forge")
-    site = f"https://{host}"
+    return kind
+
+
+def _site(repository: Repository, address: addresses.Address, host: str, path: list[str]) -> str:
+    """The address of the forge's web site. `path` is what comes before the repository's owner."""
     if address.scheme in ("http", "https") and host not in _HOSTED:
-        site = "/".join([f"{address.scheme}://{address.host}", *parts[:-2]])
-    elif chosen := repository.config("bd.forgeurl"):
-        site, named = chosen.rstrip("/"), addresses.parse(chosen)
-        if named.user or re.sub(r":\d+$", "", named.host) != host or not chosen.startswith("http"):
-            hint = f"The token goes only to the remote's own host. Write https://{host}:PORT/PATH."
-            raise InvalidInput(f"bd.forgeUrl is no address on {host}", hint)
-    return Place(kind, site, host, "/".join(parts[-2:]), authorities_for(repository, site))
+        return "/".join([f"{address.scheme}://{address.host}", *path])
+    if not (chosen := repository.config("bd.forgeurl")):
+        return f"https://{host}"
+    named = addresses.parse(chosen)
+    if named.user or re.sub(r":\d+$", "", named.host) != host or not chosen.startswith("http"):
+        hint = f"The token goes only to the remote's own host. Write https://{host}:PORT/PATH."
+        raise InvalidInput(f"bd.forgeUrl is no address on {host}", hint)
+    return chosen.rstrip("/")
 
 
 def connect(repository: Repository, remote: str | None) -> Forge:

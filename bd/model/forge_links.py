@@ -14,7 +14,6 @@ from bd.model.issue import Issue, OwnFields
 from bd.model.text import folded
 from bd.model.values import Record, content_hash
 
-LABEL_KEY = "bd.forgeLabel"  # in git's config
 ForgeState = Literal["open", "completed", "not_planned"]
 DeedKind = Literal["labelled", "edited", "closed", "reopened"]
 

@@ -24,6 +24,7 @@ from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
+from bd.tracker.forge import labels
 from bd.tracker.graph.readiness import describe_cycles
 from bd.tracker.sharing.conflicts import conflicts_of
 
@@ -101,7 +102,7 @@ class Checkup:
         from bd.forges.signing_in import connect
 
         repository, remote = self._ledger.repository, self._ledger.branch.remote_name
-        label = repository.config("bd.forgelabel")
+        label = labels.chosen(repository)
         is_used = label or repository.config("bd.forge") or repository.config("bd.work.pr")
         if self._ledger.session.offline:
             return "The forge is not asked offline"

@@ -21,6 +21,7 @@ from bd.store.index.view import View
 from bd.store.sharing import DEFAULT_REMOTE
 from bd.store.transaction import Transaction
 from bd.tracker.base import TrackerBase
+from bd.tracker.forge import labels
 from bd.tracker.transfer.transfer import usual_prefix
 
 # These belong to one clone, so they live in its git config.
@@ -31,7 +32,7 @@ CLONE_SETTINGS = {
     "bd.pushInterval": "off",
     "bd.defaultBranch": None,
     "bd.forge": None,
-    "bd.forgeLabel": None,
+    labels.KEY: None,
 }
 _ADDED_REMOTE = "ledger"
 _DOLT_URL = r"(dolthub|aws|gs|s3|az)://|https://doltremoteapi\."
@@ -219,6 +220,8 @@ def _check_clone_setting(key: str, text: str, remotes: Container[str]) -> None:
         raise InvalidInput(f"{quoted(text)} cannot name a branch", "Try `issues`.")
     elif key == "bd.forge" and text not in ("github", "gitea", "forgejo"):
         raise InvalidInput(f"{quoted(text)} is no forge that bd knows", "Use github or gitea.")
+    elif key == labels.KEY:
+        labels.checked(text)
     elif key == "bd.remote" and text != "none" and text not in remotes:
         raise NotFound(f"There is no remote {quoted(text)}", "See `git remote`, or use none.")
 

@@ -204,6 +204,12 @@ def test_mark_escalate_and_discovered_work(solo):
     assert (closed["close_reason"], closed["commits"]) == ("Fixed", [commit])
 
 
+def test_config_refuses_a_forge_label_that_a_pass_would_refuse(solo):
+    assert "without a comma" in solo.bd("config", "set", "bd.forgeLabel", "a,b", code=1).err
+    solo.bd("config", "set", "bd.forgeLabel", " agent ")
+    assert solo.api.forge_label() == "agent"
+
+
 def test_config_shapes_the_rules(solo):
     solo.add("x")
     solo.bd("config", "set", "status.custom", "qa, triage")

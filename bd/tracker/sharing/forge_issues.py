@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from bd.errors import InvalidInput, Refused
-from bd.model.text import quoted
+from bd.errors import Refused
 from bd.store.index.forge import linked
+from bd.tracker.forge import labels
 from bd.tracker.forge.pull_requests import PullRequests
 from bd.tracker.sharing.sync import Sync
 
@@ -20,10 +20,8 @@ MOST_UNASKED = 50
 class ForgeIssues(Sync, PullRequests):
     def forge_label(self) -> str | None:
         """The label by which this clone brings in the forge's issues, if it has been given one."""
-        from bd.model.forge_links import LABEL_KEY
-
         with self._using_ledger() as ledger:
-            return (ledger.repository.config(LABEL_KEY.lower()) or "").strip() or None
+            return labels.chosen(ledger.repository)
 
     def sync_forge_issues(
         self,
@@ -38,20 +36,16 @@ class ForgeIssues(Sync, PullRequests):
         `sync` first. If more than 50 issues on the forge would change, `confirm` is shown the
         changes, and unless it returns True they come back as `withheld`.
         """
-        from bd.model.forge_links import LABEL_KEY
         from bd.tracker.forge.issue_pass import IssuePass
 
-        if label is not None and (not label.strip() or "," in label or not label.isprintable()):
-            hint = "Give one label, without a comma. `git config --unset bd.forgeLabel` forgets it."
-            raise InvalidInput(f"{quoted(label)} cannot be the label", hint)
-        chosen = label.strip() if label else self.forge_label()
+        chosen = self.forge_label() if label is None else labels.checked(label)
         if not (chosen or self._read(linked)):
             return []
         issue_pass = IssuePass(self, self._forge(), chosen)
         if dry_run:
             return issue_pass.rehearse()
-        if label and chosen != self.forge_label():
-            self._ledger.repository.set_config(LABEL_KEY, str(chosen))
+        if label and chosen:
+            labels.choose(self._ledger.repository, chosen)
 
         def may_send(changes: Sequence[ForgeChange]) -> bool:
             return len(changes) <= MOST_UNASKED or bool(confirm and confirm(changes))
