@@ -148,6 +148,26 @@ def set_link(issue: Issue, link: ForgeLink) -> None:
     issue["forge_link"] = stored
 
 
+def change_in_words(stored_before: object, stored_after: object) -> str:
+    """What a pass has done, as far as the change of a stored link shows it."""
+    old, new = read_link(stored_before) or _BLANK, read_link(stored_after)
+    if new is None:
+        return "unlinked"
+    deeds = {
+        f"linked to {new.url}": new.url and new.url != old.url,
+        "to be published": not (new.number or old.repository),
+        "gone from there" if new.is_gone else "there again": new.is_gone != old.is_gone,
+        "reopened there" if new.is_open else "closed there": new.is_open != old.is_open,
+        "lost its label there": new.is_unlabelled and not old.is_unlabelled,
+        "posted its status": new.said != old.said,
+        "posted a question": len(new.questions) > len(old.questions),
+        "refused what bd sent": new.refused and new.refused != old.refused,
+        "began to send": new.sending_until > old.sending_until,
+    }
+    usual = "stopped sending" if old.sender and not new.sender else "read its news"
+    return ", ".join(words for words, is_done in deeds.items() if is_done) or usual
+
+
 def is_same_issue(issue: Issue, created: int, title: str) -> bool:
     """Whether an issue here is the one that has the same number on the forge.
 

@@ -160,6 +160,19 @@ def test_state_goes_both_ways_and_one_comment_tells_it(site, ana, bob):
     assert said(site, number) == ["This is taken, and work on it has begun."]
 
 
+def test_the_history_says_what_each_pass_did(site, ana):
+    number, name = linked(site, ana)
+    ana.api.close(name)
+    passed(ana)
+    lines = ana.bd("history", name).out.splitlines()
+    url = here(ana, number)["external_ref"]
+    assert [it.removeprefix("    forge: ") for it in lines if it.startswith("    forge: ")] == [
+        f"linked to {url}",
+        "began to send",
+        "closed there, posted its status",
+    ]
+
+
 def test_a_removed_label_defers_it_and_nothing_passes_until_it_is_back(site, ana):
     number, name = linked(site, ana)
     ana.api.claim(name)

@@ -9,6 +9,7 @@ from bd.cli.render.details import brief
 from bd.cli.render.style import paint, person
 from bd.model import times
 from bd.model.fields import IMPLIED_FIELDS
+from bd.model.forge_links import change_in_words
 from bd.model.issue import Event
 from bd.model.text import listed, one_line
 from bd.model.values import Record
@@ -30,6 +31,7 @@ _NEEDS = {
     "conflicts": "a conflict",
     "cycles": "a cycle",
 }
+_TOLD_AT_FIRST = ("title", "status", "forge_link")  # of the entry that makes the issue
 _EVENT_BASICS = (
     "id",
     "type",
@@ -89,9 +91,11 @@ def story(entries: list[HistoryRow]) -> Iterator[str]:
 
 def changed(changes: Record) -> Iterator[str]:
     if "id" in changes:
-        changes = {field: changes[field] for field in ("title", "status") if field in changes}
+        changes = {field: changes[field] for field in _TOLD_AT_FIRST if field in changes}
     for field, change in changes.items():
-        if field not in IMPLIED_FIELDS:
+        if field == "forge_link":
+            yield f"    forge: {one_line(change_in_words(change['from'], change['to']))}"
+        elif field not in IMPLIED_FIELDS:
             yield f"    {one_line(field)}: {_change(field, change['from'], change['to'])}"
 
 
