@@ -116,7 +116,7 @@ def test_issue_files(data):
 @given(damaged(*IMPORTS))
 def test_imports(data):
     with clear_outcome():
-        for issue in interchange.read(data, prefix="bd").issues:
+        for issue in interchange.read(interchange.as_utf8(data, None), prefix="bd").issues:
             check_survives_storage(issue)
 
 
@@ -124,7 +124,7 @@ def test_imports(data):
 @given(damaged(PLAN, b"## One\nText\n### Due\n25 Mar 2027\n## Two\n### Deps\n- One\n"))
 def test_plans(solo, data):
     with clear_outcome():
-        planned = plan_file.read_plan(data)
+        planned = plan_file.read_plan(plan_file.PlanText(data))
         assert len(solo.api.create_plan(data, dry_run=True)) == len(planned)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from bd.errors import InvalidDocument
 from bd.formats import markdown_lines
-from bd.formats.markdown_lines import Section
+from bd.formats.markdown_lines import Section, SourceLine
 from bd.model.fields import PROSE_FIELDS
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -18,9 +18,9 @@ _LISTS = ("labels", "deps", "blocked_by", "blocks", "scope")
 _END_OF_VALUE = re.compile(r"(?m)^ {0,3}(?:(?:---+|\*\*\*+) *$|(?=#+\s))")
 
 
-def read(text: str, key_of: Callable[[str], str | None]) -> list[Record]:
+def read(lines: list[SourceLine], key_of: Callable[[str], str | None]) -> list[Record]:
     """The entries of a plan. `key_of` gives the key that a heading stands for, if any."""
-    sections = markdown_lines.sections(markdown_lines.read(text), 2, 3)
+    sections = markdown_lines.sections(lines, 2, 3)
     titles = {head.heading.casefold() for head, _ in sections if head.level == 2}
     entries: list[Record] = []
     for section in sections:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from bd.errors import InvalidDocument, InvalidInput
@@ -38,14 +39,25 @@ class PlannedIssue(NamedTuple):
     deps: list[str]
 
 
-def read_plan(data: bytes | str, values: Mapping[str, str] | None = None) -> list[PlannedIssue]:
+class PlanText:
+    """A plan file's content, with its variables marked. Its Markdown is parsed at most once."""
+
+    def __init__(self, data: bytes | str) -> None:
+        self.text = plan_variables.marked(text_of(data))
+
+    @cached_property
+    def lines(self) -> list[markdown_lines.SourceLine]:
+        return markdown_lines.read(self.text)
+
+
+def read_plan(source: PlanText, values: Mapping[str, str] | None = None) -> list[PlannedIssue]:
     """The issues of a YAML or Markdown plan, parents first. Raises InvalidDocument."""
-    text = plan_variables.marked(text_of(data))
+    text = source.text
     roots: list[object]
     if not text.strip():
         raise InvalidDocument("the plan is empty", "Give it a `title:` and `children:`.")
     if markdown_plan.ISSUE_HEADING.search(text) and not is_yaml(text):
-        roots = list(markdown_plan.read(text, section_key))
+        roots = list(markdown_plan.read(source.lines, section_key))
     else:
         roots = _yaml_roots(text)
     plan: list[PlannedIssue] = []

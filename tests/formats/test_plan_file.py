@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bd.errors import InvalidDocument
-from bd.formats.plan_file import read_plan
+from bd.formats import markdown_lines, plan_file
 
 MARKDOWN = """\
 # Spring work
@@ -41,6 +41,10 @@ chore
 
 ---
 """
+
+
+def read_plan(data):
+    return plan_file.read_plan(plan_file.PlanText(data))
 
 
 def test_a_markdown_plan():
@@ -125,3 +129,10 @@ def test_create_makes_the_issues_and_edges_of_a_markdown_plan(solo):
     dig, sow = solo.json("create", "-f", "plan.md")
     assert (dig["priority"], sow["due_at"]) == (1, "2027-03-25T00:00:00Z")
     assert set(solo.api.get(sow["id"])["blocked_by"]) == {dig["id"], "bd-a"}
+
+
+def test_create_parses_a_markdown_plan_once(solo, monkeypatch):
+    parsed, read = [], markdown_lines.read
+    monkeypatch.setattr(markdown_lines, "read", lambda text: parsed.append(text) or read(text))
+    assert len(solo.api.create_plan("## Dig\n## Sow {{var.seed}}", variables={"seed": "rye"})) == 2
+    assert len(parsed) == 1

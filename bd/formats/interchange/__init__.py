@@ -35,18 +35,20 @@ def read(
     prefix: str,
     format: str | None = None,
     date_order: str | None = None,
-    encoding: str | None = None,
+    code_page: str | None = None,
     mapping: Mapping[str, str] | None = None,
     progress: Progress | None = None,
 ) -> Batch:
-    """The issues and memories in a file. Raises InvalidDocument, with the line."""
+    """The issues and memories in a file. Raises InvalidDocument, with the line.
+
+    `data` comes from `as_utf8`, and `code_page` is the encoding that was named there.
+    """
     _check_choice(format, IMPORT_FORMATS, "an import format")
     _check_choice(date_order, DATE_ORDERS, "a date order")
-    data = as_utf8(data, encoding)
     format = "beads" if format == "jsonl" else format
     # Any JSON is `beads`, until its first row shows that it is GitHub's.
     collector = Collector(format or ("beads" if is_json(data) else "csv"), prefix)
-    collector.batch.code_page = encoding
+    collector.batch.code_page = code_page
     try:
         if collector.batch.format == "csv":
             from bd.formats.interchange import csv_import

@@ -40,11 +40,13 @@ class Reading(NamedTuple):
     remarks: list[str]
 
 
-def read(data: bytes, name: str, kind: str | None, encoding: str | None) -> Reading | None:
-    """The plans in the file `name`, or None if it is a tracker's export. Raises InvalidDocument."""
+def read(data: bytes, name: str, kind: str | None) -> Reading | None:
+    """The plans in the file `name`, or None if it is a tracker's export. Raises InvalidDocument.
+
+    `data` comes from `interchange.as_utf8`.
+    """
     if kind not in (None, *JSON_KINDS, *MARKDOWN_KINDS):
         return None
-    data = interchange.as_utf8(data, encoding)
     if kind in MARKDOWN_KINDS or (kind is None and _is_markdown(data, PurePath(name))):
         return _read_markdown(plan_file.text_of(_text(data)), name, kind)
     if kind := kind or _kind_of_json(data):
@@ -58,9 +60,9 @@ def read_backlog(files: Mapping[str, bytes]) -> Reading:
     return _reading("backlog", [backlog.read(files, remarks)], remarks)
 
 
-def refuse_as_plan_file(text: str, name: str) -> None:
+def refuse_as_plan_file(source: plan_file.PlanText, name: str) -> None:
     """Send the plan of another tool to `bd import`, as a plan file would misread it."""
-    hint = f"Run `bd import {name}`."
+    text, hint = source.text, f"Run `bd import {name}`."
     if backlog.is_task(text):
         raise _one_task_of_backlog(name)
     if re.match(r'\s*(\{|\[\s*\{)\s*"', text):
@@ -68,7 +70,7 @@ def refuse_as_plan_file(text: str, name: str) -> None:
         if keys & _JSON_SIGNS or {"status", "dependencies"} <= keys:
             raise InvalidDocument("this is a plan of task-master or ralph", hint)
     elif not plan_file.is_yaml(text) or re.search(r"(?m)^- \[[ xX]\] \S", text):  # never YAML
-        lines = markdown_lines.read(text)
+        lines = source.lines
         if (any(map(_is_box, lines)) or _is_spec_kit(lines)) and not _is_plan_file(lines):
             raise InvalidDocument(
                 "this is a checklist, and not a plan file",

@@ -98,8 +98,12 @@ def _put_in_waves(tasks: list[Task], line: int, waves: list[list[str]], remarks:
             task.blockers += before
         placed.update(step)
         before = after_step([task for task in step if not task.is_optional], before)
-    # The graph leaves out checkpoints. Each waits for the tasks above it.
-    before = []
+    _put_checkpoints_in_order(tasks, placed)
+
+
+def _put_checkpoints_in_order(tasks: list[Task], placed: set[Task]) -> None:
+    """The graph leaves out checkpoints. Each waits for the tasks above it."""
+    before: list[Task] = []
     for task in (it for it in walk(tasks) if not it.is_epic):
         if task not in placed:
             task.blockers += [it for it in before if task not in walk([it])]

@@ -91,12 +91,13 @@ class Create(TrackerBase):
 
         `variables` holds the text for each `{{var.NAME}}` in it.
         """
-        from bd.formats.plan_file import read_plan, text_of
+        from bd.formats.plan_file import PlanText, read_plan
         from bd.formats.plans.kinds import refuse_as_plan_file
 
         with locating(source):
-            refuse_as_plan_file(text_of(plan), source)
-            planned = read_plan(plan, variables or {})
+            text = PlanText(plan)
+            refuse_as_plan_file(text, source)
+            planned = read_plan(text, variables or {})
         keeps_id = [bool(entry.issue_id) for entry in planned]
         made = self._create(lambda tx: draft_plan(tx, planned, source), dry_run, keeps_id)
         return [{**issue, "name": entry.name} for issue, entry in zip(made, planned, strict=True)]

@@ -60,12 +60,13 @@ class Transfer(TrackerBase):
             )
         observer = self._session.observer
         try:
-            content = kinds.read(data, source, format, encoding) or interchange.read(
+            data = interchange.as_utf8(data, encoding)
+            content = kinds.read(data, source, format) or interchange.read(
                 data,
                 prefix=self._read(lambda view: view.config["prefix"]),
                 format=format,
                 date_order=date_order,
-                encoding=encoding,
+                code_page=encoding,
                 mapping=mapping,
                 progress=lambda done, total: observer.progress("Reading", done, total),
             )

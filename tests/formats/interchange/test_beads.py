@@ -138,7 +138,10 @@ def test_rows_whose_derived_ids_collide_stay_apart(monkeypatch):
 def test_an_array_is_read_as_windows_saves_it(encoding, indent):
     issues = [row(title="Café"), row(id="bd-2")]
     text = json.dumps(issues, indent=indent, ensure_ascii=False).replace("\n", "\r\n")
-    assert interchange.read(text.encode(encoding), prefix="bd").issues == issues
+    assert (
+        interchange.read(interchange.as_utf8(text.encode(encoding), None), prefix="bd").issues
+        == issues
+    )
 
 
 def test_the_later_row_wins_and_the_other_is_kept_as_conflicts():

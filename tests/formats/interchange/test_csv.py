@@ -12,8 +12,13 @@ from bd.model.fields import normalize, with_defaults
 CLEAN = 'id,title,priority,labels\na-1,Café für Zoë,1,"ui, auth"\na-2,Docs,3,\n'
 
 
+def read_file(data, encoding=None, **options):
+    data = interchange.as_utf8(data, encoding)
+    return interchange.read(data, prefix="bd", code_page=encoding, **options)
+
+
 def read(text, encoding="utf-8", **options):
-    return interchange.read(text.encode(encoding), prefix="bd", **options)
+    return read_file(text.encode(encoding), **options)
 
 
 @pytest.mark.parametrize(
@@ -54,9 +59,9 @@ def test_unicode_is_read_with_or_without_its_mark(encoding):
 def test_any_other_encoding_must_be_named(title, encoding, line_end):
     data = line_end.join(["title", "Plain", title, ""]).encode(encoding)
     with pytest.raises(InvalidDocument, match="not valid UTF-8") as refusal:
-        interchange.read(data, prefix="bd")
+        read_file(data)
     assert (refusal.value.line, "--encoding cp1252" in refusal.value.hint) == (3, True)
-    assert interchange.read(data, prefix="bd", encoding=encoding).issues[1]["title"] == title
+    assert read_file(data, encoding=encoding).issues[1]["title"] == title
 
 
 @pytest.mark.parametrize(
@@ -71,12 +76,12 @@ def test_any_other_encoding_must_be_named(title, encoding, line_end):
 )
 def test_one_stray_byte_is_refused_with_its_line(data, encoding):
     with pytest.raises(InvalidDocument, match="not valid UTF") as refusal:
-        interchange.read(data, prefix="bd", encoding=encoding)
+        read_file(data, encoding=encoding)
     assert (refusal.value.line, "--encoding" in refusal.value.hint) == (3, True)
 
 
 def test_a_byte_order_mark_outranks_a_named_encoding():
-    batch = interchange.read(CLEAN.encode("utf-8-sig"), prefix="bd", encoding="cp1252")
+    batch = read_file(CLEAN.encode("utf-8-sig"), encoding="cp1252")
     assert batch.issues == read(CLEAN).issues
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from bd.errors import InvalidDocument, InvalidInput
+from bd.formats.interchange import as_utf8
+from bd.formats.plan_file import PlanText
 from bd.formats.plans import kinds
 from bd.formats.plans.tasks import walk
 
@@ -12,7 +14,8 @@ from support.plans import BACKLOG, FILES, KIRO, RALPH, SPEC_KIT, TASK_MASTER, TO
 
 
 def read(text, name="plan", kind=None):
-    return kinds.read(text if isinstance(text, bytes) else text.encode(), name, kind, None)
+    data = text if isinstance(text, bytes) else text.encode()
+    return kinds.read(as_utf8(data, None), name, kind)
 
 
 def tasks(reading):
@@ -333,5 +336,5 @@ def test_a_trackers_export_is_no_plan(text):
 )
 def test_create_sends_a_plan_to_import(text):
     with pytest.raises(InvalidDocument) as refusal:
-        kinds.refuse_as_plan_file(text, "a/b")
+        kinds.refuse_as_plan_file(PlanText(text), "a/b")
     assert "`bd import a" in refusal.value.hint
