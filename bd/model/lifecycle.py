@@ -8,11 +8,12 @@ from bd.errors import InvalidInput, Refused
 from bd.model import attempts, claims, notices, proposals, questions, reviews, times
 from bd.model.config import setting
 from bd.model.edges import SUCCESSOR_EDGES
-from bd.model.events import Act, add_event, added
+from bd.model.events import Act, add_event, added, events_of
 from bd.model.issue import (
     PLUMBING_TYPES,
     Issue,
     by_name,
+    is_live,
     targets,
 )
 from bd.model.plans import is_gated
@@ -43,6 +44,21 @@ def settle(before: Issue | None, after: Issue, act: Act, config: Record) -> None
         proposals.approve_by_claim(after, act)
     questions.settle(before, after, act)
     attempts.settle(before, after, act, config)
+
+
+def warnings_about(before: Issue | None, after: Issue) -> list[str]:
+    """What a change leaves for a person to do.
+
+    No pass follows the pull request of an issue that has ended, so someone might still merge it.
+    """
+    has_ended = before and is_live(before) and not is_live(after)
+    events = events_of(after, "pull_request", "merged") if has_ended else []
+    if events and events[-1]["type"] == "pull_request":
+        from bd.model.pull_request_rows import pull_request_of  # most issues have none
+
+        if (pull := pull_request_of(after)) and pull["state"] == "open":
+            return [f"Close the pull request of {after['id']} yourself: {pull['url']}"]
+    return []
 
 
 def deferred_until(issue: Issue) -> int:

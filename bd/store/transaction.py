@@ -23,11 +23,10 @@ from bd.model import (
     reviews,
     times,
 )
-from bd.model.events import Act, Identity, added, events_of
+from bd.model.events import Act, Identity, added
 from bd.model.fields import check_added_fields, normalize
 from bd.model.issue import (
     BLOCKING_EDGES,
-    PARENT,
     Edge,
     Issue,
     as_issue,
@@ -42,9 +41,6 @@ from bd.model.values import Document, Record
 from bd.store.cycle_check import check_cycles
 from bd.store.index.view import View
 from bd.store.remote.pending_claims import PendingClaims
-
-# A reopened issue holds back the far end of these. A duplicate stands for those that wait for it.
-_ORDERING_EDGES = (*BLOCKING_EDGES, PARENT, *edges.SUCCESSOR_EDGES)
 
 
 class Need(IntEnum):
@@ -94,7 +90,7 @@ class Transaction:
         self._created = 0
 
     def require(self, need: Need) -> None:
-        """Raise the need. Call it before deciding, and a refusal too rests on a fresh fetch."""
+        """Raise the need. If it is raised before a refusal, that too rests on a fresh fetch."""
         if need > self.need:
             self.need = need
             if self._on_need:
@@ -190,8 +186,7 @@ class Transaction:
         self._check_words(before or {}, after)
         _resolve_new_edges(self, before, after)
         lifecycle.settle(before, after, self.act, self.config)
-        if before and is_live(before) and not is_live(after):
-            self._name_open_pull_request(after)
+        self.warnings += lifecycle.warnings_about(before, after)
         path = layout.issue_path(after["id"])
         stored = self.edits[path].before if path in self.edits else before
         if stored is not None:
@@ -284,15 +279,6 @@ class Transaction:
             (cast(Issue | None, before), cast(Issue, after)) for before, after in edits if after
         ]
 
-    def _name_open_pull_request(self, issue: Issue) -> None:
-        """Nothing follows the pull request of an issue that has ended, and someone may merge it."""
-        events = events_of(issue, "pull_request", "merged")
-        if events and events[-1]["type"] == "pull_request":
-            from bd.model.pull_request_rows import pull_request_of  # most issues have none
-
-            if (pull := pull_request_of(issue)) and pull["state"] == "open":
-                self.warn(f"Close the pull request of {issue['id']} yourself: {pull['url']}")
-
     def _mark_filed(self, source: Issue) -> None:
         """Mark the work that the job on `source` has made or reopened."""
         for before, after in self._issue_edits(self.edits):
@@ -315,15 +301,7 @@ class Transaction:
             return [path] if holds.gates_all(dict(old or {}), dict(new or {})) else []
         if new is None or not path.startswith(layout.ISSUES):
             return []
-        after = as_issue(new)
-        held = [key_of(after)] if old and holds.is_held_back(as_issue(old), after) else []
-        if old and is_live(after) and not is_live(as_issue(old)):
-            held += [
-                key for key, kind in self.view.incoming(key_of(after)) if kind in _ORDERING_EDGES
-            ]
-        if is_live(after) and (old is None or held):
-            # Whatever waits for an epic's children waits for a new or reopened one too.
-            held += [key for it in targets(after, PARENT) for key in self.view.awaiting(it.lower())]
+        held = holds.keys_held_back(as_issue(old) if old else None, as_issue(new), self.view)
         return list(map(layout.issue_path, held))
 
     def _is_taken(self, issue_id: str) -> bool:

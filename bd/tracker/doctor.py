@@ -18,6 +18,7 @@ from bd.model.text import counted, listed, one_line
 from bd.model.values import Record
 from bd.store.history import past
 from bd.store.history.past import last_readable
+from bd.store.index import checkup
 from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -150,7 +151,7 @@ class Checkup:
             self._report("error", message, "Run `git fsck`; a fresh clone has all that was synced.")
         if repository.is_checked_out(ledger.branch.ref):
             ledger.branch.check_writable()
-        for path, kind, problem in view.set_aside():
+        for path, kind, problem in checkup.set_aside(view):
             if kind is None:
                 self._report("warning", problem, "bd ignores it.")
             elif self._fix and self._restore(path, tip):
@@ -211,10 +212,10 @@ class Checkup:
         view: View = self._ledger.index.view()
         for message in describe_cycles(view.all_cycles()):
             self._report("error", message)
-        if dangling := [f"{source} → {target}" for source, target in view.dangling_edges()]:
+        if dangling := [f"{source} → {target}" for source, target in checkup.dangling_edges(view)]:
             message = f"Edges to issues that do not exist: {listed(dangling)}"
             self._report("warning", message, "They block nothing; `bd dep remove A B` drops one.")
-        if loose := [it for it in view.awaited_in_peers() if view.find(it) is None]:
+        if loose := [it for it in checkup.awaited_in_peers(view) if view.find(it) is None]:
             message = f"Edges into no declared peer, which block nothing: {listed(loose)}"
             self._report("warning", one_line(message), "Run `bd peer add NAME URL`.")
         for there in view.issues(view.stand_ins()):

@@ -19,6 +19,7 @@ from bd.model.issue import SETTLED, EventType, Issue, Key, Landing, Stamp, as_is
 from bd.model.plans import texts_of
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
 from bd.store.history import past
+from bd.store.index import code_commits
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -155,7 +156,7 @@ class MergedWork:
 
     def _horizon(self) -> int:
         """No commit before this second can close anything."""
-        oldest = self._view.oldest_unclosed()
+        oldest = code_commits.oldest_unclosed(self._view)
         return max(ledger_start(self._ledger), (oldest - _CLOCK_SKEW) // times.SECOND)
 
     def _closes(self, issue: Issue, sha: str) -> bool:

@@ -14,6 +14,7 @@ from bd.model.events import events_of, unsettled_revert
 from bd.model.issue import Issue, key_of
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
 from bd.store.code.undoing import earlier_targets, undone_in
+from bd.store.index import code_commits
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 
@@ -34,7 +35,10 @@ def reverted_issues(ledger: Ledger, view: View, tip: str) -> dict[str, Revert]:
     }
     if not undone:
         return {}
-    keys = {*view.recording(undone), *(key for it in undone.values() for key in it.keys)}
+    keys = {
+        *code_commits.recording(view, undone),
+        *(key for it in undone.values() for key in it.keys),
+    }
     closed = view.issues(key for key in sorted(keys) if view.status_of(key) == "closed")
     suspects = [(issue, its) for issue in closed if (its := _undecided(issue, undone))]
     if not suspects:

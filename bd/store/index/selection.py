@@ -155,10 +155,6 @@ class Selection(Conditions):
         condition, parameters = search.condition_by_row(query)
         return self._where(condition, *parameters)
 
-    def some_matches(self, query: str, most: int) -> list[str]:
-        """The keys of issues that hold the words, whatever else this selection asks for."""
-        return search.some_matches(self._index, query, most)
-
     def paused(self, is_paused: bool) -> Selection:
         """Issues whose pause after a failure is still running, or the others."""
         return self._where("(coalesce(retry_at, 0) > ?) = ?", self._view.now, is_paused)

@@ -42,14 +42,6 @@ WITH RECURSIVE held (key) AS (
 ) SELECT key FROM held CROSS JOIN issues USING (key) WHERE blocked
 """
 
-_CLOSED_WITH_COMMITS = """
-SELECT body FROM issues CROSS JOIN files ON kind = 'issue' AND files.key = issues.key
-WHERE status = 'closed' AND instr(body, '"commits"') ORDER BY issues.key
-"""
-_RECORDING = """
-SELECT key FROM commits CROSS JOIN issues USING (key)
-WHERE sha BETWEEN substr(?1, 1, 7) AND ?1 AND instr(?1, sha) = 1 AND status != 'deleted'
-"""
 _SCOPES_UNDER_WAY = """
 SELECT id, scope FROM issues INDEXED BY issues_by_status
 WHERE status IN ('in_progress', 'in_review', 'hooked') AND scope IS NOT NULL ORDER BY key
@@ -64,11 +56,6 @@ WITH RECURSIVE family (key) AS (
     SELECT ? UNION SELECT target FROM family CROSS JOIN edges ON source = key AND +kind = '{PARENT}'
 ) SELECT target FROM family CROSS JOIN edges ON source = key
 WHERE +target LIKE '{EXTERNAL}%' AND +kind IN {BLOCKING_EDGES}
-"""
-_DANGLING = """
-SELECT issues.id, target FROM edges CROSS JOIN issues ON issues.key = source
-WHERE status != 'deleted' AND target NOT IN (SELECT key FROM issues) AND target NOT LIKE ? || '%'
-ORDER BY NOT live, 1, 2
 """
 
 
@@ -96,7 +83,10 @@ class View:
 
     @cached_property
     def reader(self) -> Identity | None:
-        """Whose needs are meant, if bd knows: reading needs no name. A pool asks for its owner."""
+        """The person whom "needs you" means: the actor or, for a pool, its owner.
+
+        It is None if the actor has no name, which a read does not require.
+        """
         from bd.model.pools import name_of_pool  # most reads ask for no needs
 
         try:
@@ -108,11 +98,11 @@ class View:
 
     @cached_property
     def unseen_notices(self) -> dict[str, list[NoticeRow]]:
-        """The reader's, by key."""
+        """The notices that the reader has not looked at, by the key of their issue."""
         return self._unseen_notices(None)
 
     def unseen_notices_on(self, key: str, who: Callable[[], Identity]) -> list[NoticeRow]:
-        """The reader's, if that is who looks. A pool or its agent cannot read for its owner."""
+        """One issue's unseen notices. Empty if `who` is a pool, as it cannot read for its owner."""
         has_any = self._index.value("SELECT 1 FROM notices WHERE key = ?", (key,))
         is_own = has_any and self.reader and self.reader.actor == who().actor
         return self._unseen_notices(key).get(key, []) if is_own else []
@@ -207,19 +197,6 @@ class View:
         """(id, scope) for each issue that has one and is claimed or in review."""
         return [(name, scope.split("\n")) for name, scope in self._index.rows(_SCOPES_UNDER_WAY)]
 
-    def closed_with_commits(self) -> list[Issue]:
-        issues = map(json.loads, self._index.column(_CLOSED_WITH_COMMITS))
-        return [issue for issue in issues if "commits" in issue]
-
-    def recording(self, shas: Iterable[str]) -> list[str]:
-        """The keys of the issues that have one of these code commits, whole or shortened."""
-        return [key for sha in shas for key in self._index.column(_RECORDING, (sha,))]
-
-    def recorded_commits(self) -> list[str]:
-        """The code commits that closed issues record."""
-        sql = "SELECT DISTINCT sha FROM commits CROSS JOIN issues USING (key) WHERE closed >= 0"
-        return self._index.column(sql)
-
     def titled_with(self, terms: Sequence[str], least: int, most: int) -> list[str]:
         """Unclosed work whose title holds at least so many of the terms, the likeliest first."""
         shared = " + ".join(["(instr(title, ?) > 0)"] * len(terms))
@@ -233,16 +210,6 @@ class View:
         sql = "SELECT 1 FROM issues WHERE key GLOB ? LIMIT 1"
         return bool(self._index.value(sql, (f"{prefix}-{'?' * length}",)))
 
-    def oldest_unclosed(self) -> int:
-        """When the oldest unclosed issue was created, and now at the latest."""
-        sql = "SELECT min(coalesce(min(created), ?1), ?1) FROM issues WHERE live"
-        instant: int = self._index.value(sql, (self.now,))
-        return instant
-
-    def dangling_edges(self) -> list[tuple[str, str]]:
-        """(id, target) for each edge to an issue that does not exist, unclosed issues first."""
-        return self._index.rows(_DANGLING, (EXTERNAL,))
-
     def nodes(self) -> dict[str, graph.Node]:
         """Every unclosed issue, with its unclosed blockers and parents."""
         return standings.load_nodes(self._index)
@@ -252,6 +219,10 @@ class View:
         return self._index.rows(
             "SELECT key, type IS 'epic', estimate, workable FROM issues WHERE live"
         )
+
+    def some_matches(self, query: str, most: int) -> list[str]:
+        """The keys of issues that hold the words, in no order. With -1 for `most`, all of them."""
+        return search.some_matches(self._index, query, most)
 
     def is_search_behind(self) -> bool:
         return search.is_behind(self._index)
@@ -412,10 +383,6 @@ class View:
     def stand_ins(self) -> list[str]:
         return self._index.column("SELECT key FROM issues WHERE status = ?", (IN_PEER,))
 
-    def awaited_in_peers(self) -> list[str]:
-        """The targets outside the ledger that unclosed issues wait for."""
-        return self._index.column(AWAITED_ELSEWHERE)
-
     def all_cycles(self) -> list[list[str]]:
         """`cycles`, and those that run through peers. Those take longer to find."""
         return self.cycles() + self.cycles_through_peers()
@@ -428,10 +395,6 @@ class View:
     def problems(self) -> list[str]:
         """A sentence for each committed file that is set aside."""
         return self._index.column("SELECT problem FROM files WHERE problem IS NOT NULL")
-
-    def set_aside(self) -> list[tuple[str, str | None, str]]:
-        """(path, kind, problem) for each of those files. A stray file has no kind."""
-        return self._index.rows("SELECT path, kind, problem FROM files WHERE problem IS NOT NULL")
 
     def conflicted_paths(self) -> list[str]:
         return self._index.column("SELECT path FROM files WHERE conflicted ORDER BY path")

@@ -16,6 +16,7 @@ from bd.model.reviews import is_dropped
 from bd.model.text import counted, quoted
 from bd.store.code.link_cache import code_of
 from bd.store.code.undoing import copies, earlier_targets, undone_in
+from bd.store.index import code_commits
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker.code.verify import WHOLE_HISTORY, commits_of
@@ -148,10 +149,14 @@ def _links(code: CodeHistory, view: View, commits: list[Commit]) -> dict[str, di
         for commit in commits
     }
     unlinked = [commit for commit in commits if not links[commit.sha]]
-    recorded = [(sha, view.recording([sha])) for sha in links]
-    if originals := code.read(code.existing(view.recorded_commits())) if commits else []:
+    recorded = [(sha, code_commits.recording(view, [sha])) for sha in links]
+    if (
+        originals := code.read(code.existing(code_commits.recorded_commits(view)))
+        if commits
+        else []
+    ):
         pairs = [*copies(code, unlinked, originals), *_squashes(code, commits, originals)]
-        recorded += [(sha, view.recording([original])) for sha, original in pairs]
+        recorded += [(sha, code_commits.recording(view, [original])) for sha, original in pairs]
     for sha, keys in recorded:
         links[sha] |= dict.fromkeys(keys, commit_messages.CLOSES)
     return links

@@ -17,6 +17,7 @@ from bd.model.text import counted, one_line, quoted
 from bd.model.values import Record
 from bd.store.code.hook_view import HookView
 from bd.store.code.link_cache import LinkCache, code_of, ledger_start
+from bd.store.index import code_commits
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
 from bd.tracker.base import TrackerBase
@@ -53,7 +54,7 @@ class Verification:
         if any(commit.sha in cut for commit in commits):
             message = "This clone is shallow, and its history ends within the range"
             faults.append(check_error("shallow_clone", message, WHOLE_HISTORY))
-        closed = [] if links_only else self._view.closed_with_commits()
+        closed = [] if links_only else code_commits.closed_with_commits(self._view)
         faults += self._record_faults(closed, default) if closed else ()
         faults += self._revert_faults(*default) if default and not links_only else ()
         return {

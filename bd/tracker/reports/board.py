@@ -126,9 +126,7 @@ class _Matches:
         self._keys: list[str] | None = None
         if where.text is not None:
             refuse_empty(where)
-            self._keys = Selection(view, EVERYTHING).some_matches(
-                where.text, most + 1 if most else -1
-            )
+            self._keys = view.some_matches(where.text, most + 1 if most else -1)
         self.is_cut = 0 < most < len(self._keys or ())
 
     def counted(self) -> Selection:
