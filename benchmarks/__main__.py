@@ -37,6 +37,7 @@ PARTS = {
     "board": big_fleet.pages,
     "growth": scale.growth,
     "fleet": fleet.drain,
+    "race": fleet.race,
     "pools": pools.drain,
     "batches": merging.batches,
     "night": merging.night,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -16,6 +17,8 @@ from benchmarks.workshop import BD, Workshop, run
 
 _ROUND_TRIP = 0.1
 _NOTHING_READY = 4
+_RACERS = 16
+_RACES = 3
 
 
 class Fleet(NamedTuple):
@@ -73,6 +76,33 @@ def drain(workshop: Workshop, fleets: list[Fleet] = FLEETS) -> list[str]:
         *("Double claims", "Failed commands"),
     ]
     return table(header, rows)
+
+
+def race(workshop: Workshop) -> list[str]:
+    """Sixteen clones each run `bd next` three times, on a remote with no delay."""
+    rates: dict[int, list[float]] = {1: [], _RACERS: []}
+    for _ in range(_RACES):
+        for count, rounds in ((1, 12), (_RACERS, 3)):
+            rates[count].append(_claims_a_minute(workshop, count, rounds))
+    ratios = sorted(many / one for one, many in zip(*rates.values(), strict=True))
+    row = [*map(statistics.median, rates.values()), ", ".join(f"{it:.2f}" for it in ratios)]
+    return table(["One clone, claims a minute", f"{_RACERS} clones", "Ratio in each race"], [row])
+
+
+def _claims_a_minute(workshop: Workshop, count: int, rounds: int) -> float:
+    board = [task._replace(blockers=[]) for task in boards.tasks(200, closed_share=0)]
+    remote = workshop.publish(workshop.ledger(board))
+    clones = [workshop.clone(remote) for _ in range(count)]
+    for clone in clones:
+        run(clone, BD, "ready")
+    os.sync()
+    started = time.monotonic()
+    with ThreadPoolExecutor(count) as pool:
+        claims = pool.map(lambda it: [run(it, BD, "next", "-q") for _ in range(rounds)], clones)
+        claimed = [name for names in claims for name in names]
+    if len(set(claimed)) != count * rounds:
+        raise SystemExit(f"An issue was claimed twice: {sorted(claimed)}")
+    return len(claimed) / (time.monotonic() - started) * 60
 
 
 def _run_fleet(workshop: Workshop, fleet: Fleet) -> Outcome:

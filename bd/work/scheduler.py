@@ -116,7 +116,7 @@ class Scheduler:
         """Add a request for accepted changes, if there are any. Merging them frees other work."""
         room = int(min(idle_slots, self.allowance))
         if names := self._backlog.accepted()[:room] if room else []:
-            workers = {name: self._workspace.free_worker() for name in names}
+            workers = dict(zip(names, self._workspace.free_workers(len(names)), strict=True))
             send = partial(self._backlog.claim_accepted, workers)
             agents = dict.fromkeys(names, NO_AGENT)
             self.under_way.append(SlotRequest(list(workers.values()), send, tip, agents=agents))
@@ -132,7 +132,7 @@ class Scheduler:
         # Closing an issue may unblock others, so a round that closes asks for all its slots.
         count = offer.room if done and offer.where else len(offer.issues)
         if count or done:
-            workers = [self._workspace.free_worker() for _ in range(count)]
+            workers = self._workspace.free_workers(count)
             send = partial(self._backlog.claim, workers, offer, done)
             self.under_way.append(
                 SlotRequest(workers, send, tip, done, time.monotonic(), offer.agents)

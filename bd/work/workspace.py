@@ -189,9 +189,10 @@ class Workspace:
         is_own = re.fullmatch(rf"{re.escape(self._prefix)}-[0-9]+", name)
         return self._locked(name) if is_own else None
 
-    def free_worker(self) -> Worker:
+    def free_workers(self, count: int) -> list[Worker]:
+        """Lock the first workers that no job has."""
         names = (f"{self._prefix}-{number}" for number in itertools.count(1))
-        return next(filter(None, map(self.worker, names)))
+        return list(itertools.islice(filter(None, map(self._locked, names)), count))
 
     def folders(self, issue_id: str) -> list[str]:
         """The folders that a job's commands run in, which mean nothing on another machine."""

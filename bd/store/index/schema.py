@@ -2,7 +2,7 @@
 
 FILE_NAME = "index-2.sqlite"
 # An index of another version is rebuilt. Raise this when the tables or their rules change.
-VERSION = 5
+VERSION = 6
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -58,7 +58,7 @@ CREATE INDEX issues_assigned ON issues (assignee, status) WHERE assignee IS NOT 
 CREATE INDEX issues_ready ON issues (effective_priority, score DESC, created, place)
     WHERE live AND NOT blocked AND workable;
 CREATE INDEX issues_listed ON issues (priority, created DESC, place) WHERE live;
-CREATE INDEX issues_claimed ON issues (claim) WHERE claim IS NOT NULL;
+CREATE INDEX issues_claimed ON issues (claim, worker, pool) WHERE claim IS NOT NULL;
 CREATE INDEX issues_needing ON issues (needs) WHERE needs IS NOT NULL;
 CREATE INDEX issues_titles ON issues (title, live, workable) WHERE live AND workable;
 CREATE INDEX issues_due ON issues (due, due_at) WHERE due IS NOT NULL;

@@ -190,7 +190,8 @@ class View:
         return self.issues(self._index.column(sql, (json.dumps(list(operations)),)))
 
     def claimed_by(self, worker: str) -> list[str]:
-        sql = "SELECT key FROM issues WHERE claim IS NOT NULL AND worker = ?"
+        sql = """SELECT key FROM issues INDEXED BY issues_claimed
+            WHERE claim IS NOT NULL AND worker = ?"""
         return self._index.column(sql, (worker,))
 
     def scopes_under_way(self) -> list[tuple[str, list[str]]]:

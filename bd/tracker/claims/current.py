@@ -16,7 +16,8 @@ from bd.store.local.session import Session
 
 
 def held_issues(view: View, who: Identity) -> list[Issue]:
-    keys = Selection(view, Filter(claimed=True, assignee=who.actor)).keys(ORDERS["ready"])
+    own = [key for it in {who.worker, *who.inherited.values()} for key in view.claimed_by(it)]
+    keys = Selection(view, Filter(claimed=True)).among(own).keys(ORDERS["ready"]) if own else []
     return [issue for issue in view.issues(keys) if claims.is_holder(issue["claim"], who)]
 
 
