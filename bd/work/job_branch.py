@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from bd.errors import BdError
 from bd.git import changes as git_changes
 from bd.git.changes import Change, read_change
 from bd.git.target import Target
 from bd.git.worktrees import Worktree
-from bd.model import changes, credentials, pull_requests, reviews
-from bd.model.events import events_of
+from bd.model import changes, reviews
 from bd.model.issue import OwnFields
 from bd.model.text import listed, one_line
 from bd.work.delivery import refuse_faults
+from bd.work.earlier_work import EarlierWork
+from bd.work.job_files import JobFiles
 from bd.work.outcomes import Ended
 from bd.work.workspace import Workspace
 
 _MOST_BRANCHES_NAMED = 3
-_MOST_SEARCHED = 1 << 20
 
 
 class JobBranch:
@@ -34,6 +33,7 @@ class JobBranch:
         self._id = issue_id
         self._has_pull_request = has_pull_request  # or will have one
         self._memo = workspace.memo(issue_id)
+        self.files = JobFiles(self.worktree, self._memo)
         self._published: str | None = None  # the branch's tip on the remote
         self._outdated: str | None = None  # such a tip, if its change is merged
         self._seen_elsewhere: list[str] = []  # tips of the target that the ledger names
@@ -61,13 +61,7 @@ class JobBranch:
             if self._published and self._is_merged(self._published, issue):
                 self._published, self._outdated = None, self._published
         is_new = not (worktree.tip() or self._published)
-        was_there = worktree.find()
-        worktree.open(self._published or latest)
-        if was_there and self._memo.parked and self._is_clean():
-            worktree.switch(to_branch=True)
-        self._memo.update(parked="")
-        if not was_there:  # a hook or a rule for line ends may make a fresh checkout dirty
-            self._memo.update(litter=self.uncommitted())
+        self.files.open(self._published or latest)
         self._was_complete = self._memo.ended_well == changes.last_fresh_start(issue)
         self._memo.update(starts=[latest, *([] if is_new else self._memo.starts)])
         steps = [] if is_new else self._go_on(latest, can_merge)
@@ -84,34 +78,37 @@ class JobBranch:
         """Fast-forward an existing branch if possible. Returns the steps left to the agent."""
         worktree, target = self.worktree, self._target
         steps = []
-        is_clean = self._is_clean()
+        is_clean = self.files.is_clean()
         if (pushed := self._published) and not worktree.has_held(pushed):
             if not (is_clean and worktree.fast_forward(pushed)):
-                steps.append(f"Someone has pushed to {self.name}. Run `git merge {pushed[:12]}`.")
                 self._due_merge = self._not_taken_in = pushed
+                if can_merge:
+                    merge = f"git merge {pushed[:12]}"
+                    steps.append(f"Someone has pushed to {self.name}. Run `{merge}`.")
         elif is_clean and worktree.tip() != latest and target.holds(str(worktree.tip())):
             worktree.fast_forward(latest)
         if not is_clean:
             unfinished = "An earlier attempt left unfinished work. See `git status`, and go on."
-            return [unfinished, *steps * can_merge]
+            return [unfinished, *steps]
         if (tip := str(worktree.tip())) == latest:
-            return steps * can_merge
+            return steps
         base = git_changes.base_of(target, tip, self._known_tips()) or latest
         if base != latest:
             # A merge would bring back commits that were removed from the target by force.
             self._due_merge = self._due_merge or (latest if target.holds(base) else None)
             rebase = target.name if target.holds(base) else f"--onto {target.name} {base[:12]}"
-            steps.append(
-                f"{target.name} has moved. Run `git rebase {rebase}`, and resolve any conflicts."
-            )
-        return [f"Go on from earlier work. See `git log {base[:12]}..`.", *steps * can_merge]
+            if can_merge:
+                steps.append(
+                    f"{target.name} has moved. Run `git rebase {rebase}`, "
+                    "and resolve any conflicts."
+                )
+        return [f"Go on from earlier work. See `git log {base[:12]}..`.", *steps]
 
     def merge_for_agent(self) -> list[str]:
         """Begin the merge that the agent cannot make itself. Returns steps for the prompt."""
         commit, self._due_merge = self._due_merge, None
-        if commit and self._is_clean() and self.worktree.begin_merge(commit):
-            times = self.uncommitted()
-            self._memo.update(conflicts={it: times.get(it, 0) for it in self.worktree.conflicts()})
+        if commit:
+            self.files.begin_merge(commit)
         if not (files := self.worktree.conflicts()):
             return []
         names = one_line(listed(files, 50))
@@ -122,16 +119,7 @@ class JobBranch:
 
     def is_untouched(self) -> bool:
         """Whether the worktree has nothing but the target's files, and what the setup made."""
-        return self._target.holds(str(self.worktree.tip())) and self._is_clean()
-
-    def uncommitted(self) -> dict[str, int]:
-        state = self.worktree.state()
-        return state.uncommitted if state else {}
-
-    def excuse_setup(self, before: dict[str, int]) -> None:
-        """Note the files that the setup has changed. They are not the agent's to commit."""
-        agents = {path for path, at in before.items() if self._memo.litter.get(path) != at}
-        self._memo.update(litter={p: at for p, at in self.uncommitted().items() if p not in agents})
+        return self._target.holds(str(self.worktree.tip())) and self.files.is_clean()
 
     def arrived(self, issue: OwnFields) -> str | None:
         """The commit by which a finished change is on the target already, whoever pushed it."""
@@ -152,7 +140,7 @@ class JobBranch:
         if not (tip and (tip == recorded or self._is_noted_finished(tip, issue))):
             return None
         change = self._read(tip, self._known_tips())
-        return self._linked(change, issue) if change.paths and self._is_clean() else None
+        return self._linked(change, issue) if change.paths and self.files.is_clean() else None
 
     def begin_run(self) -> None:
         self._memo.update(finished="", ended_well=None)
@@ -162,51 +150,22 @@ class JobBranch:
 
     # After the agent
 
-    def stage_what_is_left(self) -> bool:
-        """Stage the agent's uncommitted work. False if there is none, or `take` must refuse it."""
-        worktree, state = self.worktree, self.worktree.state()
-        under_way = worktree.under_way()
-        if state is None or state.branch != self.name or under_way not in ([], ["MERGE_HEAD"]):
-            return False
-        own = self._beyond_litter(state.uncommitted)
-        if not (own or under_way):
-            return False
-        # Only a merge that bd began can be resolved by editing alone.
-        begun, now = self._memo.conflicts if under_way else {}, state.uncommitted
-        if left := [it for it in worktree.conflicts() if begun.get(it, now[it]) == now[it]]:
-            raise Ended("failed", f"The job left conflicts in {one_line(listed(left))}")
-        new = worktree.new_files().intersection(own)
-        if secret := sorted(it for it in new if _has_credential(Path(worktree.path, it))):
-            raise Ended(
-                "failed",
-                f"The job left a credential in {one_line(listed(secret))}, so bd did not commit "
-                f"for it. Remove it or, if it is only an example, {credentials.MARK_THE_LINE}",
-            )
-        return worktree.stage_all(but=now.keys() - own)
-
     def count_as_earlier_work(self) -> None:
-        """What bd has just committed was there before this run, and so may be unfinished."""
+        """Treat what bd has just committed as left by an earlier run, and so maybe unfinished."""
         self._opened_at = str(self.worktree.tip())
 
     def take(self, issue: OwnFields) -> Change | None:
         """The agent's change, or None if it made none. Raises Ended if it cannot be delivered."""
         self._memo.update(ended_well=changes.last_fresh_start(issue))
-        state = self.worktree.state()
-        if state is None:
-            raise Ended("failed", "The job left its worktree so that git cannot read it")
-        if state.branch != self.name:
-            raise Ended("failed", f"The job left its worktree off the branch {self.name}")
-        if self.worktree.under_way():
-            raise Ended("failed", "The job left a merge, a rebase or `git am` half done")
-        if files := self._beyond_litter(state.uncommitted):
-            raise Ended("failed", f"The job did not commit {one_line(listed(files))}")
+        head = self.files.committed_head()
         known = self._known_tips()
-        change = self._read(state.head, known)
+        change = self._read(head, known)
         if not change.paths:
             return None
-        self._refuse_faults(change, issue, known)
-        is_complete = self._was_complete or self._is_due_rebase(change, issue)
-        if not is_complete and self._repeats(change, self._opened_at):
+        earlier = EarlierWork(self._target, issue, known)
+        self._refuse_faults(change, issue, earlier)
+        is_complete = self._was_complete or earlier.is_due_rebase(change)
+        if not is_complete and earlier.repeats(change, self._opened_at):
             self.has_unfinished_work = True
             return None
         return self._linked(change, issue)
@@ -226,7 +185,9 @@ class JobBranch:
     def has_change(self) -> bool:
         tip = self.worktree.tip()
         with suppress(Ended):
-            return not self._is_clean() or bool(tip and self._read(tip, self._known_tips()).paths)
+            return not self.files.is_clean() or bool(
+                tip and self._read(tip, self._known_tips()).paths
+            )
         return True
 
     def bases(self) -> list[str]:
@@ -241,17 +202,6 @@ class JobBranch:
             str(self._published)
         )
 
-    def vacate(self) -> None:
-        """Let a reviewer check the branch out. Files that git ignores stay, as they may be work."""
-        worktree = self.worktree
-        with suppress(BdError, OSError):
-            if worktree.find() and self._is_clean():
-                if worktree.has_ignored_files() or worktree.has_submodule_clones():
-                    self._memo.update(parked=str(worktree.tip()))
-                    worktree.switch(to_branch=False)
-                else:
-                    worktree.remove(None)
-
     def publish(self) -> str | None:
         """Push the branch. It replaces the remote's only if that is merged, or was once in it."""
         is_replaced = self._published and self.worktree.has_held(self._published)
@@ -262,7 +212,7 @@ class JobBranch:
         try:
             change = self._read(tip, known := self._known_tips())
             refuse_faults(self._target, change, known)
-            self._refuse_leaving_out(change, issue)
+            self._refuse_leaving_out(change, EarlierWork(self._target, issue, known))
         except Ended as fault:
             return fault.outcome.message
         if refusal := self.publish():
@@ -281,7 +231,7 @@ class JobBranch:
             is_merged = tip == merged or self._is_merged(tip, issue)
             if not is_merged and (keep_unmerged or worktree.has_submodule_clones()):
                 return
-            if worktree.find() and not self._is_clean():
+            if worktree.find() and not self.files.is_clean():
                 return
             is_open = issue["status"] != "closed"
             if is_open and self._target.holds(tip) and worktree.has_ignored_files():
@@ -308,65 +258,19 @@ class JobBranch:
         arrivals = [*changes.pushed_as(issue, tip), tip]
         return tip in changes.merged_tips(issue) or any(map(self._target.holds, arrivals))
 
-    def _refuse_faults(self, change: Change, issue: OwnFields, known: list[str]) -> None:
-        target = self._target
-        refuse_faults(target, change, known)
+    def _refuse_faults(self, change: Change, issue: OwnFields, earlier: EarlierWork) -> None:
+        refuse_faults(self._target, change, earlier.known_tips)
         if self._has_pull_request or reviews.wants_review(issue, ()):
-            self._refuse_leaving_out(change, issue)
-        is_judged = changes.rejected(issue) and not self._is_due_rebase(change, issue)
-        if is_judged and self._repeats_rejected(change, issue):
-            raise Ended("failed", "The job added nothing since its work was sent back", change.tip)
-        if change.tree in map(target.tree_of, target.code.existing(changes.sent_back(issue))):
-            cause = "was sent back" if changes.rejected(issue) else "failed the check"
-            raise Ended("failed", f"The job added nothing since its work {cause}")
+            self._refuse_leaving_out(change, earlier)
+        earlier.refuse_repeat(change, self._opened_at)
 
-    def _refuse_leaving_out(self, change: Change, issue: OwnFields) -> None:
+    def _refuse_leaving_out(self, change: Change, earlier: EarlierWork) -> None:
         """The push of the change would replace the commits that others have added."""
-        code, left_out = self._target.code, f"The job left out what was pushed to {self.name}"
+        left_out = f"The job left out what was pushed to {self.name}"
         if (pushed := self._not_taken_in) and not self.worktree.has_held(pushed):
             raise Ended("failed", f"{left_out}. Run `git merge {pushed[:12]}`")
-        own = code.existing(changes.commits_in(events_of(issue, "land", "finished")))
-        if not (self._published and own):
-            return
-        # A rebase gives a commit another hash, and may alter its edits, but keeps its subject.
-        kept = "\n".join(it.message for it in code.commits([change.tip, f"^{change.base}"]))
-        known = [f"^{it}" for it in (*own, *self._known_tips())]
-        added = code.commits([self._published, *known], merges=False)
-        if not (missing := [it.sha for it in added if it.message.partition("\n")[0] not in kept]):
-            return
-        # A rebase also drops a commit whose edits the target has gained.
-        gained = code.commits([change.base, *(f"^{it}" for it in own)], merges=False)
-        there, patches = code.patch_ids([it.sha for it in gained]), code.patch_ids(missing)
-        for sha in reversed(missing):
-            if sha in patches and patches[sha] not in there.values():
-                raise Ended("failed", f"{left_out}. Run `git cherry-pick {sha[:12]}`")
-
-    def _is_due_rebase(self, change: Change, issue: OwnFields) -> bool:
-        """A pull request's failing check or conflict may need no more than a newer base."""
-        if not pull_requests.may_need_only_rebase(issue):
-            return False
-        tips = self._target.code.existing(changes.rejected(issue))
-        return bool(tips) and change.tree not in map(self._target.tree_of, tips)
-
-    def _repeats_rejected(self, change: Change, issue: OwnFields) -> bool:
-        """Whether the change is one that was rejected, though perhaps rebased or reworded."""
-        code, rejected = self._target.code, changes.rejected(issue)
-        tips = code.existing(rejected)
-        if changes.is_just_rejected(issue):  # the reviewer may have added commits
-            tips.add(self._opened_at)
-        if any(self._repeats(change, tip) for tip in tips):
-            return True
-        landing = issue.get("landing", {})  # this clone may lack the commit, but not its patch id
-        is_absent = landing.get("commit") in set(rejected) - tips
-        patches = landing.get("squash_patch_ids", ()) if is_absent else ()
-        return code.combined_patch_id(change.base, change.tip) in patches
-
-    def _repeats(self, change: Change, tip: str) -> bool:
-        target = self._target
-        base = git_changes.base_of(target, tip, self._known_tips())
-        if base is None or base == tip:
-            return False
-        return git_changes.is_repeat(target, change, read_change(target, base, tip))
+        if self._published and (sha := earlier.first_left_out(change, self._published)):
+            raise Ended("failed", f"{left_out}. Run `git cherry-pick {sha[:12]}`")
 
     def _read(self, tip: str, known: list[str]) -> Change:
         if (base := git_changes.base_of(self._target, tip, known)) is None:
@@ -377,20 +281,3 @@ class JobBranch:
         """The target's tip, and then its former tips that a force-push has removed."""
         latest = self._target.tip()
         return [latest, *self._target.removed_tips([*self._memo.starts, *self._seen_elsewhere])]
-
-    def _is_clean(self) -> bool:
-        state = self.worktree.state()
-        if state is None or self.worktree.under_way():
-            return False
-        is_in_place = state.branch == self.name or state.head == self._memo.parked
-        return is_in_place and not self._beyond_litter(state.uncommitted)
-
-    def _beyond_litter(self, uncommitted: dict[str, int]) -> list[str]:
-        """The uncommitted files, except those that are still as the setup left them."""
-        return [path for path, at in uncommitted.items() if self._memo.litter.get(path) != at]
-
-
-def _has_credential(path: Path) -> bool:
-    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
-        return credentials.holds_any(file.read(_MOST_SEARCHED))
-    return False

@@ -133,7 +133,7 @@ class JobInWorktree(Job):
         message = commit_messages.for_job(title, self._masked(summary), self.id)
         errand, failure = self._errand._replace(prompt=message), None
         for _ in range(2):  # a hook that reformats files fails the first time
-            if not self._branch.stage_what_is_left():
+            if not self._branch.files.stage_what_is_left():
                 return
             errand.log.say("Committing what the agent has left")
             ended = self._shared.runner.run(
@@ -152,12 +152,12 @@ class JobInWorktree(Job):
         merging = branch.merge_for_agent() if self.agent.is_sandboxed else []
         self._write_prompt([*self._first_steps, *merging], branch.name)
         if self._options.setup:
-            before = branch.uncommitted()
+            before = branch.files.uncommitted()
             is_untouched = branch.is_untouched()
             try:
                 self._set_up(branch.worktree.path, lambda: not is_untouched)
             finally:
-                branch.excuse_setup(before)
+                branch.files.excuse_setup(before)
         self._before_run = branch.worktree.state()
         return self._run_agent(branch.worktree.path)
 
@@ -210,7 +210,7 @@ class JobInWorktree(Job):
         elif outcome.kind == "landed":
             if self._target.remote and self._options.may_push_code and not self.is_delivered:
                 self._offer_own_landing()
-            branch.vacate()
+            branch.files.vacate()
         else:
             branch.tidy(self.lease.issue, keep_unmerged=self.lease.issue["status"] != "closed")
         return outcome

@@ -165,6 +165,11 @@ class Options(NamedTuple):
         return [*self.agents, *filter(None, [self.fallback])]
 
     @property
+    def known_agents(self) -> list[Agent]:
+        """Those whose program bd knows, one for each command line."""
+        return list({it.line: it for it in self.all_agents if it.program}.values())
+
+    @property
     def unpriced(self) -> list[str]:
         """The names of the agents that report no cost."""
         silent = (it for it in self.all_agents if not (it.program and it.program.reports_cost))

@@ -10,8 +10,8 @@ from __future__ import annotations
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -22,34 +22,25 @@ from bd.model.text import listed
 from bd.tracker.forge.watching import ForgeWatch
 from bd.work.agent_runs import AgentRuns
 from bd.work.backlog import Backlog
-from bd.work.checks import Checks
-from bd.work.deliveries import ToMergeQueue, ToReview
-from bd.work.delivery import Delivery
 from bd.work.forge_listener import ForgeListener
 from bd.work.job import Job, Shared
-from bd.work.job_in_place import JobInPlace
-from bd.work.job_in_worktree import JobInWorktree
-from bd.work.job_to_merge import JobToMerge
+from bd.work.job_maker import JobMaker
 from bd.work.lease import Lease, keep_alive, refresh_issues, rows_by_id
-from bd.work.merge_queue import MergeQueue
-from bd.work.options import NO_AGENT, Agent, Mode, Options
-from bd.work.outcomes import DONE, Ended, Fault, Outcome, Tally
+from bd.work.options import Mode, Options
+from bd.work.outcomes import DONE, Fault, Outcome, Tally
 from bd.work.presence import Presence
-from bd.work.processes import GRACE_SECONDS, ProcessGuard
+from bd.work.processes import ProcessGuard
 from bd.work.progress import Phase
+from bd.work.remote_listener import RemoteListener
 from bd.work.reports import Ending, Report, Reports, Summary, summary
 from bd.work.roster import Roster
-from bd.work.runner import Clock, Errand, Runner
-from bd.work.scheduler import Scheduler, SlotRequest, gathering_seconds, rest_seconds
+from bd.work.runner import Clock, Runner
+from bd.work.scheduler import Scheduler, SlotRequest, gathering_seconds
 from bd.work.slots import Slots
-from bd.work.workspace import Worker, Workspace
-
-NewJob = Callable[[Worker, Lease, Agent], Job]
+from bd.work.workspace import Workspace
 
 _TICK_SECONDS = 0.5
 _LOOK_SECONDS = 2.0  # look for work this often, since time alone can make an issue ready
-_BUSY_POLL_SECONDS = 30.0
-_SYNC_SECONDS = 60.0
 _LAST_POLL_SECONDS = 5.0  # a silent remote must not hold up the end for longer
 
 
@@ -73,7 +64,7 @@ class Pool:
         self._presence = Presence(own, options, self.workspace.folder, reports.warn)
         self._backlog = Backlog(own, options, self.workspace, self.tally, self.roster)
         self._scheduler = Scheduler(self._backlog, self.workspace, options)
-        self._queue: MergeQueue | None = None
+        self._remote = RemoteListener(own, self._backlog, self._scheduler, self.slots, reports.warn)
         self._forge: ForgeListener | None = None
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._is_over = threading.Event()
@@ -154,7 +145,10 @@ class Pool:
             if self.options.pr or has_issues:
                 self._sign_in(runner, has_issues)
             with ExitStack() as cleanup:
-                self._loop(self._kind_of_job(runner, cleanup))
+                maker = JobMaker(self._shared(runner), self._presence, self.slots, cleanup)
+                if self.options.known_agents and (self.options.watch or self._backlog.has_any()):
+                    maker.greet_agents(self._tracker.identity.actor, lambda: self.interrupts > 0)
+                self._loop(maker)
         except (BdError, OSError) as error:
             # A mistyped option is not recorded in the ledger: the user is there to see the error.
             is_slip = isinstance(error, InvalidInput | Refused) and not self.options.is_stored
@@ -169,13 +163,13 @@ class Pool:
         fault = self._fault or next(iter(self.roster.refusals()), None)
         cause = fault.cause if fault else cut_short
         self._presence.end(cause, is_all_done=self._backlog.is_all_done())
-        ending = Ending(
-            fault, self.interrupts, self._limit, self._queue.flakes if self._queue else 0
-        )
+        ending = Ending(fault, self.interrupts, self._limit, maker.flakes)
         self._reports.queue.put(summary(self._tracker, self.options, self.tally, ending))
 
     def _sign_in(self, runner: Runner, has_issues: bool) -> None:
-        """A wrong token is said before any claim, and feedback that waits is taken up first."""
+        """Start following the forge. Its first pass comes before any claim, so that a wrong token
+        stops the pool at once, and work that a reviewer has sent back is ready to be claimed.
+        """
         watch = ForgeWatch(self._tracker, merge=self.options.merge_pull_requests, clock=self.clock)
         runner.is_secret = watch.is_secret
         watch.check_rights()
@@ -190,53 +184,17 @@ class Pool:
         forge.follow()
         self._spawn(partial(forge.listen, self._is_over))
 
-    def _kind_of_job(self, runner: Runner, cleanup: ExitStack) -> NewJob:
-        options, workspace, presence = self.options, self.workspace, self._presence
-        reports, keep_run = self._reports, self.tally.runs.append
+    def _shared(self, runner: Runner) -> Shared:
+        options, workspace, reports, clock = self.options, self.workspace, self._reports, self.clock
         runs = AgentRuns(
-            options, workspace, runner, self.roster, self.clock, self._tracker.now, reports.warn
+            options, workspace, runner, self.roster, clock, self._tracker.now, reports.warn
         )
-        shared = Shared(
-            options, workspace, runner, runs, keep_run, reports, self.clock, self._wake, self._forge
+        keep_run = self.tally.runs.append
+        return Shared(
+            options, workspace, runner, runs, keep_run, reports, clock, self._wake, self._forge
         )
-        if options.mode is Mode.IN_PLACE:
-            self._greet(shared, lambda: nullcontext(options.folder))
-            return partial(JobInPlace, shared)
-        checks = Checks(options, workspace, workspace.target, runner, self.clock)
-        cleanup.callback(checks.close)
-        self._greet(shared, checks.folder_of_target)
-        delivery: Delivery = ToReview(options, checks, presence)
-        if not options.merges:
-            return partial(JobInWorktree, shared, delivery=delivery)
-        mark = runner.guard.new_mark
-        self._queue = MergeQueue(checks, presence, workspace, mark, lambda: self.slots.idle)
-        to_queue = ToMergeQueue(options, checks, presence, self._queue)
-        delivery = to_queue if options.mode is Mode.MERGE else delivery
 
-        def new_job(worker: Worker, lease: Lease, agent: Agent) -> Job:
-            if agent is NO_AGENT:
-                return JobToMerge(shared, worker, lease, to_queue)
-            return JobInWorktree(shared, worker, lease, agent, delivery)
-
-        return new_job
-
-    def _greet(self, shared: Shared, folder: Callable[[], AbstractContextManager[str]]) -> None:
-        """Try each known agent, in a folder that has the project's settings for it."""
-
-        def check_stop() -> None:
-            if self.interrupts:
-                raise Ended("stopped", "bd work was stopped")
-
-        known = {agent.line: agent for agent in self.options.all_agents if agent.program}
-        if known and (self.options.watch or self._backlog.has_any()):
-            variables = {"BD_ACTOR": self._tracker.identity.actor}
-            log, mark = self.workspace.greeting_log(), shared.runner.guard.new_mark()
-            errand = Errand("", variables, mark, log, check_stop, GRACE_SECONDS)
-            with suppress(Ended), folder() as path:
-                for agent in known.values():
-                    shared.agent_runs.greet(agent, path, errand, shared.keep_run)
-
-    def _loop(self, new_job: NewJob) -> None:
+    def _loop(self, maker: JobMaker) -> None:
         if self.slots.count < self.options.jobs:
             self._reports.warn(
                 f"The limit on open files allows only {self.slots.count} jobs at once.\n"
@@ -244,7 +202,7 @@ class Pool:
             )
         if self.options.max_cost and (unpriced := self.options.unpriced):
             self._reports.warn(f"--max-cost leaves out {listed(unpriced)}, which reports no cost.")
-        self._listener = self._spawn(self._listen)
+        self._listener = self._spawn(partial(self._remote.listen, self._is_over, self._wake))
         has_news, looked = True, 0.0
         while not self._is_over.is_set():
             leases = [it.lease for it in self.slots.jobs if it.progress.phase is not Phase.CLOSING]
@@ -254,7 +212,7 @@ class Pool:
             keep_alive(leases)
             if has_news or time.monotonic() - looked > _LOOK_SECONDS:
                 looked = time.monotonic()
-                if not self._advance(new_job):
+                if not self._advance(maker):
                     break
             self._keep_present()
             has_news = self._read_inbox()
@@ -274,24 +232,20 @@ class Pool:
             return True
         return False
 
-    def _advance(self, new_job: NewJob) -> bool:
+    def _advance(self, maker: JobMaker) -> bool:
         """Stop, resume and start jobs as needed. Returns False when the run is over."""
         scheduler, jobs, done = self._scheduler, self.slots.jobs, self.slots.done()
         self._heed_refusals()
         self._heed_limits()
         self._give_up(self._forge.fault if self._forge else None)
-        for job in jobs:
-            if self.interrupts > 1 or (self.is_ending and self._awaits_person(job)):
-                job.lease.stop()
-            elif self.is_ending and not scheduler.under_way and job in done:
-                job.lease.stop()  # no round will come, so the job closes its issue itself
+        self._stop_jobs(done)
         self.slots.grant(reserved=scheduler.claiming)
-        if (not self.is_ending and self._fill(new_job)) or scheduler.under_way:
+        if (not self.is_ending and self._fill(maker)) or scheduler.under_way:
             return True
         if not all(map(self._awaits_target, jobs)) or (jobs and self.is_ending):
             return True
         if not (self._has_caught_up or self.interrupts > 1):
-            self._catch_up()  # before ending, ask whether the remote has more work
+            self._remote.catch_up()  # before ending, ask whether the remote has more work
             if self._forge:
                 self._forge.follow()
             self._has_caught_up = True
@@ -302,6 +256,14 @@ class Pool:
             return False
         self._wake()
         return True
+
+    def _stop_jobs(self, done: Sequence[Job]) -> None:
+        """Stop those that a pool which is ending does not wait for. `done` jobs await a round."""
+        for job in self.slots.jobs:
+            if self.interrupts > 1 or (self.is_ending and self._awaits_person(job)):
+                job.lease.stop()
+            elif self.is_ending and not self._scheduler.under_way and job in done:
+                job.lease.stop()  # no round will come, so the job closes its issue itself
 
     def _heed_refusals(self) -> None:
         refusals = self.roster.refusals()
@@ -328,7 +290,7 @@ class Pool:
         hold = job.progress.hold
         return hold is not None and hold.commit == self.workspace.target.tip()
 
-    def _fill(self, new_job: NewJob) -> bool:
+    def _fill(self, maker: JobMaker) -> bool:
         """Start claims for the idle slots. Returns whether there is work to wait for."""
         scheduler, slots = self._scheduler, self.slots
         # Ask these first. A pause that ended after `requests` would be missed by both.
@@ -340,12 +302,12 @@ class Pool:
         ages = [self.clock() - job.began for job in slots.jobs if job.progress.has_slot]
         gathering = 0 if self.options.mode is Mode.IN_PLACE else gathering_seconds(ages)
         for request in scheduler.requests(slots, self._tip, gathering):
-            self._spawn(partial(self._claim, new_job, request))
+            self._spawn(partial(self._claim, maker, request))
         is_watching = self.options.watch and not only_retries
         awaits_forge = bool(self._forge and not slots.jobs and self._forge.is_worth_waiting_for())
         return scheduler.has_work or awaits_forge or awaits_retry or awaits_agent or is_watching
 
-    def _claimed(self, new_job: NewJob, request: SlotRequest, issues: list[Row]) -> None:
+    def _claimed(self, maker: JobMaker, request: SlotRequest, issues: list[Row]) -> None:
         self._scheduler.answered(request, issues, len(self.slots.jobs))
         self._let_go(request)
         self._tip = ""  # read the issues again: they may have changed since the claim
@@ -353,7 +315,7 @@ class Pool:
         for issue in issues:
             worker = workers[issue["claim"]["worker"]]
             lease = Lease(self._tracker.as_worker(worker.name), issue, self._reports.warn)
-            job = new_job(worker, lease, self._scheduler.agent_for(request, issue))
+            job = maker.new_job(worker, lease, self._scheduler.agent_for(request, issue))
             self.slots.jobs.append(job)
             self._spawn(partial(self._work, job, self.tally.has_looped(job.id)))
 
@@ -395,33 +357,11 @@ class Pool:
 
     # In other threads
 
-    def _claim(self, new_job: NewJob, request: SlotRequest) -> None:
+    def _claim(self, maker: JobMaker, request: SlotRequest) -> None:
         try:
-            self._inbox.put(partial(self._claimed, new_job, request, request.send()))
+            self._inbox.put(partial(self._claimed, maker, request, request.send()))
         except BdError as error:
             self._inbox.put(partial(self._refused, request, error))
 
     def _work(self, job: Job, has_looped: bool) -> None:
         self._inbox.put(partial(self._ended, job, job.run(has_looped=has_looped)))
-
-    def _listen(self) -> None:
-        """Poll the remote for changes: often while a slot waits for work, and otherwise seldom."""
-        polled, synced, rest = time.monotonic(), time.monotonic(), 0.0
-        while not self._is_over.wait(_TICK_SECONDS):
-            is_waiting = self.slots.idle > 0 and not self._scheduler.has_work
-            if self._scheduler.under_way:  # a push counts as a poll
-                polled = time.monotonic()
-            elif time.monotonic() - polled > (rest if is_waiting else _BUSY_POLL_SECONDS):
-                if self._tracker.wait_for_change(_TICK_SECONDS):
-                    self._wake()
-                    rest = rest_seconds(self._backlog.count_claims() - len(self.slots.jobs))
-                polled = time.monotonic()
-            if is_waiting and time.monotonic() - synced > _SYNC_SECONDS:
-                self._catch_up()
-                synced = time.monotonic()
-
-    def _catch_up(self) -> None:
-        try:
-            self._backlog.catch_up(self._reports.warn)
-        except (RemoteError, Fault) as error:
-            self._reports.warn(error.message)
