@@ -24,11 +24,18 @@ def test_sql_and_git_command_lines_each_have_one_home(pattern, home):
     assert {path.parent.relative_to(SOURCE).as_posix() for path in holders} == {home}
 
 
-def test_no_class_name_is_defined_twice():
+def test_no_class_or_type_alias_is_defined_twice():
     source = "\n".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
-    names = Counter(re.findall(r"(?m)^ *class (\w+)[(:]", source))
+    classes = re.findall(r"(?m)^ *class (\w+)[(:]", source)
+    names = Counter([*classes, *re.findall(r"(?m)^([A-Z][a-z]\w*) = ", source)])
     assert names["Tracker"] == 1
-    assert [name for name, count in names.items() if count > 1] == []
+    # `Need` is both a kind of thing that needs a person, and what a write needs of the remote.
+    assert {name for name, count in names.items() if count > 1} <= {"Need"}
+
+
+def test_no_file_is_longer_than_450_lines():
+    lengths = {path: path.read_text("utf-8").count("\n") for path in SOURCE.rglob("*.py")}
+    assert [path for path, length in lengths.items() if length > 450] == []
 
 
 def test_the_package_loads_every_name_that_its_stub_exports():

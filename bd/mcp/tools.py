@@ -16,15 +16,15 @@ from bd.tracker.rows import AnyRow
 Id = Annotated[str, Field(description="An issue's id, such as bd-k7m2xq")]
 IdOrHeld = Annotated[str | None, Field(description="Leave out for the one issue that you hold")]
 Labels = Annotated[Sequence[str], Field(description="Only issues with all of these labels")]
-Project = Annotated[str | None, Field(description="Only what is below this epic's id")]
-View = Annotated[str | None, Field(description="The name of a saved set of filters")]
+ProjectId = Annotated[str | None, Field(description="Only what is below this epic's id")]
+ViewName = Annotated[str | None, Field(description="The name of a saved set of filters")]
 Priority = Annotated[int | str | None, Field(description="0 (most urgent) to 4")]
 Type = Annotated[str | None, Field(description="task, bug, feature, epic, chore...")]
 Limit = Annotated[int, Field(ge=1, le=200)]
 Offset = Annotated[int, Field(ge=0)]
 Force = Annotated[bool, Field(description="Override a claim or a check, on the record")]
-Lease = Annotated[str | None, Field(description="How long a claim lasts, as in 30m or 2h")]
-Note = Annotated[str | None, Field(description="What the history should say about it")]
+LeaseTime = Annotated[str | None, Field(description="How long a claim lasts, as in 30m or 2h")]
+NoteText = Annotated[str | None, Field(description="What the history should say about it")]
 Scope = Annotated[
     Sequence[str] | None, Field(description="Globs of the paths it changes, to keep agents apart")
 ]
@@ -51,11 +51,11 @@ def prime(tracker: Tracker, full: bool = False) -> str:
 def ready(
     tracker: Tracker,
     labels: Labels = (),
-    project: Project = None,
+    project: ProjectId = None,
     limit: Limit = 10,
     offset: Offset = 0,
     claimable: Annotated[bool, Field(description="Only what claim would give you")] = False,
-    view: View = None,
+    view: ViewName = None,
 ) -> Record:
     """List open work that nothing blocks, the most useful first. To take one, use claim."""
     where = Filter(labels=labels, under=project, view=view)
@@ -76,7 +76,7 @@ def search(
     labels: Labels = (),
     issue_type: Type = None,
     assignee: Annotated[str | None, Field(description="A name, or me")] = None,
-    project: Project = None,
+    project: ProjectId = None,
     blocked: Annotated[bool | None, Field(description="Whether it waits for others")] = None,
     limit: Limit = 10,
     offset: Offset = 0,
@@ -84,7 +84,7 @@ def search(
     due_before: Annotated[str | None, Field(description="As in 2027-01-31 or +3d")] = None,
     due_after: str | None = None,
     metadata: Annotated[Sequence[str], Field(description="KEY=VALUE")] = (),
-    view: View = None,
+    view: ViewName = None,
     sort: Annotated[str | None, Field(description="priority, due, created or updated")] = None,
 ) -> Record:
     """Find issues by words, closed ones too. Without a query, list unclosed issues that match."""
@@ -118,10 +118,10 @@ def claim(
     tracker: Tracker,
     id: Annotated[str | None, Field(description="Leave out for the best ready issue")] = None,
     labels: Labels = (),
-    project: Project = None,
-    lease: Lease = None,
+    project: ProjectId = None,
+    lease: LeaseTime = None,
     wait: Seconds = 0,
-    view: View = None,
+    view: ViewName = None,
 ) -> Record:
     """Take an issue before you work on it. Of all who try, exactly one succeeds.
 
@@ -300,7 +300,7 @@ def wait(tracker: Tracker, id: Id, seconds: Seconds = 50) -> Record:
     return brief.detail(tracker.get(id))
 
 
-def checkpoint(tracker: Tracker, id: Id, note: Note = None) -> Record:
+def checkpoint(tracker: Tracker, id: Id, note: NoteText = None) -> Record:
     """Record git's HEAD as your progress on an issue that you hold. land needs this."""
     issue = tracker.checkpoint(id, note=note)
     return _changed(issue) | {"checkpoint": issue["checkpoint"]}
@@ -310,7 +310,7 @@ def land(
     tracker: Tracker,
     id: Id,
     verdict: Annotated[str | None, Field(description="An outcome that the plan allows")] = None,
-    note: Note = None,
+    note: NoteText = None,
     allow_empty: Annotated[bool, Field(description="The work needed no commit")] = False,
 ) -> Record:
     """Put committed and checkpointed work in review. It is closed once it is merged."""
@@ -325,9 +325,9 @@ def close(
     force: Force = False,
     claim_next: Annotated[bool, Field(description="Then take the best ready issue")] = False,
     labels: Labels = (),
-    project: Project = None,
-    lease: Lease = None,
-    view: View = None,
+    project: ProjectId = None,
+    lease: LeaseTime = None,
+    view: ViewName = None,
     duplicate_of: Annotated[str | None, Field(description="The id that takes its place")] = None,
     not_planned: Annotated[bool, Field(description="Drop it: the work will not be done")] = False,
 ) -> Record:

@@ -60,15 +60,7 @@ def with_true_priority(merged: Record, ours: Document, theirs: Document) -> Reco
         return merged
     one, other = as_issue(ours), as_issue(theirs)
     pairs = ((one, other), (other, one))
-    setters = [side for side, rest in pairs if _overrules(side, rest)]
-    lent = [side for side in (one, other) if _in_force(side)]
-    priority = None
-    if len(setters) == 1:
-        priority = setters[0]["priority"]
-    elif lent and own_priority(one) == own_priority(other):
-        is_lent = _raises(as_issue(merged))
-        priority = min(side["priority"] for side in lent) if is_lent else own_priority(one)
-    if priority is not None:
+    if (priority := _agreed_priority(as_issue(merged), one, other)) is not None:
         known = [*ours.get("conflicts", ()), *theirs.get("conflicts", ())]
         conflicts = [it for it in merged["conflicts"] if it["field"] != "priority" or it in known]
         merged = {**merged, "priority": priority, "conflicts": conflicts}
@@ -81,6 +73,17 @@ def with_true_priority(merged: Record, ours: Document, theirs: Document) -> Reco
         if name in _ids(_raises(as_issue(merged))) and name not in _ids(_in_force(rest))
     ]
     return {**merged, "events": [*merged["events"], *overruled]}
+
+
+def _agreed_priority(merged: Issue, one: Issue, other: Issue) -> int | None:
+    """The priority, if the two sides differ only by what was lent or given back."""
+    setters = [side for side, rest in ((one, other), (other, one)) if _overrules(side, rest)]
+    if len(setters) == 1:
+        return setters[0]["priority"]
+    lent = [side for side in (one, other) if _in_force(side)]
+    if lent and own_priority(one) == own_priority(other):
+        return min(side["priority"] for side in lent) if _raises(merged) else own_priority(one)
+    return None
 
 
 def _overrules(side: Issue, other: Issue) -> bool:

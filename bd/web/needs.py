@@ -12,7 +12,7 @@ from bd.tracker.sharing.conflict_sides import ConflictSides, Side, by_field
 _MOST_OF_A_KIND = 25
 
 
-class Choice(NamedTuple):
+class Candidates(NamedTuple):
     """All the values that one field has been given, the current one first."""
 
     id: str
@@ -50,13 +50,13 @@ def gather(tracker: Tracker) -> dict[str, object]:
     }
 
 
-def choices(conflicts: list[ConflictSides]) -> list[Choice]:
+def choices(conflicts: list[ConflictSides]) -> list[Candidates]:
     found = []
     for name, field, rivals in by_field(conflicts):
         first = rivals[0]
         others = [(rival["other_side"], rival["other"]) for rival in rivals]
         values = [(first["current_side"], first["current"]), *others]
-        found.append(Choice(name, first["title"], field, values))
+        found.append(Candidates(name, first["title"], field, values))
     return found
 
 

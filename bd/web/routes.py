@@ -34,7 +34,7 @@ from bd.web.templating import Query, templates
 
 Context = dict[str, object]
 # What a template needs, from the Tracker and the parameters of the address.
-View = Callable[[Tracker, Mapping[str, str]], Context]
+PageContent = Callable[[Tracker, Mapping[str, str]], Context]
 Handler = Callable[["Visit"], Response]
 
 _NOTICE_COOKIE = "bd-notice"
@@ -62,7 +62,7 @@ class Visit:
     def show(
         self,
         template: str,
-        view: View,
+        view: PageContent,
         error: BdError | None = None,
         warnings: Sequence[Notice] = (),
     ) -> Response:
@@ -195,7 +195,7 @@ def _status_of(error: BdError) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
-def _page(template: str, view: View) -> Handler:
+def _page(template: str, view: PageContent) -> Handler:
     """A page whose forms are posted back to it."""
 
     def handle(visit: Visit) -> Response:

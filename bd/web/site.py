@@ -23,7 +23,7 @@ _MOST_NOTICES_KEPT = 100
 _LOG_BYTES = 1500
 
 
-class State(NamedTuple):
+class SyncStatus(NamedTuple):
     """Where the sync stands. `version` moves whenever a page may look different."""
 
     remote: str | None
@@ -89,12 +89,12 @@ class Site:
         pulled, pushed = (counted(report[way], "change") for way in ("pulled", "pushed"))
         return f"Synced with {report['remote']}: pulled {pulled}, pushed {pushed}."
 
-    def state(self) -> State:
+    def state(self) -> SyncStatus:
         state = self.reader.sync_state()
         tick = (self.reader.now() - self._started) // _CLOCK_TICK
         parts = (state["tip"], state["unpushed"], state["last_sync"], bool(state["failure"]))
         version = "/".join(map(str, (*parts, self._started, tick)))
-        return State(
+        return SyncStatus(
             state["remote"], state["unpushed"], state["last_sync"], state["failure"], version
         )
 

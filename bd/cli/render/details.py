@@ -28,6 +28,25 @@ _MARKS = {"ephemeral": "ephemeral", "pinned": "pinned", "is_template": "template
 
 
 def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
+    yield from _head(issue, now, is_whole)
+    yield from _what_has_happened(issue, is_whole)
+    for field, text in prose_of(issue).items():
+        yield from section(field.replace("_", " ").capitalize(), indented(text))
+    if "plan" in issue:
+        yield from section("Plan", plan(issue, "  "))
+    yield from _links(issue)
+    yield from _commits_and_comments(issue, is_whole)
+    if "conflicts" in issue:
+        rows = (
+            [(one_line(c["field"]), "yellow"), (brief(c.get("value")), "")]
+            for c in issue["conflicts"]
+        )
+        yield from section(
+            f"Values that lost a merge (bd resolve {issue['id']})", aligned(rows, "  ")
+        )
+
+
+def _head(issue: Detail, now: int, is_whole: bool) -> Iterator[str]:
     yield f"{paint(issue['id'], 'cyan')}  {paint(one_line(issue['title']), 'bold')}"
     yield "  ".join(
         [
@@ -47,6 +66,9 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
         ("Peer", issue["peer"]["news"]) if "peer" in issue else ("File", issue["path"]),
     ]
     yield from aligned([(name, "dim"), (one_line(value), "")] for name, value in facts)
+
+
+def _what_has_happened(issue: Detail, is_whole: bool) -> Iterator[str]:
     if "notices" in issue:
         yield from section(
             "New for you", (f"  {one_line(lists.notice(it), 400)}" for it in issue["notices"])
@@ -62,20 +84,6 @@ def full(issue: Detail, now: int, *, is_whole: bool) -> Iterator[str]:
     if told := [it for it in issue.get("runs", ()) if "message" in it or "denied" in it]:
         shown = told if is_whole else told[-1:]
         yield from section("Runs" if is_whole else "The agent's last message", _runs(shown))
-    for field, text in prose_of(issue).items():
-        yield from section(field.replace("_", " ").capitalize(), indented(text))
-    if "plan" in issue:
-        yield from section("Plan", plan(issue, "  "))
-    yield from _links(issue)
-    yield from _commits_and_comments(issue, is_whole)
-    if "conflicts" in issue:
-        rows = (
-            [(one_line(c["field"]), "yellow"), (brief(c.get("value")), "")]
-            for c in issue["conflicts"]
-        )
-        yield from section(
-            f"Values that lost a merge (bd resolve {issue['id']})", aligned(rows, "  ")
-        )
 
 
 def _commits_and_comments(issue: Detail, is_whole: bool) -> Iterator[str]:

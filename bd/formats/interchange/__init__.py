@@ -10,7 +10,7 @@ from pathlib import PurePath
 from bd.errors import InvalidDocument, UsageError
 from bd.formats import decoding
 from bd.formats.interchange import beads, github, json_rows, markdown
-from bd.formats.interchange.batch import Batch, Collector, Progress
+from bd.formats.interchange.batch import Batch, Collector, OnProgress
 from bd.model.issue import Issue
 from bd.model.text import quoted
 from bd.model.values import Record
@@ -37,7 +37,7 @@ def read(
     date_order: str | None = None,
     code_page: str | None = None,
     mapping: Mapping[str, str] | None = None,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Batch:
     """The issues and memories in a file. Raises InvalidDocument, with the line.
 
@@ -107,7 +107,7 @@ def _text(data: bytes, encoding: str | None) -> str:
 
 
 def _read_json(
-    data: bytes, collector: Collector, format: str | None, progress: Progress | None
+    data: bytes, collector: Collector, format: str | None, progress: OnProgress | None
 ) -> None:
     rows = json_rows.rows(data, collector.note, progress)
     first = list(itertools.islice(rows, 1))

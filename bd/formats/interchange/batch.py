@@ -18,7 +18,7 @@ from bd.model.text import counted, listed, one_line, quoted
 from bd.model.values import Document, Record, canonical
 
 # Called with how much of a file has been read, and how much there is in all.
-Progress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 
 
 PAST_TIMES = ("created_at", "started_at", "closed_at", "deleted_at", "updated_at")

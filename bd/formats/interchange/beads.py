@@ -62,7 +62,7 @@ _LINKS = {
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
 
-def read(rows: Iterable[json_rows.Row], collector: Collector, *, is_declared: bool) -> None:
+def read(rows: Iterable[json_rows.NumberedRow], collector: Collector, *, is_declared: bool) -> None:
     """`is_declared` says that the user called the file beads'. Otherwise each row must show it."""
     collector.batch.is_complete = True
     issues: dict[str, Issue] = {}

@@ -14,7 +14,7 @@ from bd.formats.interchange.csv_columns import Meanings
 from bd.model import values
 from bd.model.text import quoted
 
-Line = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 
 _SEPARATORS = (",", ";", "\t", "|")
 _NO_SEPARATOR = "\x1f"
@@ -25,8 +25,8 @@ _LONGEST_HEADER = 100_000
 @dataclass
 class Grid:
     headings: list[str]
-    above: list[Line]
-    rows: list[Line]
+    above: list[NumberedCells]
+    rows: list[NumberedCells]
 
 
 @dataclass
@@ -101,7 +101,7 @@ def _candidate(number: int, line: str, separator: str, meanings: Meanings) -> _C
     return _Candidate(number, separator, cells, known, min(ranks, default=None))
 
 
-def _lines(text: str, separator: str) -> Iterator[Line]:
+def _lines(text: str, separator: str) -> Iterator[NumberedCells]:
     # Only strict reading notices a lost quote, but it also rejects spaces around a quoted cell.
     start = rf"((?<![^\r\n])|{re.escape(separator)})"
     text = re.sub(start + r' *("[^"]*(?:""[^"]*)*") *', r"\1\2", text)

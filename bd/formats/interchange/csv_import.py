@@ -18,7 +18,7 @@ from bd.formats.interchange import (
     json_rows,
     vocabulary,
 )
-from bd.formats.interchange.batch import Collector, MappedColumn, Progress, at_line
+from bd.formats.interchange.batch import Collector, MappedColumn, OnProgress, at_line
 from bd.formats.interchange.csv_words import Words
 from bd.model import values, written_dates
 from bd.model.fields import PROSE_FIELDS
@@ -49,7 +49,7 @@ def read(
     collector: Collector,
     date_order: str | None,
     mapping: Mapping[str, str],
-    progress: Progress | None,
+    progress: OnProgress | None,
 ) -> None:
     meanings = csv_columns.Meanings(mapping)
     text = unwrapped(text)

@@ -10,7 +10,7 @@ from bd.errors import InvalidInput
 from bd.formats import decoding
 from bd.formats.interchange import vocabulary
 from bd.formats.interchange.batch import Collector, at_line
-from bd.formats.interchange.json_rows import Row
+from bd.formats.interchange.json_rows import NumberedRow
 from bd.model import addresses
 from bd.model.text import quoted
 from bd.model.values import Record, as_count, as_list, as_mapping, as_text
@@ -36,7 +36,7 @@ def recognizes(row: Record) -> bool:
     )
 
 
-def read(rows: Iterable[Row], collector: Collector) -> None:
+def read(rows: Iterable[NumberedRow], collector: Collector) -> None:
     for line, row in rows:
         with at_line(line):
             if "title" not in row:

@@ -11,12 +11,12 @@ from typing import Any
 
 from bd.errors import InvalidDocument, InvalidInput
 from bd.formats import decoding
-from bd.formats.interchange.batch import Progress, at_line
+from bd.formats.interchange.batch import OnProgress, at_line
 from bd.model import values
 from bd.model.text import quoted
 from bd.model.values import Record
 
-Row = tuple[int, Record]
+NumberedRow = tuple[int, Record]
 # Called with a line, and with what was repaired on it.
 Note = Callable[[int, str], None]
 
@@ -28,7 +28,7 @@ _ROWS_PER_REPORT = 500
 _HINT = "Mend or remove that line. Each issue is one JSON object."
 
 
-def rows(data: bytes, note: Note, progress: Progress | None = None) -> Iterator[Row]:
+def rows(data: bytes, note: Note, progress: OnProgress | None = None) -> Iterator[NumberedRow]:
     """Each object of UTF-8 `data` with its first line. Conflict markers are skipped and noted."""
     # Taking JSON Lines one at a time spares a decoded copy of the whole file.
     pieces = io.BytesIO(data) if _is_json_lines(data) else [data]

@@ -24,7 +24,7 @@ _TURN = 3 * times.MINUTE
 _MARGIN = 2 * TIMEOUT_SECONDS * times.SECOND  # for a slow request, and for clocks that differ
 _ISSUES_IN_A_TURN = 25
 
-Write = Callable[[Callable[[Transaction], None]], object]
+MakeWrite = Callable[[Callable[[Transaction], None]], object]
 
 
 class _Parcel:
@@ -47,7 +47,7 @@ class _TurnIsOver(Exception):
 class Sender(NamedTuple):
     reader: IssueReader
     name: str  # the clone's. Only one of its processes may use it at a time.
-    write: Write
+    write: MakeWrite
     now: Callable[[], int]
 
     def is_free(self, link: ForgeLink) -> bool:

@@ -18,7 +18,7 @@ from bd.tracker.base import TrackerBase
 from bd.tracker.setup import agent_files
 
 # Takes a file's text and returns its new text. None stands for a missing file.
-Edit = Callable[[str | None], str | None]
+FileEdit = Callable[[str | None], str | None]
 
 SETUP_TARGETS = ("agents", "claude", "codex", "cursor", "gemini", "beads")
 
@@ -73,7 +73,7 @@ def set_up(ledger: Ledger, target: str, remove: bool) -> SetupReport:
             f"Setting up {target} needs a {'main ' if target == 'beads' else ''}working tree",
             "Run it in an ordinary clone.",
         )
-    edits: dict[str, Edit]
+    edits: dict[str, FileEdit]
     name = None
     if target == "beads":
         edits = _beads_marker(root, repository.common_dir, remove)
@@ -145,7 +145,7 @@ def _block_within(text: str | None, limit: int) -> str:
     return edited if end <= limit else config_files.with_block_first(text, INSTRUCTIONS)
 
 
-def _block(block: str, remove: bool) -> Edit:
+def _block(block: str, remove: bool) -> FileEdit:
     return partial(config_files.without_block if remove else config_files.with_block, block=block)
 
 
@@ -164,7 +164,7 @@ def _claude_hook(text: str | None, remove: bool) -> str | None:
     return text if is_there else config_files.with_item(text, _CLAUDE_KEYS, _CLAUDE_HOOK)
 
 
-def _beads_marker(root: str, git_folder: str, remove: bool) -> dict[str, Edit]:
+def _beads_marker(root: str, git_folder: str, remove: bool) -> dict[str, FileEdit]:
     def metadata(text: str | None) -> str | None:
         if text not in (None, _BEADS_MARKER):
             return text  # clients accept beads' own file
@@ -191,7 +191,7 @@ def _inside(root: str, *names: str) -> str:
     return path
 
 
-def _planned(path: str, edit: Edit) -> tuple[str, str | None] | None:
+def _planned(path: str, edit: FileEdit) -> tuple[str, str | None] | None:
     old = None
     with locating(path):
         with suppress(FileNotFoundError), open(path, "rb") as file:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bd.model.loose import Fields
 from bd.work.agents import steps
 from bd.work.agents.program import Launch, Permissions
-from bd.work.agents.steps import Blame, Step
+from bd.work.agents.steps import AgentStep, Blame
 
 _INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
@@ -20,7 +20,7 @@ def launch(permissions: Permissions, _: Sequence[str]) -> Launch:
     return Launch(["--print", *allowed, "--permission-mode", mode, *events])
 
 
-def read(event: Fields) -> Iterator[Step]:
+def read(event: Fields) -> Iterator[AgentStep]:
     match event["type"].text, event["subtype"].text:
         case "system", "init":
             yield steps.Remark(f"{event['model'].text}, in the session {event['session_id'].text}")
@@ -41,7 +41,7 @@ def read(event: Fields) -> Iterator[Step]:
             yield from _result(event)
 
 
-def _blocks(event: Fields) -> Iterator[Step]:
+def _blocks(event: Fields) -> Iterator[AgentStep]:
     for block in event["message"]["content"]:
         match event["type"].text, block["type"].text:
             case "assistant", "text":
@@ -54,7 +54,7 @@ def _blocks(event: Fields) -> Iterator[Step]:
                 yield steps.Returned(block["tool_use_id"].text, output, bool(block["is_error"]))
 
 
-def _result(event: Fields) -> Iterator[Step]:
+def _result(event: Fields) -> Iterator[AgentStep]:
     text, models, usage = event["result"].text, event["modelUsage"], event["usage"]
     yield steps.Used(
         sum(it[name].number for it in models for name in _INPUT) or usage["input_tokens"].number,

@@ -13,7 +13,7 @@ from bd.model.loose import Fields
 from bd.model.prompts import SANDBOXED
 from bd.work.agents import steps
 from bd.work.agents.program import BD, Launch, Permissions
-from bd.work.agents.steps import Step
+from bd.work.agents.steps import AgentStep
 
 _TOOLS = [
     *("prime", "show", "search", "create", "comment", "link"),
@@ -43,7 +43,7 @@ def launch(permissions: Permissions, added: Sequence[str]) -> Launch:
     return Launch(arguments, {SANDBOXED: "1"})
 
 
-def read(event: Fields) -> Iterator[Step]:
+def read(event: Fields) -> Iterator[AgentStep]:
     item = event["item"]
     match event["type"].text:
         case "thread.started":
@@ -82,7 +82,7 @@ def _call(item: Fields) -> str | None:
     return None
 
 
-def _reset(message: str) -> Iterator[Step]:
+def _reset(message: str) -> Iterator[AgentStep]:
     """The message gives a local time, with its date unless that is today."""
     if found := re.search(_RESET, message):
         day = f"{found[1]}{found[2]}" if found[1] else f"{date.today():%b %d, %Y}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from bd.model.loose import Fields
 from bd.work.agents import steps
 from bd.work.agents.program import Launch, Permissions
-from bd.work.agents.steps import Blame, Step, Trouble
+from bd.work.agents.steps import AgentStep, Blame, Trouble
 
 # After a failed request it exits with HTTP's status, of which the system keeps the lowest byte.
 EXITS = {
@@ -45,7 +45,7 @@ def launch(permissions: Permissions, added: Sequence[str]) -> Launch:
     return Launch(arguments)
 
 
-def read(event: Fields) -> Iterator[Step]:
+def read(event: Fields) -> Iterator[AgentStep]:
     match event["type"].text:
         case "init":
             yield steps.Remark(f"{event['model'].text}, in the session {event['session_id'].text}")

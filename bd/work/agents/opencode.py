@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from bd.model.loose import Fields
 from bd.work.agents import steps
 from bd.work.agents.program import Launch, Permissions
-from bd.work.agents.steps import Blame, Step, Trouble
+from bd.work.agents.steps import AgentStep, Blame, Trouble
 
 _RULES = "OPENCODE_PERMISSION"
 
@@ -25,7 +25,7 @@ def launch(permissions: Permissions, _: Sequence[str]) -> Launch:
     return Launch(arguments, {_RULES: os.environ.get(_RULES) or json.dumps(rules)})
 
 
-def read(event: Fields) -> Iterator[Step]:
+def read(event: Fields) -> Iterator[AgentStep]:
     part = event["part"]
     match event["type"].text:
         case "step_start":
@@ -49,7 +49,7 @@ def read(event: Fields) -> Iterator[Step]:
             yield found._replace(message=data["message"].text or event["error"]["name"].text)
 
 
-def _tool(call_id: str, name: str, state: Fields) -> Iterator[Step]:
+def _tool(call_id: str, name: str, state: Fields) -> Iterator[AgentStep]:
     error = state["error"].text
     is_rejected = error.startswith("The user rejected permission")
     is_denied = is_rejected or error.startswith("The user has specified a rule")
@@ -62,7 +62,7 @@ def _tool(call_id: str, name: str, state: Fields) -> Iterator[Step]:
         yield Trouble(Blame.WORK, error)
 
 
-def read_stderr(line: str) -> Iterator[Step]:
+def read_stderr(line: str) -> Iterator[AgentStep]:
     """It retries a request without any event, and only its own log tells of that."""
     pattern = r'timestamp=\S+ level=ERROR \S+ message="stream error" .*small=false .*error="(.*)"'
     if found := re.match(pattern, line):

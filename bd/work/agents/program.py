@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bd.model.loose import Fields
-from bd.work.agents.steps import Step, Trouble
+from bd.work.agents.steps import AgentStep, Trouble
 
 # With -P, Python imports nothing from the folder that the agent works in.
 BD = (sys.executable, "-P", "-m", "bd")
@@ -46,8 +46,8 @@ class Launch(NamedTuple):
 
 class Program(NamedTuple):
     launch: Callable[[Permissions, Sequence[str]], Launch]  # it is shown the user's arguments
-    read: Callable[[Fields], Iterable[Step]]  # one event from stdout
-    read_stderr: Callable[[str], Iterable[Step]] = lambda line: ()
+    read: Callable[[Fields], Iterable[AgentStep]]  # one event from stdout
+    read_stderr: Callable[[str], Iterable[AgentStep]] = lambda line: ()
     exits: Mapping[int, Trouble] = {}  # by exit status
     reports_cost: bool = False
     reports_on_interrupt: bool = False  # it gives its cost after SIGINT, but not after SIGTERM

@@ -62,7 +62,7 @@ class Remark(NamedTuple):
     text: str  # only for the log
 
 
-Step = Said | Called | Returned | Used | Trouble | Reset | Remark
+AgentStep = Said | Called | Returned | Used | Trouble | Reset | Remark
 
 _CREDIT = r"credit balance|insufficient.(quota|credits|balance)|out of credits|^quota exceeded\."
 _KEY = r"api.key|not logged in|(log|sign) in again|unauthorized|missing environment variable"

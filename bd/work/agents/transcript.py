@@ -13,7 +13,7 @@ from bd.model.text import one_line
 from bd.tracker.pools.logs import Log
 from bd.work.agents import steps
 from bd.work.agents.program import Program
-from bd.work.agents.steps import Blame, Step, Trouble
+from bd.work.agents.steps import AgentStep, Blame, Trouble
 from bd.work.runner import Clock, Exit
 
 _LONGEST_LINE = 1 << 20  # a longer event is skipped, so that memory stays bounded
@@ -115,7 +115,7 @@ class Transcript:
             self._last_plain_line = text[:_LONGEST_QUOTE]
         return self._line(text[:_OUTPUT_SHOWN])
 
-    def _note(self, step: Step) -> str:
+    def _note(self, step: AgentStep) -> str:
         match step:
             case steps.Said():
                 return self._said(step)
