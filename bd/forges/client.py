@@ -199,7 +199,11 @@ class Client(ABC):
             hint = f"Check the token from {self.token.source}. "
             hint += f"It needs {one_line(wanted)}." if wanted else self.scopes
         else:
-            hint = "Check the remote's address, and `git config bd.forge`." * (reply.status < 400)
+            hint = (
+                "Check the remote's address, and `git config bd.forge`."
+                if reply.status < 400
+                else ""
+            )
         is_denied = reply.status in (401, 403, 404) or reply.status < 400
         return ForgeRefusal(message, hint, code="forge_denied" if is_denied else None)
 

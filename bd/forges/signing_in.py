@@ -115,7 +115,7 @@ def _token(repository: Repository, remote: str | None, place: Place) -> Token:
         found = Credential(repository, Limits(TIMEOUT_SECONDS, may_prompt=False), url, [])
         if found.secret:
             return Token(found.secret, "git's credential helper", found.authorization)
-    ways = "run `gh auth login`, " * (place.kind == "github")
+    ways = "run `gh auth login`, " if place.kind == "github" else ""
     raise Refused(
         f"There is no token for {place.host}",
         f"Set {variables[len(variables) > 1]}, {ways}or store one with git's credential helper.",

@@ -26,7 +26,7 @@ from bd.model.forge_outgoing import CLOSED_THERE, as_written, with_own_comments
 from bd.model.issue import NEEDS_HUMAN, Comment, Issue, is_live
 from bd.model.mentions import CODE, markdown_tokens
 from bd.model.readers import MAX_TITLE_LENGTH
-from bd.model.text import counted, one_line, same_name
+from bd.model.text import counted, cut_off, one_line, same_name
 
 _LONGEST_BODY = 200_000
 _LONGEST_COMMENT = 20_000
@@ -66,7 +66,7 @@ def last_labelling(deeds: Sequence[Deed], label: str) -> Deed | None:
 
 
 def first_link(issue: Issue | None, link: ForgeLink, seen: IssueSighting) -> ForgeLink:
-    """The link of an issue that is new here, or was imported: it has the state of that import."""
+    """The link to start from. An imported issue's is open or closed as it was when imported."""
     if issue is None:
         return link
     if old := link_of(issue):  # the forge has moved
@@ -258,9 +258,12 @@ class _Intake:
         return reopening.at < labelling.at or reopening.actor in self._seen.writers
 
     def _outsider_since(self, there: ForgeIssue, since: int, *, is_certain: bool) -> str:
-        """An outsider who has edited it since then. `is_certain` if someone must have."""
+        """An outsider who has edited the forge's issue since then, or "" if none has.
+
+        If an edit `is_certain` but the forge names no editor, the issue's author is suspected.
+        """
         editors = [it.actor for it in self._seen.deeds if it.kind == "edited" and it.at >= since]
-        suspects = editors or [there.author] * is_certain
+        suspects = editors or ([there.author] if is_certain else [])
         return next((it or "someone" for it in suspects if it not in self._seen.writers), "")
 
     def _copy_text(self, there: ForgeIssue) -> None:
@@ -304,7 +307,7 @@ class _Intake:
             known.append(copy)
         text = _clean(comment.text)
         most = _LONGEST_OUTSIDE_COMMENT if is_outside else _LONGEST_COMMENT
-        copy["text"] = text[:most] + "… (the forge has the rest)" * (len(text) > most)
+        copy["text"] = cut_off(text, most, "… (the forge has the rest)")
         copy.update({"author": comment.author or "someone", "on_forge": _version(comment)})
         if is_outside:
             copy["is_outside"] = True

@@ -15,6 +15,7 @@ from bd.model.lifecycle import DEFAULT_CLOSE_REASON
 from bd.model.mentions import CODE, markdown_tokens
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
+from bd.model.text import cut_off
 
 LONGEST_BODY = 65_000
 CLOSED_THERE = "Closed on the forge by"
@@ -101,7 +102,7 @@ def _new_questions(issue: Issue, link: ForgeLink) -> dict[str, str]:
 
 def _quote(text: str) -> str:
     """In a fence, text mentions nobody, links to nothing and loads no picture."""
-    return fenced(text[:_LONGEST_QUOTE] + "…" * (len(text) > _LONGEST_QUOTE))
+    return fenced(cut_off(text, _LONGEST_QUOTE))
 
 
 def published(issue: Issue) -> tuple[str, str]:

@@ -21,6 +21,8 @@ Need = Literal[
     "reverted", "exhausted", "escalations", "plans", "proposals", "reviews", "staged", NoticeKind,
     "stranded", "expired", "conflicts", "returning", "cycles",
 ]  # fmt: skip
+# Conflicts and cycles are listed as such, and not as the issues that have them.
+LISTED_BY_ISSUE = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
 
 
 class NoticeRow(TypedDict):

@@ -181,7 +181,9 @@ def _request_in_words(review: ForgeReview) -> str:
 
     words = f"{one_line(review.author)} asks for changes. {cut(review.text)}".strip()
     notes: list[LineNote] = [{**it, "text": cut(it["text"])} for it in review.notes[:_MOST_NOTES]]
-    return reviews.with_notes(words, notes) + f"\n\n{rest}" * (len(review.notes) > _MOST_NOTES)
+    return reviews.with_notes(words, notes) + (
+        f"\n\n{rest}" if len(review.notes) > _MOST_NOTES else ""
+    )
 
 
 def own_failures(seen: Sighting) -> list[ForgeCheck]:

@@ -65,6 +65,11 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def cut_off(text: str, length: int, mark: str = "…") -> str:
+    """The first `length` characters, and then `mark` if any are left out."""
+    return text if len(text) <= length else text[:length] + mark
+
+
 def listed(names: list[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

@@ -68,7 +68,7 @@ def listing(tracker: Tracker, given: Given) -> dict[str, object]:
             broad = BoardReport.of(tracker).broad_search(where, ROWS_A_PAGE, offset, _MOST_COUNTED)
             if broad:
                 has_more = broad.total > offset + ROWS_A_PAGE
-                return Board({"page": broad}, 0, frozenset(["page"] * has_more))
+                return Board({"page": broad}, 0, frozenset(["page"] if has_more else []))
         return Board({"page": rows_from(offset)}, 0)
 
     def rows_from(offset: int) -> Column:

@@ -68,7 +68,7 @@ def sync(app: App, label: str | None, merge: bool, dry_run: bool, yes: bool) -> 
             app.note(line)
         raise
     shown = made if app.json else [it for it in made if it["event"] != "withheld"]
-    ending = ["This is a dry run, so nothing was changed."] * dry_run
+    ending = ["This is a dry run, so nothing was changed."] if dry_run else []
     if shown or not made:
         app.confirm(made, lambda: [*(changes(shown) or ["There is no news."]), *ending])
     if refusal := withheld(made):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
 from bd.cli.render.style import paint
-from bd.model.needs import Need, ways_on
+from bd.model.needs import LISTED_BY_ISSUE, ways_on
 from bd.model.text import one_line
 from bd.model.values import Record
 
@@ -21,13 +21,12 @@ _MOST_WAYS_ON = 5
 
 def arrived(found: Record, now: int) -> Iterator[str]:
     """The `needs_you` of a sync, which tells of conflicts and cycles in its own way."""
-    kinds = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
-    rows = [row for kind in kinds for row in found[kind]]
+    rows = [row for kind in LISTED_BY_ISSUE for row in found[kind]]
     if rows or found["pools"]:
         yield paint("Needs you:", "yellow")
         yield from (f"  {one_line(pool['message'])}" for pool in found["pools"])
         yield from lists.table(rows, remark=partial(lists.need, now=now), indent="  ")
-    if rest := sum(found["totals"][kind] for kind in kinds) - len(rows):
+    if rest := sum(found["totals"][kind] for kind in LISTED_BY_ISSUE) - len(rows):
         yield f"  and {rest:,} more; see `bd list --needs-you`"
 
 

@@ -29,7 +29,7 @@ def waiting(issues: list[Row]) -> Iterator[str]:
     for issue in sorted(issues, key=lambda it: it["review"]["state"], reverse=True):
         groups.setdefault(_heading(issue), []).append(issue)
     for number, (heading, members) in enumerate(groups.items()):
-        yield from [""] * bool(number)
+        yield from [""] if number else []
         yield heading
         yield from lists.table(members, remark=_remark, show_status=False, indent="  ")
     if not issues:

@@ -49,7 +49,7 @@ def withheld(changes: Sequence[ForgeChange]) -> Refused | None:
 
 
 def is_news(news: News) -> bool:
-    """Whether `record` may have anything to write. That spares most passes a round trip."""
+    """Whether `record` may have anything to write. If not, the pass need not ask the remote."""
     issue = news.issue
     if news.problem and (not pull_requests.is_asked_about(issue) or _is_answered(issue)):
         return True

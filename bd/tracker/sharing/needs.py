@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import get_args
 
 from bd.model import pools
 from bd.model.filters import EVERYTHING
 from bd.model.issue import Key
-from bd.model.needs import NOTICE_KINDS, Need, needs_of
+from bd.model.needs import LISTED_BY_ISSUE, NOTICE_KINDS, Need, needs_of
 from bd.model.values import canonical
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -16,9 +15,6 @@ from bd.store.ledger import Ledger
 from bd.tracker import shapes
 from bd.tracker.rows import NeedsYou, Row
 from bd.tracker.sharing.conflicts import conflicts_of
-
-# Conflicts and cycles are listed as such, and not as the issues that have them.
-_OF_ISSUES = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
 
 # Each thing that a person must look at: its kind, its issue, and what tells it from others.
 Snapshot = set[tuple[str, Key, str]]
@@ -33,7 +29,7 @@ def needs_you(ledger: Ledger, view: View, limit: int, since: Snapshot | None = N
             shapes.add_needs(view, row, [kind])
         return rows
 
-    selections = {kind: Selection(view, EVERYTHING).needing(kind) for kind in _OF_ISSUES}
+    selections = {kind: Selection(view, EVERYTHING).needing(kind) for kind in LISTED_BY_ISSUE}
     conflicts, cycles = conflicts_of(view), view.all_cycles()
     troubled = pools.in_trouble(view.documents("pool"), view.now)
     if since is not None:
@@ -81,7 +77,7 @@ def _thing(kind: str, key: Key, mark: object) -> tuple[str, Key, str]:
 def _things(view: View) -> Iterator[tuple[str, Key, object]]:
     for key, told in view.unseen_notices.items():
         yield from ((it["kind"], key, it["id"]) for it in told)
-    for kind in (it for it in _OF_ISSUES if it not in NOTICE_KINDS):
+    for kind in (it for it in LISTED_BY_ISSUE if it not in NOTICE_KINDS):
         for key in Selection(view, EVERYTHING).needing(kind).keys(ORDERS["id"]):
             issue = view.find(key)
             marks = (needs_of(issue).get(kind) if issue else None) or [view.strandings(key)]

@@ -62,7 +62,7 @@ def namesakes(tx: Transaction, batch: Batch, bases: ImportBases) -> set[str]:
 
 
 def linked_rows(tx: Transaction, batch: Batch) -> dict[str, str]:
-    """For each row from GitHub whose issue `bd forge sync` keeps current: its key and that id."""
+    """The rows from GitHub that `bd forge sync` keeps current: each one's id here, by its key."""
     if batch.format != "github":
         return {}
     links = linked(tx.view)
