@@ -29,8 +29,6 @@ _ENTRY = re.compile(
 
 def load(text: str) -> Record | None:
     """What `yaml_reader.load` gives, or None if the text is not in the stored form."""
-    if SPECIAL.search(text):
-        return None
     document: Record = {}
     nested: list[Any] = [document]  # the open containers, one for each two columns of indentation
     for indent, dash, key, unquoted, quoted, header, block, empty, first, _ in _ENTRY.findall(text):
@@ -38,7 +36,7 @@ def load(text: str) -> Record | None:
         if unquoted:
             value = as_unquoted(unquoted)
         elif quoted:
-            value = json.loads(quoted) if "\\" in quoted else quoted[1:-1]
+            value = json.loads(quoted, strict=False) if "\\" in quoted else quoted[1:-1]
         elif key and block:
             value = _literal(header, block, len(indent) + len(dash) + 2)
         elif empty or (key and first):
@@ -46,14 +44,15 @@ def load(text: str) -> Record | None:
         else:
             return None
         depth = len(indent) // 2
-        if depth >= len(nested) or depth > MAX_DEPTH // 2:
-            return None
         del nested[depth + 1 :]
-        if type(container := nested[depth]) is not (list if dash else dict):
+        container: Any = nested[depth] if depth < len(nested) <= MAX_DEPTH // 2 else None
+        expected: type = list if dash else dict
+        if type(container) is not expected:
             return None
         if dash and key:
-            container.append(container := {})
-            nested.append(container)
+            nested.append({})
+            container.append(nested[-1])
+            container = nested[-1]
         if not key:
             container.append(value)
         elif key in container:
@@ -62,7 +61,7 @@ def load(text: str) -> Record | None:
             container[key] = value
         if first:
             nested.append(value)
-    return document or None
+    return document if document and not SPECIAL.search(text) else None
 
 
 def _literal(header: str, block: str, indent: int) -> str:

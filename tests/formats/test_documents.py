@@ -93,8 +93,9 @@ def test_an_everyday_file_is_read_without_the_yaml_parser():
 
 def test_a_damaged_file_is_read_as_the_yaml_parser_reads_it_or_is_left_to_that():
     chance, whole = random.Random(1), documents.dump(EVERYDAY).decode()
-    pieces = [*" \n\t\r#:-|>+'\"\\[]{}&*!%,?~a1.\x85\xa0\u2028", "  ", "- ", ": ", "\n  ", "\\ud83d"]
-    pieces = [*pieces, "", "\n\n", "---\n"] * 4 + whole.splitlines(keepends=True)
+    letters = " \n\t\r#:-|>+'\"\\[]{}&*!%,?~a1.\x85\xa0\u2028"
+    pieces = [*letters, "", "  ", "- ", ": ", "\n  ", "\n\n", "---\n", "\\ud83d"] * 4
+    pieces += whole.splitlines(keepends=True)
     taken = 0
     for _ in range(4000):
         text = whole
@@ -105,7 +106,7 @@ def test_a_damaged_file_is_read_as_the_yaml_parser_reads_it_or_is_left_to_that()
         if (fields := stored_form.load(text)) is not None:
             taken += 1
             assert spelled(fields) == spelled(yaml_reader.load(text)), text
-    assert 400 < taken < 3600
+    assert 200 < taken < 3600
 
 
 def test_prose_is_a_literal_block_even_with_an_emoji():

@@ -1,6 +1,7 @@
 """Standings that are adjusted by difference equal those that are worked out from nothing."""
 
 import random
+from collections import defaultdict
 
 import pytest
 
@@ -29,8 +30,8 @@ def change(index, issues):
     earlier = upkeep.remember(index, [it["id"] for it in issues])
     for it in issues:
         indexer._forget(index, issue_path(it["id"]))
-        for table, row in entries._issue_rows(it["id"], it):
-            indexer._store(index, {(table, *row): [tuple(row.values())]})
+        entries._add_issue(rows := defaultdict(list), it["id"], it)
+        indexer._store(index, rows)
     upkeep.update(index, earlier)
 
 
