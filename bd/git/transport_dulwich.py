@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import subprocess
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
@@ -149,6 +150,7 @@ class DulwichTransport:
         except _BROKEN as error:
             if child and (watchdog := child.watchdog):
                 child.close()
+                watchdog.wait()
                 if watchdog.expired:
                     raise watchdog.timeout() from None
                 messages += watchdog.stderr
@@ -157,6 +159,14 @@ class DulwichTransport:
                 raise NeedsGit(words_of(bytes(messages))) from None
             kind = Silent if isinstance(error.__cause__ or error, TimeoutError) else Unreachable
             raise kind(words_of(bytes(messages)) or str(error) or "the connection broke") from error
+        finally:
+            if child and child.watchdog:
+                child.close()
+                if service == "upload-pack":
+                    # Its end takes another round trip, in which a rival could win the next push.
+                    threading.Thread(target=child.watchdog.wait, daemon=True).start()
+                else:
+                    child.watchdog.wait()
 
     def _start(self, service: str) -> subprocess.Popen[bytes]:
         address, repository = self._address, self._git.repository
@@ -261,5 +271,3 @@ class _Child(SSHVendor):
         for pipe in (self._to_server, self._from_server):
             with suppress(OSError):
                 pipe.close()
-        if self.watchdog:
-            self.watchdog.wait()
