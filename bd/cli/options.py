@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import click
@@ -162,11 +163,21 @@ blocking_edges = stacked(
 
 def filter_option(field: str, *spellings: str, meaning: str = "") -> Decorator[Any]:
     """The option for this field of a Filter."""
+
+    def decorate(function: F) -> F:
+        own = vars(function).setdefault("__click_params__", [])  # where `click.option` puts it
+        own.append(_filter_option(field, spellings, meaning))
+        return function
+
+    return decorate
+
+
+@cache  # the commands share them, since making one for each takes milliseconds in all
+def _filter_option(field: str, spellings: tuple[str, ...], meaning: str) -> click.Option:
     flag = FLAGS[field]
     takes: dict[str, Any] = {"metavar": flag.value, "multiple": True, "callback": _filter_value}
-    return click.option(
-        *(spellings or flag.spellings.split()),
-        field,
+    return click.Option(
+        [*(spellings or flag.spellings.split()), field],
         help=meaning or flag.meaning,
         **(takes if flag.value else {"is_flag": True}),
     )

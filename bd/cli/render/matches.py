@@ -1,12 +1,17 @@
 """The results of a search, with the words that matched."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from bd.cli.render import lists
 from bd.cli.render.style import fitted, paint, terminal_width
 from bd.model.excerpts import joined, spans
 from bd.model.text import search_terms
-from bd.tracker.rows import AnyRow
+
+if TYPE_CHECKING:
+    from bd.tracker.rows import AnyRow
 
 
 def table(issues: Sequence[AnyRow], query: str) -> Iterator[str]:

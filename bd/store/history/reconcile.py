@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from bd.errors import InvalidDocument
 from bd.formats import documents, layout
@@ -15,9 +15,11 @@ from bd.model.merge import uphold
 from bd.store.branch import Branch, Moves
 from bd.store.history.merge import merge_again, merge_commits, store_document
 from bd.store.history.past import check_is_ledger, document_at
-from bd.store.history.rewrite.copying import Rewriter
-from bd.store.history.rewrite.following import Divergence
 from bd.store.history.rewrite.old_history import OldHistory
+
+if TYPE_CHECKING:
+    from bd.store.history.rewrite.copying import Rewriter
+    from bd.store.history.rewrite.following import Divergence
 
 # What a person has chosen to do about published commits that the remote no longer has.
 Choice = Literal["restore", "take"]
@@ -115,9 +117,9 @@ class Merger:
         is_replaced = bool(seen and not commits.is_ancestor(seen, published))
         if seen and not is_replaced and commits.is_ancestor(seen, tip):
             return tip
-        apart = Divergence(self._git, tip, published)
+        apart = self._old.divergence(tip, published)
         if seen and is_replaced:
-            lost = Divergence(self._git, seen, published)
+            lost = self._old.divergence(seen, published)
             if choice == "take" and seen not in lost.rewritten:
                 self.was_rewritten = True
                 return self._taken(apart, set(lost.own), tip, published)
@@ -149,7 +151,7 @@ class Merger:
 
     def _without_old_history(self, ours: str, theirs: str) -> str:
         """Copy `ours` without any history that `theirs` has replaced. Returns the resulting tip."""
-        apart = Divergence(self._git, ours, theirs)
+        apart = self._old.divergence(ours, theirs)
         if dropped := apart.with_ancestors(self._old.dropped()):
             return self._replayed(apart, dropped)[ours]
         return self._reported(apart.follow())[ours] if apart.pairs else ours

@@ -18,7 +18,6 @@ from bd.model.backoff import Backoff
 from bd.store.branch import Branch
 from bd.store.history.past import check_is_ledger
 from bd.store.history.reconcile import Choice, Merger
-from bd.store.history.rewrite.following import Divergence
 from bd.store.history.rewrite.old_history import OldHistory
 from bd.store.remote.pace import PushPace
 from bd.store.remote.retry import is_passing, is_race, patience
@@ -117,7 +116,7 @@ class Exchange:
             return None
         if commits.is_ancestor(tip, seen):
             return "rewound"
-        is_copied = seen in Divergence(self._git, seen, tip).rewritten
+        is_copied = seen in OldHistory(branch).divergence(seen, tip).rewritten
         return None if is_copied and not self._is_old_history(tip, seen) else "rewritten"
 
     def _is_old_history(self, tip: str, seen: str) -> bool:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
 from bd.git import log, purge
 from bd.git.repository import INCOMING
 from bd.store.branch import Branch
-from bd.store.history.rewrite.following import Divergence
 from bd.store.sharing import SEEN_REFS
+
+if TYPE_CHECKING:
+    from bd.store.history.rewrite.following import Divergence
 
 REDACTION = "redact: remove a secret from the history"
 
@@ -23,6 +26,11 @@ class OldHistory:
         self._successors = f"{folder}/successors"
         self._dropped = f"{folder}/dropped"
         self._removal = f"{folder}/removal"
+
+    def divergence(self, ours: str, theirs: str) -> Divergence:
+        from bd.store.history.rewrite.following import Divergence  # few fetches meet a rewrite
+
+        return Divergence(self._branch.git, ours, theirs)
 
     def successor(self, start: str) -> str | None:
         """The commit that has replaced the old commit whose SHA begins with `start`."""
@@ -98,5 +106,5 @@ class OldHistory:
         """The commits that contain replaced history, and are not merely newer than `tip`."""
         branch, dropped = self._branch, self.dropped()
         strays = log.beyond(branch.repository, commits, tip)
-        apart = {sha: Divergence(branch.git, sha, tip) for sha in strays}
+        apart = {sha: self.divergence(sha, tip) for sha in strays}
         return [sha for sha, it in apart.items() if it.pairs or dropped & it.own.keys()]
