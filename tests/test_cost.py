@@ -1,13 +1,16 @@
 """Speed is guarded by counting work, never by timing it."""
 
 import json
+import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+from bd.formats.layout import issue_path
 from bd.store.index.view import View
 
 COUNTER = Path(__file__).parent / "support" / "counting.py"
@@ -84,8 +87,28 @@ def test_a_sync_parses_only_what_came_in(busy, bob):
     for number in range(3):
         bob.api.comment(f"n{number}", "Seen")
     bob.api.sync()
-    assert cost(busy, "sync").files_parsed == 3
+    spent = cost(busy, "sync")
+    assert (spent.files_parsed, spent.modules & HEAVY) == (3, {"dulwich"})
     assert not cost(busy, "ready").modules & HEAVY
+
+
+def test_a_sync_looks_at_each_file_once_and_a_lone_write_at_none(busy, monkeypatch):
+    busy.api.comment("n0", "To be pushed")
+    looked, lstat = Counter(), os.lstat
+    monkeypatch.setattr(os, "lstat", lambda it, **at: looked.update([it]) or lstat(it, **at))
+    busy.api.create("New")
+    assert not looked[issue_path("bd-n3")]
+    busy.api.sync()
+    assert looked[issue_path("bd-n3")] == 1
+
+
+def test_a_workers_claims_are_found_without_reading_those_of_others(solo, monkeypatch):
+    solo.load({"id": f"bd-n{n}"} for n in range(20))
+    [own, *_] = solo.api.hand_out([f"w{n}" for n in range(20)])
+    read, find = [], View.find
+    monkeypatch.setattr(View, "find", lambda view, key: read.append(key) or find(view, key))
+    assert [it["id"] for it in solo.api.as_worker("w0").held()] == [own["id"]]
+    assert set(read) == {own["id"]}
 
 
 def test_a_new_edge_is_checked_without_reading_what_the_issue_already_waits_for(solo, monkeypatch):

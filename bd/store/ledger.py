@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from bd.errors import NoLedger, StorageError
 from bd.git.repository import Repository
 from bd.store.branch import Branch
-from bd.store.checkout.keeper import CheckoutKeeper
+from bd.store.checkout.keeper import CheckoutKeeper, Look
 from bd.store.index.database import IndexFailure
 from bd.store.index.keeper import IndexKeeper, PeerOf
 from bd.store.index.view import View
@@ -70,16 +70,16 @@ class Ledger:
         return start_ledger(branch, prefix)
 
     def read(
-        self, question: Callable[[View], T], named: Iterable[str] = (), *, everything: bool = False
+        self, question: Callable[[View], T], named: Iterable[str] = (), look: Look = "unclosed"
     ) -> T:
         """Answer from one snapshot of a current index.
 
-        Hand edits are recorded first: to unclosed issues, to those `named`, or to `everything`.
+        Hand edits are recorded first: to the issues `named`, and those that the `look` finds.
         """
         tip = self.branch.tip() or self._find_in_fresh_clone()
 
         def answer() -> T:
-            self._level(tip, self.checkout.touched(named, everything=everything))
+            self._level(tip, self.checkout.touched(named, look))
             with self.index.snapshot() as view:
                 for problem in view.problems()[:10]:
                     self.session.warn_once(f"{problem}. It is set aside; see `bd doctor`.")
@@ -87,8 +87,8 @@ class Ledger:
 
         return self.index.mending(answer)
 
-    def refresh(self, *, everything: bool = False) -> None:
-        self.read(lambda view: None, everything=everything)
+    def refresh(self, look: Look = "unclosed") -> None:
+        self.read(lambda view: None, look=look)
 
     def follow_branch(self) -> None:
         """Update the index and checkout. The write before is made, so a failure only warns."""
@@ -96,8 +96,7 @@ class Ledger:
         def follow() -> None:
             with self.branch.lock:
                 tip = self.level_index()
-                if self.checkout.is_behind():
-                    self.checkout.update([])
+                self.checkout.update([])
                 if self.pending.unpublished() and tip == self.branch.seen():
                     self.pending.all_published(self.index.view().find)
 
@@ -115,7 +114,7 @@ class Ledger:
             with self.branch.lock:
                 self._recover()
                 old.remove()
-            self.refresh(everything=True)
+            self.refresh("everything")
 
     def level_index(self) -> str:
         """Index the branch's tip, and return it. The caller holds the lock."""

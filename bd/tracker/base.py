@@ -6,7 +6,7 @@ import copy
 import errno
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
+P = TypeVar("P", bound="TrackerBase")
 
 _LONGEST_BETWEEN_LOOKS = 2.0
 
@@ -90,6 +91,15 @@ class TrackerBase:
             with ledger.checkout.trusted():
                 yield
 
+    @contextmanager
+    def _apart_from_others(self, is_apart: bool = True) -> Iterator[None]:
+        """For a write that no other issue bears on. It does not look at every unclosed file."""
+        if is_apart:
+            with self._using_ledger() as ledger:
+                ledger.refresh("folders")
+        with self._ledger.checkout.trusted() if is_apart else nullcontext():
+            yield
+
     @property
     def identity(self) -> Identity:
         """The actor and worker that changes are made as."""
@@ -138,6 +148,12 @@ class TrackerBase:
     def check_writable(self) -> None:
         """Raise Refused if the tracker is read-only. For changes made beside it, such as hooks."""
         self._session.check_writable()
+
+    def _part(self, kind: type[P]) -> P:
+        """Another part, on the same open repository and acting as the same worker."""
+        part = kind(self._connection)
+        part._session = self._session  # after `as_worker`, it is not the connection's
+        return part
 
     @property
     def _shown(self) -> Shown:

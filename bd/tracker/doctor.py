@@ -67,7 +67,7 @@ class Checkup:
 
     def run(self) -> list[Record]:
         ledger = self._ledger
-        ledger.refresh(everything=True)
+        ledger.refresh("everything")
         for area, check in (
             ("index", self._index),
             ("branch", self._branch),
@@ -199,7 +199,7 @@ class Checkup:
                 f"Switch to a code branch, or run `git rm -r --cached {layout.ROOT}` and commit.",
             )
             return ""
-        touched = ledger.checkout.touched(everything=True)
+        touched = ledger.checkout.touched(look="everything")
         if files := [path for path in touched if not layout.is_folder(path)]:
             self._report(
                 "error",

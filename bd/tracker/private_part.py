@@ -11,6 +11,4 @@ class PrivatePart(TrackerBase):
     @classmethod
     def of(cls, tracker: TrackerBase) -> Self:
         """This part, on the tracker's open repository and acting as the tracker's worker."""
-        part = cls(tracker._connection)
-        part._session = tracker._session  # after `as_worker`, it is not the connection's
-        return part
+        return tracker._part(cls)

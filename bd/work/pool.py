@@ -20,6 +20,7 @@ from bd.errors import BdError, InvalidInput, Refused, RemoteError
 from bd.model import attempts, config, pools, times
 from bd.model.text import listed
 from bd.tracker.forge.watching import ForgeWatch
+from bd.tracker.pools.pools import Pools
 from bd.work.agent_runs import AgentRuns
 from bd.work.backlog import Backlog
 from bd.work.forge_listener import ForgeListener
@@ -144,7 +145,7 @@ class Pool:
             has_issues = self.options.watch and bool(self._tracker.forge_label())
             if self.options.pr or has_issues:
                 self._sign_in(runner, has_issues)
-            with ExitStack() as cleanup:
+            with Pools.of(self._tracker).lagging_checkout(), ExitStack() as cleanup:
                 maker = JobMaker(self._shared(runner), self._presence, self.slots, cleanup)
                 if self.options.known_agents and (self.options.watch or self._backlog.has_any()):
                     maker.greet_agents(self._tracker.identity.actor, lambda: self.interrupts > 0)

@@ -60,4 +60,4 @@ def test_a_large_fresh_clone_is_whole_and_names_a_bad_file(world, ana):
     assert issue_path("bd-n1") in first.err
     assert first.json == [it for it in ana.json("list", "--all") if it["id"] != "bd-n1"]
     assert len(list(fresh.path.glob(".ledger/issues/*/*.yaml"))) == count
-    assert fresh.api._ledger.checkout.touched(everything=True) == []
+    assert fresh.api._ledger.checkout.touched(look="everything") == []

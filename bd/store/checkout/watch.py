@@ -45,7 +45,7 @@ class Lookout:
         self._trusted_until = 0.0
         if may_listen and self._looks >= _LOOKS_BEFORE_LISTENING:
             with suppress(OSError):  # before the look, so that no change falls between the two
-                self._listen([layout.ROOT, *stamps.watched_folders()])
+                self._listen([layout.ROOT, *dict(stamps.watched_folders())])
         if found := touched(self._root, stamps.watched()):
             self._trusted_until = 0.0
         return found

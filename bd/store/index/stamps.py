@@ -32,9 +32,9 @@ class Stamps:
     def watched(self) -> list[tuple[str, int]]:
         return self._index.rows("SELECT path, stamp FROM checkout WHERE watched")
 
-    def watched_folders(self) -> list[str]:
-        sql = "SELECT path FROM checkout WHERE watched AND path NOT GLOB '?*.*'"
-        return self._index.column(sql)
+    def watched_folders(self) -> list[tuple[str, int]]:
+        sql = "SELECT path, stamp FROM checkout WHERE watched AND NOT instr(substr(path, 2), '.')"
+        return self._index.rows(sql)
 
     def below(self, folder: str) -> dict[str, int]:
         sql = "SELECT path, stamp FROM checkout WHERE path > ?1 || '/' AND path < ?1 || '0'"

@@ -72,7 +72,8 @@ class Create(TrackerBase):
             alike = _look_alikes(tx.view, issue)
             return [issue]
 
-        [made] = self._create(operation, dry_run, keeps_id=[bool(issue_id or key)])
+        with self._apart_from_others(not (parent or blocked_by or blocks or deps or key)):
+            [made] = self._create(operation, dry_run, keeps_id=[bool(issue_id or key)])
         if is_repeat:
             made["is_repeat"] = True
         if alike:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from bd.errors import Contention
@@ -50,6 +51,13 @@ class Pools(Merging):
     @property
     def repository(self) -> Repository:
         return self._ledger.repository
+
+    @contextmanager
+    def lagging_checkout(self) -> Iterator[None]:
+        """In this block `.ledger/` may lag behind a busy ledger. It is current again afterwards."""
+        with self._ledger.checkout.lagging():
+            yield
+        self._read(lambda view: None)
 
     def choices(self) -> dict[str, list[str]]:
         """The options of `bd work` that git's config holds, by their names in lower case."""

@@ -52,7 +52,7 @@ class Redact(Sync):
                 ledger.git.objects.take_unsaved()
             # This also writes the checkout again.
             names = ledger.read(
-                lambda view: [_name(view, path) for path in found.paths], everything=True
+                lambda view: [_name(view, path) for path in found.paths], look="everything"
             )
         return {
             "applied": is_applied,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from bd.errors import RemoteError, StorageError, UsageError
 from bd.formats import layout
@@ -34,6 +34,14 @@ T = TypeVar("T")
 _MOST_OF_A_NEED = 25
 
 
+class _Asked(NamedTuple):
+    push: bool
+    from_bundle: str | None
+    rebuild: bool
+    choice: Choice | None
+    pull_requests: bool
+
+
 class Sync(TrackerBase):
     def sync(
         self,
@@ -58,19 +66,23 @@ class Sync(TrackerBase):
         If the remote has dropped commits, it raises RemoteError until a person chooses:
         `restore_remote` pushes them again, and `take_remote` drops them from this clone too.
         """
-        from bd.store import sync  # imports the network
-
         if rebuild and not push:
             raise UsageError("A rebuild is kept only if it is pushed", "Leave out --no-push.")
         if restore_remote and take_remote:
             raise UsageError("Use --restore-remote or --take-remote, not both", "Choose one.")
         choice: Choice | None = "restore" if restore_remote else "take" if take_remote else None
-        traffic, ledger = sync.Traffic(), self._ledger
-        with self._using_ledger():
+        with self._using_ledger() as ledger:
             start = ledger.branch.tip()
             self._prepare_for_remote()
-            with ledger.checkout.trusted():
-                known = self._read(snapshot) if start else set()
+        with ledger.checkout.trusted():
+            return self._sync(start, _Asked(push, from_bundle, rebuild, choice, pull_requests))
+
+    def _sync(self, start: str | None, asked: _Asked) -> Record:
+        from bd.store import sync  # imports the network
+
+        push, from_bundle, rebuild, choice, pull_requests = asked
+        traffic, ledger = sync.Traffic(), self._ledger
+        known = self._read(snapshot) if start else set()
         try:
             published = self._pull(start, from_bundle, traffic, choice, may_push=push)
             if ledger.branch.remote_name and push:
@@ -83,8 +95,7 @@ class Sync(TrackerBase):
             with self._using_ledger():
                 ledger.branch.state.write("last-sync", str(self.now()).encode())
                 ledger.branch.last_failure.clear("push" if push else "fetch")
-        with self._using_ledger(), ledger.checkout.trusted():
-            held_up_by_peers = self._read(_held_up_by_peers)
+        held_up_by_peers = self._read(_held_up_by_peers)
         self._fetch_peers()
         may_close = push or not ledger.branch.remote_name  # the remote must confirm such a close
         closed, held_up = self._close_by_pull_requests() if push and pull_requests else ([], [])
@@ -99,15 +110,14 @@ class Sync(TrackerBase):
             arrived = needs_you(ledger, view, _MOST_OF_A_NEED, since=known)
             return {**self._sync_report(view, traffic), **changed, "needs_you": arrived}
 
-        with self._using_ledger(), ledger.checkout.trusted():
-            return self._read(report)
+        return self._read(report)
 
     def write_bundle(self, path: str) -> Record:
         """Put what is unpushed in a git bundle, for a clone that may push: `{path, changes}`."""
         from bd.store import sync
 
         with self._using_ledger() as ledger:
-            ledger.refresh(everything=True)
+            ledger.refresh("everything")
             changes = sync.write_bundle(ledger, path)
         return {"path": os.path.abspath(path) if changes else None, "changes": changes}
 
@@ -120,9 +130,7 @@ class Sync(TrackerBase):
         held_up = self._read(
             lambda view: {it["id"]: view.held_up_by(it["id"].lower()) for it in issues}
         )
-        merged = [
-            it for it in PullRequests(self._connection)._follow_ended() if it["event"] == "merged"
-        ]
+        merged = [it for it in self._part(PullRequests)._follow_ended() if it["event"] == "merged"]
         closed = self._read(lambda view: view.issues(it["id"] for it in merged))
         rows = [
             {"id": it["id"], "title": it["title"], "commit": it["commits"][-1]} for it in closed
@@ -178,7 +186,7 @@ class Sync(TrackerBase):
                 "Leave out --offline, and unset BD_OFFLINE.",
                 code="offline",
             )
-        self._ledger.refresh(everything=True)
+        self._ledger.refresh("everything")
         branch.check_writable()
         self._ledger.remove_old_history()
         if doubt := branch.sharing.doubt():
@@ -211,12 +219,13 @@ class Sync(TrackerBase):
 
     def _push(self, published: str | None, traffic: Traffic, rebuild: bool) -> None:
         from bd.store import sync  # imports the network
-        from bd.store.rebuild import push_rebuilt
 
         tip = self._ledger.branch.tip()
         if tip is None or tip == published:
             return
         if rebuild:
+            from bd.store.rebuild import push_rebuilt
+
             with self._using_ledger() as ledger:
                 tip = push_rebuilt(ledger.branch, published)
         else:

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from bd import BdError
 from bd.formats import layout
+from bd.store.checkout import keeper
+from bd.tracker.pools.pools import Pools
 
 from support.world import ids
 
@@ -30,6 +33,43 @@ def test_the_next_command_records_an_edit(solo, file):
     assert "priority: 0" in committed
     assert not committed.startswith("#")
     assert solo.bd("list").err == ""
+
+
+@pytest.mark.parametrize("command", ["create New", "update y -p 1", "comment y Seen"])
+def test_a_write_that_an_edit_cannot_bear_on_leaves_it_for_the_next_read(solo, file, command):
+    solo.add("y")
+    replace(file, "priority: 2", "priority: 0")
+    assert "hand edit" not in solo.bd(*command.split()).err
+    assert "Recorded a hand edit" in solo.bd("list").err
+    assert solo.api.get("x")["priority"] == 0
+
+
+def test_such_a_write_still_notices_new_files_and_the_issue_that_it_names(solo, file):
+    replace(file, "priority: 2", "priority: 0")
+    (solo.path / layout.ISSUES / "new.yaml").write_text("title: By hand\n")
+    assert solo.bd("update", "x", "--title", "Mine").err.count("Recorded a hand edit") == 2
+
+
+def test_a_new_edge_is_checked_against_an_edit_to_a_third_issue(solo, file):
+    solo.add("y")
+    solo.add("z", blocked_by=["x"])
+    file.write_text(file.read_text() + "dependencies: [bd-y]\n")
+    with pytest.raises(BdError, match="cycle"):
+        solo.api.update("y", blocked_by=["z"])
+
+
+def test_a_pool_puts_off_slow_updates_of_the_files_but_not_edits(solo, file, monkeypatch):
+    monkeypatch.setattr(keeper, "_SLOW_UPDATE_SECONDS", 0)
+    monkeypatch.setattr(keeper, "_LAG_FOR_EACH_SECOND", 1e9)
+    with Pools.of(solo.api).lagging_checkout():
+        for title in ("First", "Second"):
+            solo.api.update("x", title=title)
+        assert "title: First" in file.read_text()
+        replace(file, "priority: 2", "priority: 0")
+        assert [(it["title"], it["priority"]) for it in solo.api.list()] == [("Second", 0)]
+        solo.api.update("x", title="Third")
+        assert "title: Second" in file.read_text()
+    assert "title: Third" in file.read_text()
 
 
 def test_a_save_from_a_stale_editor_keeps_both_changes(solo, file):
