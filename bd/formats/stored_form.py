@@ -46,8 +46,7 @@ def load(text: str) -> Record | None:
         depth = len(indent) // 2
         del nested[depth + 1 :]
         container: Any = nested[depth] if depth < len(nested) <= MAX_DEPTH // 2 else None
-        expected: type = list if dash else dict
-        if type(container) is not expected:
+        if container is None or (type(container) is list) != bool(dash):
             return None
         if dash and key:
             nested.append({})
