@@ -171,16 +171,19 @@ class Close(Claims, Epics):
         )
 
     def close_eligible_epics(self, *, dry_run: bool = False) -> list[Row]:
-        """Close each epic whose children are all closed, unless it waits for something else."""
-        epics = [entry["epic"] for entry in self.epics(eligible_only=True)]
-        waiting = self._read(
-            lambda view: [
-                epic for epic in epics if (node := view.node(epic["id"])) and node.blockers
-            ]
-        )
-        for epic in waiting:
-            self._warn(f"{epic['id']} stays open: it waits for other work.")
-        epics = [epic for epic in epics if epic not in waiting]
+        """Close each epic whose children are all closed, unless it waits for something else.
+
+        That includes the epics that become eligible as others close.
+        """
+
+        def answer(view: View) -> tuple[list[Row], list[str]]:
+            closable, waiting = _closable_epics(view)
+            rows = [shapes.issue(self._ledger, view.issue(key)) for key in closable]
+            return rows, list(map(view.id_of, waiting))
+
+        epics, waiting = self._read(answer)
+        for name in waiting:
+            self._warn(f"{name} stays open: it waits for other work.")
         if dry_run or not epics:
             return epics
         return self._change(
@@ -266,6 +269,29 @@ class Close(Claims, Epics):
                     f"{listed(names)} cannot go on until a person decides. "
                     "See `bd list --needs-you`."
                 )
+
+
+def _closable_epics(view: View) -> tuple[list[Key], list[Key]]:
+    """Those that can be closed in this order, and those that then only wait for other work."""
+    progress = Selection(view, EVERYTHING).listed(include_closed=False).epic_progress()
+    epics = {it.key: it for it in progress if it.total}
+    children = {key: view.children(key) for key in epics}
+    closing: dict[Key, None] = {}
+    while True:
+        complete = [
+            key
+            for key, it in epics.items()
+            if key not in closing
+            and it.closed + sum(child in closing for child in children[key]) == it.total
+        ]
+        free = [
+            key
+            for key in complete
+            if (node := view.node(key)) and closing.keys() >= set(node.blockers)
+        ]
+        if not free:
+            return list(closing), complete
+        closing |= dict.fromkeys(free)
 
 
 def _with_held_up(closing: Request, tx: Transaction) -> tuple[list[Issue], list[Key]]:
