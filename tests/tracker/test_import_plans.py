@@ -68,6 +68,7 @@ def test_a_renumbered_and_reworded_plan_keeps_the_work(solo):
     bring(solo, KIRO)
     before = issues(solo)
     solo.api.close(before["Buy an oven"]["id"], reason="Bought")
+    solo.api.update(before["Buy an oven"]["id"], title="Buy a gas oven")
     solo.api.update(before["Open the doors"]["id"], title="Open up", priority=0)
     solo.api.claim(before["Light the oven"]["id"])
     text = KIRO.replace(" 3.", " 4.").replace(" 2.", " 3.").replace("Buy an oven", "Buy a gas oven")
@@ -105,7 +106,7 @@ def test_work_on_a_task_that_moved_to_another_tag_is_named(solo):
     _, done = bring(solo, json.dumps({"master": [dig, sow]}), "tasks.json")["ids"]
     solo.api.close(done)
     report = bring(solo, json.dumps({"master": [dig], "later": [sow]}), "tasks.json")
-    assert report["plan"]["unmatched"] == [{"id": done, "title": "Sow"}]
+    assert report["plan"]["unmatched"] == [{"id": done, "title": "Sow", "is_closed": True}]
 
 
 def test_a_renamed_group_is_known_by_its_tasks(solo):
@@ -121,9 +122,55 @@ def test_new_work_does_not_take_over_a_task_that_was_done_here(solo):
     solo.api.close(dig)
     (solo.path / "tasks.md").write_text(text.replace("Dig", "Fence").replace("- [ ] 4. Weed\n", ""))
     said = solo.bd("import", "tasks.md").out
-    assert f'{dig}: "Dig"' in said.partition("not matched")[2]
-    assert f'{weed}: "Weed"' in said.partition("not matched")[2]
+    assert f'--not-planned`:\n    {weed}: "Weed"\n  closed here' in said
+    assert f'--duplicate-of ID`:\n    {dig}: "Dig"\n' in said
     assert ready(solo) == ["Fence"]
+
+
+STEPS = "  - Add validation, serialization and a migration, and cover them with tests\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("- [ ] Add tests for the {} page\n", "closed"),
+        ("- [ ] Add tests for the {} page\n", "in_progress"),
+        ("- [ ] Add tests for the {} page\n", "in_review"),
+        ("- [ ] Add tests for the {} page\n", "deleted"),
+        ("- [ ] T008 Create {0} model in src/models/{0}.py\n", "closed"),
+        ("- [ ] 1. {}\n" + STEPS, "closed"),
+    ],
+)
+def test_the_next_task_of_a_kind_does_not_take_over_a_finished_or_begun_issue(solo, text, status):
+    [old] = bring(solo, text.format("login"))["ids"]
+    if status == "deleted":
+        solo.bd("delete", old, "--force")
+    else:
+        solo.bd("update", old, "--status", status)
+    before = solo.api.get(old)["title"]
+    [new] = bring(solo, text.format("signup"))["ids"]
+    assert (solo.api.get(old)["title"], solo.api.get(old)["status"]) == (before, status)
+    assert [(it["id"], "signup" in it["title"]) for it in solo.api.ready()] == [(new, True)]
+    assert bring(solo, text.format("signup"))["ids"] == []
+
+
+def test_a_task_that_nobody_has_begun_is_reworded(solo):
+    first = bring(solo, "- [ ] Add tests for the login page\n")["ids"]
+    assert bring(solo, "- [ ] Add tests for the signup page\n")["ids"] == first
+
+
+def test_epics_close_at_once_and_a_new_task_opens_those_above_it(solo):
+    text = "# Tasks: Farm\n## Garden\n### Beds\n- [ ] T1 Dig\n{}## Shed\n- [ ] T3 Paint\n"
+    bring(solo, text.format(""))
+    rounds(solo)
+    solo.api.update(issues(solo)["Garden"]["id"], priority=0)
+    assert len(solo.api.close_eligible_epics(dry_run=True)) == 4
+    assert (len(solo.api.close_eligible_epics()), solo.api.list()) == (4, [])
+    report = bring(solo, text.format("- [ ] T2 Sow\n"))
+    assert sorted(it["title"] for it in solo.api.list()) == ["Beds", "Garden", "Sow", "Tasks: Farm"]
+    assert (report["repaired"], report["conflicted"]) == (3, [])
+    assert bring(solo, text.format("- [ ] T2 Sow\n"))["ids"] == []
+    assert issues(solo)["Garden"]["priority"] == 0
 
 
 def test_a_tick_on_both_sides_is_no_conflict_and_is_remembered(solo):

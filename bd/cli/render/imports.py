@@ -65,10 +65,17 @@ def _plan_lines(plan: PlanReport, show_all: bool) -> Iterator[str]:
     reworded = [
         f"{it['id']}: {quoted(it['was'])} → {quoted(it['title'])}" for it in plan["reworded"]
     ]
-    unmatched = [f"{it['id']}: {quoted(it['title'])}" for it in plan["unmatched"]]
+    left: dict[bool, list[str]] = {False: [], True: []}
+    for it in plan["unmatched"]:
+        left[it["is_closed"]].append(f"{it['id']}: {quoted(it['title'])}")
     for heading, lines in (
         ("matched with a reworded task:", reworded),
-        ("not matched with any task; if obsolete, run `bd close ID --not-planned`:", unmatched),
+        ("not matched with any task; if obsolete, run `bd close ID --not-planned`:", left[False]),
+        (
+            "closed here, and no longer in the plan; if a new task only rewords one, "
+            "run `bd close NEW --duplicate-of ID`:",
+            left[True],
+        ),
     ):
         yield from [f"  {heading}"] if lines else []
         yield from _first(lines, "    ", show_all)

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from bd.formats.plans.tasks import TaskTree, walk
-from bd.model import ids
-from bd.model.issue import PARENT, as_issue, targets
+from bd.model import ids, reviews
+from bd.model.issue import PARENT, Issue, as_issue, is_live, targets
 from bd.model.values import Document
 from bd.store.transaction import Transaction
 from bd.tracker.transfer.bases import ImportBases, is_undone
@@ -80,6 +80,7 @@ def earlier_plans(tx: Transaction, bases: ImportBases) -> list[EarlierPlan]:
 
 def _listing_of(row: Document, stored: Document) -> Listing:
     number = str(row.get("metadata", {}).get(NUMBER, ""))
+    is_settled = row["status"] == "closed" or _is_finished_or_begun(as_issue(stored))
     return Listing(
         row["title"],
         number,
@@ -87,7 +88,13 @@ def _listing_of(row: Document, stored: Document) -> Listing:
         is_closed=row["status"] == "closed",
         is_group=row["issue_type"] == "epic" and not number,
         is_worked_on=any(stored.get(it) != row.get(it) for it in ("status", "comments", "notes")),
+        settled_titles=(row["title"], stored["title"]) if is_settled else (),
     )
+
+
+def _is_finished_or_begun(issue: Issue) -> bool:
+    is_under_way = "claim" in issue or issue["status"] == "in_review"
+    return is_under_way or not is_live(issue) or bool(reviews.unmerged_commit(issue))
 
 
 def imported_as_json(tx: Transaction, plan: TaskTree) -> dict[Listing, str]:

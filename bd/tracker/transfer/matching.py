@@ -8,6 +8,9 @@ Each step pairs what the steps before it left:
 4. the same title under the same parent, in order;
 5. the same description, or a similar title;
 6. the same number under the same parent, if the issue has not been worked on here.
+
+No step gives a finished or begun issue to a task that has other words and is still to do. The next
+task of its kind looks just like a rewording, and would then never be offered.
 """
 
 from __future__ import annotations
@@ -38,6 +41,9 @@ class Listing:
     is_group: bool
     parent: Listing | None = None
     is_worked_on: bool = False
+    is_epic: bool = False
+    # Of an issue that is finished or begun: its titles in the plan and in the ledger.
+    settled_titles: tuple[str, ...] = ()
 
 
 def match(
@@ -64,6 +70,11 @@ def match(
 
 def title_key(title: str) -> str:
     return " ".join(folded(title).split())
+
+
+def _would_hide_work(new: Listing, old: Listing) -> bool:
+    settled = set(map(title_key, old.settled_titles))
+    return bool(settled) and not new.is_closed and title_key(new.title) not in settled
 
 
 class _Pairs:
@@ -94,8 +105,10 @@ class _Pairs:
         for new in reversed(list(self._new)):
             for parent, _ in votes[new].most_common(1):
                 if parent and parent in self._old and parent.is_group == new.is_group:
-                    self._pair(new, parent)
-                    votes[new.parent][parent.parent] += 1
+                    # An epic's work is in its children, so its new words hide none.
+                    self._pair(new, parent, is_safe=new.is_epic)
+                    if new in self.found:
+                        votes[new.parent][parent.parent] += 1
 
     def by_likeness(self) -> None:
         for _, new, old in sorted(self._alike(), key=lambda it: -it[0]):
@@ -112,8 +125,6 @@ class _Pairs:
         for new in self._new:
             keys = (*sorted(terms[new]), f"number {new.number}")
             for old in dict.fromkeys(it for key in keys for it in holders[key][:_MOST_COMPARED]):
-                if old.is_closed and not new.is_closed:
-                    continue  # people remove a finished task and add the next of its kind
                 if titles[old] == titles[new]:
                     continue  # their places must decide
                 one, other = terms[new], terms[old]
@@ -127,9 +138,10 @@ class _Pairs:
                 ):
                     yield share + has_its_number / 10, new, old
 
-    def _pair(self, new: Listing, old: Listing) -> None:
-        self.found[new] = old
-        del self._new[new], self._old[old]
+    def _pair(self, new: Listing, old: Listing, *, is_safe: bool = False) -> None:
+        if is_safe or not _would_hide_work(new, old):
+            self.found[new] = old
+            del self._new[new], self._old[old]
 
 
 def _grouped(listings: Iterable[Listing], key: Callable[[Listing], K]) -> dict[K, list[Listing]]:

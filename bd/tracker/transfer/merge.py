@@ -15,8 +15,19 @@ from bd.model.edges import EXTERNAL
 from bd.model.events import added
 from bd.model.fields import APPEND_ONLY_FIELDS, UNIT, fields_where, normalize
 from bd.model.forge_links import guard_owned_fields
-from bd.model.issue import Edge, Issue, as_issue, differences, edge_key, key_of
+from bd.model.issue import (
+    PARENT,
+    Edge,
+    Issue,
+    as_issue,
+    differences,
+    edge_key,
+    is_live,
+    key_of,
+    targets,
+)
 from bd.model.merge import merge_issue
+from bd.model.reviews import is_dropped
 from bd.model.text import counted, listed
 from bd.model.values import Document, Record
 from bd.store.transaction import Transaction
@@ -25,14 +36,16 @@ from bd.tracker.transfer.identity import linked_rows, misreadings, namesakes
 from bd.tracker.transfer.report import Dangling, ImportReport
 
 _OURS = fields_where(lambda field: field.is_ours)
-_UNCHANGED = "changed here, and not in the file"
+_UNCHANGED = "changed in bd, while the file has nothing new for it"
 
 
 class _Kept(Exception):
     """Why a row is not applied. It has no words if the issue is as the row has it."""
 
 
-def apply_batch(tx: Transaction, batch: Batch, bases: ImportBases, source: str) -> ImportReport:
+def apply_batch(
+    tx: Transaction, batch: Batch, bases: ImportBases, source: str, *, is_plan: bool = False
+) -> ImportReport:
     created: list[Issue] = []
     updated: list[Issue] = []
     conflicted: list[str] = []
@@ -60,16 +73,12 @@ def apply_batch(tx: Transaction, batch: Batch, bases: ImportBases, source: str) 
         updated.append(merged)
         if any(it not in stored.get("conflicts", ()) for it in merged.get("conflicts", ())):
             conflicted.append(stored["id"])
-    memories = 0
-    for memory in batch.memories:
-        path = layout.memory_path(memory["key"])
-        stored = tx.document(path)
-        if stored is None:
-            tx.put_checked(path, memory)
-            memories += 1
-        elif stored["value"] != memory["value"]:
-            kept.setdefault("the ledger has another text", []).append(f"memory {memory['key']}")
+    reopened = _reopen_epics(tx, batch, created + updated) if is_plan else {}
+    updated = list(({it["id"]: it for it in updated} | reopened).values())
+    kept = {why: [it for it in names if it not in reopened] for why, names in kept.items()}
+    memories = _add_memories(tx, batch, kept)
     changed = created + updated
+    repairs = batch.repairs + [f"{it}: reopened, since it has work to do again" for it in reopened]
     tx.subject = f"import {counted(len(changed), 'issue')} from {os.path.basename(source)}"
     tx.trailers[TRAILER] = batch.format
     return {
@@ -78,16 +87,47 @@ def apply_batch(tx: Transaction, batch: Batch, bases: ImportBases, source: str) 
         "created": len(created),
         "updated": len(updated),
         "skipped": len(batch.issues) - len(changed),
-        "repaired": len(batch.repairs),
+        "repaired": len(repairs),
         "memories": memories,
         "ids": [issue["id"] for issue in changed],
-        "repairs": batch.repairs,
-        "kept": [f"{listed(names)}: {reason}" for reason, names in kept.items()],
+        "repairs": repairs,
+        "kept": [f"{listed(names)}: {reason}" for reason, names in kept.items() if names],
         "conflicted": [issue["id"] for issue in created if "conflicts" in issue] + conflicted,
         "dangling": _dangling(tx, changed),
         "tool": batch.tool,
         "columns": batch.columns,
     }
+
+
+def _add_memories(tx: Transaction, batch: Batch, kept: dict[str, list[str]]) -> int:
+    count = 0
+    for memory in batch.memories:
+        path = layout.memory_path(memory["key"])
+        stored = tx.document(path)
+        if stored is None:
+            tx.put_checked(path, memory)
+            count += 1
+        elif stored["value"] != memory["value"]:
+            kept.setdefault("the ledger has another text", []).append(f"memory {memory['key']}")
+    return count
+
+
+def _reopen_epics(tx: Transaction, batch: Batch, changed: list[Issue]) -> dict[str, Issue]:
+    """Open the epics that were closed here, and below which a plan has put unfinished work."""
+    rows, reopened = {it["id"]: it for it in batch.issues if is_live(it)}, {}
+    above = [name for it in changed if is_live(it) for name in targets(it, PARENT)]
+    while above:
+        incoming = rows.pop(above.pop(), None)
+        epic = incoming and tx.find(incoming["id"])
+        if not (incoming and epic) or is_dropped(epic):
+            continue
+        above += targets(epic, PARENT)
+        if (epic["status"], epic["issue_type"]) == ("closed", "epic"):
+            rest = {key: value for key, value in epic.items() if key not in UNIT}
+            opened = normalize(rest | {"status": "open", "updated_at": incoming["updated_at"]})
+            reopened[epic["id"]] = _recorded(_updated(epic, incoming, batch), opened, epic)
+            tx.put_checked(layout.issue_path(epic["id"]), reopened[epic["id"]])
+    return reopened
 
 
 def _updated(version: Document, incoming: Issue, batch: Batch) -> Issue:

@@ -82,7 +82,9 @@ class _Rows:
         listings: dict[Task, Listing] = {}
         for task in walk(tops):
             title, description = _texts(task)
-            listings[task] = Listing(title, task.number, description, task.is_closed, task.is_group)
+            listings[task] = Listing(
+                title, task.number, description, task.is_closed, task.is_group, is_epic=task.is_epic
+            )
         for task, listing in listings.items():
             for child in task.children:
                 listings[child].parent = listing
@@ -106,7 +108,9 @@ class _Rows:
         for old, issue_id in unmatched.items():
             issue = self._tx.find(issue_id)
             if issue and (is_live(issue) or (old.is_worked_on and has_new_tasks)):
-                self.report["unmatched"].append(Unmatched(id=issue_id, title=issue["title"]))
+                self.report["unmatched"].append(
+                    Unmatched(id=issue_id, title=issue["title"], is_closed=not is_live(issue))
+                )
 
     def _give_id(self, task: Task, stem: str, namesakes: Counter[str]) -> None:
         while True:

@@ -36,6 +36,7 @@ class Unmatched(TypedDict):
 
     id: str
     title: str
+    is_closed: bool
 
 
 class PlanReport(TypedDict):

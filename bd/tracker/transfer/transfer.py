@@ -130,7 +130,7 @@ class Transfer(TrackerBase):
                 bases = ImportBases(self._ledger, tx.view, None)
                 with locating(source):
                     batch, outline = plans.as_rows(tx, content, bases, origin)
-                report = apply_batch(tx, batch, bases, source)
+                report = apply_batch(tx, batch, bases, source, is_plan=True)
                 report["plan"] = outline
             if not not_a_secret:
                 tx.refuse_credentials("add --not-a-secret")
