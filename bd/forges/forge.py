@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bd.forges.client import Client, ForgeRefusal, Reply
 from bd.forges.issue_list import IssueList
 from bd.model.loose import Fields
-from bd.model.pull_requests import BranchRules, ForgeCheck, ForgeReview, PullRequest
+from bd.model.pull_requests import BranchRules, ForgeCheck, ForgeReview, PullRequest, Remark
 from bd.model.reviews import LineNote
 
 LOG_BYTES = 4000
@@ -55,6 +55,19 @@ class Forge(Client):
     @abstractmethod
     def merge(self, pull: PullRequest, title: str, message: str) -> str | None:
         """Merge if the head is still `pull.head`, or return why the forge will not."""
+
+    def conversation(self, number: int) -> list[Remark]:
+        """The oldest first. It is empty if the token may not read it."""
+        try:
+            return [
+                Remark(f"comment {int(it['id'].number)}", it["user"]["login"].text, it["body"].text)
+                for it in self._comments(f"/issues/{number}/comments")
+            ]
+        except ForgeRefusal:  # Gitea counts it among the issues
+            return []
+
+    def _comments(self, path: str) -> Iterable[Fields]:
+        return self.pages(path)
 
     def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         """Raises ForgeRefusal, also if the branch has an open one."""

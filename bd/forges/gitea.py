@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 from urllib.parse import quote
@@ -93,6 +93,9 @@ class Gitea(Forge):
             note: LineNote = {"path": it["path"].text, "line": new or old, "text": it["body"].text}
             found.append((it["user"]["login"].text, {**note, "is_old": not new}))
         return found
+
+    def _comments(self, path: str) -> Iterable[Fields]:
+        return self.get(path)  # this list has no pages
 
     def can_write(self, user: str) -> bool:
         # Only an admin may ask for another's permission, but all who can write can be assigned.

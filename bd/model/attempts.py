@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import dropwhile, islice, takewhile
 from typing import NotRequired, TypedDict, cast
 
-from bd.model import claims, questions, runs, times
+from bd.model import claims, questions, reviews, runs, times
 from bd.model.config import NO_PAUSE, setting
 from bd.model.events import Act, add_event, added, events_of, is_push, text_of, time_in
 from bd.model.issue import Claim, Event, EventDetails, Issue, OwnFields, Stamp
@@ -30,6 +30,7 @@ class Failure(TypedDict):
     worker: str
     at: Stamp
     cause: str  # `failed`, `rejected`, or `expired` for a lease that ran out
+    reviewer: NotRequired[str]  # who sent it back, unless its pull request did
     # Of a pool's job:
     step: NotRequired[str]
     log: NotRequired[int]  # its number, in the pool's clone
@@ -178,6 +179,8 @@ def failure_of(issue: OwnFields, event: Event) -> Failure:
         "at": event.get("at", issue["created_at"]),
         "cause": str(event.get("cause", "failed")),
     }
+    if reviewer := reviews.reviewer_behind(issue, event.get("comment")):
+        failure["reviewer"] = reviewer
     if isinstance(step := event.get("step"), str):
         failure["step"] = step
     if isinstance(log := event.get("log"), int):

@@ -135,6 +135,8 @@ def _check_merged(before: Issue, after: Issue, act: Act) -> None:
         "accepted": f"Merge it with `bd review {name}` and then `--accept --merge`",
         "staged": "Merge its side branch",
     }.get(review["state"] if review else "", "Let `bd work` deliver it")
+    if review and "is_stalled" in review:
+        merging = "Reopen its pull request and merge that"
     if not review and "landing" in before:
         merging = f"Put it back in review with `bd update {name} -s in_review`"
     ways = (

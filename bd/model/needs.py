@@ -89,7 +89,7 @@ def ways_on(stranding: Stranding) -> str:
 
 def _review(issue: Issue) -> dict[Need, list[object]]:
     review = reviews.state_of_review(issue)
-    if review is None or review["state"] == "accepted":
+    if review is None or review["state"] == "accepted" or "is_stalled" in review:
         return {}
     version = [review["state"], issue.get("landing", {}).get("commit")]
     return {"staged" if review["state"] == "staged" else "reviews": [version]}

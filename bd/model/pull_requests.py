@@ -16,7 +16,7 @@ from bd.model.issue import OwnFields
 from bd.model.plans import texts_of
 from bd.model.pull_request_rows import PullRequestRow, is_landed_since_seen, pull_request_of
 from bd.model.reviews import LineNote
-from bd.model.text import listed, one_line
+from bd.model.text import counted, listed, one_line
 
 CheckState = Literal["passed", "failed", "pending", "unstarted"]
 
@@ -24,9 +24,11 @@ UNREADABLE_CHECKS = "the check runs, which this token cannot read"
 REFUSED = "The forge has refused to merge it"
 _CHECKS_BEGIN_WITHIN = 60 * times.SECOND
 _CHECKS_END_WITHIN = 2 * times.HOUR
+_REST = "(The pull request has the rest.)"
 _MOST_NAMED = 10
 _MOST_CHARACTERS = 4000  # of a review's words, and of each of its notes
 _MOST_NOTES = 50
+_MOST_REMARKS = 20
 
 
 class PullRequest(NamedTuple):
@@ -61,6 +63,14 @@ class ForgeReview(NamedTuple):
     notes: Sequence[LineNote] = ()
 
 
+class Remark(NamedTuple):
+    """A comment in a pull request's conversation, or the text of a review that only comments."""
+
+    name: str  # as a piece of feedback
+    author: str
+    text: str
+
+
 class BranchRules(NamedTuple):
     checks: Sequence[str] = ()  # globs of the names of required checks
     approvals: int = 0
@@ -77,6 +87,7 @@ class Sighting(NamedTuple):
     conflicts: Sequence[str] = ()
     start_checks: Sequence[ForgeCheck] = ()  # of the base's commit from which the change starts
     is_reviewed: bool = False  # by anyone with write access, even if only with a comment
+    remarks: Sequence[Remark] = ()  # by people with write access, if a request is to go back
 
 
 def standing(made: Iterable[ForgeReview]) -> list[ForgeReview]:
@@ -135,13 +146,6 @@ def is_to_be_opened(issue: OwnFields) -> bool:
     return bool(wants) and is_landed_since_seen(issue)
 
 
-def is_asked_about(issue: OwnFields) -> bool:
-    """Whether bd has asked a person about the pull request, as it now is."""
-    events = events_of(issue, "land", "pull_request", "question")
-    own = [it for it in events if it["type"] != "question" or "feedback" in it]
-    return bool(own) and own[-1]["type"] == "question"
-
-
 def known_numbers(issue: OwnFields) -> set[str]:
     return {str(event.get("number")) for event in events_of(issue, "pull_request")}
 
@@ -158,13 +162,21 @@ def feedback(issue: OwnFields, seen: Sighting) -> dict[str, str]:
     return {name: words for name, words in _pieces(issue, seen) if name not in done}
 
 
+def new_requests(issue: OwnFields, made: Iterable[ForgeReview]) -> list[ForgeReview]:
+    """Of the reviews that stand, the requests for changes that the author has not had yet."""
+    done = delivered(issue)
+    return [it for it in made if not it.approves and f"review {it.id}" not in done]
+
+
 def _pieces(issue: OwnFields, seen: Sighting) -> Iterator[tuple[str, str]]:
     pull = seen.pull
     for check in own_failures(seen):
         yield f"check {pull.head} {check.name}", f"The check {one_line(check.name, 200)} failed."
-    for review in seen.reviews:
-        if not review.approves:
-            yield f"review {review.id}", _request_in_words(review)
+    if requests := new_requests(issue, seen.reviews):
+        for it in [it for it in seen.remarks if it.text.strip()][-_MOST_REMARKS:]:
+            yield it.name, f"{one_line(it.author)} commented: {_cut(it.text)}"
+    for review in requests:
+        yield f"review {review.id}", _request_in_words(review)
     if mended := one_line(listed(sorted(_mended_on_base(seen))), 200):
         words = f"{mended} failed on {pull.base} too, and passes there now. Rebase the change."
         yield f"base {pull.head} {issue['landing'].get('base_commit')}", words
@@ -174,16 +186,15 @@ def _pieces(issue: OwnFields, seen: Sighting) -> Iterator[tuple[str, str]]:
 
 
 def _request_in_words(review: ForgeReview) -> str:
-    rest = "(The pull request has the rest.)"
-
-    def cut(text: str) -> str:
-        return f"{text[:_MOST_CHARACTERS]}… {rest}" if text[_MOST_CHARACTERS:] else text
-
-    words = f"{one_line(review.author)} asks for changes. {cut(review.text)}".strip()
-    notes: list[LineNote] = [{**it, "text": cut(it["text"])} for it in review.notes[:_MOST_NOTES]]
+    words = f"{one_line(review.author)} asks for changes. {_cut(review.text)}".strip()
+    notes: list[LineNote] = [{**it, "text": _cut(it["text"])} for it in review.notes[:_MOST_NOTES]]
     return reviews.with_notes(words, notes) + (
-        f"\n\n{rest}" if len(review.notes) > _MOST_NOTES else ""
+        f"\n\n{_REST}" if len(review.notes) > _MOST_NOTES else ""
     )
+
+
+def _cut(text: str) -> str:
+    return f"{text[:_MOST_CHARACTERS]}… {_REST}" if text[_MOST_CHARACTERS:] else text
 
 
 def own_failures(seen: Sighting) -> list[ForgeCheck]:
@@ -201,24 +212,42 @@ def _named(checks: Iterable[ForgeCheck], state: CheckState) -> set[str]:
     return {check.name for check in checks if check.state == state}
 
 
-def may_merge(issue: OwnFields, seen: Sighting, now: int) -> bool:
-    """Whether the head is the very commit that was approved and checked, and nothing is against it.
+def why_not_merge(issue: OwnFields, seen: Sighting, now: int) -> str | None:
+    """None if the head is the very commit that was approved and checked, and nothing is against it.
 
     A forge may count an approval of an earlier commit, so this does not leave that to the forge.
     """
     pull = seen.pull
-    is_ready = pull.hold is None and not (pull.is_draft or pull.may_conflict)
-    is_checked = _checks_in_words(issue, seen, now) in ("passed", "none")
-    if not (is_ready and is_checked) or _is_outdated(issue, pull):
-        return False
-    if not all(review.approves for review in seen.reviews):
-        return False
+    checks = _checks_in_words(issue, seen, now)
+    is_running = any(it.state != "passed" for it in seen.checks)
+    missing = _approvals_missing(issue, seen)
+    reasons = (
+        (_is_outdated(issue, pull), "the forge has not seen the latest push yet"),
+        (pull.is_draft, "it is a draft"),
+        (checks == "failed", "a check has failed"),
+        (checks == "pending" and is_running, "a check has given no result yet"),
+        (
+            checks == "pending" and _is_early(issue, pull, now),
+            "bd waits a minute after it first sees a commit, since checks may still begin",
+        ),
+        (checks == "pending", f"it has no checks yet, although {pull.base} has"),
+        (not all(it.approves for it in seen.reviews), "a request for changes stands"),
+        (missing > 0, f"its latest commit lacks {counted(missing, 'approval')}"),
+        (seen.conflicts, f"it conflicts with {pull.base}"),
+        (pull.hold, pull.hold),
+        (pull.hold == "" or pull.may_conflict, "the forge has not said yet that it can be merged"),
+    )
+    return next((words for holds, words in reasons if holds), None)
+
+
+def _approvals_missing(issue: OwnFields, seen: Sighting) -> int:
+    pull = seen.pull
     approvals = sum(review.commit == pull.head for review in seen.reviews)
     is_accepted = (verdict := reviews.acceptance(issue)) and verdict.get("commit") == pull.head
     # Only work that nobody else has touched or reviewed can do without an approval.
     is_untouched = not (seen.reviews or seen.is_reviewed or _has_others_commits(issue, pull))
     needs_one = not (is_untouched or (is_accepted and not seen.reviews))
-    return approvals >= max(seen.approvals_needed, needs_one)
+    return max(seen.approvals_needed, needs_one) - approvals
 
 
 def _has_others_commits(issue: OwnFields, pull: PullRequest) -> bool:
@@ -285,12 +314,16 @@ def _troubles(issue: OwnFields, seen: Sighting, now: int) -> Iterator[str]:
 def _checks_in_words(issue: OwnFields, seen: Sighting, now: int) -> str:
     """A check that the base has may be slow to begin. Having none yet is not passing."""
     states = {check.state for check in seen.checks}
-    is_early = now - _first_seen(issue, seen.pull, now) < _CHECKS_BEGIN_WITHIN
+    is_early = _is_early(issue, seen.pull, now)
     if not states:
         return "pending" if seen.base_checks or is_early else "none"
     if is_early and {it.name for it in seen.base_checks} - {it.name for it in seen.checks}:
         states.add("pending")
     return "failed" if "failed" in states else "passed" if states == {"passed"} else "pending"
+
+
+def _is_early(issue: OwnFields, pull: PullRequest, now: int) -> bool:
+    return now - _first_seen(issue, pull, now) < _CHECKS_BEGIN_WITHIN
 
 
 def _first_seen(issue: OwnFields, pull: PullRequest, now: int) -> int:

@@ -6,6 +6,7 @@ All of it is derived from the issue's `landing` and events.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Literal, NotRequired, TypedDict
 
 from bd.errors import InvalidInput, Refused
@@ -25,6 +26,7 @@ class ReviewState(TypedDict):
     state: Literal["waiting", "accepted", "staged"]
     into: NotRequired[str]  # that side branch
     reviewer: NotRequired[str]  # who has accepted it, or last decided on an earlier version
+    is_stalled: NotRequired[bool]  # its pull request was closed or refused, so it cannot be merged
 
 
 class LineNote(TypedDict):
@@ -52,7 +54,38 @@ def state_of_review(issue: OwnFields) -> ReviewState | None:
     found: ReviewState = {"state": "accepted" if acceptance(issue) else "waiting"}
     if verdicts := _verdicts(issue):
         found["reviewer"] = verdicts[-1].get("actor", "")
+    if is_asked_about(issue):
+        found["is_stalled"] = True
     return found
+
+
+def is_asked_about(issue: OwnFields) -> bool:
+    """Whether bd has asked a person about the pull request, as it now is."""
+    events = events_of(issue, "land", "pull_request", "question")
+    own = [it for it in events if it["type"] != "question" or "feedback" in it]
+    return bool(own) and own[-1]["type"] == "question"
+
+
+def ways_out_of_stall(name: str) -> str:
+    return (
+        f"Reopen the pull request, read `bd show {name}` and answer to have the work redone, "
+        f"or run `bd close {name} --not-planned`."
+    )
+
+
+def refuse_if_stalled(issue: OwnFields) -> None:
+    if is_asked_about(issue):
+        message = f"{issue['id']} has no open pull request, so its change cannot be merged"
+        raise Refused(message, ways_out_of_stall(issue["id"]))
+
+
+def reviewer_behind(issue: OwnFields, comment: str | None) -> str | None:
+    """Who sent the change back with this comment, unless its pull request did."""
+    for verdict, release in pairwise(events_of(issue, "reject", "release")):
+        is_persons = verdict["type"] == "reject" and "feedback" not in verdict
+        if is_persons and (release.get("cause"), release.get("comment")) == ("rejected", comment):
+            return verdict.get("actor")
+    return None
 
 
 def wants_review(issue: OwnFields, ancestors: Iterable[OwnFields]) -> bool:
@@ -65,6 +98,7 @@ def accept(issue: Issue, act: Act, commit: str, edits: str, note: str | None) ->
     """`edits` is a hash of the change that a clean rebase does not alter."""
     if act.job:
         raise Refused(f"Only a person can accept {issue['id']}", "Go on with your own issue.")
+    refuse_if_stalled(issue)
     earlier = acceptance(issue)
     if not earlier or (earlier.get("commit"), earlier.get("edits")) != (commit, edits):
         add_event(issue, act, "accept", commit=commit, edits=edits, note=note or None)

@@ -76,8 +76,10 @@ class IssuesStandIn:
         issue.update(fields)
 
     def say(self, number, text, by="mira"):
-        name, at = next(self._ids), self._touch(number)
-        self._issues[number]["comments"] += 1
+        is_issue = number in self._issues  # or else a pull request
+        name, at = next(self._ids), self._touch(number) if is_issue else self._tick()
+        if is_issue:
+            self._issues[number]["comments"] += 1
         self._comments[name] = {
             "id": name,
             "issue_url": f"{self.url}/api/v3/repos/acme/shop/issues/{number}",

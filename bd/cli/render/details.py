@@ -79,8 +79,9 @@ def _what_has_happened(issue: Detail, is_whole: bool) -> Iterator[str]:
         yield from section(f"Open questions (bd answer {issue['id']} TEXT)", _questions(issue))
     if "answers" in issue:
         yield from section("Answers", _answers(issue["answers"]))
-    if "attempts" in issue and issue["attempts"]["failures"]:
-        yield from section("Failed attempts", _failures(issue["attempts"]["failures"]))
+    if failures := _failures_of(issue):
+        logs = f" (bd logs {issue['id']})" if any("log" in it for it in failures) else ""
+        yield from section(f"Failed attempts{logs}", _failures(failures))
     if told := [it for it in issue.get("runs", ()) if "message" in it or "denied" in it]:
         shown = told if is_whole else told[-1:]
         yield from section("Runs" if is_whole else "The agent's last message", _runs(shown))
@@ -93,7 +94,8 @@ def _commits_and_comments(issue: Detail, is_whole: bool) -> Iterator[str]:
         yield from section(
             counted(len(found), "commit"), commits(found[:_MOST_COMMITS], "  ") + more
         )
-    if said := issue.get("comments"):
+    above = set() if is_whole else {it["text"] for it in _failures_of(issue)}
+    if said := [it for it in issue.get("comments", ()) if it["text"] not in above]:
         shown = said if is_whole else said[-_MOST_COMMENTS:]
         rest = len(said) - len(shown)
         more = [f"  {rest:,} earlier left out; see `bd comments {issue['id']}`"] if rest else []
@@ -197,7 +199,7 @@ def claimed(issues: Iterable[AnyRow], now: int, verb: str = "Claimed") -> Iterat
             yield f"  The lease runs for {times.spoken(claims.lease_end(claim) - now)}.{lock}"
         if "last_branch" in issue:
             yield f"  Earlier work is on the branch {one_line(issue['last_branch'])}"
-        failures = issue["attempts"]["failures"][-_MOST_TOLD:] if "attempts" in issue else []
+        failures = _failures_of(issue)[-_MOST_TOLD:]
         yield from _failures(failures)
         note = issue.get("handoff")
         if note and all(note["text"] != failure["text"] for failure in failures):
@@ -248,9 +250,15 @@ def _answers(answers: Iterable[Answer]) -> Iterator[str]:
         yield from indented(answer["text"], "    ")
 
 
+def _failures_of(issue: AnyRow) -> list[Failure]:
+    return issue["attempts"]["failures"] if "attempts" in issue else []
+
+
 def _failures(failures: Iterable[Failure]) -> Iterator[str]:
     for it in failures:
-        yield f"  Failed attempt by {person(it['actor'], it['worker'])}, {times.shown(it['at'])}:"
+        author = person(it["actor"], it["worker"])
+        verdict = f", sent back by {one_line(it['reviewer'])}" if "reviewer" in it else ""
+        yield f"  Failed attempt by {author}{verdict}, {times.shown(it['at'])}:"
         yield from indented(it["text"], "    ")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bd.cli.render import details, lists
 from bd.cli.render.style import aligned, paint
-from bd.model import runs
+from bd.model import reviews, runs
 from bd.model.text import counted, one_line, printable
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ def waiting(issues: list[Row]) -> Iterator[str]:
 def _heading(issue: AnyRow) -> str:
     if into := issue["review"].get("into"):
         return f"Merged into {one_line(into)} (merge that branch and push, then `bd sync`):"
+    if "is_stalled" in issue["review"]:
+        return "Without an open pull request (`bd show ID`):"
     if issue["review"]["state"] == "accepted":
         return "Accepted, and not merged yet (`bd work --merge-accepted`):"
     return "To review (`bd review ID`):"
@@ -51,8 +53,10 @@ def _remark(issue: AnyRow) -> str:
     if "pull_request" in issue:
         return lists.pull_request(issue)
     if "reviewer" in review:
-        return f"{'by' if review['state'] == 'accepted' else 'back for'} {review['reviewer']}"
-    return f"by {author}" if (author := issue.get("landing", {}).get("actor")) else ""
+        return (
+            f"{'accepted by' if review['state'] == 'accepted' else 'back for'} {review['reviewer']}"
+        )
+    return f"from {author}" if (author := issue.get("landing", {}).get("actor")) else ""
 
 
 def change(review: Review) -> Iterator[str]:
@@ -100,7 +104,10 @@ def next_steps(review: Review) -> Iterator[str]:
     name, reason = review["issue"]["id"], '--reason "What should change"'
     accept = "" if review["state"] == "staged" else f"`bd review {name} --accept --merge`, or "
     yield ""
-    yield f"Next: {accept}`bd reject {name} {reason}`."
+    if "is_stalled" in review["issue"]["review"]:
+        yield reviews.ways_out_of_stall(name)
+    else:
+        yield f"Next: {accept}`bd reject {name} {reason}`."
 
 
 def diff(review: Review) -> Iterator[str]:

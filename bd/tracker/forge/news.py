@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from bd.errors import Refused
 from bd.model import attempts, claims, credentials, plans, pull_requests, questions, reviews
-from bd.model.events import add_event, events_of
+from bd.model.events import Act, Identity, add_event, events_of
 from bd.model.issue import NEEDS_HUMAN, Event, Issue, is_live
 from bd.model.pull_request_rows import PullRequestRow, in_words, pull_request_of
 from bd.store.transaction import Transaction
@@ -35,6 +35,7 @@ class News(NamedTuple):
     feedback: Mapping[str, str] = {}
     merge: tuple[str, str] | None = None  # the branch that it was merged into, and the commit
     problem: str = ""  # for a person to decide on
+    why_unmerged: str | None = None  # if the pass was to merge
 
 
 def withheld(changes: Sequence[ForgeChange]) -> Refused | None:
@@ -51,7 +52,7 @@ def withheld(changes: Sequence[ForgeChange]) -> Refused | None:
 def is_news(news: News) -> bool:
     """Whether `record` may have anything to write. If not, the pass need not ask the remote."""
     issue = news.issue
-    if news.problem and (not pull_requests.is_asked_about(issue) or _is_answered(issue)):
+    if news.problem and (not reviews.is_asked_about(issue) or _is_answered(issue)):
         return True
     if news.row is None:
         return False
@@ -102,10 +103,17 @@ def _act_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None
     is_counted = pull_requests.is_authors_fault(issue, pieces)
     _send_back(tx, issue, text, news.row["commit"], list(pieces))
     if is_counted:
-        attempts.count_rejection(issue, tx.act, tx.config)
+        attempts.count_rejection(issue, _as_bd(tx.act), tx.config)
     if pull_requests.rounds(issue) >= MOST_ROUNDS and not questions.is_escalated(issue):
-        questions.ask(issue, tx.act, f"It was sent back {MOST_ROUNDS} times. Say how to go on.")
+        questions.ask(
+            issue, _as_bd(tx.act), f"It was sent back {MOST_ROUNDS} times. Say how to go on."
+        )
     return "sent back", " ".join(pieces.values())
+
+
+def _as_bd(act: Act) -> Act:
+    """A question about a pull request is not from whoever happens to make the pass."""
+    return act._replace(who=Identity("bd", act.who.worker, explicit_worker=False))
 
 
 def _close(tx: Transaction, issue: Issue, row: PullRequestRow, branch: str, commit: str) -> str:
@@ -117,9 +125,9 @@ def _close(tx: Transaction, issue: Issue, row: PullRequestRow, branch: str, comm
 
 def _ask_or_go_on(tx: Transaction, issue: Issue, news: News) -> tuple[str, str] | None:
     """Ask a person once. After the answer, the work goes back to its author."""
-    if not pull_requests.is_asked_about(issue):
+    if not reviews.is_asked_about(issue):
         way_on = f"Answer to have it redone, or run `bd close {issue['id']} --not-planned`."
-        questions.ask(issue, tx.act, credentials.masked(f"{news.problem} {way_on}"))
+        questions.ask(issue, _as_bd(tx.act), credentials.masked(f"{news.problem} {way_on}"))
         events_of(issue, "question")[-1]["feedback"] = ["problem"]
         return "closed" if news.row else "refused", news.problem
     if not _is_answered(issue):

@@ -12,18 +12,18 @@ from bd.forges.forge import Forge
 from bd.git.checkouts import conflicts_between
 from bd.git.repository import is_ref_name
 from bd.git.target import Target
-from bd.model import changes, commit_messages, pull_requests, questions, runs
+from bd.model import changes, commit_messages, pull_requests, questions, reviews, runs
 from bd.model.forge_links import link_of
 from bd.model.forge_outgoing import unmentioned
 from bd.model.issue import Issue
 from bd.model.prompts import fenced
 from bd.model.pull_request_rows import pull_request_of
-from bd.model.pull_requests import ForgeCheck, ForgeReview, PullRequest, Sighting
+from bd.model.pull_requests import ForgeCheck, ForgeReview, PullRequest, Remark, Sighting
 from bd.model.text import one_line
 from bd.tracker.forge.news import News
 
-# Says whether the ledger wants the issue merged. It is told whether a person has approved the head.
-IsWanted = Callable[[Issue, bool], bool]
+# Says what the ledger has against a merge. It is told whether a person has approved the head.
+Objection = Callable[[Issue, bool], str | None]
 
 
 class _Incomparable(Exception):
@@ -43,8 +43,8 @@ class ForgePass:
         self._base_checks = cache(forge.checks)
         self._fetch_target = cache(target.fetch)
 
-    def look(self, issue: Issue, is_wanted: IsWanted | None) -> News | None:
-        """Without `is_wanted`, nothing is merged."""
+    def look(self, issue: Issue, objection: Objection | None) -> News | None:
+        """Without `objection`, nothing is merged."""
         if pull_requests.is_to_be_opened(issue):
             try:
                 number = self._find_or_open(issue).number
@@ -70,29 +70,36 @@ class ForgePass:
             return None if is_same else News(issue, {**plain, "checks": "unknown"})
         # Trouble with one pull request must not keep bd from the others.
         try:
-            return self._review(issue, pull, is_wanted)
+            return self._review(issue, pull, objection)
         except ForgeRefusal as refusal:
             trouble = f"{refusal.message}. {refusal.hint}".strip()
         except _Incomparable:
             trouble = f"Git cannot compare its branch with {self._target.branch}"
         return News(issue, {**plain, "checks": "unknown", "trouble": trouble})
 
-    def _review(self, issue: Issue, pull: PullRequest, is_wanted: IsWanted | None) -> News:
+    def _review(self, issue: Issue, pull: PullRequest, objection: Objection | None) -> News:
         number, seen = pull.number, self._sight(issue, pull)
         # A pass that does not try to merge must not wipe out what another has found.
-        may_merge = pull_requests.may_merge(issue, seen, self._now)
-        refusal_words = pull_requests.last_refusal(issue, pull) if may_merge else ""
-        is_due = may_merge and pull.base == self._target.branch
-        if is_due and is_wanted and is_wanted(issue, pull_requests.is_approved(issue, seen)):
+        why = pull_requests.why_not_merge(issue, seen, self._now)
+        refusal_words = "" if why else pull_requests.last_refusal(issue, pull)
+        if pull.base != self._target.branch:
+            why = f"it is not into {self._target.branch}"
+        if objection and not (
+            why := why or objection(issue, pull_requests.is_approved(issue, seen))
+        ):
             # Reviews and checks may have changed while the ledger was asked.
-            again = self._sight(issue, self._forge.pull_request(number) or pull)
-            if again == seen:
+            if self._sight(issue, self._forge.pull_request(number) or pull) != seen:
+                why = "it changed on the forge during this pass"
+            else:
                 refused = self._merge(issue, pull)
                 if (after := self._forge.pull_request(number)) and after.state == "merged":
                     return self._ended(issue, after)
                 refusal_words = f"{pull_requests.REFUSED}: {refused}" if refused else ""
+                why = refused or "the forge has not finished merging it"
         row = pull_requests.summary(issue, seen, self._now, refusal_words)
-        return News(issue, row, pull_requests.feedback(issue, seen))
+        return News(
+            issue, row, pull_requests.feedback(issue, seen), why_unmerged=why if objection else None
+        )
 
     def _is_of(self, issue: Issue, pull: PullRequest) -> bool:
         """The number comes from the ledger. A forge may forget the name of a deleted branch."""
@@ -126,7 +133,7 @@ class ForgePass:
             is_unseen = pull.state == "merged" or str(pull.number) not in known
             if pull.head == landing.get("commit") and is_unseen:
                 return pull
-        if pull_requests.is_asked_about(issue) and questions.is_escalated(issue):
+        if reviews.is_asked_about(issue) and questions.is_escalated(issue):
             raise ForgeRefusal("It was refused before", "")
         try:
             return forge.create(branch, self._target.branch, _title(issue), _body(issue))
@@ -146,16 +153,27 @@ class ForgePass:
         checks += [ForgeCheck(name, "pending") for name in list(missing)]
         has_failure = any(check.state == "failed" for check in checks)
         heard = [it for it in self._forge.reviews(pull.number) if self._can_write(it.author)]
+        standing = pull_requests.standing(heard)
         return Sighting(
             pull,
             checks,
             self._base_checks(base_tip),
-            [self._heard(issue, pull, it) for it in pull_requests.standing(heard)],
+            [self._heard(issue, pull, it) for it in standing],
             rules.approvals,
             self._conflicts(issue, pull) if pull.may_conflict else (),
             self._start_checks(issue) if has_failure else (),
             is_reviewed=bool(heard),
+            remarks=self._remarks(pull, heard)
+            if pull_requests.new_requests(issue, standing)
+            else (),
         )
+
+    def _remarks(self, pull: PullRequest, heard: list[ForgeReview]) -> list[Remark]:
+        mere = [
+            Remark(f"remark {it.id}", it.author, it.text) for it in heard if it.approves is None
+        ]
+        said = self._forge.conversation(pull.number)
+        return [*mere, *(it for it in said if self._can_write(it.author))]
 
     def _start_checks(self, issue: Issue) -> list[ForgeCheck]:
         """A person's change may start from a commit that the forge has never had."""
@@ -164,7 +182,7 @@ class ForgePass:
         return [it for sha in starts if self._target.holds(sha) for it in self._base_checks(sha)]
 
     def _heard(self, issue: Issue, pull: PullRequest, review: ForgeReview) -> ForgeReview:
-        if review.approves or f"review {review.id}" in pull_requests.delivered(issue):
+        if not pull_requests.new_requests(issue, [review]):
             return review
         # A stranger's reply may be filed under the review that it answers.
         notes = self._forge.notes(pull.number, [*review.comments, review.id])

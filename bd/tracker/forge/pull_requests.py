@@ -12,6 +12,7 @@ from bd.model.events import events_of
 from bd.model.issue import Issue, Landing
 from bd.model.pull_request_rows import pull_request_of
 from bd.model.pull_requests import is_to_be_opened
+from bd.model.text import one_line
 from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.transaction import Need, Transaction
 from bd.tracker import shapes
@@ -33,11 +34,14 @@ class PullRequests(Reviews, Gates):
     def forge_sync(self, *references: str, merge: bool = False) -> list[ForgeChange]:
         """Open the pull requests that are wanted, send feedback back, and close merged issues.
 
-        With `merge`, it merges those of pools that meet the forge's rules. It reads the ledger as
-        this clone has it, so call `sync` first. Without `references`, it covers every issue.
+        With `merge`, it merges those of pools that meet the forge's rules, and warns of why it
+        leaves any other. It reads the ledger as this clone has it, so call `sync` first. Without
+        `references`, it covers every issue.
         """
         named = self._read(lambda view: {view.issue(it)["id"] for it in references})
-        return self._follow(self._forge(), _only(named) if named else None, merge=merge)
+        return self._follow(
+            self._forge(), _only(named) if named else None, merge=merge, explain=True
+        )
 
     def land_with_pull_request(
         self, reference: str, *, verdict: str | None = None, note: str | None = None
@@ -97,7 +101,12 @@ class PullRequests(Reviews, Gates):
         return connect(self._ledger.repository, self._target().remote)
 
     def _follow(
-        self, forge: Forge, choose: Chooser | None = None, *, merge: bool = False
+        self,
+        forge: Forge,
+        choose: Chooser | None = None,
+        *,
+        merge: bool = False,
+        explain: bool = False,
     ) -> list[ForgeChange]:
         from bd.tracker.forge.news import is_news
         from bd.tracker.forge.passes import ForgePass
@@ -108,7 +117,9 @@ class PullRequests(Reviews, Gates):
         try:
             forge_pass = ForgePass(forge, self._target(), self.now())
             for issue in choose(forge_pass, issues) if choose else issues:
-                news = forge_pass.look(issue, self._is_wanted if merge else None)
+                news = forge_pass.look(issue, self._objection if merge else None)
+                if explain and news and news.why_unmerged and not news.feedback:
+                    self._warn(f"{issue['id']} is not merged: {one_line(news.why_unmerged)}")
                 found += [news] if news and is_news(news) else []
         except RemoteError:
             with suppress(BdError):  # the next pass finds the same again
@@ -128,19 +139,22 @@ class PullRequests(Reviews, Gates):
         # A merge is a fact, whatever the issue still waits for.
         return self._write(operation, force=True).value if found else []
 
-    def _is_wanted(self, seen: Issue, is_approved: bool) -> bool:
-        """Have the remote confirm that nothing in the ledger is against a merge."""
+    def _objection(self, seen: Issue, is_approved: bool) -> str | None:
+        """What the ledger, as the remote confirms it, has against a merge."""
         landing = seen["landing"]
 
-        def operation(tx: Transaction) -> bool:
+        def operation(tx: Transaction) -> str | None:
             tx.require(Need.CONFIRM)
             issue = tx.find(seen["id"])
             if not issue or issue["status"] != "in_review" or issue.get("landing") != landing:
-                return False
-            is_pools = "machine" in landing
-            needs_review = reviews.wants_review(issue, ancestors(tx.view, issue))
-            may_go = (is_approved or not needs_review) if is_pools else reviews.acceptance(issue)
-            return bool(may_go) and not obstacle_in(tx.view, issue, None)
+                return "the issue changed during this pass"
+            if "machine" not in landing:  # no pool put it in review
+                if not reviews.acceptance(issue):
+                    return f"it waits for `bd review {issue['id']} --accept`"
+            elif not is_approved and reviews.wants_review(issue, ancestors(tx.view, issue)):
+                return "it needs a review, and nobody has approved its latest commit"
+            obstacle = obstacle_in(tx.view, issue, None)
+            return obstacle.message if obstacle else None
 
         return self._write(operation).value
 

@@ -13,7 +13,7 @@ from bd.errors import BdError
 from bd.forges.client import ForgePaused
 from bd.forges.forge import LOG_BYTES, Forge
 from bd.forges.signing_in import holds_token
-from bd.model import changes, pull_requests, times
+from bd.model import changes, pull_requests, reviews, times
 from bd.model.events import events_of, time_in
 from bd.model.issue import Issue, OwnFields
 from bd.model.plans import texts_of
@@ -113,4 +113,4 @@ class ForgeWatch:
 
 def _can_open(issue: Issue) -> bool:
     """If the forge has refused to, a person is asked, and that counts as a look like any other."""
-    return pull_requests.is_to_be_opened(issue) and not pull_requests.is_asked_about(issue)
+    return pull_requests.is_to_be_opened(issue) and not reviews.is_asked_about(issue)

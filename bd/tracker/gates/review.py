@@ -108,6 +108,7 @@ class Reviews(TrackerBase):
         from bd.git.changes import hash_of_edits
 
         seen = self._read(lambda view: self._in_review(view, reference), [reference])
+        reviews.refuse_if_stalled(seen)
         offered, change, target = self._offered(seen, fetch=True)
         name, edits = seen["id"], hash_of_edits(target, change)
         if into := seen["landing"].get("into"):
