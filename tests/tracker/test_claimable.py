@@ -200,3 +200,15 @@ def test_a_holder_gets_the_prompt_without_a_commit(solo):
     assert agent.prompt("a", steps=["Commit."]).endswith("## Steps\n\n1. Commit.\n")
     solo.bd("take", "a", "--worker", "w1")
     assert solo.tip() == tip
+
+
+def test_the_prompt_of_a_plans_task_has_its_file_and_all_that_it_is_part_of(solo):
+    plan = "# Tasks: Refunds\n## Phase 3: User Story 1\n**Goal**: Pay back{}\n### Models\n"
+    text = plan.format(" a lot" * 2000) + "- [ ] T008 Create the model\n"
+    solo.api.import_data(text.encode(), source=str(solo.path / "specs/refunds/tasks.md"))
+    [task] = solo.api.ready()
+    prompt = solo.api.dispatch(task["id"], to="agent")["prompt"]
+    parts = [it.split("\n")[3] for it in prompt.split("## Part of ")[1:]]
+    assert parts == ["Models", "Phase 3: User Story 1", "Tasks: Refunds"]
+    assert "## Spec\n\n```\nspecs/refunds/tasks.md\n" in prompt
+    assert "Pay back" in prompt and "has the rest" in prompt and len(prompt) < 6000
