@@ -90,6 +90,7 @@ def sync(
         take_remote=take_remote,
     )
     app.confirm(report, lambda: _sync_lines(report, app.now()))
+    app.shown(filter(needs.asks, needs.rows_of(report["needs_you"])), "questions")
 
 
 def _sync_lines(report: Record, now: int) -> Iterator[str]:
@@ -114,7 +115,7 @@ def _sync_lines(report: Record, now: int) -> Iterator[str]:
     elif report["unpushed"]:
         yield f"{counted(report['unpushed'], 'change')} not pushed to {report['remote']} yet."
     else:
-        has_news = report["pulled"] or report["pushed"] or report["unblocked"]
+        has_news = any(report[it] for it in ("pulled", "pushed", "closed", "reopened", "unblocked"))
         idle = "" if has_news else "Nothing to sync. "
         yield f"{idle}Up to date with {report['remote']}."
 
