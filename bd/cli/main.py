@@ -16,6 +16,11 @@ from bd.errors import BdError, UsageError
 
 INTERRUPTED = 130
 INTERNAL_ERROR = 70
+# Flags that people guess, by command.
+_MEANT = {
+    ("review", "--reject"): 'To send a change back, run `bd reject ID --reason "Why"`.',
+    ("review", "--approve"): "Run `bd review ID --accept`.",
+}
 
 
 def run_and_exit() -> None:
@@ -69,6 +74,8 @@ def _dispatch(app: App, arguments: list[str]) -> int:
         if context and (refusal := _beads_only(context, error, arguments)):
             raise refusal from None
         hint = f"Run `{context.command_path if context else 'bd'} --help`."
+        if context and isinstance(error, click.NoSuchOption):
+            hint = _MEANT.get((context.command.name or "", error.option_name), hint)
         raise UsageError(error.format_message(), hint) from None
     except SystemExit as stop:  # click leaves this way after a broken pipe or a completion
         return stop.code if isinstance(stop.code, int) else 1

@@ -71,7 +71,7 @@ MODULES = {
 _FIRST = {
     "Find work": "ready list search show status",
     "Edit": "create update close reopen defer comment label dep epic",
-    "Work": "next claim release escalate answer prime work review",
+    "Work": "next claim release escalate answer prime work logs review approve reject",
     "Share": "sync history undo changelog import export",
     "Set up": "init config setup serve",
 }
@@ -79,6 +79,7 @@ _FIRST_OPTIONS = ("json", "directory")
 # What other tools call a command.
 _OTHER_WORDS = {
     "start": "claim",
+    "accept": "review --accept",
     "add": "create",
     "log": "history",
     "ls": "list",

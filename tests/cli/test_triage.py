@@ -118,5 +118,6 @@ def test_help_fits_a_screen_and_all_of_it_is_one_step_away(solo):
     short, whole = solo.bd("--help").out, solo.bd("help", "--all").out
     assert len(short.splitlines()) <= 60 and "bd help --all" in short
     assert [name for name in MODULES if f"\n  {name} " not in whole] == []
+    assert all(f"\n  {name} " in short for name in ("approve", "reject", "logs"))
     assert ("\n  work " in short) == ("work" in MODULES)
     assert solo.bd("--help", "--all").out == whole

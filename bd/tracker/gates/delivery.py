@@ -134,6 +134,13 @@ class Gates(Waiting):
                     proposals.approve(below, tx.act)
                     tx.save(below)
                 return
+            if plans.is_landed(issue) and not (plan_hash or plans.awaits_approval(issue)):
+                name = issue["id"]
+                raise Refused(
+                    f"{name} has a change in review, and no plan to approve",
+                    f"Read it with `bd review {name}`, then run `bd review {name} --accept`.",
+                    code="no_plan",
+                )
             self._check_plan(issue, plan_hash, must_be_shown=expected_revision is None)
             plans.approve(issue, tx.act, tx.config, note, self_approve=self_approve)
 

@@ -13,22 +13,32 @@ from bd.tracker.rows import AnyRow
 
 @command()
 @options.issue()
-@click.option("-r", "--reason", metavar="TEXT", help="What a person must decide.")
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option("-r", "--reason", metavar="TEXT", help="What a person must decide; the same as TEXT.")
 @click.option("-p", "--priority", metavar="N", help="Its priority meanwhile. Default: one up.")
 @click.option("--release", is_flag=True, help="Also give the issue back.")
 @options.wait("the answer")
 def escalate(
-    app: App, reference: str, reason: str | None, priority: str | None, release: bool, wait: float
+    app: App,
+    reference: str,
+    words: tuple[str, ...],
+    reason: str | None,
+    priority: str | None,
+    release: bool,
+    wait: float,
 ) -> None:
     """Put a question to a person
 
     Until someone runs `bd answer`, the issue has a raised priority and the label needs-human, and
-    `bd next` passes over it. The answer ends your claim, unless you --wait for it. Without
-    --reason, --wait waits for the questions that are already open. It exits 4 if the time runs out.
+    `bd next` passes over it. The answer ends your claim, unless you --wait for it. Without a
+    question, --wait waits for those that are already open. It exits 4 if the time runs out.
 
     Example:
-      bd escalate bd-k7m2xq --reason "Which payment provider?" --release
+      bd escalate bd-k7m2xq "Which payment provider?" --release
     """
+    if words and reason is not None:
+        raise click.UsageError("Give the question as TEXT or with --reason, not both.")
+    reason = inputs.text_argument(words, None, "question") if words else reason
     issue: AnyRow
     if reason is not None:
         issue = app.tracker.escalate(
@@ -37,7 +47,7 @@ def escalate(
     elif wait and not (release or priority):
         issue = app.tracker.wait_for_answer(reference, wait)
     else:
-        raise click.UsageError("Give the question with --reason.")
+        raise click.UsageError("Give the question, as TEXT or with --reason.")
     if wait:
         app.emit([issue], lambda: details.awaited(issue))
     else:
