@@ -10,6 +10,7 @@ from bd.model.events import Act, add_event, events_of
 from bd.model.issue import Event, Issue, OwnFields, Stamp
 from bd.model.text import counted
 
+MOST_DEAR = 3  # epics, and as many issues, that a summary names
 _LARGEST = 1e15
 
 
@@ -41,6 +42,7 @@ class Spending(TypedDict):
     total: Spent
     by_issue: dict[str, Spent]  # the dearest first
     by_epic: dict[str, Spent]  # with all that is below each
+    titles: dict[str, str]  # of the dearest few of both, by id
 
 
 def record(issue: Issue, act: Act, runs: Iterable[Run]) -> None:

@@ -242,8 +242,10 @@ class Backlog:
         return {row["id"]: row for row in rows if in_view is None or row["id"] in in_view}
 
     def _shunned(self) -> set[str]:
-        """The ids not to claim: issues that jobs keep giving back, and those that are put off."""
+        """The ids not to claim: what keeps coming back, is put off, or is for a pool with --pr."""
         released = self._tally.ids("released", "lost")  # "lost" if another worker released it
         tried = (row for row in rows_by_id(self._tracker, released).values() if "attempts" in row)
         returning = {it["id"] for it in tried if it["attempts"]["returns"] >= attempts.MOST_RETURNS}
-        return returning | {it for it, end in self._put_off.items() if end > self._tracker.now()}
+        put_off = {it for it, end in self._put_off.items() if end > self._tracker.now()}
+        on_forge = set() if self._options.pr else self._pools.sent_back_on_forge()
+        return returning | put_off | on_forge

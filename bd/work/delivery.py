@@ -66,6 +66,7 @@ def pass_alone(work: Finished, checks: Checks, presence: Presence, *, on_latest:
             else checks.stack(change, work.issue_id, base)
         )
         if isinstance(stacked, list):
+            work.progress.enter(Phase.QUEUED if on_latest else Phase.CLOSING)  # no check has run
             raise conflict(target, stacked)
         failure = stacked and checks.run(
             stacked, work.errand, moves_submodule=change.moves_submodule

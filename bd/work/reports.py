@@ -112,6 +112,8 @@ def summary(tracker: Tracker, options: Options, tally: Tally, ending: Ending) ->
             "What is still ready is outside the agents' filters, keeps coming back, is for another "
             "pool, or overlaps other work."
         )
+        if not options.pr and Pools.of(tracker).sent_back_on_forge():
+            message += " Work that has an open pull request needs `bd work --pr`."
     else:
         message = tracker.why_nothing_ready(where)["message"]
     return {

@@ -67,3 +67,25 @@ def test_status_and_lists_show_each_worker(solo):
     ]
     assert solo.json("status")["workers"] == solo.api.workers()
     assert "@solo (worker w2)" in solo.bd("list").out
+
+
+def test_the_questions_that_a_sync_prints_can_be_answered(ana, world):
+    ana.add("a")
+    long = "Which way? " + "There is much to say. " * 20 + "Up or down?"
+    ana.bd("escalate", "a", long)
+    ana.bd("escalate", "a", "And", "when?")
+    ana.api.sync()
+    fresh = world.clone("fresh")
+    said = fresh.bd("sync").out
+    assert (said.count(long), said.count("And when?")) == (1, 1)
+    fresh.bd("answer", "a", "Down, and now")
+    assert "questions" not in fresh.api.get("a")
+
+
+def test_nothing_ready_gives_the_count_of_blocked_issues_that_status_has(solo):
+    solo.add("first")
+    solo.add("epic", issue_type="epic", blocked_by=["bd-first"])
+    solo.add("child", parent="bd-epic")
+    solo.api.claim("first")
+    assert "1 blocked (2 with epics)" in solo.api.why_nothing_ready()["message"]
+    assert "Work 0 ready, 2 blocked" in rows(solo.bd("status").out)

@@ -183,6 +183,21 @@ def test_what_a_reviewer_has_pushed_is_never_replaced(opened, github, pools, ana
     assert {"bobs", "other"} <= set(ana.git("ls-tree", "--name-only", head(github)).split())
 
 
+@pytest.mark.parametrize("site", ["github"], indirect=True)
+def test_a_pool_without_pr_does_not_claim_it_and_a_sync_tells_of_its_merge(
+    opened, site, pools, ana
+):
+    ana.api.close("b", not_planned=True)
+    site.review(1, "mira", False, "Again")
+    passed(ana)
+    events = ana.api.get("a")["events"]
+    assert "`bd work --pr`" in pools.run(ana, AGENT, code=4)[-1]["message"]
+    assert ana.api.get("a")["events"] == events
+    site.squash(1)
+    said = ana.bd("sync").out
+    assert ("Closed bd-a" in said, "Nothing to sync" in said) == (True, False)
+
+
 def test_one_that_is_closed_after_feedback_is_not_opened_again(opened, site, pools, ana):
     site.review(1, "mira", False, "We do not want this")
     passed(ana)

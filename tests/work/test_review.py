@@ -389,3 +389,29 @@ def test_ignored_files_outlast_a_review_in_the_pools_own_clone(pools, ana):
     ana.git("switch", "-q", "main")
     pools.run(ana, "test -e mine && git add -f data && git commit -qm Data")
     assert [it["path"] for it in ana.json("review", "a")["files"]] == ["a", "data", "mine"]
+
+
+def test_a_reviewer_is_led_from_each_guess_to_the_next_step(pools, ana):
+    ana.add("a")
+    agent = 'cp "$BD_PROMPT_FILE" "$TRACE/prompt"; commit'
+    ana.api.configure("claims.retry_after", "0s")
+    pools.run(ana, agent)
+    assert "from ana's pool" in ana.bd("review").out
+    assert "`bd review bd-a --accept`" in ana.bd("approve", "a", code=1).err
+    assert "`bd reject ID" in ana.bd("review", "a", "--reject", "--reason", "No", code=2).err
+    ana.bd("reject", "a", "--reason", "Say it twice")
+    shown = ana.bd("show", "a").out
+    assert (shown.count("Say it twice"), "sent back by ana" in shown) == (1, True)
+    pools.run(ana, agent)
+    assert "## Sent back from review\n\n```\n- ana: Say it twice" in "\n".join(
+        pools.lines("prompt")
+    )
+    ana.bd("review", "a")
+    ana.bd("review", "a", "--accept")
+    assert "accepted by ana" in ana.bd("review").out
+    assert "1 accepted change to merge (`bd work --merge-accepted`)" in ana.bd("status").out
+
+    push(ana, "Other work", {"a": "other\n"})
+    pools.work(ana, "--merge-accepted", code=1)
+    assert ana.api.get("a")["attempts"]["failures"][-1]["step"] == "queued"
+    assert "Failed attempts (bd logs bd-a)" in ana.bd("show", "a").out

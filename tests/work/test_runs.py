@@ -27,6 +27,7 @@ def test_costs_add_up_by_issue_epic_and_night_in_any_clone(pools, ana, bob):
         costs = {name: it["cost_usd"] for name, it in spent["by_issue"].items()}
         assert costs == {"bd-a": 2.5, "bd-b": 1.25, "bd-c": 0}
         assert spent["total"]["cost_usd"] == spent["by_epic"]["bd-epic"]["cost_usd"] == 3.75
+        assert spent["titles"]["bd-epic"] == "epic"
     assert "$3.75, 3 runs" in bob.bd("show", "epic").out
     assert "1 run reported no cost" in bob.bd("status").out
     assert "no cost was reported" in bob.bd("show", "c").out

@@ -9,7 +9,6 @@ from bd.model.text import counted, one_line
 from bd.model.values import Record
 from bd.tracker.rows import WorkerRow
 
-_MOST_DEAR = 3
 _NEEDS = {
     "pools": ("pool", " in trouble", "list --needs-you"),
     "reviews": ("change", " to review", "review"),
@@ -27,6 +26,8 @@ _NEEDS = {
     "reverted": ("closed issue", " whose work was reverted", "list --needs-you"),
     "conflicts": ("conflict", "", "conflicts"),
     "cycles": ("cycle", "", "dep cycles"),
+    "changes": ("accepted change", " to merge", "work --merge-accepted"),
+    "pull_requests": ("accepted pull request", " to merge", "forge sync --merge"),
 }
 
 
@@ -65,8 +66,9 @@ def standing(result: Record, now: int) -> list[list[Cell]]:
     sync = result["sync"]
     is_behind = sync["unpushed"] or sync["fault"]
     by_command: dict[str, list[str]] = {}
+    counts = result["needs_you"] | result["to_merge"]
     for kind, (noun, state, command) in _NEEDS.items():
-        if count := result["needs_you"][kind]:
+        if count := counts[kind]:
             by_command.setdefault(command, []).append(f"{counted(count, noun)}{state}")
     needs = [f"{', '.join(parts)} (`bd {command}`)" for command, parts in by_command.items()]
     return [
@@ -81,12 +83,15 @@ def spending(heading: str, spent: runs.Spending) -> list[list[Cell]]:
     """The total, and the dearest epics and issues."""
     if not spent["total"]["runs"]:
         return []
-    rows = {heading: spent["total"]}
-    rows |= {f"  epic {name}": it for name, it in list(spent["by_epic"].items())[:_MOST_DEAR]}
-    priced = [(name, it) for name, it in spent["by_issue"].items() if it["cost_usd"]]
-    if len(spent["by_issue"]) > 1:
-        rows |= {f"  {name}": it for name, it in priced[:_MOST_DEAR]}
-    return [[(name, "dim"), (runs.in_words(it), "")] for name, it in rows.items()]
+    priced = {name: it for name, it in spent["by_issue"].items() if it["cost_usd"]}
+    rows = {heading: runs.in_words(spent["total"])}
+    for kind, sums in (
+        ("epic ", spent["by_epic"]),
+        ("", priced if len(spent["by_issue"]) > 1 else {}),
+    ):
+        for name, it in list(sums.items())[: runs.MOST_DEAR]:
+            rows[f"  {kind}{name}"] = f"{one_line(spent['titles'][name], 40)}: {runs.in_words(it)}"
+    return [[(name, "dim"), (words, "")] for name, words in rows.items()]
 
 
 def workers(rows: list[WorkerRow], now: int) -> list[str]:

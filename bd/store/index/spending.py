@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from bd.model.issue import PARENT, Key
-from bd.model.runs import Spending, Spent
+from bd.model.runs import MOST_DEAR, Spending, Spent
 from bd.store.index.view import View
 
 _SUMS = """count(*), total(seconds), total(input_tokens), total(output_tokens), total(cost_usd),
@@ -53,7 +53,10 @@ def _spending(view: View, condition: str, parameter: object) -> Spending:
         return {name: _spent(*sums) for name, *sums in rows}
 
     [total] = view._index.rows(f"SELECT {_SUMS} FROM runs WHERE {condition}", [parameter])
-    return {"total": _spent(*total), "by_issue": by_name(_BY_ISSUE), "by_epic": by_name(_BY_EPIC)}
+    by_issue, by_epic = by_name(_BY_ISSUE), by_name(_BY_EPIC)
+    dearest = [name for sums in (by_issue, by_epic) for name in list(sums)[:MOST_DEAR]]
+    titles = {name: view.issue(name)["title"] for name in dearest}
+    return {"total": _spent(*total), "by_issue": by_issue, "by_epic": by_epic, "titles": titles}
 
 
 def _spent(

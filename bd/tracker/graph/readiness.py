@@ -122,8 +122,10 @@ def why_nothing_ready(view: View, where: Filter) -> Record:
         return Selection(view, where._replace(statuses=())).listed(include_closed=False)
 
     totals: Counter[str] = Counter()
+    all_blocked = 0  # as `stats` counts them
     for situation, count in unclosed().situations().items():
         totals[_cause(situation, counts_epics=bool(where.types))] += count
+        all_blocked += count * (_cause(situation, counts_epics=True) == "blocked")
     passed_over = Counter(count_passed_over(view, where))
     totals = totals + passed_over - Counter(other=passed_over.total())
     stranded = unclosed().needing("stranded").count()
@@ -131,9 +133,11 @@ def why_nothing_ready(view: View, where: Filter) -> Record:
     expired, finished = unclosed().open_to_takeover().count(), unclosed().finished_epics().count()
     scope = "" if where == EVERYTHING else " that match"
     if totals:
-        parts = [f"{totals[key]:,} {word}" for key, word in _CAUSES.items() if key in totals]
+        parts = {key: f"{totals[key]:,} {word}" for key, word in _CAUSES.items() if key in totals}
+        if 0 < totals["blocked"] < all_blocked:
+            parts["blocked"] += f" ({all_blocked:,} with epics)"
         whole = counted(sum(totals.values()), "unclosed issue")
-        message = f"Nothing is ready. Of {whole}{scope}: {', '.join(parts)}."
+        message = f"Nothing is ready. Of {whole}{scope}: {', '.join(parts.values())}."
     else:
         rest = [counted(epics, "epic")] if epics else []
         if not_work:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
-from bd.model import changes, claims, graph, reviews, times
+from bd.model import changes, claims, graph, pools, reviews, times
 from bd.model.changes import Obstacle
 from bd.model.events import Identity
 from bd.model.filters import Filter
@@ -88,6 +88,17 @@ class Merging(PrivatePart):
             return sorted(it for it in waiters if not _unmet(view, it, keys.__contains__))
 
         return self._read(answer)
+
+
+def left_unmerged(view: View) -> dict[str, int]:
+    """Counts the accepted `changes` that no pool runs to merge, and accepted `pull_requests`."""
+    records = map(pools.as_pool, view.documents("pool"))
+    is_served = any("target" in it and pools.is_running(it, view.now) for it in records)
+    keys = Selection(view, _IN_REVIEW).listed(include_closed=False).keys(ORDERS["id"])
+    accepted = [it for it in view.issues(keys) if reviews.acceptance(it)]
+    free = [it for it in accepted if not obstacle_in(view, it, None)]
+    on_forge = sum(bool(it["landing"].get("pull_request")) for it in free)
+    return {"changes": 0 if is_served else len(free) - on_forge, "pull_requests": on_forge}
 
 
 def obstacle_in(view: View, issue: Issue, into: str | None) -> Obstacle | None:

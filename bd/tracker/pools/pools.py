@@ -13,7 +13,9 @@ from bd.model.changes import Obstacle
 from bd.model.events import add_event
 from bd.model.issue import EventDetails, Issue, Landing, is_live
 from bd.model.pools import PoolRecord
+from bd.model.pull_requests import is_open
 from bd.model.runs import Run, Spending
+from bd.store.index.forge import unclosed_with_pull_requests
 from bd.store.index.spending import spending_on
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
@@ -165,6 +167,11 @@ class Pools(Merging):
 
     def record_runs(self, reference: str, made: Sequence[Run]) -> None:
         self._change("run", [reference], lambda tx, issue: runs.record(issue, tx.act, made))
+
+    def sent_back_on_forge(self) -> set[str]:
+        """The ids of the issues that are to be worked on again, and have an open pull request."""
+        issues = self._read(unclosed_with_pull_requests)
+        return {it["id"] for it in issues if it["status"] != "in_review" and is_open(it)}
 
     def spending_on(self, made: Sequence[Run]) -> Spending:
         return self._read(lambda view: spending_on(view, [run["id"] for run in made]))

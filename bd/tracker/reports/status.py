@@ -13,6 +13,7 @@ from bd.store.index.spending import spending_since
 from bd.store.index.view import View
 from bd.tracker.base import TrackerBase
 from bd.tracker.claims.claims import held_by
+from bd.tracker.pools.merging import left_unmerged
 from bd.tracker.reports.stats import stats_of
 from bd.tracker.rows import NeedsYou, SyncState, WorkerRow
 from bd.tracker.sharing.needs import needs_you
@@ -20,7 +21,10 @@ from bd.tracker.sharing.needs import needs_you
 
 class Status(TrackerBase):
     def status(self) -> Record:
-        """`stats`, `workers`, and what is unpushed, `needs_you` or `held`. It uses no network."""
+        """`stats`, `workers`, and what is unpushed, `needs_you` or `held`. It uses no network.
+
+        `to_merge` counts the accepted `changes` that no pool runs to merge, and `pull_requests`.
+        """
 
         def answer(view: View) -> Record:
             waiting = needs_you(self._ledger, view, 1)["totals"]
@@ -29,6 +33,7 @@ class Status(TrackerBase):
                 "sync": self._sync_state(view),
                 "conflicts": waiting["conflicts"],
                 "needs_you": waiting,
+                "to_merge": left_unmerged(view),
                 "held": held_by(self._ledger, view, self.identity),
                 "workers": _workers(view),
                 "pools": pools.in_trouble(view.documents("pool"), view.now),
