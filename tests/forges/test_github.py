@@ -73,7 +73,7 @@ def test_trouble_with_one_does_not_keep_bd_from_the_next(github, pools, ana):
 def test_only_a_pool_with_pr_goes_on_with_one(opened, github, pools, ana, options):
     github.review(1, "mira", False, "Again")
     ana.api.forge_sync()
-    assert outcomes(pools.run(ana, "commit", *options)) == {"a": "released"}
+    assert outcomes(pools.run(ana, "commit", *options, code=4)) == {}
     assert pools.runs() == ["a"]
 
 
