@@ -80,21 +80,25 @@ def drain(workshop: Workshop, fleets: list[Fleet] = FLEETS) -> list[str]:
 
 def race(workshop: Workshop) -> list[str]:
     """Sixteen clones each run `bd next` three times, on a remote with no delay."""
-    rates: dict[int, list[float]] = {1: [], _RACERS: []}
-    for _ in range(_RACES):
-        for count, rounds in ((1, 12), (_RACERS, 3)):
-            rates[count].append(_claims_a_minute(workshop, count, rounds))
-    ratios = sorted(many / one for one, many in zip(*rates.values(), strict=True))
-    row = [*map(statistics.median, rates.values()), ", ".join(f"{it:.2f}" for it in ratios)]
-    return table(["One clone, claims a minute", f"{_RACERS} clones", "Ratio in each race"], [row])
+    rows = []
+    for name, is_path in (("a path", True), ("as if by SSH", False)):
+        races = [
+            [_claims_a_minute(workshop, *size, is_path) for size in ((1, 12), (_RACERS, 3))]
+            for _ in range(_RACES)
+        ]
+        ratios = ", ".join(sorted(f"{many / one:.2f}" for one, many in races))
+        rows.append([name, *map(statistics.median, zip(*races, strict=True)), ratios])
+    return table(["Remote", "One clone, claims a minute", f"{_RACERS} clones", "Ratios"], rows)
 
 
-def _claims_a_minute(workshop: Workshop, count: int, rounds: int) -> float:
+def _claims_a_minute(workshop: Workshop, count: int, rounds: int, is_path: bool) -> float:
     board = [task._replace(blockers=[]) for task in boards.tasks(200, closed_share=0)]
     remote = workshop.publish(workshop.ledger(board))
     clones = [workshop.clone(remote) for _ in range(count)]
     for clone in clones:
         run(clone, BD, "ready")
+        if not is_path:
+            slow_down(clone, remote, 0)
     os.sync()
     started = time.monotonic()
     with ThreadPoolExecutor(count) as pool:

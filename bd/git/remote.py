@@ -48,6 +48,14 @@ class Remote:
         self._left_to_git: set[str] = set()
         self._fetch_url, self._push_urls = self._urls()
 
+    @property
+    def folder(self) -> str | None:
+        """Where pushes go, if that is on this machine."""
+        address, repository = addresses.parse(self._push_urls[0]), self._repository
+        is_here = address.scheme in ("", "file")
+        start = repository.work_tree or repository.git_dir
+        return os.path.join(start, address.path) if is_here else None
+
     def fetch(self, have: Sequence[str], *, deepen: bool = False) -> str | None:
         """The commit at the remote's branch, with its objects stored here; None if it has none."""
         # The push URL decides who wins a claim, so ask it first. The fetch URL may lag behind it.

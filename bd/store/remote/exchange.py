@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Literal
 
 from bd.errors import RemoteError
@@ -19,7 +19,7 @@ from bd.store.branch import Branch
 from bd.store.history.past import check_is_ledger
 from bd.store.history.reconcile import Choice, Merger
 from bd.store.history.rewrite.old_history import OldHistory
-from bd.store.remote.pace import PushPace
+from bd.store.remote.pace import PushPace, turn_at
 from bd.store.remote.retry import is_passing, is_race, patience
 
 _PAUSES = Backoff(0.25, 10.0)  # between tries at a fetch
@@ -79,6 +79,10 @@ class Exchange:
                 break
             time.sleep(pause)
         return seen, tip
+
+    def turn(self) -> AbstractContextManager[None]:
+        """For a fetch and the push that builds on it."""
+        return turn_at(folder) if (folder := self._remote.folder) else nullcontext()
 
     def refusal(self) -> RemoteError:
         """The error after a `loss`, which names the two choices that a person has."""

@@ -6,6 +6,7 @@ import copy
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from bd.errors import RemoteError
@@ -167,27 +168,40 @@ class Pushing:
         guess = None if exchange.pace.expects_rivals() else first_seen
         failed: _FailedPush | None = None
         while self._unfinished(own) and seat.is_mine:
-            base = self._await_base(exchange, guess)
-            if failed and not self._has_arrived(failed.batch):
-                self._handle_failure(refusals, failed, base.tip)
-            guess = failed = None
-            self._give_up_if_overdue()
-            batch = self._gather(base.tip) if self._unfinished(own) else None
-            if batch is None or batch.head is None:
-                continue
-            if not batch.changes or batch.head == base.tip:
-                self._confirm_without_push(exchange, batch, base)
-            elif failed := self._send(exchange, batch, was_alone=batch.base == first_seen):
-                self._slow_down(exchange, base, failed.error)
+            guess = guess if self._await_pace(exchange) <= _FRESH_SECONDS else None
+            with nullcontext() if guess else exchange.turn():
+                base = _Base(guess, time.time(), is_guess=True) if guess else self._base(exchange)
+                if failed and not self._has_arrived(failed.batch):
+                    self._handle_failure(refusals, failed, base.tip)
+                guess, failed = None, self._try(exchange, own, base, first_seen)
 
-    def _await_base(self, exchange: Exchange, guess: str | None) -> _Base:
-        """Wait until this clone may push. Then fetch, unless `guess` is probably the tip."""
+    def _try(
+        self, exchange: Exchange, own: Sequence[Write[Any]], base: _Base, first_seen: str | None
+    ) -> _FailedPush | None:
+        """Decide the writes on `base`, and push them."""
+        self._give_up_if_overdue()
+        batch = self._gather(base.tip) if self._unfinished(own) else None
+        if batch is None or batch.head is None:
+            return None
+        if not batch.changes or batch.head == base.tip:
+            self._confirm_without_push(exchange, batch, base)
+            return None
+        if failed := self._send(exchange, batch):
+            self._slow_down(exchange, base, failed.error)
+        else:
+            exchange.pace.note_win(time.time() - base.at, was_alone=batch.base == first_seen)
+        return failed
+
+    def _await_pace(self, exchange: Exchange) -> float:
+        """Wait until this clone may push. Returns the seconds that it has waited."""
         delay = max(exchange.pace.delay(), 0)
         if delay > retry.patience(self._branch):
             raise retry.too_busy(self._branch, f"it asks for a pause of {delay:.0f} seconds")
         time.sleep(delay)
-        if guess and delay <= _FRESH_SECONDS:
-            return _Base(guess, time.time(), is_guess=True)
+        return delay
+
+    def _base(self, exchange: Exchange) -> _Base:
+        """Fetch the remote's tip, and index it."""
         # The remote has probably moved during a slow update of the index, so fetch again.
         for _ in range(_MOST_FETCHES_PER_TRY):
             began, tip = time.time(), self._fetch(exchange)
@@ -275,7 +289,7 @@ class Pushing:
         with self._branch.lock:
             return queue.close_batch(batch.name)
 
-    def _send(self, exchange: Exchange, batch: PushBatch, *, was_alone: bool) -> _FailedPush | None:
+    def _send(self, exchange: Exchange, batch: PushBatch) -> _FailedPush | None:
         git, head = self._branch.git, batch.head or ""
         git.objects.add_unsaved(batch.objects)
         try:
@@ -294,7 +308,6 @@ class Pushing:
             raise
         finally:
             git.objects.take_unsaved()
-        exchange.pace.note_win(was_alone=was_alone)
         self._ledger.index.parsed.update(batch.documents)
         self._report(batch, "current", sent_at)
         return None
