@@ -222,8 +222,10 @@ class Pool:
         jobs, is_paused = self.slots.jobs, self.roster.is_any_paused(self._tracker.now())
         steps = {job.id.lower(): job.progress.phase for job in jobs}
         self._presence.show(steps, is_paused=is_paused)
-        if self._presence.is_due(bool(jobs), self.options.watch or is_paused):
-            self._spawn(partial(self._presence.renew, bool(jobs)))
+        # A round counts as work, so that the first record shares the push of the first claims.
+        is_busy = bool(jobs or self._scheduler.claiming)
+        if self._presence.is_due(is_busy, self.options.watch or is_paused):
+            self._spawn(partial(self._presence.renew, is_busy))
 
     def _read_inbox(self) -> bool:
         with suppress(Empty):

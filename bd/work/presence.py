@@ -108,9 +108,11 @@ class Presence:
                 self._save()
 
     def delivered(self) -> None:
-        self.has_delivered = True
+        is_first, self.has_delivered = not self.has_delivered, True
         if self.record.pop("cause", None):
             self.fault, self._is_cleared = None, False
+        elif is_first:
+            self._is_cleared = not self._outdates_any()  # then it takes no push of its own
 
     def merge_into(self, target: str) -> None:
         self.record["target"] = target

@@ -21,7 +21,7 @@ Look = Literal["folders", "unclosed", "everything"]
 
 _SLOW_UPDATE_SECONDS = 0.1
 _LAG_FOR_EACH_SECOND = 300
-_LONGEST_LAG_SECONDS = 120
+_LONGEST_LAG_SECONDS = 300
 
 
 class CheckoutKeeper:
