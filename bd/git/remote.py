@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from bd.git.database import Database
 from bd.git.http_settings import settings_for
 from bd.git.network import Limits, NeedsGit, Silent, Unreachable
+from bd.git.process import text_of
 from bd.git.transport_git import GitTransport
 from bd.model import addresses
 
@@ -175,5 +176,7 @@ class Remote:
         fetch_url = self._repository.url_of(self.name)
         if not any(key.startswith("url.") for key in self._repository.config_keys()):
             return fetch_url, self._setting("pushurl") or self._setting("url")
-        listing = self._repository.output("remote", "get-url", "--push", "--all", "--", self.name)
-        return fetch_url, listing.split("\n")
+        done = self._repository.run("remote", "get-url", "--push", "--all", "--", self.name)
+        if done.returncode:  # the remote is not in the repository's own config, as a peer's is not
+            return fetch_url, self._setting("pushurl") or [fetch_url]
+        return fetch_url, text_of(done.stdout).split("\n")

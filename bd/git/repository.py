@@ -110,7 +110,7 @@ class Repository:
     def url_of(self, remote: str) -> str:
         """The URL that git fetches from, after any rewriting."""
         if any(key.startswith("url.") for key in self._config):
-            return self.output("remote", "get-url", "--", remote)
+            return self.output("ls-remote", "--get-url", "--", remote)
         return self.remotes[remote]
 
     @cached_property

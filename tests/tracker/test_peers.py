@@ -54,6 +54,18 @@ def test_a_claim_fetches_the_peers_that_its_issue_waits_for(ana, api, command):
     assert "claim" not in ana.api.get("x")
 
 
+def test_a_peer_is_fetched_where_git_rewrites_urls(world, ana, api):
+    ana.git("config", "--global", f"url.{world.root}/.insteadOf", "https://example.com/")
+    ana.bd("dep", "remove", "x", "api-one")
+    ana.bd("peer", "remove", "api")
+    ana.bd("peer", "add", "api", "https://example.com/api.git")
+    ana.bd("dep", "add", "x", "api-one")
+    api.api.close("one")
+    sync(api)
+    assert ana.bd("sync").err == ""
+    assert ids(ana.json("ready")) == ["x", "y"]
+
+
 def test_every_explanation_has_the_title_the_holder_and_the_age(ana, api):
     api.api.claim("one")
     ana.api.sync()
