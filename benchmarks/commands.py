@@ -1,6 +1,7 @@
 """Whole commands on 10,000 issues: beside other trackers, and with a remote."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 from bd import Tracker
@@ -84,17 +85,19 @@ def remote_jobs(workshop: Workshop, folder: Path) -> dict[str, Job]:
     # From the end of the order, where `next` does not get to them first.
     unwanted = [issue["id"] for issue in reversed(here.ready())]
 
-    def change_both_sides(number: int) -> None:
+    def change_both_sides(changes: int, number: int) -> None:
         there.sync()
-        for step in range(10):
+        for step in range(changes):
             here.comment(unwanted[50 + step], f"Seen here in round {number}")
             there.comment(unwanted[100 + step], f"Seen there in round {number}")
         there.sync()
 
+    sync = [BD, "sync"]
     return {
         "claim": Job(folder, lambda n: [BD, "claim", unwanted[n]]),
         "next": fixed(folder, BD, "next"),
-        SYNC: Job(folder, lambda _: [BD, "sync"], change_both_sides),
+        "sync, one change each way": Job(folder, lambda _: sync, partial(change_both_sides, 1)),
+        SYNC: Job(folder, lambda _: sync, partial(change_both_sides, 10)),
         "ready after that sync": fixed(folder, BD, "ready", "--limit", 20),
     }
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from benchmarks import boards
 from benchmarks.timing import (
+    FLOOR,
+    medians,
     milliseconds,
     peak_megabytes,
     table,
@@ -25,6 +27,7 @@ def first_read_and_import(workshop: Workshop) -> list[str]:
         for _ in range(rounds):
             folder, time, peak = _import(workshop, source)
             remote = workshop.publish(folder)
+            samples["F, ms"].append(medians({"F": FLOOR})["F"])
             samples["first `ready`, ms"].append(_first(workshop, remote, BD, "ready"))
             samples["first `next`, ms"].append(_first(workshop, remote, BD, "next"))
             samples["import, ms"].append(time)

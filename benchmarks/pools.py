@@ -18,7 +18,7 @@ import bd
 from bd.model import times
 from benchmarks import boards
 from benchmarks.fleet import slow_down
-from benchmarks.timing import table
+from benchmarks.timing import FLOOR, medians, table
 from benchmarks.workshop import BD, Workshop, run
 
 _IDLE_SECONDS = 60
@@ -66,6 +66,7 @@ def drain(workshop: Workshop, fleet: Fleet = Fleet()) -> list[str]:  # noqa: B00
     exits = sum(bool(it.returncode) for it in runners)
     rows = [
         ["Agents", f"{fleet.clones} clones of {fleet.jobs}"],
+        ["F, ms", medians({"F": FLOOR})["F"]],
         ["Issues closed", f"{len(closes):,} in {max(closes):.0f} s"],
         ["Issues a minute, from start to end", rate],
         ["Pushes an issue", f"{pushes / total:.2f}"],
