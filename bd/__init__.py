@@ -1,6 +1,6 @@
 """bd: a git-native issue tracker. `Tracker` does all that the command does."""
 
-__version__ = "0.10.0"
+__version__ = "0.11.0"
 
 
 def _modules_by_name() -> dict[str, str]:

@@ -10,12 +10,12 @@ from bd.model.readers import as_conflicts, as_names, read_fields
 from bd.model.text import quoted
 from bd.model.values import Record, as_flag
 
-FORMAT = 1
-# Format 2 has the same files, and marks a ledger whose history `bd redact` has rewritten. A bd that
-# cannot follow a rewrite refuses this format, so a forgotten clone cannot restore the secret.
+# All formats have the same files. A higher number keeps out releases that would do harm there.
+FORMAT = 3
+# `bd redact` has rewritten the history. A bd that cannot follow that would restore the secret.
 REDACTED_FORMAT = 2
 
-_READABLE = ("0", str(FORMAT), str(REDACTED_FORMAT))
+_READABLE = tuple(map(str, range(FORMAT + 1)))
 NO_PAUSE = "0s"
 VIEWS = "views"  # the section in which each key is the name of a view
 PEERS = "peers"  # and of a peer
@@ -96,7 +96,7 @@ def prefixes(config: Record) -> list[str]:
 def _check_format(version: object) -> None:
     if version is not None and str(version).isdecimal() and str(version) not in _READABLE:
         raise StorageError(
-            f"This ledger has format {version}, and this bd reads up to format {REDACTED_FORMAT}",
+            f"This ledger has format {version}, and this bd reads up to format {FORMAT}",
             "Upgrade the bd-ledger package.",
             code="format_too_new",
         )

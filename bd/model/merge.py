@@ -61,6 +61,7 @@ def merge_config(base: Document, ours: Document, theirs: Document) -> Record:
     merge = _Merge(base, ours, theirs)
     for key in _CONFIG_LISTS:
         merge.as_set(key, str)
+    merge.put("format", max(ours["format"], theirs["format"]))
     if len({base.get("prefix"), ours["prefix"], theirs["prefix"]}) == 3:
         merge.put("prefix", theirs["prefix"])
         merge.put("other_prefixes", [*merge.result["other_prefixes"], ours["prefix"]])

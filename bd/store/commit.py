@@ -7,7 +7,11 @@ from bd.formats import documents, layout
 from bd.git.objects import BLOB
 from bd.git.trees import FILE_MODE, Entry
 from bd.model import config, times
+from bd.model.events import events_of
+from bd.model.issue import as_issue
+from bd.model.values import Document, Record
 from bd.store.branch import Branch
+from bd.store.history.past import document_at
 from bd.store.sharing import STARTED
 from bd.store.transaction import Transaction
 
@@ -34,9 +38,33 @@ def build_commit(branch: Branch, tx: Transaction, parent: str) -> str:
             tx.blobs[blob] = edit.after
             entries[path] = Entry(FILE_MODE, blob)
     observer.progress("Writing", len(entries), len(entries))
+    if raised := _raised_config(branch, tx, parent):
+        blob = git.objects.add(BLOB, documents.dump(raised))
+        entries[layout.CONFIG], tx.blobs[blob] = Entry(FILE_MODE, blob), raised
+        tx.warn(f"The ledger now has format {config.FORMAT}, so every clone needs bd 0.11.")
     git.expect_rewrite(parent, entries)
     tree = git.trees.rewrite(git.commits.tree(parent), entries)
     return git.commits.create(tree, [parent], tx.message(), tx.act.now // times.SECOND)
+
+
+def _raised_config(branch: Branch, tx: Transaction, parent: str) -> Record | None:
+    """The config with the current format, if the edits are the first that call for it."""
+    if tx.config["format"] >= config.FORMAT or not any(
+        after and _needs_current_format(path, after) for path, (_, after) in tx.edits.items()
+    ):
+        return None
+    # A config that cannot be read is left for a person, and a later write raises the format.
+    old = tx.config if layout.CONFIG in tx.edits else document_at(branch.git, parent, layout.CONFIG)
+    return old and {**old, "format": config.FORMAT}
+
+
+def _needs_current_format(path: str, document: Document) -> bool:
+    """Whether a bd that knows only format 2 would start, merge or show what must be held back."""
+    kind = layout.kind_of(path)
+    if kind != "issue":
+        return kind == "pool"
+    issue = as_issue(document)
+    return "forge_link" in issue or bool(events_of(issue, "filed", "drop", "pull_request"))
 
 
 def start_ledger(branch: Branch, prefix: str) -> bool:

@@ -62,7 +62,8 @@ class Redaction:
 
     def _marked(self, commit: str) -> str:
         git = self._branch.git
-        config = {**(last_readable(git, commit, layout.CONFIG) or {}), "format": REDACTED_FORMAT}
+        config = last_readable(git, commit, layout.CONFIG) or {}
+        config["format"] = max(config.get("format", 0), REDACTED_FORMAT)
         entries = {layout.CONFIG: store_document(git, layout.CONFIG, config)}
         tree = git.trees.rewrite(git.commits.tree(commit), entries)
         return self._branch.commit(tree, [commit], REDACTION)

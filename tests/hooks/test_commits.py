@@ -174,10 +174,10 @@ def test_commits_work_when_bd_is_gone_or_broken(repo, tmp_path):
 
 def test_a_ledger_of_a_later_format_lets_commits_through(repo):
     editing = repo.world.clone("editing", "-b", "ledger", url=repo.path)
-    editing.commit("Upgrade", {".ledger/config.yaml": "format: 3\nprefix: bd\n"})
+    editing.commit("Upgrade", {".ledger/config.yaml": "format: 4\nprefix: bd\n"})
     editing.git("push", "-q")
     install(repo)
-    assert "has format 3" in accepted(repo, "-m", f"Fix ({UNKNOWN})")
+    assert "has format 4" in accepted(repo, "-m", f"Fix ({UNKNOWN})")
 
 
 def test_a_hook_does_not_fetch_what_a_partial_clone_lacks(ana, world):

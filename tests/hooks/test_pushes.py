@@ -91,6 +91,6 @@ def test_pre_receive_names_each_bad_file(guarded):
 
 
 def test_an_older_server_lets_a_later_format_in(guarded):
-    guarded.commit("Upgrade", {".ledger/config.yaml": "format: 3\n", issue_path(ONE): "new: form"})
+    guarded.commit("Upgrade", {".ledger/config.yaml": "format: 4\n", issue_path(ONE): "new: form"})
     done = guarded.git("push", check=False)
-    assert done.returncode == 0 and "has format 3" in done.stderr
+    assert done.returncode == 0 and "has format 4" in done.stderr

@@ -14,8 +14,11 @@ import tarfile
 import tempfile
 import time
 import zlib
+from contextlib import ExitStack
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 import bd
 
@@ -75,6 +78,33 @@ def _files_with(root, text):
     return [it for it in root.rglob("*") if it.is_file() and text.encode() in it.read_bytes()]
 
 
+def use_a_forge(folder):
+    """What the story cannot store by itself: a pull request, and an outsider's issue."""
+    sys.path.insert(0, str(HERE.parent))
+    from support.github import GitHubStandIn
+    from support.world import git
+
+    def run(*command, check=True):
+        subprocess.run(command, cwd=folder / "ana", check=check)
+
+    clone = SimpleNamespace(git=partial(git, folder / "ana"))
+    with ExitStack() as cleanup:
+        site = GitHubStandIn(SimpleNamespace(remote=folder / "remote.git", cleanup=cleanup), clone)
+        os.environ["BD_FORGE_TOKEN_127_0_0_1"] = site.token
+        clone.git("config", "bd.forge", site.kind)
+        site.make_label("agent")
+        site.label(number := site.file("Filed outside", "It fails", by="stranger", labels=()))
+        site.say(number, "For me too", by="stranger")
+        run("bd", "forge", "sync", "--label", "agent")
+        run("bd", "create", "The pulled one", "--id", "bd-pulled", "-l", "pulled")
+        change = "echo pulled >pulled && git add . && git commit -qm Work"
+        run("bd", "work", "--pr", "--label", "pulled", "--", "sh", "-c", change)
+        # Last, because a pool that runs well removes the record of one that did not.
+        run("bd", "work", "--label", "faulty", "--", "sh", "-c", "exit 127", check=False)
+        run("bd", "sync")
+    (folder / "remote.git/hooks/update").unlink()
+
+
 def main(home):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     os.environ.update(HOME=str(home), PATH=path, TZ=ZONE, GIT_CONFIG_NOSYSTEM="1")
@@ -82,6 +112,7 @@ def main(home):
     made, root = (Path(tempfile.mkdtemp(dir=home)) for _ in range(2))
     archive = HERE / f"{bd.__version__}.tar.xz"
     subprocess.run(["bash", "-eu", HERE / "story.sh", bd.__version__], cwd=made, check=True)
+    use_a_forge(made)
     shutil.rmtree(made / "ana")
     pack(made, archive)
 

@@ -93,6 +93,20 @@ if since 0.10.0; then
 else
     add scoped; add waiting --deps external:api:api-open
 fi
+
+if since 0.11.0; then
+    bd config set jobs.follow_ups 0
+    add dropped; add stranded --blocked-by bd-dropped; bd close bd-dropped --not-planned
+    add handed; bd claim bd-handed; bd release bd-handed --to mira --note "Ask @bob"
+    printf '# Plan\n\n- [x] Draw it\n- [ ] Build it\n' >../TODO.md; bd import ../TODO.md; rm ../TODO.md
+    work() { add "$1" -l "$1"; bd work --label "$1" "${@:3}" -- sh -c "$2"; }
+    change='echo $BD_ISSUE >$BD_ISSUE && git add . && git commit -qm Work'
+    work merged "$change && bd create Follow-up --id bd-proposed" --merge --check true
+    work staged "$change" --merge --into next
+    for name in accepted sent-back; do work $name "$change" --push; bd review bd-$name --diff; done
+    bd review bd-accepted --accept; bd reject bd-sent-back -r "Too slow"
+    add faulty -l faulty
+fi
 bd sync
 
 (cd ..; clone remote.git bob; bd sync; bd update bd-conflict --title "Bob's title")

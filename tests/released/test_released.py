@@ -151,6 +151,48 @@ def test_a_redacted_ledger_stays_in_format_2(world, open_release):
     assert git(world.remote, "show", "ledger:.ledger/config.yaml").startswith("format: 2\n")
 
 
+@pytest.mark.parametrize(
+    "command", ["close day --not-planned", "work --in-place --max-issues 1 --parent epic -- true"]
+)
+def test_what_an_older_bd_would_override_raises_the_format(world, open_release, command):
+    open_release("0.10.0")
+    ana, mira = world.clone("ana"), world.clone("mira")
+    for clone in (ana, mira):
+        clone.bd("update", "day", "--parent", "epic")
+        assert clone.json("info")["format"] == 2
+    mira.bd("config", "set", "claims.lease", "3h")
+    said = ana.bd(*command.split())
+    assert "needs bd 0.11" in said.out + said.err
+    for clone in (ana, mira, ana):
+        clone.bd("sync")
+        assert (clone.json("info")["format"], clone.api.conflicts("config")) == (3, [])
+    assert ana.api.setting("claims.lease") == "3h"
+
+
+def test_neither_an_undo_nor_a_redaction_lowers_the_format(world, open_release):
+    open_release("0.9.0")
+    ana = world.clone("ana")
+    ana.bd("close", "day", "--not-planned")
+    ana.bd("undo")
+    assert (ana.api.get("day")["status"], ana.json("info")["format"]) == ("open", 3)
+    ana.bd("sync")
+    ana.bd("redact", "--force", stdin=b"swordfish-pie")
+    assert ana.json("info")["format"] == 3
+
+
+def test_what_pools_and_forges_stored_carries_on(world, open_release):
+    tracker = open_release("0.11.0").tracker(world.clone("fresh"))
+    needs = tracker.needs_you()
+    assert ids(needs["stranded"]) == ["stranded"] and ids(needs["proposals"]) == ["proposed"]
+    assert ["exit" in it["cause"] for it in needs["pools"]] == [True]
+    assert tracker.get("accepted")["review"]["state"] == "accepted"
+    assert tracker.get("pulled")["pull_request"]["state"] == "open"
+    [filed] = tracker.search("Filed outside")
+    assert tracker.comments(filed["id"])[0]["is_outside"] and not tracker.search("For me too")
+    tracker.approve("proposed")
+    assert "proposed" in ids(tracker.ready(claimable=True))
+
+
 def rewritten(folder):
     """Each version of each file in the ledger: its kind, its bytes, and what bd would write."""
     listing = (
@@ -165,7 +207,7 @@ def rewritten(folder):
 
 def test_every_file_is_written_back_as_it_was(world, release):
     files = list(rewritten(world.remote))
-    assert {kind for kind, _, _ in files} == {"issue", "config", "memory"}
+    assert {kind for kind, _, _ in files} - {"pool"} == {"issue", "config", "memory"}
     for kind, data, again in files:
         if kind == "config":  # the order of the settings is no part of the format
             assert sorted(again.splitlines()) == sorted(data.splitlines())

@@ -282,7 +282,7 @@ def test_a_secret_that_was_never_pushed_needs_no_force_push(world, ana):
     assert "bd redact" in ana.bd("sync", code=5).err
     redact(ana, "--force")
     ana.bd("sync")
-    assert ana.json("info")["format"] == 1
+    assert ana.json("info")["format"] == 3
 
 
 @pytest.mark.parametrize("text", ["", "abc", "status", "priority", "in_progress"])

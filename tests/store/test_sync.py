@@ -267,10 +267,10 @@ def test_an_unknown_field_survives_edits_and_merges(ana, bob):
 
 def test_a_later_format_is_refused_by_name_and_never_merged(ana, bob):
     bob.add("x")
-    commit_raw(ana, layout.CONFIG, "format: 3\nprefix: bd\n")
+    commit_raw(ana, layout.CONFIG, "format: 4\nprefix: bd\n")
     ana.git("push", "-q", "origin", "ledger")
-    assert "format 3" in ana.bd("list", code=1).err
-    assert "format 3" in bob.bd("sync", code=1).err
+    assert "format 4" in ana.bd("list", code=1).err
+    assert "format 4" in bob.bd("sync", code=1).err
     assert everything(bob) == ["x"]
 
 

@@ -71,7 +71,7 @@ class Index:
         connection = _connect(":memory:")
         try:
             with closing(sqlite3.connect(f"{Path(seed).as_uri()}?immutable=1", uri=True)) as stored:
-                stored.execute("SELECT * FROM meta")
+                stored.execute("SELECT * FROM facts")
                 stored.backup(connection)
         except sqlite3.DatabaseError:
             connection = _connect(":memory:")
@@ -118,10 +118,10 @@ class Index:
         self._connection.executemany(sql, rows)
 
     def meta(self, name: str) -> Any:
-        return self.value("SELECT value FROM meta WHERE name = ?", (name,))
+        return self.value("SELECT value FROM facts WHERE name = ?", (name,))
 
     def set_meta(self, name: str, value: object) -> None:
-        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+        self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:

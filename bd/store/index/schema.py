@@ -10,7 +10,7 @@ UNREADABLE = "(unreadable)"
 IN_PEER = "(in a peer)"
 UNLISTED = (UNREADABLE, IN_PEER)
 
-# The entry of `meta` that stands in for a config that cannot be read.
+# The entry of `facts` that stands in for a config that cannot be read.
 LAST_CONFIG = "last_config"
 
 # The entry that is set while most files do not know which commit last changed them.
@@ -29,8 +29,10 @@ HAPPENED = """(
     UNION ALL SELECT key, 'ran', at, run FROM runs
 ) WHERE kind IN (SELECT value FROM json_each(?)) AND at >= ? AND at < ?"""
 
+# No table may be named `meta`. Finding none, a bd that does not check the version makes an index of
+# its own, and does not write to this one by other rules.
 SCHEMA = """
-CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE files (
     path TEXT NOT NULL UNIQUE, kind TEXT, key TEXT, blob TEXT, changed_in TEXT,
     conflicted INT, problem TEXT, body TEXT

@@ -67,7 +67,9 @@ def undo_last(ledger: Ledger, tx: Transaction) -> tuple[Step, list[Issue]]:
             )
         if _substance(after) != _substance(current):
             raise _built_on(step, f"{layout.stem(path)} has changed since")
-        if layout.kind_of(path) != "issue":
+        if layout.kind_of(path) == "config" and before and current:
+            tx.put_checked(path, before | {"format": current["format"]})  # a format never goes back
+        elif layout.kind_of(path) != "issue":
             tx.put_checked(path, before)
         elif current:
             old, issue = as_issue(before) if before else None, as_issue(current)
