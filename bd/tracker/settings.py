@@ -32,6 +32,9 @@ CLONE_SETTINGS = {
     "bd.pushInterval": "off",
     "bd.defaultBranch": None,
     "bd.forge": None,
+    "bd.forgeUrl": None,
+    "bd.github.appId": None,
+    "bd.github.appKey": None,
     labels.KEY: None,
 }
 _ADDED_REMOTE = "ledger"
@@ -142,8 +145,11 @@ class Settings(TrackerBase):
     def configure(self, key: str, value: Any) -> Record:
         """Set a setting, or with None go back to its default. Returns `{key, value}`."""
 
+        key = next((it for it in CLONE_SETTINGS if it.lower() == key.lower()), key)  # as in git
         if _is_clone_setting(key):
             return self._configure_clone(key, value)
+        if key.startswith("bd.") and value is not None:  # a slip must not reach every clone
+            raise InvalidInput(f"No setting is named {quoted(key)}", "Run `bd config list`.")
         if key.startswith(f"{config.PEERS}."):
             raise InvalidInput("Peers have commands of their own", "See `bd peer --help`.")
         if key in _FIXED or not as_key(key).strip() or (key == "prefix" and value is None):

@@ -211,3 +211,12 @@ def test_the_marker_for_beads_clients_stays_out_of_git(solo, left):
     assert solo.git("status", "--porcelain") == ""
     solo.bd("setup", "beads", "--remove")
     assert files(solo) == before
+
+
+def test_a_setting_of_the_clone_never_reaches_the_ledger(solo):
+    tip = solo.tip()
+    for key, value in (("bd.forgeUrl", "https://example.com/git"), ("bd.pushinterval", "10s")):
+        solo.bd("config", "set", key, value)
+        assert solo.git("config", key) == value
+    assert "No setting is named" in solo.bd("config", "set", "bd.timeuot", "5", code=1).err
+    assert solo.tip() == tip
