@@ -29,8 +29,7 @@ def test_no_class_or_type_alias_is_defined_twice():
     classes = re.findall(r"(?m)^ *class (\w+)[(:]", source)
     names = Counter([*classes, *re.findall(r"(?m)^([A-Z][a-z]\w*) = ", source)])
     assert names["Tracker"] == 1
-    # `Need` is both a kind of thing that needs a person, and what a write needs of the remote.
-    assert {name for name, count in names.items() if count > 1} <= {"Need"}
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_no_file_is_longer_than_450_lines():

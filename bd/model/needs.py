@@ -17,12 +17,12 @@ OLDEST_NOTICE = 30 * times.DAY
 
 # `needs_of` gives those that an issue's own fields tell, whoever asks. The index adds the notices,
 # `expired`, which depends on the time, and `stranded` and `cycles`, which depend on other issues.
-Need = Literal[
+NeedKind = Literal[
     "reverted", "exhausted", "escalations", "plans", "proposals", "reviews", "staged", NoticeKind,
     "stranded", "expired", "conflicts", "returning", "cycles",
 ]  # fmt: skip
 # Conflicts and cycles are listed as such, and not as the issues that have them.
-LISTED_BY_ISSUE = [kind for kind in get_args(Need) if kind not in ("conflicts", "cycles")]
+LISTED_BY_ISSUE = [kind for kind in get_args(NeedKind) if kind not in ("conflicts", "cycles")]
 
 
 class NoticeRow(TypedDict):
@@ -42,9 +42,9 @@ class Stranding(TypedDict):
     dropped: str
 
 
-def needs_of(issue: Issue) -> dict[Need, list[object]]:
+def needs_of(issue: Issue) -> dict[NeedKind, list[object]]:
     """Each kind of need that the issue has, with the things that a person must look at."""
-    found: dict[Need, list[object]] = {
+    found: dict[NeedKind, list[object]] = {
         "conflicts": list(issue.get("conflicts", ())),
         "reverted": [revert] if (revert := unsettled_revert(issue)) else [],
         "proposals": [filed["id"]] if (filed := proposals.proposal_of(issue)) else [],
@@ -54,7 +54,7 @@ def needs_of(issue: Issue) -> dict[Need, list[object]]:
     return {kind: things for kind, things in found.items() if things}
 
 
-def brought_about(before: Issue | None, after: Issue, person: str | None) -> Need | None:
+def brought_about(before: Issue | None, after: Issue, person: str | None) -> NeedKind | None:
     """The first kind of need in which a change has given the person something new to look at."""
     known = [thing for things in (needs_of(before) if before else {}).values() for thing in things]
     found = needs_of(after)
@@ -87,7 +87,7 @@ def ways_on(stranding: Stranding) -> str:
     )
 
 
-def _review(issue: Issue) -> dict[Need, list[object]]:
+def _review(issue: Issue) -> dict[NeedKind, list[object]]:
     review = reviews.state_of_review(issue)
     if review is None or review["state"] == "accepted" or "is_stalled" in review:
         return {}
@@ -95,7 +95,7 @@ def _review(issue: Issue) -> dict[Need, list[object]]:
     return {"staged" if review["state"] == "staged" else "reviews": [version]}
 
 
-def _stops(issue: Issue) -> dict[Need, list[object]]:
+def _stops(issue: Issue) -> dict[NeedKind, list[object]]:
     """Why unclosed work cannot go on. A graver reason stands for the lesser ones."""
     asked = questions.open_questions(issue)
     question_ids: list[object] = [question["id"] for question in asked]

@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, Required, TypedDict
 from bd.model.attempts import Attempts
 from bd.model.commit_messages import CommitRow
 from bd.model.issue import Comment, Difference, Edge, Event, OwnFields, PeerNews, Stamp
-from bd.model.needs import Need, NoticeRow, Stranding
+from bd.model.needs import NeedKind, NoticeRow, Stranding
 from bd.model.pools import PoolRow
 from bd.model.pull_request_rows import PullRequestRow
 from bd.model.questions import Answer, Question
@@ -72,7 +72,7 @@ class AnyRow(OwnFields, total=False):
     is_dropped: bool  # closed as not planned
     reverted: Reverted  # until someone reopens the issue, or closes it again
     # What it means to whoever asks
-    needs: list[Need]  # why it is in a list of what needs you
+    needs: list[NeedKind]  # why it is in a list of what needs you
     notices: list[NoticeRow]  # there and in `show`: those that you had not seen, oldest first
     # Its standing in the graph, and its counts
     stranded: list[Stranding]
@@ -189,7 +189,7 @@ class ChangeRow(HistoryRow):
     id: NotRequired[str]
     title: NotRequired[str]
     status: NotRequired[str]
-    needs_you: NotRequired[Need | Literal["pools"]]
+    needs_you: NotRequired[NeedKind | Literal["pools"]]
 
 
 class WorkerRow(TypedDict):

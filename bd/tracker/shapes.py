@@ -33,7 +33,7 @@ from bd.store.revisions import revision_of
 
 if TYPE_CHECKING:
     from bd.model.commit_messages import CommitRow
-    from bd.model.needs import Need
+    from bd.model.needs import NeedKind
     from bd.store.writer.write import Written
     from bd.tracker.rows import Detail, EdgeRow, Receipt, Row
 
@@ -133,7 +133,7 @@ def rows(ledger: Ledger, view: View, keys: Iterable[Key]) -> list[Row]:
     return [row(ledger, view, stored) for stored in view.issues(keys)]
 
 
-def add_needs(view: View, shape: Row, kinds: list[Need]) -> None:
+def add_needs(view: View, shape: Row, kinds: list[NeedKind]) -> None:
     shape["needs"] = kinds
     if told := [it for it in view.unseen_notices.get(key_of(shape), ()) if it["kind"] in kinds]:
         shape["notices"] = told

@@ -110,7 +110,7 @@ def test_a_near_miss_of_an_edge_type_in_a_hand_edit_is_not_recorded(solo):
     solo.add("a", "b")
     edge = "dependencies:\n- depends_on_id: bd-b\n  type: blocking\n"
     solo.file("a").write_text(solo.file("a").read_text() + edge)
-    assert "If you meant blocks" in solo.bd("create", "Another").err
+    assert "If you meant blocks" in solo.bd("comment", "a", "Another change").err
     assert "blocking" not in solo.git("log", "-p", "ledger")
 
 

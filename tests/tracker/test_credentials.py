@@ -99,7 +99,7 @@ def test_every_command_refuses_before_anything_is_stored(solo, command):
 def test_a_hand_edit_is_not_committed(solo):
     solo.add("x")
     solo.file("x").write_text(solo.file("x").read_text() + f"notes: {TOKEN}\n")
-    assert "a GitHub token" in solo.bd("create", "Another").err
+    assert "a GitHub token" in solo.bd("comment", "x", "Another change").err
     assert TOKEN not in solo.git("log", "-p", "ledger")
 
 

@@ -59,6 +59,7 @@ def test_a_peer_is_fetched_where_git_rewrites_urls(world, ana, api):
     ana.bd("dep", "remove", "x", "api-one")
     ana.bd("peer", "remove", "api")
     ana.bd("peer", "add", "api", "https://example.com/api.git")
+    ana.bd("peer", "trust", "api")
     ana.bd("dep", "add", "x", "api-one")
     api.api.close("one")
     sync(api)

@@ -19,7 +19,7 @@ from bd.cli.render.style import (
     width_of,
 )
 from bd.model import claims, ids, times
-from bd.model.needs import NOTICE_KINDS, Need, NoticeRow
+from bd.model.needs import NOTICE_KINDS, NeedKind, NoticeRow
 from bd.model.text import counted, listed, one_line
 
 if TYPE_CHECKING:
@@ -106,10 +106,10 @@ def need(issue: AnyRow, now: int) -> str:
     return "; ".join(_need(issue, kind, now) for kind in issue.get("needs", ()))
 
 
-def _need(issue: AnyRow, kind: Need, now: int) -> str:
+def _need(issue: AnyRow, kind: NeedKind, now: int) -> str:
     if kind in NOTICE_KINDS:
         return notice([it for it in issue["notices"] if it["kind"] == kind][-1])
-    words: dict[Need, Callable[[], str]] = {
+    words: dict[NeedKind, Callable[[], str]] = {
         "reverted": lambda: f"closed, but {reverted(issue)}",
         "exhausted": lambda: issue["questions"][-1]["text"],
         "escalations": lambda: issue["questions"][-1]["text"],

@@ -10,7 +10,7 @@ from bd.errors import BdError, InvalidInput
 from bd.model import config, times
 from bd.model.filters import ME, Filter, many, refuse_empty
 from bd.model.issue import PARENT
-from bd.model.needs import Need
+from bd.model.needs import NeedKind
 from bd.model.readers import as_priority, as_status, as_type
 from bd.model.text import folded, quoted
 from bd.model.values import as_text
@@ -66,7 +66,7 @@ class Conditions:
             f"key IN (SELECT ? UNION SELECT key FROM ({_BELOW.format(tops='?')}))", key, key
         )
 
-    def needing(self, *kinds: Need) -> Self:
+    def needing(self, *kinds: NeedKind) -> Self:
         """Issues with any of these needs."""
         from bd.store.index.needing import condition  # most lists ask for none
 
@@ -160,7 +160,7 @@ class Conditions:
         if wanted.awaiting_approval:
             self._where("awaiting_approval")
         if wanted.needs_you:
-            self.needing(*get_args(Need))
+            self.needing(*get_args(NeedKind))
 
     def _by_labels(self, wanted: Filter) -> None:
         labelled = "(SELECT key FROM labels WHERE label IN (SELECT value FROM json_each(?)))"

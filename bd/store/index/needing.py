@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from bd.model.needs import NOTICE_KINDS, Need
+from bd.model.needs import NOTICE_KINDS, NeedKind
 from bd.model.text import folded
 from bd.store.index.schema import EXPIRED, STRANDED
 from bd.store.index.view import View
@@ -13,7 +13,7 @@ _NEEDING = "key IN (SELECT key FROM issues WHERE needs IS NOT NULL AND instr(nee
 _GIVEN = "key IN (SELECT value FROM json_each(?))"
 
 
-def condition(view: View, kind: Need) -> tuple[str, list[object]]:
+def condition(view: View, kind: NeedKind) -> tuple[str, list[object]]:
     """The SQL, and its parameters, that holds for the issues with this need."""
     expired = EXPIRED.format(now=view.now)
     if kind == "cycles":

@@ -11,7 +11,7 @@ from bd.model import times
 from bd.model.events import Identity
 from bd.model.filters import Filter, many
 from bd.model.issue import PARENT
-from bd.model.needs import Need
+from bd.model.needs import NeedKind
 from bd.model.readers import as_status
 from bd.model.states import Situation, State, state_of
 from bd.model.text import folded, quoted
@@ -242,12 +242,12 @@ class Selection(Conditions):
         sql = f"SELECT {names} FROM issues WHERE {self._sql}"
         return self._index.rows(sql, self._parameters)
 
-    def needs(self) -> dict[str, list[Need]]:
+    def needs(self) -> dict[str, list[NeedKind]]:
         """The kinds of need that each issue has, by key."""
         from bd.store.index.needing import condition  # most lists ask for none
 
-        found: dict[str, list[Need]] = {}
-        for kind in get_args(Need):
+        found: dict[str, list[NeedKind]] = {}
+        for kind in get_args(NeedKind):
             holds, given = condition(self._view, kind)
             sql = f"SELECT key FROM issues WHERE {self._sql} AND ({holds})"
             for key in self._index.column(sql, [*self._parameters, *given]):

@@ -152,7 +152,7 @@ def _rows_of(
 
 def _need(
     before: Issue | None, after: Issue, person: str | None, step: past.Step
-) -> needs.Need | None:
+) -> needs.NeedKind | None:
     if need := needs.brought_about(before, after, person):
         return need
     oldest = step.seconds * times.SECOND - needs.OLDEST_NOTICE

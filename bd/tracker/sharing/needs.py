@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from bd.model import pools
 from bd.model.filters import EVERYTHING
 from bd.model.issue import Key
-from bd.model.needs import LISTED_BY_ISSUE, NOTICE_KINDS, Need, needs_of
+from bd.model.needs import LISTED_BY_ISSUE, NOTICE_KINDS, NeedKind, needs_of
 from bd.model.values import canonical
 from bd.store.index.selection import ORDERS, Selection
 from bd.store.index.view import View
@@ -23,7 +23,7 @@ Snapshot = set[tuple[str, Key, str]]
 def needs_you(ledger: Ledger, view: View, limit: int, since: Snapshot | None = None) -> NeedsYou:
     """With `since`, only what that snapshot lacks."""
 
-    def first(kind: Need) -> list[Row]:
+    def first(kind: NeedKind) -> list[Row]:
         rows = shapes.rows(ledger, view, selections[kind].keys(ORDERS["priority"], limit))
         for row in rows:
             shapes.add_needs(view, row, [kind])

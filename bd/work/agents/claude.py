@@ -23,7 +23,7 @@ def launch(permissions: Permissions, _: Sequence[str]) -> Launch:
 def read(event: Fields) -> Iterator[AgentStep]:
     match event["type"].text, event["subtype"].text:
         case "system", "init":
-            yield steps.Remark(f"{event['model'].text}, in the session {event['session_id'].text}")
+            yield steps.Aside(f"{event['model'].text}, in the session {event['session_id'].text}")
         case "system", "api_retry":
             # It renews a login after the first refusal, so only later ones tell of a wrong key.
             if event["attempt"].number > 1:

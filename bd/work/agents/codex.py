@@ -47,7 +47,7 @@ def read(event: Fields) -> Iterator[AgentStep]:
     item = event["item"]
     match event["type"].text:
         case "thread.started":
-            yield steps.Remark(f"in the thread {event['thread_id'].text}")
+            yield steps.Aside(f"in the thread {event['thread_id'].text}")
         case "item.started" | "item.completed" if item["type"].text == "agent_message":
             yield steps.Said(item["text"].text)
         case "item.started" if what := _call(item):

@@ -48,7 +48,7 @@ def launch(permissions: Permissions, added: Sequence[str]) -> Launch:
 def read(event: Fields) -> Iterator[AgentStep]:
     match event["type"].text:
         case "init":
-            yield steps.Remark(f"{event['model'].text}, in the session {event['session_id'].text}")
+            yield steps.Aside(f"{event['model'].text}, in the session {event['session_id'].text}")
         case "message" if event["role"].text == "assistant":
             yield steps.Said(event["content"].text, is_part=bool(event["delta"]))
         case "tool_use":

@@ -58,11 +58,11 @@ class Reset(NamedTuple):
     at: float  # when a usage limit ends, in seconds since the epoch
 
 
-class Remark(NamedTuple):
+class Aside(NamedTuple):
     text: str  # only for the log
 
 
-AgentStep = Said | Called | Returned | Used | Trouble | Reset | Remark
+AgentStep = Said | Called | Returned | Used | Trouble | Reset | Aside
 
 _CREDIT = r"credit balance|insufficient.(quota|credits|balance)|out of credits|^quota exceeded\."
 _KEY = r"api.key|not logged in|(log|sign) in again|unauthorized|missing environment variable"

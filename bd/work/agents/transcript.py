@@ -130,7 +130,7 @@ class Transcript:
                 )
             case steps.Reset():
                 self.reset = step.at
-            case steps.Remark():
+            case steps.Aside():
                 return self._line(f"({one_line(step.text, 200)})")
             case Trouble() if not self._is_interrupted:
                 if not (self._trouble and self._trouble.is_retried):
