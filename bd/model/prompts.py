@@ -10,7 +10,7 @@ from bd.model import attempts, claims, plans, proposals, questions, reviews, run
 from bd.model.events import events_of, for_agents
 from bd.model.fields import prose_of
 from bd.model.issue import Event, Issue, OwnFields
-from bd.model.text import one_line
+from bd.model.text import cut_off, one_line
 
 SANDBOXED = "BD_SANDBOXED"  # a variable that is set for a job whose agent cannot write to git
 _MOST_OF_A_KIND = 5
@@ -202,7 +202,7 @@ def _background(
 
 
 def _shortened(text: str, whole: str, room: int) -> str:
-    return f"{text[:room]}… (`{whole}` has the rest)" if len(text) > room else text
+    return cut_off(text, room, f"… (`{whole}` has the rest)")
 
 
 def with_logs(prompt: str, ends: Mapping[str, str]) -> str:

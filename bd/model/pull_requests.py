@@ -16,7 +16,7 @@ from bd.model.issue import OwnFields
 from bd.model.plans import texts_of
 from bd.model.pull_request_rows import PullRequestRow, is_landed_since_seen, pull_request_of
 from bd.model.reviews import LineNote
-from bd.model.text import counted, listed, one_line
+from bd.model.text import counted, cut_off, listed, one_line
 
 CheckState = Literal["passed", "failed", "pending", "unstarted"]
 
@@ -194,7 +194,7 @@ def _request_in_words(review: ForgeReview) -> str:
 
 
 def _cut(text: str) -> str:
-    return f"{text[:_MOST_CHARACTERS]}… {_REST}" if text[_MOST_CHARACTERS:] else text
+    return cut_off(text, _MOST_CHARACTERS, f"… {_REST}")
 
 
 def own_failures(seen: Sighting) -> list[ForgeCheck]:

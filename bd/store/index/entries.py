@@ -191,8 +191,8 @@ def _progress_columns(issue: Issue) -> dict[str, object]:
 
 
 def _numbered(reference: str) -> str | None:
-    """An export from GitHub that has no URLs gives references such as `gh-12`."""
-    return reference if reference.startswith("gh-") else addresses.numbered(reference)
+    is_bare_number = reference.startswith(addresses.BY_NUMBER)
+    return reference if is_bare_number else addresses.numbered(reference)
 
 
 def _has_pull_request(issue: Issue) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from bd.errors import RemoteError, StorageError, UsageError
 from bd.formats import layout
@@ -32,14 +32,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MOST_OF_A_NEED = 25
-
-
-class _Asked(NamedTuple):
-    push: bool
-    from_bundle: str | None
-    rebuild: bool
-    choice: Choice | None
-    pull_requests: bool
 
 
 class Sync(TrackerBase):
@@ -75,12 +67,22 @@ class Sync(TrackerBase):
             start = ledger.branch.tip()
             self._prepare_for_remote()
         with ledger.checkout.trusted():
-            return self._sync(start, _Asked(push, from_bundle, rebuild, choice, pull_requests))
+            return self._sync(
+                start, from_bundle, choice, push=push, rebuild=rebuild, pull_requests=pull_requests
+            )
 
-    def _sync(self, start: str | None, asked: _Asked) -> Record:
+    def _sync(
+        self,
+        start: str | None,
+        from_bundle: str | None,
+        choice: Choice | None,
+        *,
+        push: bool,
+        rebuild: bool,
+        pull_requests: bool,
+    ) -> Record:
         from bd.store import sync  # imports the network
 
-        push, from_bundle, rebuild, choice, pull_requests = asked
         traffic, ledger = sync.Traffic(), self._ledger
         known = self._read(snapshot) if start else set()
         try:
