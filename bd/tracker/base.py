@@ -6,7 +6,7 @@ import copy
 import errno
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
@@ -17,6 +17,7 @@ from bd.model.events import Identity
 from bd.model.issue import Issue, OwnFields, as_issue, key_of
 from bd.model.text import quoted
 from bd.store.branch import SANDBOX_HINT
+from bd.store.checkout.keeper import Look
 from bd.store.index.database import IndexFailure
 from bd.store.index.view import View
 from bd.store.ledger import Ledger
@@ -45,6 +46,7 @@ class Request(NamedTuple):
     operation: Callable[[Transaction], Any]
     named: Sequence[str] = ()
     force: bool = False
+    look: Look = "unclosed"  # "folders" is enough if no other issue bears on the write
 
 
 class Connection:
@@ -90,15 +92,6 @@ class TrackerBase:
             ledger.refresh()
             with ledger.checkout.trusted():
                 yield
-
-    @contextmanager
-    def _apart_from_others(self, is_apart: bool = True) -> Iterator[None]:
-        """For a write that no other issue bears on. It does not look at every unclosed file."""
-        if is_apart:
-            with self._using_ledger() as ledger:
-                ledger.refresh("folders")
-        with self._ledger.checkout.trusted() if is_apart else nullcontext():
-            yield
 
     @property
     def identity(self) -> Identity:
@@ -176,8 +169,9 @@ class TrackerBase:
         named: Iterable[str] = (),
         *,
         force: bool = False,
+        look: Look = "unclosed",
     ) -> Written[T]:
-        [write] = self._make(Request(operation, list(named), force))
+        [write] = self._make(Request(operation, list(named), force, look))
         return write.result()
 
     def _write_in_turn(
@@ -259,6 +253,7 @@ class TrackerBase:
         force: bool = False,
         confirm: bool = False,
         even_deleted: bool = False,
+        look: Look = "unclosed",
     ) -> list[Row]:
         """Let `change` alter each named issue, in one commit, and return the receipts.
 
@@ -273,7 +268,7 @@ class TrackerBase:
             confirm=confirm,
             even_deleted=even_deleted,
         )
-        written = self._write(request.operation, references, force=force)
+        written = self._write(request.operation, references, force=force, look=look)
         return self._receipts(written, written.value)
 
     def _changing(

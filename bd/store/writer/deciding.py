@@ -38,7 +38,7 @@ def begin(ledger: Ledger, write: Write[Any]) -> None:
             with suppress(BdError):
                 write.named_issues.append(view.issue(reference))
 
-    ledger.read(note_named, write.named)
+    ledger.read(note_named, write.named, write.look)
     ledger.branch.check_writable()
     if write.preceding and write.preceding.error:
         write.finish(write.preceding.error)

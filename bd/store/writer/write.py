@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from bd.errors import BdError, RemoteError
 from bd.model import ids
 from bd.model.issue import Issue
+from bd.store.checkout.keeper import Look
 from bd.store.local.session import Session
 from bd.store.local.state import StateFolder
 from bd.store.remote.pending_claims import PendingClaims
@@ -61,11 +62,13 @@ class Write(Generic[T]):
         operation: Callable[[Transaction], T],
         named: Sequence[str] = (),
         force: bool = False,
+        look: Look = "unclosed",
     ) -> None:
         self.session = session
         self.operation = operation
         self.named = named  # the ids of issues, as the user typed them
         self.force = force
+        self.look = look
         self.operation_id = ids.random_token()
         self.pending = PendingClaims(state)
         self.started = time.time()

@@ -14,6 +14,7 @@ from bd.model.filters import EVERYTHING, Filter
 from bd.model.issue import BLOCKS, NEEDS_HUMAN, Issue, Key, as_issue, edge_key
 from bd.model.readers import as_names, as_word
 from bd.model.text import quoted
+from bd.store.checkout.keeper import Look
 from bd.store.cycle_check import CycleError
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
@@ -72,8 +73,8 @@ class Create(TrackerBase):
             alike = _look_alikes(tx.view, issue)
             return [issue]
 
-        with self._apart_from_others(not (parent or blocked_by or blocks or deps or key)):
-            [made] = self._create(operation, dry_run, keeps_id=[bool(issue_id or key)])
+        look: Look = "unclosed" if parent or blocked_by or blocks or deps or key else "folders"
+        [made] = self._create(operation, dry_run, [bool(issue_id or key)], look)
         if is_repeat:
             made["is_repeat"] = True
         if alike:
@@ -126,11 +127,15 @@ class Create(TrackerBase):
         return self._read(answer)
 
     def _create(
-        self, operation: Callable[[Transaction], list[Issue]], dry_run: bool, keeps_id: list[bool]
+        self,
+        operation: Callable[[Transaction], list[Issue]],
+        dry_run: bool,
+        keeps_id: list[bool],
+        look: Look = "unclosed",
     ) -> list[Row]:
         """In a dry run, `(new 1)` stands for a random id, which a real run would not repeat."""
         if not dry_run:
-            written = self._write(operation)
+            written = self._write(operation, look=look)
             return self._receipts(written, written.value)
         rows = [shapes.issue(self._ledger, issue) for issue in self._rehearse(operation)]
         drawn = [row["id"] for row, is_kept in zip(rows, keeps_id, strict=True) if not is_kept]

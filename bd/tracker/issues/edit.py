@@ -88,15 +88,16 @@ class Edit(TrackerBase):
             if comment is not None:
                 add_comment(issue, tx.act, comment)
 
-        with self._apart_from_others(not (is_claim or status or parent or blocked_by or blocks)):
-            return self._change(
-                "claim" if is_claim else "update",
-                references,
-                change,
-                expected_revision=expected_revision,
-                force=force,
-                confirm=is_claim,
-            )
+        involves_others = is_claim or status or parent or blocked_by or blocks
+        return self._change(
+            "claim" if is_claim else "update",
+            references,
+            change,
+            expected_revision=expected_revision,
+            force=force,
+            confirm=is_claim,
+            look="unclosed" if involves_others else "folders",
+        )
 
     def deletion_preview(self, *references: str, cascade: bool = False) -> Record:
         """The `issues` that a delete would hide, and how many `edges` would stop counting."""
@@ -186,10 +187,9 @@ class Edit(TrackerBase):
         def change(tx: Transaction, issue: Issue) -> None:
             added.append(shapes.comment(issue, add_comment(issue, tx.act, text, author)))
 
-        with self._apart_from_others():
-            [issue] = self._change(
-                "comment", [reference], change, expected_revision=expected_revision
-            )
+        [issue] = self._change(
+            "comment", [reference], change, expected_revision=expected_revision, look="folders"
+        )
         return {**added[-1], **shapes.receipt_of(issue)}
 
     def label(
