@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bd.store.local.lock import Busy, this_process
+from bd.store.local.lock import Busy, WriteLock, this_process
 
 from support.world import finish
 
@@ -21,6 +21,14 @@ def test_a_command_says_for_whom_it_waits_and_then_goes_on(solo, monkeypatch):
             solo.tracker(lock_timeout=0).comment("x", "Hello")
     assert holder in refusal.value.message
     assert finish(waiter).code == 0
+
+
+def test_a_process_does_not_say_that_it_waits_for_itself(solo, monkeypatch):
+    monkeypatch.setattr("bd.store.local.lock.QUIET_SECONDS", 0)
+    branch, warnings = solo.api._ledger.branch, []
+    with branch.lock, pytest.raises(Busy), WriteLock(branch.state, 0.05, warnings.append):
+        pass
+    assert warnings == []
 
 
 @pytest.mark.parametrize(

@@ -96,8 +96,9 @@ class WriteLock:
                     )
                 if self._warn and waited > QUIET_SECONDS and not has_told:
                     has_told = True
-                    holder = holder_of(self._state, "lock")
-                    self._warn(f"Waiting for {holder}, which holds this clone's lock.")
+                    # One thread that waits for another is no news to the user.
+                    if (holder := holder_of(self._state, "lock")) != this_process():
+                        self._warn(f"Waiting for {holder}, which holds this clone's lock.")
                 time.sleep(min(0.002 + waited / 10, 0.02))
         except BaseException:
             os.close(descriptor)
