@@ -402,6 +402,8 @@ def test_a_reviewer_is_led_from_each_guess_to_the_next_step(pools, ana):
     ana.bd("reject", "a", "--reason", "Say it twice")
     shown = ana.bd("show", "a").out
     assert (shown.count("Say it twice"), "sent back by ana" in shown) == (1, True)
+    ana.bd("comment", "a", "Say it twice")
+    assert ana.bd("show", "a").out.count("Say it twice") == 2
     pools.run(ana, agent)
     assert "## Sent back from review\n\n```\n- ana: Say it twice" in "\n".join(
         pools.lines("prompt")

@@ -94,12 +94,22 @@ def _commits_and_comments(issue: Detail, is_whole: bool) -> Iterator[str]:
         yield from section(
             counted(len(found), "commit"), commits(found[:_MOST_COMMITS], "  ") + more
         )
-    above = set() if is_whole else {it["text"] for it in _failures_of(issue)}
-    if said := [it for it in issue.get("comments", ()) if it["text"] not in above]:
+    if said := issue.get("comments") if is_whole else _comments_but_failures(issue):
         shown = said if is_whole else said[-_MOST_COMMENTS:]
         rest = len(said) - len(shown)
         more = [f"  {rest:,} earlier left out; see `bd comments {issue['id']}`"] if rest else []
         yield from section(counted(len(said), "comment"), [*more, *comments(shown, "  ")])
+
+
+def _comments_but_failures(issue: Detail) -> list[Comment]:
+    """A failed attempt's cause is stored as a comment, and has a section of its own."""
+    causes = {it["text"] for it in _failures_of(issue)}
+    of_events = [event.get("comment") for event in issue.get("events", ())]
+    return [
+        it
+        for it in issue.get("comments", ())
+        if not (it["text"] in causes and it["id"] in of_events)
+    ]
 
 
 def section(heading: str, lines: Iterable[str]) -> list[str]:
