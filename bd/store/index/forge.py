@@ -15,6 +15,10 @@ _WITH_PULL_REQUESTS = """
 SELECT key FROM issues INDEXED BY issues_with_pull_requests WHERE pull_request
 ORDER BY effective_priority, created, place
 """
+_OUT_OF_REVIEW = """
+SELECT key FROM issues INDEXED BY issues_with_pull_requests
+WHERE pull_request AND status != 'in_review'
+"""
 _LINKED = """
 SELECT key, forge_link, live FROM issues INDEXED BY issues_linked WHERE forge_link IS NOT NULL
 """
@@ -29,6 +33,10 @@ class Linked(NamedTuple):
 def unclosed_with_pull_requests(view: View) -> list[Issue]:
     """Those that have one, or want one."""
     return view.issues(view._index.column(_WITH_PULL_REQUESTS))
+
+
+def out_of_review_with_pull_requests(view: View) -> list[Issue]:
+    return view.issues(view._index.column(_OUT_OF_REVIEW))
 
 
 def linked(view: View) -> list[Linked]:

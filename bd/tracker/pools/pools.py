@@ -16,7 +16,7 @@ from bd.model.issue import EventDetails, Issue, Landing, is_live
 from bd.model.pools import PoolRecord
 from bd.model.pull_requests import is_open
 from bd.model.runs import Run, Spending
-from bd.store.index.forge import unclosed_with_pull_requests
+from bd.store.index.forge import out_of_review_with_pull_requests
 from bd.store.index.spending import spending_on
 from bd.store.index.view import View
 from bd.store.transaction import Need, Transaction
@@ -178,8 +178,7 @@ class Pools(Merging):
 
     def sent_back_on_forge(self) -> set[str]:
         """The ids of the issues that are to be worked on again, and have an open pull request."""
-        issues = self._read(unclosed_with_pull_requests)
-        return {it["id"] for it in issues if it["status"] != "in_review" and is_open(it)}
+        return {it["id"] for it in self._read(out_of_review_with_pull_requests) if is_open(it)}
 
     def spending_on(self, made: Sequence[Run]) -> Spending:
         return self._read(lambda view: spending_on(view, [run["id"] for run in made]))
