@@ -81,7 +81,7 @@ class Branch:
         configured = self.repository.config("bd.timeout")
         if configured is None:
             return _PROMPT_TIMEOUT if self.session.interactive else DEFAULT_TIMEOUT
-        return read_timeout(configured)
+        return read_network_timeout(configured)
 
     @property
     def push_interval(self) -> float:
@@ -202,7 +202,7 @@ class Branch:
                         os.utime(entry.path)  # beads-ui watches a leftover database instead
 
 
-def read_timeout(text: str) -> float:
+def read_network_timeout(text: str) -> float:
     try:
         return times.parse_seconds(text)
     except InvalidInput:

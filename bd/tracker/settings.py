@@ -15,7 +15,7 @@ from bd.model import config, ids, pools
 from bd.model.filters import EVERYTHING, Filter
 from bd.model.text import quoted
 from bd.model.values import Record, as_key, as_text
-from bd.store.branch import DEFAULT_BRANCH, DEFAULT_TIMEOUT, read_interval, read_timeout
+from bd.store.branch import DEFAULT_BRANCH, DEFAULT_TIMEOUT, read_interval, read_network_timeout
 from bd.store.index.selection import Selection
 from bd.store.index.view import View
 from bd.store.sharing import DEFAULT_REMOTE
@@ -219,7 +219,7 @@ def _is_clone_setting(key: str) -> bool:
 
 def _check_clone_setting(key: str, text: str, remotes: Container[str]) -> None:
     if key == "bd.timeout":
-        read_timeout(text)
+        read_network_timeout(text)
     elif key == "bd.pushInterval":
         read_interval(text)
     elif key in ("bd.branch", "bd.defaultBranch") and not is_ref_name(text):
