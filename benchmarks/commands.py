@@ -12,6 +12,7 @@ from benchmarks.timing import FLOOR, Job, fixed, medians, table
 from benchmarks.workshop import BD, Workshop, run
 
 SIZE = 10_000
+_ROUNDS_BESIDE_OTHERS = 35  # the jobs set aside 40 issues for each kind of write
 READS = ("ready", "list", "show", "search", "commit-msg hook")
 WRITES = ("create", "update", "close", "dep add")
 ANALYSES = ("order", "critical-path", "bottlenecks")
@@ -32,8 +33,8 @@ def everyday_jobs(folder: Path, ready: list[int]) -> dict[str, Job]:
         "search": fixed(folder, BD, "search", boards.RARE_WORD, "--limit", 20),
         "commit-msg hook": fixed(folder, folder / ".git" / "hooks" / "commit-msg", message),
         "create": fixed(folder, BD, "create", "Something else to do"),
-        "update": Job(folder, lambda n: [BD, "update", names[20 + n], "--assignee", "someone"]),
-        "close": Job(folder, lambda n: [BD, "close", names[40 + n]]),
+        "update": Job(folder, lambda n: [BD, "update", names[40 + n], "--assignee", "someone"]),
+        "close": Job(folder, lambda n: [BD, "close", names[80 + n]]),
         "dep add": Job(folder, lambda n: [BD, "dep", "add", names[-1 - n], names[n]]),
     }
 
@@ -51,8 +52,14 @@ def beside_others(workshop: Workshop) -> list[str]:
     if set(counts.values()) != {len(ready)}:
         raise SystemExit(f"{len(ready)} issues are ready, but the trackers count {counts}")
     trackers |= {other.name: other.jobs(ready) for other in others}
-    jobs = {(name, work): job for name, its in trackers.items() for work, job in its.items()}
-    times = medians({("F", ""): FLOOR} | jobs)
+    # Rivals are timed one after another, since the machine's speed drifts within seconds.
+    jobs = {
+        (name, work): its[work]
+        for work in trackers["bd"]
+        for name, its in trackers.items()
+        if work in its
+    }
+    times = medians({("F", ""): FLOOR} | jobs, _ROUNDS_BESIDE_OTHERS)
     floor = times["F", ""]
     rows = [
         [work, f"{times['bd', work] / floor:.2f}", *(times.get((it, work), "") for it in trackers)]

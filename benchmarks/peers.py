@@ -71,8 +71,8 @@ class Seeds:
             "show": job(lambda n: ["show", names[n]]),
             "search": job(lambda _: ["search", boards.RARE_WORD, "--limit", 20]),
             "create": job(lambda _: ["create", "--title", _NEW_TEXT]),
-            "update": job(lambda n: ["update", names[20 + n], "--assignee", "someone"]),
-            "close": job(lambda n: ["close", names[40 + n]]),
+            "update": job(lambda n: ["update", names[40 + n], "--assignee", "someone"]),
+            "close": job(lambda n: ["close", names[80 + n]]),
             "dep add": job(lambda n: ["dep", "add", names[-1 - n], names[n]]),
         }
 
@@ -126,15 +126,15 @@ class Microbeads:
             "list": job("list"),
             "show": on_issue("show", 0),
             "create": Job(self.folder, lambda n: [self.program, "create", f"{_NEW_TEXT} {n}"]),
-            "update": on_issue("update", 20, "-s", "blocked"),
-            "close": on_issue("close", 40),
+            "update": on_issue("update", 40, "-s", "blocked"),
+            "close": on_issue("close", 80),
             "dep add": Job(
                 self.folder,
                 lambda n: [
                     self.program,
                     "dep",
                     "add",
-                    *map(boards.issue_id, ready[60 + n :: 20][:2]),
+                    *map(boards.issue_id, ready[120 + n :: 40][:2]),
                 ],
             ),
         }
@@ -191,7 +191,7 @@ class YyloLedger:
             )
 
         def add_edge(number: int) -> list[object]:
-            waiter, blocker = map(self._id, ready[60 + number :: 20][:2])
+            waiter, blocker = map(self._id, ready[120 + number :: 40][:2])
             return [self.program, "deps", "add", "--id", waiter, "--blocked-by", blocker]
 
         return {
@@ -201,8 +201,8 @@ class YyloLedger:
             "show": on_issue("get", 0),
             "search": job("search", "--body", boards.RARE_WORD, "--limit", "20"),
             "create": job("create", "--body", _NEW_TEXT, "--status", "todo"),
-            "update": on_issue("update", 20, "--status", "backlog"),
-            "close": on_issue("update", 40, "--status", "done"),
+            "update": on_issue("update", 40, "--status", "backlog"),
+            "close": on_issue("update", 80, "--status", "done"),
             "dep add": Job(self.folder, add_edge),
         }
 

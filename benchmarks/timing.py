@@ -40,11 +40,11 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 def medians(jobs: Mapping[K, Job], rounds: int = ROUNDS) -> dict[K, float]:
     """Milliseconds for each job. Round 0 warms the caches and does not count."""
-    os.sync()  # or the first commits would wait for the set-up's files to reach the disk
     samples: dict[K, list[float]] = {name: [] for name in jobs}
     for number in range(rounds + 1):
         for name, job in jobs.items():
             job.prepare(number)
+            os.sync()  # or a commit would wait for what others wrote to reach the disk
             samples[name].append(time_once(job.folder, *job.command(number)))
     return {name: statistics.median(times[1:]) for name, times in samples.items()}
 
