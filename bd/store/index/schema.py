@@ -2,7 +2,7 @@
 
 FILE_NAME = "index-2.sqlite"
 # An index of another version is rebuilt. Raise this when the tables or their rules change.
-VERSION = 6
+VERSION = 7
 
 # The status, in the index alone, of an issue whose file cannot be read. It blocks its dependents.
 UNREADABLE = "(unreadable)"
@@ -22,6 +22,9 @@ EXPIRED = "claim IS NOT NULL AND lease_end <= {now}"
 HELD_BY_FORGE = "for_person = 2"
 STRANDED = "key IN (SELECT key FROM stranded)"
 
+# A condition on a row of `checkout`. Only a file has a dot after its first character.
+WATCHED_FOLDER = "watched AND NOT instr(substr(path, 2), '.')"
+
 # A table of `happenings.Happening`s. Its parameters are the kinds, the start and the end.
 HAPPENED = """(
     SELECT key, closing AS kind, closed AS at, '' AS event FROM issues WHERE closed IS NOT NULL
@@ -31,7 +34,7 @@ HAPPENED = """(
 
 # No table may be named `meta`. Finding none, a bd that does not check the version makes an index of
 # its own, and does not write to this one by other rules.
-SCHEMA = """
+SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE files (
     path TEXT NOT NULL UNIQUE, kind TEXT, key TEXT, blob TEXT, changed_in TEXT,
@@ -105,5 +108,6 @@ CREATE TABLE checkout (
     path TEXT PRIMARY KEY, stamp INT DEFAULT 0, watched INT DEFAULT 1, due INT DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX checkout_watched ON checkout (path, stamp, watched) WHERE watched;
+CREATE INDEX checkout_folders ON checkout (path, stamp, watched) WHERE {WATCHED_FOLDER};
 CREATE INDEX checkout_due ON checkout (path) WHERE due;
 """

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 from bd.store.index.database import Index
+from bd.store.index.schema import WATCHED_FOLDER
 
 _RECORD = """INSERT INTO checkout (path, stamp, due) VALUES (?1, ?2, ?3)
 ON CONFLICT (path) DO UPDATE SET stamp = ?2, due = ?3"""
@@ -33,7 +34,7 @@ class Stamps:
         return self._index.rows("SELECT path, stamp FROM checkout WHERE watched")
 
     def watched_folders(self) -> list[tuple[str, int]]:
-        sql = "SELECT path, stamp FROM checkout WHERE watched AND NOT instr(substr(path, 2), '.')"
+        sql = f"SELECT path, stamp FROM checkout INDEXED BY checkout_folders WHERE {WATCHED_FOLDER}"
         return self._index.rows(sql)
 
     def below(self, folder: str) -> dict[str, int]:

@@ -27,6 +27,7 @@ AND waiter.live AND heir.live AND waiter.key != new AND NOT EXISTS (
     SELECT 1 FROM edges WHERE source = waiter.key AND target = new AND kind = '{BLOCKS}'
     AND inherited IS NULL)
 """
+_PRESENT = "SELECT source, target FROM edges INDEXED BY edges_inherited WHERE inherited"
 # The unclosed issues that stand for the given key.
 UNCLOSED_SUCCESSORS = f"""{_SUCCESSORS.format(which="WHERE source = ?")}
 SELECT key FROM successors CROSS JOIN issues ON key = new WHERE live ORDER BY key
@@ -36,7 +37,7 @@ SELECT key FROM successors CROSS JOIN issues ON key = new WHERE live ORDER BY ke
 def level(index: Index) -> None:
     """Add and remove inherited edges. The standings must be current, and stay so."""
     wanted = set(index.rows(_WANTED))
-    present = set(index.rows("SELECT source, target FROM edges WHERE inherited"))
+    present = set(index.rows(_PRESENT))
     if changed := wanted ^ present:
         before = upkeep.remember(index, {source for source, _ in changed})
         sql = "DELETE FROM edges WHERE source = ? AND target = ? AND inherited"

@@ -6,8 +6,9 @@ from collections import defaultdict
 import pytest
 
 from bd.formats.layout import issue_path
-from bd.store.index import entries, indexer, upkeep
+from bd.store.index import entries, indexer, successors, upkeep
 from bd.store.index.database import Index
+from bd.store.index.stamps import Stamps
 
 from support.issues import issue
 
@@ -61,3 +62,15 @@ def test_a_change_at_the_edge_of_a_large_graph_reads_little_of_it(tmp_path):
     change(index, [issue(id=f"bd-{size - 1}", dependencies=["bd-1499", "bd-2000"])])
     assert len(steps) * 100 < size * 5
     assert upkeep.are_current(index)
+
+
+def test_what_every_write_asks_reads_neither_all_edges_nor_all_files(tmp_path):
+    index, size = Index.in_memory(str(tmp_path / "none")), 1000
+    change(index, [issue(id=f"bd-{n}", dependencies=[f"bd-{n + 1}"]) for n in range(size)])
+    stamps = Stamps(index)
+    stamps.record_written({".ledger/issues": 1} | {issue_path(f"bd-{n}"): 1 for n in range(size)})
+    steps = []
+    index._connection.set_progress_handler(lambda: steps.append(1), 1)
+    successors.level(index)
+    assert stamps.watched_folders() == [(".ledger/issues", 1)]
+    assert len(steps) < size
