@@ -181,6 +181,8 @@ class Files:
             self._stamps.record_written({IGNORE_FILE: self._write(IGNORE_FILE, None, is_new=True)})
 
     def _restamp(self, folder: str) -> None:
+        if current_stamp(self._place(folder)) == self._stamps.of(folder):
+            return  # only a folder below it was written to
         stamp = _backdate(self._place(folder))
         paths = [f"{folder}/{name}" for name in self._listing(folder)]
         if folder in (layout.ROOT, layout.ISSUES):
