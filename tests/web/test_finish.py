@@ -14,6 +14,7 @@ def test_each_new_issue_has_a_draft_of_its_own(ana, serve, visit):
     ana.add("epic", issue_type="epic")
     one = visit(serve(ana), "/issues/bd-epic")
     one.get_by_role("link", name="Add a child").click()
+    expect(one).to_have_url(re.compile("draft="))  # the page's script has run
     one.get_by_label("Title").fill("The child")
     two, three = (one.context.new_page() for _ in range(2))
     for page, title in ((two, "Another"), (three, "Never mind")):
@@ -30,6 +31,7 @@ def test_each_new_issue_has_a_draft_of_its_own(ana, serve, visit):
     expect(two.get_by_label("Title")).to_have_value("")
     expect(two.locator("#other-drafts a")).to_have_text(["Go on with “The child”"])
     two.locator("#other-drafts a").click()
+    expect(two.get_by_label("Title")).to_have_value("The child")
     two.get_by_role("button", name="Create issue").click()
     expect(two.locator("h1")).to_have_text("The child")
     assert [it["title"] for it in ana.api.list() if it.get("parent") == "bd-epic"] == ["The child"]
