@@ -1,8 +1,10 @@
 """Starting the git binary."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bd.errors import StorageError
@@ -38,6 +40,11 @@ _NOISE = (
     *("Enumerating objects", "Counting objects", "Compressing objects", "Writing objects"),
     *("Receiving objects", "Unpacking objects", "Resolving deltas", "Total "),
 )
+_CHANGING_WORKTREE = (
+    rb"(?m)^fatal: (bad object worktrees/"
+    rb"|(failed to read|Invalid path|could not create directory of) .*/worktrees[/'])"
+)
+_RACE_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6)  # seconds; a live git is in the way for far less
 
 
 class Completed(NamedTuple):
@@ -87,6 +94,26 @@ def start_git(
 def finish(process: subprocess.Popen[bytes], stdin: bytes | None = None) -> Completed:
     stdout, stderr = process.communicate(stdin)
     return Completed(process.returncode, stdout, stderr)
+
+
+def meets_changing_worktree(done: Completed) -> bool:
+    """Whether git died on the record of a worktree that another git was making or removing.
+
+    Git writes those records without a lock. Commands such as `fetch`, `switch` and `worktree` read
+    them all, and die before they have changed any ref or file.
+    """
+    return bool(re.search(_CHANGING_WORKTREE, done.stderr))
+
+
+def despite_races(
+    run: Callable[[], Completed], is_race: Callable[[Completed], bool] = meets_changing_worktree
+) -> Completed:
+    """Run a git command, and again while it fails because another git is in its way."""
+    for pause in _RACE_PAUSES:
+        if not ((done := run()).returncode and is_race(done)):
+            return done
+        time.sleep(pause)
+    return run()
 
 
 def _cannot_start(cwd: str) -> StorageError:

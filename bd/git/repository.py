@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 
 from bd.errors import NoLedger, StorageError
@@ -17,6 +17,7 @@ from bd.git.process import (
     NO_FETCHING,
     Completed,
     config_variables,
+    despite_races,
     finish,
     git_environment,
     lines_of,
@@ -169,10 +170,10 @@ class Repository:
     ) -> Completed:
         """Run git. With `outlive` it finishes even if bd's process group is killed."""
         source = subprocess.DEVNULL if stdin is None else subprocess.PIPE
-        process = self.start(
-            *arguments, environment=environment, stdin=source, start_new_session=outlive
+        start = partial(
+            self.start, *arguments, environment=environment, stdin=source, start_new_session=outlive
         )
-        return finish(process, stdin)
+        return despite_races(lambda: finish(start(), stdin))
 
     def output(
         self,

@@ -16,17 +16,16 @@ from pathlib import Path
 from bd.errors import InvalidInput, Refused, RemoteError, StorageError
 from bd.git.code_history import CodeHistory
 from bd.git.network import Limits, Silent, run_watched
-from bd.git.process import Completed, text_of, words_of
+from bd.git.process import Completed, despite_races, meets_changing_worktree, text_of, words_of
 from bd.git.repository import Repository, is_ref_name
 from bd.model import addresses
 from bd.model.text import quoted
 
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
 _PUSH = ("push", "--progress", "--no-follow-tags", "--recurse-submodules=no")
-# What git says when another git process moves a ref, or adds a worktree, at the same moment.
-_RACES = ("cannot lock ref", "unable to update local ref", "bad object", "commondir")
+# What git says when another git process moves a ref at the same moment.
+_REF_RACES = ("cannot lock ref", "unable to update local ref", "bad object")
 _TRIES = 5
-_FETCH_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 0)  # seconds; a live git holds a lock for far less
 _CANNOT_WRITE = re.compile(
     "No space left|quota exceeded|Read-only file system|File too large|Permission denied"
     "|insufficient permission|unable to write"
@@ -146,7 +145,8 @@ class Target:
     def fetch_commit(self, commit: str) -> None:
         """Try to fetch a commit whose branch is not known. Not every remote allows that."""
         if self.remote:
-            self._transfer([*_FETCH, "--no-recurse-submodules", "--", self.remote, commit])
+            fetch = [*_FETCH, "--no-recurse-submodules", "--", self.remote, commit]
+            despite_races(lambda: self._transfer(fetch))
 
     def tree_of(self, commit: str) -> str:
         return self.repository.output("rev-parse", f"{commit}^{{tree}}")
@@ -246,19 +246,20 @@ class Target:
         """Returns whether the remote has the branch. Raises RemoteError."""
         source = ("--no-recurse-submodules", "--", str(self.remote), self._refspec(branch))
         complaints = []
-        for pause in _FETCH_PAUSES:
+
+        def fetch() -> Completed:
             done = self._transfer([*_FETCH, *source])
-            if not done.returncode or "couldn't find remote ref" in text_of(done.stderr):
-                return not done.returncode
             lines = text_of(done.stderr).splitlines()
             # The server's lines and ssh's begin otherwise, and say nothing of this machine.
             complaints.append("\n".join(it for it in lines if it.startswith(("error:", "fatal:"))))
-            if not is_race(done):
-                break
-            time.sleep(pause)
+            return done
+
+        done = despite_races(fetch, _is_race)
+        if not done.returncode or "couldn't find remote ref" in text_of(done.stderr):
+            return not done.returncode
         message = f"Cannot fetch {self.name}: {words_of(done.stderr)}"
         # A race is about another commit or worktree each time.
-        is_stuck = is_race(done) and len(set(complaints)) == 1
+        is_stuck = _is_race(done) and len(set(complaints)) == 1
         if is_stuck or _CANNOT_WRITE.search(complaints[-1]):
             raise RemoteError(message, self._local_remedy(complaints[-1]), code="storage")
         raise RemoteError(message, f"Check that `git fetch {self.remote}` works, then try again.")
@@ -290,8 +291,12 @@ class Target:
             return Completed(1, b"", str(error).encode())
 
 
-def is_race(done: Completed) -> bool:
-    return any(sign in text_of(done.stderr) for sign in _RACES)
+def _is_race(done: Completed) -> bool:
+    return _meets_moving_ref(done) or meets_changing_worktree(done)
+
+
+def _meets_moving_ref(done: Completed) -> bool:
+    return any(sign in text_of(done.stderr) for sign in _REF_RACES)
 
 
 def add_worktree(
@@ -303,7 +308,7 @@ def add_worktree(
         if not done.returncode:
             return
         remove_worktree(repository, path)
-        if not (is_race(done) or "already exists" in text_of(done.stderr)):
+        if not (_meets_moving_ref(done) or "already exists" in text_of(done.stderr)):
             break
     raise StorageError(
         f"A worktree cannot be made: {words_of(done.stderr) or f'exit status {done.returncode}'}",

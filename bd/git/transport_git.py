@@ -11,6 +11,7 @@ from bd.git.process import (
     FLUSHING_OBJECTS,
     Completed,
     config_variables,
+    despite_races,
     lines_of,
     text_of,
     words_of,
@@ -99,7 +100,9 @@ class GitTransport:
     def _run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
         repository = self._git.repository
         variables = config_variables(repository.environment, self._settings)
-        return run_watched(repository, self._limits, arguments, stdin, variables)
+        return despite_races(
+            lambda: run_watched(repository, self._limits, arguments, stdin, variables)
+        )
 
 
 def _was_sent(stderr: bytes) -> bool:
