@@ -268,7 +268,8 @@ class TrackerBase:
             confirm=confirm,
             even_deleted=even_deleted,
         )
-        written = self._write(request.operation, references, force=force, look=look)
+        [write] = self._make(request._replace(look=look))
+        written = write.result()
         return self._receipts(written, written.value)
 
     def _changing(
